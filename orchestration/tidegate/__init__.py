@@ -1,0 +1,1 @@
+"""Tidegate stops bad data before anyone reads it."""

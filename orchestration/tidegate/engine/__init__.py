@@ -1,0 +1,1 @@
+"""Where SQL and dbt run. It keeps no state."""

@@ -1,0 +1,66 @@
+"""Throwaway DuckDB connections, and the few things that every user of one needs."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from tidegate import sql
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """A connection and a folder, both gone when the work is done."""
+
+    db: duckdb.DuckDBPyConnection
+    folder: Path
+    _serial: "count[int]"
+
+    def new_name(self, stem: str) -> str:
+        return f"{sql.RESERVED_PREFIX}{stem}_{next(self._serial)}"
+
+    def new_file(self, suffix: str) -> Path:
+        return self.folder / f"{next(self._serial)}{suffix}"
+
+    def run(self, statement: str) -> None:
+        self.db.execute(statement)
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.db.execute(query).fetchall()
+
+    def row(self, query: str) -> tuple[Any, ...]:
+        return self.rows(query)[0]
+
+    def value(self, query: str) -> Any:
+        return self.row(query)[0]
+
+    def columns(self, relation: str) -> dict[str, str]:
+        """Return the name and type of each column of a table, view, table function or bracketed query."""
+        return {row[0]: row[1] for row in self.rows(f"describe select * from {relation}")}
+
+    def write_parquet(self, query: str) -> Path:
+        path = self.new_file(".parquet")
+        self.run(f"copy ({query}) to {sql.text(str(path))} (format parquet)")
+        return path
+
+
+@contextmanager
+def scratch(memory_limit: str | None = None) -> Iterator[Scratch]:
+    with tempfile.TemporaryDirectory(prefix="tidegate-") as folder:
+        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(Path(folder, "spill"))}
+        if memory_limit:
+            config["memory_limit"] = memory_limit
+        with duckdb.connect(config=config) as db:
+            # The machine's own zone must never shape a result.
+            db.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
+            yield Scratch(db, Path(folder), count(1))
+
+
+def cause(error: duckdb.Error) -> str:
+    """Return DuckDB's message without the statement that it quotes after it."""
+    return " ".join(str(error).split("\n\nLINE ")[0].split())

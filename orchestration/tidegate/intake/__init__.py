@@ -1,0 +1,1 @@
+"""From a landed file to an accepted or quarantined batch."""

@@ -1,0 +1,1 @@
+"""The one source of truth: what arrived, what was judged and built, and what is published."""

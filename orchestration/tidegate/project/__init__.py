@@ -1,0 +1,1 @@
+"""Settings, contracts and the dbt manifest, read into one frozen value."""

@@ -1,0 +1,218 @@
+"""What a contract's rules say, in a form that no engine has shaped yet."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+SEVERITY_WORDS = {
+    "critical": Severity.ERROR,
+    "error": Severity.ERROR,
+    "major": Severity.WARNING,
+    "warning": Severity.WARNING,
+    "warn": Severity.WARNING,
+    "minor": Severity.INFO,
+    "info": Severity.INFO,
+}
+
+
+class Group(StrEnum):
+    """Rules are shown in Dagster as one asset check for each group."""
+
+    SCHEMA = "schema"
+    KEYS = "keys"
+    VALUES = "values"
+    REFERENCES = "references"
+    DRIFT = "drift"
+    CUSTOM = "custom"
+    DBT = "dbt_tests"
+
+
+_COMPARISONS: dict[str, tuple[str, Callable[..., bool]]] = {
+    "mustBe": ("{}", operator.eq),
+    "mustNotBe": ("anything but {}", operator.ne),
+    "mustBeGreaterThan": ("more than {}", operator.gt),
+    "mustBeGreaterOrEqualTo": ("at least {}", operator.ge),
+    "mustBeLessThan": ("less than {}", operator.lt),
+    "mustBeLessOrEqualTo": ("at most {}", operator.le),
+    # The standard excludes the bounds.
+    "mustBeBetween": ("more than {} and less than {}", lambda value, low, high: low < value < high),
+    "mustNotBeBetween": ("at most {} or at least {}", lambda value, low, high: not low < value < high),
+}
+OPERATORS = tuple(_COMPARISONS)
+
+
+@dataclass(frozen=True)
+class Threshold:
+    operator: str = "mustBe"
+    bounds: tuple[Decimal, ...] = (Decimal(0),)
+    percent: bool = False
+
+    def allows(self, value: Decimal) -> bool:
+        return _COMPARISONS[self.operator][1](value, *self.bounds)
+
+    def __str__(self) -> str:
+        unit = "%" if self.percent else ""
+        return _COMPARISONS[self.operator][0].format(*(f"{bound:f}{unit}" for bound in self.bounds))
+
+
+@dataclass(frozen=True)
+class Present:
+    """The column is in the file, or in the model's result."""
+
+    kind: Literal["present"] = "present"
+
+
+@dataclass(frozen=True)
+class NoNewColumns:
+    kind: Literal["no_new_columns"] = "no_new_columns"
+
+
+@dataclass(frozen=True)
+class Typed:
+    """Every value converts to the column's type without loss."""
+
+    kind: Literal["typed"] = "typed"
+
+
+@dataclass(frozen=True)
+class InPartition:
+    kind: Literal["in_partition"] = "in_partition"
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Counts rows that hold one of `values`; None stands for NULL."""
+
+    values: tuple[str | None, ...] = (None,)
+    kind: Literal["missing"] = "missing"
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """Counts values that are outside `values` or do not match `pattern`. NULL is left to `Missing`."""
+
+    values: tuple[str, ...] | None = None
+    pattern: str | None = None
+    kind: Literal["allowed"] = "allowed"
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Each value, or its length, compares so with `limit`."""
+
+    comparison: Literal[">=", ">", "<=", "<"]
+    limit: str
+    of_length: bool = False
+    kind: Literal["bound"] = "bound"
+
+
+@dataclass(frozen=True)
+class MultipleOf:
+    step: str
+    kind: Literal["multiple_of"] = "multiple_of"
+
+
+@dataclass(frozen=True)
+class RowCount:
+    kind: Literal["row_count"] = "row_count"
+
+
+@dataclass(frozen=True)
+class Unique:
+    """Counts rows that repeat an earlier row's values. A row with an empty part is left out, unless it is `nullable`."""
+
+    columns: tuple[str, ...]
+    nullable: tuple[str, ...] = ()
+    whole_table: bool = False
+    kind: Literal["unique"] = "unique"
+
+
+@dataclass(frozen=True)
+class Reference:
+    columns: tuple[str, ...]
+    table: str
+    to_columns: tuple[str, ...]
+    kind: Literal["reference"] = "reference"
+
+
+@dataclass(frozen=True)
+class Query:
+    """One read-only statement that gives one number. `tables` are the other tables that it names."""
+
+    statement: str
+    tables: tuple[str, ...] = ()
+    kind: Literal["query"] = "query"
+
+
+@dataclass(frozen=True)
+class Drift:
+    statistic: Literal["shares", "nulls", "rows", "mean"]
+    tolerance: float
+    baseline: int
+    by_weekday: bool = False
+    kind: Literal["drift"] = "drift"
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    """A rule that Tidegate cannot run. It stays visible, as skipped."""
+
+    reason: str
+    kind: Literal["unsupported"] = "unsupported"
+
+
+RowTest = Typed | InPartition | Missing | Allowed | Bound | MultipleOf
+Test = Annotated[
+    Present | NoNewColumns | RowTest | RowCount | Unique | Reference | Query | Drift | Unsupported,
+    Field(discriminator="kind"),
+]
+
+_GROUPS: dict[type, Group] = {
+    Present: Group.SCHEMA,
+    NoNewColumns: Group.SCHEMA,
+    Typed: Group.SCHEMA,
+    Unique: Group.KEYS,
+    Reference: Group.REFERENCES,
+    Drift: Group.DRIFT,
+    Query: Group.CUSTOM,
+    Unsupported: Group.CUSTOM,
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    test: Test
+    column: str | None = None
+    severity: Severity = Severity.ERROR
+    threshold: Threshold = Threshold()
+    dimension: str | None = None
+    line: int = 1
+
+    @property
+    def group(self) -> Group:
+        return _GROUPS.get(type(self.test), Group.VALUES)
+
+    @property
+    def other_tables(self) -> tuple[str, ...]:
+        if isinstance(self.test, Reference):
+            return (self.test.table,)
+        return self.test.tables if isinstance(self.test, Query) else ()
+
+    @property
+    def looks_around(self) -> bool:
+        """Whether its outcome depends on more than the rows under judgement."""
+        whole_table = isinstance(self.test, Unique) and self.test.whole_table
+        return whole_table or isinstance(self.test, Drift) or bool(self.other_tables)

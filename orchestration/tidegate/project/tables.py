@@ -1,0 +1,95 @@
+"""A contract's schema object, as Tidegate understands it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from tidegate.project.dialect import Dialect
+from tidegate.project.partitions import Grain
+from tidegate.project.rules import Rule
+
+
+class Load(StrEnum):
+    APPEND = "append"
+    UPSERT = "upsert"
+    SNAPSHOT = "snapshot"
+
+
+@dataclass(frozen=True)
+class Code:
+    value: str
+    meaning: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    # One of VARCHAR, BOOLEAN, SMALLINT, INTEGER, BIGINT, DECIMAL(p,s), DOUBLE, DATE, TIME, TIMESTAMP, TIMESTAMPTZ
+    # and JSON.
+    type: str = "VARCHAR"
+    required: bool = False
+    description: str = ""
+    classification: str | None = None
+    deprecated: bool = False
+    codes: tuple[Code, ...] = ()
+    # Other headers under which a file may carry it.
+    aliases: tuple[str, ...] = ()
+    # Accepted spellings of a date or time besides ISO 8601, as strptime patterns, tried in order.
+    formats: tuple[str, ...] = ()
+    # The zone of a TIMESTAMPTZ value that is written without an offset.
+    timezone: str = "UTC"
+    line: int = 1
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type.startswith(("SMALLINT", "INTEGER", "BIGINT", "DECIMAL", "DOUBLE"))
+
+    @property
+    def is_temporal(self) -> bool:
+        return self.type.startswith(("DATE", "TIME"))
+
+
+@dataclass(frozen=True)
+class Window:
+    """How many partitions before and after its own a product partition is built from."""
+
+    before: int = 0
+    after: int = 0
+
+
+@dataclass(frozen=True)
+class Landing:
+    """Where a feed's files arrive. `path` may hold `{partition}`, `*` and `?`."""
+
+    path: str
+    format: str
+    line: int = 1
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: tuple[Column, ...]
+    rules: tuple[Rule, ...] = ()
+    key: tuple[str, ...] = ()
+    grain: Grain | None = None
+    partition_column: str | None = None
+    window: Window | None = None
+    load: Load = Load.APPEND
+    landing: Landing | None = None
+    dialect: Dialect = field(default_factory=Dialect)
+    contract: str = ""
+    contract_version: str = ""
+    owner: str | None = None
+    tier: int | None = None
+    description: str = ""
+    # A fingerprint of all that decides how rows are read and judged; wording and layout are left out.
+    digest: str = ""
+    file: str = ""
+    line: int = 1
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)

@@ -1,0 +1,1 @@
+"""From accepted batches to a release: plan, build, audit, gate."""

@@ -1,0 +1,1 @@
+"""Turning users' files into rows of a contract's types, without guessing."""

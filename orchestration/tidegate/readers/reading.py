@@ -1,0 +1,28 @@
+"""What every reader gives back."""
+
+from dataclasses import dataclass
+
+from tidegate.errors import TidegateError
+
+
+class UnreadableFile(TidegateError):
+    """No rows can be taken from the file with confidence. The message names the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Rows in a contract's types.
+
+    `relation` can follow `from`. It has each of the contract's columns, in order and in its type, and then:
+
+    - `sql.LINE`, a BIGINT that is distinct for each row: the line on which the row starts, or its position from 1 in
+      a format without lines;
+    - `sql.MISTYPED`, a MAP(VARCHAR, VARCHAR) from column name to original text for the values that could not be
+      converted exactly, and NULL in a row without any. Those values are NULL in their own columns.
+    """
+
+    relation: str
+    # Contract columns that the source lacks. They read as NULL.
+    absent: tuple[str, ...] = ()
+    # Source columns that the contract lacks. They are left out.
+    unexpected: tuple[str, ...] = ()

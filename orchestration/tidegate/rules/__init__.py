@@ -1,0 +1,1 @@
+"""Holding rows to a contract's rules."""

@@ -1,0 +1,38 @@
+"""The one place that quotes names, values and paths for DuckDB."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+# Columns that Tidegate adds beside a contract's own. No contract may use the prefix.
+RESERVED_PREFIX = "_tidegate_"
+LINE = "_tidegate_line"
+MISTYPED = "_tidegate_mistyped"
+
+
+def name(*parts: str) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def names(columns: Iterable[str]) -> str:
+    return ", ".join(name(column) for column in columns)
+
+
+def text(value: str) -> str:
+    quoted = "'" + value.replace("'", "''") + "'"
+    # A NUL would end the statement early.
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in value else quoted
+
+
+def texts(values: Iterable[str]) -> str:
+    return ", ".join(text(value) for value in values)
+
+
+def path_to_read(path: Path) -> str:
+    """Quote a path for a `read_*` function, which would take `*`, `?` and `[` for a pattern."""
+    return text(re.sub(r"([*?\[])", r"[\1]", str(path)))
+
+
+def read_parquet(paths: Iterable[Path]) -> str:
+    listed = ", ".join(path_to_read(path) for path in paths)
+    return f"read_parquet([{listed}], union_by_name = true, hive_partitioning = false)"
