@@ -1,0 +1,183 @@
+"""Giving a source's cells the contract's names and types.
+
+The rows are converted once, into a Parquet file in the scratch folder. Later scans are then cheap, number the rows
+alike, and cannot fail.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.engine.database import Scratch
+from tidegate.project.dialect import Dialect
+from tidegate.project.tables import Column, Table
+from tidegate.readers import conversions, spellings
+from tidegate.readers.reading import Reading
+from tidegate.readers.sources import Field, Source, match
+
+_NOTHING_MISTYPED = "null::MAP(VARCHAR, VARCHAR)"
+
+
+def conform(scratch: Scratch, relation: str, table: Table) -> Reading:
+    """Convert a typed relation exactly. A row's line is its position."""
+    return convert(scratch, typed_source(scratch, relation, table.name), table)
+
+
+def typed_source(scratch: Scratch, relation: str, name: str) -> Source:
+    fields = tuple(
+        Field(header, sql.name(header), conversions.short_name(type))
+        for header, type in scratch.columns(relation).items()
+        if not header.startswith(sql.RESERVED_PREFIX)
+    )
+    return Source(name, relation, fields, unit="row", has_nulls=True)
+
+
+def convert(scratch: Scratch, source: Source, table: Table, filled: Mapping[str, str] | None = None) -> Reading:
+    """Convert a source. `filled` gives SQL for columns that it may lack without their being absent."""
+    filled = filled or {}
+    fields = match(source.fields, table, source.name)
+    dialect = _dialect(source, table)
+    columns = [column for column in table.columns if column.name in fields]
+    stored = _store(scratch, source, columns, fields, dict.fromkeys(fields, dialect))
+
+    # Values whose meaning depends on the rest of their column have failed so far. Clean files pay for no survey.
+    surveys = {
+        column.name: spellings.Survey(scratch, source, column, text)
+        for column in columns
+        if spellings.is_open(column, dialect) and (text := _text(fields[column.name]))
+    }
+    if surveys and (troubled := _troubled(scratch, stored) & surveys.keys()):
+        lines = f"(select {_line(source)} from {sql.read_parquet([stored])})"
+        if settled := spellings.settle(surveys, troubled, dialect, lines):
+            stored.unlink()
+            stored = _store(scratch, source, columns, fields, dict.fromkeys(fields, dialect) | settled)
+
+    values = {column.name: f"c{index}" for index, column in enumerate(columns)}
+    return describe(source, table, sql.read_parquet([stored]), values, _line(source), sql.MISTYPED, filled)
+
+
+def unconverted(source: Source, table: Table, filled: Mapping[str, str]) -> Reading | None:
+    """Return a view of a source that numbers its own rows, if it has the contract's types already."""
+    fields = match(source.fields, table, source.name)
+    dialect = _dialect(source, table)
+    if not source.line or any(field.type != table.column(name).type for name, field in fields.items()):
+        return None
+    values = {
+        name: conversions.present(field.expression, table.column(name), dialect)
+        if field.type == "VARCHAR"
+        else field.expression
+        for name, field in fields.items()
+    }
+    return describe(source, table, source.relation, values, source.line, _NOTHING_MISTYPED, filled)
+
+
+def describe(
+    source: Source,
+    table: Table,
+    relation: str,
+    values: Mapping[str, str],
+    line: str,
+    mistyped: str,
+    filled: Mapping[str, str],
+) -> Reading:
+    known = {**filled, **values}
+    selected = ", ".join(
+        f"({known.get(column.name, 'null')})::{column.type} as {sql.name(column.name)}" for column in table.columns
+    )
+    used = {id(field) for field in match(source.fields, table, source.name).values()}
+    return Reading(
+        f"(select {selected}, ({line})::BIGINT as {sql.LINE}, {mistyped} as {sql.MISTYPED} from {relation})",
+        absent=tuple(name for name in table.column_names if name not in known),
+        unexpected=tuple(dict.fromkeys(field.header for field in source.fields if id(field) not in used)),
+    )
+
+
+def _dialect(source: Source, table: Table) -> Dialect:
+    if not source.has_nulls:
+        return table.dialect
+    return table.dialect.model_copy(update={"null_values": tuple(filter(None, table.dialect.null_values))})
+
+
+def _line(source: Source) -> str:
+    # Numbering rows while they are read would confine DuckDB to one thread. The stored file numbers them for free.
+    return sql.LINE if source.line else f"file_row_number + {source.first_line}"
+
+
+def _text(field: Field) -> str | None:
+    """Give a field's values that are text, and NULL for its others. Return None if it can hold no text."""
+    if field.type == "JSON":
+        text = conversions.as_text(field.expression, "JSON")
+        return f"case when json_type({field.expression}) = 'VARCHAR' then {text} end"
+    if field.type == "VARCHAR" or (field.type.startswith("ENUM") and not conversions.is_nested(field.type)):
+        return f"{field.expression}::VARCHAR"
+    return None
+
+
+def _troubled(scratch: Scratch, stored: Path) -> set[str]:
+    query = f"select distinct unnest(map_keys({sql.MISTYPED})) from {sql.read_parquet([stored])}"
+    return {name for (name,) in scratch.rows(f"{query} where {sql.MISTYPED} is not null")}
+
+
+def _store(
+    scratch: Scratch,
+    source: Source,
+    columns: list[Column],
+    fields: Mapping[str, Field],
+    dialects: Mapping[str, Dialect],
+) -> Path:
+    cells = [f"{source.line or 'null'} as {sql.LINE}"]
+    casts, values, failures = ["*"], ["*"], {}
+    for index, column in enumerate(columns):
+        field, dialect = fields[column.name], dialects[column.name]
+        cell, cast, result = f"cell{index}", f"cast{index}", f"c{index}"
+        cells.append(f"{field.expression} as {cell}")
+        value, original = _conversion(Field(field.header, cell, field.type), column, dialect)
+        shortcut = conversions.round_trips(cell, cast, column, dialect) if field.type == "VARCHAR" else None
+        if shortcut and not any(dialect.null_values):
+            casts.append(f"try_cast({cell} as {column.type}) as {cast}")
+            value = f"case when {shortcut} then {cast} when {cell} is not null then {value} end"
+        values.append(f"{value} as {result}")
+        if field.type != column.type:
+            failures[column.name] = (f"case when {result} is null then {original} is not null end", original)
+
+    mistyped = _NOTHING_MISTYPED
+    if failures:
+        entries = ", ".join(
+            f"case when {failed} then {{'key': {sql.text(name)}, 'value': {original}}} end"
+            for name, (failed, original) in failures.items()
+        )
+        mistyped = (
+            f"case when {' or '.join(failed for failed, _ in failures.values())} "
+            f"then map_from_entries(list_filter([{entries}], lambda entry: entry is not null)) end"
+        )
+    query = source.relation
+    for layer in (cells, casts, values):
+        query = f"(select {', '.join(layer)} from {query})"
+    kept = [f"c{index}" for index in range(len(columns))] + ([sql.LINE] if source.line else [])
+    path = scratch.new_file(".parquet")
+    scratch.run(
+        f"copy (select {', '.join([*kept, f'{mistyped} as {sql.MISTYPED}'])} from {query}) "
+        f"to {sql.text(str(path))} (format parquet)"
+    )
+    return path
+
+
+def _conversion(field: Field, column: Column, dialect: Dialect) -> tuple[str, str]:
+    """Return SQL for the converted value, and for the original text unless it stands for no value."""
+    original = conversions.as_text(field.expression, field.type)
+    text = _text(field)
+    if text is None or field.type == column.type == "JSON":
+        return conversions.from_typed(field.expression, field.type, column), original
+    given = conversions.present(text, column, dialect)
+    converted = given
+    if column.type != "VARCHAR":
+        converted = conversions.from_text(text, column, dialect)
+        if any(dialect.null_values):
+            converted = f"case when {given} is not null then {converted} end"
+    if field.type != "JSON":
+        return converted, given
+    is_text = f"json_type({field.expression}) = 'VARCHAR'"
+    return (
+        f"case when {is_text} then {converted} else {conversions.from_typed(field.expression, 'JSON', column)} end",
+        f"case when {is_text} then {given} else {original} end",
+    )

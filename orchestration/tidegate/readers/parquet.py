@@ -1,0 +1,47 @@
+"""Parquet files."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from tidegate import sql
+from tidegate.engine.database import Scratch, cause
+from tidegate.project.tables import Table
+from tidegate.readers.conform import convert, typed_source, unconverted
+from tidegate.readers.reading import Reading, UnreadableFile
+from tidegate.readers.sources import Field, check_width, match
+
+
+def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> Reading:
+    relation = f"read_parquet({sql.path_to_read(path)}, hive_partitioning = false)"
+    try:
+        source = typed_source(scratch, relation, name)
+        check_width(len(source.fields), name)
+        # DuckDB renames the second of two like-named columns, which would hide that there are two.
+        written = _top_level_names(scratch, path)
+        match([Field(header, sql.name(header)) for header in written], table, name)
+        if "file_row_number" not in map(str.lower, written):
+            view = unconverted(replace(source, line="file_row_number + 1"), table, filled)
+            if view:
+                # A damaged page shows only when it is decoded, and must show now.
+                scratch.run(f"select max(hash({sql.names(table.column_names)})) from {view.relation}")
+                return view
+        return convert(scratch, source, table, filled)
+    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        raise
+    except (duckdb.Error, UnicodeDecodeError) as error:
+        reason = cause(error).replace(str(path), name) if isinstance(error, duckdb.Error) else "it holds invalid text"
+        raise UnreadableFile(f"{name} is not a whole, sound Parquet file ({reason}). Have it sent again.") from None
+
+
+def _top_level_names(scratch: Scratch, path: Path) -> list[str]:
+    names, nested = [], 0
+    for name, children in scratch.rows(f"select name, num_children from parquet_schema({sql.path_to_read(path)})")[1:]:
+        if nested:
+            nested -= 1
+        else:
+            names.append(name)
+        nested += children or 0
+    return names
