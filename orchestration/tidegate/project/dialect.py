@@ -23,6 +23,7 @@ class Dialect(BaseModel):
     encoding: str | None = None
     decimal_separator: DecimalSeparator | None = None
     date_order: DateOrder | None = None
+    total_row: Literal["skip", "keep"] | None = None
     sheet: str | None = None
 
     @field_validator("delimiter")

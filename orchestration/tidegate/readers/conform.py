@@ -53,14 +53,17 @@ def convert(scratch: Scratch, source: Source, table: Table, filled: Mapping[str,
             stored = _store(scratch, source, columns, fields, dict.fromkeys(fields, dialect) | settled)
 
     values = {column.name: f"c{index}" for index, column in enumerate(columns)}
-    return describe(source, table, sql.read_parquet([stored]), values, _line(source), sql.MISTYPED, filled)
+    rows = sql.read_parquet([stored]) + (" where not blank" if source.blank else "")
+    return _describe(source, table, rows, values, _line(source), sql.MISTYPED, filled)
 
 
 def unconverted(source: Source, table: Table, filled: Mapping[str, str]) -> Reading | None:
     """Return a view of a source that numbers its own rows, if it has the contract's types already."""
     fields = match(source.fields, table, source.name)
     dialect = _dialect(source, table)
-    if not source.line or any(field.type != table.column(name).type for name, field in fields.items()):
+    if not source.line or any(
+        field.type != table.column(name).type or field.type == "JSON" for name, field in fields.items()
+    ):
         return None
     values = {
         name: conversions.present(field.expression, table.column(name), dialect)
@@ -68,10 +71,10 @@ def unconverted(source: Source, table: Table, filled: Mapping[str, str]) -> Read
         else field.expression
         for name, field in fields.items()
     }
-    return describe(source, table, source.relation, values, source.line, _NOTHING_MISTYPED, filled)
+    return _describe(source, table, source.relation, values, source.line, _NOTHING_MISTYPED, filled)
 
 
-def describe(
+def _describe(
     source: Source,
     table: Table,
     relation: str,
@@ -106,7 +109,7 @@ def _line(source: Source) -> str:
 def _text(field: Field) -> str | None:
     """Give a field's values that are text, and NULL for its others. Return None if it can hold no text."""
     if field.type == "JSON":
-        text = conversions.as_text(field.expression, "JSON")
+        text = f"json_extract_string({field.expression}, '$')"
         return f"case when json_type({field.expression}) = 'VARCHAR' then {text} end"
     if field.type == "VARCHAR" or (field.type.startswith("ENUM") and not conversions.is_nested(field.type)):
         return f"{field.expression}::VARCHAR"
@@ -125,19 +128,19 @@ def _store(
     fields: Mapping[str, Field],
     dialects: Mapping[str, Dialect],
 ) -> Path:
-    cells = [f"{source.line or 'null'} as {sql.LINE}"]
+    cells = [f"{source.line or 'null'} as {sql.LINE}", f"{source.blank or 'false'} as blank"]
     casts, values, failures = ["*"], ["*"], {}
     for index, column in enumerate(columns):
         field, dialect = fields[column.name], dialects[column.name]
         cell, cast, result = f"cell{index}", f"cast{index}", f"c{index}"
         cells.append(f"{field.expression} as {cell}")
-        value, original = _conversion(Field(field.header, cell, field.type), column, dialect)
+        value, original = _conversion(Field(field.header, cell, field.type), column, dialect, source.has_nulls)
         shortcut = conversions.round_trips(cell, cast, column, dialect) if field.type == "VARCHAR" else None
         if shortcut and not any(dialect.null_values):
             casts.append(f"try_cast({cell} as {column.type}) as {cast}")
-            value = f"case when {shortcut} then {cast} when {cell} is not null then {value} end"
+            value = f"case when {shortcut} then {cast} when {cell} <> '' then {value} end"
         values.append(f"{value} as {result}")
-        if field.type != column.type:
+        if field.type != column.type or column.type == "JSON":
             failures[column.name] = (f"case when {result} is null then {original} is not null end", original)
 
     mistyped = _NOTHING_MISTYPED
@@ -153,7 +156,7 @@ def _store(
     query = source.relation
     for layer in (cells, casts, values):
         query = f"(select {', '.join(layer)} from {query})"
-    kept = [f"c{index}" for index in range(len(columns))] + ([sql.LINE] if source.line else [])
+    kept = [f"c{index}" for index in range(len(columns))] + ([sql.LINE] if source.line else []) + ["blank"]
     path = scratch.new_file(".parquet")
     scratch.run(
         f"copy (select {', '.join([*kept, f'{mistyped} as {sql.MISTYPED}'])} from {query}) "
@@ -162,11 +165,12 @@ def _store(
     return path
 
 
-def _conversion(field: Field, column: Column, dialect: Dialect) -> tuple[str, str]:
+def _conversion(field: Field, column: Column, dialect: Dialect, typed: bool) -> tuple[str, str]:
     """Return SQL for the converted value, and for the original text unless it stands for no value."""
     original = conversions.as_text(field.expression, field.type)
     text = _text(field)
-    if text is None or field.type == column.type == "JSON":
+    # In a typed format a JSON string is a value as it stands. In a sheet, it is text that spells one.
+    if text is None or (field.type == column.type == "JSON" and typed):
         return conversions.from_typed(field.expression, field.type, column), original
     given = conversions.present(text, column, dialect)
     converted = given

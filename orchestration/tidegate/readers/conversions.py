@@ -70,7 +70,11 @@ def round_trips(text: str, cast: str, column: Column, dialect: Dialect) -> str |
 def as_text(expression: str, type: str) -> str:
     """Give a value's text: what a text column receives, and what a message shows."""
     if type == "JSON":
-        return f"json_extract_string({expression}, '$')"
+        # Extracting a number would round it to a double.
+        return (
+            f"case json_type({expression}) when 'VARCHAR' then json_extract_string({expression}, '$') "
+            f"when 'NULL' then null else {expression}::VARCHAR end"
+        )
     return f"to_json({expression})::VARCHAR" if is_nested(type) else f"{expression}::VARCHAR"
 
 
@@ -78,7 +82,7 @@ def from_typed(expression: str, type: str, column: Column) -> str:
     """Convert a value that is not text."""
     text = as_text(expression, type)
     if type == column.type:
-        return expression
+        return f"case when json_type({expression}) <> 'NULL' then {expression} end" if type == "JSON" else expression
     if type == "BLOB":
         return from_text(f"try(decode({expression}))", column, Dialect())
     if column.type == "JSON":

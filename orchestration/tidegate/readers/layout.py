@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tidegate.engine.database import Scratch
 from tidegate.project.tables import Table
 from tidegate.readers import limits
+from tidegate.readers.conversions import as_text
+from tidegate.readers.expressions import trimmed
 from tidegate.readers.reading import UnreadableFile
-from tidegate.readers.sources import check_width, known_headers, recognised
+from tidegate.readers.sources import Field, check_width, known_headers, recognised
 
 _DELIMITERS = (",", ";", "\t", "|")
 _HEAD_CHARACTERS = 2**20
@@ -23,6 +26,10 @@ class Header:
     last_line: int
     # How many of the contract's columns it names.
     score: int
+
+    @property
+    def named_width(self) -> int:
+        return max(index for index, cell in enumerate(self.cells, 1) if cell.strip())
 
 
 def is_blank(cells: Iterable[str]) -> bool:
@@ -64,9 +71,22 @@ def find_layout(path: Path, table: Table, name: str, usual: str) -> tuple[str, H
         raise UnreadableFile(f"{name} has no header. Even a file without rows must name its columns.")
     delimiter, header = max(layouts, key=lambda layout: (layout[1].score, len(layout[1].cells)))
     check_width(len(header.cells), name)
-    if len(head) == _HEAD_CHARACTERS and header.last_line >= len(io.StringIO(head, newline="").readlines()):
+    lines = io.StringIO(head, newline="").readlines()
+    if len(head) == _HEAD_CHARACTERS and header.last_line >= len(lines):
         raise UnreadableFile(f"{name} has no header that ends within its first MiB. Check that it is a table.")
+    if header.last_line == len(lines) and "".join(lines[header.first_line - 1 :]).count('"') % 2:
+        raise UnreadableFile(f"A quote in the header on line {header.first_line} of {name} is never closed. Close it.")
     return delimiter, header
+
+
+def named_fields(scratch: Scratch, relation: str, header: Header, cells: Sequence[str], type: str) -> tuple[Field, ...]:
+    """Pair a header with SQL for its cells. A column without a name counts only if it holds something."""
+    titles = [title.strip() for title in header.cells]
+    if unnamed := [index for index, title in enumerate(titles) if not title]:
+        tests = ", ".join(f"bool_or({trimmed(as_text(cells[index], type))} <> '')" for index in unnamed)
+        for index, used in zip(unnamed, scratch.row(f"select {tests} from {relation}"), strict=True):
+            titles[index] = f"(column {index + 1})" if used else ""
+    return tuple(Field(title, cell, type) for title, cell in zip(titles, cells, strict=True) if title)
 
 
 def _first_rows(head: str, delimiter: str, skip_hint: bool) -> Iterator[tuple[int, int, list[str]]]:

@@ -16,7 +16,8 @@ _NUMBER, _YEAR, _WORD = r"\d\d?", r"[1-9]\d{3}", "[a-z]+"
 _PLAIN_DATES = {
     f"{_YEAR} {_NUMBER} {_NUMBER}": ["%Y %m %d"],
     r"(19|20)\d{6}": ["%Y%m%d"],
-    f"{_NUMBER} ?{_WORD} ?{_YEAR}": ["%d %b %Y", "%d %B %Y"],
+    f"{_NUMBER} {_WORD} {_YEAR}": ["%d %b %Y", "%d %B %Y"],
+    f"{_NUMBER}{_WORD}{_YEAR}": ["%d%b%Y"],
     f"{_WORD} {_NUMBER} {_YEAR}": ["%b %d %Y", "%B %d %Y"],
     f"{_YEAR} {_WORD} {_NUMBER}": ["%Y %b %d", "%Y %B %d"],
     rf"{_NUMBER} {_WORD} \d\d": ["%d %b %y", "%d %B %y"],

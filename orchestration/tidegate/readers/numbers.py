@@ -6,7 +6,8 @@ from tidegate import sql
 from tidegate.project.dialect import DecimalSeparator
 from tidegate.readers.expressions import let, matches, replaced, trimmed
 
-_SIGN = "[-+\u2212]?"
+_SIGN = "[-+]?"
+_LOOK_ALIKES = {"\u2212": "-", **{chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,"}}
 _GAPS = " '\u2019\u00a0\u202f"
 # Excel rounds whole numbers of twelve digits or more to the likes of 1.23457E+11 when it saves a CSV file.
 _ROUNDED_EXPONENT = 11
@@ -18,6 +19,13 @@ def scale(type: str) -> int | None:
         return None
     places = re.search(r",\s*(\d+)\)", type)
     return int(places[1]) if places else 0
+
+
+def tidied(text: str) -> str:
+    """Give a number ASCII digits and a leading minus, where a ledger would write (5) or 5-."""
+    wide, plain = "".join(_LOOK_ALIKES), "".join(_LOOK_ALIKES.values())
+    ascii = f"translate({trimmed(text)}, {sql.text(wide)}, {sql.text(plain)})"
+    return replaced(ascii, r"^(?:\((\d.*)\)|(\d.*)-)$", r"-\1\2")
 
 
 def pattern(separator: DecimalSeparator | None) -> str:
@@ -41,12 +49,12 @@ def two_way(mark: str) -> str:
 def from_text(text: str, type: str, separator: DecimalSeparator | None) -> str:
     places = scale(type)
     marks = {".": ",", ",": ".", None: ""}[separator] + _GAPS + "+"
-    plain = f"translate(_number, {sql.text(chr(0x2212) + (separator or '.') + marks)}, '-.')"
+    plain = f"translate(_number, {sql.text((separator or '.') + marks)}, '.')"
     readable = matches("_number", pattern(separator))
     if separator is None and places is not None and places < 3:
         # Three places are more than the column keeps, so 1.500 may well be fifteen hundred.
         readable += f" and not {matches('_number', two_way('.'))}"
-    general = let("_number", trimmed(text), f"case when {readable} then {from_plain(plain, type)} end")
+    general = let("_number", tidied(text), f"case when {readable} then {from_plain(plain, type, complete=True)} end")
     if separator == ",":
         return general
     fraction = "" if places == 0 else rf"(\.\d{{1,{places or 30}}})?"
@@ -54,8 +62,8 @@ def from_text(text: str, type: str, separator: DecimalSeparator | None) -> str:
     return f"case when {usual} then try_cast({text} as {type}) else {general} end"
 
 
-def from_plain(text: str, type: str) -> str:
-    """Convert a number that is spelled as in JSON."""
+def from_plain(text: str, type: str, complete: bool = False) -> str:
+    """Convert a number that is spelled as in JSON. With `complete`, a large one must spell out all of its digits."""
     places = scale(type)
     if places is None:
         return let("_plain", text, let("_double", "try_cast(_plain as DOUBLE)", _faithful_double()))
@@ -63,10 +71,11 @@ def from_plain(text: str, type: str) -> str:
     exponent = "coalesce(try_cast(_parts.exponent as BIGINT), 0)"
     digits = "rtrim(_parts.whole || _parts.fraction, '0')"
     fits = f"length({digits}) - length(_parts.whole) - {exponent} <= {places}"
-    complete = f"({exponent} < {_ROUNDED_EXPONENT} or {exponent} <= length(_parts.fraction))"
+    if complete:
+        fits += f" and ({exponent} < {_ROUNDED_EXPONENT} or {exponent} <= length(_parts.fraction))"
     body = (
         f"case when _parts.whole || _parts.fraction = '' then null when {digits} = '' then 0::{type} "
-        f"when {fits} and {complete} then try_cast(_plain as {type}) end"
+        f"when {fits} then try_cast(_plain as {type}) end"
     )
     return let("_plain", text, let("_parts", parts, body))
 

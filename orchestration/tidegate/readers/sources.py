@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from tidegate.project.tables import Table
@@ -31,6 +31,8 @@ class Source:
     unit: str = "line"
     # Whether the format can tell empty text from no value.
     has_nulls: bool = False
+    # SQL that is true for an empty row, which takes up a line and is then left out.
+    blank: str | None = None
 
 
 def fold(header: str) -> str:
@@ -57,7 +59,7 @@ def match(fields: Sequence[Field], table: Table, name: str) -> dict[str, Field]:
     """Return the field of each contract column that has one."""
     owners: dict[str, list[str]] = {}
     # A contract may hold both `a_b` and `ab`, so the closest spelling decides whose a header is.
-    spellings = (str, str.casefold, fold)
+    spellings: tuple[Callable[[str], str], ...] = (str, str.casefold, fold)
     for level, spell in enumerate(spellings):
         for column in table.columns:
             for header in dict.fromkeys(map(spell, (column.name, *column.aliases))):

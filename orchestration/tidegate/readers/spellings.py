@@ -27,19 +27,23 @@ class Survey:
     text: str
 
     @property
+    def value(self) -> str:
+        return numbers.tidied(self.text) if self.column.is_numeric else trimmed(self.text)
+
+    @property
     def values(self) -> str:
-        return f"(select {trimmed(self.text)} as value from {self.source.relation})"
+        return f"(select {self.value} as value from {self.source.relation})"
 
     def ambiguity(self, doubtful: str, choices: str, remedy: str, lines: str) -> UnreadableFile:
         source = self.source
-        position, line, value = self.scratch.row(
-            f"select position, line, value from (select row_number() over () as position, "
-            f"{source.line or 'null'} as line, {trimmed(self.text)} as value from {source.relation}) "
+        position, line, text = self.scratch.row(
+            f"select position, line, text from (select row_number() over () as position, "
+            f"{source.line or 'null'} as line, {self.text} as text, {self.value} as value from {source.relation}) "
             f"where {doubtful} order by position limit 1"
         )
         line = line or self.scratch.value(f"select * from {lines} limit 1 offset {position - 1}")
         return UnreadableFile(
-            f"{self.column.name} is ambiguous: {quoted(value)} ({source.unit} {line} of {source.name}) could have "
+            f"{self.column.name} is ambiguous: {quoted(text)} ({source.unit} {line} of {source.name}) could have "
             f"{choices}, and the column's other values do not settle it. {remedy}"
         )
 
@@ -71,7 +75,7 @@ def settle(surveys: Mapping[str, Survey], troubled: set[str], dialect: Dialect, 
 
 
 def _separator(survey: Survey, lines: str, distrust_points: bool = False) -> str | None:
-    point, comma = (matches("value", numbers.pattern(separator)) for separator in (".", ","))
+    point, comma = matches("value", numbers.pattern(".")), matches("value", numbers.pattern(","))
     two_way_point, two_way_comma = (matches("value", numbers.two_way(mark)) for mark in ".,")
     places = numbers.scale(survey.column.type)
     if distrust_points or places == 0:
