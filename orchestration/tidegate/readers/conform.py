@@ -16,6 +16,7 @@ from tidegate.readers.reading import Reading
 from tidegate.readers.sources import Field, Source, match
 
 _NOTHING_MISTYPED = "null::MAP(VARCHAR, VARCHAR)"
+_QUICK_TO_WRITE = "dictionary_size_limit 1000, write_bloom_filter false"
 
 
 def conform(scratch: Scratch, relation: str, table: Table) -> Reading:
@@ -135,10 +136,15 @@ def _store(
         cell, cast, result = f"cell{index}", f"cast{index}", f"c{index}"
         cells.append(f"{field.expression} as {cell}")
         value, original = _conversion(Field(field.header, cell, field.type), column, dialect, source.has_nulls)
-        shortcut = conversions.round_trips(cell, cast, column, dialect) if field.type == "VARCHAR" else None
-        if shortcut and not any(dialect.null_values):
-            casts.append(f"try_cast({cell} as {column.type}) as {cast}")
-            value = f"case when {shortcut} then {cast} when {cell} <> '' then {value} end"
+        if field.type in ("VARCHAR", "JSON") and not any(dialect.null_values):
+            # Most values are spelled just as DuckDB would print them, and need none of the careful work.
+            text = cell if field.type == "VARCHAR" else f"text{index}"
+            if shortcut := conversions.round_trips(text, cast, column, dialect):
+                if field.type == "JSON":
+                    cells.append(f"{conversions.as_text(field.expression, 'JSON')} as {text}")
+                casts.append(f"try_cast({text} as {column.type}) as {cast}")
+                rest = f"{text} is not null" if column.type == "VARCHAR" else f"{text} <> ''"
+                value = f"case when {shortcut} then {cast} when {rest} then {value} end"
         values.append(f"{value} as {result}")
         if field.type != column.type or column.type == "JSON":
             failures[column.name] = (f"case when {result} is null then {original} is not null end", original)
@@ -160,7 +166,7 @@ def _store(
     path = scratch.new_file(".parquet")
     scratch.run(
         f"copy (select {', '.join([*kept, f'{mistyped} as {sql.MISTYPED}'])} from {query}) "
-        f"to {sql.text(str(path))} (format parquet)"
+        f"to {sql.text(str(path))} (format parquet, {_QUICK_TO_WRITE})"
     )
     return path
 

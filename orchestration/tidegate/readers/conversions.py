@@ -58,6 +58,8 @@ def round_trips(text: str, cast: str, column: Column, dialect: Dialect) -> str |
     same = f"{cast}::VARCHAR = {text}"
     if column.formats:
         return None
+    if column.type == "VARCHAR":
+        return None if dialect.trim else f"{text} <> ''"
     if column.type in ("SMALLINT", "INTEGER", "BIGINT", "BOOLEAN"):
         return same
     if column.is_numeric and dialect.decimal_separator != ",":
