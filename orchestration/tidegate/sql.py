@@ -28,9 +28,13 @@ def texts(values: Iterable[str]) -> str:
     return ", ".join(text(value) for value in values)
 
 
+def escape_pattern(path: str) -> str:
+    """A `read_*` function would take `*`, `?` and `[` for a pattern."""
+    return re.sub(r"([*?\[])", r"[\1]", path)
+
+
 def path_to_read(path: Path) -> str:
-    """Quote a path for a `read_*` function, which would take `*`, `?` and `[` for a pattern."""
-    return text(re.sub(r"([*?\[])", r"[\1]", str(path)))
+    return text(escape_pattern(str(path)))
 
 
 def read_parquet(paths: Iterable[Path]) -> str:

@@ -43,6 +43,18 @@ class Scratch:
         """Return the name and type of each column of a table, view, table function or bracketed query."""
         return {row[0]: row[1] for row in self.rows(f"describe select * from {relation}")}
 
+    @contextmanager
+    def tidied(self) -> Iterator[None]:
+        """Remove the files and temporary tables that are made meanwhile, so that a long run does not pile them up."""
+        temporary = "select table_name from duckdb_tables() where temporary"
+        files, tables = set(self.folder.iterdir()), set(self.rows(temporary))
+        yield
+        for (table,) in set(self.rows(temporary)) - tables:
+            self.run(f"drop table temp.{sql.name(table)}")
+        for file in set(self.folder.iterdir()) - files:
+            if file.is_file() and file.suffix != ".wal":
+                file.unlink()
+
     def write_parquet(self, query: str) -> Path:
         path = self.new_file(".parquet")
         self.run(f"copy ({query}) to {sql.text(str(path))} (format parquet)")
@@ -50,15 +62,22 @@ class Scratch:
 
 
 @contextmanager
-def scratch(memory_limit: str | None = None) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="tidegate-") as folder:
-        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": str(Path(folder, "spill"))}
-        if memory_limit:
-            config["memory_limit"] = memory_limit
-        with duckdb.connect(config=config) as db:
+def scratch(memory_limit: str | None = None, file_name: str | None = None) -> Iterator[Scratch]:
+    """The database is in memory, unless it gets a file by which dbt can open it too."""
+    with (
+        tempfile.TemporaryDirectory(prefix="tidegate-") as folder,
+        duckdb.connect(Path(folder, file_name) if file_name else ":memory:") as db,
+    ):
+        # Set after connecting: DuckDB refuses a second connection whose configuration differs.
+        db.execute(
+            "set autoinstall_known_extensions = false; set python_enable_replacements = false;"
+            f"set temp_directory = {sql.text(str(Path(folder, 'spill')))}; set enable_progress_bar = false;"
             # The machine's own zone must never shape a result.
-            db.execute("set global TimeZone = 'UTC'; set enable_progress_bar = false")
-            yield Scratch(db, Path(folder), count(1))
+            "set TimeZone = 'UTC'"
+        )
+        if memory_limit:
+            db.execute(f"set memory_limit = {sql.text(memory_limit)}")
+        yield Scratch(db, Path(folder), count(1))
 
 
 def cause(error: duckdb.Error) -> str:

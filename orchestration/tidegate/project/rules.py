@@ -9,6 +9,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+# The rule that a file can be read at all. Every feed has it.
+READABLE = "readable"
+
 
 class Severity(StrEnum):
     ERROR = "error"
@@ -131,7 +134,7 @@ class RowCount:
 
 @dataclass(frozen=True)
 class Unique:
-    """Counts rows that repeat an earlier row's values. A row with an empty part is left out, unless it is `nullable`."""
+    """Counts rows that repeat an earlier row's values. One with an empty part counts only if that is `nullable`."""
 
     columns: tuple[str, ...]
     nullable: tuple[str, ...] = ()

@@ -35,7 +35,7 @@ class Column:
     aliases: tuple[str, ...] = ()
     # Accepted spellings of a date or time besides ISO 8601, as strptime patterns, tried in order.
     formats: tuple[str, ...] = ()
-    # The zone of a TIMESTAMPTZ value that is written without an offset.
+    # The zone of its wall times: of a TIMESTAMPTZ that is written without an offset, and of every TIMESTAMP.
     timezone: str = "UTC"
     line: int = 1
 
@@ -77,6 +77,8 @@ class Table:
     load: Load = Load.APPEND
     landing: Landing | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    # What dbt calls it, where that is not `name`.
+    physical_name: str | None = None
     contract: str = ""
     contract_version: str = ""
     owner: str | None = None

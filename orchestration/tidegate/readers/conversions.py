@@ -106,8 +106,8 @@ def from_typed(expression: str, type: str, column: Column) -> str:
             if type == "TIMESTAMP_NS":
                 wall = f"case when nanosecond({expression}) % 1000 = 0 then {wall} end"
             return moments.from_wall_time(wall, column)
-        if type == "TIMESTAMPTZ" and column.type == "DATE":
-            return moments.from_wall_time(f"timezone({sql.text(column.timezone)}, {expression})", column)
+        if type == "TIMESTAMPTZ":
+            return moments.from_instant(expression, column)
     # This takes in the likes of 20260301 for a date.
     return moments.from_text(text, column, None) if column.is_temporal else f"null::{column.type}"
 

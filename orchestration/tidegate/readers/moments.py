@@ -47,9 +47,9 @@ def from_text(text: str, column: Column, order: DateOrder | None) -> str:
         return general
     local = matches(text, f"{_ISO_DATE}([T ]{_ISO_CLOCK})?")
     branches = f"when {local} then {from_wall_time(f'try_cast({text} as TIMESTAMP)', column)}"
-    if column.type == "TIMESTAMPTZ":
+    if column.type.startswith("TIMESTAMP"):
         placed = matches(text, rf"{_ISO_DATE}[T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{{1,6}})?(Z|{_OFFSET})")
-        branches = f"when {placed} then try_cast({text} as TIMESTAMPTZ) {branches}"
+        branches = f"when {placed} then {from_instant(f'try_cast({text} as TIMESTAMPTZ)', column)} {branches}"
     return f"case {branches} else {general} end"
 
 
@@ -68,17 +68,24 @@ def from_wall_time(timestamp: str, column: Column) -> str:
     return let("_wall", timestamp, let("_instant", f"timezone({zone}, _wall)", single))
 
 
+def from_instant(instant: str, column: Column) -> str:
+    """Convert a TIMESTAMPTZ. A column without a zone gets the wall time in the zone that its contract names."""
+    if column.type == "TIMESTAMPTZ":
+        return instant
+    return from_wall_time(f"timezone({sql.text(column.timezone)}, {instant})", column)
+
+
 def _by_format(text: str, format: str, column: Column) -> str:
     directives = format.replace("%%", "")
     zoned = "%z" in directives or "%Z" in directives
-    if zoned and column.type != "TIMESTAMPTZ":
+    if zoned and not column.type.startswith("TIMESTAMP"):
         return f"null::{column.type}"
     # strptime takes "epoch" and "infinity" under any format, and "20" as a year of four digits.
     sound = f"regexp_matches({text}, '[0-9]')" + (" and year(_parsed) >= 1000" if "%Y" in directives else "")
     if "%n" in directives:
         sound += " and nanosecond(_parsed) % 1000 = 0"
     if zoned:
-        value = "_parsed::TIMESTAMPTZ"
+        value = from_instant("_parsed::TIMESTAMPTZ", column)
     elif column.type == "TIME":
         value = "_parsed::TIMESTAMP::TIME"
     else:
@@ -91,9 +98,9 @@ def _spelled(column: Column, order: DateOrder | None) -> str:
     clock = f"case when _split.clock = '' then TIME '00:00:00' else {_clock('_split.clock')} end"
     wall = f"{_day('_split.day', order)} + {clock}"
     value = f"case when _split.zone = '' then {from_wall_time('_local', column)}"
-    if column.type == "TIMESTAMPTZ":
+    if column.type.startswith("TIMESTAMP"):
         offset = f"coalesce(nullif({replaced('_split.zone', '[A-Za-z]', '')}, ''), '+00')"
-        value += f" else try_cast(_local::VARCHAR || {offset} as TIMESTAMPTZ)"
+        value += " else " + from_instant(f"try_cast(_local::VARCHAR || {offset} as TIMESTAMPTZ)", column)
     return let("_split", parts, let("_local", wall, value + " end"))
 
 

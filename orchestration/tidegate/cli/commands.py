@@ -1,0 +1,58 @@
+"""What all commands share: `--json`, `--project`, and the way to the project."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tidegate.cli.output import Output, show
+
+if TYPE_CHECKING:
+    from tidegate.ledger.context import Context
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+Folder = Annotated[
+    Path | None, typer.Option("--project", help="The project's folder. Default: this one, or the nearest above it.")
+]
+Reason = Annotated[str, typer.Option(help="Why. It stays on the record.")]
+First = Annotated[str | None, typer.Option("--from", metavar="PARTITION", help="The first partition.")]
+Last = Annotated[str | None, typer.Option("--to", metavar="PARTITION", help="The last partition, which is included.")]
+Limit = Annotated[int, typer.Option(min=0, help="How many failing rows to show for each rule.")]
+Export = Annotated[Path | None, typer.Option(metavar="FILE", help="Write all failing rows to this CSV file.")]
+ProductName = Annotated[str, typer.Argument(metavar="PRODUCT", help="The product's name, as in its contract.")]
+
+
+def register(
+    app: typer.Typer, command: Callable[..., Output], panel: str | None = None, name: str | None = None
+) -> None:
+    @wraps(command)
+    def printing(*, as_json: bool, **arguments: Any) -> None:
+        output = command(**arguments)
+        show(output, as_json)
+        raise typer.Exit(output.status)
+
+    own = inspect.signature(command)
+    flag = inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)
+    printing.__signature__ = own.replace(parameters=[*own.parameters.values(), flag])  # type: ignore[attr-defined]
+    printing.__annotations__ = {**command.__annotations__, "as_json": Json}
+    app.command(name, rich_help_panel=panel)(printing)
+
+
+def opened(folder: Path | None) -> "Context":
+    from tidegate.ledger.context import open_context
+    from tidegate.project.settings import find_home
+
+    return open_context(find_home(folder))
+
+
+def loaded(folder: Path | None, progress: Callable[[str], None]) -> "Context":
+    from dataclasses import replace
+
+    from tidegate.ledger.context import load_context
+    from tidegate.project.settings import find_home
+
+    progress("Reading the project")
+    return replace(load_context(find_home(folder)), progress=progress)

@@ -1,0 +1,64 @@
+"""What `history` prints."""
+
+from dataclasses import asdict
+from datetime import datetime
+
+from sqlalchemy import select
+
+from tidegate import prose
+from tidegate.cli.output import Output, table
+from tidegate.ledger import journal, releases, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import BatchState, Change
+from tidegate.pipeline import wording
+
+# What happens to every file is no part of the story of the releases.
+_ROUTINE = (BatchState.ACCEPTED, BatchState.SUPERSEDED)
+
+
+def timeline(context: Context, product: str | None) -> Output:
+    concerned = {context.project.product(product).name, *context.project.ancestors(product)} if product else None
+    changes: dict[int, list[Change]] = {}
+    with context.ledger.read() as tx:
+        for change in releases.changes(tx, *([schema.changes.c.product == product] if product else [])):
+            changes.setdefault(change.release_id, []).append(change)
+        made = [release for release in releases.find(tx) if release.id in changes]
+        events = journal.events(tx, schema.events.c.kind.not_in(_ROUTINE))
+        used = tx.execute(select(schema.waivers, schema.waiver_uses.c.version_id).join(schema.waiver_uses)).all()
+    events = [event for event in events if not concerned or event.subject in concerned]
+    rows: list[tuple[datetime, str, str, str, str]] = []
+    views = []
+    for release in made:
+        own = changes[release.id]
+        versions = {change.version_id for change in own}
+        waivers = {row.id: row for row in used if row.version_id in versions}.values()
+        remarks = [release.reason, *(f"{row.rule} waived by {row.actor}: {row.reason}" for row in waivers)]
+        listed = "; ".join(wording.by_table((change.product, change.partition) for change in own))
+        rows.append(
+            (
+                release.made_at,
+                f"release {release.id}, {release.kind}",
+                listed,
+                release.actor,
+                "; ".join(filter(None, remarks)),
+            )
+        )
+        views.append(
+            {
+                "release": release.id,
+                "kind": release.kind,
+                "at": release.made_at,
+                "actor": release.actor,
+                "reason": release.reason,
+                "run": release.run,
+                "changes": [
+                    {"product": c.product, "partition": c.partition or None, "label": c.label if c.version_id else None}
+                    for c in own
+                ],
+                "waivers": [{"id": w.id, "rule": w.rule, "actor": w.actor, "reason": w.reason} for w in waivers],
+            }
+        )
+    rows += [(e.at, e.kind, prose.subject(e.subject, e.partition), e.actor, e.reason) for e in events]
+    ordered = ((f"{at:%Y-%m-%d %H:%M}", *rest) for at, *rest in sorted(rows, key=lambda row: row[0]))
+    lines = table(("when (UTC)", "what", "to", "by", "why"), ordered) if rows else ["Nothing has happened yet."]
+    return Output({"releases": views, "events": list(map(asdict, events))}, lines)

@@ -1,0 +1,68 @@
+"""`status`, `history` and `query`. They change nothing."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from tidegate import prose
+from tidegate.cli.commands import Export, Folder, Limit, opened
+from tidegate.cli.output import Output, table
+
+AnyProduct = Annotated[str | None, typer.Argument(help="Only this product.")]
+
+
+def status(
+    product: AnyProduct = None,
+    partition: Annotated[
+        str | None, typer.Argument(help="Show this partition's inputs, results and failing rows.")
+    ] = None,
+    limit: Limit = 20,
+    export: Export = None,
+    project: Folder = None,
+) -> Output:
+    """Show what is published, and what is held, quarantined, blocked, waiting or outdated.
+
+    Example: tidegate status daily_sales 2026-03-02
+    """
+    from tidegate.cli import status_views
+
+    context = opened(project)
+    if product is None or (partition is None and context.project.product(product).table.grain):
+        return status_views.overview(context, product)
+    return status_views.one_partition(context, product, partition or "", limit, export)
+
+
+def history(product: AnyProduct = None, project: Folder = None) -> Output:
+    """List the releases, and the decisions that people took.
+
+    Example: tidegate history daily_sales
+    """
+    from tidegate.cli.history_views import timeline
+
+    return timeline(opened(project), product)
+
+
+def query(
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, in DuckDB's dialect.")],
+    release: Annotated[int | None, typer.Option(help="Read the tables as they were in this release.")] = None,
+    project: Folder = None,
+) -> Output:
+    """Query the published tables, read-only.
+
+    Example: tidegate query "select * from daily_sales" --release 3
+    """
+    from tidegate.engine.database import scratch
+    from tidegate.publishing import reading
+
+    context = opened(project)
+    with scratch(context.home.settings.memory_limit) as space:
+        columns, rows = reading.query(space, context.store, reading.read_edition(context, release), sql)
+    # JSON objects cannot hold one name twice.
+    names = [f"{name}_{seen}" if (seen := columns[:index].count(name)) else name for index, name in enumerate(columns)]
+
+    def lines() -> Iterator[str]:
+        yield from table(names, rows)
+        yield f"({prose.count(len(rows), 'row')})"
+
+    return Output([dict(zip(names, row, strict=True)) for row in rows], lines())

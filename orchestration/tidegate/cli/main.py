@@ -1,0 +1,74 @@
+"""The `tidegate` command, and the one place where errors become messages."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import typer
+
+from tidegate.cli import containing, looking, quarantine, running, setting_up
+from tidegate.cli.commands import register
+from tidegate.cli.output import Exit, Output, plain, show
+from tidegate.errors import InvalidProject, Refusal, TidegateError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        name="tidegate",
+        help="Stop bad data before anyone reads it.\n\n"
+        "Exit status: 0 fine, 1 the data said no, 2 it could not do the job.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+    )
+    panels = {
+        "Setting up": (setting_up.validate, setting_up.ui),
+        "Every day": (running.run, looking.status, looking.query, looking.history),
+        "Containing": (containing.hold, containing.resume, containing.rollback, containing.waive),
+        "Recovering": (running.backfill,),
+    }
+    for panel, commands in panels.items():
+        for command in commands:
+            register(app, command, panel)
+    app.add_typer(quarantine.build_app(), name="quarantine", rich_help_panel="Containing")
+    return app
+
+
+def execute(arguments: Sequence[str]) -> int:
+    try:
+        return int(build_app()(arguments, prog_name="tidegate", standalone_mode=False) or 0)
+    except InvalidProject as error:
+        return _fail(arguments, str(error), Exit.COULD_NOT, problems=[asdict(problem) for problem in error.problems])
+    except TidegateError as error:
+        return _fail(arguments, str(error), Exit.DATA_SAID_NO if isinstance(error, Refusal) else Exit.COULD_NOT)
+    except (typer.Abort, KeyboardInterrupt):
+        return _fail(arguments, "Stopped. Nothing is half published; the next run finishes the work.", 130)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.FINE
+    except OSError as error:
+        message = (
+            f"{error.filename or 'A file'} cannot be used: {error.strerror}. Check its path, permissions and disk."
+        )
+        return _fail(arguments, message, Exit.COULD_NOT)
+    except typer.TyperException as error:
+        return _fail(arguments, f"{error.format_message()} See: tidegate --help".strip(), Exit.COULD_NOT)
+    except Exception as error:
+        if os.environ.get("TIDEGATE_TRACEBACK"):
+            raise
+        message = f"Tidegate stopped on {type(error).__name__}: {error}\nSet TIDEGATE_TRACEBACK=1 to see where."
+        return _fail(arguments, message, Exit.COULD_NOT)
+
+
+def _fail(arguments: Sequence[str], message: str, status: int, **facts: object) -> int:
+    print(plain(message), file=sys.stderr)
+    show(Output({"error": message, **facts}, ()), as_json="--json" in arguments)
+    return status
+
+
+def main() -> None:
+    # A terminal that cannot show a value must not end the command.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(execute(sys.argv[1:]))

@@ -1,0 +1,113 @@
+"""`quarantine list | show | add | release | reject`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from tidegate import prose
+from tidegate.cli.commands import Export, Folder, Limit, Reason, opened, register
+from tidegate.cli.containing import told
+from tidegate.cli.output import Output, table
+
+BatchId = Annotated[int, typer.Argument(metavar="BATCH", help="The batch's number.")]
+
+
+def list_batches(
+    every: Annotated[bool, typer.Option("--all", help="List every batch, whatever its state.")] = False,
+    project: Folder = None,
+) -> Output:
+    """List the batches in quarantine.
+
+    Example: tidegate quarantine list --all
+    """
+    from tidegate.cli.views import batch_view
+    from tidegate.ledger import batches
+
+    context = opened(project)
+    with context.ledger.read() as tx:
+        found = batches.find(tx) if every else batches.quarantined(tx)
+    views = [batch_view(context, batch) for batch in found]
+    header = ("id", "feed", "partition", "name", "state", "rows", "cause")
+    return Output(
+        views, table(header, ([v[name] for name in header] for v in views)) if views else ["Nothing is in quarantine."]
+    )
+
+
+def show(batch: BatchId, limit: Limit = 20, export: Export = None, project: Folder = None) -> Output:
+    """Show a batch's results, its failing rows and its history.
+
+    Example: tidegate quarantine show 17 --export failing.csv
+    """
+    from tidegate.cli.views import batch_view, exported, results_with_rows
+    from tidegate.ledger import batches, journal, schema
+    from tidegate.ledger.records import BatchState
+    from tidegate.pipeline import wording
+
+    context = opened(project)
+    with context.ledger.read() as tx:
+        found = batches.get(tx, batch)
+        events = journal.events(tx, schema.events.c.batch_id == found.id)
+    results = wording.batch_results(context, found)
+    views, details = results_with_rows(context, results, found.name, limit)
+    original = context.home.shown(context.store.path(found.original))
+    rows = "unreadable" if found.row_count is None else prose.count(found.row_count, "row")
+    lines = [
+        f"Batch {found.id}: {prose.subject(found.feed, found.partition)}, {found.name}, {rows}, {found.state}.",
+        f"Original bytes: {original}",
+        *(f"{e.at:%Y-%m-%d %H:%M} UTC  {e.kind} ({e.actor}){': ' + e.reason if e.reason else ''}" for e in events),
+        *details,
+        *exported(context, results, found.name, export),
+    ]
+    if found.state is BatchState.QUARANTINED:
+        lines.append(
+            f"Land a corrected {found.name}, or: tidegate quarantine release|reject {found.id} --reason REASON"
+        )
+    value = batch_view(context, found) | {"original": original, "results": views, "events": list(map(asdict, events))}
+    return Output(value, lines)
+
+
+def add(
+    batch: Annotated[str, typer.Argument(metavar="BATCH|FEED", help="A batch's number, or a feed's name.")],
+    reason: Reason,
+    partition: Annotated[str | None, typer.Argument(help="With a feed: the partition whose batches are bad.")] = None,
+    project: Folder = None,
+) -> Output:
+    """Quarantine a batch that was found bad after it was accepted, and label what was built from it suspect.
+
+    Example: tidegate quarantine add sales 2026-03-01 --reason "the till sent test data"
+    """
+    from tidegate.intake.quarantine import accepted_in
+    from tidegate.pipeline import actions
+
+    context = opened(project)
+    found = [int(batch)] if batch.isdecimal() and not partition else accepted_in(context, batch, partition)
+    return told(actions.add_to_quarantine(context, found, reason))
+
+
+def release(batch: BatchId, reason: Reason, project: Folder = None) -> Output:
+    """Accept a quarantined batch as it is. What is built from it is labelled provisional.
+
+    Example: tidegate quarantine release 17 --reason "voided is a new, agreed status"
+    """
+    from tidegate.pipeline import actions
+
+    return told(actions.release_batch(opened(project), batch, reason))
+
+
+def reject(batch: BatchId, reason: Reason, project: Folder = None) -> Output:
+    """Resolve a quarantine without the batch.
+
+    Example: tidegate quarantine reject 17 --reason "sent by mistake"
+    """
+    from tidegate.pipeline import actions
+
+    return told(actions.reject_batch(opened(project), batch, reason))
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(help="See and resolve the batches that were stopped.", no_args_is_help=True)
+    register(app, list_batches, name="list")
+    for command in (show, add, release, reject):
+        register(app, command)
+    return app

@@ -1,0 +1,69 @@
+"""Ledger records as the JSON and the text that several commands print."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tidegate import prose
+from tidegate.cli.output import table
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, BatchState, Outcome, Result
+from tidegate.pipeline import wording
+from tidegate.pipeline.evidence import export_failing_rows, failing_rows
+from tidegate.publishing.gate import Verdict
+
+
+def batch_view(context: Context, batch: Batch) -> dict[str, object]:
+    return {
+        "id": batch.id,
+        "feed": batch.feed,
+        "partition": batch.partition or None,
+        "name": batch.name,
+        "state": batch.state,
+        "rows": batch.row_count,
+        "landed_at": batch.landed_at,
+        "cause": wording.quarantine_cause(context, batch) if batch.state is BatchState.QUARANTINED else None,
+    }
+
+
+def verdict_view(context: Context, verdict: Verdict) -> dict[str, object]:
+    worded = {result.rule: result.message for result in wording.verdict_results(context, verdict)}
+    return {
+        "product": verdict.product,
+        "partition": verdict.partition or None,
+        "objections": [
+            {"name": each.name, "message": worded[each.name] if each.is_rule else each.message}
+            for each in verdict.objections
+        ],
+    }
+
+
+def result_view(result: Result) -> dict[str, object]:
+    names = ("rule", "column", "severity", "outcome", "failed_rows", "expected", "actual", "message")
+    return {name: getattr(result, name) for name in names}
+
+
+def results_with_rows(
+    context: Context, results: Sequence[Result], file: str | None, limit: int
+) -> tuple[list[dict[str, object]], list[str]]:
+    """Return every result with its first failing rows, as JSON values and as text."""
+    rows = {result.rule: failing_rows(context, result, file, limit) for result in results}
+
+    def lines() -> Iterator[str]:
+        for result in sorted(results, key=lambda result: (not result.blocks, not result.warns)):
+            if result.outcome is not Outcome.PASSED:
+                yield ""
+                yield f"{result.rule} ({result.severity}, {result.outcome}): {result.message}"
+                if shown := rows[result.rule]:
+                    yield from table(list(shown[0]), [list(row.values()) for row in shown], indent="  ")
+                if result.failing and result.failed_rows > len(shown):
+                    yield f"  ... and {result.failed_rows - len(shown):,} more. To get them all, add: --export FILE.csv"
+        yield ""
+        yield f"{prose.count(sum(result.outcome is Outcome.PASSED for result in results), 'rule')} passed."
+
+    return [result_view(result) | {"rows": rows[result.rule]} for result in results], list(lines())
+
+
+def exported(context: Context, results: list[Result], file: str | None, path: Path | None) -> list[str]:
+    if path is None:
+        return []
+    return [f"Wrote {prose.count(export_failing_rows(context, results, file, path), 'failing row')} to {path}."]

@@ -1,0 +1,92 @@
+"""What starts runs unasked: the daily schedule, the sensor for landed files, and the sensor that drains the outbox."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import dagster as dg
+from sqlalchemy import func, select
+
+from tidegate import clock, digests
+from tidegate.defs.assets import STEP
+from tidegate.defs.jobs import DELIVER
+from tidegate.defs.partitioning import range_tags
+from tidegate.errors import InvalidProject
+from tidegate.ledger import outbox, schema
+from tidegate.ledger.context import Context, load_context, open_context
+from tidegate.pipeline import requests
+from tidegate.pipeline.runs import Work, find_work
+from tidegate.project.settings import Home, find_home
+
+RUN = "guarded_run"
+_UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
+# A run whose process was killed stays "started" for ever, and must not silence its sensor.
+_PRESUMED_DEAD_AFTER = timedelta(hours=1)
+
+
+def _find_work(root: Path) -> tuple[Context, Work]:
+    own = load_context(find_home(root))
+    request = requests.everything(own.project, settle_seconds=own.home.settings.settle_seconds)
+    return own, find_work(own, request, retry_crashed=False)
+
+
+def _run_everything(own: Context, work: Work, run_key: str | None = None) -> dg.RunRequest:
+    tags = range_tags(own.project, requests.covering(own.project, work.slots))
+    config = {"ops": {STEP: {"config": {"everything": True}}}}
+    return dg.RunRequest(run_key, config, partition_key=tags.pop("dagster/partition", None), tags=tags)
+
+
+def _is_busy(context: dg.SensorEvaluationContext, sensor: str) -> bool:
+    since = datetime.fromtimestamp(clock.machine_seconds(), UTC) - _PRESUMED_DEAD_AFTER
+    own = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": sensor}, created_after=since)
+    return context.instance.get_runs_count(own) > 0
+
+
+def daily_schedule(home: Home) -> dg.ScheduleDefinition:
+    at = home.settings.run_at
+
+    @dg.schedule(
+        cron_schedule=f"{at.minute} {at.hour} * * *",
+        job_name=RUN,
+        execution_timezone=home.settings.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def daily_run() -> dg.RunRequest:
+        """Does all that is due, and tries again whatever crashed."""
+        return _run_everything(*_find_work(home.root))
+
+    return daily_run
+
+
+def sensors(root: Path) -> list[dg.SensorDefinition]:
+    @dg.sensor(job_name=RUN, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    def landed_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Starts a run when a file has landed and lain still, or when a resume or a waiver has opened the gate."""
+        if _is_busy(context, "landed_files"):
+            return dg.SkipReason("The last run is still under way.")
+        own, work = _find_work(root)
+        if not work.slots:
+            return dg.SkipReason("Nothing new has landed.")
+        # The same work is asked for once, unless something has happened since.
+        with own.ledger.read() as tx:
+            last_event = tx.scalar(select(func.max(schema.events.c.id)))
+        return _run_everything(own, work, digests.of(work.digest, last_event)[:16])
+
+    @dg.sensor(job_name=DELIVER, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    def outbox_messages(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Retries deliveries that failed, or that a killed process left behind."""
+        with open_context(find_home(root)).ledger.read() as tx:
+            due = [message for message in outbox.pending(tx, outbox.Topic.DELIVER) if message.is_due(clock.now())]
+        if not due or _is_busy(context, "outbox_messages"):
+            return dg.SkipReason("No delivery is waiting.")
+        return dg.RunRequest()
+
+    return [landed_files, outbox_messages]
+
+
+def invalid_project_sensor(invalid: InvalidProject) -> dg.SensorDefinition:
+    @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    def project_is_invalid() -> dg.SkipReason:
+        """Nothing runs until the project's files are corrected and the definitions are reloaded."""
+        raise dg.Failure(f"{invalid}\nCorrect this, then reload the definitions.")
+
+    return project_is_invalid

@@ -1,0 +1,158 @@
+"""Feeds, dbt models, products and copies as asset specs, and groups of rules as check specs."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+from dagster_dbt import DagsterDbtTranslator, build_dbt_asset_specs
+
+from tidegate.defs.partitioning import partitions_of
+from tidegate.delivery.targets import WAREHOUSE
+from tidegate.project.partitions import Grain
+from tidegate.project.project import Project
+from tidegate.project.rules import Group, Severity
+from tidegate.project.tables import Table
+
+GATE_CHECK = "gate"
+_CHECK_DESCRIPTIONS = {
+    Group.SCHEMA: "The contract's columns are there, and every value has its column's type.",
+    Group.KEYS: "Keys and unique columns do not repeat.",
+    Group.VALUES: "Required values are there, within their lists, ranges and patterns.",
+    Group.REFERENCES: "Every reference points to a row that exists.",
+    Group.DRIFT: "The partition looks like the ones before it.",
+    Group.CUSTOM: "The contract's own SQL rules hold.",
+    Group.DBT: "The dbt models build, and their tests pass.",
+}
+
+
+@dataclass(frozen=True)
+class Catalog:
+    built: list[dg.AssetSpec]
+    # Copies that their owners write.
+    external: list[dg.AssetSpec]
+    checks: list[dg.AssetCheckSpec]
+    # The keys of feeds and products, of the dbt nodes between them, and of the files that Tidegate delivers.
+    tables: dict[str, dg.AssetKey]
+    models: dict[str, dg.AssetKey]
+    targets: dict[str, dg.AssetKey]
+    grains: dict[dg.AssetKey, Grain | None]
+
+
+def read_catalog(project: Project, manifest: dict[str, Any]) -> Catalog:
+    translator = DagsterDbtTranslator()
+    from_dbt = {spec.key: spec for spec in build_dbt_asset_specs(manifest=manifest, dagster_dbt_translator=translator)}
+    nodes = {**manifest["nodes"], **manifest["sources"]}
+    tables = {name: translator.get_asset_key(nodes[holder.node]) for name, holder in project.holders.items()}
+    between = {
+        node: translator.get_asset_key(nodes[node]) for node, known in project.nodes.items() if not known.is_test
+    }
+    models = {node: key for node, key in between.items() if key in from_dbt and key not in tables.values()}
+    grains = {key: project.tables[name].grain for name, key in tables.items()}
+
+    def grain_of(key: dg.AssetKey) -> Grain | None:
+        if key not in grains:
+            above = {grain_of(dep.asset_key) for dep in from_dbt[key].deps} if key in from_dbt else set()
+            grains[key] = next((grain for grain in Grain if grain in above), None)
+        return grains[key]
+
+    built = [
+        _describe(dg.AssetSpec(tables[name], kinds=_format(feed.table)), project, feed.table, "feeds")
+        for name, feed in project.feeds.items()
+    ]
+    built += [
+        from_dbt[key].replace_attributes(
+            group_name="models", partitions_def=partitions_of(project, grain_of(key)), skippable=True
+        )
+        for key in models.values()
+    ]
+    built += [_describe(from_dbt[tables[name]], project, p.table, "products") for name, p in project.products.items()]
+    copies = _copies(project, tables)
+    managed = {name: spec for name, spec in copies.items() if name == WAREHOUSE or project.copies[name].managed}
+    return Catalog(
+        built=[*built, *managed.values()],
+        external=[spec for name, spec in copies.items() if name not in managed],
+        checks=[spec for name, key in tables.items() for spec in _checks(project, name, key)],
+        tables=tables,
+        models=models,
+        targets={name: spec.key for name, spec in managed.items()},
+        grains=grains,
+    )
+
+
+def _format(table: Table) -> set[str]:
+    return {table.landing.format} if table.landing else set()
+
+
+def _owners(owner: str | None) -> list[str]:
+    if not owner:
+        return []
+    is_email = re.fullmatch(r"[\w.+-]+@[\w-]+(\.[\w-]+)+", owner, re.ASCII)
+    return [owner if is_email else "team:" + re.sub(r"\W+", "_", owner, flags=re.ASCII)]
+
+
+def _describe(spec: dg.AssetSpec, project: Project, table: Table, group: str) -> dg.AssetSpec:
+    columns = [
+        dg.TableColumn(
+            column.name,
+            column.type.lower(),
+            "\n".join(
+                [column.description, *(f"- `{code.value}`: {code.meaning}" for code in column.codes if code.meaning)]
+            ).strip()
+            or None,
+            dg.TableColumnConstraints(nullable=not column.required, unique=table.key == (column.name,)),
+        )
+        for column in table.columns
+    ]
+    metadata = {
+        "dagster/column_schema": dg.TableSchema(columns),
+        "contract": f"{table.contract} {table.contract_version} ({table.file})",
+        **({"lands at": table.landing.path} if table.landing else {}),
+    }
+    return spec.merge_attributes(
+        metadata=metadata, tags={"tier": str(table.tier)} if table.tier else {}
+    ).replace_attributes(
+        description=table.description or spec.description,
+        owners=_owners(table.owner) or spec.owners,
+        group_name=group,
+        partitions_def=partitions_of(project, table.grain),
+        skippable=True,
+    )
+
+
+def _copies(project: Project, tables: dict[str, dg.AssetKey]) -> dict[str, dg.AssetSpec]:
+    specs = {
+        name: dg.AssetSpec(
+            ["copies", re.sub(r"\W", "_", name, flags=re.ASCII)],
+            deps=[tables[copy.product]],
+            description=copy.description or f"{'Written by Tidegate' if copy.managed else 'Written by its owner'}.",
+            owners=_owners(copy.owner),
+            metadata={"dagster/uri": copy.target},
+            group_name="copies",
+            skippable=copy.managed,
+        )
+        for name, copy in project.copies.items()
+    }
+    specs[WAREHOUSE] = dg.AssetSpec(
+        ["tidegate", "warehouse"],
+        deps=[tables[name] for name in project.products],
+        description="A DuckDB file of every published table, with their labels, for BI tools and notebooks.",
+        group_name="copies",
+        kinds={"duckdb"},
+        skippable=True,
+    )
+    return specs
+
+
+def _checks(project: Project, name: str, key: dg.AssetKey) -> list[dg.AssetCheckSpec]:
+    rules = project.tables[name].rules
+    groups = {rule.group for rule in rules} | ({Group.DBT} if name in project.products else set())
+    blocking = {rule.group for rule in rules if rule.severity is Severity.ERROR} | {Group.DBT}
+    specs = [
+        dg.AssetCheckSpec(group.value, asset=key, description=_CHECK_DESCRIPTIONS[group], blocking=group in blocking)
+        for group in Group
+        if group in groups
+    ]
+    if name in project.products:
+        specs.append(dg.AssetCheckSpec(GATE_CHECK, asset=key, description="Nothing stands in the way of publishing."))
+    return specs

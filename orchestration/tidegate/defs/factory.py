@@ -1,0 +1,44 @@
+"""Builds all of a project's Dagster definitions."""
+
+from pathlib import Path
+
+import dagster as dg
+
+from tidegate.defs import automation, jobs, resource
+from tidegate.defs.assets import guarded_assets
+from tidegate.defs.catalog import read_catalog
+from tidegate.defs.partitioning import main_grain
+from tidegate.errors import InvalidProject
+from tidegate.ledger.context import load_context
+from tidegate.project.settings import find_home
+
+
+def build_definitions(root: Path | None = None, access: resource.Access | None = None) -> dg.Definitions:
+    home = find_home(root)
+    always = dg.Definitions(
+        jobs=[*jobs.action_jobs(), jobs.deliver_job()],
+        resources={resource.KEY: dg.ResourceDefinition.hardcoded_resource(access or resource.Access(home.root))},
+        executor=dg.in_process_executor,
+    )
+    try:
+        context = load_context(home)
+    except InvalidProject as invalid:
+        # Pausing and rolling back need only the ledger, and must not vanish with a half-edited contract.
+        return dg.Definitions.merge(always, dg.Definitions(sensors=[automation.invalid_project_sensor(invalid)]))
+    assert context.dbt
+    catalog = read_catalog(context.project, context.dbt.document())
+    shown = (None, main_grain(context.project))
+    run = dg.define_asset_job(
+        automation.RUN,
+        selection=[spec.key for spec in catalog.built if catalog.grains.get(spec.key) in shown],
+        description="Take in landed files, build, audit, and publish what passes.",
+    )
+    return dg.Definitions.merge(
+        always,
+        dg.Definitions(
+            assets=[guarded_assets(catalog), *catalog.external],
+            jobs=[run, jobs.backfill_job(catalog)],
+            schedules=[automation.daily_schedule(home)],
+            sensors=automation.sensors(home.root),
+        ),
+    )

@@ -1,0 +1,59 @@
+"""The Dagster instance that the command line and the UI share, and the UI itself."""
+
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from tidegate.errors import TidegateError
+from tidegate.project.settings import PROJECT_VARIABLE, Home
+
+LOCATION = "tidegate"
+
+
+def instance_folder(home: Home) -> Path:
+    """Use the user's own instance if `DAGSTER_HOME` names one."""
+    if os.environ.get("DAGSTER_HOME"):
+        return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
+    folder = home.state / "dagster"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "dagster.yaml").exists():
+        (folder / "dagster.yaml").write_text("telemetry:\n  enabled: false\nnux:\n  enabled: false\n")
+    return folder
+
+
+def prepare_ui(home: Home, port: int) -> list[str]:
+    """Return the command for Dagster's web server and daemon, on loopback: the UI has no login."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError as error:
+            raise TidegateError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
+    workspace = home.root / "workspace.yaml"
+    if not workspace.exists():
+        workspace = home.cache / "workspace.yaml"
+        workspace.parent.mkdir(parents=True, exist_ok=True)
+        module = {
+            "module_name": "tidegate.defs.location",
+            "location_name": LOCATION,
+            "working_directory": str(home.root),
+        }
+        workspace.write_text(json.dumps({"load_from": [{"python_module": module}]}))
+    # `dagster dev` announces a successor that ignores workspace.yaml and is not installed with Dagster.
+    dev = [sys.executable, "-W", "ignore", "-m", "dagster", "dev", "--log-level", "warning"]
+    return [*dev, "--workspace", str(workspace), "--host", "127.0.0.1", "--port", str(port)]
+
+
+def become_ui(home: Home, command: list[str]) -> NoReturn:
+    environment = {
+        "DAGSTER_HOME": str(instance_folder(home)),
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+        PROJECT_VARIABLE: str(home.root),
+    }
+    os.chdir(home.root)
+    # Dagster's logs are no part of the command's output.
+    os.dup2(2, 1)
+    os.execve(command[0], command, os.environ | environment)

@@ -1,0 +1,176 @@
+"""What on-call does, as jobs with typed forms."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from tidegate import prose
+from tidegate.defs import resource
+from tidegate.defs.catalog import Catalog
+from tidegate.defs.events import Telling
+from tidegate.ledger.context import Context
+from tidegate.pipeline import actions, runs, wording
+from tidegate.pipeline.actions import Done
+from tidegate.pipeline.requests import Request, backfill_scope
+from tidegate.publishing import rollback
+
+BACKFILL, DELIVER = "backfill", "deliver"
+
+
+class Signed(dg.Config):
+    reason: str = Field(description="Why. It stays on the record.")
+    actor: str | None = Field(None, description="Who is doing this. Dagster has no login, so it cannot tell.")
+
+
+class ProductForm(Signed):
+    product: str = Field(description="The product's name, as in its contract.")
+
+
+class BatchForm(Signed):
+    batch: int = Field(description="The batch's number, as in the feed's materialisations or the run's log.")
+
+
+class RollbackForm(ProductForm):
+    to_release: int | None = Field(None, description="Default: the one before the product's latest change.")
+    preview: bool = Field(True, description="Only log what would change. Launch again with false to roll back.")
+
+
+class RangeForm(ProductForm):
+    first: str | None = Field(None, description="The first partition, such as 2026-03-01.")
+    last: str | None = Field(None, description="The last partition, which is included.")
+
+
+class WaiverForm(RangeForm):
+    rule: str = Field(description="A rule's id, or the gate condition `arrived` or `quarantine`.")
+
+
+class BackfillForm(RangeForm):
+    outdated: bool = Field(False, description="Rebuild only partitions whose code, contract or lookup tables changed.")
+    publish: bool = Field(True, description="With false, stop at an audited candidate.")
+    settle_seconds: float | None = Field(
+        None, description="Leave files that changed this recently. Default: the setting."
+    )
+
+
+def _job(name: str, description: str, step: dg.OpDefinition) -> dg.JobDefinition:
+    @dg.job(name=name, description=description, executor_def=dg.in_process_executor)
+    def job() -> None:
+        step()
+
+    return job
+
+
+def _action(name: str, description: str, form: Any, act: Callable[[Context, Any], Done]) -> dg.JobDefinition:
+    @dg.op(name=f"{name}_form", required_resource_keys={resource.KEY})
+    def step(context: dg.OpExecutionContext, config: form) -> None:
+        with resource.access(context).open(context, from_files=False, actor=config.actor) as own:
+            done = act(own, config)
+        context.log.info("\n".join(done.lines))
+        resource.fail_if_undelivered(done.deliveries)
+
+    return _job(name, description, step)
+
+
+def _roll_back(own: Context, form: RollbackForm) -> Done:
+    previewed = rollback.preview(own, form.product, form.to_release)
+    lines = list(wording.rollback_lines(previewed))
+    if form.preview:
+        return Done({}, [*lines, "Nothing was changed. To roll back, launch this again with `preview: false`."])
+    done = actions.roll_back(own, previewed, form.reason)
+    return Done(done.facts, lines + done.lines, done.deliveries)
+
+
+def action_jobs() -> list[dg.JobDefinition]:
+    return [
+        _action(
+            "pause_publication",
+            "Hold a product or a feed: nothing new is published from it until it is resumed.",
+            ProductForm,
+            lambda own, form: actions.hold(own, form.product, form.reason),
+        ),
+        _action(
+            "resume_publication",
+            "Lift the holds on a product or a feed.",
+            ProductForm,
+            lambda own, form: actions.resume(own, form.product, form.reason),
+        ),
+        _action(
+            "quarantine_batch",
+            "Quarantine a batch that was found bad after it was accepted, and label what was built from it suspect.",
+            BatchForm,
+            lambda own, form: actions.add_to_quarantine(own, [form.batch], form.reason),
+        ),
+        _action(
+            "release_batch",
+            "Accept a quarantined batch as it is.",
+            BatchForm,
+            lambda own, form: actions.release_batch(own, form.batch, form.reason),
+        ),
+        _action(
+            "reject_batch",
+            "Resolve a quarantine without the batch.",
+            BatchForm,
+            lambda own, form: actions.reject_batch(own, form.batch, form.reason),
+        ),
+        _action(
+            "waive_rule",
+            "Let partitions past one rule that is stopping them. They are published as provisional.",
+            WaiverForm,
+            lambda own, form: actions.waive(own, form.product, form.rule, form.first, form.last, form.reason),
+        ),
+        _action("roll_back", "Revert a product and what was built from it, and hold it.", RollbackForm, _roll_back),
+    ]
+
+
+def backfill_job(catalog: Catalog) -> dg.JobDefinition:
+    known = {spec.key: spec for spec in catalog.checks}
+
+    @dg.op(name=f"{BACKFILL}_form", required_resource_keys={resource.KEY})
+    def step(context: dg.OpExecutionContext, config: BackfillForm) -> Iterator[Any]:
+        access = resource.access(context)
+        with access.open(context, from_files=True, actor=config.actor) as own:
+            settle = own.home.settings.settle_seconds if config.settle_seconds is None else config.settle_seconds
+            scope = backfill_scope(own.project, config.product, config.first, config.last, config.outdated)
+            report = runs.carry_out(own, Request(scope, (), settle, config.reason, config.publish))
+            access.tell(context, own, report)
+            telling = Telling(own, catalog, report)
+            events: list[Any] = [
+                *telling.materializations(),
+                *filter(None, (_evaluation(r, known) for r in telling.checks())),
+            ]
+        yield from events
+        if report.data_said_no:
+            refused = sum(bool(verdict.objections) for verdict in report.decision.verdicts.values())
+            raise dg.Failure(f"The gate refused {prose.count(refused, 'partition')}, so nothing was published.")
+        resource.fail_if_undelivered(report.deliveries)
+
+    return _job(BACKFILL, "Rebuild a product's range and what depends on it, and release all of it or nothing.", step)
+
+
+def _evaluation(
+    result: dg.AssetCheckResult, known: dict[dg.AssetCheckKey, dg.AssetCheckSpec]
+) -> dg.AssetCheckEvaluation | None:
+    assert result.asset_key and result.check_name
+    if dg.AssetCheckKey(result.asset_key, result.check_name) not in known:
+        return None
+    return dg.AssetCheckEvaluation(
+        result.asset_key,
+        result.check_name,
+        result.passed,
+        result.metadata,
+        severity=result.severity,
+        description=result.description,
+    )
+
+
+def deliver_job() -> dg.JobDefinition:
+    @dg.op(name="drain_outbox", required_resource_keys={resource.KEY})
+    def step(context: dg.OpExecutionContext) -> None:
+        with resource.access(context).open(context, from_files=False) as own:
+            done = actions.deliver(own)
+        context.log.info("\n".join(done.lines))
+        resource.fail_if_undelivered(done.deliveries)
+
+    return _job(DELIVER, "Write the warehouse and the managed copies that are behind.", step)

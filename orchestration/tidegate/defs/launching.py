@@ -1,0 +1,61 @@
+"""Executes the jobs from the command line, so that their runs show in the UI."""
+
+import os
+import warnings
+from collections.abc import Mapping
+
+import dagster as dg
+from filelock import FileLock
+
+from tidegate.defs.assets import STEP
+from tidegate.defs.automation import RUN
+from tidegate.defs.factory import build_definitions
+from tidegate.defs.instance import LOCATION, instance_folder
+from tidegate.defs.jobs import BACKFILL
+from tidegate.defs.partitioning import range_tags
+from tidegate.defs.resource import Access
+from tidegate.errors import TidegateError
+from tidegate.ledger.context import Context
+from tidegate.pipeline.runs import Report
+from tidegate.project.partitions import Period
+
+
+def launch_run(context: Context, first: str | None, last: str | None, shown: Period | None) -> Report:
+    config = {"everything": True, "first": first, "last": last, "settle_seconds": 0.0}
+    return _launch(context, RUN, {STEP: {"config": config}}, range_tags(context.project, shown))
+
+
+def launch_backfill(context: Context, form: Mapping[str, object]) -> Report:
+    return _launch(context, BACKFILL, {f"{BACKFILL}_form": {"config": {**form, "settle_seconds": 0.0}}}, {})
+
+
+def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[str, str]) -> Report:
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    access = Access(context.home.root, context.actor, context.progress)
+    folder = instance_folder(context.home)
+    folder.mkdir(parents=True, exist_ok=True)
+    # Dagster creates its SQLite tables without a lock.
+    with FileLock(folder / ".opening.lock"):
+        instance = dg.DagsterInstance.from_config(str(folder))
+    with instance, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        result = (
+            build_definitions(context.home.root, access)
+            .resolve_job_def(job)
+            .execute_in_process(
+                {"ops": steps, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+                instance=instance,
+                partition_key=tags.pop("dagster/partition", None),
+                # The repository tag lists the run on its job's page.
+                tags={**tags, ".dagster/repository": f"__repository__@{LOCATION}", "user": context.actor},
+                raise_on_error=False,
+            )
+        )
+    if not access.outcomes:
+        errors = [event.step_failure_data.error for event in result.all_events if event.is_step_failure]
+        if any(error and "Interrupted" in (error.cls_name or "") for error in errors):
+            raise KeyboardInterrupt
+        raise TidegateError(f"The Dagster run {result.run_id} stopped early. {errors[0] if errors else ''}".strip())
+    if isinstance(outcome := access.outcomes[-1], Exception):
+        raise outcome
+    return outcome

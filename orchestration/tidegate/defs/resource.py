@@ -1,0 +1,62 @@
+"""How a step reaches its project."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import dagster as dg
+
+from tidegate.delivery.delivering import Delivery
+from tidegate.errors import TidegateError
+from tidegate.ledger.context import Context, load_context, open_context
+from tidegate.pipeline import wording
+from tidegate.pipeline.runs import Report
+from tidegate.project.settings import find_home
+
+KEY = "tidegate"
+Step = dg.OpExecutionContext | dg.AssetExecutionContext
+
+
+@dataclass
+class Access:
+    """The command line passes its own, to show progress and to learn how the run ended."""
+
+    root: Path
+    actor: str = "dagster"
+    progress: Callable[[str], None] | None = None
+    outcomes: list[Report | Exception] = field(default_factory=list)
+
+    @contextmanager
+    def open(self, step: Step, *, from_files: bool, actor: str | None = None) -> Iterator[Context]:
+        """Read the project afresh, so that a run never acts on what the code location loaded hours ago."""
+
+        def progress(message: str) -> None:
+            if self.progress:
+                self.progress(message)
+            # Each log line is an event in Dagster's storage, so only the long steps get one.
+            if message.startswith("Building"):
+                step.log.info(message)
+
+        try:
+            context = (load_context if from_files else open_context)(find_home(self.root))
+            yield replace(context, actor=actor or self.actor, run=step.run.run_id, progress=progress)
+        except Exception as error:
+            self.outcomes.append(error)
+            if isinstance(error, TidegateError):
+                raise dg.Failure(str(error), allow_retries=False) from None
+            raise
+
+    def tell(self, step: Step, context: Context, report: Report) -> None:
+        self.outcomes.append(report)
+        (step.log.warning if report.data_said_no else step.log.info)("\n".join(wording.report_lines(context, report)))
+
+
+def access(step: Step) -> Access:
+    found: Access = getattr(step.resources, KEY)
+    return found
+
+
+def fail_if_undelivered(deliveries: Iterable[Delivery]) -> None:
+    if failed := [delivery for delivery in deliveries if delivery.error]:
+        raise dg.Failure("\n".join(wording.delivery_lines(failed)))

@@ -1,0 +1,129 @@
+"""Which files have landed, and which of them are new."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tidegate import clock, digests
+from tidegate.ledger import batches
+from tidegate.ledger.context import Context
+from tidegate.project.landing_paths import PathPattern
+from tidegate.project.partitions import WHOLE, Grain, KeyRange
+from tidegate.project.project import Feed
+
+_UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
+# A write this soon after the last one may leave a file's timestamps as they were.
+_TIMESTAMP_GRAIN_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class LandedFile:
+    feed: str
+    partition: str
+    # Its path below the feed's landing folder.
+    name: str
+    path: Path
+    # Changes whenever its content does.
+    signature: str
+
+
+@dataclass
+class Arrivals:
+    files: list[LandedFile] = field(default_factory=list)
+    # Why files that were seen are not among them.
+    notes: list[str] = field(default_factory=list)
+
+
+def signature(path: Path) -> str:
+    stat = path.stat()
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
+
+
+def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Arrivals:
+    """Find the files that differ from the latest batch of their name and have lain still for `settle_seconds`."""
+    arrivals = Arrivals()
+    hashes = _HashCache(context.home.cache / "landed.json")
+    for name, keys in wanted.items():
+        with context.ledger.read() as tx:
+            latest = batches.latest_by_name(tx, name)
+        for file in _landed(context, context.project.feeds[name], keys, arrivals.notes):
+            try:
+                # The time of last change, because a copy can give a file any modification time.
+                quiet = clock.machine_seconds() - file.path.stat().st_ctime
+                if file.name in latest and hashes.of(file, quiet) == latest[file.name].sha256:
+                    continue
+            except OSError as error:
+                arrivals.notes.append(cannot_open(context, file, error))
+                continue
+            if 0 <= quiet < settle_seconds:
+                arrivals.notes.append(f"{context.home.shown(file.path)} may still be being written, and was left.")
+            else:
+                arrivals.files.append(file)
+    hashes.save()
+    return arrivals
+
+
+def cannot_open(context: Context, file: LandedFile, error: OSError) -> str:
+    return f"{context.home.shown(file.path)} cannot be opened ({error.strerror}), and was left. Check its permissions."
+
+
+def _landed(context: Context, feed: Feed, keys: KeyRange, notes: list[str]) -> Iterator[LandedFile]:
+    table = feed.table
+    assert table.landing
+    pattern = PathPattern(table.landing.path, table.grain or Grain.DAY)
+    folder = context.home.path(pattern.folder)
+    first = context.project.first_key(table.grain) if table.grain else WHOLE
+    for name in sorted(filter(pattern.matches, _names_below(folder, pattern.depth))):
+        try:
+            name.encode()
+            partition = pattern.partition(name) if table.grain else WHOLE
+            if partition >= first and partition in keys:
+                yield LandedFile(feed.name, partition, name, folder / name, signature(folder / name))
+        except UnicodeEncodeError:
+            notes.append(f"The name {name!a} is not UTF-8 text, so the file was left. Rename it.")
+        except ValueError:
+            notes.append(f"{context.home.shown(folder / name)} names no real {table.grain}, and was left. Rename it.")
+        except FileNotFoundError:
+            continue
+
+
+def _names_below(folder: Path, depth: int | None) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder, followlinks=depth is not None):
+        below = Path(parent).relative_to(folder)
+        deeper = depth is None or len(below.parts) < depth
+        folders[:] = [name for name in folders if deeper and not name.startswith((".", "_temporary"))]
+        for name in files:
+            if not name.startswith((".", "~$")) and not name.lower().endswith(_UNFINISHED_SUFFIXES):
+                yield (below / name).as_posix()
+
+
+class _HashCache:
+    """Spares each run from reading the whole history of landed files again. Losing it costs only time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._changed = False
+        try:
+            self._known: dict[str, list[str]] = json.loads(path.read_bytes())
+        except (OSError, ValueError):
+            self._known = {}
+
+    def of(self, file: LandedFile, quiet_seconds: float) -> str:
+        known = self._known.get(str(file.path))
+        if known and known[0] == file.signature:
+            return known[1]
+        digest = digests.of_file(file.path)
+        if quiet_seconds > _TIMESTAMP_GRAIN_SECONDS:
+            self._known[str(file.path)] = [file.signature, digest]
+            self._changed = True
+        return digest
+
+    def save(self) -> None:
+        if self._changed:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            staged = self._path.with_name(f".{uuid.uuid4().hex}")
+            staged.write_text(json.dumps(self._known))
+            staged.replace(self._path)

@@ -1,0 +1,97 @@
+"""What people decide about batches: add to quarantine, release from it, reject."""
+
+from sqlalchemy import Connection
+
+from tidegate import prose
+from tidegate.errors import Refusal, TidegateError
+from tidegate.intake.standing import read_standing, supersede
+from tidegate.ledger import audits, batches, journal, labels, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, BatchState, Caveat, Label
+from tidegate.ledger.releases import Slot
+from tidegate.project.partitions import WHOLE
+from tidegate.project.rules import Typed
+
+
+def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]:
+    table = context.project.table(feed)
+    if feed not in context.project.feeds:
+        raise TidegateError(f"{feed} is a product, and has no batches. To stop it, use: tidegate hold {feed}")
+    if bool(table.grain) != bool(partition):
+        raise TidegateError(f"Name a partition after {feed}." if table.grain else f"{feed} has no partitions.")
+    with context.ledger.read() as tx:
+        found = [
+            batch.id
+            for batch in batches.standing(tx, feed)
+            if batch.partition == (partition or WHOLE) and (batch.state is BatchState.ACCEPTED or batch.found_bad)
+        ]
+    if not found:
+        subject = prose.subject(feed, partition or WHOLE)
+        raise TidegateError(f"{subject} has no accepted batch. See them all with: tidegate quarantine list --all")
+    return found
+
+
+def add(context: Context, batch_ids: list[int], reason: str) -> dict[Slot, Label]:
+    """Mark accepted batches as bad, and return the published partitions that this relabels."""
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        for batch in (batches.get(tx, batch_id) for batch_id in batch_ids):
+            if batch.found_bad:
+                continue
+            if batch.state in (BatchState.QUARANTINED, BatchState.REJECTED):
+                raise Refusal(f"Batch {batch.id} is {batch.state} already, and nothing was built from it.")
+            # A superseded batch stays so, but what is still published from it becomes suspect all the same.
+            state = BatchState.QUARANTINED if batch.state is BatchState.ACCEPTED else batch.state
+            batches.change(tx, batch, state=state, found_bad=True)
+            journal.note_batch(tx, context, "found bad", batch, reason)
+        return labels.refresh(tx, context)
+
+
+def release(context: Context, batch_id: int, reason: str) -> Batch:
+    """Accept a quarantined batch as it is. If it breaks a rule, what is built from it is provisional."""
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        batch = _in_quarantine(tx, batch_id, unless=BatchState.ACCEPTED)
+        if batch.state is BatchState.ACCEPTED:
+            return batch
+        table = context.project.table(batch.feed)
+        broken = {result.rule for result in audits.get(tx, batch.audit_id).results if result.blocks}
+        if batch.rows is None or any(isinstance(rule.test, Typed) and rule.id in broken for rule in table.rules):
+            raise Refusal(
+                f"Batch {batch.id} cannot be released: not all of it could be read, so values would be lost. "
+                "Land a corrected file, or correct the contract."
+            )
+        rivals = read_standing(tx, context.project, batch.feed, batch.partition, batch.name).rivals
+        if newer := [rival for rival in rivals if rival.id > batch.id]:
+            raise Refusal(f"Batch {newer[0].id} landed later in its place. Release or reject that one first.")
+        caveat = Caveat.WAIVER if broken else batch.caveat
+        batch = batches.change(tx, batch, state=BatchState.ACCEPTED, found_bad=False, caveat=caveat)
+        journal.note_batch(tx, context, "released from quarantine", batch, reason)
+        supersede(tx, context, batch, rivals)
+        labels.refresh(tx, context)
+        return batch
+
+
+def reject(context: Context, batch_id: int, reason: str) -> Batch:
+    """Resolve a quarantine without the batch. Its bytes are kept."""
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        batch = _in_quarantine(tx, batch_id, unless=BatchState.REJECTED)
+        if batch.state is BatchState.QUARANTINED:
+            batch = batches.change(tx, batch, state=BatchState.REJECTED)
+            journal.note_batch(tx, context, "rejected", batch, reason)
+        return batch
+
+
+def _in_quarantine(tx: Connection, batch_id: int, unless: BatchState) -> Batch:
+    """Asking twice for the same thing is no mistake."""
+    batch = batches.get(tx, batch_id)
+    if batch.state not in (BatchState.QUARANTINED, unless):
+        raise Refusal(f"Batch {batch.id} is {batch.state}, not in quarantine. See: tidegate quarantine list")
+    return batch
+
+
+def last_good(tx: Connection, batch: Batch) -> Batch | None:
+    columns = schema.batches.c
+    earlier = batches.find(tx, columns.feed == batch.feed, columns.state == BatchState.ACCEPTED)
+    return next((other for other in reversed(earlier) if other.partition <= batch.partition), None)

@@ -1,0 +1,104 @@
+"""What every step works with: a project, its ledger and store, and who is acting."""
+
+import getpass
+import os
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, select, update
+
+from tidegate import clock
+from tidegate.errors import TidegateError
+from tidegate.ledger import schema
+from tidegate.ledger.database import Ledger
+from tidegate.ledger.rows import add_all
+from tidegate.project.project import Project
+from tidegate.project.settings import Home
+from tidegate.store.files import Store
+
+if TYPE_CHECKING:
+    from tidegate.project.dbt.parsing import ParsedDbt
+    from tidegate.project.loading import Loaded
+
+
+def current_actor() -> str:
+    try:
+        return os.environ.get("TIDEGATE_ACTOR") or getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+@dataclass(frozen=True)
+class Context:
+    home: Home
+    ledger: Ledger
+    store: Store
+    project: Project
+    # Present when the project was loaded from its files, as a build needs it to be.
+    dbt: "ParsedDbt | None" = None
+    actor: str = field(default_factory=current_actor)
+    run: str = field(default_factory=lambda: str(uuid.uuid4()))
+    progress: Callable[[str], None] = lambda message: None
+
+
+def open_context(home: Home) -> Context:
+    """Use the ledger's last valid project, so that it works at once, even while a contract is half edited."""
+    ledger = Ledger(home.ledger)
+    with ledger.read() as tx:
+        digest = last_project(tx)
+        project = project_named(tx, digest) if digest else None
+    return Context(home, ledger, Store(home.store), project) if project else load_context(home)
+
+
+def load_context(home: Home) -> Context:
+    """Load the project from its files, and record it as the last valid one."""
+    from tidegate.project.loading import load
+
+    loaded = load(home)
+    context = Context(home, Ledger(home.ledger), Store(home.store), loaded.project)
+    _register(context, loaded)
+    return replace(context, dbt=loaded.dbt)
+
+
+def last_project(tx: Connection) -> str | None:
+    return tx.scalar(select(schema.projects.c.digest).order_by(schema.projects.c.turn.desc()).limit(1))
+
+
+def project_named(tx: Connection, digest: str) -> Project:
+    document: str = tx.execute(
+        select(schema.projects.c.document).where(schema.projects.c.digest == digest)
+    ).scalar_one()
+    return Project.from_json(document)
+
+
+def edited_since_loaded(context: Context) -> bool:
+    from tidegate.project.sources import read_sources
+
+    with context.ledger.read() as tx:
+        recorded = tx.scalar(
+            select(schema.projects.c.sources).where(schema.projects.c.digest == context.project.digest)
+        )
+    try:
+        return bool(read_sources(context.home).digest != recorded)
+    except (TidegateError, OSError):
+        return True
+
+
+def _register(context: Context, loaded: "Loaded") -> None:
+    project, projects = loaded.project, schema.projects
+    with context.ledger.read() as tx:
+        known = tx.scalar(select(projects.c.sources).where(projects.c.digest == project.digest))
+        if last_project(tx) == project.digest and known == loaded.sources.digest:
+            return
+    with TemporaryDirectory(prefix="tidegate-") as folder:
+        loaded.sources.write_archive(Path(folder, "project.zip"))
+        archive = context.store.put("projects", Path(folder, "project.zip"), ".zip")
+    with context.ledger.write() as tx:
+        latest = {"turn": tx.scalar(select(schema.turns.c.turn)), "sources": loaded.sources.digest}
+        if not tx.execute(update(projects).where(projects.c.digest == project.digest).values(latest)).rowcount:
+            first = {"digest": project.digest, "document": project.to_json(), "archive": archive}
+            add_all(tx, projects, [first | latest | {"first_loaded_at": clock.now()}])

@@ -1,0 +1,48 @@
+"""The append-only record of who did what, and why."""
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from tidegate import clock
+from tidegate.errors import TidegateError
+from tidegate.ledger import schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, Event
+from tidegate.ledger.rows import add, records
+
+
+def note(
+    tx: Connection,
+    context: Context,
+    kind: str,
+    subject: str,
+    *,
+    partition: str = "",
+    reason: str = "",
+    batch_id: int | None = None,
+) -> None:
+    add(
+        tx,
+        schema.events,
+        at=clock.now(),
+        actor=context.actor,
+        run=context.run,
+        kind=kind,
+        subject=subject,
+        partition=partition,
+        reason=reason,
+        batch_id=batch_id,
+    )
+
+
+def note_batch(tx: Connection, context: Context, kind: str, batch: Batch, reason: str = "") -> None:
+    note(tx, context, kind, batch.feed, partition=batch.partition, reason=reason, batch_id=batch.id)
+
+
+def events(tx: Connection, *conditions: ColumnElement[bool]) -> list[Event]:
+    return records(Event, tx, select(schema.events).where(*conditions).order_by(schema.events.c.id))
+
+
+def required_reason(reason: str) -> str:
+    if not reason.strip():
+        raise TidegateError("The reason is empty. Say why: it is what the next person on call will read.")
+    return reason.strip()

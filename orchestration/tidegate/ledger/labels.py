@@ -1,0 +1,89 @@
+"""Labels follow from what published rows stand on. They are worked out again whenever that changes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, or_
+
+from tidegate import prose
+from tidegate.ledger import batches, journal, outbox, releases, schema, versions
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, Caveat, Label, Release, Version
+from tidegate.ledger.releases import Shelves
+from tidegate.ledger.versions import Members
+
+Labelled = tuple[Label, str]
+_GOOD: Labelled = (Label.GOOD, "")
+_CAVEATS = {Caveat.WARNING: "broke a rule that only warns", Caveat.WAIVER: "was let through by hand"}
+
+
+def _worst(labels: Iterable[Labelled]) -> Labelled:
+    return max(labels, key=lambda labelled: list(Label).index(labelled[0]), default=_GOOD)
+
+
+@dataclass(frozen=True)
+class Labeller:
+    published: Shelves
+    # Only the batches that are found bad or have a caveat.
+    marked: Mapping[int, Batch]
+    members: Mapping[str, Members]
+    versions: Mapping[int, Version]
+    _by_inputs: dict[str, Labelled] = field(default_factory=dict)
+
+    def label(self, version: Version) -> Labelled:
+        if version.inputs not in self._by_inputs:
+            members = self.members[version.inputs]
+            self._by_inputs[version.inputs] = _worst(
+                [
+                    *(self._of_batch(self.marked[batch]) for batch in members.batches if batch in self.marked),
+                    *(self.label(self._standing_for(self.versions[other])) for other in members.versions),
+                ]
+            )
+        own = _GOOD
+        if version.caveat:
+            own = Label.PROVISIONAL, f"{prose.subject(version.product, version.partition)} {_CAVEATS[version.caveat]}"
+        return _worst([own, self._by_inputs[version.inputs]])
+
+    def _standing_for(self, version: Version) -> Version:
+        """Rows that a later build confirmed stand on that build's inputs."""
+        now = self.published.get(version.product, {}).get(version.partition)
+        return now.basis if now and now.version.digest == version.digest else version
+
+    @staticmethod
+    def _of_batch(batch: Batch) -> Labelled:
+        which = f"batch {batch.id} of {prose.subject(batch.feed, batch.partition)}"
+        if batch.found_bad:
+            return Label.SUSPECT, f"{which} was found bad"
+        return (Label.PROVISIONAL, f"{which} {_CAVEATS[batch.caveat]}") if batch.caveat else _GOOD
+
+
+def read_labeller(tx: Connection, published: Shelves) -> Labeller:
+    members: dict[str, Members] = {}
+    known: dict[int, Version] = {}
+    wanted = {entry.basis.inputs for shelf in published.values() for entry in shelf.values()}
+    while wanted:
+        found = versions.members_of(tx, wanted)
+        members |= found
+        upstream = versions.by_id(tx, (other for each in found.values() for other in each.versions))
+        known |= upstream
+        wanted = {version.inputs for version in upstream.values()} - members.keys()
+    marked = batches.find(tx, or_(schema.batches.c.found_bad, schema.batches.c.caveat.is_not(None)))
+    return Labeller(published, {batch.id: batch for batch in marked}, members, known)
+
+
+def refresh(tx: Connection, context: Context, release: Release | None = None) -> dict[releases.Slot, Label]:
+    """Bring every label up to date, queue deliveries for what readers should now see, and return what changed."""
+    published = releases.published(tx)
+    labeller = read_labeller(tx, published)
+    changed = {}
+    for product, shelf in published.items():
+        for partition, entry in shelf.items():
+            label, reason = labeller.label(entry.basis)
+            if (label, reason) != (entry.label, entry.label_reason):
+                releases.set_label(tx, (product, partition), label, reason, in_release=release)
+                journal.note(tx, context, f"labelled {label}", product, partition=partition, reason=reason)
+                changed[product, partition] = label
+    moved = releases.changes(tx, schema.changes.c.release_id == release.id) if release else []
+    for product in sorted({product for product, _ in changed} | {change.product for change in moved}):
+        outbox.queue(tx, outbox.Topic.DELIVER, product)
+    return changed

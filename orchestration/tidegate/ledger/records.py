@@ -1,0 +1,181 @@
+"""What the ledger holds, as frozen values."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from tidegate.project.rules import Group, Severity
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    ERRORED = "errored"
+    SKIPPED = "skipped"
+
+
+class BatchState(StrEnum):
+    ACCEPTED = "accepted"
+    QUARANTINED = "quarantined"
+    SUPERSEDED = "superseded"
+    REJECTED = "rejected"
+
+
+class Label(StrEnum):
+    """From best to worst."""
+
+    GOOD = "good"
+    PROVISIONAL = "provisional"
+    STALE = "stale"
+    SUSPECT = "suspect"
+    WITHDRAWN = "withdrawn"
+
+
+class Caveat(StrEnum):
+    """Why something went through without a clean pass."""
+
+    WARNING = "warning"
+    WAIVER = "waiver"
+
+
+class ReleaseKind(StrEnum):
+    PUBLICATION = "publication"
+    RESTATEMENT = "restatement"
+    ROLLBACK = "rollback"
+
+
+@dataclass(frozen=True)
+class Result:
+    """One rule's outcome. `message` can quote data, so it is kept in the store, as are the `failing` rows."""
+
+    rule: str
+    group: Group
+    severity: Severity
+    outcome: Outcome
+    column: str | None = None
+    failed_rows: int = 0
+    expected: str = ""
+    actual: str = ""
+    dimension: str | None = None
+    message: str = ""
+    failing: str | None = None
+
+    @property
+    def blocks(self) -> bool:
+        return self.severity is Severity.ERROR and self.outcome is not Outcome.PASSED
+
+    @property
+    def warns(self) -> bool:
+        return self.severity is Severity.WARNING and self.outcome is not Outcome.PASSED
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: int
+    feed: str
+    partition: str
+    name: str
+    sha256: str
+    original: str
+    state: BatchState
+    landed_at: datetime
+    # Missing if the file could not be read.
+    rows: str | None = None
+    row_count: int | None = None
+    # The latest judgement, and a fingerprint of all that it looked at besides the file.
+    audit_id: int | None = None
+    context: str = ""
+    caveat: Caveat | None = None
+    # A person found it bad after it was accepted.
+    found_bad: bool = False
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    product: str
+    partition: str
+    # Missing if dbt could not build it.
+    rows: str | None
+    row_count: int
+    # Fingerprints: of its rows, of all its inputs, of the inputs whose change calls for a rebuild, of its code and
+    # contract, and of the tables that only its dbt tests read.
+    digest: str
+    inputs: str
+    triggers: str
+    code: str
+    tested_against: str
+    project: str
+    built_at: datetime
+    # When the gate last let it through.
+    passed_at: datetime | None = None
+    caveat: Caveat | None = None
+
+
+@dataclass(frozen=True)
+class Published:
+    """`basis` is the latest build to give the same rows as `version`: its inputs are what those rows stand on now."""
+
+    version: Version
+    basis: Version
+    release: int
+    label: Label = Label.GOOD
+    label_reason: str = ""
+
+
+@dataclass(frozen=True)
+class Release:
+    id: int
+    kind: ReleaseKind
+    made_at: datetime
+    actor: str
+    reason: str
+    run: str
+    project: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One partition's part in a release. Without a version, the release took the partition away."""
+
+    release_id: int
+    product: str
+    partition: str
+    version_id: int | None
+    label: Label
+
+
+@dataclass(frozen=True)
+class Hold:
+    id: int
+    subject: str
+    reason: str
+    actor: str
+    placed_at: datetime
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """A waiver's cover of one partition, for as long as what failed has the fingerprint `inputs`."""
+
+    id: int
+    product: str
+    rule: str
+    partition: str
+    inputs: str
+    reason: str
+    actor: str
+    granted_at: datetime
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    at: datetime
+    actor: str
+    run: str
+    kind: str
+    subject: str
+    partition: str
+    batch_id: int | None
+    reason: str

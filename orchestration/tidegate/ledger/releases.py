@@ -1,0 +1,97 @@
+"""Releases, and the pointers that say which versions are published."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+
+from tidegate import clock
+from tidegate.errors import TidegateError
+from tidegate.ledger import schema, versions
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Change, Label, Published, Release, ReleaseKind, Version
+from tidegate.ledger.rows import add_all, records
+
+# A product and one of its partitions.
+Slot = tuple[str, str]
+# By product, then by partition in time order.
+Shelves = dict[str, dict[str, Published]]
+
+_published, _changes, _releases = schema.published, schema.changes, schema.releases
+
+
+def latest_number(tx: Connection) -> int:
+    return tx.scalar(select(func.max(_releases.c.id))) or 0
+
+
+def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Release]:
+    return records(Release, tx, select(_releases).where(*conditions).order_by(_releases.c.id))
+
+
+def get(tx: Connection, number: int) -> Release:
+    latest = latest_number(tx)
+    if not 1 <= number <= latest:
+        known = f"The latest is {latest}; see: tidegate history" if latest else "Nothing has been published yet."
+        raise TidegateError(f"There is no release {number}. {known}")
+    return find(tx, _releases.c.id == number)[0]
+
+
+def changes(tx: Connection, *conditions: ColumnElement[bool]) -> list[Change]:
+    found = records(Change, tx, select(_changes).where(*conditions))
+    return sorted(found, key=lambda change: (change.release_id, change.product, change.partition))
+
+
+def published(tx: Connection) -> Shelves:
+    rows = sorted(tx.execute(select(_published)), key=lambda row: row.partition)
+    known = versions.by_id(tx, (version for row in rows for version in (row.version_id, row.basis_id)))
+    shelves: Shelves = {}
+    for row in rows:
+        shelves.setdefault(row.product, {})[row.partition] = Published(
+            known[row.version_id], known[row.basis_id], row.release_id, Label(row.label), row.label_reason
+        )
+    return shelves
+
+
+def published_at(tx: Connection, number: int) -> Shelves:
+    """Return what was published once release `number` was made, with the labels that it was released under."""
+    last = {(change.product, change.partition): change for change in changes(tx, _changes.c.release_id <= number)}
+    known = versions.by_id(tx, (change.version_id for change in last.values() if change.version_id))
+    shelves: Shelves = {}
+    for (product, partition), change in sorted(last.items()):
+        if change.version_id:
+            version = known[change.version_id]
+            shelves.setdefault(product, {})[partition] = Published(version, version, change.release_id, change.label)
+    return shelves
+
+
+def make(
+    tx: Connection, context: Context, kind: ReleaseKind, reason: str, moves: Mapping[Slot, Version | None]
+) -> Release:
+    """Publish versions, or take partitions away. Labelling them is the caller's next step."""
+    release = Release(
+        latest_number(tx) + 1, kind, clock.now(), context.actor, reason, context.run, context.project.digest
+    )
+    add_all(tx, _releases, [asdict(release)])
+    for (product, partition), version in moves.items():
+        row = {"release_id": release.id, "product": product, "partition": partition, "label": Label.GOOD}
+        add_all(tx, _changes, [row | {"version_id": version and version.id}])
+        tx.execute(delete(_published).where(*_at(product, partition)))
+        if version:
+            add_all(tx, _published, [row | {"version_id": version.id, "basis_id": version.id, "label_reason": ""}])
+    return release
+
+
+def confirm(tx: Connection, basis: Version) -> None:
+    """Record that another build gave the rows that are already published."""
+    tx.execute(update(_published).where(*_at(basis.product, basis.partition)).values(basis_id=basis.id))
+
+
+def set_label(tx: Connection, slot: Slot, label: Label, reason: str, *, in_release: Release | None) -> None:
+    tx.execute(update(_published).where(*_at(*slot)).values(label=label, label_reason=reason))
+    if in_release:
+        same = _changes.c.release_id == in_release.id, _changes.c.product == slot[0], _changes.c.partition == slot[1]
+        tx.execute(update(_changes).where(*same).values(label=label))
+
+
+def _at(product: str, partition: str) -> tuple[ColumnElement[bool], ...]:
+    return _published.c.product == product, _published.c.partition == partition

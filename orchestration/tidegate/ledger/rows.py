@@ -1,0 +1,58 @@
+"""Between table rows and records."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from enum import Enum
+from functools import cache
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from sqlalchemy import Connection, Executable, Table, insert
+
+Record = TypeVar("Record")
+
+
+@cache
+def _converters(kind: Any) -> dict[str, Callable[[Any], Any] | None]:
+    hints = get_type_hints(kind)
+    return {
+        field.name: next(
+            (part for part in (hints[field.name], *get_args(hints[field.name])) if _is_enum(part)),
+            None,
+        )
+        for field in fields(kind)
+    }
+
+
+def _is_enum(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Enum)
+
+
+def record(kind: type[Record], row: Any) -> Record:
+    """Make a record from the columns of a row mapping that are named like its fields."""
+    return kind(
+        **{
+            name: convert(row[name]) if convert and row[name] is not None else row[name]
+            for name, convert in _converters(kind).items()  # type: ignore[arg-type]
+            if name in row
+        }
+    )
+
+
+def records(kind: type[Record], tx: Connection, query: Executable) -> list[Record]:
+    return [record(kind, row) for row in tx.execute(query).mappings()]
+
+
+def add(tx: Connection, table: Table, /, **values: object) -> int:
+    """Insert one row, and return its id."""
+    new_id: int = tx.execute(insert(table).values(values).returning(table.c.id)).scalar_one()
+    return new_id
+
+
+def add_all(tx: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        tx.execute(insert(table), rows)
+
+
+def in_chunks(values: Sequence[Record]) -> Iterator[Sequence[Record]]:
+    """Databases limit the length of an IN list."""
+    return (values[start : start + 5000] for start in range(0, len(values), 5000))

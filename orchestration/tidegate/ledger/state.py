@@ -1,0 +1,35 @@
+"""All that planning and the gate decide on, read at one instant."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, select
+
+from tidegate.ledger import batches, releases, schema
+from tidegate.ledger.records import Batch, BatchState, Hold, Waiver
+from tidegate.ledger.releases import Shelves
+from tidegate.ledger.rows import records
+
+
+@dataclass(frozen=True)
+class State:
+    # By feed, in order of partition and name.
+    accepted: dict[str, list[Batch]] = field(default_factory=dict)
+    quarantined: dict[str, list[Batch]] = field(default_factory=dict)
+    published: Shelves = field(default_factory=dict)
+    holds: list[Hold] = field(default_factory=list)
+    # By product, partition, rule and the fingerprint of what failed.
+    waivers: dict[tuple[str, str, str, str], Waiver] = field(default_factory=dict)
+
+
+def read_state(tx: Connection) -> State:
+    state = State(published=releases.published(tx), holds=active_holds(tx))
+    for batch in batches.standing(tx):
+        group = state.accepted if batch.state is BatchState.ACCEPTED else state.quarantined
+        group.setdefault(batch.feed, []).append(batch)
+    for waiver in records(Waiver, tx, select(schema.waivers, schema.waiver_scopes).join(schema.waiver_scopes)):
+        state.waivers[waiver.product, waiver.partition, waiver.rule, waiver.inputs] = waiver
+    return state
+
+
+def active_holds(tx: Connection) -> list[Hold]:
+    return records(Hold, tx, select(schema.holds).where(schema.holds.c.lifted_at.is_(None)).order_by(schema.holds.c.id))

@@ -1,0 +1,57 @@
+"""Versions, and the inputs behind them."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from tidegate.ledger import schema
+from tidegate.ledger.records import Version
+from tidegate.ledger.rows import add, add_all, in_chunks, records
+
+_versions, _members = schema.versions, schema.input_members
+
+
+@dataclass(frozen=True)
+class Members:
+    batches: list[int] = field(default_factory=list)
+    versions: list[int] = field(default_factory=list)
+
+
+def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
+    return records(Version, tx, select(_versions).where(*conditions).order_by(_versions.c.id))
+
+
+def by_id(tx: Connection, ids: Iterable[int]) -> dict[int, Version]:
+    return {
+        version.id: version for chunk in in_chunks(sorted(set(ids))) for version in find(tx, _versions.c.id.in_(chunk))
+    }
+
+
+def built_from(tx: Connection, product: str, inputs: Iterable[str]) -> list[Version]:
+    """Return a product's versions with any of these input fingerprints."""
+    return [
+        version
+        for chunk in in_chunks(sorted(set(inputs)))
+        for version in find(tx, _versions.c.product == product, _versions.c.inputs.in_(chunk))
+    ]
+
+
+def save(tx: Connection, version: Version, members: Members, run: str) -> Version:
+    if not tx.scalar(select(schema.input_sets.c.digest).where(schema.input_sets.c.digest == version.inputs)):
+        add_all(tx, schema.input_sets, [{"digest": version.inputs}])
+        pairs = [*((batch, None) for batch in members.batches), *((None, other) for other in members.versions)]
+        add_all(tx, _members, [{"inputs": version.inputs, "batch_id": a, "version_id": b} for a, b in pairs])
+    values = {key: value for key, value in asdict(version).items() if key != "id"}
+    return replace(version, id=add(tx, _versions, run=run, **values))
+
+
+def members_of(tx: Connection, inputs: Iterable[str]) -> dict[str, Members]:
+    found = {digest: Members() for digest in inputs}
+    for chunk in in_chunks(sorted(found)):
+        for row in tx.execute(select(_members).where(_members.c.inputs.in_(chunk)).order_by(_members.c.id)):
+            if row.batch_id is None:
+                found[row.inputs].versions.append(row.version_id)
+            else:
+                found[row.inputs].batches.append(row.batch_id)
+    return found

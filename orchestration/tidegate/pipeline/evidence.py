@@ -1,0 +1,46 @@
+"""Failing rows, read back from the store."""
+
+import shutil
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.engine.database import Scratch, scratch
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Result
+
+
+def _readable(space: Scratch, context: Context, result: Result, file: str | None) -> str:
+    """Return a query for the rows as text, with a value that could not be converted shown as it was written."""
+    assert result.failing
+    stored = sql.read_parquet([context.store.path(result.failing)])
+    columns = space.columns(stored)
+    shown = [f"{sql.text(file)} as file", f"{sql.LINE} as line"] if file and sql.LINE in columns else []
+    for name in columns:
+        if not name.startswith(sql.RESERVED_PREFIX):
+            value = f"{sql.name(name)}::varchar"
+            value = f"coalesce({sql.MISTYPED}[{sql.text(name)}], {value})" if sql.MISTYPED in columns else value
+            shown.append(f"{value} as {sql.name(name + '_' if shown and name.lower() in ('file', 'line') else name)}")
+    return f"select {', '.join(shown)} from {stored}"
+
+
+def failing_rows(context: Context, result: Result, file: str | None, limit: int) -> list[dict[str, str | int | None]]:
+    if not result.failing:
+        return []
+    with scratch() as space:
+        cursor = space.db.execute(f"{_readable(space, context, result, file)} limit {int(limit)}")
+        return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor.fetchall()]
+
+
+def export_failing_rows(context: Context, results: list[Result], file: str | None, path: Path) -> int:
+    """Write every failing row of every rule to a CSV file, and return how many there are."""
+    with scratch() as space:
+        parts = [
+            f"select {sql.text(result.rule)} as broken_rule, * from ({_readable(space, context, result, file)})"
+            for result in results
+            if result.failing
+        ]
+        rows = " union all by name ".join(parts or ["select '' as broken_rule where false"])
+        written = space.new_file(".csv")
+        count = int(space.value(f"copy ({rows}) to {sql.text(str(written))} (format csv, header)"))
+        shutil.copyfile(written, path)
+    return count

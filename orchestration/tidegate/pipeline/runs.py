@@ -1,0 +1,71 @@
+"""Intake, build, gate and delivery, in that order. Each step finds the last one's work in the ledger."""
+
+from dataclasses import dataclass, field
+
+from tidegate import digests
+from tidegate.delivery.delivering import Delivery, drain
+from tidegate.intake.landing import find_new
+from tidegate.intake.taking_in import due_again, take_in
+from tidegate.ledger import batches
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch
+from tidegate.ledger.state import read_state
+from tidegate.pipeline.requests import Request, wanted_keys
+from tidegate.publishing import releasing
+from tidegate.publishing.planning import make_plan
+from tidegate.publishing.releasing import Decision
+from tidegate.publishing.survey import survey
+
+
+@dataclass(frozen=True)
+class Report:
+    request: Request
+    decision: Decision
+    # New or newly accepted, as they stood when the run ended.
+    taken: list[Batch] = field(default_factory=list)
+    # Unresolved within the request, whenever they landed.
+    quarantined: list[Batch] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def data_said_no(self) -> bool:
+        refused = any(verdict.objections for verdict in self.decision.verdicts.values())
+        return refused or (bool(self.quarantined) and not self.request.scope.backfill)
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a run would find to do: partitions of feeds and products, and a fingerprint of why."""
+
+    slots: list[tuple[str, str]]
+    digest: str
+
+
+def find_work(context: Context, request: Request, *, retry_crashed: bool = True) -> Work:
+    wanted = wanted_keys(context.project, request)
+    files = find_new(context, wanted, request.settle_seconds).files
+    again = due_again(context, wanted)
+    with context.ledger.read() as tx:
+        due = survey(tx, context, request.scope, retry_crashed=retry_crashed).due
+    slots = [(item.feed, item.partition) for item in files] + [(b.feed, b.partition) for b in again.values()] + due
+    return Work(slots, digests.of(context.project.digest, [file.signature for file in files], list(again), due))
+
+
+def carry_out(context: Context, request: Request) -> Report:
+    project, scope = context.project, request.scope
+    wanted = wanted_keys(project, request)
+    intake = take_in(context, wanted, request.settle_seconds)
+    with context.ledger.read() as tx:
+        state = read_state(tx)
+        plan = make_plan(tx, project, state, scope)
+    if plan.builds:
+        from tidegate.publishing.building import Builder
+
+        Builder(context, state, plan).build_all()
+    decision = releasing.release(context, plan, scope, request.reason, publish=request.publish)
+    deliveries = drain(context)
+    with context.ledger.read() as tx:
+        taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
+        quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
+    return Report(request, decision, taken, quarantined, deliveries, intake.notes)

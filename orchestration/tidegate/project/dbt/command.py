@@ -1,0 +1,60 @@
+"""The one place that invokes dbt: in this process, silently, with telemetry off, on a database of Tidegate's own."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tidegate.project.project import DbtTarget
+
+# dbt keeps its flags, adapters and connection in globals.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def database_file(target: DbtTarget) -> str:
+    # DuckDB names a database after its file.
+    return f"{target.database}.duckdb"
+
+
+def invoke(
+    arguments: Sequence[str],
+    project_folder: Path,
+    work_folder: Path,
+    target: DbtTarget,
+    *,
+    manifest: Any = None,
+    on_event: Callable[[Any], None] | None = None,
+) -> Any:
+    """Run a dbt command, writing only below `work_folder`, and return its `dbtRunnerResult`."""
+    os.environ["DO_NOT_TRACK"] = "1"
+    from dbt.cli.main import dbtRunner
+
+    output = {
+        "type": "duckdb",
+        "path": str(work_folder / database_file(target)),
+        "schema": target.schema,
+        "keep_open": False,
+        "threads": 1,
+    }
+    profiles = {target.profile: {"target": target.name, "outputs": {target.name: output}}}
+    (work_folder / "profiles.yml").write_text(json.dumps(profiles))
+    # Spelled out even where they are defaults, so that DBT_* variables meant for the user's own runs change nothing.
+    flags = {
+        "--project-dir": project_folder,
+        "--profiles-dir": work_folder,
+        "--profile": target.profile,
+        "--target": target.name,
+        "--target-path": work_folder / "target",
+        "--log-path": work_folder / "logs",
+        "--log-level": "none",
+        "--log-level-file": "none",
+    }
+    switches = ["--no-send-anonymous-usage-stats", "--no-use-colors", "--no-fail-fast", "--no-defer", "--no-print"]
+    command = [*arguments, *switches, *(str(part) for flag in flags.items() for part in flag)]
+    with _ONE_AT_A_TIME:
+        result = dbtRunner(manifest, [on_event] if on_event else []).invoke(command)
+    if isinstance(result.exception, KeyboardInterrupt | SystemExit):
+        raise result.exception
+    return result

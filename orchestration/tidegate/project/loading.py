@@ -1,0 +1,76 @@
+"""Loads a project, from a cache by content where it can: parsing dbt takes seconds, and most runs change nothing."""
+
+import json
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from tidegate import clock, digests
+from tidegate.project.dbt.parsing import ParsedDbt
+from tidegate.project.project import Project
+from tidegate.project.settings import Home
+from tidegate.project.sources import Sources, read_sources
+
+_UNUSED_FOR_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Loaded:
+    project: Project
+    sources: Sources
+    dbt: ParsedDbt
+
+
+def load(home: Home) -> Loaded:
+    """Raises `InvalidProject` with every mistake found."""
+    sources, settings = read_sources(home), home.settings
+    shaping = (settings.start, settings.timezone, sorted(settings.teams), sources.dbt_folder)
+    folder = home.cache / "projects" / digests.of(sources.digest, shaping, _reader_version())[:32]
+    entry = _find(folder) or _add(home, sources, folder)
+    os.utime(folder)
+    return Loaded(Project.from_json((entry / "project.json").read_text(encoding="utf-8")), sources, ParsedDbt(entry))
+
+
+def _environment_digest(variables: list[str]) -> str:
+    return digests.of([(name, os.environ.get(name)) for name in variables])[:16]
+
+
+def _find(folder: Path) -> Path | None:
+    for listed in folder.glob("[!.]*/variables.json"):
+        if listed.parent.name == _environment_digest(json.loads(listed.read_bytes())):
+            return listed.parent
+    return None
+
+
+def _add(home: Home, sources: Sources, folder: Path) -> Path:
+    from tidegate.project.assembly import assemble
+
+    folder.mkdir(parents=True, exist_ok=True)
+    (home.state / ".gitignore").write_text("*\n")
+    for other in folder.parent.iterdir():
+        if other != folder and other.stat().st_mtime < clock.machine_seconds() - _UNUSED_FOR_SECONDS:
+            shutil.rmtree(other, ignore_errors=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as staging:
+        staged = Path(staging, "entry")
+        project, variables = assemble(home.settings, sources, staged)
+        (staged / "project.json").write_text(project.to_json(), encoding="utf-8")
+        (staged / "variables.json").write_text(json.dumps(sorted(variables)))
+        entry = folder / _environment_digest(sorted(variables))
+        try:
+            staged.rename(entry)
+        except OSError:
+            # Another process got there first, with the same content.
+            if not entry.exists():
+                raise
+    return entry
+
+
+@cache
+def _reader_version() -> str:
+    """An entry is only as good as the code that made it."""
+    own = [digests.of_file(path) for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    return digests.of(own, version("dbt-core"), version("dbt-duckdb"))

@@ -1,0 +1,161 @@
+"""A schema property as a typed column."""
+
+import re
+from datetime import date, datetime, time
+from decimal import Decimal, InvalidOperation
+
+from tidegate import sql
+from tidegate.project.documents import Node, Problems
+from tidegate.project.odcs.options import ColumnOptions, custom_properties, read_options, report_misspelt
+from tidegate.project.tables import Code, Column
+
+_PHYSICAL = {
+    "SMALLINT": "smallint int2 tinyint",
+    "INTEGER": "int integer int4 serial",
+    "BIGINT": "bigint int8 int64 long bigserial",
+    "DOUBLE": "double float float4 float8 real numeric decimal number",
+    "BOOLEAN": "bool boolean",
+    "DATE": "date",
+    "TIME": "time",
+    "TIMESTAMP": "timestamp datetime timestamp_ntz",
+    "TIMESTAMPTZ": "timestamptz timestamp_tz",
+    "VARCHAR": "varchar char text string uuid",
+    "JSON": "json jsonb",
+}
+# The types that a physical type may narrow each logical one to. The first is the default.
+_LOGICAL = {
+    "string": ("VARCHAR",),
+    "integer": ("BIGINT", "INTEGER", "SMALLINT"),
+    "number": ("DOUBLE", "DECIMAL", "BIGINT", "INTEGER", "SMALLINT"),
+    "boolean": ("BOOLEAN",),
+    # Version 3.0 has no logical type for times but this one.
+    "date": ("DATE", "TIMESTAMP", "TIMESTAMPTZ", "TIME"),
+    "timestamp": ("TIMESTAMP", "TIMESTAMPTZ"),
+    "time": ("TIME",),
+}
+_JAVA_LETTERS = {
+    **dict.fromkeys(("yyyy", "uuuu", "YYYY"), "%Y"),
+    **dict.fromkeys(("Z", "ZZ", "ZZZ", "X", "XX", "XXX", "x", "xx", "xxx"), "%z"),
+    "yy": "%y",
+    "YY": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%m",
+    "dd": "%d",
+    "DD": "%d",
+    "d": "%d",
+    "HH": "%H",
+    "H": "%H",
+    "hh": "%I",
+    "h": "%I",
+    "mm": "%M",
+    "ss": "%S",
+    "SSS": "%g",
+    "SSSSSS": "%f",
+    "a": "%p",
+    "EEE": "%a",
+    "EEEE": "%A",
+    "T": "T",
+}
+
+
+def read_column(node: Node, problems: Problems) -> Column:
+    name = node["name"].text
+    if not name.strip() or name.lower().startswith(sql.RESERVED_PREFIX):
+        raise node.error(f"A column cannot be named {name!r}.", "Rename it, and list the header under `aliases`.")
+    type_options = node["logicalTypeOptions"]
+    properties = custom_properties(node)
+    if "defaultTimezone" in type_options:
+        properties["defaultTimezone"] = type_options["defaultTimezone"]
+    report_misspelt(properties, problems, ColumnOptions)
+    options = read_options(ColumnOptions, properties, node)
+    column_type = _type(node)
+    formats = [_strptime(spelling, properties["formats"]) for spelling in options.formats]
+    if column_type.startswith(("DATE", "TIME")) and type_options["format"]:
+        formats.append(_strptime(type_options["format"].text, type_options["format"]))
+    elif formats and not column_type.startswith(("DATE", "TIME")):
+        raise properties["formats"].error(f"{name} is no date or time.", "Remove `formats`, or change its logicalType.")
+    physical_name = node["physicalName"].text
+    return Column(
+        name=name,
+        type=column_type,
+        # An empty key part breaks the key unless its column says `required: false`.
+        required=node["required"].value if node["required"] else bool(node["primaryKey"].value),
+        description=node["description"].text.strip(),
+        classification=node["classification"].value,
+        deprecated=bool(node["deprecated"].value),
+        codes=tuple(
+            Code(entry["value"].text, (entry["description"] or entry["label"]).text.strip())
+            for entry in node["enum"]
+            if entry["value"]
+        ),
+        aliases=(*options.aliases, *([physical_name] if physical_name and physical_name != name else [])),
+        formats=tuple(formats),
+        timezone=options.default_timezone,
+        line=node.line,
+    )
+
+
+def _type(node: Node) -> str:
+    physical = _physical_type(node["physicalType"])
+    if not node["logicalType"]:
+        return physical or "VARCHAR"
+    allowed = _LOGICAL.get(node["logicalType"].value, ("JSON",))
+    chosen = physical if physical and physical.partition("(")[0] in allowed else allowed[0]
+    return "TIMESTAMPTZ" if chosen == "TIMESTAMP" and node["logicalTypeOptions"]["timezone"].value else chosen
+
+
+def _physical_type(node: Node) -> str | None:
+    written = node.text.lower().strip()
+    if decimal := re.fullmatch(r"(?:decimal|numeric|number)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", written):
+        digits, places = int(decimal[1]), int(decimal[2] or 0)
+        if not (1 <= digits <= 38 and places <= digits):
+            raise node.error(f"{node.text} is no decimal type.", "Use up to 38 digits, and no more places than digits.")
+        return f"DECIMAL({digits},{places})"
+    if written.startswith("timestamp") and "with time zone" in written:
+        return "TIMESTAMPTZ"
+    word = re.split(r"\W", written)[0]
+    return next((name for name, words in _PHYSICAL.items() if word in words.split()), None)
+
+
+def _strptime(spelling: str, node: Node) -> str:
+    """Translate a Java pattern, which the standard prescribes. One with a % is taken as strptime already."""
+    if "%" in spelling:
+        if unknown := re.search(r"%(?!-?[aAbBdfgHIjmMpSyYz])", spelling):
+            raise node.error(
+                f"The format {spelling} has an unknown code at position {unknown.end()}.",
+                "Write it like %d/%m/%Y %H:%M.",
+            )
+        return spelling
+
+    def translate(match: re.Match[str]) -> str:
+        if match[0].startswith("'"):
+            return match[0].strip("'")
+        if match[0] not in _JAVA_LETTERS:
+            raise node.error(
+                f"The format {spelling} has the unknown part {match[0]}.", "Write it like dd/MM/yyyy HH:mm."
+            )
+        return _JAVA_LETTERS[match[0]]
+
+    return re.sub(r"'[^']*'|([A-Za-z])\1*", translate, spelling)
+
+
+def literal(node: Node, column: Column) -> str:
+    """Return a value of the contract as text, once it is sure to be of the column's type."""
+    text = node.text
+    try:
+        if node.children:
+            raise ValueError
+        if column.is_numeric and not Decimal(text).is_finite():
+            raise ValueError
+        if column.type == "BOOLEAN" and text.lower() not in ("true", "false"):
+            raise ValueError
+        if column.is_temporal:
+            {"DATE": date.fromisoformat, "TIME": time.fromisoformat}.get(column.type, datetime.fromisoformat)(text)
+    except (ValueError, InvalidOperation):
+        raise node.error(
+            f"{text or 'This'} is no {column.type.lower()} value, so it cannot be compared with {column.name}.",
+            "Write dates and times in ISO form. List spellings of an empty value under the nullValues custom property.",
+        ) from None
+    return text

@@ -1,0 +1,139 @@
+"""A `quality` entry as a rule: library metrics, SQL, and Tidegate's own drift rules."""
+
+from decimal import Decimal
+
+from tidegate.errors import suggest
+from tidegate.project import rules
+from tidegate.project.documents import Node, read_model
+from tidegate.project.odcs.columns import literal
+from tidegate.project.odcs.options import DriftOptions
+from tidegate.project.odcs.statements import read_pattern, read_statement
+from tidegate.project.partitions import Grain
+from tidegate.project.rules import OPERATORS, SEVERITY_WORDS, Rule, Severity, Threshold
+from tidegate.project.tables import Column, Table
+
+_METRIC_ARGUMENTS = {
+    "nullValues": (),
+    "missingValues": ("missingValues",),
+    "invalidValues": ("validValues", "pattern"),
+    "duplicateValues": ("properties",),
+    "rowCount": (),
+}
+# Version 3.0 left the names open. These are the ones that its text and examples use.
+_OLD_METRICS = {"nullCheck": "nullValues", "duplicateCount": "duplicateValues", "validValues": "invalidValues"}
+
+
+def quality_rule(node: Node, table: Table, column: Column | None) -> Rule:
+    kind = node["type"].value or "library"
+    severity = _severity(node["severity"])
+    threshold = Threshold()
+    test: rules.Test
+    if kind == "sql":
+        name, threshold = "sql", _threshold(node, percent=False)
+        test = rules.Query(*read_statement(node["query"], table.name, column.name if column else None))
+    elif kind == "custom" and node["engine"].text.lower() == "tidegate":
+        test = _drift(node["implementation"], table, column)
+        name = f"drift.{test.statistic}"
+    elif kind == "custom":
+        name, test = "custom", rules.Unsupported(f"it is written for the engine {node['engine'].text}")
+    elif metric := (node["metric"] or node["rule"]).text:
+        name, test = metric, _library(node, _OLD_METRICS.get(metric, metric), table, column)
+        if not isinstance(test, rules.Unsupported):
+            threshold = _threshold(node, percent=_in_percent(node["unit"], test))
+    else:
+        name, test, severity = "text", rules.Unsupported("it is a description, with nothing to run"), Severity.INFO
+    return Rule(
+        id=(node["id"] or node["name"]).text or (f"{column.name}.{name}" if column else name),
+        test=test,
+        column=column.name if column else None,
+        severity=severity,
+        threshold=threshold,
+        dimension=node["dimension"].value,
+        line=node.line,
+    )
+
+
+def _severity(node: Node) -> Severity:
+    word = node.text.lower() if node else "error"
+    if word not in SEVERITY_WORDS:
+        raise node.error(f"{node.text} is no severity.", suggest(word, SEVERITY_WORDS))
+    return SEVERITY_WORDS[word]
+
+
+def _in_percent(unit: Node, test: rules.Test) -> bool:
+    if unit and unit.text not in ("rows", "percent"):
+        raise unit.error(f"{unit.text} is no unit of a metric.", "Use rows or percent.")
+    if unit.text == "percent" and isinstance(test, rules.RowCount):
+        raise unit.error("A row count has no percentage.", "Remove the unit, or write a `rows` drift rule.")
+    return unit.text == "percent"
+
+
+def _threshold(node: Node, *, percent: bool) -> Threshold:
+    operator = next((operator for operator in OPERATORS if operator in node), None)
+    if operator is None:
+        if node["rule"].text == "rowCount":
+            raise node.error("The rule has no comparison.", f"Add one of {', '.join(OPERATORS)}.")
+        return Threshold(percent=percent)
+    bounds = node[operator].one_or_many()
+    wanted = 2 if operator.endswith("Between") else 1
+    if len(bounds) != wanted or not all(isinstance(bound.value, int | float) for bound in bounds):
+        raise node[operator].error(
+            f"{operator} needs {'two numbers' if wanted == 2 else 'one number'}.", "Write numbers without quotes."
+        )
+    numbers = [Decimal(bound.value if isinstance(bound.value, bool) else bound.text) for bound in bounds]
+    return Threshold(operator, tuple(sorted(numbers)), percent)
+
+
+def _library(node: Node, metric: str, table: Table, column: Column | None) -> rules.Test:
+    if metric not in _METRIC_ARGUMENTS:
+        return rules.Unsupported(f"{metric} is not in the standard's library of metrics")
+    arguments = node["arguments"]
+    for key, argument in arguments.children.items():
+        if key not in _METRIC_ARGUMENTS[metric]:
+            raise argument.error(f"{metric} takes no argument {key}.", suggest(str(key), _METRIC_ARGUMENTS[metric]))
+    if metric == "rowCount":
+        return rules.RowCount()
+    if metric == "duplicateValues":
+        return _duplicates(node, table, column)
+    if column is None:
+        raise node.error(f"{metric} counts the values of one column.", "Move the rule under that column.")
+    if metric == "nullValues":
+        return rules.Missing()
+    if metric == "missingValues":
+        if "missingValues" not in arguments:
+            return rules.Missing((None, "") if column.type == "VARCHAR" else (None,))
+        listed = list(arguments["missingValues"]) or [arguments["missingValues"]]
+        # Only text can be empty; in other columns an empty cell is read as NULL.
+        blank = [value for value in listed if not value or (value.text == "" and column.type != "VARCHAR")]
+        return rules.Missing(tuple(None if value in blank else literal(value, column) for value in listed))
+    valid, pattern = arguments["validValues"] or node["validValues"], arguments["pattern"]
+    if not (valid or pattern or column.codes):
+        raise node.error("invalidValues does not say what is valid.", "Add validValues or pattern under `arguments`.")
+    if not (valid or pattern):
+        return rules.Allowed(tuple(code.value for code in column.codes))
+    values = tuple(literal(value, column) for value in valid.one_or_many() if value) if valid else None
+    return rules.Allowed(values, read_pattern(pattern) if pattern else None)
+
+
+def _duplicates(node: Node, table: Table, column: Column | None) -> rules.Unique:
+    listed = node["arguments"]["properties"].one_or_many()
+    for entry in listed:
+        if entry.text not in table.column_names:
+            raise entry.error(f"{table.name} has no column {entry.text}.", suggest(entry.text, table.column_names))
+    if not listed and column:
+        return rules.Unique((column.name,))
+    names = tuple(entry.text for entry in listed) or table.column_names
+    return rules.Unique(names, nullable=names if len(names) > 1 else ())
+
+
+def _drift(node: Node, table: Table, column: Column | None) -> rules.Drift:
+    options = read_model(DriftOptions, node, node.value)
+    if table.grain is None:
+        raise node.error(f"{table.name} has no partitions to compare.", "Partition it, or remove the drift rule.")
+    if options.drift != "rows" and column is None:
+        raise node.error(f"Drift in {options.drift} is measured on one column.", "Move the rule under that column.")
+    if options.drift == "mean" and column and not column.is_numeric:
+        raise node.error(f"{column.name} is no number, so it has no mean.", "Use `shares` or `nulls`.")
+    if options.by and table.grain not in (Grain.DAY, Grain.HOUR):
+        raise node["by"].error(f"A {table.grain} has no weekday.", "Remove `by`.")
+    return rules.Drift(options.drift, options.tolerance, options.baseline, by_weekday=options.by is not None)

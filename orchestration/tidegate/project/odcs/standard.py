@@ -1,0 +1,131 @@
+"""Holds a document to the standard's JSON Schema, and words what is wrong with it."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+
+from tidegate.errors import InvalidProject, Problem, suggest
+from tidegate.project.documents import Node
+from tidegate.project.rules import OPERATORS
+
+VERSIONS = ("v3.0.0", "v3.0.1", "v3.0.2", "v3.1.0", "v3.2.0")
+_TYPE_REMEDIES = {
+    "string": "Write it as text, in quotes.",
+    "array": "Write it as a list.",
+    "object": "Write it as `key: value` pairs.",
+    "boolean": "Write true or false.",
+    "integer": "Write a whole number, without quotes.",
+    "number": "Write a number, without quotes.",
+}
+
+
+@cache
+def _schema() -> dict[str, Any]:
+    # Found without importing the package, whose models are slow to load and not needed.
+    package = find_spec("open_data_contract_standard")
+    assert package and package.origin
+    schema: dict[str, Any] = json.loads(Path(package.origin).with_name("schema.json").read_bytes())
+    return schema
+
+
+@cache
+def _validator() -> Any:
+    return jsonschema_rs.validator_for(_schema())
+
+
+def hold_to_standard(document: Node) -> None:
+    if not isinstance(document.value, dict):
+        raise document.error(
+            "This is no data contract.", "Start it with `apiVersion: v3.2.0` and `kind: DataContract`."
+        )
+    version = document["apiVersion"]
+    if version.value not in VERSIONS:
+        found = f"apiVersion {version.text} is not supported." if version else "apiVersion is missing."
+        raise version.error(found, f"Use one of {', '.join(VERSIONS)}.")
+    instance = _as_latest(document.value) if version.value.startswith("v3.0") else document.value
+    errors = list(_validator().iter_errors(instance))
+    # A mistake makes every key around it count as unevaluated, so only the innermost such error is real.
+    real = [error for error in errors if not (_unevaluated(error) and _explained_by_another(error, errors))]
+    if errors:
+        raise InvalidProject(problem for error in real or errors for problem in _word(error, document))
+
+
+def _as_latest(value: Any) -> Any:
+    """Rewrite what 3.0 allows and later versions spell otherwise. The rule reader checks those parts itself."""
+    if isinstance(value, list):
+        return [_as_latest(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "rule" in value and "metric" not in value:
+        dropped = ("rule", "validValues", "arguments", *OPERATORS)
+        return {key: item for key, item in value.items() if key not in dropped} | {"type": "text"}
+    return {
+        key: _as_latest(item)
+        for key, item in value.items()
+        if not (key.startswith("exclusiveM") and isinstance(item, bool))
+    }
+
+
+def _keyword(error: Any) -> str:
+    return str(error.schema_path[-1]) if error.schema_path else ""
+
+
+def _unevaluated(error: Any) -> bool:
+    return _keyword(error) == "unevaluatedProperties"
+
+
+def _explained_by_another(error: Any, errors: list[Any]) -> bool:
+    path = error.instance_path
+    if any(key not in _known_keys() for key in error.kind.unexpected):
+        return False
+    return any(
+        other.instance_path[: len(path)] == path and (len(other.instance_path) > len(path) or not _unevaluated(other))
+        for other in errors
+    ) or any(
+        _unevaluated(other) and other.instance_path == path and set(other.kind.unexpected) < set(error.kind.unexpected)
+        for other in errors
+    )
+
+
+@cache
+def _known_keys() -> frozenset[str]:
+    def keys(part: Any) -> Iterator[str]:
+        if isinstance(part, dict):
+            yield from part.get("properties", ())
+        for child in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+            yield from keys(child)
+
+    return frozenset(keys(_schema()))
+
+
+def _word(error: Any, document: Node) -> Iterator[Problem]:
+    node, keyword = document.at(error.instance_path), _keyword(error)
+    name = next((part for part in reversed(error.instance_path) if isinstance(part, str)), "The contract")
+    if keyword in ("unevaluatedProperties", "additionalProperties"):
+        unknown = [key for key in error.kind.unexpected if key not in _known_keys()]
+        for key in unknown:
+            hint = suggest(key, _known_keys())
+            remedy = hint if hint.startswith("Did") else "Remove it, or move it under customProperties."
+            yield node[key].problem(f"{key} is no key of the standard.", remedy)
+        for key in () if unknown else error.kind.unexpected:
+            yield node[key].problem(f"{key} does not belong here.", "Check its indentation and the type beside it.")
+    elif keyword == "required":
+        yield node.problem(f"{error.kind.property} is missing.", "Add it.")
+    elif keyword == "enum":
+        yield node.problem(f"{name} cannot be {node.text or 'that'}.", suggest(node.text, map(str, error.kind.options)))
+    elif keyword == "type":
+        remedy = _TYPE_REMEDIES.get(str(error.kind.types[0]), "Correct it.")
+        yield node.problem(f"{name} has the wrong type.", remedy)
+    elif keyword == "oneOf" and name == "quality":
+        yield node.problem(
+            "The rule needs exactly one comparison, with a number or two different numbers.",
+            f"Use one of {', '.join(OPERATORS)}.",
+        )
+    else:
+        detail = error.message if len(error.message) < 160 else "its form is none that the standard allows"
+        yield node.problem(f"{name} is not valid: {detail}.", "Correct it to match the standard.")

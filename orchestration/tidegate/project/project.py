@@ -1,0 +1,157 @@
+"""The frozen value that a valid project is read into."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cache, cached_property
+
+from pydantic import TypeAdapter
+
+from tidegate.errors import Problem, TidegateError, suggest
+from tidegate.project.partitions import Calendar, Grain
+from tidegate.project.rules import Severity
+from tidegate.project.tables import Table
+
+
+@dataclass(frozen=True)
+class Relation:
+    schema: str
+    identifier: str
+
+
+@dataclass(frozen=True)
+class DbtTarget:
+    """What a scratch database takes over from the user's profile."""
+
+    profile: str
+    name: str = "tidegate"
+    database: str = "warehouse"
+    schema: str = "main"
+
+
+@dataclass(frozen=True)
+class DbtNode:
+    """A model, seed or test."""
+
+    id: str
+    name: str
+    file: str
+    is_test: bool = False
+    severity: Severity = Severity.ERROR
+    # For a test: the nodes whose rows it judges.
+    judges: tuple[str, ...] = ()
+
+    @property
+    def rule(self) -> str:
+        return f"dbt.{self.name}"
+
+
+@dataclass(frozen=True)
+class Feed:
+    table: Table
+    node: str
+    relation: Relation
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+
+@dataclass(frozen=True)
+class Product:
+    table: Table
+    node: str
+    relation: Relation
+    # What its rows are made from, looking through models that are not products.
+    feeds: tuple[str, ...]
+    upstream: tuple[str, ...]
+    # Feeds and products that only its dbt tests read.
+    tested_against: tuple[str, ...]
+    # Every dbt node that has to run for it, itself and its tests included.
+    nodes: tuple[str, ...]
+    # A fingerprint of those nodes and of its contract.
+    code: str
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+
+@dataclass(frozen=True)
+class Copy:
+    name: str
+    product: str
+    target: str
+    managed: bool = True
+    owner: str | None = None
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Project:
+    """Feeds come after those that they refer to, and products after those that they read."""
+
+    digest: str
+    start: date
+    calendar: Calendar
+    target: DbtTarget
+    feeds: dict[str, Feed]
+    products: dict[str, Product]
+    nodes: dict[str, DbtNode]
+    copies: dict[str, Copy]
+    warnings: tuple[Problem, ...] = ()
+
+    @cached_property
+    def holders(self) -> dict[str, Feed | Product]:
+        return {**self.feeds, **self.products}
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        return {name: holder.table for name, holder in self.holders.items()}
+
+    def product(self, name: str) -> Product:
+        if name not in self.products:
+            kind = "a feed, not a product" if name in self.feeds else "no product"
+            raise TidegateError(f"{name} is {kind}. {suggest(name, self.products)}")
+        return self.products[name]
+
+    def table(self, name: str) -> Table:
+        if name not in self.tables:
+            raise TidegateError(f"{name} is no feed or product. {suggest(name, self.tables)}")
+        return self.tables[name]
+
+    def first_key(self, grain: Grain) -> str:
+        return self.calendar.key_at(grain, self.calendar.begins(Grain.DAY, self.start.isoformat()))
+
+    def ancestors(self, name: str) -> set[str]:
+        """Return every feed and product that a product is built from, at any distance."""
+        found = {name}
+        for product in reversed(self.products.values()):
+            if product.name in found:
+                found.update(product.feeds, product.upstream)
+        return found - {name}
+
+    def descendants(self, name: str) -> list[str]:
+        found = [name]
+        for product in self.products.values():
+            if not set(found).isdisjoint((*product.feeds, *product.upstream)):
+                found.append(product.name)
+        return found[1:]
+
+    def released_with(self, name: str) -> list[str]:
+        """Return the other products of a product's contract."""
+        contract = self.products[name].table.contract
+        return [
+            other.name for other in self.products.values() if other.table.contract == contract and other.name != name
+        ]
+
+    def to_json(self) -> str:
+        return _adapter().dump_json(self).decode()
+
+    @staticmethod
+    def from_json(content: str) -> "Project":
+        return _adapter().validate_json(content)
+
+
+@cache
+def _adapter() -> TypeAdapter[Project]:
+    return TypeAdapter(Project)

@@ -1,0 +1,72 @@
+"""What a table must say in order to serve as a feed or as a product."""
+
+from collections.abc import Iterator
+
+from tidegate.errors import Problem, suggest
+from tidegate.project import rules
+from tidegate.project.dialect import FORMATS
+from tidegate.project.landing_paths import PathPattern
+from tidegate.project.partitions import Grain
+from tidegate.project.project import Project
+from tidegate.project.rules import Severity
+from tidegate.project.settings import Settings
+from tidegate.project.tables import Table
+
+
+def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
+    paths: dict[str, str] = {}
+    for table in project.tables.values():
+        yield from _table_problems(table, settings)
+    for feed in project.feeds.values():
+        yield from _feed_problems(feed.table, paths)
+    for product in project.products.values():
+        table = product.table
+        if table.window and not table.grain:
+            message = f"{table.name} has an inputWindow, but no partitions."
+            yield Problem(table.file, table.line, message, "Mark its date column `partitioned: true`.")
+        if table.grain and not any(project.tables[name].grain for name in project.ancestors(table.name)):
+            message = f"{table.name} is partitioned, but nothing that it is built from is."
+            remedy = "Remove `partitioned: true`, or put {partition} in a feed's path."
+            yield Problem(table.file, table.line, message, remedy)
+
+
+def _table_problems(table: Table, settings: Settings) -> Iterator[Problem]:
+    if not table.columns:
+        yield Problem(table.file, table.line, f"{table.name} has no columns.", "List them under `properties`.")
+    if table.owner and settings.teams and table.owner not in settings.teams:
+        message = f"The owner of {table.name}, {table.owner}, is no team in tidegate.yaml."
+        yield Problem(table.file, table.line, message, suggest(table.owner, settings.teams), warning=True)
+    if table.partition_column:
+        column = table.column(table.partition_column)
+        usable = ("TIMESTAMP", "TIMESTAMPTZ", "VARCHAR", *(() if table.grain is Grain.HOUR else ("DATE",)))
+        if column.type not in usable:
+            message = f"{column.name} is {column.type.lower()}, which cannot say which {table.grain} a row belongs to."
+            yield Problem(table.file, column.line, message, "Partition by a date or a timestamp.")
+    for rule in table.rules:
+        if isinstance(rule.test, rules.Unsupported):
+            blocks = rule.severity is Severity.ERROR
+            remedy = "It would block everything: rewrite it as a SQL rule, or give it `severity: info`."
+            message = f"The rule {rule.id} cannot be run: {rule.test.reason}."
+            yield Problem(table.file, rule.line, message, remedy if blocks else "It shows as skipped.", not blocks)
+
+
+def _feed_problems(table: Table, paths: dict[str, str]) -> Iterator[Problem]:
+    if table.landing is None:
+        yield Problem(
+            table.file,
+            table.line,
+            f"The feed {table.name} does not say where its files land.",
+            "Add a server with `type: local`, a `format`, and a `path` such as landing/NAME/{partition}.csv.",
+        )
+        return
+    pattern = PathPattern(table.landing.path, table.grain or Grain.DAY)
+    mistakes = list(pattern.mistakes())
+    if table.landing.format not in FORMATS:
+        mistakes.append((f"Tidegate cannot read {table.landing.format} files.", suggest(table.landing.format, FORMATS)))
+    if table.grain and not pattern.has_partition:
+        mistakes.append((f"{table.name} is partitioned, but its path is not.", "Put {partition} in the path."))
+    if paths.setdefault(pattern.path, table.name) != table.name:
+        remedy = "Put {object} in the path, or name one server after each table."
+        mistakes.append((f"{table.name} and {paths[pattern.path]} land at the same path.", remedy))
+    for message, remedy in mistakes:
+        yield Problem(table.file, table.landing.line, message, remedy)

@@ -1,0 +1,149 @@
+"""`tidegate.yaml`: finding it, reading it, and the paths that follow from it."""
+
+import os
+import re
+from dataclasses import dataclass
+from datetime import date, time
+from pathlib import Path
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+
+from tidegate.errors import TidegateError, suggest
+from tidegate.project import documents
+from tidegate.project.documents import Node, Problems
+
+FILE_NAME = "tidegate.yaml"
+PROJECT_VARIABLE = "TIDEGATE_PROJECT"
+
+
+def known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"Use a name like Europe/Berlin. {suggest(name, available_timezones())}") from None
+    return name
+
+
+class Team(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    notify: tuple[Literal["console"], ...] = ()
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    start: date
+    timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
+    contracts: str = "contracts"
+    dbt_project: str = "dbt_project"
+    state: str = ".tidegate"
+    ledger: str | None = None
+    store: str | None = None
+    warehouse: str = "published.duckdb"
+    engine: Literal["duckdb"] = "duckdb"
+    memory_limit: str | None = None
+    run_at: time = time(6)
+    settle_seconds: float = Field(default=30, ge=0)
+    teams: dict[str, Team] = {}
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _written_as_a_date(cls, value: object) -> object:
+        # Pydantic would take a bare number for seconds since 1970.
+        if not isinstance(value, date) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+            raise ValueError("Write a date like 2026-03-01")
+        return value
+
+    @field_validator("run_at", mode="before")
+    @classmethod
+    def _written_as_a_time(cls, value: object) -> object:
+        if not re.fullmatch(r"\d\d?:\d\d", str(value)):
+            raise ValueError("Write a time of day like 06:00")
+        return str(value).zfill(5)
+
+    @field_validator("memory_limit")
+    @classmethod
+    def _has_a_unit(cls, value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B", value):
+            raise ValueError("Write a size like 2GB")
+        return value
+
+    @field_validator("store")
+    @classmethod
+    def _is_a_folder(cls, value: str | None) -> str | None:
+        if value is not None and "://" in value:
+            raise ValueError("Name a folder; a URL is not supported")
+        return value
+
+
+@dataclass(frozen=True)
+class Home:
+    """A project's folder and its settings: all that containing and looking things up need."""
+
+    root: Path
+    settings: Settings
+
+    def path(self, relative: str) -> Path:
+        return self.root / Path(relative).expanduser()
+
+    def shown(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
+
+    @property
+    def state(self) -> Path:
+        return self.path(self.settings.state)
+
+    @property
+    def cache(self) -> Path:
+        return self.state / "cache"
+
+    @property
+    def store(self) -> Path:
+        return self.path(self.settings.store) if self.settings.store else self.state / "store"
+
+    @property
+    def ledger(self) -> Path | str:
+        """A SQLite file, or a database URL."""
+        ledger = self.settings.ledger
+        if ledger is None:
+            return self.state / "ledger.sqlite"
+        if ledger.startswith("sqlite:///") or "://" not in ledger:
+            return self.path(ledger.removeprefix("sqlite:///"))
+        return ledger
+
+
+def find_home(folder: Path | None = None) -> Home:
+    """Read the settings in `folder`, or in `TIDEGATE_PROJECT`, or in the nearest folder at or above this one."""
+    named = folder or (Path(os.environ[PROJECT_VARIABLE]) if os.environ.get(PROJECT_VARIABLE) else None)
+    searched = [named.resolve()] if named else [Path.cwd(), *Path.cwd().parents]
+    for root in searched:
+        if (root / FILE_NAME).is_file():
+            return Home(root, read_settings((root / FILE_NAME).read_bytes()))
+    raise TidegateError(
+        f"There is no {FILE_NAME} in {searched[0]}{'' if named else ' or above it'}. "
+        "Change to a project's folder, or name one with --project."
+    )
+
+
+def read_settings(content: bytes) -> Settings:
+    document = documents.parse(content, FILE_NAME)
+    problems = Problems()
+    expanded = _expand(document, problems) if document else {}
+    problems.raise_errors()
+    return documents.read_model(Settings, document, expanded)
+
+
+def _expand(node: Node, problems: Problems) -> object:
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            problems.append(node.problem(f"The environment variable {match[1]} is not set.", "Export it."))
+        return os.environ.get(match[1], "")
+
+    if isinstance(node.value, dict):
+        return {key: _expand(child, problems) for key, child in node.children.items()}
+    if isinstance(node.value, list):
+        return [_expand(child, problems) for child in node]
+    return re.sub(r"\$\{(\w+)\}", variable, node.value) if isinstance(node.value, str) else node.value

@@ -1,0 +1,64 @@
+"""The audits that the gate asks for: looked up, or run where the data around a candidate is new."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from tidegate import prose, sql
+from tidegate.ledger import audits
+from tidegate.ledger.audits import Audit
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Version
+from tidegate.rules.surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from tidegate.rules.judge import Judge
+
+
+class RecordedAudits:
+    def __init__(self, tx: Connection, candidates: Iterable[Version]) -> None:
+        self.known = audits.of_versions(tx, [version.id for version in candidates])
+
+    def __call__(self, version: Version, around: Surroundings | None) -> Audit | None:
+        return self.known.get((version.id, around.digest if around else ""))
+
+
+class Auditor(ExitStack):
+    """Runs and records what `recorded` lacks."""
+
+    def __init__(self, context: Context, recorded: RecordedAudits) -> None:
+        super().__init__()
+        self._context, self._recorded = context, recorded
+        self._judge: Judge | None = None
+        self._made: set[int] = set()
+
+    def audit(self, version: Version, around: Surroundings | None) -> Audit | None:
+        found = self._recorded(version, around)
+        if around is None or (found and (found.id in self._made or not found.crashed)):
+            return found
+        audit = self._run(version, around)
+        with self._context.ledger.write() as tx:
+            audit = audits.save(tx, self._context, audit, version_id=version.id)
+        self._made.add(audit.id)
+        self._recorded.known[version.id, audit.context] = audit
+        return audit
+
+    def _run(self, version: Version, around: Surroundings) -> Audit:
+        from tidegate.engine.database import scratch
+        from tidegate.readers.reading import Reading
+        from tidegate.rules.findings import Subject
+        from tidegate.rules.judge import Judge
+
+        context, table = self._context, self._context.project.tables[version.product]
+        context.progress(f"Comparing {prose.subject(version.product, version.partition)} with the data around it")
+        if self._judge is None:
+            self._judge = Judge(self.enter_context(scratch(context.home.settings.memory_limit)), context.store)
+        assert version.rows
+        file = sql.read_parquet([context.store.path(version.rows)])
+        reading = Reading(f"(select *, file_row_number + 1 as {sql.LINE} from {file})")
+        subject = Subject(table, reading, None, version.partition, context.project.calendar.timezone)
+        with self._judge.scratch.tidied():
+            results = self._judge.results(subject, [rule for rule in table.rules if rule.looks_around], around)
+        return audits.prepare(context.store, around.digest, results)

@@ -1,0 +1,146 @@
+"""Turns a plan's builds into candidates: with one dbt invocation if all goes well, and with more to place a failure."""
+
+from dataclasses import dataclass, replace
+
+from tidegate import clock, prose
+from tidegate.ledger import audits, versions
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Outcome, Result, Version
+from tidegate.ledger.state import State
+from tidegate.ledger.versions import Members
+from tidegate.project.partitions import KeyRange
+from tidegate.project.project import Product
+from tidegate.project.tables import Load
+from tidegate.publishing.attempt import Attempt, Built, Targets, attempt, bindings
+from tidegate.publishing.inputs import Prospect, keys_read
+from tidegate.publishing.planning import Plan, is_current, missing_upstream
+
+
+@dataclass
+class Builder:
+    """Moves every build of `plan` to its candidates, or to what is waiting."""
+
+    context: Context
+    state: State
+    plan: Plan
+
+    def build_all(self) -> None:
+        project, remaining = self.context.project, self.plan.builds
+        if len(remaining) > 1 and self._share_their_snapshots(remaining):
+            self._announce(remaining)
+            with attempt(self.context, self._prospect(), dict(remaining)) as together:
+                for product in [project.products[name] for name in remaining]:
+                    if together.is_clean(product) and remaining.keys().isdisjoint(product.upstream):
+                        self._record(product, together.take(product))
+                        del remaining[product.name]
+        for product in [project.products[name] for name in remaining]:
+            for partitions in self._by_snapshot(product, self._buildable(product, remaining.pop(product.name))):
+                self._record(product, self._place_failures(product, partitions))
+
+    def _prospect(self) -> Prospect:
+        return Prospect(self.context.project, self.state, dict(self.plan.candidates))
+
+    def _announce(self, targets: Targets) -> None:
+        dated = sorted(partition for partitions in targets.values() for partition in partitions if partition)
+        self.context.progress(
+            f"Building {', '.join(targets)} {prose.span(dated[0], dated[-1]) if dated else ''}".strip()
+        )
+
+    def _snapshots(self, prospect: Prospect, product: Product, partition: str) -> frozenset[tuple[str, str]]:
+        """A source is one view, so partitions that see different snapshots of it cannot be built together."""
+        project = self.context.project
+        ranges = {feed: keys_read(project, product, partition, feed) for feed in product.feeds}
+        ranges |= {name: KeyRange() for name in product.tested_against if name in project.feeds}
+        return frozenset(
+            (feed, max((batch.partition for batch in prospect.batches(feed, keys)), default=""))
+            for feed, keys in ranges.items()
+            if project.tables[feed].load is Load.SNAPSHOT
+        )
+
+    def _share_their_snapshots(self, targets: Targets) -> bool:
+        prospect, products = self._prospect(), self.context.project.products
+        seen = {
+            snapshot
+            for name, partitions in targets.items()
+            for partition in partitions
+            for snapshot in self._snapshots(prospect, products[name], partition)
+        }
+        return len(seen) == len({feed for feed, _ in seen})
+
+    def _by_snapshot(self, product: Product, partitions: list[str]) -> list[list[str]]:
+        prospect = self._prospect()
+        groups: dict[object, list[str]] = {}
+        for partition in partitions:
+            groups.setdefault(self._snapshots(prospect, product, partition), []).append(partition)
+        return list(groups.values())
+
+    def _buildable(self, product: Product, partitions: list[str]) -> list[str]:
+        prospect = self._prospect()
+        for partition in partitions:
+            if objections := list(missing_upstream(prospect, product, partition, {})):
+                self.plan.waiting[product.name, partition] = objections
+        return [partition for partition in partitions if (product.name, partition) not in self.plan.waiting]
+
+    def _place_failures(self, product: Product, partitions: list[str]) -> dict[str, Built]:
+        """Build the partitions, and halve the range for as long as that can tell which of them fail."""
+        self._announce({product.name: partitions})
+        with attempt(self.context, self._prospect(), {product.name: partitions}) as made:
+            if made.is_clean(product) or not self._can_narrow(made, product, partitions):
+                made.go_past_failed_tests(product)
+                return made.take(product)
+            seen = [result for result in made.dbt_results(product) if result.outcome is Outcome.FAILED]
+        middle = len(partitions) // 2
+        built = self._place_failures(product, partitions[:middle]) | self._place_failures(product, partitions[middle:])
+        placed = {result.rule for each in built.values() for result in each.results if result.outcome != Outcome.PASSED}
+        # Some failures, such as a key repeated on two days, show in neither half. They stand against the whole range.
+        across = f" across {prose.span(partitions[0], partitions[-1])}"
+        lost = {
+            result.rule: replace(result, message=result.message + across)
+            for result in seen
+            if result.rule not in placed
+        }
+        return {partition: _with_results(each, lost) for partition, each in built.items()}
+
+    def _can_narrow(self, made: Attempt, product: Product, partitions: list[str]) -> bool:
+        if len(partitions) == 1 or made.has_broken_code(product):
+            return False
+        nodes = self.context.project.nodes
+        if any(product.node in nodes[node].judges for node in made.failures(product)) and product.name in made.readings:
+            return True
+        ends = ({product.name: partitions[:1]}, {product.name: partitions[-1:]})
+        return any(bindings(self._prospect(), end) != made.bound for end in ends)
+
+    def _record(self, product: Product, built: dict[str, Built]) -> None:
+        context, prospect = self.context, self._prospect()
+        tested_against = prospect.tested_against(product)
+        prepared = []
+        for partition, each in built.items():
+            slot, inputs = (product.name, partition), prospect.inputs(product, partition)
+            # It was built because something upstream was, and that came out as before.
+            if slot not in self.plan.forced and is_current(self.state, slot, inputs):
+                continue
+            version = Version(
+                id=0,
+                product=product.name,
+                partition=partition,
+                rows=each.rows,
+                row_count=each.row_count,
+                digest=each.digest,
+                inputs=inputs.digest,
+                triggers=inputs.triggers,
+                code=product.code,
+                tested_against=tested_against,
+                project=context.project.digest,
+                built_at=clock.now(),
+            )
+            members = Members([batch.id for batch in inputs.batches], [other.id for other in inputs.upstream])
+            prepared.append((version, members, audits.prepare(context.store, "", each.results)))
+        with context.ledger.write() as tx:
+            for version, members, audit in prepared:
+                saved = versions.save(tx, version, members, context.run)
+                audits.save(tx, context, audit, version_id=saved.id)
+                self.plan.candidates[product.name, version.partition] = saved
+
+
+def _with_results(built: Built, results: dict[str, Result]) -> Built:
+    return replace(built, results=tuple(results.get(result.rule, result) for result in built.results))

@@ -1,0 +1,153 @@
+"""The gate: every reason not to publish a candidate. Pure, so that it can be asked anywhere and tested alone."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from tidegate import digests, prose
+from tidegate.ledger.audits import Audit
+from tidegate.ledger.records import Outcome, Result, Version, Waiver
+from tidegate.ledger.releases import Slot
+from tidegate.ledger.state import State
+from tidegate.project.project import Product, Project
+from tidegate.project.rules import Severity
+from tidegate.publishing.inputs import Prospect, same_time
+from tidegate.publishing.readiness import UPSTREAM, Objection, Readiness, waiver_for
+from tidegate.rules.surroundings import Part, Surroundings, surround
+
+HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
+
+# Gives a version's audit in some surroundings, or with None that of its own rows. None if there is no such audit.
+AuditSource = Callable[[Version, Surroundings | None], Audit | None]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    product: str
+    partition: str
+    # Missing if it could not be built yet.
+    version: Version | None = None
+    objections: tuple[Objection, ...] = ()
+    audits: tuple[Audit, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+
+    @property
+    def slot(self) -> Slot:
+        return self.product, self.partition
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for audit in self.audits for result in audit.results]
+
+
+@dataclass
+class GateFacts:
+    project: Project
+    state: State
+    candidates: Mapping[Slot, Version]
+    # By product, the code of the last valid project. A slow run may hold older code.
+    latest_code: Mapping[str, str]
+    # What is due and will not be in this release.
+    left_out: set[Slot]
+    audits: dict[Slot, tuple[Audit, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.prospect = Prospect(self.project, self.state, self.candidates)
+        self.readiness = Readiness(self.project, self.state)
+
+
+def objections(candidate: Version, facts: GateFacts) -> list[Objection]:
+    """Return every reason not to publish, waived or not; an empty list opens the gate."""
+    product = facts.project.products[candidate.product]
+    return [objection for condition in CONDITIONS for objection in condition(candidate, product, facts)]
+
+
+def _rules_passed(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    results = [result for audit in facts.audits[candidate.product, candidate.partition] for result in audit.results]
+    failed_on = digests.of(candidate.inputs, candidate.digest) if candidate.rows else None
+    blocking = [result for result in results if result.blocks]
+    for result in blocking:
+        verb = {Outcome.FAILED: "failed", Outcome.ERRORED: "could not be run"}.get(result.outcome, "was not run")
+        yield Objection(result.rule, f"{result.rule} {verb}", failed_on, is_rule=True)
+    required = {rule.id for rule in product.table.rules if rule.severity is Severity.ERROR}
+    required.add(facts.project.nodes[product.node].rule)
+    if (required - {result.rule for result in results} and candidate.rows) or not (candidate.rows or blocking):
+        yield Objection(UNAUDITED, "it has not been audited against the data around it yet")
+
+
+def _not_held(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    for hold in facts.state.holds:
+        if hold.subject == product.name or hold.subject in facts.project.ancestors(product.name):
+            yield Objection(HOLD, f"{hold.subject} is on hold ({hold.actor}: {hold.reason})")
+
+
+def _feeds_ready(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    return facts.readiness.objections(product, candidate.partition)
+
+
+def _inputs_unchanged(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    if facts.prospect.inputs(product, candidate.partition).digest != candidate.inputs:
+        yield Objection(INPUTS, "its inputs changed while it was being built")
+    if facts.latest_code.get(product.name) != candidate.code:
+        yield Objection(INPUTS, "its code or contract changed while it was being built")
+
+
+def _upstream_published(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    for version in facts.prospect.inputs(product, candidate.partition).upstream:
+        slot = version.product, version.partition
+        published = facts.state.published.get(version.product, {}).get(version.partition)
+        if slot in facts.left_out and not (published and published.version.digest == version.digest):
+            yield Objection(UPSTREAM, f"it is built from {prose.subject(*slot)}, which is not published")
+            return
+
+
+def _contract_whole(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    for other in facts.project.released_with(product.name):
+        keys = same_time(facts.project, product, candidate.partition, other)
+        if stuck := min((slot for slot in facts.left_out if slot[0] == other and slot[1] in keys), default=None):
+            yield Objection(TOGETHER, f"its contract releases it with {prose.subject(*stuck)}, which cannot go")
+
+
+CONDITIONS = (_rules_passed, _not_held, _feeds_ready, _inputs_unchanged, _upstream_published, _contract_whole)
+
+
+def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = False) -> dict[Slot, Verdict]:
+    """Find the candidates that can go together. Leaving one out can stop others, so repeat until none is stopped."""
+    verdicts: dict[Slot, Verdict] = {}
+    while True:
+        going = {slot: version for slot, version in facts.candidates.items() if slot not in facts.left_out}
+        after = Prospect(facts.project, facts.state, going)
+        for slot, version in going.items():
+            facts.audits[slot] = tuple(_audits(version, after, audit_of))
+            verdicts[slot] = _verdict(version, facts)
+        stopped = {slot for slot in going if verdicts[slot].objections}
+        if not stopped:
+            return verdicts
+        facts.left_out |= stopped
+        if all_or_nothing:
+            return verdicts
+
+
+def _audits(version: Version, after: Prospect, audit_of: AuditSource) -> Iterable[Audit]:
+    table = after.project.tables[version.product]
+    found = [audit_of(version, None)]
+    if version.rows and any(rule.looks_around for rule in table.rules):
+        # Of two new partitions with one key, the later is the one at fault.
+        others = [
+            Part(other.partition, other.rows, f"the partition {other.partition}")
+            for other in after.versions(version.product)
+            if other.rows
+            and other.partition != version.partition
+            and (other.partition < version.partition or (other.product, other.partition) not in after.candidates)
+        ]
+        around = surround(
+            table, version.partition, others, lambda name: (after.project.tables[name], after.whole(name))
+        )
+        found.append(audit_of(version, around))
+    return filter(None, found)
+
+
+def _verdict(version: Version, facts: GateFacts) -> Verdict:
+    slot = version.product, version.partition
+    raised = {objection: waiver_for(facts.state, slot, objection) for objection in objections(version, facts)}
+    standing = tuple(objection for objection, waiver in raised.items() if waiver is None)
+    return Verdict(*slot, version, standing, facts.audits[slot], tuple(filter(None, raised.values())))

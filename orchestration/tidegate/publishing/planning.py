@@ -1,0 +1,189 @@
+"""Which partitions a run or a backfill has to build, and which it need not or cannot."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from tidegate import prose
+from tidegate.ledger import audits, versions
+from tidegate.ledger.records import Version
+from tidegate.ledger.releases import Slot
+from tidegate.ledger.state import State
+from tidegate.project.partitions import WHOLE, KeyRange, Period
+from tidegate.project.project import Product, Project
+from tidegate.publishing.inputs import Inputs, Prospect, keys_read, same_time, within
+from tidegate.publishing.readiness import UPSTREAM, Objection, Readiness, latest_landed, own_keys, waiver_for
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is asked for. A backfill names one product, rebuilds it even if nothing changed, and is all or nothing."""
+
+    products: tuple[str, ...]
+    period: Period = Period()
+    backfill: bool = False
+    only_outdated: bool = False
+
+
+@dataclass
+class Plan:
+    builds: dict[str, list[str]] = field(default_factory=dict)
+    # Built already, from the inputs and code of today.
+    candidates: dict[Slot, Version] = field(default_factory=dict)
+    waiting: dict[Slot, list[Objection]] = field(default_factory=dict)
+    # Rebuilt whether or not their inputs changed.
+    forced: set[Slot] = field(default_factory=set)
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [(product, partition) for product, partitions in self.builds.items() for partition in partitions]
+
+
+def is_outdated(prospect: Prospect, product: Product, partition: str) -> bool:
+    entry = prospect.state.published.get(product.name, {}).get(partition)
+    if entry is None:
+        return False
+    return entry.basis.code != product.code or entry.basis.inputs != prospect.inputs(product, partition).digest
+
+
+def is_current(state: State, slot: Slot, inputs: Inputs) -> bool:
+    entry = state.published.get(slot[0], {}).get(slot[1])
+    return entry is not None and entry.basis.triggers == inputs.triggers
+
+
+def partitions_in(project: Project, state: State, product: Product, period: Period) -> list[str]:
+    grain = product.table.grain
+    if grain is None:
+        return [WHOLE]
+    keys = project.calendar.overlapping(grain, period)
+    last = keys.last if period.end else latest_landed(project, state, product) or ""
+    return list(grain.keys(max(keys.first, project.first_key(grain)), last))
+
+
+def make_plan(tx: Connection, project: Project, state: State, scope: Scope, *, retry_crashed: bool = True) -> Plan:
+    asked, forced = _asked(project, state, scope)
+    considered = _with_what_they_need(project, state, asked | forced)
+    plan, readiness = Plan(forced=forced), Readiness(project, state)
+    for product in project.products.values():
+        prospect = Prospect(project, state, dict(plan.candidates))
+        inputs = {partition: prospect.inputs(product, partition) for partition in sorted(considered[product.name])}
+        awaited = {partition: _awaited(project, plan, product, partition) for partition in inputs}
+        # An upstream table without partitions is rebuilt often, and only makes published partitions outdated.
+        triggering = {name for name in product.upstream if project.tables[name].grain or not product.table.grain}
+        due = {
+            partition: found
+            for partition, found in inputs.items()
+            if (slot := (product.name, partition)) in forced
+            or triggering.intersection(awaited[partition])
+            or not is_current(state, slot, found)
+        }
+        earlier = _built_already(tx, product, due, prospect.tested_against(product), retry_crashed)
+        for partition in due:
+            slot = product.name, partition
+            objections = [o for o in readiness.objections(product, partition) if not waiver_for(state, slot, o)]
+            objections = objections or list(missing_upstream(prospect, product, partition, plan.builds))
+            if objections:
+                if slot in asked or partition in state.published.get(product.name, {}):
+                    plan.waiting[slot] = objections
+            elif partition in earlier and not awaited[partition] and slot not in forced:
+                plan.candidates[slot] = earlier[partition]
+            else:
+                plan.builds.setdefault(product.name, []).append(partition)
+    return plan
+
+
+def missing_upstream(
+    prospect: Prospect, product: Product, partition: str, to_come: dict[str, list[str]]
+) -> Iterable[Objection]:
+    """Yield the upstream partitions that it needs, and that have no rows and will get none."""
+    for name in product.upstream:
+        coming = to_come.get(name, [])
+        read = within(prospect.versions(name), keys_read(prospect.project, product, partition, name))
+        present = {version.partition for version in read} | set(coming)
+        needed = own_keys(prospect.project, product, partition, name)
+        missing = [key for key in needed or () if key not in present] + ([WHOLE] if not present else [])
+        missing += [version.partition for version in read if version.rows is None and version.partition not in coming]
+        if missing:
+            yield Objection(UPSTREAM, f"{prose.subject(name, missing[0])} is not built")
+
+
+def _awaited(project: Project, plan: Plan, product: Product, partition: str) -> list[str]:
+    """Return the upstream products with a partition that it reads and that is yet to be built."""
+    return [
+        name
+        for name in product.upstream
+        if _any_within(plan.builds.get(name, []), keys_read(project, product, partition, name))
+    ]
+
+
+def _any_within(partitions: Iterable[str], keys: KeyRange) -> bool:
+    return any(partition in keys for partition in partitions)
+
+
+def _built_already(
+    tx: Connection, product: Product, due: dict[str, Inputs], tested_against: str, retry_crashed: bool
+) -> dict[str, Version]:
+    found = {
+        version.partition: version
+        for version in versions.built_from(tx, product.name, (inputs.digest for inputs in due.values()))
+        if (inputs := due.get(version.partition))
+        and (version.inputs, version.triggers) == (inputs.digest, inputs.triggers)
+        and (version.code, version.tested_against) == (product.code, tested_against)
+    }
+    if not retry_crashed:
+        return found
+    own = audits.of_versions(tx, [version.id for version in found.values()])
+    return {partition: version for partition, version in found.items() if not own[version.id, ""].crashed}
+
+
+def _asked(project: Project, state: State, scope: Scope) -> tuple[set[Slot], set[Slot]]:
+    """Return the partitions that were asked for, and those that a backfill rebuilds."""
+    asked = {
+        (name, partition)
+        for named in scope.products
+        for name in (named, *project.released_with(named))
+        for partition in partitions_in(project, state, project.products[name], scope.period)
+    }
+    if not scope.backfill:
+        return asked, set()
+    if scope.only_outdated:
+        prospect = Prospect(project, state)
+        asked = {slot for slot in asked if is_outdated(prospect, project.products[slot[0]], slot[1])}
+    forced = {slot for slot in asked if scope.only_outdated or slot[0] in scope.products}
+    for product in project.products.values():
+        changing = {name: [key for other, key in forced if other == name] for name in product.upstream}
+        if any(changing.values()):
+            forced.update(
+                (product.name, partition)
+                for partition in partitions_in(project, state, product, Period())
+                if any(
+                    _any_within(keys, keys_read(project, product, partition, name)) for name, keys in changing.items()
+                )
+            )
+    return asked, forced
+
+
+def _with_what_they_need(project: Project, state: State, slots: set[Slot]) -> dict[str, set[str]]:
+    """Add the upstream partitions that they read, and those that their contracts release with them."""
+    found: dict[str, set[str]] = {name: set() for name in project.products}
+    everything = {name: partitions_in(project, state, product, Period()) for name, product in project.products.items()}
+    seen: set[tuple[str, KeyRange]] = set()
+    waiting = list(slots)
+    while waiting:
+        name, partition = waiting.pop()
+        if partition in found[name]:
+            continue
+        found[name].add(partition)
+        for other, keys in _needs(project, project.products[name], partition):
+            if (other, keys) not in seen:
+                seen.add((other, keys))
+                waiting.extend((other, key) for key in everything[other] if key in keys)
+    return found
+
+
+def _needs(project: Project, product: Product, partition: str) -> Iterable[tuple[str, KeyRange]]:
+    for name in product.upstream:
+        yield name, keys_read(project, product, partition, name)
+    for name in project.released_with(product.name):
+        yield name, same_time(project, product, partition, name)

@@ -1,0 +1,132 @@
+"""Whether a partition's inputs are all there and in order. Asked before a build, and again at the gate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tidegate import digests, prose
+from tidegate.ledger.records import Batch, Waiver
+from tidegate.ledger.releases import Slot
+from tidegate.ledger.state import State
+from tidegate.project.partitions import WHOLE, KeyRange
+from tidegate.project.project import Product, Project
+from tidegate.project.tables import Load
+from tidegate.publishing.inputs import Prospect, keys_read, same_time, within
+
+ARRIVED, QUARANTINE, UPSTREAM = "arrived", "quarantine", "upstream"
+
+
+@dataclass(frozen=True)
+class Objection:
+    # A rule's id, or the name of a gate condition.
+    name: str
+    message: str
+    # A fingerprint of what failed, which a waiver is tied to. Without one it cannot be waived.
+    inputs: str | None = None
+    is_rule: bool = False
+
+
+def waiver_for(state: State, slot: Slot, objection: Objection) -> Waiver | None:
+    return state.waivers.get((*slot, objection.name, objection.inputs or ""))
+
+
+def own_keys(project: Project, product: Product, partition: str, source: str) -> list[str] | None:
+    """Return the partitions of `source` that must be there, or None if any one will do."""
+    table = project.tables[source]
+    if table.grain is None:
+        return [WHOLE]
+    if product.table.grain is None or table.load is Load.SNAPSHOT:
+        return None
+    keys = same_time(project, product, partition, source)
+    return list(table.grain.keys(max(keys.first, project.first_key(table.grain)), keys.last))
+
+
+@dataclass
+class Readiness:
+    project: Project
+    state: State
+    _quarantines: dict[Slot, Objection | None] = field(default_factory=dict)
+    _blocking: dict[object, list[Batch]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._prospect = Prospect(self.project, self.state)
+
+    def objections(self, product: Product, partition: str) -> Iterator[Objection]:
+        """Yield what is wrong with its feeds, waived or not."""
+        if quarantine := self._quarantine(product, partition):
+            yield quarantine
+        if absent := [said for feed in product.feeds if (said := self._absent(product, partition, feed))]:
+            message = f"{' and '.join(absent)} {'has' if len(absent) == 1 else 'have'} not arrived"
+            yield Objection(ARRIVED, message, self._fingerprint(product, partition, absent))
+
+    def _absent(self, product: Product, partition: str, feed: str) -> str | None:
+        # A quarantined batch has arrived; what is wrong with it is said once, as a quarantine.
+        keys = keys_read(self.project, product, partition, feed)
+        held = [within(group.get(feed, []), keys) for group in (self.state.accepted, self.state.quarantined)]
+        needed = own_keys(self.project, product, partition, feed)
+        if needed is None:
+            return None if any(held) else feed
+        missing = [key for key in needed if not any(within(group, KeyRange(key, key)) for group in held)]
+        if len(missing) > 1:
+            return f"{feed} {missing[0]} (and {len(missing) - 1} more)"
+        return prose.subject(feed, missing[0]) if missing else None
+
+    def _quarantine(self, product: Product, partition: str) -> Objection | None:
+        if (product.name, partition) not in self._quarantines:
+            objection = None
+            if found := self._in_quarantine(product, partition):
+                first = f"{prose.subject(found[0].feed, found[0].partition)} is in quarantine (batch {found[0].id})"
+                more = f", and {len(found) - 1} more" if len(found) > 1 else ""
+                inputs = self._fingerprint(product, partition, [batch.id for batch in found])
+                objection = Objection(QUARANTINE, first + more, inputs)
+            self._quarantines[product.name, partition] = objection
+        return self._quarantines[product.name, partition]
+
+    def _in_quarantine(self, product: Product, partition: str) -> list[Batch]:
+        """Return the quarantined batches in its window, and in those of upstream partitions that have no waiver."""
+        if not self.state.quarantined:
+            return []
+        ranges = {
+            name: keys_read(self.project, product, partition, name) for name in (*product.feeds, *product.upstream)
+        }
+        memo = (product.name, *ranges.values())
+        if memo not in self._blocking:
+            found = {}
+            for feed in product.feeds:
+                waiting = within(self.state.quarantined.get(feed, []), ranges[feed])
+                if self.project.tables[feed].load is Load.SNAPSHOT and (
+                    used := self._prospect.batches(feed, ranges[feed])
+                ):
+                    waiting = within(waiting, KeyRange(first=used[0].partition))
+                found.update({batch.id: batch for batch in waiting})
+            for name in product.upstream:
+                upstream = self.project.products[name]
+                for key in self._keys_up_to_latest(upstream, ranges[name]):
+                    objection = self._quarantine(upstream, key)
+                    if objection and not waiver_for(self.state, (name, key), objection):
+                        found.update({batch.id: batch for batch in self._in_quarantine(upstream, key)})
+            self._blocking[memo] = list(found.values())
+        return self._blocking[memo]
+
+    def _keys_up_to_latest(self, product: Product, keys: KeyRange) -> list[str]:
+        grain = product.table.grain
+        if grain is None:
+            return [WHOLE]
+        latest = latest_landed(self.project, self.state, product)
+        return list(grain.keys(max(keys.first, self.project.first_key(grain)), min(keys.last, latest or "")))
+
+    def _fingerprint(self, product: Product, partition: str, failed: object) -> str:
+        feeds = sorted(self.project.ancestors(product.name) & self.project.feeds.keys())
+        read = (self._prospect.batches(feed, keys_read(self.project, product, partition, feed)) for feed in feeds)
+        return digests.of(failed, [batch.id for batches in read for batch in batches])
+
+
+def latest_landed(project: Project, state: State, product: Product) -> str | None:
+    """Return the product's partition that holds the latest batch of any feed behind its contract."""
+    together = (product.name, *project.released_with(product.name))
+    ends = []
+    for feed in {name for member in together for name in project.ancestors(member)} & project.feeds.keys():
+        for group in (state.accepted, state.quarantined):
+            if (grain := project.tables[feed].grain) and group.get(feed) and group[feed][-1].partition:
+                period = project.calendar.period(grain, group[feed][-1].partition)
+                ends.append(project.calendar.overlapping(product.table.grain, period).last)
+    return max([*ends, *state.published.get(product.name, {})], default=None)

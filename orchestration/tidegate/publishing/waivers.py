@@ -1,0 +1,97 @@
+"""Waivers: an exception for one rule or gate condition, tied to the very inputs that failed."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from tidegate import clock
+from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.ledger import journal, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.rows import add, add_all
+from tidegate.project.partitions import KeyRange, Period
+from tidegate.project.project import Product
+from tidegate.publishing.gate import HOLD, INPUTS, TOGETHER, UNAUDITED
+from tidegate.publishing.planning import Scope
+from tidegate.publishing.readiness import ARRIVED, QUARANTINE, UPSTREAM
+from tidegate.publishing.survey import Survey, survey
+
+_NOT_WAIVABLE = {
+    HOLD: "Lift the hold with: tidegate resume",
+    INPUTS: "Build it again with: tidegate run",
+    UNAUDITED: "Audit it with: tidegate run",
+    UPSTREAM: "Deal with the upstream product first.",
+    TOGETHER: "Deal with the other product of its contract first.",
+}
+
+
+@dataclass(frozen=True)
+class Granted:
+    id: int
+    partitions: list[str]
+
+
+def waive(context: Context, name: str, rule: str, period: Period, reason: str) -> Granted:
+    """Cover the partitions in `period` that `rule` is stopping now."""
+    product, reason = context.project.product(name), journal.required_reason(reason)
+    _check_name(context, product, rule)
+    keys = context.project.calendar.overlapping(product.table.grain, period)
+    with context.ledger.write() as tx:
+        found = survey(tx, context, Scope((name,), period))
+        failed = _refused_backfills(tx, found, name, rule, keys) | {
+            partition: objection.inputs
+            for (owner, partition), verdict in found.decision.verdicts.items()
+            for objection in verdict.objections
+            if owner == name and partition in keys and objection.name == rule
+        }
+        scopes = {
+            partition: inputs
+            for partition, inputs in sorted(failed.items())
+            if inputs and (name, partition, rule, inputs) not in found.state.waivers
+        }
+        if not scopes:
+            return _granted_already(found, name, rule, keys, unbuilt=None in failed.values())
+        waiver = add(
+            tx, schema.waivers, product=name, rule=rule, reason=reason, actor=context.actor, granted_at=clock.now()
+        )
+        add_all(
+            tx, schema.waiver_scopes, [{"waiver_id": waiver, "partition": p, "inputs": i} for p, i in scopes.items()]
+        )
+        for partition in scopes:
+            journal.note(tx, context, f"waived {rule}", name, partition=partition, reason=reason)
+    return Granted(waiver, list(scopes))
+
+
+def _check_name(context: Context, product: Product, rule: str) -> None:
+    if rule in _NOT_WAIVABLE:
+        raise TidegateError(f"The condition `{rule}` cannot be waived. {_NOT_WAIVABLE[rule]}")
+    known = [own.id for own in product.table.rules] + [context.project.nodes[node].rule for node in product.nodes]
+    if rule not in (*known, ARRIVED, QUARANTINE):
+        raise TidegateError(f"{product.name} has no rule {rule}. {suggest(rule, [*known, ARRIVED, QUARANTINE])}")
+
+
+def _refused_backfills(tx: Connection, found: Survey, name: str, rule: str, keys: KeyRange) -> dict[str, str | None]:
+    """A run would not rebuild what a backfill did, so the survey does not show those refusals."""
+    versions, refusals = schema.versions, schema.refusals
+    newest = select(func.max(versions.c.id)).where(versions.c.product == name).group_by(versions.c.partition)
+    refused = select(versions.c.partition, refusals.c.objections).join(refusals).order_by(refusals.c.id)
+    rows = tx.execute(refused.where(versions.c.id.in_(newest), versions.c.passed_at.is_(None)))
+    latest = {row.partition: row.objections for row in rows}
+    return {
+        partition: objection["inputs"]
+        for partition, objections in latest.items()
+        for objection in objections
+        if partition in keys and objection["name"] == rule and (name, partition) not in found.decision.verdicts
+    }
+
+
+def _granted_already(found: Survey, name: str, rule: str, keys: KeyRange, *, unbuilt: bool) -> Granted:
+    if unbuilt:
+        raise Refusal(f"dbt could not build {name}, so a waiver would have no rows to publish. Correct the model.")
+    earlier = [w for w in found.state.waivers.values() if (w.product, w.rule) == (name, rule) and w.partition in keys]
+    if not earlier:
+        raise Refusal(
+            f"{rule} is stopping no partition of {name} in that range, and a waiver only covers what has failed. "
+            "See: tidegate status"
+        )
+    return Granted(max(waiver.id for waiver in earlier), sorted({waiver.partition for waiver in earlier}))

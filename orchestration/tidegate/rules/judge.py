@@ -1,0 +1,157 @@
+"""Runs a table's rules. Every rule gets a result: one that crashes is errored, and stops no other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import duckdb
+
+from tidegate import prose, sql
+from tidegate.engine.database import Scratch, cause
+from tidegate.engine.relations import stored_rows
+from tidegate.ledger.records import Outcome, Result
+from tidegate.project import rules
+from tidegate.project.rules import Rule, Severity
+from tidegate.project.tables import Load
+from tidegate.rules import drift_rules
+from tidegate.rules.findings import Finding, Subject, judge_count, skipped
+from tidegate.rules.key_rules import judge_reference, judge_unique
+from tidegate.rules.query_rules import judge_query
+from tidegate.rules.row_rules import judge_rows, scan_query
+from tidegate.rules.surroundings import Surroundings
+from tidegate.store.files import Store
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Without a store it keeps no failing rows, and can be given no surroundings."""
+
+    scratch: Scratch
+    store: Store | None = None
+    _measures: dict[object, drift_rules.Measure] = field(default_factory=dict)
+
+    def results(
+        self, subject: Subject, chosen: Sequence[Rule] | None = None, around: Surroundings | None = None
+    ) -> list[Result]:
+        chosen = subject.table.rules if chosen is None else chosen
+        excused = {rule.id: reason for rule in chosen if (reason := _excuse(rule, subject, around))}
+        scanned = [rule for rule in chosen if isinstance(rule.test, rules.RowTest) and rule.id not in excused]
+        total, counts = self._scan(subject, scanned)
+
+        def find(rule: Rule) -> Finding:
+            if rule.id in excused:
+                return skipped(excused[rule.id])
+            if not isinstance(rule.test, rules.RowTest):
+                return self._find(subject, rule, total, around or Surroundings())
+            count = counts[rule.id] if counts else self.scratch.row(scan_query(subject, [rule]))[1]
+            return judge_rows(self.scratch, subject, rule, count, total)
+
+        return [self._result(rule, find) for rule in chosen]
+
+    def _scan(self, subject: Subject, scanned: list[Rule]) -> tuple[int, dict[str, int]]:
+        try:
+            total, *counts = self.scratch.row(scan_query(subject, scanned))
+        except duckdb.Error:
+            # One rule broke the shared scan. Each now runs alone, so that only that one is errored.
+            return self.scratch.row(scan_query(subject, []))[0], {}
+        return total, {rule.id: count for rule, count in zip(scanned, counts, strict=True)}
+
+    def _result(self, rule: Rule, find: Callable[[Rule], Finding]) -> Result:
+        failing = None
+        try:
+            finding = find(rule)
+            if finding.failing and self.store:
+                failing = self.keep(finding.failing)
+        except duckdb.Error as error:
+            finding = Finding(Outcome.ERRORED, f"{rule.id} could not be run: {cause(error)}")
+        return Result(
+            rule=rule.id,
+            group=rule.group,
+            severity=rule.severity,
+            outcome=finding.outcome,
+            column=rule.column,
+            failed_rows=finding.failed_rows,
+            expected=finding.expected,
+            actual=finding.actual,
+            dimension=rule.dimension,
+            message=f"{rule.id} was {finding.message}" if finding.outcome is Outcome.SKIPPED else finding.message,
+            failing=failing,
+        )
+
+    def keep(self, failing: str) -> str:
+        assert self.store
+        order = f" order by {sql.LINE}" if sql.LINE in self.scratch.columns(f"({failing})") else ""
+        path = self.scratch.write_parquet(f"from ({failing}){order}")
+        key = self.store.put("evidence", path, ".parquet")
+        path.unlink()
+        return key
+
+    def _find(self, subject: Subject, rule: Rule, total: int, around: Surroundings) -> Finding:
+        match rule.test:
+            case rules.Present():
+                absent = rule.column in subject.reading.absent
+                return (
+                    Finding(Outcome.FAILED, f"the column {rule.column} is absent")
+                    if absent
+                    else Finding(Outcome.PASSED)
+                )
+            case rules.NoNewColumns():
+                new = subject.reading.unexpected
+                listed = ", ".join(map(prose.quoted, new[:10]))
+                message = f"{prose.count(len(new), 'column')} outside the contract, left out: {listed}"
+                return Finding(Outcome.FAILED, message) if new else Finding(Outcome.PASSED)
+            case rules.RowCount():
+                finding = replace(judge_count(rule, total, total), failed_rows=0)
+                message = f"it has {prose.count(total, 'row')}, where the rule asks for {finding.expected}"
+                return finding if finding.outcome is Outcome.PASSED else replace(finding, message=message)
+            case rules.Unique():
+                return judge_unique(self.scratch, subject, rule, total, around.peers.get(rule.id, ()), self.store)
+            case rules.Reference(table=name):
+                own = f"select {sql.names(subject.table.column_names)} from {subject.relation}"
+                target = self._whole(name, around)
+                if name == subject.table.name:
+                    target = f"({own} union all from {target})" if target else f"({own})"
+                return judge_reference(self.scratch, subject, rule, total, target)
+            case rules.Query(tables=names):
+                return judge_query(self.scratch, subject, rule, {name: self._whole(name, around) for name in names})
+            case rules.Drift():
+                return self._drift(subject, rule, around)
+        raise AssertionError(rule)
+
+    def _whole(self, name: str, around: Surroundings) -> str:
+        if name not in around.tables or not self.store:
+            return ""
+        table, files = around.tables[name]
+        return stored_rows(table, self.store.paths(files))
+
+    def _drift(self, subject: Subject, rule: Rule, around: Surroundings) -> Finding:
+        assert self.store and isinstance(rule.test, rules.Drift)
+        store, table = self.store, replace(subject.table, load=Load.APPEND)
+        earlier = []
+        for files in around.baselines[rule.id].values():
+            key = (files, rule.test.statistic, rule.column)
+            if key not in self._measures:
+                self._measures[key] = drift_rules.measure(self.scratch, rule, stored_rows(table, store.paths(files)))
+            earlier.append(self._measures[key])
+        siblings = stored_rows(table, store.paths(part.rows for part in around.siblings))
+        partition = f"(select {sql.names(table.column_names)} from {subject.relation} union all from {siblings})"
+        return drift_rules.judge_drift(rule, drift_rules.measure(self.scratch, rule, partition), earlier)
+
+
+def _excuse(rule: Rule, subject: Subject, around: Surroundings | None) -> str | None:
+    """Return why a rule cannot be run on these rows, if it cannot."""
+    if isinstance(rule.test, rules.Unsupported):
+        return rule.test.reason
+    if isinstance(rule.test, rules.Present):
+        return None
+    needed = rule.test.columns if isinstance(rule.test, rules.Unique | rules.Reference) else (rule.column,)
+    for other in subject.table.rules:
+        blocking_absence = isinstance(other.test, rules.Present) and other.severity is Severity.ERROR
+        if blocking_absence and other.column in needed and other.column in subject.reading.absent:
+            return f"the column {other.column} is absent"
+    if isinstance(rule.test, rules.InPartition) and subject.partition is None:
+        return "the file's partition is not known"
+    if around is None and isinstance(rule.test, rules.Drift):
+        return "it needs earlier partitions"
+    if around is None and (others := [name for name in rule.other_tables if name != subject.table.name]):
+        return f"it needs the table {', '.join(others)}"
+    return None

@@ -1,0 +1,50 @@
+"""SQL rules."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+
+import duckdb
+
+from tidegate import prose, sql
+from tidegate.engine.database import Scratch
+from tidegate.ledger.records import Outcome
+from tidegate.project.rules import Query, Rule
+from tidegate.rules.findings import Finding, Subject, number
+
+_COUNTS_ROWS = re.compile(r"\s*select\s+count\(\s*(\*|1)\s*\)(\s+(as\s+)?\w+)??\s+from\b", re.IGNORECASE)
+
+
+def judge_query(scratch: Scratch, subject: Subject, rule: Rule, tables: Mapping[str, str]) -> Finding:
+    """The table's own name stands for the rows under judgement, and each other name for that whole table."""
+    assert isinstance(rule.test, Query)
+    own = sql.names(subject.table.column_names)
+
+    def bound(statement: str, columns: str) -> str:
+        relations = {**tables, subject.table.name: f"(select {columns} from {subject.relation})"}
+        names = ", ".join(f"{sql.name(name)} as not materialized {relation}" for name, relation in relations.items())
+        return f"with {names} select * from (\n{statement}\n)"
+
+    rows = scratch.rows(bound(rule.test.statement, own) + " limit 2")
+    value = rows[0][0] if len(rows) == 1 and len(rows[0]) == 1 else None
+    if not isinstance(value, int | float | Decimal) or value != value:
+        gave = "no row" if not rows else "several values" if len(rows) > 1 or len(rows[0]) > 1 else prose.quoted(value)
+        return Finding(Outcome.ERRORED, f"{rule.id} must give one number, and gave {gave}", str(rule.threshold))
+    measured = Decimal(repr(value) if isinstance(value, float) else value)
+    if rule.threshold.allows(measured):
+        return Finding(Outcome.PASSED, expected=str(rule.threshold), actual=number(measured))
+    message = f"{rule.id} gave {number(measured)}, where it must be {rule.threshold}"
+    failing = None
+    if _COUNTS_ROWS.match(rule.test.statement) and rule.threshold.allows(Decimal(0)):
+        counted = bound(_COUNTS_ROWS.sub("select * from", rule.test.statement, count=1), f"{own}, {sql.LINE}")
+        failing = counted if _counts(scratch, counted) == measured else None
+    failed_rows = int(measured) if failing else 0
+    return Finding(Outcome.FAILED, message, str(rule.threshold), number(measured), failed_rows, failing)
+
+
+def _counts(scratch: Scratch, query: str) -> int | None:
+    try:
+        return int(scratch.value(f"select count(*) from ({query})"))
+    except duckdb.Error:
+        # The rows behind a grouped count cannot be listed this way. The rule's outcome stands without them.
+        return None
