@@ -1,0 +1,1 @@
+select * from {{ source('tills', 'receipts') }} where state = 'paid'

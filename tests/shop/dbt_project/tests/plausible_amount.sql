@@ -1,0 +1,1 @@
+select * from {{ ref('paid_receipts') }} where amount > 5000
