@@ -1,0 +1,121 @@
+"""Land the commerce example's files. A day's files depend only on the seed, the day and the options."""
+
+import argparse
+from collections.abc import Collection, Sequence
+from datetime import date, datetime, timedelta
+from pathlib import Path
+
+import duckdb
+
+from examples.commerce import shop
+from examples.commerce.shop import Replay
+
+START = date(2026, 10, 1)
+DAYS = 14
+ORDERS_PER_DAY = 2_000
+SEED = 1
+STRAYS = 3
+
+
+def generate(
+    folder: Path,
+    *,
+    start: date = START,
+    days: int = DAYS,
+    orders_per_day: int = ORDERS_PER_DAY,
+    seed: int = SEED,
+    strays: int = STRAYS,
+    replays: Sequence[Replay] = (),
+    signed_refunds: Collection[date] = (),
+) -> list[Path]:
+    """Write the feeds into the landing folder `folder`, and return the files.
+
+    `strays` payments a day are delivered twice, and so are all those within `replays`. On the days in
+    `signed_refunds`, refunds have a minus sign, which the contract forbids.
+    """
+    with duckdb.connect() as database:
+        shop.open_shop(database, seed)
+        files = [
+            _land(database, "customers order by customer_id", folder / "customers.csv"),
+            _land(database, "products order by product_id", folder / "products.csv"),
+        ]
+        for day in (start + timedelta(days=offset) for offset in range(days)):
+            shop.trade(database, day, orders_per_day)
+            shop.deliver(database, strays, replays, day in signed_refunds)
+            files += [
+                _land(database, "orders order by order_id", folder / f"orders/{day}.parquet"),
+                _land(database, "order_lines order by order_id, line_number", folder / f"order_lines/{day}.parquet"),
+                _land(database, "payments order by delivered_at, event_id", folder / f"payments/{day}.csv"),
+            ]
+    return files
+
+
+def _land(database: duckdb.DuckDBPyConnection, rows: str, path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Tidegate passes over hidden files, so it never sees half of one.
+    staged = path.absolute().with_name(f".{path.name}")
+    try:
+        database.execute(f"copy (from {rows}) to ? (format {path.suffix[1:]})", [str(staged)])
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+    return path
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text} is no count. Write a whole number, from 0 up.")
+    return int(text)
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is no day. Write it like 2026-10-13.") from None
+
+
+def _replay(text: str) -> Replay:
+    start, _, minutes = text.partition("/")
+    try:
+        return Replay(datetime.strptime(start, "%Y-%m-%dT%H:%M"), _count(minutes))
+    except (ValueError, argparse.ArgumentTypeError):
+        raise argparse.ArgumentTypeError(f"{text} is no stretch. Write it like 2026-10-13T14:00/45.") from None
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m examples.commerce.generate", description=__doc__)
+    add = parser.add_argument
+    add("--folder", type=Path, default=Path("landing"), help="where the files land (%(default)s)")
+    add("--start", type=_day, default=START, metavar="DAY", help="the first day (%(default)s)")
+    add("--days", type=_count, default=DAYS, metavar="N", help="how many days (%(default)s)")
+    add("--orders-per-day", type=_count, default=ORDERS_PER_DAY, metavar="N", help="orders a day (%(default)s)")
+    add("--seed", type=int, default=SEED, metavar="N", help="another seed gives another shop (%(default)s)")
+    add("--strays", type=_count, default=STRAYS, metavar="N", help="payments delivered twice each day (%(default)s)")
+    add(
+        "--replay",
+        type=_replay,
+        action="append",
+        default=[],
+        dest="replays",
+        metavar="START/MINUTES",
+        help="deliver a stretch of payments again, such as 2026-10-13T14:00/45; can be repeated",
+    )
+    add(
+        "--signed-refunds",
+        type=_day,
+        action="append",
+        default=[],
+        metavar="DAY",
+        help="break the contract on this day by giving refunds a minus sign; can be repeated",
+    )
+    options = parser.parse_args(arguments)
+    try:
+        files = generate(**vars(options))
+    except (OSError, duckdb.IOException) as error:
+        parser.exit(2, f"Cannot write to {options.folder}: {error}. Name another --folder.\n")
+    print(f"Wrote {len(files)} files to {options.folder}.")
+
+
+if __name__ == "__main__":
+    main()
