@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from tidegate.project.comparison_settings import ComparisonSettings
 from tidegate.project.dialect import Dialect
 from tidegate.project.partitions import Grain
 from tidegate.project.rules import Rule
@@ -77,6 +78,7 @@ class Table:
     load: Load = Load.APPEND
     landing: Landing | None = None
     dialect: Dialect = field(default_factory=Dialect)
+    comparison: ComparisonSettings = field(default_factory=ComparisonSettings)
     # What dbt calls it, where that is not `name`.
     physical_name: str | None = None
     contract: str = ""

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from tidegate import digests
 from tidegate.errors import Problem, nearest, suggest
 from tidegate.project import documents, rules
+from tidegate.project.comparison_settings import ComparisonProperty
 from tidegate.project.dialect import Dialect
 from tidegate.project.documents import Node, Problems
 from tidegate.project.landing_paths import PathPattern
@@ -68,6 +69,7 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
         load=options.load or (Load.APPEND if grain else Load.SNAPSHOT),
         landing=landing,
         dialect=read_options(Dialect, properties, node),
+        comparison=read_options(ComparisonProperty, properties, node).comparison,
         physical_name=node["physicalName"].value,
         contract=document["id"].text,
         contract_version=document["version"].text,
