@@ -1,0 +1,1 @@
+"""Comparison by key, between files, database tables, releases and candidates."""

@@ -1,0 +1,53 @@
+"""What a caller can ask of a comparison. The defaults compare every column exactly."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tidegate.project.comparison_settings import Leeway
+from tidegate.project.tables import Column, Table
+
+
+@dataclass(frozen=True)
+class Span:
+    """The rows of some partitions, both ends included. A missing end is open."""
+
+    column: str
+    first: str | None = None
+    last: str | None = None
+    # Where a day begins, for a column of instants.
+    timezone: str = "UTC"
+
+
+@dataclass(frozen=True)
+class Options:
+    # Compare only these, beside the key. None stands for all.
+    columns: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    # For every number column outside the key, and for single ones.
+    numbers: Leeway = field(default_factory=Leeway)
+    leeway: Mapping[str, Leeway] = field(default_factory=dict)
+    # The side that factors multiply.
+    scaled: Literal["left", "right"] = "right"
+    # A contract's columns. They say how to read text, and the zone of wall times.
+    declared: tuple[Column, ...] = ()
+    # The zone of all wall times, in place of the declared ones.
+    timezone: str | None = None
+    period: Span | None = None
+    # How many to keep of each kind of difference.
+    samples: int = 10
+    # A .csv or .parquet file that gets every difference.
+    export: Path | None = None
+
+    @staticmethod
+    def of(table: Table) -> "Options":
+        """Return what a contract asks for."""
+        settings = table.comparison
+        return Options(
+            ignore=settings.ignore,
+            numbers=settings.numbers,
+            leeway=settings.columns,
+            declared=table.columns,
+            timezone=settings.timezone,
+        )
