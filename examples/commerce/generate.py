@@ -35,31 +35,45 @@ def generate(
     """
     with duckdb.connect() as database:
         shop.open_shop(database, seed)
-        files = [
-            _land(database, "customers order by customer_id", folder / "customers.csv"),
-            _land(database, "products order by product_id", folder / "products.csv"),
-        ]
-        for day in (start + timedelta(days=offset) for offset in range(days)):
+        for table, path in _whole_files(folder).items():
+            _land(database, table, path)
+        for day in _days(start, days):
             shop.trade(database, day, orders_per_day)
             shop.deliver(database, strays, replays, day in signed_refunds)
-            files += [
-                _land(database, "orders order by order_id", folder / f"orders/{day}.parquet"),
-                _land(database, "order_lines order by order_id, line_number", folder / f"order_lines/{day}.parquet"),
-                _land(database, "payments order by delivered_at, event_id", folder / f"payments/{day}.csv"),
-            ]
-    return files
+            for table, path in _daily_files(folder, day).items():
+                _land(database, table, path)
+    return files(folder, start, days)
 
 
-def _land(database: duckdb.DuckDBPyConnection, rows: str, path: Path) -> Path:
+def files(folder: Path, start: date, days: int) -> list[Path]:
+    """Return the files that `generate` writes."""
+    daily = (path for day in _days(start, days) for path in _daily_files(folder, day).values())
+    return [*_whole_files(folder).values(), *daily]
+
+
+def _days(start: date, days: int) -> list[date]:
+    return [start + timedelta(days=offset) for offset in range(days)]
+
+
+def _whole_files(folder: Path) -> dict[str, Path]:
+    return {table: folder / f"{table}.csv" for table in ("customers", "products")}
+
+
+def _daily_files(folder: Path, day: date) -> dict[str, Path]:
+    formats = {"orders": "parquet", "order_lines": "parquet", "payments": "csv"}
+    return {table: folder / table / f"{day}.{suffix}" for table, suffix in formats.items()}
+
+
+def _land(database: duckdb.DuckDBPyConnection, table: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Tidegate passes over hidden files, so it never sees half of one.
     staged = path.absolute().with_name(f".{path.name}")
     try:
-        database.execute(f"copy (from {rows}) to ? (format {path.suffix[1:]})", [str(staged)])
+        order = "delivered_at, event_id" if table == "payments" else "all"
+        database.execute(f"copy (from {table} order by {order}) to ? (format {path.suffix[1:]})", [str(staged)])
         staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)
-    return path
 
 
 def _count(text: str) -> int:
@@ -111,10 +125,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     options = parser.parse_args(arguments)
     try:
-        files = generate(**vars(options))
+        written = generate(**vars(options))
     except (OSError, duckdb.IOException) as error:
         parser.exit(2, f"Cannot write to {options.folder}: {error}. Name another --folder.\n")
-    print(f"Wrote {len(files)} files to {options.folder}.")
+    print(f"Wrote {len(written)} files to {options.folder}.")
 
 
 if __name__ == "__main__":

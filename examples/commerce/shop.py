@@ -48,7 +48,7 @@ def open_shop(database: DuckDBPyConnection, seed: int) -> None:
         select
             printf('A%03d', n) as product_id,
             pick(n, 'category', ['garden', 'kitchen', 'lighting', 'textiles']) as category,
-            euros(499 + 100 * draw(n, 'price', 82)) as list_price,
+            euros(499 + 100 * draw(n, 'price', 92)) as list_price,
             (list_price * (40 + draw(n, 'cost', 30)) * 0.01)::decimal(12, 2) as unit_cost
         from range({PRODUCTS}) as numbers(n);
     """)
