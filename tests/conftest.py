@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -11,6 +12,7 @@ import pytest
 from tests.harness import Shop, needs
 
 os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTOR="on-call", TIDEGATE_TRACEBACK="1")
+gc.set_threshold(100_000)  # As the command does.
 for name in ("DAGSTER_HOME", "TIDEGATE_PROJECT", "TIDEGATE_NOW"):
     os.environ.pop(name, None)
 

@@ -77,7 +77,9 @@ class Shop:
     def land(self, number, *amounts, suffix="", state="paid", branch="01"):
         """Land one day's receipts, with keys of that day and file."""
         rows = [f"R{number}{suffix}-{n},{branch},{state},{amount}\n" for n, amount in enumerate(amounts, 1)]
-        return self.write(f"landing/receipts/{day(number)}{suffix}.csv", "receipt,branch,state,amount\n" + "".join(rows))
+        return self.write(
+            f"landing/receipts/{day(number)}{suffix}.csv", "receipt,branch,state,amount\n" + "".join(rows)
+        )
 
     def context(self):
         return load_context(find_home(self.root))

@@ -1,5 +1,6 @@
 """The `tidegate` command, and the one place where errors become messages."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -69,6 +70,8 @@ def _fail(arguments: Sequence[str], message: str, status: int, **facts: object) 
 
 
 def main() -> None:
+    # dbt and Dagster load millions of lasting objects, which the collector would otherwise walk again and again.
+    gc.set_threshold(100_000)
     # A terminal that cannot show a value must not end the command.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(execute(sys.argv[1:]))

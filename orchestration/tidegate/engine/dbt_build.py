@@ -59,7 +59,9 @@ def run_nodes(
 
     scratch.run(f"set global TimeZone = {sql.text(project.calendar.timezone)}")
     arguments = ["build", "--select", f"tag:{_TAG}", "--indirect-selection", "empty", "--no-write-json"]
-    result = invoke(arguments, dbt.code, scratch.folder, project.target, manifest=manifest, on_event=on_event)
+    result = invoke(
+        arguments, dbt.code, scratch.folder, scratch.folder, project.target, manifest=manifest, on_event=on_event
+    )
     if crashes:
         raise crashes[0]
     if result.exception:

@@ -4,8 +4,8 @@ Judging happens outside any transaction, so that it never makes a `hold` wait. T
 it was judged against is still the same, and the file is judged again otherwise.
 """
 
-import shutil
 from dataclasses import dataclass, replace
+from shutil import copyfile
 
 from sqlalchemy import Connection
 
@@ -43,7 +43,7 @@ def take_in_file(context: Context, judge: Judge, file: LandedFile) -> Batch | No
             standing = read_standing(tx, context.project, file.feed, file.partition, file.name)
         # Only a private copy is sure to stay as it was judged.
         copy = judge.scratch.new_file(".landed")
-        shutil.copyfile(file.path, copy)
+        copyfile(file.path, copy)
         if signature(file.path) != file.signature:
             raise StillBeingWritten
         sha256 = digests.of_file(copy)

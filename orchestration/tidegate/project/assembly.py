@@ -9,7 +9,7 @@ from tidegate.errors import Problem
 from tidegate.project.dbt.exposures import read_copies
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.matching import match_tables
-from tidegate.project.dbt.parsing import parse
+from tidegate.project.dbt.parsing import ParsedDbt, parse
 from tidegate.project.dbt.profile import read_target
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import link, read_contract
@@ -21,14 +21,14 @@ from tidegate.project.sources import Sources
 from tidegate.project.tables import Table
 
 
-def assemble(settings: Settings, sources: Sources, folder: Path) -> tuple[Project, set[str]]:
+def assemble(settings: Settings, sources: Sources, folder: Path, earlier: ParsedDbt | None) -> tuple[Project, set[str]]:
     """Parse dbt into `folder`, and return the project with the environment variables that shaped it."""
     problems = Problems()
     tables = _read_tables(settings, sources, problems)
     variables: set[str] = set()
     with problems:
         target = read_target(sources, variables, problems)
-        parsed, read_by_dbt = parse(sources, target, folder)
+        parsed, read_by_dbt = parse(sources, target, folder, earlier)
         variables |= read_by_dbt
     problems.raise_errors()
     graph = Graph(parsed.document(), sources)

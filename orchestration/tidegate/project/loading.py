@@ -46,6 +46,11 @@ def _find(folder: Path) -> Path | None:
     return None
 
 
+def _newest(projects: Path) -> ParsedDbt | None:
+    entries = list(projects.glob("*/[!.]*/variables.json"))
+    return ParsedDbt(max(entries, key=lambda path: path.stat().st_mtime).parent) if entries else None
+
+
 def _add(home: Home, sources: Sources, folder: Path) -> Path:
     from tidegate.project.assembly import assemble
 
@@ -56,7 +61,7 @@ def _add(home: Home, sources: Sources, folder: Path) -> Path:
             shutil.rmtree(other, ignore_errors=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as staging:
         staged = Path(staging, "entry")
-        project, variables = assemble(home.settings, sources, staged)
+        project, variables = assemble(home.settings, sources, staged, _newest(folder.parent))
         (staged / "project.json").write_text(project.to_json(), encoding="utf-8")
         (staged / "variables.json").write_text(json.dumps(sorted(variables)))
         entry = folder / _environment_digest(sorted(variables))

@@ -1,14 +1,25 @@
-"""Builds every product on no rows, to find the mistakes in models that parsing cannot see."""
+"""Builds every product on no rows, to find the mistakes in models and SQL rules that parsing cannot see."""
+
+from collections.abc import Iterator
+
+import duckdb
 
 from tidegate import prose
+from tidegate.engine.database import Scratch, cause
+from tidegate.engine.relations import no_rows
 from tidegate.errors import Problem
 from tidegate.ledger.context import Context
 from tidegate.ledger.state import State
 from tidegate.project.dbt.parsing import dbt_problem
 from tidegate.project.partitions import WHOLE
+from tidegate.project.project import Project
+from tidegate.project.rules import Query
 from tidegate.project.sources import Sources
+from tidegate.project.tables import Table
 from tidegate.publishing.attempt import ABOUT_THE_CODE, attempt
 from tidegate.publishing.inputs import Prospect
+from tidegate.readers.reading import Reading
+from tidegate.rules.query_rules import with_tables
 
 
 def trial_build(context: Context, sources: Sources) -> list[Problem]:
@@ -27,15 +38,31 @@ def trial_build(context: Context, sources: Sources) -> list[Problem]:
                 if run.status == "error" and ABOUT_THE_CODE.search(run.message):
                     problems.append(dbt_problem(run.message, sources, project.nodes[node].file))
             if reading := made.readings.get(product.name):
-                table, model = product.table, sources.shown(project.nodes[product.node].file)
-                for name in reading.absent:
-                    message = f"The model {model} gives no column {name}."
-                    problems.append(
-                        Problem(table.file, table.column(name).line, message, "Add it there, or remove it here.")
-                    )
-                if reading.unexpected:
-                    extra = f"{prose.count(len(reading.unexpected), 'column')} outside the contract"
-                    message = f"The model {model} gives {extra}: {', '.join(reading.unexpected)}."
-                    remedy = "Only a contract's columns are published, tested and passed on."
-                    problems.append(Problem(table.file, table.line, message, remedy, warning=True))
+                problems += _shape_problems(product.table, reading, sources.shown(project.nodes[product.node].file))
+        problems += (
+            problem for table in project.tables.values() for problem in _query_problems(made.space, project, table)
+        )
     return problems
+
+
+def _shape_problems(table: Table, reading: Reading, model: str) -> Iterator[Problem]:
+    for name in reading.absent:
+        message = f"The model {model} gives no column {name}."
+        yield Problem(table.file, table.column(name).line, message, "Add it there, or remove it here.")
+    if reading.unexpected:
+        extra = f"{prose.count(len(reading.unexpected), 'column')} outside the contract"
+        message = f"The model {model} gives {extra}: {', '.join(reading.unexpected)}."
+        remedy = "Only a contract's columns are published, tested and passed on."
+        yield Problem(table.file, table.line, message, remedy, warning=True)
+
+
+def _query_problems(space: Scratch, project: Project, table: Table) -> Iterator[Problem]:
+    for rule in table.rules:
+        if isinstance(rule.test, Query):
+            empty = {name: f"({no_rows(project.tables[name])})" for name in (table.name, *rule.test.tables)}
+            try:
+                space.columns(f"({with_tables(rule.test.statement, empty)})")
+            except duckdb.Error as error:
+                yield Problem(
+                    table.file, rule.line, f"The query of {rule.id} cannot be run: {cause(error)}", "Correct it."
+                )

@@ -15,15 +15,18 @@ from tidegate.rules.findings import Finding, Subject, number
 _COUNTS_ROWS = re.compile(r"\s*select\s+count\(\s*(\*|1)\s*\)(\s+(as\s+)?\w+)??\s+from\b", re.IGNORECASE)
 
 
+def with_tables(statement: str, relations: Mapping[str, str]) -> str:
+    names = ", ".join(f"{sql.name(name)} as not materialized {relation}" for name, relation in relations.items())
+    return f"with {names} select * from (\n{statement}\n)"
+
+
 def judge_query(scratch: Scratch, subject: Subject, rule: Rule, tables: Mapping[str, str]) -> Finding:
     """The table's own name stands for the rows under judgement, and each other name for that whole table."""
     assert isinstance(rule.test, Query)
     own = sql.names(subject.table.column_names)
 
     def bound(statement: str, columns: str) -> str:
-        relations = {**tables, subject.table.name: f"(select {columns} from {subject.relation})"}
-        names = ", ".join(f"{sql.name(name)} as not materialized {relation}" for name, relation in relations.items())
-        return f"with {names} select * from (\n{statement}\n)"
+        return with_tables(statement, {**tables, subject.table.name: f"(select {columns} from {subject.relation})"})
 
     rows = scratch.rows(bound(rule.test.statement, own) + " limit 2")
     value = rows[0][0] if len(rows) == 1 and len(rows[0]) == 1 else None

@@ -22,6 +22,7 @@ def invoke(
     arguments: Sequence[str],
     project_folder: Path,
     work_folder: Path,
+    database_folder: Path,
     target: DbtTarget,
     *,
     manifest: Any = None,
@@ -33,7 +34,7 @@ def invoke(
 
     output = {
         "type": "duckdb",
-        "path": str(work_folder / database_file(target)),
+        "path": str(database_folder / database_file(target)),
         "schema": target.schema,
         "keep_open": False,
         "threads": 1,

@@ -1,7 +1,9 @@
 """Runs `dbt parse` on a private copy of the dbt project, and keeps the manifest beside that copy."""
 
 import json
+import os
 import re
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,8 @@ from tidegate.project.dbt.command import invoke
 from tidegate.project.project import DbtTarget
 from tidegate.project.sources import Sources
 
+_CODE_FOLDER = "tidegate_dbt_copy"
+
 
 @dataclass(frozen=True)
 class ParsedDbt:
@@ -21,7 +25,7 @@ class ParsedDbt:
 
     @property
     def code(self) -> Path:
-        return self.folder / "dbt"
+        return self.folder / _CODE_FOLDER
 
     def document(self) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads((self.folder / "manifest.json").read_bytes())
@@ -35,30 +39,31 @@ class ParsedDbt:
         manifest: Any = Manifest.from_msgpack(
             (self.folder / "manifest.msgpack").read_bytes(), decoder=extended_mashumuro_decoder
         )
+        # A seed remembers where its package was when it was parsed, and the copy has moved since.
         for node in manifest.nodes.values():
-            # The copy has moved since it was parsed, and a seed remembers where its package was.
             if node.resource_type == "seed":
-                node.root_path = str(self.code / Path(node.root_path).relative_to(self._parsed_at()))
+                node.root_path = str(self.code / node.root_path.rpartition(_CODE_FOLDER)[2].lstrip("/\\"))
         manifest.build_flat_graph()
         return manifest
 
-    def _parsed_at(self) -> Path:
-        return Path((self.folder / "parsed_at").read_text())
 
-
-def parse(sources: Sources, target: DbtTarget, folder: Path) -> tuple[ParsedDbt, set[str]]:
-    """Return the parsed copy, and the environment variables that parsing read."""
+def parse(sources: Sources, target: DbtTarget, folder: Path, earlier: ParsedDbt | None) -> tuple[ParsedDbt, set[str]]:
+    """Return the parsed copy, and the environment variables that parsing read. `earlier` only saves time."""
     from dbt.parser.manifest import extended_mashumaro_encoder
 
     parsed = ParsedDbt(folder)
     sources.write_dbt(parsed.code)
     with tempfile.TemporaryDirectory(prefix="tidegate-") as work:
-        result = invoke(["parse", "--no-partial-parse", "--write-json"], parsed.code, Path(work), target)
+        if earlier:
+            Path(work, "target").mkdir()
+            shutil.copyfile(earlier.folder / "manifest.msgpack", Path(work, "target", "partial_parse.msgpack"))
+        # Parsing opens no database, and dbt reuses earlier work only if the profile is the same to the letter.
+        unopened = Path(os.devnull)
+        result = invoke(["parse", "--partial-parse", "--write-json"], parsed.code, Path(work), unopened, target)
         if not result.success:
             raise InvalidProject([dbt_problem(str(result.exception).replace(f"{parsed.code}/", ""), sources)])
-        (folder / "manifest.json").write_bytes(Path(work, "target", "manifest.json").read_bytes())
+        shutil.copyfile(Path(work, "target", "manifest.json"), folder / "manifest.json")
     (folder / "manifest.msgpack").write_bytes(result.result.to_msgpack(extended_mashumaro_encoder))
-    (folder / "parsed_at").write_text(str(parsed.code.resolve()))
     return parsed, set(result.result.env_vars)
 
 
