@@ -1,7 +1,9 @@
 """Land the commerce example's files. A day's files depend only on the seed, the day and the options."""
 
 import argparse
+import os
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
@@ -33,15 +35,20 @@ def generate(
     `strays` payments a day are delivered twice, and so are all those within `replays`. On the days in
     `signed_refunds`, refunds have a minus sign, which the contract forbids.
     """
-    with duckdb.connect() as database:
+
+    def land_day(connection: duckdb.DuckDBPyConnection, day: date) -> None:
+        with connection:
+            shop.trade(connection, day, orders_per_day)
+            shop.deliver(connection, strays, replays, day in signed_refunds)
+            for table, path in _daily_files(folder, day).items():
+                _land(connection, table, path)
+
+    # A day is too small for DuckDB to spread over cores, so whole days run side by side.
+    with duckdb.connect() as database, ThreadPoolExecutor(os.cpu_count()) as pool:
         shop.open_shop(database, seed)
         for table, path in _whole_files(folder).items():
             _land(database, table, path)
-        for day in _days(start, days):
-            shop.trade(database, day, orders_per_day)
-            shop.deliver(database, strays, replays, day in signed_refunds)
-            for table, path in _daily_files(folder, day).items():
-                _land(database, table, path)
+        list(pool.map(land_day, (database.cursor() for _ in range(days)), _days(start, days)))
     return files(folder, start, days)
 
 

@@ -55,9 +55,9 @@ def open_shop(database: DuckDBPyConnection, seed: int) -> None:
 
 
 def trade(database: DuckDBPyConnection, day: date, orders: int) -> None:
-    """Replace `orders`, `order_lines` and `movements`, the payments as the bank knows them, with those of one day."""
+    """Give this connection one day's `orders`, `order_lines` and `movements`: the payments as the bank has them."""
     database.execute(f"""
-        create or replace table orders as
+        create temp table orders as
         select
             printf('O{day:%Y%m%d}-%06d', n) as order_id,
             printf('C%05d', draw(order_id, 'customer', {CUSTOMERS})) as customer_id,
@@ -66,7 +66,7 @@ def trade(database: DuckDBPyConnection, day: date, orders: int) -> None:
             if(draw(order_id, 'cancelled', 100) < 3, 'cancelled', 'completed') as status
         from range(1, {orders:d} + 1) as numbers(n);
 
-        create or replace table order_lines as
+        create temp table order_lines as
         with numbered as (
             select order_id, unnest(generate_series(1, 1 + draw(order_id, 'lines', 3))) as line_number from orders
         )
@@ -79,7 +79,7 @@ def trade(database: DuckDBPyConnection, day: date, orders: int) -> None:
         from numbered
         inner join products on product_id = printf('A%03d', draw(order_id || '/' || line_number, 'what', {PRODUCTS}));
 
-        create or replace table movements as
+        create temp table movements as
         with totals as (
             select order_id, placed_at, status, sum(quantity * unit_price)::decimal(12, 2) as amount
             from orders inner join order_lines using (order_id)
@@ -108,7 +108,7 @@ def trade(database: DuckDBPyConnection, day: date, orders: int) -> None:
 
 
 def deliver(database: DuckDBPyConnection, strays: int, replays: Sequence[Replay], signed_refunds: bool) -> None:
-    """Replace `payments` with the feed's events: each of `movements` once, and some of them again."""
+    """Give this connection `payments`, the feed's events: each of `movements` once, and some of them again."""
     deliveries = [
         "select *, 'first' as cause, paid_at + to_seconds(1) as delivered_at from movements",
         f"""select *, 'stray', paid_at + to_seconds(30) from movements
@@ -121,7 +121,7 @@ def deliver(database: DuckDBPyConnection, strays: int, replays: Sequence[Replay]
     ]
     amount = "if(kind = 'refund', -amount, amount)" if signed_refunds else "amount"
     database.execute(f"""
-        create or replace table payments as
+        create temp table payments as
         select 'E' || md5(payment_id || cause)[:20] as event_id, * exclude (cause) replace ({amount} as amount)
         from ({" union all ".join(f"({each})" for each in deliveries)})
     """)
