@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import typer
 
-from tidegate.cli import containing, looking, quarantine, running, setting_up
+from tidegate.cli import containing, diffing, looking, quarantine, running, setting_up
 from tidegate.cli.commands import register
 from tidegate.cli.output import Exit, Output, plain, show
 from tidegate.errors import InvalidProject, Refusal, TidegateError
@@ -26,6 +26,7 @@ def build_app() -> typer.Typer:
     panels = {
         "Setting up": (setting_up.validate, setting_up.ui),
         "Every day": (running.run, looking.status, looking.query, looking.history),
+        "No project needed": (diffing.diff,),
         "Containing": (containing.hold, containing.resume, containing.rollback, containing.waive),
         "Recovering": (running.backfill,),
     }

@@ -1,7 +1,8 @@
 """Reading a landed file, whatever its format."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 
 import duckdb
@@ -14,11 +15,13 @@ from tidegate.project.partitions import Calendar
 from tidegate.project.tables import Table
 from tidegate.readers import delimited, parquet, records
 from tidegate.readers.decoding import as_utf8
-from tidegate.readers.reading import Reading, UnreadableFile
+from tidegate.readers.layout import find_layout
+from tidegate.readers.reading import Outline, Reading, UnreadableFile
 from tidegate.readers.totals import without_total_row
 from tidegate.readers.unpacking import unpacked
 
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
+_DELIMITERS = {"csv": ",", "tsv": "\t"}
 _OTHER_FILES = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook. Save it as .xlsx without a password",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Send it gzipped or uncompressed",
@@ -40,19 +43,51 @@ def read_file(
     timezone: str = "UTC",
 ) -> Reading:
     """Read `path`, which landed as `name`, into the table's types, or raise `UnreadableFile`."""
-    if format is not None and format.lower() not in FORMATS:
-        raise UnreadableFile(f"{name} cannot be read as {format}. {suggest(format, FORMATS)}")
     filled = _partition_value(table, partition, timezone)
+    with _explained(path, name):
+        format, plain = _identify(scratch, path, table, name, format)
+        if format == "parquet":
+            return parquet.read(scratch, plain, table, name, filled)
+        if format == "json":
+            return records.read(scratch, plain, table, name, filled)
+        if format == "excel":
+            from tidegate.readers import workbooks
+
+            reading = workbooks.read(scratch, plain, table, name, filled)
+        else:
+            reading = delimited.read(scratch, plain, table, name, filled, _DELIMITERS[format])
+        return without_total_row(scratch, reading, table, name)
+
+
+def outline(scratch: Scratch, path: Path, hints: Table, *, name: str) -> Outline:
+    """Find the columns of a file that no contract describes in full. The header is known by those of `hints`."""
+    with _explained(path, name):
+        format, plain = _identify(scratch, path, hints, name, None)
+        if format == "parquet":
+            relation = parquet.as_it_is(scratch, plain, name)
+            return Outline(tuple(scratch.columns(relation)), has_nulls=True, relation=relation)
+        if format == "json":
+            return Outline(records.headers(scratch, plain, hints, name), has_nulls=True)
+        if format == "excel":
+            from tidegate.readers import workbooks
+
+            return Outline(workbooks.header_of(plain, hints, name).titles, has_nulls=False)
+        return Outline(find_layout(plain, hints, name, _DELIMITERS[format])[1].titles, has_nulls=False)
+
+
+@contextmanager
+def _explained(path: Path, name: str) -> Iterator[None]:
     try:
-        return _read(scratch, path, table, name, format and format.lower(), filled)
+        yield
     except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.OutOfRangeException) as error:
         reason = cause(error).replace(str(path), name)
         raise UnreadableFile(f"{name} cannot be read ({reason}). Check the file, and the contract's formats.") from None
 
 
-def _read(
-    scratch: Scratch, path: Path, table: Table, name: str, format: str | None, filled: Mapping[str, str]
-) -> Reading:
+def _identify(scratch: Scratch, path: Path, table: Table, name: str, format: str | None) -> tuple[str, Path]:
+    """Return parquet, excel, json, csv or tsv, and the file unpacked and, if it is text, in UTF-8."""
+    if format is not None and format.lower() not in FORMATS:
+        raise UnreadableFile(f"{name} cannot be read as {format}. {suggest(format, FORMATS)}")
     if _start(path, name).startswith(_GZIP):
         path = unpacked(scratch, path, name)
     start = _start(path, name)
@@ -63,20 +98,17 @@ def _read(
             raise UnreadableFile(f"{name} is {what}.")
 
     # A signature outranks the contract's word, and that outranks the extension.
-    format = format or PurePath(name.lower().removesuffix(".gz")).suffix.lstrip(".")
+    format = format.lower() if format else PurePath(name.lower().removesuffix(".gz")).suffix.lstrip(".")
     if start.startswith(_PARQUET + b"\x15") or (format == "parquet" and not start.startswith(_ZIP)):
-        return parquet.read(scratch, path, table, name, filled)
+        return "parquet", path
     if start.startswith(_ZIP) or format in ("excel", "xlsx"):
-        from tidegate.readers import workbooks
-
-        return without_total_row(scratch, workbooks.read(scratch, path, table, name, filled), table, name)
+        return "excel", path
 
     path = as_utf8(scratch, path, name, table.dialect.encoding)
     looks_like_json = re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])", _start(path, name))
     if format in ("json", "jsonl", "ndjson") or (format not in FORMATS and looks_like_json):
-        return records.read(scratch, path, table, name, filled)
-    reading = delimited.read(scratch, path, table, name, filled, "\t" if format == "tsv" else ",")
-    return without_total_row(scratch, reading, table, name)
+        return "json", path
+    return "tsv" if format == "tsv" else "csv", path
 
 
 def _start(path: Path, name: str) -> bytes:

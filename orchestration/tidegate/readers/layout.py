@@ -28,6 +28,10 @@ class Header:
     score: int
 
     @property
+    def titles(self) -> tuple[str, ...]:
+        return tuple(cell.strip() or f"(column {number})" for number, cell in enumerate(self.cells, 1))
+
+    @property
     def named_width(self) -> int:
         return max(index for index, cell in enumerate(self.cells, 1) if cell.strip())
 
@@ -85,7 +89,7 @@ def named_fields(scratch: Scratch, relation: str, header: Header, cells: Sequenc
     if unnamed := [index for index, title in enumerate(titles) if not title]:
         tests = ", ".join(f"bool_or({trimmed(as_text(cells[index], type))} <> '')" for index in unnamed)
         for index, used in zip(unnamed, scratch.row(f"select {tests} from {relation}"), strict=True):
-            titles[index] = f"(column {index + 1})" if used else ""
+            titles[index] = header.titles[index] if used else ""
     return tuple(Field(title, cell, type) for title, cell in zip(titles, cells, strict=True) if title)
 
 

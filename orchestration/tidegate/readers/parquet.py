@@ -1,6 +1,7 @@
 """Parquet files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,10 +16,8 @@ from tidegate.readers.sources import Field, check_width, match
 
 
 def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> Reading:
-    relation = f"read_parquet({sql.path_to_read(path)}, hive_partitioning = false)"
-    try:
-        source = typed_source(scratch, relation, name)
-        check_width(len(source.fields), name)
+    with _explained(path, name):
+        source = typed_source(scratch, as_it_is(scratch, path, name), name)
         # DuckDB renames the second of two like-named columns, which would hide that there are two.
         written = _top_level_names(scratch, path)
         match([Field(header, sql.name(header)) for header in written], table, name)
@@ -29,6 +28,20 @@ def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[
                 scratch.run(f"select max(hash({sql.names(table.column_names)})) from {view.relation}")
                 return view
         return convert(scratch, source, table, filled)
+
+
+def as_it_is(scratch: Scratch, path: Path, name: str) -> str:
+    """Return a relation with the file's own columns and types. Only its footer has been read."""
+    relation = f"read_parquet({sql.path_to_read(path)}, hive_partitioning = false)"
+    with _explained(path, name):
+        check_width(len(scratch.columns(relation)), name)
+    return relation
+
+
+@contextmanager
+def _explained(path: Path, name: str) -> Iterator[None]:
+    try:
+        yield
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):
         raise
     except (duckdb.Error, UnicodeDecodeError) as error:

@@ -10,6 +10,17 @@ class UnreadableFile(TidegateError):
 
 
 @dataclass(frozen=True)
+class Outline:
+    """A file's columns, before any is given a type."""
+
+    headers: tuple[str, ...]
+    # Whether the format can tell empty text from no value.
+    has_nulls: bool
+    # The rows, if the file has types of its own.
+    relation: str | None = None
+
+
+@dataclass(frozen=True)
 class Reading:
     """Rows in a contract's types.
 

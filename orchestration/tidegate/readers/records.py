@@ -29,11 +29,19 @@ _FRAGILE_NUMBER = r"[:,\[]\s*-?([0-9.]{17,}|[0-9.]+[eE][-+]?\d{3})"
 
 def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> Reading:
     """Read UTF-8 text."""
+    return convert(scratch, _source(scratch, path, table, name), table, filled)
+
+
+def headers(scratch: Scratch, path: Path, hints: Table, name: str) -> tuple[str, ...]:
+    return tuple(field.header for field in _source(scratch, path, hints, name).fields)
+
+
+def _source(scratch: Scratch, path: Path, table: Table, name: str) -> Source:
     with _open(path, name) as stream:
         is_array = stream.peek() == "["
         wrapper = _wrapper(stream, table, name) if stream.peek() == "{" else None
     source = None if wrapper is not None else _in_place(scratch, path, table, name, is_array)
-    return convert(scratch, source or _staged(scratch, path, table, name, wrapper), table, filled)
+    return source or _staged(scratch, path, table, name, wrapper)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
@@ -32,17 +32,30 @@ _LAST_ROW = 2**20
 
 
 def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> Reading:
+    with _opened(path, table, name) as (stack, sheet, header):
+        # A formula that was never worked out looks like an empty cell, except in this second view.
+        formulas = _cells(_load(stack, path, results=False)[sheet.title]) if _has_formulas(path) else None
+        relation = staging.stage(scratch, _rows(sheet, formulas, header, table, name))
+    cells = [f"{staging.cell(index)}::JSON" for index in range(len(header.cells))]
+    fields = named_fields(scratch, relation, header, cells, "JSON")
+    return convert(scratch, Source(name, relation, fields, line=staging.LINE, unit="row"), table, filled)
+
+
+def header_of(path: Path, hints: Table, name: str) -> Header:
+    with _opened(path, hints, name) as (_, _, header):
+        return header
+
+
+@contextmanager
+def _opened(path: Path, table: Table, name: str) -> Iterator[tuple[ExitStack, Any, Header]]:
     try:
         with ExitStack() as stack, warnings.catch_warnings():
             # Its warnings are about features that would be lost on saving.
             warnings.filterwarnings("ignore", module="openpyxl")
             _check_sizes(path, name)
-            book = _load(stack, path, results=True)
-            sheet, header = _choose_sheet(book, table, name)
+            sheet, header = _choose_sheet(_load(stack, path, results=True), table, name)
             check_width(len(header.cells), name)
-            # A formula that was never worked out looks like an empty cell, except in this second view.
-            formulas = _cells(_load(stack, path, results=False)[sheet.title]) if _has_formulas(path) else None
-            relation = staging.stage(scratch, _rows(sheet, formulas, header, table, name))
+            yield stack, sheet, header
     except (*_DAMAGE, OSError, RuntimeError) as error:
         # A bad offset in the archive gives EINVAL. Other system errors are no fault of the file.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
@@ -50,9 +63,6 @@ def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[
         raise UnreadableFile(
             f"{name} is not a whole, sound Excel workbook ({error}). Save it again as .xlsx, or as CSV."
         ) from None
-    cells = [f"{staging.cell(index)}::JSON" for index in range(len(header.cells))]
-    fields = named_fields(scratch, relation, header, cells, "JSON")
-    return convert(scratch, Source(name, relation, fields, line=staging.LINE, unit="row"), table, filled)
 
 
 def _check_sizes(path: Path, name: str) -> None:
@@ -117,7 +127,7 @@ def _choose_sheet(book: Any, table: Table, name: str) -> tuple[Any, Header]:
     if not found:
         raise UnreadableFile(f"{name} has no header. Even a sheet without rows must name its columns.")
     found.sort(key=lambda pair: -pair[1].score)
-    if len(found) > 1 and found[1][1].score * 2 > found[0][1].score:
+    if len(found) > 1 and (not table.columns or found[1][1].score * 2 > found[0][1].score):
         raise UnreadableFile(
             f"Both {quoted(found[0][0].title)} and {quoted(found[1][0].title)} in {name} have columns of "
             f"{table.name}. Set the custom property sheet on the contract's schema object."

@@ -1,0 +1,89 @@
+"""`diff`. It needs a project only for releases and candidates."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tidegate.cli.commands import First, Folder, Last, opened
+from tidegate.cli.output import Output
+
+_SIDE = "A file, DATABASE#TABLE, or PRODUCT@published, @candidate or @RELEASE."
+_LEEWAY, _READING = "What counts as equal", "Reading the sides"
+
+
+def _option(metavar: str, help: str, panel: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+def diff(
+    left: Annotated[str, typer.Argument(metavar="LEFT", help=_SIDE)],
+    right: Annotated[str, typer.Argument(metavar="RIGHT", help="The same. Missing means absent here.")],
+    key: Annotated[
+        list[str] | None, _option("A,B", "The key. Default: the contract's, or else whole rows are counted.")
+    ] = None,
+    columns: Annotated[list[str] | None, _option("A,B", "Compare only these columns.")] = None,
+    ignore: Annotated[list[str] | None, _option("A,B", "Leave these columns out.")] = None,
+    first: First = None,
+    last: Last = None,
+    period_column: Annotated[str | None, _option("COLUMN", "The column that --from and --to look at.")] = None,
+    tolerance: Annotated[
+        list[str] | None, _option("[COLUMN=]X", "Forgive a gap of up to X, or of X% of the left value.", _LEEWAY)
+    ] = None,
+    places: Annotated[list[str] | None, _option("[COLUMN=]N", "Round to N places first.", _LEEWAY, "--round")] = None,
+    factor: Annotated[
+        list[str] | None,
+        _option("COLUMN=X", "Multiply by X on the side that is no release, or else on the right.", _LEEWAY),
+    ] = None,
+    timezone: Annotated[str | None, _option("ZONE", "The zone of wall times and of the period.", _LEEWAY)] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Set the contract's comparison settings aside.", rich_help_panel=_LEEWAY)
+    ] = False,
+    contract: Annotated[
+        Path | None, _option("FILE", "Take key, types, aliases and settings from it.", _READING)
+    ] = None,
+    table: Annotated[str | None, _option("NAME", "The contract's schema object, if it has several.", _READING)] = None,
+    text: Annotated[list[str] | None, _option("A,B", "Keep these columns of a file as text.", _READING)] = None,
+    read: Annotated[
+        list[str] | None, _option("NAME=VALUE", "A file setting, such as right.dateOrder=dmy.", _READING)
+    ] = None,
+    left_query: Annotated[str | None, _option("SQL", "A SELECT to run on the LEFT database.", _READING)] = None,
+    right_query: Annotated[str | None, _option("SQL", "A SELECT to run on the RIGHT database.", _READING)] = None,
+    limit: Annotated[int, typer.Option(min=0, help="How many samples to show of each kind.")] = 10,
+    export: Annotated[Path | None, _option("FILE", "Write every difference to this .csv or .parquet file.")] = None,
+    memory: Annotated[str | None, _option("SIZE", "Spill to disk beyond this. Default: the project's, or 2GB.")] = None,
+    project: Folder = None,
+) -> Output:
+    """Compare two files, database tables, releases or candidates by key.
+
+    Example: tidegate diff daily_sales@published export.csv --key day,store
+    """
+    from tidegate.cli import diff_flags, diff_views
+    from tidegate.compare.loading import compare_sides
+    from tidegate.compare.sides import names_an_edition, open_side
+    from tidegate.engine.database import scratch
+
+    flags = diff_flags.Flags(
+        key=key or (),
+        columns=columns or (),
+        ignore=ignore or (),
+        text=text or (),
+        tolerance=tolerance or (),
+        places=places or (),
+        factor=factor or (),
+        read=read or (),
+        first=first,
+        last=last,
+        period_column=period_column,
+        timezone=timezone,
+        exact=exact,
+        limit=limit,
+        export=export,
+    )
+    described = diff_flags.contract_table(contract, table)
+    context = opened(project) if names_an_edition(left) or names_an_edition(right) else None
+    with scratch(diff_flags.memory_limit(memory, context)) as space, diff_flags.file_settings_named():
+        sides = open_side(space, left, left_query, context), open_side(space, right, right_query, context)
+        request = diff_flags.request(flags, *sides, described)
+        found = compare_sides(space, request.left, request.right, request.key, request.options)
+    return diff_views.report(found, request)
