@@ -14,11 +14,11 @@ def commands(group=None, words=()):
 
 
 def test_every_command_has_json_an_example_and_a_place_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
     for words, command in commands():
         assert any("--json" in parameter.opts for parameter in command.params), words
         assert f"Example: tidegate {' '.join(words)}" in command.help
-        assert f"`{' '.join(words)}" in manual
+        assert f"tidegate {' '.join(words)}" in manual or f"`{' '.join(words)}" in manual, words
 
 
 def test_the_minimal_project_behaves_as_its_readme_says(tmp_path):

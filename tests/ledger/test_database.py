@@ -36,7 +36,7 @@ def location(request, tmp_path):
 
 def test_the_migrations_give_the_schema(location):
     with Ledger(location).read() as tx:
-        assert compare_metadata(MigrationContext.configure(tx), schema.metadata) == []
+        assert compare_metadata(MigrationContext.configure(tx), schema.every_table()) == []
 
 
 def test_processes_that_create_and_write_it_at_once_take_turns(location):

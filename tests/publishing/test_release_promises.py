@@ -45,7 +45,7 @@ def seen_in_warehouse(shop):
 
 def ledger_rows(shop):
     with shop.context().ledger.read() as tx:
-        tables = [table for table in schema.metadata.sorted_tables if table is not schema.turns]
+        tables = [table for table in schema.every_table().sorted_tables if table is not schema.turns]
         return {table.name: tx.execute(select(table)).all() for table in tables}
 
 

@@ -1,5 +1,7 @@
 """A comparison, as JSON and as text."""
 
+import json
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import asdict
 
@@ -103,7 +105,9 @@ def _samples(found: Comparison, kind: Kind) -> Iterator[str]:
 
 
 def _visible(value: str | None) -> str:
-    """Tell NULL from text, and show spaces at the edges."""
+    """Tell NULL from text, and show what would make two values look alike."""
     if value is None:
         return "NULL"
+    if not value.isprintable() or not unicodedata.is_normalized("NFC", value):
+        return json.dumps(value)
     return prose.quoted(value, len(value)) if value in ("", "NULL") or value != value.strip() else value

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import typer
 
-from tidegate.cli import containing, diffing, looking, quarantine, running, setting_up
+from tidegate.cli import containing, diffing, looking, proving, quarantine, running, setting_up, tracing
 from tidegate.cli.commands import register
 from tidegate.cli.output import Exit, Output, plain, show
 from tidegate.errors import InvalidProject, Refusal, TidegateError
@@ -34,6 +34,8 @@ def build_app() -> typer.Typer:
         for command in commands:
             register(app, command, panel)
     app.add_typer(quarantine.build_app(), name="quarantine", rich_help_panel="Containing")
+    tracing.add_to(app)
+    proving.add_to(app)
     return app
 
 

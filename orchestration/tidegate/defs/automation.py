@@ -75,7 +75,12 @@ def sensors(root: Path) -> list[dg.SensorDefinition]:
     def outbox_messages(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Retries deliveries that failed, or that a killed process left behind."""
         with open_context(find_home(root)).ledger.read() as tx:
-            due = [message for message in outbox.pending(tx, outbox.Topic.DELIVER) if message.is_due(clock.now())]
+            due = [
+                message
+                for topic in outbox.Topic
+                for message in outbox.pending(tx, topic)
+                if message.is_due(clock.now())
+            ]
         if not due or _is_busy(context, "outbox_messages"):
             return dg.SkipReason("No delivery is waiting.")
         return dg.RunRequest()

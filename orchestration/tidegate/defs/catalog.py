@@ -11,19 +11,10 @@ from tidegate.defs.partitioning import partitions_of
 from tidegate.delivery.targets import WAREHOUSE
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
-from tidegate.project.rules import Group, Severity
+from tidegate.project.rules import GROUP_DESCRIPTIONS, Group, Severity
 from tidegate.project.tables import Table
 
 GATE_CHECK = "gate"
-_CHECK_DESCRIPTIONS = {
-    Group.SCHEMA: "The contract's columns are there, and every value has its column's type.",
-    Group.KEYS: "Keys and unique columns do not repeat.",
-    Group.VALUES: "Required values are there, within their lists, ranges and patterns.",
-    Group.REFERENCES: "Every reference points to a row that exists.",
-    Group.DRIFT: "The partition looks like the ones before it.",
-    Group.CUSTOM: "The contract's own SQL rules hold.",
-    Group.DBT: "The dbt models build, and their tests pass.",
-}
 
 
 @dataclass(frozen=True)
@@ -149,7 +140,7 @@ def _checks(project: Project, name: str, key: dg.AssetKey) -> list[dg.AssetCheck
     groups = {rule.group for rule in rules} | ({Group.DBT} if name in project.products else set())
     blocking = {rule.group for rule in rules if rule.severity is Severity.ERROR} | {Group.DBT}
     specs = [
-        dg.AssetCheckSpec(group.value, asset=key, description=_CHECK_DESCRIPTIONS[group], blocking=group in blocking)
+        dg.AssetCheckSpec(group.value, asset=key, description=GROUP_DESCRIPTIONS[group], blocking=group in blocking)
         for group in Group
         if group in groups
     ]

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import dagster as dg
 
-from tidegate.defs import automation, jobs, resource
+from tidegate.defs import automation, jobs, resource, verifying
 from tidegate.defs.assets import guarded_assets
 from tidegate.defs.catalog import read_catalog
+from tidegate.defs.column_lineage import with_column_lineage
 from tidegate.defs.partitioning import main_grain
 from tidegate.errors import InvalidProject
 from tidegate.ledger.context import load_context
@@ -26,7 +27,7 @@ def build_definitions(root: Path | None = None, access: resource.Access | None =
         # Pausing and rolling back need only the ledger, and must not vanish with a half-edited contract.
         return dg.Definitions.merge(always, dg.Definitions(sensors=[automation.invalid_project_sensor(invalid)]))
     assert context.dbt
-    catalog = read_catalog(context.project, context.dbt.document())
+    catalog = with_column_lineage(read_catalog(context.project, context.dbt.document()), context)
     shown = (None, main_grain(context.project))
     run = dg.define_asset_job(
         automation.RUN,
@@ -35,6 +36,7 @@ def build_definitions(root: Path | None = None, access: resource.Access | None =
     )
     return dg.Definitions.merge(
         always,
+        verifying.definitions(catalog, context),
         dg.Definitions(
             assets=[guarded_assets(catalog), *catalog.external],
             jobs=[run, jobs.backfill_job(catalog)],

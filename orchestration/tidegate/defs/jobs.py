@@ -127,7 +127,7 @@ def action_jobs() -> list[dg.JobDefinition]:
 def backfill_job(catalog: Catalog) -> dg.JobDefinition:
     known = {spec.key: spec for spec in catalog.checks}
 
-    @dg.op(name=f"{BACKFILL}_form", required_resource_keys={resource.KEY})
+    @dg.op(name=f"{BACKFILL}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
     def step(context: dg.OpExecutionContext, config: BackfillForm) -> Iterator[Any]:
         access = resource.access(context)
         with access.open(context, from_files=True, actor=config.actor) as own:

@@ -17,13 +17,14 @@ from tidegate import clock
 from tidegate.delivery.targets import Target, targets_of
 from tidegate.engine.database import cause, scratch
 from tidegate.errors import TidegateError
-from tidegate.ledger import outbox, releases, schema
+from tidegate.ledger import outbox, releases
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add
+from tidegate.ledger.schema import copies
 from tidegate.publishing.reading import Edition, read_edition
 from tidegate.store.files import flush
 
-_deliveries = schema.deliveries
+_deliveries = copies.deliveries
 _CLAIMED, _DONE, _OVERTAKEN = "claimed", "done", "overtaken"
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 

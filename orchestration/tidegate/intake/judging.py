@@ -5,6 +5,7 @@ it was judged against is still the same, and the file is judged again otherwise.
 """
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from shutil import copyfile
 
 from sqlalchemy import Connection
@@ -17,6 +18,7 @@ from tidegate.ledger.audits import Audit
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat, Outcome, Result
 from tidegate.ledger.rows import add
+from tidegate.lineage import emitting
 from tidegate.project.rules import READABLE, Group, Severity
 from tidegate.readers.files import read_file
 from tidegate.readers.reading import UnreadableFile
@@ -30,6 +32,7 @@ class StillBeingWritten(Exception):
 
 @dataclass(frozen=True)
 class Judgement:
+    started: datetime
     audit: Audit
     rows: str | None = None
     row_count: int | None = None
@@ -77,6 +80,7 @@ def judge_again(context: Context, judge: Judge, batch: Batch) -> Batch | None:
 def _judge(context: Context, judge: Judge, batch: Batch, standing: Standing) -> Judgement:
     table, timezone = context.project.tables[batch.feed], context.project.calendar.timezone
     assert table.landing
+    started = clock.now()
     readable = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.PASSED)
     with judge.scratch.tidied():
         try:
@@ -91,13 +95,13 @@ def _judge(context: Context, judge: Judge, batch: Batch, standing: Standing) -> 
             )
         except UnreadableFile as error:
             unreadable = replace(readable, outcome=Outcome.FAILED, message=str(error).rstrip("."))
-            return Judgement(audits.prepare(context.store, standing.context, [unreadable]))
+            return Judgement(started, audits.prepare(context.store, standing.context, [unreadable]))
         subject = Subject(table, reading, batch.name, batch.partition, timezone)
         results = [readable, *judge.results(subject, around=standing.around)]
         typed = judge.scratch.write_parquet(f"select * exclude ({sql.MISTYPED}) from {reading.relation}")
         count = judge.scratch.value(f"select count(*) from {sql.read_parquet([typed])}")
         rows = context.store.put("batches", typed, ".parquet")
-    return Judgement(audits.prepare(context.store, standing.context, results), rows, count)
+    return Judgement(started, audits.prepare(context.store, standing.context, results), rows, count)
 
 
 def _record(tx: Connection, context: Context, batch: Batch, judgement: Judgement, standing: Standing) -> Batch:
@@ -116,4 +120,5 @@ def _record(tx: Connection, context: Context, batch: Batch, judgement: Judgement
     if accepted or first_time:
         journal.note_batch(tx, context, batch.state, batch)
     supersede(tx, context, batch, standing.rivals)
+    emitting.batch_judged(tx, context, batch, judgement.started)
     return batch

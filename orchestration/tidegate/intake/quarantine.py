@@ -2,13 +2,14 @@
 
 from sqlalchemy import Connection
 
-from tidegate import prose
+from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
 from tidegate.intake.standing import read_standing, supersede
 from tidegate.ledger import audits, batches, journal, labels, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat, Label
 from tidegate.ledger.releases import Slot
+from tidegate.lineage import emitting
 from tidegate.project.partitions import WHOLE
 from tidegate.project.rules import Typed
 
@@ -68,6 +69,7 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
         batch = batches.change(tx, batch, state=BatchState.ACCEPTED, found_bad=False, caveat=caveat)
         journal.note_batch(tx, context, "released from quarantine", batch, reason)
         supersede(tx, context, batch, rivals)
+        emitting.batch_judged(tx, context, batch, clock.now())
         labels.refresh(tx, context)
         return batch
 

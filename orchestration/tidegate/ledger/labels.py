@@ -1,7 +1,8 @@
 """Labels follow from what published rows stand on. They are worked out again whenever that changes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sqlalchemy import Connection, or_
 
@@ -12,13 +13,25 @@ from tidegate.ledger.records import Batch, Caveat, Label, Release, Version
 from tidegate.ledger.releases import Shelves
 from tidegate.ledger.versions import Members
 
-Labelled = tuple[Label, str]
-_GOOD: Labelled = (Label.GOOD, "")
+
+class Labelled(NamedTuple):
+    label: Label = Label.GOOD
+    reason: str = ""
+    warned: bool = False
+
+
 _CAVEATS = {Caveat.WARNING: "broke a rule that only warns", Caveat.WAIVER: "was let through by hand"}
 
 
-def _worst(labels: Iterable[Labelled]) -> Labelled:
-    return max(labels, key=lambda labelled: list(Label).index(labelled[0]), default=_GOOD)
+def _worst(labels: Sequence[Labelled]) -> Labelled:
+    worst = max(labels, key=lambda labelled: list(Label).index(labelled.label), default=Labelled())
+    return worst._replace(warned=any(labelled.warned for labelled in labels))
+
+
+def _of_caveat(which: str, caveat: Caveat | None) -> Labelled:
+    return (
+        Labelled(Label.PROVISIONAL, f"{which} {_CAVEATS[caveat]}", caveat is Caveat.WARNING) if caveat else Labelled()
+    )
 
 
 @dataclass(frozen=True)
@@ -39,9 +52,7 @@ class Labeller:
                     *(self.label(self._standing_for(self.versions[other])) for other in members.versions),
                 ]
             )
-        own = _GOOD
-        if version.caveat:
-            own = Label.PROVISIONAL, f"{prose.subject(version.product, version.partition)} {_CAVEATS[version.caveat]}"
+        own = _of_caveat(prose.subject(version.product, version.partition), version.caveat)
         return _worst([own, self._by_inputs[version.inputs]])
 
     def _standing_for(self, version: Version) -> Version:
@@ -52,9 +63,8 @@ class Labeller:
     @staticmethod
     def _of_batch(batch: Batch) -> Labelled:
         which = f"batch {batch.id} of {prose.subject(batch.feed, batch.partition)}"
-        if batch.found_bad:
-            return Label.SUSPECT, f"{which} was found bad"
-        return (Label.PROVISIONAL, f"{which} {_CAVEATS[batch.caveat]}") if batch.caveat else _GOOD
+        own = _of_caveat(which, batch.caveat)
+        return own._replace(label=Label.SUSPECT, reason=f"{which} was found bad") if batch.found_bad else own
 
 
 def read_labeller(tx: Connection, published: Shelves) -> Labeller:
@@ -78,9 +88,9 @@ def refresh(tx: Connection, context: Context, release: Release | None = None) ->
     changed = {}
     for product, shelf in published.items():
         for partition, entry in shelf.items():
-            label, reason = labeller.label(entry.basis)
-            if (label, reason) != (entry.label, entry.label_reason):
-                releases.set_label(tx, (product, partition), label, reason, in_release=release)
+            label, reason, warned = labeller.label(entry.basis)
+            if (label, reason, warned) != (entry.label, entry.label_reason, entry.warned):
+                releases.set_label(tx, (product, partition), label, reason, warned, in_release=release)
                 journal.note(tx, context, f"labelled {label}", product, partition=partition, reason=reason)
                 changed[product, partition] = label
     moved = releases.changes(tx, schema.changes.c.release_id == release.id) if release else []

@@ -19,6 +19,8 @@ _LONGEST_WAIT = timedelta(hours=1)
 class Topic(StrEnum):
     # What readers should see of the product that is the subject has changed.
     DELIVER = "deliver"
+    # A lineage event has yet to reach the transport that is the subject.
+    LINEAGE = "lineage"
 
 
 @dataclass(frozen=True)

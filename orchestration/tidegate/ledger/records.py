@@ -88,6 +88,9 @@ class Batch:
     caveat: Caveat | None = None
     # A person found it bad after it was accepted.
     found_bad: bool = False
+    # Rows that broke a rule and were left out of `rows`.
+    rejected: str | None = None
+    rejected_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,8 @@ class Published:
     release: int
     label: Label = Label.GOOD
     label_reason: str = ""
+    # It, or something that it is built from, broke a rule that only warns. A worse label can hide that.
+    warned: bool = False
 
 
 @dataclass(frozen=True)
@@ -143,6 +148,7 @@ class Change:
     partition: str
     version_id: int | None
     label: Label
+    warned: bool = False
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ def published(tx: Connection) -> Shelves:
     shelves: Shelves = {}
     for row in rows:
         shelves.setdefault(row.product, {})[row.partition] = Published(
-            known[row.version_id], known[row.basis_id], row.release_id, Label(row.label), row.label_reason
+            known[row.version_id], known[row.basis_id], row.release_id, Label(row.label), row.label_reason, row.warned
         )
     return shelves
 
@@ -60,7 +60,9 @@ def published_at(tx: Connection, number: int) -> Shelves:
     for (product, partition), change in sorted(last.items()):
         if change.version_id:
             version = known[change.version_id]
-            shelves.setdefault(product, {})[partition] = Published(version, version, change.release_id, change.label)
+            shelves.setdefault(product, {})[partition] = Published(
+                version, version, change.release_id, change.label, "", change.warned
+            )
     return shelves
 
 
@@ -73,7 +75,13 @@ def make(
     )
     add_all(tx, _releases, [asdict(release)])
     for (product, partition), version in moves.items():
-        row = {"release_id": release.id, "product": product, "partition": partition, "label": Label.GOOD}
+        row = {
+            "release_id": release.id,
+            "product": product,
+            "partition": partition,
+            "label": Label.GOOD,
+            "warned": False,
+        }
         add_all(tx, _changes, [row | {"version_id": version and version.id}])
         tx.execute(delete(_published).where(*_at(product, partition)))
         if version:
@@ -86,11 +94,13 @@ def confirm(tx: Connection, basis: Version) -> None:
     tx.execute(update(_published).where(*_at(basis.product, basis.partition)).values(basis_id=basis.id))
 
 
-def set_label(tx: Connection, slot: Slot, label: Label, reason: str, *, in_release: Release | None) -> None:
-    tx.execute(update(_published).where(*_at(*slot)).values(label=label, label_reason=reason))
+def set_label(
+    tx: Connection, slot: Slot, label: Label, reason: str, warned: bool, *, in_release: Release | None
+) -> None:
+    tx.execute(update(_published).where(*_at(*slot)).values(label=label, label_reason=reason, warned=warned))
     if in_release:
         same = _changes.c.release_id == in_release.id, _changes.c.product == slot[0], _changes.c.partition == slot[1]
-        tx.execute(update(_changes).where(*same).values(label=label))
+        tx.execute(update(_changes).where(*same).values(label=label, warned=warned))
 
 
 def _at(product: str, partition: str) -> tuple[ColumnElement[bool], ...]:

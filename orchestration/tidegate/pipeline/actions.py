@@ -9,6 +9,7 @@ from tidegate.delivery.delivering import Delivery, drain, wait_for
 from tidegate.intake import quarantine
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch
+from tidegate.lineage.sending import send_queued
 from tidegate.pipeline import wording
 from tidegate.publishing import holds, rollback, waivers
 
@@ -23,7 +24,7 @@ class Done:
 def _delivered(context: Context, facts: dict[str, object], *lines: str) -> Done:
     deliveries = drain(context)
     told = {"deliveries": [asdict(delivery) for delivery in deliveries]}
-    return Done(facts | told, [*lines, *wording.delivery_lines(deliveries)], deliveries)
+    return Done(facts | told, [*lines, *wording.delivery_lines(deliveries), *send_queued(context)], deliveries)
 
 
 def deliver(context: Context) -> Done:

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pydantic import TypeAdapter
 
 from tidegate.errors import Problem, TidegateError, suggest
+from tidegate.project.copies import Copy
 from tidegate.project.partitions import Calendar, Grain
 from tidegate.project.rules import Severity
 from tidegate.project.tables import Table
@@ -74,16 +75,6 @@ class Product:
     @property
     def name(self) -> str:
         return self.table.name
-
-
-@dataclass(frozen=True)
-class Copy:
-    name: str
-    product: str
-    target: str
-    managed: bool = True
-    owner: str | None = None
-    description: str = ""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,16 @@ class Group(StrEnum):
     DBT = "dbt_tests"
 
 
+GROUP_DESCRIPTIONS = {
+    Group.SCHEMA: "The contract's columns are there, and every value has its column's type.",
+    Group.KEYS: "Keys and unique columns do not repeat.",
+    Group.VALUES: "Required values are there, within their lists, ranges and patterns.",
+    Group.REFERENCES: "Every reference points to a row that exists.",
+    Group.DRIFT: "The partition looks like the ones before it.",
+    Group.CUSTOM: "The contract's own SQL rules hold.",
+    Group.DBT: "The dbt models build, and their tests pass.",
+}
+
 _COMPARISONS: dict[str, tuple[str, Callable[..., bool]]] = {
     "mustBe": ("{}", operator.eq),
     "mustNotBe": ("anything but {}", operator.ne),

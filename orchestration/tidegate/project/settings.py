@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from tidegate.errors import TidegateError, suggest
 from tidegate.project import documents
 from tidegate.project.documents import Node, Problems
+from tidegate.project.lineage_settings import LineageSettings
 
 FILE_NAME = "tidegate.yaml"
 PROJECT_VARIABLE = "TIDEGATE_PROJECT"
@@ -48,6 +49,7 @@ class Settings(BaseModel):
     run_at: time = time(6)
     settle_seconds: float = Field(default=30, ge=0)
     teams: dict[str, Team] = {}
+    lineage: LineageSettings = LineageSettings()
 
     @field_validator("start", mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, update
 
 from tidegate import clock
+from tidegate.errors import TidegateError, suggest
 from tidegate.ledger import journal, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Hold
@@ -11,9 +12,15 @@ from tidegate.ledger.state import active_holds
 
 
 def hold(context: Context, subject: str, reason: str) -> Hold:
-    context.project.table(subject)
+    _check_known(context, subject)
     with context.ledger.write() as tx:
         return place(tx, context, subject, journal.required_reason(reason))
+
+
+def _check_known(context: Context, subject: str) -> None:
+    known = [*context.project.tables, *context.project.copies]
+    if subject not in known:
+        raise TidegateError(f"{subject} is no feed, product or copy. {suggest(subject, known)}")
 
 
 def place(tx: Connection, context: Context, subject: str, reason: str) -> Hold:
@@ -37,5 +44,5 @@ def resume(context: Context, subject: str, reason: str) -> tuple[list[Hold], lis
             tx.execute(update(schema.holds).where(own).values(lifted_at=clock.now()))
             journal.note(tx, context, "resumed", subject, reason=reason)
         else:
-            context.project.table(subject)
+            _check_known(context, subject)
     return lifted, [held for held in holds if held.subject in context.project.ancestors(subject)]

@@ -11,6 +11,7 @@ from tidegate.ledger.records import Caveat, Release, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.state import State, read_state
+from tidegate.lineage import emitting
 from tidegate.publishing.auditing import Auditor, RecordedAudits
 from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide
 from tidegate.publishing.planning import Plan, Scope
@@ -90,6 +91,8 @@ def _carry_out(tx: Connection, context: Context, state: State, decision: Decisio
     kind = ReleaseKind.RESTATEMENT if restates else ReleaseKind.PUBLICATION
     made = releases.make(tx, context, kind, reason, moves) if moves else None
     labels.refresh(tx, context, made)
+    if made:
+        emitting.released(tx, context, made)
     return replace(decision, release=made, released=frozenset(moves))
 
 

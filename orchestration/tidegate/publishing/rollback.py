@@ -9,6 +9,7 @@ from tidegate.ledger import journal, labels, releases, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Release, ReleaseKind, Version
 from tidegate.ledger.releases import Shelves, Slot
+from tidegate.lineage import emitting
 from tidegate.publishing import holds
 
 
@@ -52,6 +53,7 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
                 releases.confirm(tx, each.then)
         holds.place(tx, context, rollback.product, f"rolled back in release {release.id}: {reason}")
         labels.refresh(tx, context, release)
+        emitting.released(tx, context, release)
     return release
 
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tidegate.project.copies import Copy
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.documents import Problems, read_model
-from tidegate.project.project import Copy, Product
+from tidegate.project.project import Product
 
 
 class CopyOptions(BaseModel):

@@ -24,6 +24,8 @@ def upgrade() -> None:
         sa.Column("audit_id", sa.Integer(), nullable=True),
         sa.Column("caveat", sa.Text(), nullable=True),
         sa.Column("found_bad", sa.Boolean(), nullable=False),
+        sa.Column("rejected", sa.Text(), nullable=True),
+        sa.Column("rejected_count", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_batches"),
     )
     op.create_index("ix_batches_feed", "batches", ["feed", "partition"], unique=False)
@@ -166,6 +168,7 @@ def upgrade() -> None:
         sa.Column("partition", sa.Text(), nullable=False),
         sa.Column("version_id", sa.Integer(), nullable=True),
         sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("warned", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["release_id"], ["releases.id"], name="fk_changes_release_id"),
         sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_changes_version_id"),
         sa.PrimaryKeyConstraint("release_id", "product", "partition", name="pk_changes"),
@@ -209,6 +212,7 @@ def upgrade() -> None:
         sa.Column("release_id", sa.Integer(), nullable=False),
         sa.Column("label", sa.Text(), nullable=False),
         sa.Column("label_reason", sa.Text(), nullable=False),
+        sa.Column("warned", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["basis_id"], ["versions.id"], name="fk_published_basis_id"),
         sa.ForeignKeyConstraint(["release_id"], ["releases.id"], name="fk_published_release_id"),
         sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_published_version_id"),

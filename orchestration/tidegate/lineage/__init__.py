@@ -1,0 +1,1 @@
+"""Where data went: OpenLineage events, column lineage, and the walks over them."""
