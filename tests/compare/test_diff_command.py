@@ -236,3 +236,24 @@ def test_a_side_that_is_not_there(side: str, message: str) -> None:
     ran = tidegate("diff", side, side)
     assert ran.status == 2
     assert message in ran.err
+
+
+def test_look_alike_text_is_shown_apart() -> None:
+    ran = diff("id,v\n1,Köln\n2,a b\n3,a\n", "id,v\n1,Ko\u0308ln\n2,a\u00a0b\n3,a \n", "--key", "id")
+    assert [line.split("  ")[-1].strip() for line in ran.out.splitlines()[-3:]] == [
+        r'"Ko\u0308ln"',
+        r'"a\u00a0b"',
+        '"a "',
+    ]
+
+
+def test_json_without_records_lacks_no_column() -> None:
+    Path("none.json").write_text("[]")
+    Path("some.csv").write_text("id,v\n1,2\n")
+    ran = tidegate("diff", "none.json", "some.csv", "--key", "id", "--json")
+    assert (counts(ran), ran.json["extra_columns"]) == ((0, 1, 0, 1, 0, 0), [])
+
+
+def test_both_files_can_have_the_same_title() -> None:
+    text = "Sales\n\nid,v\n1,2\n"
+    assert counts(diff(text, text, "--key", "id", "--json")) == (1, 1, 0, 0, 0, 0)

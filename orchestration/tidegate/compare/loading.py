@@ -86,10 +86,12 @@ def _find_columns(
         return replace(found, headers=own)
 
     first = outline_of(left, named)
-    second = outline_of(right, [*first.headers, *named] if first.relation or len(first.headers) > 1 else named)
-    if first.relation is None and (not first.headers or not {*first.headers} & {*second.headers}):
-        # Without names to go by, a title may have been taken for the header.
+    second = outline_of(right, [*first.headers, *named])
+    if first.relation is None and ({*first.headers} <= {*named} or {*first.headers}.isdisjoint(second.headers)):
+        # A title may have been taken for the header, and JSON without records has whatever columns it is offered.
         first = outline_of(left, [*second.headers, *named])
+    if not first.headers:
+        raise TidegateError(f"{left.name} names no columns. If it has no rows either, name the key.")
     names = renamed(first.headers, declared)
     return _Found(left, first, names), _Found(right, second, renamed(second.headers, _with(declared, names.values())))
 

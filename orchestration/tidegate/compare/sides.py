@@ -61,7 +61,9 @@ def open_side(scratch: Scratch, spelling: str, query: str | None, context: "Cont
 
         product, _, which = spelling.partition("@")
         return Rows(shown, *open_edition(context, product, which))
-    if _exists(spelling) and not Path(spelling).is_dir():
+    if _exists(spelling):
+        if Path(spelling).is_dir():
+            raise TidegateError(f"{spelling or '.'} is a folder. Name one file in it.")
         path = _rereadable(scratch, Path(spelling))
         if file_kind(path) is None:
             return File(spelling, path)

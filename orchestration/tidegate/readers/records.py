@@ -33,7 +33,10 @@ def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[
 
 
 def headers(scratch: Scratch, path: Path, hints: Table, name: str) -> tuple[str, ...]:
-    return tuple(field.header for field in _source(scratch, path, hints, name).fields)
+    found = tuple(field.header for field in _source(scratch, path, hints, name).fields)
+    if "" in found:
+        raise UnreadableFile(f'{name} has a key without a name, "". Name it, or remove it.')
+    return found
 
 
 def _source(scratch: Scratch, path: Path, table: Table, name: str) -> Source:
