@@ -79,7 +79,7 @@ CASES = {
         {"04.03.2026 17:05 +02:00": MOMENT.replace(tzinfo=UTC)},
         ["04.03.2026 17:05"],
     ),
-    "formats with an offset": (
+    "formats with an offset, in a column without a zone": (
         Column("v", "TIMESTAMP", formats=("%d.%m.%Y %H:%M %z",)),
         {"04.03.2026 17:05 +02:00": MOMENT},
         [],
