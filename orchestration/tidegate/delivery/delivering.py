@@ -1,156 +1,243 @@
-"""Brings each target up to what is published now.
+"""Brings each target up to what it should hold.
 
-A delivery writes its file beside the target, claims the target in the ledger, and swaps the file in. A claim deletes
-the staged files of all older ones first, so a slow old delivery has nothing left to swap over a newer one.
+A delivery stages its rows, claims the target in the ledger if they are still what is due, and swaps them in. Holds
+and releases are written in the same line of transactions as claims, so no claim can overlook one.
 """
 
 import time
-import uuid
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Protocol
 
 import duckdb
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import Connection, select, update
 
 from tidegate import clock
-from tidegate.delivery.targets import Target, targets_of
-from tidegate.engine.database import cause, scratch
+from tidegate.delivery import files, hooks
+from tidegate.delivery.credentials import public_url, scrubbed
+from tidegate.delivery.records import Stage, last_attempt
+from tidegate.delivery.targets import Due, Target, is_behind, read_due, targets_of
+from tidegate.engine.database import Scratch, cause, scratch
 from tidegate.errors import TidegateError
-from tidegate.ledger import outbox, releases
+from tidegate.ledger import outbox
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add
-from tidegate.ledger.schema import copies
-from tidegate.publishing.reading import Edition, read_edition
-from tidegate.store.files import flush
+from tidegate.ledger.schema.copies import deliveries
+from tidegate.lineage import emitting
+from tidegate.project.copies import Kind
+from tidegate.publishing.reading import current_edition
 
-_deliveries = copies.deliveries
-_CLAIMED, _DONE, _OVERTAKEN = "claimed", "done", "overtaken"
-_ABANDONED_AFTER_SECONDS = 24 * 3600
+_FAILURES = (OSError, duckdb.Error, TidegateError)
 
 
 @dataclass(frozen=True)
 class Delivery:
     copy: str
     path: str
+    # Zero if the rows could not be written. An error beside a release is the hook's.
     release: int
     error: str | None = None
+    note: str | None = None
+
+    def lines(self) -> Iterator[str]:
+        if self.error:
+            failed = (
+                f"{self.path} holds release {self.release}, but" if self.release else f"Could not write {self.path}:"
+            )
+            yield f"{failed} {self.error}. It stays queued, and the next run tries again."
+        else:
+            yield f"Wrote {self.path} from release {self.release}."
+        if self.note:
+            yield f"  {self.note}"
 
 
-def drain(context: Context) -> list[Delivery]:
-    """Deliver what is behind. A target that fails stays queued, and holds up no other."""
+class Staged(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def swap(self, older: Sequence[str]) -> bool: ...
+
+
+def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
+    """Deliver what is behind, and what is named in `again`. A target that fails stays queued, and holds up no other."""
     with context.ledger.read() as tx:
         messages = outbox.pending(tx, outbox.Topic.DELIVER)
-    made, failed = [], {}
-    for target in targets_of(context):
-        shown = context.home.shown(target.path)
-        try:
-            if release := _deliver(context, target):
-                made.append(Delivery(target.name, shown, release))
-        except (OSError, duckdb.Error, TidegateError) as error:
-            reason = cause(error) if isinstance(error, duckdb.Error) else getattr(error, "strerror", None) or str(error)
-            made.append(Delivery(target.name, shown, 0, reason))
-            failed.update(dict.fromkeys(target.products, f"{shown}: {reason}"))
-    if messages:
+    targets = targets_of(context)
+    written = [_deliver(context, target, target.name in again) for target in targets]
+    # Hooks come last, so that a slow one keeps no rows from anybody.
+    made, failed, unfinished = [], dict[str, str](), set[str]()
+    for target, delivery in zip(targets, written, strict=True):
+        if outcome := _with_hook(context, target, delivery):
+            made.append(outcome)
+        if outcome and outcome.error:
+            failed.update(dict.fromkeys(target.products, f"{target.shown}: {outcome.error}"))
+        elif _awaits_hook(context, target):
+            unfinished.update(target.products)
+    if messages or failed:
         with context.ledger.write() as tx:
-            for subject in {message.subject for message in messages}:
-                outbox.settle(tx, (message for message in messages if message.subject == subject), failed.get(subject))
+            # A resumed copy, or a deleted file, can be behind without a message. The sensor needs one.
+            for product in failed.keys() - {message.subject for message in messages}:
+                outbox.queue(tx, outbox.Topic.DELIVER, product)
+            known = {message.id for message in messages}
+            for message in outbox.pending(tx, outbox.Topic.DELIVER):
+                if message.subject in failed or (message.id in known and message.subject not in unfinished):
+                    outbox.settle(tx, [message], failed.get(message.subject))
     return made
 
 
 def behind(context: Context) -> list[Target]:
-    edition = read_edition(context)
     with context.ledger.read() as tx:
-        return [target for target in targets_of(context) if _is_behind(tx, target, edition)]
+        published = current_edition(tx, context.project)
+        return [target for target in targets_of(context) if is_behind(tx, read_due(tx, target, published))]
 
 
 def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[Target]:
-    """Wait briefly for other processes' deliveries of these products, and return the ones that remain."""
+    """Wait briefly for other processes' deliveries of these products or copies, and return the ones that remain."""
     deadline = clock.machine_seconds() + seconds
     while True:
         with context.ledger.read() as tx:
             queued = [message for message in outbox.pending(tx, outbox.Topic.DELIVER) if message.subject in products]
+            last = {name: last_attempt(tx, name) for name in products & context.project.copies.keys()}
+        claimed = {name for name, attempt in last.items() if attempt and attempt.state is Stage.CLAIMED}
         # One that has failed before is waiting for a retry, not under way.
-        if all(message.attempts for message in queued) or clock.machine_seconds() > deadline:
-            return [target for target in behind(context) if products.intersection(target.products)] if queued else []
+        if (all(message.attempts for message in queued) and not claimed) or clock.machine_seconds() > deadline:
+            remaining = behind(context) if queued or claimed else []
+            return [target for target in remaining if target.name in claimed or products.intersection(target.products)]
         time.sleep(0.1)
 
 
-def _of(target: Target, state: str) -> tuple[ColumnElement[bool], ...]:
-    return _deliveries.c.copy == target.name, _deliveries.c.state == state
+def location_of(target: Target) -> str:
+    """Name a target for lineage and hooks: absolutely, and without credentials."""
+    if not target.copy or not (address := target.copy.address).table:
+        return str(target.path)
+    on_a_server = address.kind is Kind.POSTGRESQL
+    table = ".".join(("public" if on_a_server else "main", *address.table)[-2:])
+    return f"{public_url(address.location) if on_a_server else target.path}#{table}"
 
 
-def _is_behind(tx: Connection, target: Target, edition: Edition) -> bool:
-    newest = select(_deliveries).where(_deliveries.c.copy == target.name).order_by(_deliveries.c.id.desc()).limit(1)
-    last = tx.execute(newest).first()
-    if last is None:
-        return any(product in edition.shelves for product in target.products)
-    return last.state != _DONE or last.content != target.content(edition) or not target.path.exists()
-
-
-def _deliver(context: Context, target: Target) -> int | None:
-    """Return the release that was delivered, or None if there was nothing to do."""
+def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
     delivered = None
     while True:
-        edition = read_edition(context)
         with context.ledger.read() as tx:
-            if not _is_behind(tx, target, edition):
+            due = read_due(tx, target, current_edition(tx, context.project))
+            forced = forced and last_attempt(tx, target.name, Stage.DONE) is not None
+            if not forced and not is_behind(tx, due):
                 return delivered
-        context.progress(f"Writing {context.home.shown(target.path)}")
-        target.path.parent.mkdir(parents=True, exist_ok=True)
-        staged = target.path.with_name(f"{_staging_prefix(target)}{uuid.uuid4().hex}")
+        context.progress(f"Writing {target.shown}")
+        started = clock.now()
         try:
-            with scratch(context.home.settings.memory_limit) as space:
-                target.write(space, context.store, edition, staged)
-            flush(staged)
-            if _swap(context, target, edition, staged):
-                delivered = edition.release
-        finally:
-            staged.unlink(missing_ok=True)
+            with scratch(context.home.settings.memory_limit) as space, _stage(context, space, due) as staged:
+                if _swap(context, due, staged, started, forced):
+                    delivered, forced = Delivery(target.name, target.shown, due.edition.release, note=due.note), False
+        except _FAILURES as error:
+            reason = cause(error) if isinstance(error, duckdb.Error) else getattr(error, "strerror", None) or str(error)
+            reason = scrubbed(reason, target.shown).rstrip(".")
+            _record_failure(context, due, started, reason)
+            return Delivery(target.name, target.shown, 0, reason)
 
 
-def _staging_prefix(target: Target) -> str:
-    return f".{target.path.name}.tidegate-"
-
-
-def _swap(context: Context, target: Target, edition: Edition, staged: Path) -> bool:
-    content = target.content(edition)
-    with context.ledger.write() as tx:
-        now = Edition(releases.latest_number(tx), edition.project, releases.published(tx))
-        if target.content(now) != content or not _is_behind(tx, target, now):
-            return False
-        older = tx.execute(select(_deliveries.c.id, _deliveries.c.staged).where(*_of(target, _CLAIMED))).all()
-        claim = add(
-            tx,
-            _deliveries,
-            copy=target.name,
-            content=content,
-            staged=str(staged),
-            state=_CLAIMED,
-            run=context.run,
-            release_id=edition.release,
-            claimed_at=clock.now(),
-        )
-    for other in older:
-        Path(other.staged).unlink(missing_ok=True)
+def _stage(context: Context, space: Scratch, due: Due) -> AbstractContextManager[Staged]:
+    if due.target.kind is not Kind.POSTGRESQL:
+        if due.target.copy and due.target.path.resolve() == targets_of(context)[0].path.resolve():
+            raise TidegateError("That file is the warehouse. Give the copy a file of its own.")
+        return files.staged(space, context.store, due)
     try:
-        # A log left by someone who wrote to the old database would be replayed into the new one.
-        target.path.with_name(target.path.name + ".wal").unlink(missing_ok=True)
-        staged.replace(target.path)
-    except FileNotFoundError:
-        return False
-    flush(target.path.parent)
+        from tidegate.delivery import postgres
+    except ImportError:
+        raise TidegateError('Its driver is not installed. Run: pip install "tidegate[postgres]"') from None
+    return postgres.staged(space, context.store, due)
+
+
+def _swap(context: Context, due: Due, staged: Staged, started: datetime, forced: bool) -> bool:
+    target = due.target
     with context.ledger.write() as tx:
-        finish = update(_deliveries).values(finished_at=clock.now())
-        tx.execute(finish.where(*_of(target, _CLAIMED), _deliveries.c.id < claim).values(state=_OVERTAKEN))
-        tx.execute(finish.where(_deliveries.c.id == claim).values(state=_DONE))
-    _remove_abandoned(target)
+        now = read_due(tx, target, current_edition(tx, context.project))
+        if now.content != due.content or not (forced or is_behind(tx, now)):
+            return False
+        # By file, because several copies can be tables of one.
+        unfinished = deliveries.c.state == Stage.CLAIMED
+        here = deliveries.c.location == str(target.path)
+        older: list[str] = list(tx.scalars(select(deliveries.c.staged).where(unfinished, here)))
+        claim = _add(tx, context, due, Stage.CLAIMED, staged.name)
+    own = update(deliveries).where(deliveries.c.id == claim)
+    try:
+        if not staged.swap(older):
+            return False
+    except Exception:
+        with context.ledger.write() as tx:
+            tx.execute(own.values(state=Stage.BROKEN))
+        raise
+    with context.ledger.write() as tx:
+        earlier = update(deliveries).where(unfinished, deliveries.c.copy == target.name, deliveries.c.id < claim)
+        tx.execute(earlier.values(state=Stage.OVERTAKEN, finished_at=clock.now()))
+        hooked = bool(target.copy and target.copy.after_delivery)
+        tx.execute(own.values(state=Stage.DONE, finished_at=clock.now(), hook_due=hooked))
+        _emit(tx, context, due, started, due.version_ids)
     return True
 
 
-def _remove_abandoned(target: Target) -> None:
-    for path in target.path.parent.iterdir():
-        with suppress(OSError):
-            left = path.name.startswith(_staging_prefix(target))
-            if left and clock.machine_seconds() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                path.unlink()
+def _add(tx: Connection, context: Context, due: Due, stage: Stage, staged: str = "", error: str | None = None) -> int:
+    return add(
+        tx,
+        deliveries,
+        copy=due.target.name,
+        location=str(due.target.path),
+        content=due.content,
+        staged=staged,
+        state=stage,
+        run=context.run,
+        release_id=due.edition.release,
+        portions=[] if error else [list(portion) for portion in due.portions],
+        provisional=bool(due.target.copy and due.target.copy.provisional),
+        claimed_at=clock.now(),
+        error=error,
+        hook_due=False,
+    )
+
+
+def _record_failure(context: Context, due: Due, started: datetime, reason: str) -> None:
+    """The same failure again is no news. The outbox counts the attempts."""
+    with context.ledger.write() as tx:
+        last = last_attempt(tx, due.target.name, Stage.DONE, Stage.FAILED)
+        if not last or last.error != reason:
+            _add(tx, context, due, Stage.FAILED, error=reason)
+            done = last_attempt(tx, due.target.name, Stage.DONE)
+            kept = [portion.version_id for portion in done.holding if portion.version_id] if done else []
+            _emit(tx, context, due, started, kept, reason)
+
+
+def _emit(
+    tx: Connection, context: Context, due: Due, started: datetime, version_ids: list[int], error: str | None = None
+) -> None:
+    copy = due.target.copy
+    emitting.delivered(
+        tx,
+        context,
+        copy=due.target.name,
+        location=location_of(due.target),
+        release=due.edition.release,
+        version_ids=version_ids,
+        columns=list(copy.columns) if copy and copy.columns else None,
+        started=started,
+        error=error,
+    )
+
+
+def _awaits_hook(context: Context, target: Target) -> bool:
+    if not target.copy or not target.copy.after_delivery:
+        return False
+    with context.ledger.read() as tx:
+        last = last_attempt(tx, target.name, Stage.DONE)
+    return bool(last and last.hook_due)
+
+
+def _with_hook(context: Context, target: Target, delivery: Delivery | None) -> Delivery | None:
+    if not target.copy or (delivery and delivery.error) or not _awaits_hook(context, target):
+        return delivery
+    if not (last := hooks.take_due(context, target.copy)):
+        return delivery
+    error = hooks.call(context, target.copy, last, location_of(target))
+    delivery = delivery or Delivery(target.name, target.shown, last.release_id)
+    return replace(delivery, error=error and f"its after_delivery hook failed: {error}")

@@ -1,55 +1,156 @@
-"""The files that Tidegate keeps up to date for readers: the warehouse, and each managed copy."""
+"""What Tidegate keeps up to date for readers, the warehouse and each managed copy, and what each should hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tidegate import digests, sql
-from tidegate.engine.database import Scratch
+from sqlalchemy import Connection
+
+from tidegate import digests, prose
+from tidegate.delivery import choosing
+from tidegate.delivery.choosing import History, Portion
+from tidegate.delivery.records import Stage, last_attempt
+from tidegate.ledger import labels, releases, schema, versions
 from tidegate.ledger.context import Context
-from tidegate.publishing.reading import Edition, create_tables
-from tidegate.store.files import Store
+from tidegate.ledger.records import Label, Published, ReleaseKind
+from tidegate.ledger.state import active_holds
+from tidegate.project.copies import Copy, Kind
+from tidegate.publishing.reading import Edition
 
 # dbt allows no space in an exposure's name, so no copy can be called this.
 WAREHOUSE = "the warehouse"
+LABELS_SUFFIX = ".labels.json"
 
 
 @dataclass(frozen=True)
 class Target:
     name: str
+    # A table on a server has no file, and goes by its copy's name here.
     path: Path
+    shown: str
     products: tuple[str, ...]
+    # Missing for the warehouse.
+    copy: Copy | None = None
 
-    def content(self, edition: Edition) -> str:
-        """Return a fingerprint of what it should hold."""
-        project = edition.project
+    @property
+    def kind(self) -> Kind:
+        return self.copy.address.kind if self.copy else Kind.DUCKDB
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        beside = (Path(f"{self.path}{LABELS_SUFFIX}"),) if self.kind is Kind.CSV else ()
+        return () if self.kind is Kind.POSTGRESQL else (self.path, *beside)
+
+
+@dataclass(frozen=True)
+class Due:
+    """What a target should hold now."""
+
+    target: Target
+    edition: Edition
+    portions: tuple[Portion, ...] = ()
+    # Partitions whose published rows it does not get, because they are provisional.
+    withheld: tuple[str, ...] = ()
+    held: bool = False
+
+    @property
+    def labels(self) -> list[tuple[str, str, str, str, int]]:
+        if not (copy := self.target.copy):
+            return self.edition.labels()
+        return [(copy.product, each.partition, each.label.value, each.reason, each.release) for each in self.portions]
+
+    @property
+    def version_ids(self) -> list[int]:
+        shelves = self.edition.shelves
+        return [entry.version.id for name in self.target.products for entry in shelves.get(name, {}).values()]
+
+    @property
+    def content(self) -> str:
+        """A fingerprint, which changes only if the target has to be written again."""
+        project, copy = self.edition.project, self.target.copy
         tables = [
             (
                 project.products[name].relation,
-                [(c.name, c.type) for c in project.tables[name].columns],
-                edition.files(name),
+                [(column.name, column.type) for column in project.tables[name].columns],
+                self.edition.files(name),
             )
-            for name in self.products
+            for name in self.target.products
         ]
-        return digests.of(str(self.path), tables, edition.labels() if self.name == WAREHOUSE else None)
+        choice = copy and (copy.target, copy.columns, copy.where, copy.escape_formulas)
+        return digests.of(str(self.target.path), tables, choice, self.labels)
 
-    def write(self, space: Scratch, store: Store, edition: Edition, path: Path) -> None:
-        if self.name == WAREHOUSE:
-            database = space.new_name("warehouse")
-            space.run(f"attach {sql.text(str(path))} as {database} (type duckdb)")
-            create_tables(space, store, edition, "table", database)
-            space.run(f"detach {database}")
-        else:
-            options = "format csv, header, compression none, use_tmp_file false"
-            space.run(f"copy (from {edition.rows(store, self.products[0])}) to {sql.text(str(path))} ({options})")
+    @property
+    def note(self) -> str | None:
+        if not self.withheld:
+            return None
+        dated = [key for key in self.withheld if key]
+        which = f"{prose.count(len(dated), 'partition')} ({prose.span(dated[0], dated[-1])})" if dated else "the table"
+        return f"It has not opted in to provisional data, so it keeps earlier rows, or none, for {which}."
+
+
+def target_of(context: Context, copy: Copy) -> Target:
+    on_a_server = copy.address.kind is Kind.POSTGRESQL
+    path = Path(copy.name) if on_a_server else context.home.path(copy.address.location)
+    return Target(copy.name, path, copy.target if copy.address.table else context.home.shown(path), copy.products, copy)
 
 
 def targets_of(context: Context) -> list[Target]:
-    home, project = context.home, context.project
+    path = context.home.path(context.home.settings.warehouse)
     return [
-        Target(WAREHOUSE, home.path(home.settings.warehouse), tuple(project.products)),
-        *(
-            Target(copy.name, home.path(copy.target), (copy.product,))
-            for copy in project.copies.values()
-            if copy.managed
-        ),
+        Target(WAREHOUSE, path, context.home.shown(path), tuple(context.project.products)),
+        *(target_of(context, copy) for copy in context.project.copies.values() if copy.managed),
     ]
+
+
+def read_history(tx: Connection, product: str) -> History:
+    rollbacks = releases.find(tx, schema.releases.c.kind == ReleaseKind.ROLLBACK)
+    return History(releases.changes(tx, schema.changes.c.product == product), {each.id for each in rollbacks})
+
+
+def read_due(tx: Connection, target: Target, published: Edition, *, heed_holds: bool = True) -> Due:
+    if not (copy := target.copy):
+        return Due(target, published)
+    shelf = published.shelves.get(copy.product, {})
+    held = heed_holds and any(hold.subject == copy.name for hold in active_holds(tx))
+    last = last_attempt(tx, copy.name, Stage.CLAIMED, Stage.DONE)
+    portions, withheld = choosing.all_published(shelf), tuple[str, ...]()
+    if held:
+        holding, since = (last.holding, last.release_id) if last else ([], 0)
+        portions = choosing.while_held(holding, since, shelf, read_history(tx, copy.product), copy.provisional)
+    elif not copy.provisional and any(entry.warned for entry in shelf.values()):
+        cleared = {each.version_id for each in last.holding} if last and not last.provisional else set()
+        portions = choosing.without_warned(shelf, read_history(tx, copy.product), cleared)
+        withheld = tuple(each.partition for each in portions if each.version_id != shelf[each.partition].version.id)
+    portions, own = _shelved(tx, copy.product, portions, published)
+    return Due(target, replace(published, shelves={copy.product: own}), tuple(portions), withheld, held)
+
+
+def _shelved(
+    tx: Connection, product: str, portions: list[Portion], published: Edition
+) -> tuple[list[Portion], dict[str, Published]]:
+    """Look up the versions. One that is no longer published can still turn out to be suspect."""
+    known = {entry.version.id: entry.version for entry in published.shelves.get(product, {}).values()}
+    older = versions.by_id(tx, {each.version_id for each in portions if each.version_id} - known.keys())
+    if older:
+        kept = {version.partition: Published(version, version, 0) for version in older.values()}
+        labeller = labels.read_labeller(tx, {**published.shelves, product: kept})
+        found = {version.partition: labeller.label(version) for version in older.values()}
+        bad = {key: each for key, each in found.items() if each.label in (Label.SUSPECT, Label.WITHDRAWN)}
+        portions = [
+            each._replace(label=worse.label, reason=worse.reason) if (worse := bad.get(each.partition)) else each
+            for each in portions
+        ]
+    known |= older
+    return portions, {
+        each.partition: Published(known[each.version_id], known[each.version_id], each.release, each.label, each.reason)
+        for each in portions
+        if each.version_id
+    }
+
+
+def is_behind(tx: Connection, due: Due) -> bool:
+    last = last_attempt(tx, due.target.name, Stage.CLAIMED, Stage.DONE, Stage.BROKEN)
+    if last is None:
+        return bool(due.labels)
+    if due.held and not last_attempt(tx, due.target.name, Stage.CLAIMED, Stage.DONE):
+        return False
+    return last.state is not Stage.DONE or last.content != due.content or not all(map(Path.exists, due.target.files))

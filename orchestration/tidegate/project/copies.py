@@ -1,13 +1,93 @@
 """What a consumer really reads."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import PurePath
+
+from tidegate.project.comparison_settings import ComparisonSettings
+from tidegate.project.dialect import Dialect
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SERVER = re.compile(r"postgres(ql)?(\+\w+)?://.*|\$\{\w+\}", re.IGNORECASE)
+_DATABASE_SUFFIXES = (".duckdb", ".ddb", ".db", ".sqlite", ".sqlite3")
+
+
+class Kind(StrEnum):
+    CSV = "csv"
+    PARQUET = "parquet"
+    EXCEL = "excel"
+    # A table in a database file.
+    DUCKDB = "duckdb"
+    POSTGRESQL = "postgresql"
+    # Any other file, which Tidegate may be able to read.
+    FILE = "file"
+    # A consumer that has only a query.
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Address:
+    kind: Kind
+    # A path, or a URL with its `${NAME}`s unfilled.
+    location: str
+    # The schema, if one is named, and the table.
+    table: tuple[str, ...] = ()
+
+
+def read_address(target: str) -> Address:
+    location, _, table = target.rpartition("#")
+    if not location or not (_SERVER.fullmatch(location) or location.lower().endswith(_DATABASE_SUFFIXES)):
+        location, table = target, ""
+    parts = tuple(
+        quoted.replace('""', '"') or plain for quoted, plain in re.findall(r'"((?:[^"]|"")+)"|([^.]+)', table)
+    )
+    if _SERVER.fullmatch(location):
+        return Address(Kind.POSTGRESQL, location, parts)
+    if location.lower().endswith(_DATABASE_SUFFIXES):
+        return Address(Kind.DUCKDB, location, parts)
+    by_suffix = {".csv": Kind.CSV, ".parquet": Kind.PARQUET, ".xlsx": Kind.EXCEL}
+    return Address(by_suffix.get(PurePath(target).suffix.lower(), Kind.FILE) if target else Kind.NONE, target)
+
+
+@dataclass(frozen=True)
+class Hook:
+    """A command to run, or else a URL to post to."""
+
+    command: tuple[str, ...] = ()
+    url: str = ""
+    headers: tuple[tuple[str, str], ...] = ()
+    timeout: float = 60
 
 
 @dataclass(frozen=True)
 class Copy:
     name: str
     product: str
+    # As it was written, so it holds no credentials. Empty for a consumer that has only a query.
     target: str
     managed: bool = True
     owner: str | None = None
     description: str = ""
+    # None stands for all.
+    columns: tuple[str, ...] | None = None
+    where: str | None = None
+    provisional: bool = False
+    escape_formulas: bool = True
+    after_delivery: Hook | None = None
+    # How an unmanaged copy is spelled, and how far it may differ.
+    dialect: Dialect = field(default_factory=Dialect)
+    comparison: ComparisonSettings = field(default_factory=ComparisonSettings)
+    # Repeats the consumer's task. Each row of the answer has to meet `expect`.
+    query: str | None = None
+    expect: str | None = None
+    # The other products that a consumer without a copy depends on.
+    also_reads: tuple[str, ...] = ()
+
+    @property
+    def address(self) -> Address:
+        return read_address(self.target)
+
+    @property
+    def products(self) -> tuple[str, ...]:
+        return self.product, *self.also_reads

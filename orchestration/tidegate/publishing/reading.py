@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import duckdb
+from sqlalchemy import Connection
 
 from tidegate import sql
 from tidegate.engine.database import Scratch, cause
@@ -16,6 +17,7 @@ from tidegate.rules.surroundings import files_of
 from tidegate.store.files import Store
 
 LABELS_TABLE = "tidegate_labels"
+LABEL_COLUMNS = {"product": "text", "partition": "text", "label": "text", "reason": "text", "release": "integer"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,14 @@ class Edition:
         ]
 
 
+def current_edition(tx: Connection, project: Project) -> Edition:
+    return Edition(releases.latest_number(tx), project, releases.published(tx))
+
+
 def read_edition(context: Context, number: int | None = None) -> Edition:
     with context.ledger.read() as tx:
         if number is None:
-            return Edition(releases.latest_number(tx), context.project, releases.published(tx))
+            return current_edition(tx, context.project)
         return Edition(number, project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number))
 
 
@@ -54,7 +60,9 @@ def create_tables(space: Scratch, store: Store, edition: Edition, kind: str, *da
         target = sql.name(*database, product.relation.schema, product.relation.identifier)
         space.run(f"create {kind} {target} as from {edition.rows(store, name)}")
     target = sql.name(*database, "main", LABELS_TABLE)
-    space.run(f'create table {target} (product text, "partition" text, label text, reason text, release integer)')
+    space.run(
+        f"create table {target} ({', '.join(f'{sql.name(name)} {type}' for name, type in LABEL_COLUMNS.items())})"
+    )
     if rows := [f"({sql.texts(map(str, row))})" for row in edition.labels()]:
         space.run(f"insert into {target} values {', '.join(rows)}")
 

@@ -1,21 +1,69 @@
 """The copies that dbt exposures declare in `meta.tidegate`."""
 
-from pathlib import PurePath
-from typing import Any
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from tidegate.project.copies import Copy
+from tidegate import sql
+from tidegate.errors import InvalidProject, suggest
+from tidegate.project.comparison_settings import ComparisonSettings
+from tidegate.project.copies import VARIABLE, Copy, Hook, Kind
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.documents import Problems, read_model
+from tidegate.project.dialect import Dialect
+from tidegate.project.differences import check_select, expression
+from tidegate.project.documents import Node, Problems, read_model
+from tidegate.project.odcs.statements import read_statement
 from tidegate.project.project import Product
+from tidegate.project.tables import Table
+
+_FORMS = "Name a .csv, .parquet or .xlsx file, FILE.duckdb#TABLE or postgresql://HOST/DATABASE#TABLE"
+_PASSWORD = re.compile(r"://[^:/@]*:(.*)@|password=([^&#]*)", re.IGNORECASE | re.DOTALL)
+
+
+def _spells_a_password(url: str) -> bool:
+    return any(not VARIABLE.fullmatch(found[1] or found[2] or "${none}") for found in _PASSWORD.finditer(url))
+
+
+class HookOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    command: tuple[str, ...] = ()
+    url: str = ""
+    headers: dict[str, str] = {}
+    timeout: float = Field(default=60, gt=0, le=3600)
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _in_words(cls, value: object) -> object:
+        return shlex.split(value) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("Give either a `command` or a `url`")
+        if self.url and (not self.url.startswith(("http://", "https://", "${")) or _spells_a_password(self.url)):
+            raise ValueError("Give an http:// or https:// URL, and put credentials in `headers`, written ${NAME}")
+        return self
 
 
 class CopyOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    target: str = Field(alias="copy")
+    target: str = Field(default="", alias="copy")
     managed: bool = True
+    columns: tuple[str, ...] | None = Field(default=None, min_length=1)
+    where: str | None = None
+    provisional: bool = False
+    escape_formulas: bool = True
+    after_delivery: HookOptions | None = None
+    dialect: Dialect = Dialect()
+    comparison: ComparisonSettings = ComparisonSettings()
+    query: str | None = None
+    expect: str | None = None
 
 
 def read_copies(graph: Graph, products: dict[str, Product], problems: Problems) -> dict[str, Copy]:
@@ -35,14 +83,78 @@ def _read_copy(
     place = graph.sources.place(exposure["original_file_path"], "exposures", name, "tidegate")
     options = read_model(CopyOptions, place, meta)
     read = [product.name for product in products.values() if product.node in exposure["depends_on"]["nodes"]]
-    if len(read) != 1:
+    if not read or (len(read) > 1 and options.target):
         raise place.error(
             f"The copy {name} depends on {len(read)} products.", "Make it depend on exactly one model with a contract."
         )
-    if options.managed and PurePath(options.target).suffix.lower() != ".csv":
-        raise place.error(f"Tidegate cannot write {options.target}.", "Name a .csv file, or set `managed: false`.")
-    if twin := next((other for other in others.values() if PurePath(other.target) == PurePath(options.target)), None):
-        raise place.error(f"{twin.name} is kept at {options.target} too.", "Give each copy its own file.")
+    if name in products:
+        raise place.error(f"The copy {name} is named like a product, so a hold would stop both.", "Rename it.")
     owner = exposure["owner"].get("name") or exposure["owner"].get("email")
-    owner = owner[0] if isinstance(owner, list) else owner
-    return Copy(name, read[0], options.target, options.managed, owner, exposure["description"].strip())
+    hook, table = options.after_delivery, products[read[0]].table
+    copy = Copy(
+        name=name,
+        product=read[0],
+        target=options.target,
+        managed=options.managed and bool(options.target),
+        owner=owner[0] if isinstance(owner, list) else owner,
+        description=exposure["description"].strip(),
+        columns=options.columns,
+        where=options.where and expression(place, options.where),
+        provisional=options.provisional,
+        escape_formulas=options.escape_formulas,
+        after_delivery=Hook(hook.command, hook.url, tuple(hook.headers.items()), hook.timeout) if hook else None,
+        dialect=options.dialect,
+        comparison=options.comparison,
+        query=options.query and read_statement(Node(place.file, place.line, text=options.query), read[0], None)[0],
+        expect=options.expect and expression(place, options.expect),
+        also_reads=tuple(read[1:]),
+    )
+    mistakes = [*_address_mistakes(copy, others), *_option_mistakes(copy, table, options.model_fields_set)]
+    if mistakes:
+        raise InvalidProject(place.problem(*mistake) for mistake in mistakes)
+    if copy.where:
+        check_select(place, f"`where` of {name}", f"select * from {sql.name(table.name)} where {copy.where}", [table])
+    if copy.query:
+        answer = f"select * from (\n{copy.query}\n) where {copy.expect or 'true'}"
+        check_select(place, f"query of {name}", answer, [products[each].table for each in read])
+    return copy
+
+
+def _address_mistakes(copy: Copy, others: dict[str, Copy]) -> Iterator[tuple[str, str]]:
+    """None of these quotes the target, which may hold a password."""
+    address = copy.address
+    if address.kind is Kind.NONE:
+        if not copy.query:
+            yield f"{copy.name} has neither a `copy` nor a `query`.", "Say what it reads, or how to repeat its task."
+    elif _spells_a_password(copy.target):
+        yield f"The copy {copy.name} spells out a password.", "Write ${NAME} in its place, and export that variable."
+    elif address.kind is not Kind.POSTGRESQL and ("://" in copy.target or VARIABLE.search(copy.target)):
+        yield f"The copy {copy.name} is at no plain path, and in no PostgreSQL database.", f"{_FORMS}."
+    elif address.kind in (Kind.DUCKDB, Kind.POSTGRESQL) and len(address.table) not in (1, 2):
+        yield f"The copy {copy.name} names no table.", "End it with #TABLE or #SCHEMA.TABLE."
+    elif copy.managed and (address.kind is Kind.FILE or address.location.endswith((".sqlite", ".sqlite3"))):
+        yield f"Tidegate cannot write {copy.target}.", f"{_FORMS}, or set `managed: false`."
+    elif twin := next((other for other in others.values() if _spot(other) == _spot(copy)), None):
+        yield f"{twin.name} is kept at {copy.target} too.", "Give each copy its own file or table."
+
+
+def _spot(copy: Copy) -> tuple[str, ...]:
+    address = copy.address
+    schema = "public" if address.kind is Kind.POSTGRESQL else "main"
+    return os.path.normpath(address.location), *(schema, *address.table)[-2:]
+
+
+def _option_mistakes(copy: Copy, table: Table, given: set[str]) -> Iterator[tuple[str, str]]:
+    for column in (*(copy.columns or ()), *copy.comparison.ignore, *copy.comparison.columns):
+        if column not in table.column_names:
+            yield f"{table.name} has no column {column}.", suggest(column, table.column_names)
+    if copy.columns and len(set(copy.columns)) < len(copy.columns):
+        yield f"{copy.name} lists a column twice.", "List each once."
+    if copy.expect and not copy.query:
+        yield f"{copy.name} has `expect`, but no `query`.", "Add the query whose rows it tests."
+    unused = {"dialect", "comparison"} if copy.managed else {"after_delivery", "escape_formulas"}
+    what = "Tidegate writes it" if copy.managed else "Tidegate does not write it"
+    if not copy.target:
+        unused, what = unused | {"columns", "where", "dialect", "comparison"}, "it has no `copy`"
+    for option in sorted(given & unused):
+        yield f"`{option}` does nothing for {copy.name}, because {what}.", "Remove it."

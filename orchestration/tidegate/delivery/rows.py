@@ -1,0 +1,53 @@
+"""A copy's own columns and rows, as SQL. Writing and verifying share it."""
+
+from collections.abc import Callable
+
+from tidegate import sql
+from tidegate.engine.database import Scratch
+from tidegate.project.copies import Copy, Kind
+from tidegate.publishing.reading import Edition
+from tidegate.store.files import Store
+
+# What XML cannot hold, and the carriage return, which it would turn into a line feed.
+_NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
+
+
+def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy) -> str:
+    """Return a relation of what the copy holds, with text spelled as its format needs."""
+    rows = edition.rows(store, copy.product)
+    columns = sql.names(copy.columns or edition.project.tables[copy.product].column_names)
+    if copy.where:
+        # Only the condition is read in the project's zone. Instants are written in UTC.
+        space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
+        rows = sql.read_parquet([space.write_parquet(f"select {columns} from {rows} where {copy.where}")])
+        space.run("set TimeZone = 'UTC'")
+    rows = f"(select {columns} from {rows})"
+    if copy.address.kind is Kind.EXCEL:
+        return _respelled(space, rows, _for_a_workbook)
+    if copy.address.kind is Kind.CSV and copy.managed and copy.escape_formulas:
+        return _respelled(space, rows, _without_formulas)
+    return rows
+
+
+def _respelled(space: Scratch, rows: str, spell: Callable[[str], str]) -> str:
+    columns = (
+        f"{spell(sql.name(name)) if type == 'VARCHAR' else sql.name(name)} as {sql.name(name)}"
+        for name, type in space.columns(rows).items()
+    )
+    return f"(select {', '.join(columns)} from {rows})"
+
+
+def _without_formulas(text: str) -> str:
+    """Text that is escaped already gets one more apostrophe, so that two values never become one."""
+    formula, harmless = sql.text(r"^'*\s*[=+@-]"), sql.text(r"[+-][0-9 .,]*")
+    risky = f"regexp_matches({text}, {formula}) and not regexp_full_match({text}, {harmless})"
+    return f"case when {risky} then '''' || {text} else {text} end"
+
+
+def _for_a_workbook(text: str) -> str:
+    """Use the format's own escape, `_x000D_`, which spreadsheet programs undo."""
+    escaped = f"regexp_replace({text}, '_(x[0-9A-Fa-f]{{4}})', '_x005F_\\1', 'g')"
+    for code in _NOT_IN_XML:
+        escaped = f"replace({escaped}, chr({code}), '_x{code:04X}_')"
+    needs_it = sql.text(r"_x|[\x00-\x08\x0b-\x1f\x{FFFE}\x{FFFF}]")
+    return f"case when regexp_matches({text}, {needs_it}) then {escaped} else {text} end"
