@@ -2,6 +2,9 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import ExitStack
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,12 +28,25 @@ Export = Annotated[Path | None, typer.Option(metavar="FILE", help="Write all fai
 ProductName = Annotated[str, typer.Argument(metavar="PRODUCT", help="The product's name, as in its contract.")]
 
 
+@dataclass(frozen=True)
+class _Invocation:
+    endings: ExitStack
+    # It is meant to publish, so a project that cannot be loaded is a failed run.
+    is_run: bool
+
+
+_invocation: ContextVar[_Invocation] = ContextVar("invocation")
+
+
 def register(
     app: typer.Typer, command: Callable[..., Output], panel: str | None = None, name: str | None = None
 ) -> None:
     @wraps(command)
     def printing(*, as_json: bool, **arguments: Any) -> None:
-        output = command(**arguments)
+        with ExitStack() as endings:
+            is_run = command.__name__ in ("run", "backfill") and not arguments.get("plan")
+            endings.callback(_invocation.reset, _invocation.set(_Invocation(endings, is_run)))
+            output = command(**arguments)
         show(output, as_json)
         raise typer.Exit(output.status)
 
@@ -45,14 +61,22 @@ def opened(folder: Path | None) -> "Context":
     from tidegate.ledger.context import open_context
     from tidegate.project.settings import find_home
 
-    return open_context(find_home(folder))
+    return _ended_with_the_command(open_context(find_home(folder)))
 
 
 def loaded(folder: Path | None, progress: Callable[[str], None]) -> "Context":
-    from dataclasses import replace
-
     from tidegate.ledger.context import load_context
+    from tidegate.lineage.parent import load_for_run
     from tidegate.project.settings import find_home
 
     progress("Reading the project")
-    return replace(load_context(find_home(folder)), progress=progress)
+    home = find_home(folder)
+    context = load_for_run(home) if _invocation.get().is_run else load_context(home)
+    return _ended_with_the_command(replace(context, progress=progress))
+
+
+def _ended_with_the_command(context: "Context") -> "Context":
+    from tidegate.lineage.parent import ending
+
+    _invocation.get().endings.enter_context(ending(context))
+    return context

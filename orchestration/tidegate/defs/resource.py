@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 
 import dagster as dg
 
 from tidegate.delivery.delivering import Delivery
 from tidegate.errors import TidegateError
-from tidegate.ledger.context import Context, load_context, open_context
+from tidegate.ledger.context import Context, open_context
+from tidegate.lineage import parent
 from tidegate.pipeline import wording
 from tidegate.pipeline.runs import Report
 from tidegate.project.settings import find_home
@@ -39,8 +41,13 @@ class Access:
                 step.log.info(message)
 
         try:
-            context = (load_context if from_files else open_context)(find_home(self.root))
-            yield replace(context, actor=actor or self.actor, run=step.run.run_id, progress=progress)
+            home, run = find_home(self.root), step.run.run_id
+            context = parent.load_for_run(home, run) if from_files else open_context(home)
+            context = replace(context, actor=actor or self.actor, run=run, progress=progress)
+            # Slow, and the first event would otherwise pay for it inside a transaction.
+            import_module("tidegate.lineage.events")
+            with parent.ending(context, report_any_failure=from_files):
+                yield context
         except Exception as error:
             self.outcomes.append(error)
             if isinstance(error, TidegateError):

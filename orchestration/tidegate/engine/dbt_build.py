@@ -1,10 +1,12 @@
 """`dbt build` of chosen nodes, on a scratch database whose sources are views."""
 
+import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
-from tidegate import sql
+from tidegate import clock, sql
 from tidegate.engine.database import Scratch
 from tidegate.errors import TidegateError
 from tidegate.project.dbt.command import invoke
@@ -12,6 +14,23 @@ from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Project, Relation
 
 _TAG = "tidegate_selected"
+_CHANGES_ROWS = re.compile(r"\b(insert|update|delete|merge|alter|truncate|replace)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Model:
+    """What lineage needs to know of a model or a seed."""
+
+    file: str
+    checksum: str
+    # sql, python or seed.
+    language: str
+    relation: Relation
+    # Ephemeral models are looked through: dbt writes their SQL into that of their readers.
+    parents: dict[str, Relation]
+    hooks_change_rows: bool
+    # The name and owner of each exposure that depends on it.
+    exposures: tuple[tuple[str, str | None], ...]
 
 
 @dataclass(frozen=True)
@@ -21,6 +40,11 @@ class NodeRun:
     message: str = ""
     failures: int = 0
     compiled: str | None = None
+    started: datetime | None = None
+    ended: datetime | None = None
+    # Its place in the order in which dbt ran them.
+    position: int = 0
+    model: Model | None = None
 
 
 def relation_name(project: Project, relation: Relation) -> str:
@@ -48,8 +72,11 @@ def run_nodes(
     for feed in project.feeds.values():
         _read_from_database(manifest.sources[feed.node])
     crashes: list[Exception] = []
+    times: dict[tuple[str, str], datetime] = {}
 
     def on_event(event: Any) -> None:
+        if event.info.name in ("NodeStart", "NodeFinished"):
+            times[event.info.name, event.data.node_info.unique_id] = clock.now()
         # dbt fires this in the node's own thread, and starts its children only when we return.
         if event.info.name == "NodeFinished" and event.data.run_result.status == "success":
             try:
@@ -68,17 +95,50 @@ def run_nodes(
         raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: tidegate validate")
     runs = {
         ran.node.unique_id: NodeRun(
-            str(ran.status), ran.message or "", ran.failures or 0, getattr(ran.node, "compiled_code", None)
+            str(ran.status),
+            ran.message or "",
+            ran.failures or 0,
+            getattr(ran.node, "compiled_code", None),
+            times.get(("NodeStart", ran.node.unique_id)),
+            times.get(("NodeFinished", ran.node.unique_id)),
+            position,
         )
-        for ran in result.result.results
+        for position, ran in enumerate(result.result.results)
     }
     if hooks := [run.message for node, run in runs.items() if node.startswith("operation.") and run.status == "error"]:
         raise TidegateError(f"A dbt hook failed: {hooks[0]}\nCorrect it in dbt_project.yml.")
     return {
-        node: runs.get(node, NodeRun("skipped"))
+        node: replace(runs.get(node, NodeRun("skipped")), model=_model(manifest, node))
         for node in nodes
         if node in manifest.unit_tests or not manifest.nodes[node].is_ephemeral_model
     }
+
+
+def _model(manifest: Any, node_id: str) -> Model | None:
+    node = manifest.nodes.get(node_id)
+    if node is None or node.resource_type == "test":
+        return None
+    exposures = [each for each in manifest.exposures.values() if node_id in each.depends_on.nodes]
+    owners = [each.owner.name or each.owner.email for each in exposures]
+    return Model(
+        node.original_file_path,
+        node.checksum.checksum,
+        "seed" if node.resource_type == "seed" else str(node.language),
+        Relation(node.schema, node.identifier),
+        _parents(manifest, node),
+        # A macro may do anything.
+        any(_CHANGES_ROWS.search(hook.sql) or re.search(r"{{[^}]*\(", hook.sql) for hook in node.config.post_hook),
+        tuple((e.name, o[0] if isinstance(o, list) else o) for e, o in zip(exposures, owners, strict=True)),
+    )
+
+
+def _parents(manifest: Any, node: Any) -> dict[str, Relation]:
+    found: dict[str, Relation] = {}
+    for name in node.depends_on_nodes:
+        if parent := manifest.sources.get(name) or manifest.nodes.get(name):
+            inlined = parent.is_ephemeral_model
+            found |= _parents(manifest, parent) if inlined else {name: Relation(parent.schema, parent.identifier)}
+    return found
 
 
 def _read_from_database(source: Any) -> None:

@@ -37,6 +37,8 @@ class Built:
     rows: str | None = None
     row_count: int = 0
     digest: str = ""
+    # The stored SQL and column lineage of its models.
+    steps: str | None = None
 
 
 def bindings(prospect: Prospect, targets: Targets) -> dict[str, tuple[str, ...]]:

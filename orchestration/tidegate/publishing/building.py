@@ -1,5 +1,7 @@
 """Turns a plan's builds into candidates: with one dbt invocation if all goes well, and with more to place a failure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from tidegate import clock, prose
@@ -8,6 +10,8 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Outcome, Result, Version
 from tidegate.ledger.state import State
 from tidegate.ledger.versions import Members
+from tidegate.lineage import steps
+from tidegate.lineage.models import Models
 from tidegate.project.partitions import KeyRange
 from tidegate.project.project import Product
 from tidegate.project.tables import Load
@@ -28,14 +32,21 @@ class Builder:
         project, remaining = self.context.project, self.plan.builds
         if len(remaining) > 1 and self._share_their_snapshots(remaining):
             self._announce(remaining)
-            with attempt(self.context, self._prospect(), dict(remaining)) as together:
+            with self._attempt(dict(remaining)) as (together, models):
                 for product in [project.products[name] for name in remaining]:
                     if together.is_clean(product) and remaining.keys().isdisjoint(product.upstream):
-                        self._record(product, together.take(product))
+                        self._record(product, _take(together, models, product))
                         del remaining[product.name]
         for product in [project.products[name] for name in remaining]:
             for partitions in self._by_snapshot(product, self._buildable(product, remaining.pop(product.name))):
                 self._record(product, self._place_failures(product, partitions))
+
+    @contextmanager
+    def _attempt(self, targets: Targets) -> Iterator[tuple[Attempt, Models]]:
+        with attempt(self.context, self._prospect(), targets) as made:
+            models = Models(self.context, made.space, made.runs)
+            yield made, models
+            models.emit(targets)
 
     def _prospect(self) -> Prospect:
         return Prospect(self.context.project, self.state, dict(self.plan.candidates))
@@ -84,10 +95,10 @@ class Builder:
     def _place_failures(self, product: Product, partitions: list[str]) -> dict[str, Built]:
         """Build the partitions, and halve the range for as long as that can tell which of them fail."""
         self._announce({product.name: partitions})
-        with attempt(self.context, self._prospect(), {product.name: partitions}) as made:
+        with self._attempt({product.name: partitions}) as (made, models):
             if made.is_clean(product) or not self._can_narrow(made, product, partitions):
                 made.go_past_failed_tests(product)
-                return made.take(product)
+                return _take(made, models, product)
             seen = [result for result in made.dbt_results(product) if result.outcome is Outcome.FAILED]
         middle = len(partitions) // 2
         built = self._place_failures(product, partitions[:middle]) | self._place_failures(product, partitions[middle:])
@@ -134,12 +145,19 @@ class Builder:
                 built_at=clock.now(),
             )
             members = Members([batch.id for batch in inputs.batches], [other.id for other in inputs.upstream])
-            prepared.append((version, members, audits.prepare(context.store, "", each.results)))
+            prepared.append((version, members, audits.prepare(context.store, "", each.results), each.steps))
         with context.ledger.write() as tx:
-            for version, members, audit in prepared:
+            for version, members, audit, made_by in prepared:
                 saved = versions.save(tx, version, members, context.run)
                 audits.save(tx, context, audit, version_id=saved.id)
+                if made_by:
+                    steps.attach(tx, saved.id, made_by)
                 self.plan.candidates[product.name, version.partition] = saved
+
+
+def _take(made: Attempt, models: Models, product: Product) -> dict[str, Built]:
+    made_by = models.keep(product) if product.name in made.readings else None
+    return {partition: replace(built, steps=made_by) for partition, built in made.take(product).items()}
 
 
 def _with_results(built: Built, results: dict[str, Result]) -> Built:

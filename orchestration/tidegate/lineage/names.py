@@ -1,0 +1,46 @@
+"""What OpenLineage calls Tidegate's tables, landed files and copies."""
+
+import os
+import re
+from typing import NamedTuple
+
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch
+from tidegate.project.project import Project
+
+_URL = re.compile(r"(?P<scheme>[\w+]+)://(?:.*@)?(?P<host>[^/?#]*)/?(?P<path>[^?#]*)[^#]*#?(?P<table>.*)", re.DOTALL)
+
+
+class Dataset(NamedTuple):
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.namespace})"
+
+
+def own(context: Context, name: str) -> Dataset:
+    return Dataset(context.home.settings.lineage.namespace, name)
+
+
+def of_node(project: Project, node: str) -> str:
+    """Return the name of a dbt source, model or seed: the contract's, where it has one."""
+    if holder := next((holder for holder in project.holders.values() if holder.node == node), None):
+        return holder.name
+    known = project.nodes.get(node)
+    return known.name if known and known.name not in project.holders else node
+
+
+def located(context: Context, location: str) -> Dataset:
+    """Name a file or a database table as other producers do. A URL loses its credentials and its options."""
+    if not (url := _URL.fullmatch(location)):
+        return Dataset("file", os.path.normpath(context.home.path(location)))
+    scheme = "postgres" if url["scheme"].startswith("postgres") else url["scheme"]
+    return Dataset(f"{scheme}://{url['host']}", ".".join(filter(None, (url["path"], url["table"]))))
+
+
+def landed(context: Context, batch: Batch) -> Dataset:
+    landing = context.project.tables[batch.feed].landing
+    # A batch is named from the last folder that is the same for all of its feed's files.
+    folder, slash, _ = re.split(r"[{*?]", landing.path if landing else "")[0].rpartition("/")
+    return located(context, folder + slash + batch.name)
