@@ -7,10 +7,12 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
+from tidegate import clock
 from tidegate.cli.main import execute
 from tidegate.ledger.context import load_context
 from tidegate.pipeline import requests, runs
@@ -134,3 +136,13 @@ def refused(report):
 
 def released(report):
     return {(product, int(partition[-2:] or 0)) for product, partition in report.decision.released}
+
+
+def at(moment):
+    """Set the clock to a time in May 2026, such as `04 06:30`."""
+    return clock.fixed_at(datetime.fromisoformat(f"2026-05-{moment}Z"))
+
+
+def custom(**properties):
+    listed = ", ".join(f"{{property: {name}, value: {value}}}" for name, value in properties.items())
+    return f"customProperties: [{listed}]"

@@ -1,6 +1,7 @@
 """Small pieces of English that messages share."""
 
 import json
+from datetime import timedelta
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -13,6 +14,12 @@ def quoted(value: object, limit: int = 60) -> str:
         return "empty"
     shown = str(value)
     return json.dumps(shown if len(shown) <= limit else shown[:limit] + "...", ensure_ascii=False)
+
+
+def duration(length: timedelta) -> str:
+    days, minutes = divmod(round(length.total_seconds() / 60), 24 * 60)
+    parts = ((days, "d"), (minutes // 60, "h"), (minutes % 60, "min"))
+    return " ".join(f"{number} {unit}" for number, unit in parts if number) or "0 min"
 
 
 def span(first: str, last: str) -> str:

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.examples.command_line import REPOSITORY, tidegate
+from tests.harness import Shop, shared
 
 REPORTS = REPOSITORY.parent / "shared/data/covid/daily"
 BAD_DAY = "2020-03-22"
@@ -123,3 +124,28 @@ def test_lesser_faults_are_recorded_and_do_not_block(project, runs, name, rule, 
     (batch,) = (batch for batch in runs.first["accepted"] if batch["name"] == name)
     results = tidegate(project, "quarantine", "show", batch["id"])["results"]
     assert [(each["outcome"], each["severity"]) for each in results if each["rule"] == rule] == [("failed", severity)]
+
+
+def test_replay_flags_the_rename_and_the_jump_and_nothing_in_february(project, runs):
+    breaches = Shop(project).json("replay")["breaches"]
+    flagged = {(each["partition"], result["rule"]) for each in breaches for result in each["results"]}
+    print(sorted(flagged))
+    assert {("2020-03-11", "country-mix"), ("2020-03-22", "row-count")} <= flagged
+    assert not [partition for partition, _ in flagged if partition.startswith("2020-02")]
+
+
+def test_with_the_row_rule_blocking_the_cut_report_of_1_april_is_stopped(project, runs, tmp_path):
+    own = Shop(shutil.copytree(project, tmp_path / "covid", ignore=shutil.ignore_patterns("ledger*", "store", "04-*")))
+    own.edit("tidegate.yaml", "2020-01-22", "2020-03-18")
+    contract = next(path for path in (own.root / "contracts").iterdir() if "row-count" in path.read_text())
+    before, rule = contract.read_text().split("id: row-count")
+    contract.write_text(before + "id: row-count" + rule.replace("severity: major", "severity: error", 1))
+    assert [batch.partition[5:] for batch in own.run().quarantined] == [f"03-{number}" for number in range(22, 32)]
+    assert own.cli("drift", "accept", "daily_reports", BAD_DAY, "--reason", "counties are listed now").status == 0
+
+    total = "select sum(confirmed) from cases_by_country where report_date = '2020-04-01'"
+    own.write("landing/04-01-2020.csv", shared("data/covid/first-published/04-01-2020.csv").read_bytes())
+    assert [(batch.partition, batch.row_count) for batch in own.run().quarantined] == [("2020-04-01", 256)]
+    assert own.rows(total) == [(None,)]
+    own.write("landing/04-01-2020.csv", (REPORTS / "04-01-2020.csv").read_bytes())
+    assert (own.run().data_said_no, own.rows(total)) == (False, [(932_605,)])

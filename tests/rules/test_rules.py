@@ -7,7 +7,8 @@ import pytest
 
 from tidegate.engine.database import scratch
 from tidegate.project.documents import Problems
-from tidegate.project.odcs.contracts import link, read_contract
+from tidegate.project.odcs.contracts import read_contract
+from tidegate.project.odcs.linking import link
 from tidegate.project.rules import Drift, Rule
 from tidegate.readers.files import read_file
 from tidegate.rules.drift_rules import judge_drift

@@ -82,7 +82,7 @@ def rollback(
 
 def waive(
     product: ProductName,
-    rule: Annotated[str, typer.Argument(help="A rule's id, or the gate condition `arrived` or `quarantine`.")],
+    rule: Annotated[str, typer.Argument(help="A rule's id, or a gate condition: arrived, quarantine or freshness.")],
     reason: Reason,
     first: First = None,
     last: Last = None,

@@ -25,6 +25,11 @@ def timeline(context: Context, product: str | None) -> Output:
         made = [release for release in releases.find(tx) if release.id in changes]
         events = journal.events(tx, schema.events.c.kind.not_in(_ROUTINE))
         used = tx.execute(select(schema.waivers, schema.waiver_uses.c.version_id).join(schema.waiver_uses)).all()
+        members, built, held = schema.input_members, schema.versions, schema.batches
+        thinned = select(built.c.id.label("version_id"), held).join(members, members.c.inputs == built.c.inputs)
+        rejecting = tx.execute(
+            thinned.join(held, held.c.id == members.c.batch_id).where(held.c.rejected_count > 0)
+        ).all()
     events = [event for event in events if not concerned or event.subject in concerned]
     rows: list[tuple[datetime, str, str, str, str]] = []
     views = []
@@ -33,6 +38,10 @@ def timeline(context: Context, product: str | None) -> Output:
         versions = {change.version_id for change in own}
         waivers = {row.id: row for row in used if row.version_id in versions}.values()
         remarks = [release.reason, *(f"{row.rule} waived by {row.actor}: {row.reason}" for row in waivers)]
+        rejected = {row.id: row.rejected_count for row in rejecting if row.version_id in versions}
+        remarks += [
+            f"without {prose.count(count, 'rejected row')} of batch {batch}" for batch, count in rejected.items()
+        ]
         listed = "; ".join(wording.by_table((change.product, change.partition) for change in own))
         rows.append(
             (
@@ -55,6 +64,7 @@ def timeline(context: Context, product: str | None) -> Output:
                     {"product": c.product, "partition": c.partition or None, "label": c.label if c.version_id else None}
                     for c in own
                 ],
+                "rejected": [{"batch": batch, "rows": count} for batch, count in rejected.items()],
                 "waivers": [{"id": w.id, "rule": w.rule, "actor": w.actor, "reason": w.reason} for w in waivers],
             }
         )

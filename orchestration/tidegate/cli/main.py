@@ -8,7 +8,19 @@ from dataclasses import asdict
 
 import typer
 
-from tidegate.cli import containing, diffing, looking, proving, quarantine, running, setting_up, tracing
+from tidegate.cli import (
+    checking,
+    containing,
+    contracts,
+    diffing,
+    looking,
+    proving,
+    quarantine,
+    running,
+    setting_up,
+    sources,
+    tracing,
+)
 from tidegate.cli.commands import register
 from tidegate.cli.output import Exit, Output, plain, show
 from tidegate.errors import InvalidProject, Refusal, TidegateError
@@ -34,6 +46,9 @@ def build_app() -> typer.Typer:
         for command in commands:
             register(app, command, panel)
     app.add_typer(quarantine.build_app(), name="quarantine", rich_help_panel="Containing")
+    checking.add_to(app)
+    sources.add_to(app)
+    contracts.add_to(app)
     tracing.add_to(app)
     proving.add_to(app)
     return app

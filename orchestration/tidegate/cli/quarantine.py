@@ -52,8 +52,10 @@ def show(batch: BatchId, limit: Limit = 20, export: Export = None, project: Fold
     views, details = results_with_rows(context, results, found.name, limit)
     original = context.home.shown(context.store.path(found.original))
     rows = "unreadable" if found.row_count is None else prose.count(found.row_count, "row")
+    owner = context.project.tables[found.feed].owner if found.feed in context.project.tables else None
     lines = [
         f"Batch {found.id}: {prose.subject(found.feed, found.partition)}, {found.name}, {rows}, {found.state}.",
+        f"Judged by version {found.contract_version} of its contract. To be resolved by: {owner or 'no named owner'}.",
         f"Original bytes: {original}",
         *(f"{e.at:%Y-%m-%d %H:%M} UTC  {e.kind} ({e.actor}){': ' + e.reason if e.reason else ''}" for e in events),
         *details,
@@ -63,7 +65,12 @@ def show(batch: BatchId, limit: Limit = 20, export: Export = None, project: Fold
         lines.append(
             f"Land a corrected {found.name}, or: tidegate quarantine release|reject {found.id} --reason REASON"
         )
-    value = batch_view(context, found) | {"original": original, "results": views, "events": list(map(asdict, events))}
+    value = batch_view(context, found) | {
+        "owner": owner,
+        "original": original,
+        "results": views,
+        "events": list(map(asdict, events)),
+    }
     return Output(value, lines)
 
 
@@ -85,14 +92,21 @@ def add(
     return told(actions.add_to_quarantine(context, found, reason))
 
 
-def release(batch: BatchId, reason: Reason, project: Folder = None) -> Output:
+def release(
+    batch: BatchId,
+    reason: Reason,
+    without_failing_rows: Annotated[
+        bool, typer.Option("--without-failing-rows", help="Leave out the rows that break a rule.")
+    ] = False,
+    project: Folder = None,
+) -> Output:
     """Accept a quarantined batch as it is. What is built from it is labelled provisional.
 
     Example: tidegate quarantine release 17 --reason "voided is a new, agreed status"
     """
     from tidegate.pipeline import actions
 
-    return told(actions.release_batch(opened(project), batch, reason))
+    return told(actions.release_batch(opened(project), batch, reason, without_failing_rows))
 
 
 def reject(batch: BatchId, reason: Reason, project: Folder = None) -> Output:

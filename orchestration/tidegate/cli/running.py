@@ -98,7 +98,7 @@ def _planned(context: "Context", scope: "Scope") -> Output:
 
 
 def _reported(context: "Context", report: "Report") -> Output:
-    from tidegate.cli.views import batch_view, verdict_view
+    from tidegate.cli.views import batch_view, miss_view, verdict_view
     from tidegate.ledger.records import BatchState
     from tidegate.pipeline import wording
 
@@ -115,7 +115,9 @@ def _reported(context: "Context", report: "Report") -> Output:
         "refused": [verdict_view(context, verdict) for verdict in decision.verdicts.values() if verdict.objections],
         "deliveries": list(map(asdict, report.deliveries)),
         "notes": report.notes,
+        "errors": report.errors,
+        "misses": list(map(miss_view, report.misses)),
     }
     undelivered = any(delivery.error for delivery in report.deliveries)
-    status = Exit.COULD_NOT if undelivered else Exit.DATA_SAID_NO if report.data_said_no else Exit.FINE
+    status = Exit.COULD_NOT if undelivered or report.errors else Exit.DATA_SAID_NO if report.data_said_no else Exit.FINE
     return Output(value, wording.report_lines(context, report), status)

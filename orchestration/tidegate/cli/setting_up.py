@@ -2,28 +2,43 @@
 
 import sys
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tidegate import prose
 from tidegate.cli.commands import Folder, loaded
-from tidegate.cli.output import Output, progress, show
+from tidegate.cli.output import Exit, Output, progress, show
 from tidegate.errors import InvalidProject
 
+if TYPE_CHECKING:
+    from tidegate.ledger.context import Context
+    from tidegate.project.evolution import ContractChange
 
-def validate(project: Folder = None) -> Output:
+
+def validate(
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also demand owners, routes, descriptions and meanings.")
+    ] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="GIT_REF", help="Class each contract change since then.")
+    ] = None,
+    project: Folder = None,
+) -> Output:
     """Check the settings, the contracts and the dbt project, and try every model on no rows.
 
-    Example: tidegate validate
+    Example: tidegate validate --strict --against origin/main
     """
     from tidegate.project.sources import read_sources
+    from tidegate.project.strictness import strict_problems
     from tidegate.publishing.trial import trial_build
 
     with progress() as tell:
         context = loaded(project, tell)
         tell("Trying the models")
         problems = [*context.project.warnings, *trial_build(context, read_sources(context.home))]
+    if strict:
+        problems += strict_problems(context.project, context.home.settings)
     if any(not problem.warning for problem in problems):
         raise InvalidProject(problems)
     found = context.project
@@ -36,10 +51,29 @@ def validate(project: Folder = None) -> Output:
         prose.count(len(found.copies), "copy", "copies"),
         prose.count(rules, "rule"),
     ]
-    return Output(
-        {"feeds": list(found.feeds), "products": list(found.products), "problems": list(map(asdict, problems))},
-        [*map(str, problems), f"The project is valid: {', '.join(counts)}."],
-    )
+    value = {"feeds": list(found.feeds), "products": list(found.products), "problems": list(map(asdict, problems))}
+    lines = [*map(str, problems), f"The project is valid: {', '.join(counts)}."]
+    if against is None:
+        return Output(value, lines)
+    changes = _changes_since(context, against)
+    lines += [f"{'breaking  ' if each.breaking else 'compatible'}  {each.table}: {each.message}" for each in changes]
+    refused = dict.fromkeys(each.file for each in changes if each.refused)
+    lines += [
+        f"{file} has a breaking change. Raise its major version, or make the change compatible." for file in refused
+    ]
+    lines += [] if changes else [f"No contract has changed since {against}."]
+    return Output({**value, "changes": list(map(asdict, changes))}, lines, Exit.DATA_SAID_NO if refused else Exit.FINE)
+
+
+def _changes_since(context: "Context", reference: str) -> "list[ContractChange]":
+    from tidegate.project import evolution
+    from tidegate.project.documents import Problems
+    from tidegate.project.git_history import tables_at
+    from tidegate.project.odcs.linking import read_tables
+    from tidegate.project.sources import read_sources
+
+    now = read_tables(read_sources(context.home).contracts, Problems())
+    return evolution.changes(tables_at(context.home, reference), now)
 
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, project: Folder = None) -> Output:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tidegate import prose
 from tidegate.cli.output import Output, table
-from tidegate.cli.views import batch_view, exported, results_with_rows, verdict_view
+from tidegate.cli.views import batch_view, exported, miss_view, results_with_rows, verdict_view
 from tidegate.errors import TidegateError
 from tidegate.ledger import audits, batches, outbox, releases, schema, versions
 from tidegate.ledger.context import Context, edited_since_loaded
@@ -15,6 +15,7 @@ from tidegate.pipeline import wording
 from tidegate.publishing.inputs import Prospect
 from tidegate.publishing.planning import Scope, is_outdated
 from tidegate.publishing.survey import Survey, survey
+from tidegate.service.watching import current_misses
 
 
 def _partitions(context: Context, found: Survey, name: str) -> list[dict[str, object]]:
@@ -47,6 +48,7 @@ def overview(context: Context, only: str | None) -> Output:
     with context.ledger.read() as tx:
         found = survey(tx, context, Scope(tuple(names)))
         release = releases.latest_number(tx)
+        missed = [miss for miss in current_misses(tx, context) if not concerned or miss.subject in concerned]
         stuck = {message.last_error for message in outbox.pending(tx, outbox.Topic.DELIVER)}
     partitions = {name: _partitions(context, found, name) for name in names}
     holds = [hold for hold in found.state.holds if not concerned or hold.subject in concerned]
@@ -81,13 +83,16 @@ def overview(context: Context, only: str | None) -> Output:
             yield f"{hold.subject} is on hold since {hold.placed_at:%Y-%m-%d %H:%M} UTC ({hold.actor}: {hold.reason})."
         for batch in waiting:
             yield from wording.quarantine_lines(context, batch)
+        yield from wording.persistent_lines(context, project.feeds.keys() & (concerned or project.feeds.keys()))
+        yield from wording.miss_lines(missed)
         due = set(found.due)
         yield from wording.refusal_lines(context, (v for v in found.decision.verdicts.values() if v.slot not in due))
         for name in names:
             for label in Label:
                 if label is not Label.GOOD and (keys := having(name, "label", label)):
                     reason = found.state.published[name][keys[0]].label_reason
-                    yield f"{prose.subject(name, wording.spans(keys))} is labelled {label}: {reason}."
+                    example = f". On {keys[0]}," if keys[1:] else ":"
+                    yield f"{prose.subject(name, wording.spans(keys))} is labelled {label}{example} {reason}."
             if keys := having(name, "state", "due"):
                 yield f"{prose.subject(name, wording.spans(keys))} is due. To publish it: tidegate run"
             if keys := having(name, "outdated", True):
@@ -105,6 +110,7 @@ def overview(context: Context, only: str | None) -> Output:
         ],
         "holds": list(map(asdict, holds)),
         "quarantined": [batch_view(context, batch) for batch in waiting],
+        "misses": list(map(miss_view, missed)),
         "deliveries_queued": bool(stuck),
         "edited_since_read": edited,
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from tidegate import prose
 from tidegate.cli.output import table
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch, BatchState, Outcome, Result
+from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
 from tidegate.pipeline import wording
 from tidegate.pipeline.evidence import export_failing_rows, failing_rows
 from tidegate.publishing.gate import Verdict
@@ -20,6 +20,8 @@ def batch_view(context: Context, batch: Batch) -> dict[str, object]:
         "name": batch.name,
         "state": batch.state,
         "rows": batch.row_count,
+        "rejected_rows": batch.rejected_count,
+        "contract_version": batch.contract_version,
         "landed_at": batch.landed_at,
         "cause": wording.quarantine_cause(context, batch) if batch.state is BatchState.QUARANTINED else None,
     }
@@ -35,6 +37,10 @@ def verdict_view(context: Context, verdict: Verdict) -> dict[str, object]:
             for each in verdict.objections
         ],
     }
+
+
+def miss_view(miss: Miss) -> dict[str, object]:
+    return {"table": miss.subject, "kind": miss.kind, "partition": miss.partition or None, "message": miss.message}
 
 
 def result_view(result: Result) -> dict[str, object]:

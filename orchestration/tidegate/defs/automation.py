@@ -1,5 +1,6 @@
 """What starts runs unasked: the daily schedule, the sensor for landed files, and the sensor that drains the outbox."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from tidegate.ledger.context import Context, load_context, open_context
 from tidegate.pipeline import requests
 from tidegate.pipeline.runs import Work, find_work
 from tidegate.project.settings import Home, find_home
+from tidegate.service.watching import watch
 
 RUN = "guarded_run"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
@@ -26,7 +28,7 @@ _PRESUMED_DEAD_AFTER = timedelta(hours=1)
 def _find_work(root: Path) -> tuple[Context, Work]:
     own = load_context(find_home(root))
     request = requests.everything(own.project, settle_seconds=own.home.settings.settle_seconds)
-    return own, find_work(own, request, retry_crashed=False)
+    return own, find_work(own, request, thorough=False)
 
 
 def _run_everything(own: Context, work: Work, run_key: str | None = None) -> dg.RunRequest:
@@ -85,7 +87,13 @@ def sensors(root: Path) -> list[dg.SensorDefinition]:
             return dg.SkipReason("No delivery is waiting.")
         return dg.RunRequest()
 
-    return [landed_files, outbox_messages]
+    @dg.sensor(minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
+    def service_levels() -> dg.SkipReason:
+        """Notices a missed deadline or old data even when nothing runs, and labels what is downstream stale."""
+        missed = watch(replace(open_context(find_home(root)), actor="dagster"))
+        return dg.SkipReason("; ".join(miss.message for miss in missed[:10]) or "Every service level is met.")
+
+    return [landed_files, outbox_messages, service_levels]
 
 
 def invalid_project_sensor(invalid: InvalidProject) -> dg.SensorDefinition:

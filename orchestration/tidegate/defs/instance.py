@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import sys
 from pathlib import Path
@@ -20,7 +21,10 @@ def instance_folder(home: Home) -> Path:
     folder = home.state / "dagster"
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "dagster.yaml").exists():
-        (folder / "dagster.yaml").write_text("telemetry:\n  enabled: false\nnux:\n  enabled: false\n")
+        (folder / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+        # Without this, the UI opens with a form that signs up for a newsletter.
+        (folder / ".nux").mkdir(exist_ok=True)
+        (folder / ".nux/nux.yaml").write_text("seen: 1\n")
     return folder
 
 
@@ -56,4 +60,6 @@ def become_ui(home: Home, command: list[str]) -> NoReturn:
     os.chdir(home.root)
     # Dagster's logs are no part of the command's output.
     os.dup2(2, 1)
+    # A shell starts a background job with SIGINT ignored, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.execve(command[0], command, os.environ | environment)

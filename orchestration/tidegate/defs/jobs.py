@@ -32,6 +32,22 @@ class BatchForm(Signed):
     batch: int = Field(description="The batch's number, as in the feed's materialisations or the run's log.")
 
 
+class ReleaseForm(BatchForm):
+    without_failing_rows: bool = Field(False, description="Leave out the rows that break a rule.")
+
+
+class ShiftForm(Signed):
+    table: str = Field(description="The feed or product whose data has moved.")
+    partition: str = Field(description="The first partition at the new level.")
+    rule: str | None = Field(None, description="Default: each drift rule that the partition broke.")
+
+
+class SkipForm(Signed):
+    table: str = Field(description="The feed or product of which nothing is expected.")
+    first: str = Field(description="The first partition, such as 2026-12-25.")
+    last: str | None = Field(None, description="The last partition. Default: the first.")
+
+
 class RollbackForm(ProductForm):
     to_release: int | None = Field(None, description="Default: the one before the product's latest change.")
     preview: bool = Field(True, description="Only log what would change. Launch again with false to roll back.")
@@ -43,7 +59,7 @@ class RangeForm(ProductForm):
 
 
 class WaiverForm(RangeForm):
-    rule: str = Field(description="A rule's id, or the gate condition `arrived` or `quarantine`.")
+    rule: str = Field(description="A rule's id, or a gate condition: arrived, quarantine or freshness.")
 
 
 class BackfillForm(RangeForm):
@@ -105,8 +121,20 @@ def action_jobs() -> list[dg.JobDefinition]:
         _action(
             "release_batch",
             "Accept a quarantined batch as it is.",
-            BatchForm,
-            lambda own, form: actions.release_batch(own, form.batch, form.reason),
+            ReleaseForm,
+            lambda own, form: actions.release_batch(own, form.batch, form.reason, form.without_failing_rows),
+        ),
+        _action(
+            "accept_shift",
+            "Accept that the data has really moved: its drift baseline starts again there.",
+            ShiftForm,
+            lambda own, form: actions.accept_shift(own, form.table, form.partition, form.rule, form.reason),
+        ),
+        _action(
+            "skip_partitions",
+            "Record an expected absence, such as a holiday.",
+            SkipForm,
+            lambda own, form: actions.skip(own, form.table, form.first, form.last, form.reason),
         ),
         _action(
             "reject_batch",

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tidegate import clock, digests
+from tidegate.intake.control_files import is_control_file
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.project.landing_paths import PathPattern
@@ -35,6 +36,8 @@ class Arrivals:
     files: list[LandedFile] = field(default_factory=list)
     # Why files that were seen are not among them.
     notes: list[str] = field(default_factory=list)
+    # Sources that could not be read at all.
+    errors: list[str] = field(default_factory=list)
 
 
 def signature(path: Path) -> str:
@@ -47,6 +50,8 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
     arrivals = Arrivals()
     hashes = _HashCache(context.home.cache / "landed.json")
     for name, keys in wanted.items():
+        if context.project.tables[name].is_extracted:
+            continue
         with context.ledger.read() as tx:
             latest = batches.latest_by_name(tx, name)
         for file in _landed(context, context.project.feeds[name], keys, arrivals.notes):
@@ -56,7 +61,7 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
                 if file.name in latest and hashes.of(file, quiet) == latest[file.name].sha256:
                     continue
             except OSError as error:
-                arrivals.notes.append(cannot_open(context, file, error))
+                arrivals.errors.append(cannot_open(context, file, error))
                 continue
             if 0 <= quiet < settle_seconds:
                 arrivals.notes.append(f"{context.home.shown(file.path)} may still be being written, and was left.")
@@ -80,7 +85,11 @@ def _landed(context: Context, feed: Feed, keys: KeyRange, notes: list[str]) -> I
         try:
             name.encode()
             partition = pattern.partition(name) if table.grain else WHOLE
-            if partition >= first and partition in keys:
+            if (
+                partition >= first
+                and partition in keys
+                and not is_control_file(context.home, table, partition, folder / name)
+            ):
                 yield LandedFile(feed.name, partition, name, folder / name, signature(folder / name))
         except UnicodeEncodeError:
             notes.append(f"The name {name!a} is not UTF-8 text, so the file was left. Rename it.")

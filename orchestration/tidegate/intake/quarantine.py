@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
 from tidegate.intake.standing import read_standing, supersede
-from tidegate.ledger import audits, batches, journal, labels, schema
+from tidegate.ledger import audits, batches, journal, labels
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat, Label
 from tidegate.ledger.releases import Slot
@@ -60,18 +60,42 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
         if batch.rows is None or any(isinstance(rule.test, Typed) and rule.id in broken for rule in table.rules):
             raise Refusal(
                 f"Batch {batch.id} cannot be released: not all of it could be read, so values would be lost. "
-                "Land a corrected file, or correct the contract."
+                "Land a corrected file, correct the contract, or add --without-failing-rows."
             )
-        rivals = read_standing(tx, context.project, batch.feed, batch.partition, batch.name).rivals
+        rivals = read_standing(tx, context, batch.feed, batch.partition, batch.name).rivals
         if newer := [rival for rival in rivals if rival.id > batch.id]:
             raise Refusal(f"Batch {newer[0].id} landed later in its place. Release or reject that one first.")
         caveat = Caveat.WAIVER if broken else batch.caveat
-        batch = batches.change(tx, batch, state=BatchState.ACCEPTED, found_bad=False, caveat=caveat)
+        batch = batches.change(
+            tx,
+            batch,
+            state=BatchState.ACCEPTED,
+            found_bad=False,
+            caveat=caveat,
+            accepted_at=batch.accepted_at or clock.now(),
+        )
         journal.note_batch(tx, context, "released from quarantine", batch, reason)
         supersede(tx, context, batch, rivals)
         emitting.batch_judged(tx, context, batch, clock.now())
         labels.refresh(tx, context)
         return batch
+
+
+def release_without_failing_rows(context: Context, batch_id: int, reason: str) -> Batch:
+    from tidegate.engine.database import scratch
+    from tidegate.intake import judging
+    from tidegate.rules.judge import Judge
+
+    reason = journal.required_reason(reason)
+    with context.ledger.read() as tx:
+        batch = _in_quarantine(tx, batch_id, unless=BatchState.ACCEPTED)
+    if batch.state is BatchState.ACCEPTED:
+        return batch
+    if batch.found_bad:
+        raise Refusal(f"Batch {batch.id} was found bad as a whole, and has no failing rows. Land a corrected file.")
+    context.project.table(batch.feed)
+    with scratch(context.home.settings.memory_limit) as space:
+        return judging.release_without_failing_rows(context, Judge(space, context.store), batch, reason)
 
 
 def reject(context: Context, batch_id: int, reason: str) -> Batch:
@@ -94,6 +118,5 @@ def _in_quarantine(tx: Connection, batch_id: int, unless: BatchState) -> Batch:
 
 
 def last_good(tx: Connection, batch: Batch) -> Batch | None:
-    columns = schema.batches.c
-    earlier = batches.find(tx, columns.feed == batch.feed, columns.state == BatchState.ACCEPTED)
+    earlier = batches.accepted(tx, batch.feed)
     return next((other for other in reversed(earlier) if other.partition <= batch.partition), None)

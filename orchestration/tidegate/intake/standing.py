@@ -1,14 +1,20 @@
 """Where a batch stands among the others: what it would replace, and what it is judged against."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 
 from sqlalchemy import Connection
 
-from tidegate import digests
+from tidegate import clock, digests
+from tidegate.intake.control_files import control_digest
 from tidegate.ledger import batches, journal, releases
+from tidegate.ledger.allowances import read_allowances
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState
+from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
+from tidegate.project.rules import Reconcile
 from tidegate.project.tables import Load, Table
 from tidegate.rules.surroundings import Part, Surroundings, current_batches, files_of, surround
 
@@ -16,7 +22,10 @@ from tidegate.rules.surroundings import Part, Surroundings, current_batches, fil
 @dataclass(frozen=True)
 class Standing:
     rivals: tuple[Batch, ...]
-    around: Surroundings
+    # The contract's versions that are accepted today, the current one first, each with what its rules look at.
+    versions: tuple[tuple[Table, Surroundings], ...]
+    # All other rows received for the partition, rejected and quarantined ones too: the source counts them all.
+    received: tuple[str, ...]
     # When this changes, a quarantined batch is judged again.
     context: str
 
@@ -25,21 +34,41 @@ def _is_rival(table: Table, name: str, other: Batch) -> bool:
     return other.name == name or (table.grain is None and table.load is Load.SNAPSHOT)
 
 
-def read_standing(tx: Connection, project: Project, feed: str, partition: str, name: str) -> Standing:
-    table = project.tables[feed]
-    own = batches.standing(tx, feed)
-    kept = [batch for batch in own if batch.state is BatchState.ACCEPTED and not _is_rival(table, name, batch)]
+def parts_of(held: Iterable[Batch]) -> list[Part]:
+    return [Part(batch.partition, batch.rows, f"batch {batch.id} ({batch.name})") for batch in held if batch.rows]
+
+
+def received_files(held: Iterable[Batch]) -> tuple[str, ...]:
+    return tuple(file for batch in held for file in (batch.rows, batch.rejected) if file)
+
+
+def whole_table(tx: Connection, project: Project, name: str) -> tuple[Table, tuple[str, ...]]:
+    table = project.tables[name]
+    if name in project.products:
+        return table, files_of(entry.version for entry in releases.published(tx).get(name, {}).values())
+    return table, files_of(current_batches(table, batches.accepted(tx, name)))
+
+
+def read_standing(tx: Connection, context: Context, feed: str, partition: str, name: str) -> Standing:
+    project, allowances = context.project, read_allowances(tx)
+    table, own = project.tables[feed], batches.standing(tx, feed)
+    rest = [batch for batch in own if not _is_rival(table, name, batch)]
+    kept = [batch for batch in rest if batch.state is BatchState.ACCEPTED]
 
     def whole(other: str) -> tuple[Table, tuple[str, ...]]:
-        if other in project.products:
-            return project.tables[other], files_of(e.version for e in releases.published(tx).get(other, {}).values())
-        accepted = kept if other == feed else [b for b in batches.standing(tx, other) if b.state is BatchState.ACCEPTED]
-        return project.tables[other], files_of(current_batches(project.tables[other], accepted))
+        return (table, files_of(current_batches(table, kept))) if other == feed else whole_table(tx, project, other)
 
-    others = [Part(batch.partition, batch.rows, f"batch {batch.id} ({batch.name})") for batch in kept if batch.rows]
-    around = surround(table, partition, others, whole)
+    today = date.fromisoformat(project.calendar.key_at(Grain.DAY, clock.now()))
+    accepted = (table, *(older for older in table.earlier if older.accept_until and today <= older.accept_until))
+    versions = tuple((each, surround(each, partition, parts_of(kept), whole, allowances)) for each in accepted)
+    controls = [rule.test for each in accepted for rule in each.rules if isinstance(rule.test, Reconcile)]
+    received = received_files(batch for batch in rest if controls and batch.partition == partition)
+    control_files = [control_digest(context.home, table, test, partition, name) for test in controls]
+    judged_by = [(each.digest, around.digest) for each, around in versions]
     rivals = tuple(batch for batch in own if _is_rival(table, name, batch))
-    return Standing(rivals, around, digests.of(table.digest, project.calendar.timezone, around.digest))
+    return Standing(
+        rivals, versions, received, digests.of(project.calendar.timezone, judged_by, received, control_files)
+    )
 
 
 def supersede(tx: Connection, context: Context, batch: Batch, rivals: tuple[Batch, ...]) -> None:

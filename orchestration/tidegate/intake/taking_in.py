@@ -1,9 +1,12 @@
 """Takes in every new file, and judges again each quarantined batch that has a new chance."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tidegate import prose
-from tidegate.intake.landing import LandedFile, cannot_open, find_new
+from tidegate.intake.extracts import extract_due
+from tidegate.intake.landing import Arrivals, LandedFile, cannot_open, find_new
 from tidegate.intake.standing import read_standing
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
@@ -16,6 +19,7 @@ class Intake:
     # The batches that are new, or newly accepted.
     taken: dict[int, Batch] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
 
 
 def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, str], Batch]:
@@ -24,7 +28,7 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
     with context.ledger.read() as tx:
         for batch in batches.quarantined(tx):
             if batch.feed in wanted and batch.partition in wanted[batch.feed] and not batch.found_bad:
-                standing = read_standing(tx, context.project, batch.feed, batch.partition, batch.name)
+                standing = read_standing(tx, context, batch.feed, batch.partition, batch.name)
                 if standing.context != batch.context:
                     due[batch.id, standing.context] = batch
     return due
@@ -32,7 +36,13 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
 
 def take_in(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Intake:
     arrivals = find_new(context, wanted, settle_seconds)
-    intake = Intake(notes=arrivals.notes)
+    with TemporaryDirectory(prefix="tidegate-") as folder:
+        extract_due(context, wanted, Path(folder), arrivals)
+        return _judge_until_settled(context, wanted, arrivals)
+
+
+def _judge_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals: Arrivals) -> Intake:
+    intake = Intake(notes=arrivals.notes, errors=arrivals.errors)
     files, tried = arrivals.files, set[tuple[int, str]]()
     # Accepting one batch can clear another, so go round until nothing is left: a second run must find no work.
     while (again := {key: batch for key, batch in due_again(context, wanted).items() if key not in tried}) or files:
@@ -67,4 +77,4 @@ def _judge_all(context: Context, work: list[LandedFile | Batch], intake: Intake)
             except OSError as error:
                 if error.filename != str(item.path) or error.filename2:
                     raise
-                intake.notes.append(cannot_open(context, item, error))
+                intake.errors.append(cannot_open(context, item, error))

@@ -27,6 +27,10 @@ def standing(tx: Connection, *feeds: str) -> list[Batch]:
     return find(tx, current, *([_batches.c.feed.in_(feeds)] if feeds else []))
 
 
+def accepted(tx: Connection, feed: str) -> list[Batch]:
+    return find(tx, _batches.c.feed == feed, _batches.c.state == BatchState.ACCEPTED)
+
+
 def quarantined(tx: Connection) -> list[Batch]:
     return find(tx, _batches.c.state == BatchState.QUARANTINED)
 

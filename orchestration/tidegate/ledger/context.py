@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
-from tidegate.ledger import schema
+from tidegate.ledger import agreements, schema
 from tidegate.ledger.database import Ledger
 from tidegate.ledger.rows import add_all
 from tidegate.project.project import Project
@@ -52,6 +52,13 @@ def open_context(home: Home) -> Context:
         digest = last_project(tx)
         project = project_named(tx, digest) if digest else None
     return Context(home, ledger, Store(home.store), project) if project else load_context(home)
+
+
+def try_context(home: Home) -> Context:
+    """Load the project from its files without recording it, to try out contracts that may never be kept."""
+    from tidegate.project.loading import load
+
+    return Context(home, Ledger(home.ledger), Store(home.store), load(home).project)
 
 
 def load_context(home: Home) -> Context:
@@ -102,3 +109,4 @@ def _register(context: Context, loaded: "Loaded") -> None:
         if not tx.execute(update(projects).where(projects.c.digest == project.digest).values(latest)).rowcount:
             first = {"digest": project.digest, "document": project.to_json(), "archive": archive}
             add_all(tx, projects, [first | latest | {"first_loaded_at": clock.now()}])
+            agreements.register(tx, project)

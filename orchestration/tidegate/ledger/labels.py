@@ -7,11 +7,12 @@ from typing import NamedTuple
 from sqlalchemy import Connection, or_
 
 from tidegate import prose
-from tidegate.ledger import batches, journal, outbox, releases, schema, versions
+from tidegate.ledger import batches, journal, misses, outbox, releases, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Caveat, Label, Release, Version
 from tidegate.ledger.releases import Shelves
 from tidegate.ledger.versions import Members
+from tidegate.project.project import Project
 
 
 class Labelled(NamedTuple):
@@ -81,14 +82,27 @@ def read_labeller(tx: Connection, published: Shelves) -> Labeller:
     return Labeller(published, {batch.id: batch for batch in marked}, members, known)
 
 
+def _stale(tx: Connection, project: Project) -> dict[str, Labelled]:
+    stale: dict[str, Labelled] = {}
+    for miss in misses.open_misses(tx):
+        if miss.kind in misses.STALING:
+            for product in (miss.subject, *project.descendants(miss.subject)):
+                stale.setdefault(product, Labelled(Label.STALE, miss.message))
+    return stale
+
+
 def refresh(tx: Connection, context: Context, release: Release | None = None) -> dict[releases.Slot, Label]:
     """Bring every label up to date, queue deliveries for what readers should now see, and return what changed."""
     published = releases.published(tx)
     labeller = read_labeller(tx, published)
+    stale = _stale(tx, context.project)
     changed = {}
     for product, shelf in published.items():
+        newest = max(shelf)
         for partition, entry in shelf.items():
-            label, reason, warned = labeller.label(entry.basis)
+            # Earlier partitions are as right as they were. It is the table's end that has fallen behind.
+            behind = [stale[product]] if product in stale and partition == newest else []
+            label, reason, warned = _worst([labeller.label(entry.basis), *behind])
             if (label, reason, warned) != (entry.label, entry.label_reason, entry.warned):
                 releases.set_label(tx, (product, partition), label, reason, warned, in_release=release)
                 journal.note(tx, context, f"labelled {label}", product, partition=partition, reason=reason)

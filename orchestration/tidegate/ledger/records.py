@@ -91,6 +91,11 @@ class Batch:
     # Rows that broke a rule and were left out of `rows`.
     rejected: str | None = None
     rejected_count: int = 0
+    # The version of the contract that judged it.
+    contract_version: str = ""
+    # The time of its newest row, where the contract names a column for that.
+    newest_at: datetime | None = None
+    accepted_at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -172,6 +177,18 @@ class Waiver:
     reason: str
     actor: str
     granted_at: datetime
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A service level that is being missed. It ends when it no longer is."""
+
+    subject: str
+    kind: str
+    partition: str
+    message: str
+    since: datetime
+    id: int = 0
 
 
 @dataclass(frozen=True)

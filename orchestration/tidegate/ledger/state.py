@@ -1,10 +1,13 @@
 """All that planning and the gate decide on, read at one instant."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from tidegate import clock
 from tidegate.ledger import batches, releases, schema
+from tidegate.ledger.allowances import Allowances, read_allowances
 from tidegate.ledger.records import Batch, BatchState, Hold, Waiver
 from tidegate.ledger.releases import Shelves
 from tidegate.ledger.rows import records
@@ -19,10 +22,12 @@ class State:
     holds: list[Hold] = field(default_factory=list)
     # By product, partition, rule and the fingerprint of what failed.
     waivers: dict[tuple[str, str, str, str], Waiver] = field(default_factory=dict)
+    allowances: Allowances = field(default_factory=Allowances)
+    now: datetime = field(default_factory=clock.now)
 
 
 def read_state(tx: Connection) -> State:
-    state = State(published=releases.published(tx), holds=active_holds(tx))
+    state = State(published=releases.published(tx), holds=active_holds(tx), allowances=read_allowances(tx))
     for batch in batches.standing(tx):
         group = state.accepted if batch.state is BatchState.ACCEPTED else state.quarantined
         group.setdefault(batch.feed, []).append(batch)

@@ -6,12 +6,15 @@ from dataclasses import asdict, dataclass
 
 from tidegate import prose
 from tidegate.delivery.delivering import Delivery, drain, wait_for
-from tidegate.intake import quarantine
+from tidegate.errors import TidegateError
+from tidegate.intake import quarantine, shifts
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch
 from tidegate.lineage.sending import send_queued
 from tidegate.pipeline import wording
+from tidegate.project.partitions import grain_of
 from tidegate.publishing import holds, rollback, waivers
+from tidegate.service import watching
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,12 @@ def _named(batch: Batch) -> str:
     return f"Batch {batch.id} ({prose.subject(batch.feed, batch.partition)})"
 
 
-def release_batch(context: Context, batch_id: int, reason: str) -> Done:
-    batch = quarantine.release(context, batch_id, reason)
+def release_batch(context: Context, batch_id: int, reason: str, without_failing_rows: bool = False) -> Done:
+    release = quarantine.release_without_failing_rows if without_failing_rows else quarantine.release
+    batch = release(context, batch_id, reason)
+    without = f" without {prose.count(batch.rejected_count, 'row')}" if batch.rejected_count else ""
     label = ", as provisional" if batch.caveat else ""
-    line = f"{_named(batch)} is accepted. The next run publishes it{label}."
+    line = f"{_named(batch)} is accepted{without}. The next run publishes it{label}."
     return _delivered(context, {"batch": batch.id, "state": batch.state}, line)
 
 
@@ -83,6 +88,20 @@ def reject_batch(context: Context, batch_id: int, reason: str) -> Done:
     batch = quarantine.reject(context, batch_id, reason)
     line = f"{_named(batch)} is rejected. Its bytes are kept."
     return _delivered(context, {"batch": batch.id, "state": batch.state}, line)
+
+
+def accept_shift(context: Context, table: str, partition: str, rule: str | None, reason: str) -> Done:
+    if grain_of(partition) is not context.project.table(table).grain:
+        raise TidegateError(f"{partition} is no partition of {table}. Name the first one at the new level.")
+    rules = shifts.accept_shift(context, table, partition, rule, reason)
+    line = f"The baseline of {' and '.join(rules)} starts again at {table} {partition}."
+    return _delivered(context, {"rules": rules}, line, "The next run judges what it stopped from there on again.")
+
+
+def skip(context: Context, table: str, first: str, last: str | None, reason: str) -> Done:
+    partitions = watching.skip(context, table, context.project.calendar.between(first, last or first), reason)
+    line = f"Nothing is expected of {table} {wording.spans(partitions)}: no wait, no missed deadline, no baseline."
+    return _delivered(context, {"table": table, "partitions": partitions}, line)
 
 
 def waive(context: Context, product: str, rule: str, first: str | None, last: str | None, reason: str) -> Done:

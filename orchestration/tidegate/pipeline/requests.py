@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tidegate.errors import TidegateError
-from tidegate.project.partitions import Grain, KeyRange, Period
+from tidegate.project.partitions import KeyRange, Period
 from tidegate.project.project import Product, Project
 from tidegate.publishing.inputs import keys_read
 from tidegate.publishing.planning import Scope
@@ -80,6 +80,6 @@ def backfill_scope(project: Project, product: str, first: str | None, last: str 
 
 def _period(project: Project, first: str | None, last: str | None) -> Period:
     period = project.calendar.between(first, last)
-    if period.end and period.end <= project.calendar.begins(Grain.DAY, project.start.isoformat()):
+    if period.end and period.end <= project.calendar.begins_on(project.start):
         raise TidegateError(f"{last} is before the project's start, {project.start}. Change the range, or `start`.")
     return period

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from tidegate import digests
+from tidegate import clock, digests
 from tidegate.delivery.delivering import Delivery, drain
+from tidegate.intake.extracts import partitions_due
 from tidegate.intake.landing import find_new
 from tidegate.intake.taking_in import due_again, take_in
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch
+from tidegate.ledger.records import Batch, Miss
 from tidegate.ledger.state import read_state
 from tidegate.lineage.sending import send_queued
 from tidegate.pipeline.requests import Request, wanted_keys
@@ -16,6 +17,7 @@ from tidegate.publishing import releasing
 from tidegate.publishing.planning import make_plan
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.survey import survey
+from tidegate.service.watching import watch
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Report:
     quarantined: list[Batch] = field(default_factory=list)
     deliveries: list[Delivery] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Sources that could not be read.
+    errors: list[str] = field(default_factory=list)
+    misses: list[Miss] = field(default_factory=list)
 
     @property
     def data_said_no(self) -> bool:
@@ -43,14 +48,24 @@ class Work:
     digest: str
 
 
-def find_work(context: Context, request: Request, *, retry_crashed: bool = True) -> Work:
+def find_work(context: Context, request: Request, *, thorough: bool = True) -> Work:
+    """A sensor is not `thorough`: it leaves it to the schedule to retry crashes and to extract partitions again."""
     wanted = wanted_keys(context.project, request)
     files = find_new(context, wanted, request.settle_seconds).files
     again = due_again(context, wanted)
+    extracts = [
+        (feed, partition)
+        for feed, keys in wanted.items()
+        if context.project.tables[feed].is_extracted
+        for partition in partitions_due(context, feed, keys, again=thorough)
+    ]
     with context.ledger.read() as tx:
-        due = survey(tx, context, request.scope, retry_crashed=retry_crashed).due
-    slots = [(item.feed, item.partition) for item in files] + [(b.feed, b.partition) for b in again.values()] + due
-    return Work(slots, digests.of(context.project.digest, [file.signature for file in files], list(again), due))
+        due = survey(tx, context, request.scope, retry_crashed=thorough).due
+    slots = [(file.feed, file.partition) for file in files] + [(b.feed, b.partition) for b in again.values()]
+    # A source that has no rows yet is asked again each hour.
+    asked_at = extracts and f"{clock.now():%F %H}"
+    reasons = ([file.signature for file in files], list(again), due, extracts, asked_at)
+    return Work(slots + extracts + due, digests.of(context.project.digest, reasons))
 
 
 def carry_out(context: Context, request: Request) -> Report:
@@ -65,8 +80,11 @@ def carry_out(context: Context, request: Request) -> Report:
 
         Builder(context, state, plan).build_all()
     decision = releasing.release(context, plan, scope, request.reason, publish=request.publish)
+    misses = watch(context)
     deliveries = drain(context)
     with context.ledger.read() as tx:
         taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
-    return Report(request, decision, taken, quarantined, deliveries, intake.notes + send_queued(context))
+    return Report(
+        request, decision, taken, quarantined, deliveries, intake.notes + send_queued(context), intake.errors, misses
+    )

@@ -7,11 +7,13 @@ from itertools import groupby
 from tidegate import prose
 from tidegate.delivery.delivering import Delivery
 from tidegate.intake.quarantine import last_good
-from tidegate.ledger import audits, journal, schema
+from tidegate.intake.shifts import persistent_breaches
+from tidegate.ledger import audits, journal, misses, schema
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch, BatchState, Outcome, Result
+from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
 from tidegate.pipeline.runs import Report
 from tidegate.project.partitions import grain_of
+from tidegate.project.rules import Group
 from tidegate.publishing.gate import HOLD, INPUTS, Verdict
 from tidegate.publishing.readiness import ARRIVED, QUARANTINE
 from tidegate.publishing.rollback import Rollback
@@ -35,7 +37,10 @@ def by_table(slots: Iterable[tuple[str, str]]) -> list[str]:
     grouped: dict[str, list[str]] = {}
     for table, partition in slots:
         grouped.setdefault(table, []).append(partition)
-    return [prose.subject(table, spans(partitions)) for table, partitions in grouped.items()]
+    by_span: dict[str, list[str]] = {}
+    for table, partitions in grouped.items():
+        by_span.setdefault(spans(partitions), []).append(table)
+    return [prose.subject(", ".join(tables), span) for span, tables in by_span.items()]
 
 
 def batch_results(context: Context, batch: Batch) -> list[Result]:
@@ -87,7 +92,7 @@ def next_step(verdict: Verdict) -> str:
         show = f"tidegate status {product} {verdict.partition}".strip()
         if not rules[0].inputs:
             return f"Correct the model and run again. For details, see: {show}"
-        return f"Correct the data or the model, or waive {rules[0].name}. For the failing rows, see: {show}"
+        return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
     if HOLD in names:
         return "When it is safe, lift the hold with: tidegate resume"
     if QUARANTINE in names or ARRIVED in names:
@@ -98,17 +103,40 @@ def next_step(verdict: Verdict) -> str:
 def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str]:
     """One paragraph for neighbouring partitions that are stopped for the same kinds of reason."""
     refused = [verdict for verdict in verdicts if verdict.objections]
+    waiting: dict[tuple[str, str], list[str]] = {}
     for product, own in groupby(refused, lambda verdict: verdict.product):
         groups = [list(group) for _, group in groupby(own, lambda verdict: [o.name for o in verdict.objections])]
         for group in groups[:_MOST_LINES]:
-            first, subject = group[0], prose.subject(product, spans(verdict.partition for verdict in group))
-            state = "blocked" if first.version else "waiting"
+            first, span = group[0], spans(verdict.partition for verdict in group)
             example = f". On {first.partition}," if len(group) > 1 else ":"
-            yield f"{subject} is {state}{example} {'; '.join(objection_messages(context, first))}."
+            why = f"{example} {'; '.join(objection_messages(context, first))}."
+            if first.version is None:
+                waiting.setdefault((span, why), []).append(product)
+                continue
+            yield f"{prose.subject(product, span)} is blocked{why}"
             if step := next_step(first):
                 yield f"  {step}"
         if len(groups) > _MOST_LINES:
             yield f"More of {product} is stopped. See: tidegate status {shlex.quote(product)}"
+    for (span, why), products in waiting.items():
+        yield f"{prose.subject(', '.join(products), span)} {'is' if len(products) == 1 else 'are'} waiting{why}"
+
+
+def persistent_lines(context: Context, feeds: Iterable[str]) -> Iterator[str]:
+    with context.ledger.read() as tx:
+        found = {feed: persistent_breaches(tx, context, feed) for feed in sorted(feeds)}
+    for feed, breaches in found.items():
+        for rule, keys in breaches:
+            yield f"{feed} has broken {rule} in the same way {len(keys)} times running, since {keys[0]}."
+            accept = shlex.join(["tidegate", "drift", "accept", feed, keys[0], "--rule", rule])
+            yield f"  If that is its new level: {accept} --reason REASON"
+
+
+def miss_lines(missed: Iterable[Miss]) -> Iterator[str]:
+    for _, group in groupby(missed, lambda miss: (miss.subject, miss.kind)):
+        first, *more = group
+        others = f", and {prose.count(len(more), 'later partition')} too" if more else ""
+        yield f"{'Warning' if first.kind == misses.SLOWER else 'Missed'}: {first.message}{others}."
 
 
 def delivery_lines(deliveries: Iterable[Delivery]) -> Iterator[str]:
@@ -124,13 +152,15 @@ def _remarks(subjects: Iterable[tuple[tuple[str, str], list[Result]]]) -> Iterat
     broken: dict[tuple[str, str], list[tuple[str, Result]]] = {}
     for (table, partition), results in subjects:
         for result in results:
-            if result.warns or (result.outcome is Outcome.FAILED and result.rule == "no_new_columns"):
+            if result.warns or (
+                result.outcome is Outcome.FAILED and result.group is Group.SCHEMA and not result.failed_rows
+            ):
                 broken.setdefault((table, result.rule), []).append((partition, result))
     for (table, _), found in broken.items():
         partition, result = found[0]
         example = f". On {partition}," if len(found) > 1 else ":"
         subject = prose.subject(table, spans(key for key, _ in found))
-        what = "went through with a warning" if result.warns else "has changed shape"
+        what = f"went through, and broke {result.rule}" if result.warns else "differs from its contract"
         yield f"{subject} {what}{example} {result.message}."
 
 
@@ -140,7 +170,12 @@ def report_lines(context: Context, report: Report) -> Iterator[str]:
     if accepted:
         listed = "; ".join(by_table((batch.feed, batch.partition) for batch in accepted))
         yield f"Accepted {prose.count(len(accepted), 'batch', 'batches')}: {listed}."
+    for batch in accepted:
+        if batch.rejected_count:
+            rejected = f"{prose.count(batch.rejected_count, 'row')} of {prose.subject(batch.feed, batch.partition)}"
+            yield f"Rejected {rejected}, and kept the rest. See: tidegate quarantine show {batch.id}"
     yield from report.notes
+    yield from report.errors
     for batch in report.quarantined[:_MOST_LINES]:
         yield from quarantine_lines(context, batch)
     if len(report.quarantined) > _MOST_LINES:
@@ -150,7 +185,9 @@ def report_lines(context: Context, report: Report) -> Iterator[str]:
         [((batch.feed, batch.partition), batch_results(context, batch)) for batch in accepted]
         + [(slot, verdict_results(context, decision.verdicts[slot])) for slot in passing]
     )
+    yield from persistent_lines(context, {batch.feed for batch in (*report.taken, *report.quarantined)})
     yield from refusal_lines(context, decision.verdicts.values())
+    yield from miss_lines(report.misses)
     if not report.request.publish and passing:
         yield f"Built and audited, and not published: {'; '.join(by_table(passing))}."
     elif unchanged := [slot for slot in passing if slot not in decision.released]:

@@ -12,19 +12,20 @@ from tidegate.project.dbt.matching import match_tables
 from tidegate.project.dbt.parsing import ParsedDbt, parse
 from tidegate.project.dbt.profile import read_target
 from tidegate.project.documents import Problems
-from tidegate.project.odcs.contracts import link, read_contract
+from tidegate.project.odcs.linking import read_tables
 from tidegate.project.partitions import Calendar
 from tidegate.project.project import Project
 from tidegate.project.roles import role_problems
 from tidegate.project.settings import FILE_NAME, Settings
 from tidegate.project.sources import Sources
-from tidegate.project.tables import Table
 
 
 def assemble(settings: Settings, sources: Sources, folder: Path, earlier: ParsedDbt | None) -> tuple[Project, set[str]]:
     """Parse dbt into `folder`, and return the project with the environment variables that shaped it."""
     problems = Problems()
-    tables = _read_tables(settings, sources, problems)
+    if not sources.contracts:
+        problems.append(Problem(FILE_NAME, 1, f"{settings.contracts} holds no contract.", "Add a NAME.odcs.yaml file."))
+    tables = read_tables(sources.contracts, problems)
     variables: set[str] = set()
     with problems:
         target = read_target(sources, variables, problems)
@@ -55,15 +56,3 @@ def assemble(settings: Settings, sources: Sources, folder: Path, earlier: Parsed
     problems.raise_errors()
     project = replace(project, warnings=tuple(problems))
     return replace(project, digest=digests.of(project.to_json(), sources.file_digests)), variables
-
-
-def _read_tables(settings: Settings, sources: Sources, problems: Problems) -> dict[str, Table]:
-    if not sources.contracts:
-        problems.append(Problem(FILE_NAME, 1, f"{settings.contracts} holds no contract.", "Add a NAME.odcs.yaml file."))
-    contracts = []
-    for file, content in sources.contracts.items():
-        with problems:
-            contracts.append(read_contract(content, file, problems))
-    # Links into a contract that could not be read would only add false mistakes.
-    whole = all(problem.warning for problem in problems)
-    return link(contracts, problems if whole else Problems())

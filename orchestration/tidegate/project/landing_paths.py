@@ -80,6 +80,16 @@ class PathPattern:
             raise ValueError("its year is out of range")
         return self.grain.key(moment)
 
+    def spell(self, partition: str) -> str:
+        """Return the path with a partition written into it."""
+        start = self.grain.start(partition) if partition else datetime.min
+
+        def written(match: re.Match[str]) -> str:
+            spelling = match[1] or _DEFAULT_SPELLINGS[self.grain]
+            return start.strftime(spelling.replace("%q", str((start.month + 2) // 3)))
+
+        return re.sub(_PLACEHOLDER, written, self.path)
+
     def mistakes(self) -> Iterator[tuple[str, str]]:
         if unknown := re.search(r"\{[^}]*\}?", re.sub(_PLACEHOLDER, "", self.path)):
             yield f"{unknown[0]} is no placeholder.", "Use {partition}, {partition:%m-%d-%Y} or {object}."

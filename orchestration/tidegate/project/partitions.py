@@ -7,7 +7,7 @@ grain has the one key `WHOLE`.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
@@ -96,6 +96,16 @@ class Calendar:
 
     def begins(self, grain: Grain, key: str) -> datetime:
         return grain.start(key).replace(tzinfo=self.zone(grain)).astimezone(UTC)
+
+    def begins_on(self, day: date) -> datetime:
+        return self.begins(Grain.DAY, day.isoformat())
+
+    def ends(self, grain: Grain, key: str) -> datetime:
+        return self.begins(grain, grain.shift(key, 1))
+
+    def last_whole(self, grain: Grain, moment: datetime) -> str:
+        """Return the latest partition that has ended."""
+        return grain.shift(self.key_at(grain, moment), -1)
 
     def key_at(self, grain: Grain, moment: datetime) -> str:
         return grain.key(moment.astimezone(self.zone(grain)))

@@ -111,7 +111,7 @@ class Project:
         return self.tables[name]
 
     def first_key(self, grain: Grain) -> str:
-        return self.calendar.key_at(grain, self.calendar.begins(Grain.DAY, self.start.isoformat()))
+        return self.calendar.key_at(grain, self.calendar.begins_on(self.start))
 
     def ancestors(self, name: str) -> set[str]:
         """Return every feed and product that a product is built from, at any distance."""

@@ -21,6 +21,16 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
         yield from _feed_problems(feed.table, paths)
     for product in project.products.values():
         table = product.table
+        for rule in table.rules:
+            if rule.rejection or isinstance(rule.test, rules.Reconcile):
+                message = (
+                    f"{rule.id} {'rejects rows' if rule.rejection else 'asks a source'}, which only a feed's rule can."
+                )
+                yield Problem(table.file, rule.line, message, "Move it to the feed, or write a SQL rule.")
+        for name in table.service.demands_of:
+            if name not in project.ancestors(table.name) or name not in project.feeds:
+                behind = project.ancestors(table.name) & project.feeds.keys()
+                yield Problem(table.file, table.line, f"{table.name} reads no feed {name}.", suggest(name, behind))
         if table.window and not table.grain:
             message = f"{table.name} has an inputWindow, but no partitions."
             yield Problem(table.file, table.line, message, "Mark its date column `partitioned: true`.")
@@ -58,6 +68,11 @@ def _feed_problems(table: Table, paths: dict[str, str]) -> Iterator[Problem]:
             f"The feed {table.name} does not say where its files land.",
             "Add a server with `type: local`, a `format`, and a `path` such as landing/NAME/{partition}.csv.",
         )
+        return
+    if table.is_extracted:
+        if table.grain and ":start" not in (table.landing.query or ""):
+            message = f"The query of {table.name} would give every partition the same rows."
+            yield Problem(table.file, table.landing.line, message, "Filter it by :start and :end.")
         return
     pattern = PathPattern(table.landing.path, table.grain or Grain.DAY)
     mistakes = list(pattern.mistakes())

@@ -11,6 +11,8 @@ from pydantic import Field
 
 # The rule that a file can be read at all. Every feed has it.
 READABLE = "readable"
+# The SQL variable that `{partition}` stands for in a query.
+PARTITION_VARIABLE = "tidegate_partition"
 
 
 class Severity(StrEnum):
@@ -38,6 +40,7 @@ class Group(StrEnum):
     VALUES = "values"
     REFERENCES = "references"
     DRIFT = "drift"
+    SOURCE = "source"
     CUSTOM = "custom"
     DBT = "dbt_tests"
 
@@ -48,6 +51,7 @@ GROUP_DESCRIPTIONS = {
     Group.VALUES: "Required values are there, within their lists, ranges and patterns.",
     Group.REFERENCES: "Every reference points to a row that exists.",
     Group.DRIFT: "The partition looks like the ones before it.",
+    Group.SOURCE: "Row counts and sums equal those that the source system gives.",
     Group.CUSTOM: "The contract's own SQL rules hold.",
     Group.DBT: "The dbt models build, and their tests pass.",
 }
@@ -90,6 +94,13 @@ class Present:
 @dataclass(frozen=True)
 class NoNewColumns:
     kind: Literal["no_new_columns"] = "no_new_columns"
+
+
+@dataclass(frozen=True)
+class SameTypes:
+    """A file that has types of its own gives each column the kind that the contract names."""
+
+    kind: Literal["same_types"] = "same_types"
 
 
 @dataclass(frozen=True)
@@ -175,7 +186,27 @@ class Drift:
     tolerance: float
     baseline: int
     by_weekday: bool = False
+    # The first and last partition of a fixed second baseline, against which a slow creep shows.
+    pinned: tuple[str, str] | None = None
+    pinned_tolerance: float | None = None
     kind: Literal["drift"] = "drift"
+
+
+@dataclass(frozen=True)
+class Reconcile:
+    """The source's own row count and `sums`, from a `query` on its `database` or from a control `file`."""
+
+    sums: tuple[str, ...] = ()
+    database: str | None = None
+    query: str | None = None
+    file: str | None = None
+    tolerance: Decimal = Decimal(0)
+    kind: Literal["reconcile"] = "reconcile"
+
+    @property
+    def per_file(self) -> bool:
+        """Whether the totals are those of one landed file, and not of its whole partition."""
+        return any(placeholder in (self.file or "") for placeholder in ("{file}", "{stem}"))
 
 
 @dataclass(frozen=True)
@@ -188,13 +219,25 @@ class Unsupported:
 
 RowTest = Typed | InPartition | Missing | Allowed | Bound | MultipleOf
 Test = Annotated[
-    Present | NoNewColumns | RowTest | RowCount | Unique | Reference | Query | Drift | Unsupported,
+    Present
+    | NoNewColumns
+    | SameTypes
+    | RowTest
+    | RowCount
+    | Unique
+    | Reference
+    | Query
+    | Drift
+    | Reconcile
+    | Unsupported,
     Field(discriminator="kind"),
 ]
 
 _GROUPS: dict[type, Group] = {
     Present: Group.SCHEMA,
     NoNewColumns: Group.SCHEMA,
+    SameTypes: Group.SCHEMA,
+    Reconcile: Group.SOURCE,
     Typed: Group.SCHEMA,
     Unique: Group.KEYS,
     Reference: Group.REFERENCES,
@@ -205,6 +248,14 @@ _GROUPS: dict[type, Group] = {
 
 
 @dataclass(frozen=True)
+class Rejection:
+    """Up to this many failing rows, and this share of the batch, are left out so that the rest can go on."""
+
+    rows: int
+    percent: float
+
+
+@dataclass(frozen=True)
 class Rule:
     id: str
     test: Test
@@ -212,6 +263,7 @@ class Rule:
     severity: Severity = Severity.ERROR
     threshold: Threshold = Threshold()
     dimension: str | None = None
+    rejection: Rejection | None = None
     line: int = 1
 
     @property
@@ -225,7 +277,11 @@ class Rule:
         return self.test.tables if isinstance(self.test, Query) else ()
 
     @property
+    def fails_by_row(self) -> bool:
+        return isinstance(self.test, RowTest | Unique | Reference | Query)
+
+    @property
     def looks_around(self) -> bool:
         """Whether its outcome depends on more than the rows under judgement."""
         whole_table = isinstance(self.test, Unique) and self.test.whole_table
-        return whole_table or isinstance(self.test, Drift) or bool(self.other_tables)
+        return whole_table or isinstance(self.test, Drift | Reconcile) or bool(self.other_tables)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from tidegate.errors import TidegateError, suggest
 from tidegate.project import documents
@@ -17,6 +17,7 @@ from tidegate.project.lineage_settings import LineageSettings
 
 FILE_NAME = "tidegate.yaml"
 PROJECT_VARIABLE = "TIDEGATE_PROJECT"
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def known_zone(name: str) -> str:
@@ -25,6 +26,16 @@ def known_zone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         raise ValueError(f"Use a name like Europe/Berlin. {suggest(name, available_timezones())}") from None
     return name
+
+
+def _written_as_a_date(value: object) -> object:
+    # Pydantic would take a bare number for seconds since 1970.
+    if not isinstance(value, date) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
+        raise ValueError("Write a date like 2026-03-01")
+    return value
+
+
+Day = Annotated[date, BeforeValidator(_written_as_a_date)]
 
 
 class Team(BaseModel):
@@ -36,7 +47,7 @@ class Team(BaseModel):
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    start: date
+    start: Day
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     contracts: str = "contracts"
     dbt_project: str = "dbt_project"
@@ -50,14 +61,6 @@ class Settings(BaseModel):
     settle_seconds: float = Field(default=30, ge=0)
     teams: dict[str, Team] = {}
     lineage: LineageSettings = LineageSettings()
-
-    @field_validator("start", mode="before")
-    @classmethod
-    def _written_as_a_date(cls, value: object) -> object:
-        # Pydantic would take a bare number for seconds since 1970.
-        if not isinstance(value, date) and not re.fullmatch(r"\d{4}-\d\d-\d\d", str(value)):
-            raise ValueError("Write a date like 2026-03-01")
-        return value
 
     @field_validator("run_at", mode="before")
     @classmethod
@@ -93,6 +96,17 @@ class Home:
 
     def shown(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
+
+    def database(self, written: str) -> str:
+        """Return a database's URL or absolute path, with each `${NAME}` filled in. Never store the result."""
+
+        def variable(match: re.Match[str]) -> str:
+            if match[1] not in os.environ:
+                raise TidegateError(f"The environment variable {match[1]} is not set. Export it.")
+            return os.environ[match[1]]
+
+        location = re.sub(r"^(duckdb|sqlite):///", "", _VARIABLE.sub(variable, written))
+        return location if "://" in location else str(self.path(location))
 
     @property
     def state(self) -> Path:
@@ -148,4 +162,4 @@ def _expand(node: Node, problems: Problems) -> object:
         return {key: _expand(child, problems) for key, child in node.children.items()}
     if isinstance(node.value, list):
         return [_expand(child, problems) for child in node]
-    return re.sub(r"\$\{(\w+)\}", variable, node.value) if isinstance(node.value, str) else node.value
+    return _VARIABLE.sub(variable, node.value) if isinstance(node.value, str) else node.value

@@ -1,12 +1,15 @@
 """A contract's schema object, as Tidegate understands it."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum
+from typing import Any
 
 from tidegate.project.comparison_settings import ComparisonSettings
 from tidegate.project.dialect import Dialect
 from tidegate.project.partitions import Grain
 from tidegate.project.rules import Rule
+from tidegate.project.service_levels import ServiceLevels
 
 
 class Load(StrEnum):
@@ -64,6 +67,10 @@ class Landing:
     path: str
     format: str
     line: int = 1
+    # For a feed that is extracted: `path` is then the database, and this gives one partition's rows.
+    query: str | None = None
+    # How many of the latest partitions each run extracts again, to catch late changes.
+    lookback: int = 0
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,13 @@ class Table:
     physical_name: str | None = None
     contract: str = ""
     contract_version: str = ""
+    deprecated: bool = False
+    # Older versions of a feed's contract that are still accepted, each until its `accept_until`.
+    earlier: tuple["Table", ...] = ()
+    accept_until: date | None = None
+    service: ServiceLevels = field(default_factory=ServiceLevels)
+    # The `reconcile` custom property, as it was written.
+    declared: dict[str, Any] = field(default_factory=dict)
     owner: str | None = None
     tier: int | None = None
     description: str = ""
@@ -90,6 +104,10 @@ class Table:
     digest: str = ""
     file: str = ""
     line: int = 1
+
+    @property
+    def is_extracted(self) -> bool:
+        return self.landing is not None and self.landing.query is not None
 
     @property
     def column_names(self) -> tuple[str, ...]:

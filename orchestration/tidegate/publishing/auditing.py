@@ -52,7 +52,7 @@ class Auditor(ExitStack):
         from tidegate.rules.judge import Judge
 
         context, table = self._context, self._context.project.tables[version.product]
-        context.progress(f"Comparing {prose.subject(version.product, version.partition)} with the data around it")
+        context.progress(f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}")
         if self._judge is None:
             self._judge = Judge(self.enter_context(scratch(context.home.settings.memory_limit)), context.store)
         assert version.rows

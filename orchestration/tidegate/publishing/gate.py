@@ -1,7 +1,7 @@
 """The gate: every reason not to publish a candidate. Pure, so that it can be asked anywhere and tested alone."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tidegate import digests, prose
 from tidegate.ledger.audits import Audit
@@ -75,6 +75,10 @@ def _rules_passed(candidate: Version, product: Product, facts: GateFacts) -> Ite
 
 
 def _not_held(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    return holds_on(product, facts)
+
+
+def holds_on(product: Product, facts: GateFacts) -> Iterator[Objection]:
     for hold in facts.state.holds:
         if hold.subject == product.name or hold.subject in facts.project.ancestors(product.name):
             yield Objection(HOLD, f"{hold.subject} is on hold ({hold.actor}: {hold.reason})")
@@ -121,10 +125,19 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
             verdicts[slot] = _verdict(version, facts)
         stopped = {slot for slot in going if verdicts[slot].objections}
         if not stopped:
-            return verdicts
+            return {slot: _with_upstream(verdict, facts) for slot, verdict in verdicts.items()}
         facts.left_out |= stopped
         if all_or_nothing:
             return verdicts
+
+
+def _with_upstream(verdict: Verdict, facts: GateFacts) -> Verdict:
+    """What it is built from may have been stopped in the same round as itself, or later."""
+    if not verdict.objections or verdict.version is None:
+        return verdict
+    below = _upstream_published(verdict.version, facts.project.products[verdict.product], facts)
+    own = (objection for objection in verdict.objections if objection.name != UPSTREAM)
+    return replace(verdict, objections=(*own, *below))
 
 
 def _audits(version: Version, after: Prospect, audit_of: AuditSource) -> Iterable[Audit]:
@@ -140,7 +153,11 @@ def _audits(version: Version, after: Prospect, audit_of: AuditSource) -> Iterabl
             and (other.partition < version.partition or (other.product, other.partition) not in after.candidates)
         ]
         around = surround(
-            table, version.partition, others, lambda name: (after.project.tables[name], after.whole(name))
+            table,
+            version.partition,
+            others,
+            lambda name: (after.project.tables[name], after.whole(name)),
+            after.state.allowances,
         )
         found.append(audit_of(version, around))
     return filter(None, found)

@@ -13,7 +13,16 @@ from tidegate.ledger.state import State
 from tidegate.project.partitions import WHOLE, KeyRange, Period
 from tidegate.project.project import Product, Project
 from tidegate.publishing.inputs import Inputs, Prospect, keys_read, same_time, within
-from tidegate.publishing.readiness import UPSTREAM, Objection, Readiness, latest_landed, own_keys, waiver_for
+from tidegate.publishing.readiness import (
+    QUARANTINE,
+    UPSTREAM,
+    Objection,
+    Readiness,
+    latest_landed,
+    own_keys,
+    waiver_for,
+)
+from tidegate.publishing.timeliness import is_excused
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,8 @@ def make_plan(tx: Connection, project: Project, state: State, scope: Scope, *, r
             slot = product.name, partition
             objections = [o for o in readiness.objections(product, partition) if not waiver_for(state, slot, o)]
             objections = objections or list(missing_upstream(prospect, product, partition, plan.builds))
+            if _needs_nothing(prospect, plan, product, partition, objections):
+                continue
             if objections:
                 if slot in asked or partition in state.published.get(product.name, {}):
                     plan.waiting[slot] = objections
@@ -91,6 +102,24 @@ def make_plan(tx: Connection, project: Project, state: State, scope: Scope, *, r
             else:
                 plan.builds.setdefault(product.name, []).append(partition)
     return plan
+
+
+def _needs_nothing(
+    prospect: Prospect, plan: Plan, product: Product, partition: str, objections: list[Objection]
+) -> bool:
+    """A holiday is neither waited for nor published empty. If its data comes after all, it is built like any day."""
+    project, state = prospect.project, prospect.state
+    if partition in state.published.get(product.name, ()) or not is_excused(project, state, product.name, partition):
+        return False
+    if any(objection.name == QUARANTINE for objection in objections):
+        return False
+    inputs = prospect.inputs(product, partition)
+    held = [(batch.feed, batch.partition) for batch in inputs.batches] + [
+        (v.product, v.partition) for v in inputs.upstream
+    ]
+    own = (key and key in same_time(project, product, partition, name) for name, key in held)
+    coming = (partition in plan.builds.get(name, ()) for name in product.upstream)
+    return bool(objections) or not (any(own) or any(coming))
 
 
 def missing_upstream(
@@ -102,7 +131,10 @@ def missing_upstream(
         read = within(prospect.versions(name), keys_read(prospect.project, product, partition, name))
         present = {version.partition for version in read} | set(coming)
         needed = own_keys(prospect.project, product, partition, name)
-        missing = [key for key in needed or () if key not in present] + ([WHOLE] if not present else [])
+        missing = [WHOLE] if needed is None and not present else []
+        missing += [
+            k for k in needed or () if k not in present and not is_excused(prospect.project, prospect.state, name, k)
+        ]
         missing += [version.partition for version in read if version.rows is None and version.partition not in coming]
         if missing:
             yield Objection(UPSTREAM, f"{prose.subject(name, missing[0])} is not built")

@@ -10,9 +10,10 @@ from tidegate.ledger.state import State
 from tidegate.project.partitions import WHOLE, KeyRange
 from tidegate.project.project import Product, Project
 from tidegate.project.tables import Load
+from tidegate.publishing import timeliness
 from tidegate.publishing.inputs import Prospect, keys_read, same_time, within
 
-ARRIVED, QUARANTINE, UPSTREAM = "arrived", "quarantine", "upstream"
+ARRIVED, QUARANTINE, FRESHNESS, UPSTREAM = "arrived", "quarantine", "freshness", "upstream"
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Readiness:
     state: State
     _quarantines: dict[Slot, Objection | None] = field(default_factory=dict)
     _blocking: dict[object, list[Batch]] = field(default_factory=dict)
+    _overdue: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._prospect = Prospect(self.project, self.state)
@@ -54,9 +56,42 @@ class Readiness:
         """Yield what is wrong with its feeds, waived or not."""
         if quarantine := self._quarantine(product, partition):
             yield quarantine
-        if absent := [said for feed in product.feeds if (said := self._absent(product, partition, feed))]:
+        absent = [said for feed in product.feeds if (said := self._absent(product, partition, feed))]
+        if absent := list(dict.fromkeys([*absent, *self._overdue_in_window(product, partition)])):
             message = f"{' and '.join(absent)} {'has' if len(absent) == 1 else 'have'} not arrived"
             yield Objection(ARRIVED, message, self._fingerprint(product, partition, absent))
+        if self._is_newest_due(product, partition) and (
+            old := timeliness.too_old_for(self.project, self.state, product)
+        ):
+            message = " and ".join(f"{feed} is more than {prose.duration(limit)} old" for feed, limit in old.items())
+            yield Objection(FRESHNESS, message, self._fingerprint(product, partition, list(old)))
+
+    def _is_newest_due(self, product: Product, partition: str) -> bool:
+        """Older partitions are history, and how recent today's data is has no bearing on them."""
+        grain = product.table.grain
+        return grain is None or partition >= self.project.calendar.last_whole(grain, self.state.now)
+
+    def _overdue_in_window(self, product: Product, partition: str) -> Iterator[str]:
+        for feed in sorted(self.project.ancestors(product.name) & self.project.feeds.keys()):
+            if feed not in self._overdue:
+                waiting = {batch.partition for batch in self.state.quarantined.get(feed, ())}
+                self._overdue[feed] = [
+                    k for k in timeliness.overdue(self.project, self.state, feed) if k not in waiting
+                ]
+            keys = keys_read(self.project, product, partition, feed)
+            if self.project.tables[feed].load is Load.SNAPSHOT and (used := self._prospect.batches(feed, keys)):
+                keys = KeyRange(used[0].partition, keys.last)
+            late = [key for key in self._overdue[feed] if key in keys and not self._waived_upstream(product, feed, key)]
+            if late:
+                yield prose.subject(feed, late[0])
+
+    def _waived_upstream(self, product: Product, feed: str, key: str) -> bool:
+        """What a product reads only through another is settled once that one is let through without it."""
+        upstream = self.project.ancestors(product.name)
+        return feed not in product.feeds and any(
+            waiver.product in upstream and (waiver.rule, waiver.partition) == (ARRIVED, key)
+            for waiver in self.state.waivers.values()
+        )
 
     def _absent(self, product: Product, partition: str, feed: str) -> str | None:
         # A quarantined batch has arrived; what is wrong with it is said once, as a quarantine.
@@ -65,7 +100,12 @@ class Readiness:
         needed = own_keys(self.project, product, partition, feed)
         if needed is None:
             return None if any(held) else feed
-        missing = [key for key in needed if not any(within(group, KeyRange(key, key)) for group in held)]
+        missing = [
+            key
+            for key in needed
+            if not any(within(group, KeyRange(key, key)) for group in held)
+            and not self.state.allowances.excuses(self.project.tables[feed], key)
+        ]
         if len(missing) > 1:
             return f"{feed} {missing[0]} (and {len(missing) - 1} more)"
         return prose.subject(feed, missing[0]) if missing else None

@@ -13,7 +13,7 @@ from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
 from tidegate.publishing.auditing import Auditor, RecordedAudits
-from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide
+from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
 from tidegate.publishing.planning import Plan, Scope
 
 # Each further try means that another process changed the audited data within the last few moments.
@@ -41,7 +41,10 @@ def read_facts(tx: Connection, context: Context, state: State, plan: Plan) -> Ga
 
 
 def ask_gate(facts: GateFacts, plan: Plan, scope: Scope, audit_of: AuditSource) -> Decision:
-    verdicts = {slot: Verdict(*slot, objections=tuple(found)) for slot, found in plan.waiting.items()}
+    verdicts = {
+        slot: Verdict(*slot, objections=(*found, *holds_on(facts.project.products[slot[0]], facts)))
+        for slot, found in plan.waiting.items()
+    }
     verdicts |= decide(facts, audit_of, all_or_nothing=scope.backfill)
     order = list(facts.project.products)
     verdicts = dict(sorted(verdicts.items(), key=lambda item: (order.index(item[0][0]), item[0][1])))

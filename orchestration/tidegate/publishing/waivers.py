@@ -13,7 +13,7 @@ from tidegate.project.partitions import KeyRange, Period
 from tidegate.project.project import Product
 from tidegate.publishing.gate import HOLD, INPUTS, TOGETHER, UNAUDITED
 from tidegate.publishing.planning import Scope
-from tidegate.publishing.readiness import ARRIVED, QUARANTINE, UPSTREAM
+from tidegate.publishing.readiness import ARRIVED, FRESHNESS, QUARANTINE, UPSTREAM
 from tidegate.publishing.survey import Survey, survey
 
 _NOT_WAIVABLE = {
@@ -66,8 +66,9 @@ def _check_name(context: Context, product: Product, rule: str) -> None:
     if rule in _NOT_WAIVABLE:
         raise TidegateError(f"The condition `{rule}` cannot be waived. {_NOT_WAIVABLE[rule]}")
     known = [own.id for own in product.table.rules] + [context.project.nodes[node].rule for node in product.nodes]
-    if rule not in (*known, ARRIVED, QUARANTINE):
-        raise TidegateError(f"{product.name} has no rule {rule}. {suggest(rule, [*known, ARRIVED, QUARANTINE])}")
+    known += [ARRIVED, QUARANTINE, FRESHNESS]
+    if rule not in known:
+        raise TidegateError(f"{product.name} has no rule {rule}. {suggest(rule, known)}")
 
 
 def _refused_backfills(tx: Connection, found: Survey, name: str, rule: str, keys: KeyRange) -> dict[str, str | None]:

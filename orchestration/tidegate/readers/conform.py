@@ -4,6 +4,7 @@ The rows are converted once, into a Parquet file in the scratch folder. Later sc
 alike, and cannot fail.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -88,12 +89,27 @@ def _describe(
     selected = ", ".join(
         f"({known.get(column.name, 'null')})::{column.type} as {sql.name(column.name)}" for column in table.columns
     )
-    used = {id(field) for field in match(source.fields, table, source.name).values()}
+    fields = match(source.fields, table, source.name)
+    used = {id(field) for field in fields.values()}
     return Reading(
         f"(select {selected}, ({line})::BIGINT as {sql.LINE}, {mistyped} as {sql.MISTYPED} from {relation})",
         absent=tuple(name for name in table.column_names if name not in known),
         unexpected=tuple(dict.fromkeys(field.header for field in source.fields if id(field) not in used)),
+        retyped=tuple(
+            (name, field.type)
+            for name, field in fields.items()
+            if source.has_nulls and _is_retyped(field, table.column(name))
+        ),
     )
+
+
+def _is_retyped(field: Field, column: Column) -> bool:
+    """Text counts only in place of a number: JSON and SQLite have no other way to carry a date."""
+    if field.type in ("JSON", "NULL") or column.type == "JSON":
+        return False
+    return bool(
+        re.match(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|DECIMAL|DOUBLE|FLOAT", field.type)
+    ) != column.is_numeric and (column.type != "BOOLEAN")
 
 
 def _dialect(source: Source, table: Table) -> Dialect:

@@ -37,3 +37,5 @@ class Reading:
     absent: tuple[str, ...] = ()
     # Source columns that the contract lacks. They are left out.
     unexpected: tuple[str, ...] = ()
+    # Columns to which a typed source gives another kind of type than the contract does, with that type.
+    retyped: tuple[tuple[str, str], ...] = ()

@@ -31,11 +31,20 @@ def measure(scratch: Scratch, rule: Rule, relation: str) -> Measure:
     return {} if value is None else {"": float(value)}
 
 
-def judge_drift(rule: Rule, now: Measure, earlier: Sequence[Measure]) -> Finding:
+def judge_drift(rule: Rule, now: Measure, recent: Sequence[Measure], pinned: Sequence[Measure] = ()) -> Finding:
     drift = rule.test
     assert isinstance(drift, Drift)
+    lately = _against(rule, drift, now, recent, drift.tolerance, "earlier partition")
+    tolerance = drift.tolerance if drift.pinned_tolerance is None else drift.pinned_tolerance
+    creep = _against(rule, drift, now, pinned, tolerance, "pinned partition")
+    return creep if lately.outcome is Outcome.PASSED and creep.outcome is Outcome.FAILED else lately
+
+
+def _against(
+    rule: Rule, drift: Drift, now: Measure, earlier: Sequence[Measure], tolerance: float, noun: str
+) -> Finding:
     baseline = [measured for measured in earlier if measured]
-    expected = f"a change of at most {number(drift.tolerance)}"
+    expected = f"a change of at most {number(tolerance)}"
     if len(baseline) < WARM_AFTER:
         return Finding(Outcome.PASSED, f"warming up: {len(baseline)} of {WARM_AFTER} earlier partitions", expected)
     if not now:
@@ -44,15 +53,15 @@ def judge_drift(rule: Rule, now: Measure, earlier: Sequence[Measure]) -> Finding
     changes = {value: _change(drift, now.get(value, 0), usual[value]) for value in usual}
     moved = sorted(changes, key=lambda value: -changes[value])
     # Rounded, so that a change of exactly the tolerance is not lost to binary fractions.
-    beyond = [value for value in moved if not round(changes[value], 9) <= drift.tolerance]
-    actual = "unbounded" if changes[moved[0]] == inf else number(changes[moved[0]])
+    beyond = [value for value in moved if not round(changes[value], 9) <= tolerance]
+    # Shares always move both ways at once, so they have no direction.
+    sign = "" if drift.statistic == "shares" else "-" if now[""] < usual[""] else "+"
+    actual = sign + ("unbounded" if changes[moved[0]] == inf else number(changes[moved[0]]))
     if not beyond:
         return Finding(Outcome.PASSED, expected=expected, actual=actual)
     moves = " and ".join(_move(rule, drift, value, now.get(value, 0), usual[value]) for value in beyond[:3])
-    basis = f"the median of {prose.count(len(baseline), 'earlier partition')}"
-    return Finding(
-        Outcome.FAILED, f"{moves}, against {basis} and a tolerance of {number(drift.tolerance)}", expected, actual
-    )
+    basis = f"the median of {prose.count(len(baseline), noun)}"
+    return Finding(Outcome.FAILED, f"{moves}, against {basis} and a tolerance of {number(tolerance)}", expected, actual)
 
 
 def _change(drift: Drift, value: float, usual: float) -> float:

@@ -37,6 +37,8 @@ class Finding:
     failed_rows: int = 0
     # A query for every failing row.
     failing: str | None = field(default=None, repr=False)
+    # A query for the rows without which the rule would pass, where that is not all the failing ones.
+    at_fault: str | None = field(default=None, repr=False)
 
 
 def skipped(reason: str) -> Finding:
@@ -69,8 +71,9 @@ def against_threshold(finding: Finding) -> str:
 def first_example(scratch: Scratch, subject: Subject, failing: str, values: list[str]) -> str:
     """Quote the first failing row's `values`, and say where it is."""
     shown = "".join(f", ({value})::varchar" for value in values)
-    found = scratch.rows(f"select {sql.LINE}{shown} from ({failing}) order by 1 limit 1")
+    found = scratch.rows(f"select {sql.LINE}{shown} from ({failing}) order by 1 limit 2")
     if not found:
         return ""
     line, *texts = found[0]
-    return (", " + " / ".join(map(prose.quoted, texts)) if texts else "") + subject.where(line)
+    lead = ", such as " if len(found) > 1 else ", "
+    return (lead + " / ".join(map(prose.quoted, texts)) if texts else "") + subject.where(line)

@@ -10,7 +10,7 @@ from tidegate.engine.database import Scratch, cause
 from tidegate.engine.relations import stored_rows
 from tidegate.ledger.records import Outcome, Result
 from tidegate.project import rules
-from tidegate.project.rules import Rule, Severity
+from tidegate.project.rules import PARTITION_VARIABLE, Rule, Severity
 from tidegate.project.tables import Load
 from tidegate.rules import drift_rules
 from tidegate.rules.findings import Finding, Subject, judge_count, skipped
@@ -27,12 +27,16 @@ class Judge:
 
     scratch: Scratch
     store: Store | None = None
+    # By rule, after each call of `results`: a query for the rows without which it would pass.
+    at_fault: dict[str, str] = field(default_factory=dict)
     _measures: dict[object, drift_rules.Measure] = field(default_factory=dict)
 
     def results(
         self, subject: Subject, chosen: Sequence[Rule] | None = None, around: Surroundings | None = None
     ) -> list[Result]:
         chosen = subject.table.rules if chosen is None else chosen
+        around = around or Surroundings()
+        self.at_fault.clear()
         excused = {rule.id: reason for rule in chosen if (reason := _excuse(rule, subject, around))}
         scanned = [rule for rule in chosen if isinstance(rule.test, rules.RowTest) and rule.id not in excused]
         total, counts = self._scan(subject, scanned)
@@ -41,11 +45,11 @@ class Judge:
             if rule.id in excused:
                 return skipped(excused[rule.id])
             if not isinstance(rule.test, rules.RowTest):
-                return self._find(subject, rule, total, around or Surroundings())
+                return self._find(subject, rule, total, around)
             count = counts[rule.id] if counts else self.scratch.row(scan_query(subject, [rule]))[1]
             return judge_rows(self.scratch, subject, rule, count, total)
 
-        return [self._result(rule, find) for rule in chosen]
+        return [self.result(rule, find) for rule in chosen]
 
     def _scan(self, subject: Subject, scanned: list[Rule]) -> tuple[int, dict[str, int]]:
         try:
@@ -55,10 +59,12 @@ class Judge:
             return self.scratch.row(scan_query(subject, []))[0], {}
         return total, {rule.id: count for rule, count in zip(scanned, counts, strict=True)}
 
-    def _result(self, rule: Rule, find: Callable[[Rule], Finding]) -> Result:
+    def result(self, rule: Rule, find: Callable[[Rule], Finding]) -> Result:
         failing = None
         try:
             finding = find(rule)
+            if finding.failing:
+                self.at_fault[rule.id] = finding.at_fault or finding.failing
             if finding.failing and self.store:
                 failing = self.keep(finding.failing)
         except duckdb.Error as error:
@@ -99,6 +105,12 @@ class Judge:
                 listed = ", ".join(map(prose.quoted, new[:10]))
                 message = f"{prose.count(len(new), 'column')} outside the contract, left out: {listed}"
                 return Finding(Outcome.FAILED, message) if new else Finding(Outcome.PASSED)
+            case rules.SameTypes():
+                changes = [
+                    f"{name} is {found.lower()}, where the contract says {subject.table.column(name).type.lower()}"
+                    for name, found in subject.reading.retyped
+                ]
+                return Finding(Outcome.FAILED, " and ".join(changes)) if changes else Finding(Outcome.PASSED)
             case rules.RowCount():
                 finding = replace(judge_count(rule, total, total), failed_rows=0)
                 message = f"it has {prose.count(total, 'row')}, where the rule asks for {finding.expected}"
@@ -126,18 +138,23 @@ class Judge:
     def _drift(self, subject: Subject, rule: Rule, around: Surroundings) -> Finding:
         assert self.store and isinstance(rule.test, rules.Drift)
         store, table = self.store, replace(subject.table, load=Load.APPEND)
-        earlier = []
-        for files in around.baselines[rule.id].values():
-            key = (files, rule.test.statistic, rule.column)
+        baseline, statistic = around.baselines[rule.id], rule.test.statistic
+        if baseline.excused:
+            return Finding(Outcome.PASSED, "the partition is skipped, or off the calendar")
+
+        def measured(files: tuple[str, ...]) -> drift_rules.Measure:
+            key = (files, statistic, rule.column)
             if key not in self._measures:
                 self._measures[key] = drift_rules.measure(self.scratch, rule, stored_rows(table, store.paths(files)))
-            earlier.append(self._measures[key])
+            return self._measures[key]
+
+        earlier = [[measured(files) for files in period.values()] for period in (baseline.recent, baseline.pinned)]
         siblings = stored_rows(table, store.paths(part.rows for part in around.siblings))
         partition = f"(select {sql.names(table.column_names)} from {subject.relation} union all from {siblings})"
-        return drift_rules.judge_drift(rule, drift_rules.measure(self.scratch, rule, partition), earlier)
+        return drift_rules.judge_drift(rule, drift_rules.measure(self.scratch, rule, partition), *earlier)
 
 
-def _excuse(rule: Rule, subject: Subject, around: Surroundings | None) -> str | None:
+def _excuse(rule: Rule, subject: Subject, around: Surroundings) -> str | None:
     """Return why a rule cannot be run on these rows, if it cannot."""
     if isinstance(rule.test, rules.Unsupported):
         return rule.test.reason
@@ -150,8 +167,12 @@ def _excuse(rule: Rule, subject: Subject, around: Surroundings | None) -> str | 
             return f"the column {other.column} is absent"
     if isinstance(rule.test, rules.InPartition) and subject.partition is None:
         return "the file's partition is not known"
-    if around is None and isinstance(rule.test, rules.Drift):
+    if isinstance(rule.test, rules.Query) and subject.partition is None and PARTITION_VARIABLE in rule.test.statement:
+        return "the file's partition is not known"
+    if isinstance(rule.test, rules.Drift) and rule.id not in around.baselines:
         return "it needs earlier partitions"
-    if around is None and (others := [name for name in rule.other_tables if name != subject.table.name]):
+    if isinstance(rule.test, rules.Reconcile):
+        return "it needs the source system"
+    if others := [name for name in rule.other_tables if name != subject.table.name and name not in around.tables]:
         return f"it needs the table {', '.join(others)}"
     return None

@@ -50,12 +50,16 @@ def judge_unique(
     if finding.outcome is Outcome.PASSED:
         return finding
     failing = f"select own.* from {own} own semi join {repeated} other on {equal}"
-    example = first_example(scratch, subject, failing, [sql.name(name) for name in columns])
+    # A key's surplus is counted from its last row, which leaves the first unless another batch holds it already.
+    own_key = ", ".join(sql.name("own", name) for name in columns)
+    from_last = f"row_number() over (partition by {own_key} order by own.{sql.LINE} desc)"
+    at_fault = f"select own.* from {own} own join {repeated} other on {equal} qualify {from_last} <= other.{_POSITION}"
+    example = first_example(scratch, subject, at_fault, [sql.name(name) for name in columns])
     elsewhere = "" if holder is None else f", already held by {peers[holder].name}"
     message = (
         f"{' + '.join(columns)} has {prose.count(count, 'duplicate')}{example}{elsewhere}{against_threshold(finding)}"
     )
-    return replace(finding, message=message, failing=failing if count else None)
+    return replace(finding, message=message, failing=failing if count else None, at_fault=at_fault)
 
 
 def judge_reference(scratch: Scratch, subject: Subject, rule: Rule, total: int, target: str) -> Finding:

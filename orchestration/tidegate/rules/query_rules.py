@@ -9,7 +9,8 @@ import duckdb
 from tidegate import prose, sql
 from tidegate.engine.database import Scratch
 from tidegate.ledger.records import Outcome
-from tidegate.project.rules import Query, Rule
+from tidegate.project.partitions import Grain
+from tidegate.project.rules import PARTITION_VARIABLE, Query, Rule
 from tidegate.rules.findings import Finding, Subject, number
 
 _COUNTS_ROWS = re.compile(r"\s*select\s+count\(\s*(\*|1)\s*\)(\s+(as\s+)?\w+)??\s+from\b", re.IGNORECASE)
@@ -28,6 +29,7 @@ def judge_query(scratch: Scratch, subject: Subject, rule: Rule, tables: Mapping[
     def bound(statement: str, columns: str) -> str:
         return with_tables(statement, {**tables, subject.table.name: f"(select {columns} from {subject.relation})"})
 
+    scratch.run(f"set variable {PARTITION_VARIABLE} = {_partition_value(subject)}")
     rows = scratch.rows(bound(rule.test.statement, own) + " limit 2")
     value = rows[0][0] if len(rows) == 1 and len(rows[0]) == 1 else None
     if not isinstance(value, int | float | Decimal) or value != value:
@@ -43,6 +45,14 @@ def judge_query(scratch: Scratch, subject: Subject, rule: Rule, tables: Mapping[
         failing = counted if _counts(scratch, counted) == measured else None
     failed_rows = int(measured) if failing else 0
     return Finding(Outcome.FAILED, message, str(rule.threshold), number(measured), failed_rows, failing)
+
+
+def _partition_value(subject: Subject) -> str:
+    """`{partition}` is the partition's first day, or its hour."""
+    grain = subject.table.grain
+    if not grain or not subject.partition:
+        return "null"
+    return f"timestamp {sql.text(str(grain.start(subject.partition)))}" + ("" if grain is Grain.HOUR else "::date")
 
 
 def _counts(scratch: Scratch, query: str) -> int | None:

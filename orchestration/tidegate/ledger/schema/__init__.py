@@ -51,6 +51,9 @@ batches = Table(
     Column("caveat", Text),
     Column("found_bad", Boolean, nullable=False),
     Column("rejected", Text),
+    *texts("contract_version"),
+    Column("newest_at", Moment),
+    Column("accepted_at", Moment),
     Column("rejected_count", BigInteger, nullable=False),
     Index(None, "feed", "partition"),
 )

@@ -117,7 +117,9 @@ def _product(node: str, tests: list[str], owners: dict[str, Table], graph: Graph
     table = owners[node]
     # A model has no reason to leave out a column that its contract promises.
     strict = tuple(
-        replace(rule, severity=Severity.ERROR) if isinstance(rule.test, rules.Present) else rule for rule in table.rules
+        replace(rule, severity=Severity.ERROR) if isinstance(rule.test, rules.Present) else rule
+        for rule in table.rules
+        if not isinstance(rule.test, rules.SameTypes)
     )
     return Product(
         table=replace(table, rules=strict, landing=None, load=Load.APPEND),

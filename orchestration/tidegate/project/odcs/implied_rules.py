@@ -1,11 +1,13 @@
 """The rules that a schema states without a `quality` entry: columns, types, keys, ranges and relationships."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 from tidegate.project import rules
 from tidegate.project.documents import Node
 from tidegate.project.odcs.columns import literal
+from tidegate.project.odcs.options import RejectionOptions, custom_properties, read_options
 from tidegate.project.odcs.statements import read_pattern
 from tidegate.project.rules import Rule, Severity
 from tidegate.project.tables import Column, Load, Table
@@ -26,6 +28,12 @@ _DESCRIPTIVE = ("timezone", "defaultTimezone", "format")
 
 
 def column_rules(node: Node, column: Column, table: Table) -> Iterator[Rule]:
+    rejection = read_options(RejectionOptions, custom_properties(node), node).rejection()
+    for rule in _column_rules(node, column, table):
+        yield replace(rule, rejection=rejection) if rule.fails_by_row else rule
+
+
+def _column_rules(node: Node, column: Column, table: Table) -> Iterator[Rule]:
     def rule(name: str, test: rules.Test, severity: Severity = Severity.ERROR) -> Rule:
         return Rule(f"{column.name}.{name}", test, column.name, severity, line=node[name].line)
 
@@ -77,6 +85,7 @@ def _option_test(key: str, option: Node, options: Node, column: Column) -> rules
 
 def table_rules(node: Node, table: Table) -> Iterator[Rule]:
     yield Rule("no_new_columns", rules.NoNewColumns(), severity=Severity.INFO, line=node.line)
+    yield Rule("same_types", rules.SameTypes(), severity=Severity.INFO, line=node.line)
     if table.key:
         nullable = tuple(name for name in table.key if not table.column(name).required)
         column = table.key[0] if len(table.key) == 1 else None

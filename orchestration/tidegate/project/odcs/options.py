@@ -1,6 +1,7 @@
 """Tidegate's extras, which a contract keeps in `customProperties`."""
 
-from typing import Annotated, Literal
+from decimal import Decimal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
@@ -8,7 +9,8 @@ from pydantic.alias_generators import to_camel
 from tidegate.errors import nearest
 from tidegate.project.documents import Model, Node, Problems, read_model
 from tidegate.project.partitions import Grain
-from tidegate.project.settings import known_zone
+from tidegate.project.rules import Rejection
+from tidegate.project.settings import Day, known_zone
 from tidegate.project.tables import Load
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
@@ -23,7 +25,32 @@ class WindowOptions(Options):
     after: int = Field(default=0, ge=0, le=10_000, strict=True)
 
 
+class CalendarOptions(Options):
+    weekdays: tuple[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], ...] | None = None
+    holidays: tuple[Day, ...] = ()
+
+
+class ExtractOptions(Options):
+    database: str | None = None
+    query: str | None = None
+    lookback: int = Field(default=1, ge=0, strict=True)
+
+
+class RejectionOptions(Options):
+    on_failure: Literal["quarantine", "rejectRows"] = "quarantine"
+    max_rejected_rows: int = Field(default=1000, ge=1, strict=True)
+    max_rejected_percent: float = Field(default=1, gt=0, le=100, strict=True)
+
+    def rejection(self) -> Rejection | None:
+        return Rejection(self.max_rejected_rows, self.max_rejected_percent) if self.on_failure == "rejectRows" else None
+
+
 class TableOptions(Options):
+    calendar: CalendarOptions = CalendarOptions()
+    service_window: int = Field(default=90, ge=1, strict=True)
+    extract: ExtractOptions | None = None
+    accept_until: Day | None = None
+    reconcile: dict[str, Any] = Field(default_factory=dict)
     grain: Grain | None = None
     load: Load | None = None
     input_window: WindowOptions | None = None
@@ -31,13 +58,32 @@ class TableOptions(Options):
     version_policy: Literal["replace"] = "replace"
 
 
-class ColumnOptions(Options):
+class ColumnOptions(RejectionOptions):
     aliases: Texts = ()
     formats: Texts = ()
     default_timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
 
 
+class PinnedOptions(Options):
+    first: str = Field(alias="from")
+    last: str = Field(alias="to")
+    tolerance: float | None = Field(default=None, ge=0, strict=True)
+
+
+class ControlOptions(Options):
+    database: str | None = None
+    query: str | None = None
+    file: str | None = None
+
+
+class ReconcileOptions(Options):
+    reconcile: ControlOptions
+    sums: Texts = ()
+    tolerance: Decimal = Field(default=Decimal(0), ge=0)
+
+
 class DriftOptions(Options):
+    pinned: PinnedOptions | None = None
     drift: Literal["shares", "nulls", "rows", "mean"]
     tolerance: float = Field(ge=0, strict=True)
     baseline: int = Field(ge=3, strict=True)

@@ -1,14 +1,14 @@
-"""A `quality` entry as a rule: library metrics, SQL, and Tidegate's own drift rules."""
+"""A `quality` entry as a rule: a library metric, SQL, or one of Tidegate's own."""
 
 from decimal import Decimal
 
 from tidegate.errors import suggest
 from tidegate.project import rules
-from tidegate.project.documents import Node, read_model
+from tidegate.project.documents import Node
 from tidegate.project.odcs.columns import literal
-from tidegate.project.odcs.options import DriftOptions
+from tidegate.project.odcs.options import RejectionOptions, custom_properties, read_options
+from tidegate.project.odcs.own_rules import own_rule
 from tidegate.project.odcs.statements import read_pattern, read_statement
-from tidegate.project.partitions import Grain
 from tidegate.project.rules import OPERATORS, SEVERITY_WORDS, Rule, Severity, Threshold
 from tidegate.project.tables import Column, Table
 
@@ -32,8 +32,7 @@ def quality_rule(node: Node, table: Table, column: Column | None) -> Rule:
         name, threshold = "sql", _threshold(node, percent=False)
         test = rules.Query(*read_statement(node["query"], table.name, column.name if column else None))
     elif kind == "custom" and node["engine"].text.lower() == "tidegate":
-        test = _drift(node["implementation"], table, column)
-        name = f"drift.{test.statistic}"
+        name, test = own_rule(node["implementation"], table, column)
     elif kind == "custom":
         name, test = "custom", rules.Unsupported(f"it is written for the engine {node['engine'].text}")
     elif metric := (node["metric"] or node["rule"]).text:
@@ -42,15 +41,22 @@ def quality_rule(node: Node, table: Table, column: Column | None) -> Rule:
             threshold = _threshold(node, percent=_in_percent(node["unit"], test))
     else:
         name, test, severity = "text", rules.Unsupported("it is a description, with nothing to run"), Severity.INFO
-    return Rule(
+    properties = custom_properties(node)
+    rule = Rule(
         id=(node["id"] or node["name"]).text or (f"{column.name}.{name}" if column else name),
         test=test,
         column=column.name if column else None,
         severity=severity,
         threshold=threshold,
         dimension=node["dimension"].value,
+        rejection=read_options(RejectionOptions, properties, node).rejection(),
         line=node.line,
     )
+    if rule.rejection and not rule.fails_by_row:
+        raise properties["onFailure"].error(
+            f"{rule.id} judges the batch as a whole, not its rows.", "Remove onFailure."
+        )
+    return rule
 
 
 def _severity(node: Node) -> Severity:
@@ -124,16 +130,3 @@ def _duplicates(node: Node, table: Table, column: Column | None) -> rules.Unique
         return rules.Unique((column.name,))
     names = tuple(entry.text for entry in listed) or table.column_names
     return rules.Unique(names, nullable=names if len(names) > 1 else ())
-
-
-def _drift(node: Node, table: Table, column: Column | None) -> rules.Drift:
-    options = read_model(DriftOptions, node, node.value)
-    if table.grain is None:
-        raise node.error(f"{table.name} has no partitions to compare.", "Partition it, or remove the drift rule.")
-    if options.drift != "rows" and column is None:
-        raise node.error(f"Drift in {options.drift} is measured on one column.", "Move the rule under that column.")
-    if options.drift == "mean" and column and not column.is_numeric:
-        raise node.error(f"{column.name} is no number, so it has no mean.", "Use `shares` or `nulls`.")
-    if options.by and table.grain not in (Grain.DAY, Grain.HOUR):
-        raise node["by"].error(f"A {table.grain} has no weekday.", "Remove `by`.")
-    return rules.Drift(options.drift, options.tolerance, options.baseline, by_weekday=options.by is not None)

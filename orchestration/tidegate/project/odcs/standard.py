@@ -48,7 +48,7 @@ def hold_to_standard(document: Node) -> None:
         found = f"apiVersion {version.text} is not supported." if version else "apiVersion is missing."
         raise version.error(found, f"Use one of {', '.join(VERSIONS)}.")
     instance = _as_latest(document.value) if version.value.startswith("v3.0") else document.value
-    errors = list(_validator().iter_errors(instance))
+    errors = list(_validator().iter_errors(_with_types(instance)))
     # A mistake makes every key around it count as unevaluated, so only the innermost such error is real.
     real = [error for error in errors if not (_unevaluated(error) and _explained_by_another(error, errors))]
     if errors:
@@ -69,6 +69,21 @@ def _as_latest(value: Any) -> Any:
         for key, item in value.items()
         if not (key.startswith("exclusiveM") and isinstance(item, bool))
     }
+
+
+def _with_types(value: Any) -> Any:
+    """The standard lets a column go without a logicalType, but its schema then demands the options of every type."""
+    if isinstance(value, list):
+        return [_with_types(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    filled = {key: _with_types(item) for key, item in value.items()}
+    for column in filled["properties"] if isinstance(filled.get("properties"), list) else ():
+        if isinstance(column, dict):
+            column.setdefault(
+                "logicalType", "object" if "properties" in column else "array" if "items" in column else "boolean"
+            )
+    return filled
 
 
 def _keyword(error: Any) -> str:

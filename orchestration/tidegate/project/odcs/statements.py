@@ -9,6 +9,7 @@ import duckdb
 
 from tidegate import sql
 from tidegate.project.documents import Node
+from tidegate.project.rules import PARTITION_VARIABLE
 
 # Any other table function could read a file or the network.
 _TABLE_FUNCTIONS = ("range", "generate_series", "unnest", "json_each")
@@ -35,7 +36,9 @@ def read_statement(node: Node, table: str, column: str | None) -> tuple[str, tup
         return sql.name(name)
 
     placeholder = r"(\"?)\$?\{(object|table|model|property|column|field)\}\1"
-    statement = re.sub(placeholder, fill, node.text)
+    statement = re.sub(
+        r"('?)\$?\{partition\}\1", f"getvariable('{PARTITION_VARIABLE}')", re.sub(placeholder, fill, node.text)
+    )
     tokens = duckdb.tokenize(statement)
     if tokens and statement.encode()[tokens[-1][0] :].startswith(b";"):
         statement = statement.encode()[: tokens[-1][0]].decode()

@@ -1,0 +1,153 @@
+"""Reads a batch's original bytes, and holds them to its contract. It writes to the store, and never to the ledger."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from tidegate import clock, sql
+from tidegate.intake.reconciling import reconcile
+from tidegate.intake.standing import Standing
+from tidegate.ledger import audits
+from tidegate.ledger.audits import Audit
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, Outcome, Result
+from tidegate.project.rules import READABLE, Group, Reconcile, Severity, Typed, Unique
+from tidegate.project.tables import Table
+from tidegate.readers.conform import conform
+from tidegate.readers.files import read_file
+from tidegate.readers.reading import Reading, UnreadableFile
+from tidegate.rules.findings import Subject
+from tidegate.rules.judge import Judge
+from tidegate.rules.rejecting import Sifted, sift
+from tidegate.rules.surroundings import Surroundings
+
+_READABLE = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.PASSED)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    started: datetime
+    audit: Audit
+    contract_version: str
+    rows: str | None = None
+    row_count: int | None = None
+    rejected: str | None = None
+    rejected_count: int = 0
+    newest_at: datetime | None = None
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        return self.audit.results
+
+
+def examine(
+    context: Context,
+    judge: Judge,
+    batch: Batch,
+    standing: Standing,
+    *,
+    reject_all: bool = False,
+    ask_source: bool = True,
+) -> Judgement:
+    """Try the current contract, then each older version that is still accepted. If all fail, report the first."""
+    judgements = []
+    for table, around in standing.versions:
+        with judge.scratch.tidied():
+            judgements.append(_Examination(context, judge, batch, standing, table).run(around, reject_all, ask_source))
+        if not any(result.blocks for result in judgements[-1].results):
+            return judgements[-1]
+    return judgements[0]
+
+
+@dataclass(frozen=True)
+class _Examination:
+    context: Context
+    judge: Judge
+    batch: Batch
+    standing: Standing
+    table: Table
+
+    def run(self, around: Surroundings, reject_all: bool, ask_source: bool) -> Judgement:
+        started, store, space = clock.now(), self.context.store, self.judge.scratch
+        try:
+            sifted = self._sift(around, reject_all, ask_source)
+            if self.table is not self.standing.versions[0][0]:
+                sifted = self._as_current(sifted)
+        except UnreadableFile as error:
+            unreadable = replace(_READABLE, outcome=Outcome.FAILED, message=str(error).rstrip("."))
+            return Judgement(
+                started, audits.prepare(store, self.standing.context, [unreadable]), self.table.contract_version
+            )
+        typed = space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {sifted.kept.relation}")
+        count, newest = space.row(
+            f"select count(*), {self._newest(sifted.kept.table)} from {sql.read_parquet([typed])}"
+        )
+        return Judgement(
+            started,
+            audits.prepare(store, self.standing.context, [_READABLE, *sifted.results]),
+            self.table.contract_version,
+            store.put("batches", typed, ".parquet"),
+            count,
+            self.judge.keep(sifted.rejected) if sifted.rejected else None,
+            sifted.rejected_count,
+            # A row dated in the future must not make the feed look fresh until then.
+            min(newest.replace(tzinfo=UTC), self.batch.landed_at) if isinstance(newest, datetime) else None,
+        )
+
+    def _sift(self, around: Surroundings, reject_all: bool, ask_source: bool) -> Sifted:
+        table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
+        assert table.landing
+        reading = read_file(
+            self.judge.scratch,
+            self.context.store.path(batch.original),
+            table,
+            name=batch.name,
+            format=table.landing.format,
+            partition=batch.partition or None,
+            timezone=timezone,
+        )
+        controls = [rule for rule in table.rules if ask_source and isinstance(rule.test, Reconcile)]
+        subject = Subject(table, reading, batch.name, batch.partition, timezone)
+        sifted = sift(
+            self.judge, subject, [rule for rule in table.rules if rule not in controls], around, reject_all=reject_all
+        )
+        # The source counted the rejected rows too.
+        reconciled = [
+            reconcile(
+                self.context,
+                self.judge,
+                table,
+                rule,
+                batch.partition,
+                batch.name,
+                reading.relation,
+                self.standing.received,
+            )
+            for rule in controls
+        ]
+        return replace(sifted, results=sifted.results + reconciled)
+
+    def _as_current(self, sifted: Sifted) -> Sifted:
+        """Models see one table, so older rows take the current columns, and must fit its types and keys."""
+        current, around = self.standing.versions[0]
+        space = self.judge.scratch
+        rows = sql.read_parquet([space.write_parquet(f"from {sifted.kept.relation}")])
+        converted = f"(select * exclude ({sql.LINE}) from {conform(space, rows, current).relation})"
+        lines = f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)"
+        kept = replace(sifted.kept, table=current, reading=Reading(lines))
+        fitting = [rule for rule in current.rules if isinstance(rule.test, Typed | Unique)]
+        misfits = {result.rule: result for result in self.judge.results(kept, fitting, around) if result.blocks}
+        return replace(
+            sifted, kept=kept, results=[*(r for r in sifted.results if r.rule not in misfits), *misfits.values()]
+        )
+
+    def _newest(self, table: Table) -> str:
+        """Return SQL for the newest row's time in UTC. A date counts as its day's end."""
+        if table.service.age_column is None:
+            return "null"
+        column = table.column(table.service.age_column)
+        newest = f"max({sql.name(column.name)})"
+        if column.type == "DATE":
+            newest = f"timezone({sql.text(self.context.project.calendar.timezone)}, ({newest} + 1)::timestamp)"
+        elif column.type == "TIMESTAMP":
+            newest = f"timezone({sql.text(column.timezone)}, {newest})"
+        return f"timezone('UTC', {newest})"

@@ -1,0 +1,40 @@
+"""The contracts as they were at a git reference."""
+
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate.errors import InvalidProject, TidegateError
+from tidegate.project.documents import Problems
+from tidegate.project.odcs.linking import read_tables
+from tidegate.project.settings import Home
+from tidegate.project.tables import Table
+
+
+def tables_at(home: Home, reference: str) -> dict[str, Table]:
+    folder = home.path(home.settings.contracts)
+    commit = (
+        _git(folder, reference, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}").decode().strip()
+    )
+    names = _git(folder, reference, "ls-tree", "-r", "-z", "--name-only", commit).decode().split("\0")
+    problems = Problems()
+    files = {
+        name: _git(folder, reference, "cat-file", "blob", f"{commit}:./{name}")
+        for name in names
+        if name.endswith((".yaml", ".yml"))
+    }
+    tables = read_tables({home.shown(folder / name): content for name, content in files.items()}, problems)
+    if errors := [replace(problem, file=f"{reference}:{problem.file}") for problem in problems if not problem.warning]:
+        raise InvalidProject(errors)
+    return tables
+
+
+def _git(folder: Path, reference: str, *arguments: str) -> bytes:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
+    except FileNotFoundError:
+        raise TidegateError("Comparing with a git reference needs git. Install it.") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip()
+        raise TidegateError(f"git cannot read {reference} ({said}). Name a branch, tag or commit that is fetched.")
+    return done.stdout

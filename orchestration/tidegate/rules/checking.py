@@ -1,0 +1,104 @@
+"""Files against one contract, with no project: what a producer runs before sending."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tidegate import clock, sql
+from tidegate.engine.database import scratch
+from tidegate.errors import TidegateError, suggest
+from tidegate.ledger.records import Outcome, Result
+from tidegate.project.documents import Problems
+from tidegate.project.landing_paths import PathPattern
+from tidegate.project.odcs.contracts import read_contract
+from tidegate.project.odcs.linking import link
+from tidegate.project.partitions import Grain
+from tidegate.project.rules import READABLE, Group, Severity
+from tidegate.project.tables import Table
+from tidegate.readers.files import read_file
+from tidegate.readers.reading import UnreadableFile
+from tidegate.rules.findings import Subject
+from tidegate.rules.judge import Judge
+from tidegate.rules.rejecting import sift
+from tidegate.rules.surroundings import Part, Surroundings, peers_of
+from tidegate.store.files import Store
+
+
+@dataclass(frozen=True)
+class Checked:
+    file: str
+    rows: int
+    results: list[Result]
+    readable: bool = True
+
+    @property
+    def passed(self) -> bool:
+        """A skipped rule is said aloud, and is left to the project that can run it."""
+        return not any(result.blocks and result.outcome is not Outcome.SKIPPED for result in self.results)
+
+
+def read_tables(contract: Path) -> dict[str, Table]:
+    problems = Problems()
+    read = read_contract(contract.read_bytes(), str(contract), problems)
+    problems.raise_errors()
+    # Other contracts are not here, so rules that name their tables stay as written, and are skipped.
+    tables = link([replace(read, tables=tuple(replace(table, accept_until=None) for table in read.tables))], Problems())
+    if not tables:
+        raise TidegateError(f"{contract} describes no table. Add one under `schema`.")
+    return tables
+
+
+def table_for(tables: dict[str, Table], path: Path, named: str | None) -> Table:
+    if named and named not in tables:
+        raise TidegateError(f"The contract has no table {named}. {suggest(named, tables)}")
+    fitting = (
+        [named]
+        if named
+        else [name for name in tables if len(tables) == 1 or name in (path.name.partition(".")[0], path.parent.name)]
+    )
+    if len(fitting) != 1:
+        raise TidegateError(f"The contract describes {', '.join(tables)}. Say which {path.name} holds, with --table.")
+    if not tables[fitting[0]].columns:
+        raise TidegateError(f"{fitting[0]} has no columns in the contract. List them under `properties`.")
+    return tables[fitting[0]]
+
+
+def _partition_in_name(table: Table, path: Path) -> str | None:
+    if not table.grain or not table.landing:
+        return None
+    pattern, parts = PathPattern(table.landing.path, table.grain), path.absolute().parts
+    for name in ("/".join(parts[-count:]) for count in range(1, len(parts))):
+        try:
+            if pattern.has_partition and pattern.matches(name):
+                return pattern.partition(name)
+        except ValueError:
+            break
+    return None
+
+
+def check(files: Sequence[tuple[Path, Table]], partition: str | None, timezone: str) -> Iterator[Checked]:
+    """Judge each file as a batch. Keys must also be unique across the files, as they must in the project."""
+    earlier: dict[str, list[Part]] = {}
+    with scratch() as space:
+        judge = Judge(space, Store(space.folder / "store") if len(files) > 1 else None)
+        for position, (path, table) in enumerate(files):
+            known, grain = partition or _partition_in_name(table, path), table.grain or Grain.DAY
+            # Where the partition is unknown, a column that is filled from it still needs a value, and one of its own.
+            key = (known or grain.shift(grain.key(clock.now()), -position)) if table.grain else ""
+            try:
+                own_format = table.landing.format if table.landing and not path.suffix else None
+                reading = read_file(
+                    space, path, table, name=str(path), format=own_format, partition=key or None, timezone=timezone
+                )
+            except UnreadableFile as error:
+                unreadable = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.ERRORED, message=str(error))
+                yield Checked(str(path), 0, [unreadable], readable=False)
+                continue
+            around = Surroundings(peers=peers_of(table, key, earlier.get(table.name, [])))
+            sifted = sift(
+                judge, Subject(table, reading, path.name, known, timezone), table.rules, around, reject_all=False
+            )
+            if judge.store:
+                rows = judge.keep(f"select * exclude ({sql.MISTYPED}) from {sifted.kept.relation}")
+                earlier.setdefault(table.name, []).append(Part(key, rows, path.name))
+            yield Checked(str(path), space.value(f"select count(*) from {reading.relation}"), sifted.results)

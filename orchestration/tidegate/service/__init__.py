@@ -1,0 +1,1 @@
+"""Service levels: measuring them, and noticing a miss when it happens."""
