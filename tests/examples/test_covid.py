@@ -129,7 +129,6 @@ def test_lesser_faults_are_recorded_and_do_not_block(project, runs, name, rule, 
 def test_replay_flags_the_rename_and_the_jump_and_nothing_in_february(project, runs):
     breaches = Shop(project).json("replay")["breaches"]
     flagged = {(each["partition"], result["rule"]) for each in breaches for result in each["results"]}
-    print(sorted(flagged))
     assert {("2020-03-11", "country-mix"), ("2020-03-22", "row-count")} <= flagged
     assert not [partition for partition, _ in flagged if partition.startswith("2020-02")]
 
