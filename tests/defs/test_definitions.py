@@ -1,6 +1,7 @@
 import dagster as dg
 import pytest
 
+from tests.delivery.consumers import declare
 from tests.harness import day
 from tidegate.defs.factory import build_definitions
 
@@ -135,3 +136,25 @@ def test_runs_from_the_command_line_are_in_the_instance(shop):
         ]
         assert not instance.telemetry_enabled
     assert shop.json("history")["releases"][-1]["run"] == runs[1].run_id
+
+
+def test_every_copy_has_a_check_and_verify_is_a_scheduled_job(shop):
+    declare(shop, plan={"copy": "plan.csv", "managed": False}, board={"query": "from takings"})
+    shop.write("plan.csv", shop.read("exports/takings.csv"))
+    shop.land(4, 40)
+    definitions = build_definitions(shop.root)
+    dg.Definitions.validate_loadable(definitions)
+
+    def outcomes(result):
+        checks = [each for each in result.get_asset_check_evaluations() if each.check_name == "matches_published"]
+        return {each.asset_key.path[-1]: (each.passed, each.description) for each in checks}
+
+    good, old = (True, "Release 2: matches"), (False, "Release 2: gap, it holds release 1")
+    ran = definitions.resolve_job_def("guarded_run").execute_in_process(partition_key=day(4))
+    assert outcomes(ran) == {"ledger_sheet": good}
+    job = definitions.resolve_schedule_def("daily_verification").job_name
+    verified = definitions.resolve_job_def(job).execute_in_process(raise_on_error=False)
+    assert (verified.success, outcomes(verified)) == (False, {"ledger_sheet": good, "plan": old, "board": good})
+    keys = {dg.AssetCheckKey(dg.AssetKey(["copies", name]), "matches_published") for name in ("plan", "ledger_sheet")}
+    alone = definitions.resolve_implicit_global_asset_job_def().get_subset(asset_check_selection=keys)
+    assert outcomes(alone.execute_in_process(partition_key=day(4))) == {"ledger_sheet": good, "plan": old}

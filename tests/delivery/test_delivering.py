@@ -49,4 +49,4 @@ def test_an_old_delivery_cannot_overwrite_a_newer_one(shop, monkeypatch):
     monkeypatch.setattr(type(shop.root), "replace", overtaken)
     assert delivering.drain(context) == []
     assert shop.read(COPY) == "day,town,total\n"
-    assert [path.name for path in (shop.root / "exports").iterdir()] == ["takings.csv"]
+    assert {path.name for path in (shop.root / "exports").iterdir()} == {"takings.csv", "takings.csv.labels.json"}

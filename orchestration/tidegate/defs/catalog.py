@@ -9,18 +9,19 @@ from dagster_dbt import DagsterDbtTranslator, build_dbt_asset_specs
 
 from tidegate.defs.partitioning import partitions_of
 from tidegate.delivery.targets import WAREHOUSE
+from tidegate.project.copies import Copy
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.project.rules import GROUP_DESCRIPTIONS, Group, Severity
 from tidegate.project.tables import Table
 
-GATE_CHECK = "gate"
+GATE_CHECK, COPY_CHECK = "gate", "matches_published"
 
 
 @dataclass(frozen=True)
 class Catalog:
     built: list[dg.AssetSpec]
-    # Copies that their owners write.
+    # Copies that their owners write, and consumers that have only a query.
     external: list[dg.AssetSpec]
     checks: list[dg.AssetCheckSpec]
     # The keys of feeds and products, of the dbt nodes between them, and of the files that Tidegate delivers.
@@ -28,6 +29,8 @@ class Catalog:
     models: dict[str, dg.AssetKey]
     targets: dict[str, dg.AssetKey]
     grains: dict[dg.AssetKey, Grain | None]
+    # The keys of all copies and consumers, managed or not.
+    copies: dict[str, dg.AssetKey]
 
 
 def read_catalog(project: Project, manifest: dict[str, Any]) -> Catalog:
@@ -63,11 +66,21 @@ def read_catalog(project: Project, manifest: dict[str, Any]) -> Catalog:
     return Catalog(
         built=[*built, *managed.values()],
         external=[spec for name, spec in copies.items() if name not in managed],
-        checks=[spec for name, key in tables.items() for spec in _checks(project, name, key)],
+        checks=[
+            *(spec for name, key in tables.items() for spec in _checks(project, name, key)),
+            *(copy_check_spec(spec.key) for name, spec in managed.items() if name != WAREHOUSE),
+        ],
         tables=tables,
         models=models,
         targets={name: spec.key for name, spec in managed.items()},
         grains=grains,
+        copies={name: copies[name].key for name in project.copies},
+    )
+
+
+def copy_check_spec(key: dg.AssetKey) -> dg.AssetCheckSpec:
+    return dg.AssetCheckSpec(
+        COPY_CHECK, asset=key, description="The real copy holds what is published, and its consumer's query works."
     )
 
 
@@ -111,14 +124,20 @@ def _describe(spec: dg.AssetSpec, project: Project, table: Table, group: str) ->
     )
 
 
+def _kept_by(copy: Copy) -> str:
+    if not copy.target:
+        return "Known only by its query."
+    return "Written by Tidegate." if copy.managed else "Written by its owner."
+
+
 def _copies(project: Project, tables: dict[str, dg.AssetKey]) -> dict[str, dg.AssetSpec]:
     specs = {
         name: dg.AssetSpec(
             ["copies", re.sub(r"\W", "_", name, flags=re.ASCII)],
-            deps=[tables[copy.product]],
-            description=copy.description or f"{'Written by Tidegate' if copy.managed else 'Written by its owner'}.",
+            deps=[tables[product] for product in copy.products],
+            description=copy.description or _kept_by(copy),
             owners=_owners(copy.owner),
-            metadata={"dagster/uri": copy.target},
+            metadata={"dagster/uri": copy.target} if copy.target else {},
             group_name="copies",
             skippable=copy.managed,
         )

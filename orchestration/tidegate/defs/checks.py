@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import dagster as dg
 
 from tidegate import prose
-from tidegate.defs.catalog import GATE_CHECK
+from tidegate.defs.catalog import COPY_CHECK, GATE_CHECK
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Outcome, Result
 from tidegate.pipeline import wording
 from tidegate.pipeline.evidence import failing_rows
 from tidegate.project.rules import Group, Severity
 from tidegate.publishing.gate import Verdict
+from tidegate.verify.findings import Verification
 
 _MOST_ROWS = 25
 _MOST_FINDINGS = 100
@@ -102,3 +103,19 @@ def gate_check(context: Context, key: dg.AssetKey, verdicts: Sequence[Verdict]) 
         else "Open",
         metadata={"reasons": _table(rows)} if refused else {},
     )
+
+
+def copy_checks(keys: Mapping[str, dg.AssetKey], verification: Verification) -> Iterator[dg.AssetCheckResult]:
+    for name, key in keys.items():
+        found = [each for each in verification.findings if each.subject == name and each.boundary.is_a_consumers]
+        if not found:
+            continue
+        outcome = next((each.outcome for each in found if each.fails), found[0].outcome)
+        older = next((each.matches_release for each in found if each.matches_release), None)
+        yield dg.AssetCheckResult(
+            asset_key=key,
+            check_name=COPY_CHECK,
+            passed=not any(each.fails for each in found),
+            description=f"Release {verification.release}: {outcome}{f', it holds release {older}' if older else ''}",
+            metadata={"findings": _table([{"outcome": each.outcome, "finding": each.message} for each in found])},
+        )

@@ -11,10 +11,11 @@ from itertools import groupby
 import dagster as dg
 
 from tidegate.defs.catalog import Catalog
-from tidegate.defs.checks import Judged, gate_check, rule_checks
+from tidegate.defs.checks import Judged, copy_checks, gate_check, rule_checks
 from tidegate.defs.partitioning import dagster_key
+from tidegate.delivery.records import Stage, last_attempt
 from tidegate.delivery.targets import targets_of
-from tidegate.ledger import audits, releases
+from tidegate.ledger import audits
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Outcome, Published, Result
 from tidegate.ledger.state import read_state
@@ -22,6 +23,7 @@ from tidegate.pipeline import wording
 from tidegate.pipeline.runs import Report
 from tidegate.project.partitions import Grain, KeyRange, Period
 from tidegate.project.rules import Group, Severity
+from tidegate.verify.verifying import verify_copies
 
 
 @dataclass
@@ -37,7 +39,8 @@ class Telling:
     def __post_init__(self) -> None:
         with self.context.ledger.read() as tx:
             self._state = read_state(tx)
-            self._release = releases.latest_number(tx)
+            targets = targets_of(self.context)
+            self._delivered = [(target, last_attempt(tx, target.name, Stage.DONE)) for target in targets]
 
     def materializations(self) -> Iterator[dg.AssetMaterialization]:
         for name in self.context.project.feeds:
@@ -52,11 +55,11 @@ class Telling:
                 yield self._event(
                     name, partition, entry.version.row_count, release=entry.release, label=entry.label.value
                 )
-        written = {delivery.copy: not delivery.error for delivery in self.report.deliveries}
-        for target in targets_of(self.context):
+        written = {delivery.copy: bool(delivery.release) for delivery in self.report.deliveries}
+        for target, last in self._delivered:
             key = self.catalog.targets.get(target.name)
-            if key and written.get(target.name, key in self.shown and target.path.exists()):
-                metadata = {"path": self.context.home.shown(target.path), "release": self._release}
+            if key and last and written.get(target.name, key in self.shown):
+                metadata = {"path": target.shown, "release": last.release_id}
                 yield dg.AssetMaterialization(key, metadata=metadata)  # type: ignore[arg-type]
 
     def checks(self) -> Iterator[dg.AssetCheckResult]:
@@ -80,6 +83,18 @@ class Telling:
                 yield from rule_checks(self.context, key, judged + self._audited(standing))
                 if verdicts or standing:
                     yield gate_check(self.context, key, verdicts)
+        if names := self._copies_to_read():
+            yield from copy_checks(self.catalog.copies, verify_copies(self.context, names))
+
+    def _copies_to_read(self) -> list[str]:
+        """Reading a copy back takes time, so a run reads those that it wrote, or that it was launched for alone."""
+        touched = {delivery.copy for delivery in self.report.deliveries}
+        alone = self.shown.isdisjoint(self.catalog.tables.values())
+        return [
+            name
+            for name, key in self.catalog.copies.items()
+            if name in self.context.project.copies and (name in touched or (alone and key in self.shown))
+        ]
 
     def _keys(self, name: str) -> KeyRange:
         """Return the partitions of a table that the run was launched for."""

@@ -1,8 +1,81 @@
-import dagster as dg
+"""`verify` as a job and a schedule, and the checks of the copies that their owners write."""
 
-from tidegate.defs.catalog import Catalog
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from tidegate.defs import resource
+from tidegate.defs.catalog import Catalog, copy_check_spec
+from tidegate.defs.checks import copy_checks
 from tidegate.ledger.context import Context
+from tidegate.verify import verifying
+from tidegate.verify.wording import summary, verification_lines
+
+VERIFY = "verify"
+
+
+class VerifyForm(dg.Config):
+    product: str | None = Field(None, description="Only this product, what it is built from, and its copies.")
+    first: str | None = Field(None, description="The first partition, such as 2026-03-01. Copies are compared whole.")
+    last: str | None = Field(None, description="The last partition, which is included.")
+    rebuild: bool = Field(False, description="Also build each version again, from its recorded inputs and code.")
+    actor: str | None = Field(None, description="Who is doing this. Dagster has no login, so it cannot tell.")
 
 
 def definitions(catalog: Catalog, context: Context) -> dg.Definitions:
-    return dg.Definitions()
+    settings = context.home.settings
+    schedule = dg.ScheduleDefinition(
+        "daily_verification",
+        description="Verifies everything, two hours after the daily run starts.",
+        job_name=VERIFY,
+        cron_schedule=f"{settings.run_at.minute} {(settings.run_at.hour + 2) % 24} * * *",
+        execution_timezone=settings.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    unmanaged = {name: key for name, key in catalog.copies.items() if name not in catalog.targets}
+    return dg.Definitions(
+        jobs=[_job(catalog)], schedules=[schedule], asset_checks=[_checks_of(unmanaged)] if unmanaged else []
+    )
+
+
+def _job(catalog: Catalog) -> dg.JobDefinition:
+    @dg.op(name=f"{VERIFY}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
+    def step(context: dg.OpExecutionContext, config: VerifyForm) -> Iterator[Any]:
+        with resource.access(context).open(context, from_files=False, actor=config.actor) as own:
+            period = own.project.calendar.between(config.first, config.last)
+            made = verifying.verify(own, [config.product] if config.product else [], period, rebuild=config.rebuild)
+        (context.log.info if made.passed else context.log.error)("\n".join(verification_lines(made)))
+        for each in copy_checks(catalog.copies, made):
+            assert each.asset_key and each.check_name
+            yield dg.AssetCheckEvaluation(
+                each.asset_key,
+                each.check_name,
+                each.passed,
+                each.metadata,
+                severity=each.severity,
+                description=each.description,
+            )
+        if not made.passed:
+            raise dg.Failure(f"{summary(made)} The log lists the findings.", allow_retries=False)
+
+    @dg.job(name=VERIFY, executor_def=dg.in_process_executor)
+    def job() -> None:
+        """Reconcile sources, products and the real copies."""
+        step()
+
+    return job
+
+
+def _checks_of(copies: dict[str, dg.AssetKey]) -> dg.AssetChecksDefinition:
+    @dg.multi_asset_check(
+        specs=[copy_check_spec(key) for key in copies.values()], can_subset=True, required_resource_keys={resource.KEY}
+    )
+    def unmanaged_copies(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        selected, step = {key.asset_key for key in context.selected_asset_check_keys}, context.op_execution_context
+        with resource.access(step).open(step, from_files=False) as own:
+            made = verifying.verify_copies(own, [name for name, key in copies.items() if key in selected])
+        yield from copy_checks(copies, made)
+
+    return unmanaged_copies

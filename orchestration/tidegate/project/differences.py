@@ -80,16 +80,13 @@ class Reconciliation:
         return f"(select {', '.join(values)} from {rows} group by all)"
 
 
-def reconciliations(project: Project, product: Product) -> list[Reconciliation]:
-    """Raises `InvalidProject`."""
-    table = product.table
-    place, declared = Node(table.file, table.line), table.declared.get("reconcile") or []
-    listed = declared if isinstance(declared, list) else [declared]
-    return [_resolve(project, product, place, read_model(Declaration, place, each)) for each in listed]
-
-
-def _resolve(project: Project, product: Product, place: Node, declared: Declaration) -> Reconciliation:
+def reconciliation(project: Project, product: Product) -> Reconciliation | None:
+    """Return what a product declares, if anything. Raises `InvalidProject`."""
     table, sources = product.table, (*product.feeds, *product.upstream)
+    if not table.declared:
+        return None
+    place = Node(table.file, table.line)
+    declared = read_model(Declaration, place, table.declared)
     if declared.source not in sources:
         raise place.error(f"{table.name} does not read {declared.source} itself.", suggest(declared.source, sources))
     source = project.tables[declared.source]
@@ -121,13 +118,13 @@ def _resolve(project: Project, product: Product, place: Node, declared: Declarat
 
 def problems(project: Project) -> Iterator[Problem]:
     for feed in project.feeds.values():
-        if feed.table.declared.get("reconcile"):
+        if feed.table.declared:
             message = f"{feed.name} is a feed, so it is built from nothing that it could be reconciled with."
             yield Problem(feed.table.file, feed.table.line, message, "Move `reconcile` to a product's contract.")
     for product in project.products.values():
         place = Node(product.table.file, product.table.line)
         try:
-            for each in reconciliations(project, product):
+            if each := reconciliation(project, product):
                 for text in filter(None, (*each.columns.values(), *(step.filter for step in each.steps))):
                     expression(place, text)
                 rows = each.grouped(each.after(len(each.steps), sql.name(each.source.name)))

@@ -1,0 +1,186 @@
+"""Published to copy: what a consumer really reads, against what it should hold. No delivery record stands in for it."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from shutil import copyfile
+
+from tidegate import prose, sql
+from tidegate.compare.loading import compare_sides
+from tidegate.compare.options import Options
+from tidegate.compare.results import Comparison
+from tidegate.compare.sides import File, Rows, Side
+from tidegate.delivery.choosing import History, last_unwarned
+from tidegate.delivery.credentials import filled_url, scrubbed
+from tidegate.delivery.rows import rows_for
+from tidegate.delivery.targets import WAREHOUSE, Due, read_due, read_history, target_of
+from tidegate.engine.database import Scratch, scratch
+from tidegate.errors import TidegateError
+from tidegate.ledger import releases, versions
+from tidegate.ledger.context import Context, project_named
+from tidegate.ledger.records import Published, Version
+from tidegate.ledger.state import active_holds
+from tidegate.project.copies import Copy, Kind
+from tidegate.project.dialect import Dialect
+from tidegate.publishing.reading import Edition
+from tidegate.readers.databases import extract
+from tidegate.verify.findings import Boundary, Explained, Finding, Verdict, differences, or_unverified
+
+# Tidegate wrote the file, so nothing in it is a row of totals or a local spelling.
+_AS_WRITTEN = Dialect(total_row="keep", decimal_separator=".")
+
+
+def warehouse_copy(context: Context, product: str) -> Copy:
+    """Return one product's table in the warehouse, as the copy that it is."""
+    relation = context.project.products[product].relation
+    table = sql.name(relation.schema, relation.identifier)
+    return Copy(WAREHOUSE, product, f"{context.home.settings.warehouse}#{table}", provisional=True)
+
+
+def verify_copy(context: Context, published: Edition, copy: Copy) -> list[Finding]:
+    context.progress(f"Reading {copy.name}")
+    found = or_unverified(Boundary.COPY, copy.name, copy.product, partial(_verify, context, published, copy))
+    return [replace(finding, message=scrubbed(_for_a_copy(finding.message), copy.target)) for finding in found]
+
+
+def _for_a_copy(message: str) -> str:
+    """The readers and the comparison speak of a feed's contract and of two sides."""
+    message = message.replace("the custom property ", "").replace("The right side", "The copy")
+    return message.replace("on the contract's schema object", "under the copy's `dialect`")
+
+
+@dataclass
+class _Reader:
+    """A copy that was read once, to be compared with several editions."""
+
+    context: Context
+    space: Scratch
+    copy: Copy
+    real: Side
+    _counts: dict[int, int] = field(default_factory=dict)
+
+    def expected(self, shelf: dict[str, Version]) -> str:
+        shelves = {self.copy.product: {key: Published(version, version, 0) for key, version in shelf.items()}}
+        return rows_for(self.space, self.context.store, Edition(0, self.context.project, shelves), self.copy)
+
+    def count(self, shelf: dict[str, Version]) -> int:
+        for version in shelf.values():
+            if version.id not in self._counts:
+                chosen = self.copy.where and f"select count(*) from {self.expected({version.partition: version})}"
+                self._counts[version.id] = self.space.value(chosen) if chosen else version.row_count
+        return sum(self._counts[version.id] for version in shelf.values())
+
+    def compare(self, shelf: dict[str, Version]) -> Comparison:
+        copy, table = self.copy, self.context.project.tables[self.copy.product]
+        chosen, expected = copy.columns or table.column_names, self.expected(shelf)
+        if copy.address.kind is Kind.EXCEL or (copy.address.kind is Kind.CSV and len(chosen) > 1):
+            # There, a row without any value is an empty line.
+            expected = f"(from {expected} where regexp_matches(concat({sql.names(chosen)}), '\\S'))"
+        options = replace(
+            Options.of(replace(table, comparison=copy.comparison)),
+            # An owner may keep columns of their own beside ours.
+            columns=None if copy.managed else chosen,
+        )
+        key = table.key if set(table.key) <= set(chosen) else ()
+        with self.space.tidied():
+            return compare_sides(self.space, Rows(copy.product, expected), self.real, key, options)
+
+
+def _verify(context: Context, published: Edition, copy: Copy) -> list[Finding]:
+    with context.ledger.read() as tx:
+        due = read_due(tx, target_of(context, copy), published, heed_holds=False)
+        history = read_history(tx, copy.product)
+        hold = next((hold for hold in active_holds(tx) if hold.subject == copy.name), None)
+    if not history.changes:
+        return []
+    shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
+    finding = partial(Finding, Boundary.COPY, copy.name, copy.product)
+    with scratch(context.home.settings.memory_limit) as space:
+        reader = _Reader(context, space, copy, _open(context, space, copy, shown))
+        wanted, everything = _shelf(due.edition, copy), _shelf(published, copy)
+        comparison = reader.compare(wanted)
+        holds = f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {published.release}"
+        if comparison.equal:
+            return [finding(Verdict.MATCHES, f"{holds}.", _withheld(reader, due, everything))]
+        if due.withheld and reader.compare(everything).equal:
+            # Only what Tidegate writes can be held to the choice.
+            outcome = Verdict.GAP if copy.managed else Verdict.MATCHES
+            return [finding(outcome, f"{holds}, with provisional ones that it has not opted in to.")]
+        if _differs_only_in_spaces(reader, wanted):
+            message = f"{shown} has spaces around its values. If they do no harm, set `dialect: {{trim: true}}` on it."
+            return [finding(Verdict.GAP, message, comparison=comparison)]
+        older = next(_older_matches(reader, history, published.release, comparison.right_rows), None)
+    message = f"{shown} differs from release {published.release}: {differences(comparison)}. "
+    message += f"It holds release {older}. " if older else "It matches no older release. "
+    if hold:
+        message += f"It is on hold ({hold.actor}: {hold.reason})."
+    elif copy.managed:
+        message += f"Write it again with: tidegate deliver --again {shlex.quote(copy.name)}"
+    else:
+        message += f"Ask {copy.owner or 'its owner'} to refresh it."
+    return [finding(Verdict.GAP, message, comparison=comparison, matches_release=older)]
+
+
+def _shelf(edition: Edition, copy: Copy) -> dict[str, Version]:
+    return {key: entry.version for key, entry in edition.shelves.get(copy.product, {}).items()}
+
+
+def _differs_only_in_spaces(reader: _Reader, wanted: dict[str, Version]) -> bool:
+    if reader.copy.managed or not isinstance(real := reader.real, File):
+        return False
+    trimmed = replace(real, dialect=real.dialect.model_copy(update={"trim": True}))
+    return replace(reader, real=trimmed).compare(wanted).equal
+
+
+def _withheld(reader: _Reader, due: Due, everything: dict[str, Version]) -> tuple[Explained, ...]:
+    rows = reader.count({key: everything[key] for key in due.withheld})
+    return (Explained("provisional", rows, due.note),) if due.note else ()
+
+
+def _open(context: Context, space: Scratch, copy: Copy, shown: str) -> Side:
+    address = copy.address
+    if address.kind is Kind.POSTGRESQL:
+        location = filled_url(address.location)
+    else:
+        location = str(path := context.home.path(address.location))
+        if not path.is_file():
+            remedy = "Run: tidegate deliver" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+            raise TidegateError(f"There is no file {context.home.shown(path)}. {remedy}")
+    if address.table:
+        return Rows(shown, sql.read_parquet([extract(space, location, f"select * from {sql.name(*address.table)}")]))
+    # It is read several times, and may be replaced meanwhile.
+    return File(shown, copyfile(location, space.new_file(".copy")), _dialect(copy))
+
+
+def _dialect(copy: Copy) -> Dialect:
+    if not copy.managed:
+        return copy.dialect
+    if copy.address.kind is not Kind.EXCEL:
+        return _AS_WRITTEN
+    from tidegate.delivery.workbooks import DATA_SHEET
+
+    return _AS_WRITTEN.model_copy(update={"sheet": DATA_SHEET})
+
+
+def _older_matches(reader: _Reader, history: History, latest: int, rows: int) -> Iterator[int]:
+    """Yield the releases whose rows the copy holds, newest first. Counting rules out most without a comparison."""
+    context, product = reader.context, reader.copy.product
+    with context.ledger.read() as tx:
+        known = versions.by_id(tx, (change.version_id for change in history.changes if change.version_id))
+    tried = set()
+    for number in sorted({change.release_id for change in history.changes if change.release_id <= latest})[::-1]:
+        stacks = history.standing(number).values()
+        for chosen in ([stack[-1] for stack in stacks if stack], [last_unwarned(stack) for stack in stacks]):
+            shelf = {each.partition: known[each.version_id] for each in chosen if each and each.version_id}
+            if (ids := frozenset(version.id for version in shelf.values())) in tried or reader.count(shelf) != rows:
+                continue
+            tried.add(ids)
+            comparison = reader.compare(shelf)
+            with context.ledger.read() as tx:
+                then = project_named(tx, releases.get(tx, number).project).tables[product].column_names
+            # Columns that were added or dropped since are no difference from that release.
+            missing = tuple(name for name in comparison.missing_columns if name in then)
+            extra = tuple(name for name in comparison.extra_columns if name not in then)
+            if replace(comparison, missing_columns=missing, extra_columns=extra).equal:
+                yield number

@@ -1,0 +1,48 @@
+"""Transformed to published: what readers get is what was built, audited and released, byte for byte."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from tidegate import digests, prose, sql
+from tidegate.engine.database import Scratch
+from tidegate.ledger import releases
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Published
+from tidegate.project.partitions import KeyRange
+from tidegate.publishing.reading import Edition
+from tidegate.verify.findings import Boundary, Finding, Verdict
+
+
+def verify_publication(
+    context: Context, space: Scratch, edition: Edition, product: str, keys: KeyRange
+) -> list[Finding]:
+    with context.ledger.read() as tx:
+        released = releases.published_at(tx, edition.release).get(product, {})
+    shelf = edition.shelves.get(product, {})
+    partitions = [key for key in sorted(shelf.keys() | released.keys()) if key in keys]
+    gaps = [
+        Finding(Boundary.PUBLISHED, product, product, Verdict.GAP, f"{prose.subject(product, key)} {fault}.")
+        for key in partitions
+        for fault in _faults(context, space, shelf.get(key), released.get(key))
+    ]
+    if gaps or not partitions:
+        return gaps
+    rows = prose.count(sum(shelf[key].version.row_count for key in partitions), "row")
+    message = f"{rows} in {prose.count(len(partitions), 'version')}, as audited and released."
+    return [Finding(Boundary.PUBLISHED, product, product, Verdict.MATCHES, message)]
+
+
+def _faults(context: Context, space: Scratch, entry: Published | None, released: Published | None) -> Iterator[str]:
+    if entry is None or released is None or entry.version.id != released.version.id:
+        yield "is not published as its releases say. Restore the ledger from a backup"
+        return
+    version, basis = entry.version, entry.basis
+    if not (version.passed_at and basis.passed_at and version.rows) or basis.digest != version.digest:
+        yield "is published without a pass of the gate for those rows. Hold it, and backfill it"
+        return
+    path = context.store.path(version.rows)
+    # A stored file is named after its content.
+    if digests.of_file(path) != PurePath(version.rows).stem:
+        yield f"has changed in the store since it was audited. Restore {context.home.shown(path)}, or backfill it"
+    elif (count := space.value(f"select count(*) from {sql.read_parquet([path])}")) != version.row_count:
+        yield f"has {prose.count(count, 'row')}, and was audited with {version.row_count:,}. Backfill it"

@@ -1,0 +1,106 @@
+"""Source to accepted: each batch's typed rows against its original bytes, and against the source system's totals."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlalchemy import select
+
+from tidegate import digests, prose, sql
+from tidegate.compare.comparing import compare
+from tidegate.engine.database import Scratch
+from tidegate.intake.reconciling import against_source
+from tidegate.ledger import batches, schema
+from tidegate.ledger.context import Context, project_named
+from tidegate.ledger.records import Batch, BatchState, Outcome
+from tidegate.project.partitions import Period
+from tidegate.project.project import Project
+from tidegate.readers.conform import conform
+from tidegate.readers.files import read_file
+from tidegate.verify.findings import Boundary, Explained, Finding, Verdict, differences, or_unverified
+
+
+def verify_feed(context: Context, space: Scratch, feed: str, period: Period) -> list[Finding]:
+    keys = context.project.calendar.overlapping(context.project.tables[feed].grain, period)
+    with context.ledger.read() as tx:
+        standing = [batch for batch in batches.standing(tx, feed) if batch.partition in keys]
+        judged = select(schema.batches.c.id, schema.audits.c.project).where(
+            schema.batches.c.feed == feed, schema.batches.c.audit_id == schema.audits.c.id
+        )
+        under = {row.id: row.project for row in tx.execute(judged)}
+        projects = {digest: project_named(tx, digest) for digest in set(under.values())}
+    accepted = [batch for batch in standing if batch.state is BatchState.ACCEPTED]
+    found = []
+    for batch in accepted:
+        context.progress(f"Reading {batch.name} of {feed} again")
+        with space.tidied():
+            reread = partial(_reread, context, space, projects[under[batch.id]], batch)
+            found += or_unverified(Boundary.SOURCE, feed, feed, reread)
+    if standing and not found:
+        found.append(_summary(feed, accepted, [batch for batch in standing if batch.state is not BatchState.ACCEPTED]))
+    partitions = list(dict.fromkeys(batch.partition for batch in accepted))
+    return found + or_unverified(Boundary.SOURCE, feed, feed, partial(_control_totals, context, feed, partitions))
+
+
+def _summary(feed: str, accepted: Sequence[Batch], quarantined: Sequence[Batch]) -> Finding:
+    explained = []
+    if rejected := sum(batch.rejected_count for batch in accepted):
+        explained.append(Explained("rejected", rejected, "they broke a rule, and were set aside"))
+    if quarantined:
+        reason = f"{prose.count(len(quarantined), 'batch', 'batches')}; see: tidegate quarantine list"
+        explained.append(Explained("quarantined", sum(batch.row_count or 0 for batch in quarantined), reason))
+    rows = prose.count(sum(batch.row_count or 0 for batch in accepted), "row")
+    message = f"{rows} in {prose.count(len(accepted), 'batch', 'batches')}, as in the original bytes."
+    return Finding(Boundary.SOURCE, feed, feed, Verdict.MATCHES, message, tuple(explained))
+
+
+def _reread(context: Context, space: Scratch, project: Project, batch: Batch) -> list[Finding]:
+    """Return nothing if the batch is as it should be."""
+    gap = partial(Finding, Boundary.SOURCE, batch.feed, batch.feed, Verdict.GAP)
+    current, original = project.tables[batch.feed], context.store.path(batch.original)
+    table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
+    named, remedy = f"batch {batch.id} ({batch.name})", "Restore the store from a backup, or land the file again."
+    if digests.of_file(original) != batch.sha256:
+        return [gap(f"The stored bytes of {named} are not those that landed. {remedy}")]
+    reading = read_file(
+        space,
+        original,
+        table,
+        name=batch.name,
+        format=table.landing.format if table.landing else None,
+        partition=batch.partition or None,
+        timezone=project.calendar.timezone,
+    )
+    stored, expected = sql.read_parquet(context.store.paths([batch.rows or ""])), reading.relation
+    if batch.rejected:
+        set_aside = f"select {sql.LINE} from {sql.read_parquet([context.store.path(batch.rejected)])}"
+        expected = f"(from {expected} where {sql.LINE} not in ({set_aside}))"
+    if table is not current:
+        # Rows that came under an older version of the contract were given the columns of the newer.
+        expected = conform(space, expected, current).relation
+    comparison = compare(space, expected, stored, ())
+    if not comparison.equal:
+        message = f"The rows of {named} differ from its original bytes: {differences(comparison)}. {remedy}"
+        return [gap(message, comparison=comparison)]
+    landed = space.value(f"select count(*) from {reading.relation}")
+    if (comparison.right_rows, landed - comparison.right_rows) != (batch.row_count, batch.rejected_count):
+        recorded = f"{batch.row_count} accepted and {batch.rejected_count} rejected"
+        return [gap(f"The ledger has {recorded} of the {prose.count(landed, 'row')} in {named}. {remedy}")]
+    return []
+
+
+def _control_totals(context: Context, feed: str, partitions: Sequence[str]) -> list[Finding]:
+    finding = partial(Finding, Boundary.SOURCE, feed, feed)
+    found, agreed = [], 0
+    for partition in partitions:
+        results = against_source(context, feed, partition)
+        agreed += bool(results) and all(result.outcome is Outcome.PASSED for result in results)
+        for result in results:
+            message = f"{prose.subject(feed, partition)}: {(result.message or result.rule).rstrip('.')}."
+            if result.outcome is not Outcome.PASSED:
+                found.append(finding(Verdict.GAP if result.outcome is Outcome.FAILED else Verdict.UNVERIFIED, message))
+        # A source that is down would make each further partition wait as long.
+        if results and all(result.outcome is Outcome.ERRORED for result in results) and partition != partitions[-1]:
+            return [*found, finding(Verdict.UNVERIFIED, f"The source was not asked about what follows {partition}.")]
+    if agreed and not found:
+        return [finding(Verdict.MATCHES, f"The source's control totals agree for {prose.count(agreed, 'partition')}.")]
+    return found

@@ -1,0 +1,92 @@
+"""Runs a verification, and records it. The command, the Dagster job and the closing of an incident all come here."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tidegate import clock
+from tidegate.engine.database import scratch
+from tidegate.errors import TidegateError, suggest
+from tidegate.ledger.context import Context
+from tidegate.ledger.rows import add, add_all
+from tidegate.ledger.schema.copies import verification_findings, verifications
+from tidegate.project.copies import Copy
+from tidegate.project.partitions import Period
+from tidegate.publishing.reading import Edition, read_edition
+from tidegate.verify.copies import verify_copy, warehouse_copy
+from tidegate.verify.findings import Boundary, Finding, Verification, or_unverified
+from tidegate.verify.publications import verify_publication
+from tidegate.verify.sources import verify_feed
+from tidegate.verify.tasks import verify_task
+from tidegate.verify.transformations import verify_transformation
+
+# Each further try means that a release was made while the copies were being read.
+_TRIES = 3
+
+
+def verify(
+    context: Context, products: Collection[str] = (), period: Period = Period(), *, rebuild: bool = False
+) -> Verification:
+    """Verify some products, or all, from their sources to their copies. Copies are compared whole, in any period."""
+    project = context.project
+    named = [project.product(name).name for name in products] or list(project.products)
+    way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
+    edition, found = read_edition(context), list[Finding]()
+    with scratch(context.home.settings.memory_limit) as space, TemporaryDirectory(prefix="tidegate-") as folder:
+        for name in (name for name in project.feeds if name in way):
+            found += verify_feed(context, space, name, period)
+        rebuilder = None
+        if rebuild:
+            from tidegate.verify.rebuilding import Rebuilder
+
+            rebuilder = Rebuilder(context, Path(folder))
+        for name, product in ((name, product) for name, product in project.products.items() if name in way):
+            keys = project.calendar.overlapping(product.table.grain, period)
+            if shelf := {key: entry for key, entry in edition.shelves.get(name, {}).items() if key in keys}:
+                look = partial(verify_transformation, context, product, shelf, keys)
+                found += or_unverified(Boundary.TRANSFORMED, name, name, look)
+                found += rebuilder.verify(name, shelf) if rebuilder else []
+            look = partial(verify_publication, context, space, edition, name, keys)
+            found += or_unverified(Boundary.PUBLISHED, name, name, look)
+    copies = [warehouse_copy(context, name) for name in named]
+    copies += [copy for copy in project.copies.values() if not set(named).isdisjoint(copy.products)]
+    edition, of_copies = _read_copies(context, copies)
+    return _record(context, edition.release, found + of_copies)
+
+
+def verify_copies(context: Context, names: Collection[str]) -> Verification:
+    """Verify only these copies, and try their consumers' queries."""
+    known = context.project.copies
+    for name in names:
+        if name not in known:
+            raise TidegateError(f"{name} is no copy. {suggest(name, known)}")
+    edition, found = _read_copies(context, [known[name] for name in names])
+    return _record(context, edition.release, found)
+
+
+def _read_copies(context: Context, copies: Sequence[Copy]) -> tuple[Edition, list[Finding]]:
+    for _ in range(_TRIES):
+        edition, found = read_edition(context), list[Finding]()
+        for copy in copies:
+            found += verify_copy(context, edition, copy) if copy.target else []
+            found += verify_task(context, edition, copy) if copy.query and edition.release else []
+        if read_edition(context).release == edition.release:
+            break
+    return edition, found
+
+
+def _record(context: Context, release: int, found: Sequence[Finding]) -> Verification:
+    findings = tuple(sorted(found, key=lambda finding: list(Boundary).index(finding.boundary)))
+    words = context.store.put_json("evidence", [finding.message for finding in findings])
+    with context.ledger.write() as tx:
+        passed = not any(finding.fails for finding in findings)
+        signed = {"actor": context.actor, "run": context.run, "at": clock.now()}
+        number = add(tx, verifications, words=words, release=release, passed=passed, **signed)
+        kept = ("boundary", "subject", "table", "outcome", "matches_release")
+        rows = [
+            {"verification_id": number, "position": position, **{name: getattr(finding, name) for name in kept}}
+            for position, finding in enumerate(findings)
+        ]
+        add_all(tx, verification_findings, rows)
+    return Verification(number, release, findings)
