@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch
+from tidegate.project.copies import VARIABLE, Copy, Kind
 from tidegate.project.project import Project
 
 _URL = re.compile(r"(?P<scheme>[\w+]+)://(?:.*@)?(?P<host>[^/?#]*)/?(?P<path>[^?#]*)[^#]*#?(?P<table>.*)", re.DOTALL)
@@ -39,8 +40,19 @@ def located(context: Context, location: str) -> Dataset:
     return Dataset(f"{scheme}://{url['host']}", ".".join(filter(None, (url["path"], url["table"]))))
 
 
+def of_unmanaged(context: Context, copy: Copy) -> list[Dataset]:
+    """Return its name, unless it has no place, or one that only the environment knows."""
+    address = copy.address
+    if not copy.target or VARIABLE.search(copy.target):
+        return []
+    table = ".".join(("public" if address.kind is Kind.POSTGRESQL else "main", *address.table)[-2:])
+    return [located(context, f"{address.location}#{table}" if address.table else address.location)]
+
+
 def landed(context: Context, batch: Batch) -> Dataset:
     landing = context.project.tables[batch.feed].landing
+    if landing and landing.query:
+        return Dataset("database", landing.path) if VARIABLE.fullmatch(landing.path) else located(context, landing.path)
     # A batch is named from the last folder that is the same for all of its feed's files.
     folder, slash, _ = re.split(r"[{*?]", landing.path if landing else "")[0].rpartition("/")
     return located(context, folder + slash + batch.name)

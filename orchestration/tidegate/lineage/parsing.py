@@ -7,7 +7,6 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
-from sqlglot.tokens import TokenType
 
 from tidegate.lineage.steps import Source
 
@@ -53,7 +52,7 @@ def without_values(sql: str) -> str | None:
         pieces.append(gap if not gap.strip() else "\n" if "\n" in gap else " ")
         if token.token_type.name.endswith("STRING"):
             pieces.append("'?'")
-        elif token.token_type is TokenType.NUMBER and len(token.text) > 2:
+        elif token.token_type.name == "NUMBER" and len(token.text) > 2:
             pieces.append("?")
         else:
             pieces.append(sql[max(end, token.start) : token.end + 1])

@@ -1,0 +1,1 @@
+"""Where a published figure came from, and why it moved."""

@@ -1,0 +1,1 @@
+"""Who has the bad data: a walk forward over what really ran."""

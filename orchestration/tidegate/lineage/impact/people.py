@@ -1,0 +1,83 @@
+"""What people add to lineage: readers that it missed, and owners' word on who had the data."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from sqlalchemy import Connection, select
+
+from tidegate import clock
+from tidegate.errors import TidegateError, suggest
+from tidegate.ledger import journal
+from tidegate.ledger.context import Context
+from tidegate.ledger.rows import add
+from tidegate.ledger.schema import lineage
+from tidegate.lineage.impact.aliases import Aliases
+from tidegate.lineage.impact.origins import find_dataset, models_of
+from tidegate.lineage.impact.results import Answer, Impact, Origin, Reader
+from tidegate.lineage.names import Dataset
+
+_readers, _answers = lineage.readers, lineage.answers
+
+
+def add_reader(
+    context: Context, reader: str, reads: str, owner: str, reason: str, namespace: str | None = None
+) -> Dataset:
+    """Remember that something reads a dataset. Saying it again changes only its owner."""
+    reason, reader, owner = journal.required_reason(reason), reader.strip(), owner.strip()
+    if not reader or not owner:
+        raise TidegateError("A reader needs a name and an owner. Give both.")
+    if reader in context.project.copies:
+        raise TidegateError(f"{reader} is a copy, which lineage knows already. Choose another name.")
+    with context.ledger.write() as tx:
+        dataset = find_dataset(Aliases(tx, context), reads, namespace)
+        if dataset.name in models_of(context.project) and dataset.namespace == context.home.settings.lineage.namespace:
+            raise TidegateError(f"{reads} has no contract, so it is never published. Name a product.")
+        if added_readers(tx).get((reader, dataset)) != owner:
+            add(tx, _readers, reader=reader, **dataset._asdict(), owner=owner, actor=context.actor, at=clock.now())
+            journal.note(tx, context, "reader added", dataset.name, reason=f"{reader}: {reason}")
+    return dataset
+
+
+def added_readers(tx: Connection) -> dict[tuple[str, Dataset], str]:
+    """Return each one's owner, by its name and what it reads."""
+    rows = tx.execute(select(_readers).order_by(_readers.c.id))
+    return {(row.reader, Dataset(row.namespace, row.name)): row.owner for row in rows}
+
+
+def answer(context: Context, impact: Impact, reader: str, confirmed: bool, reason: str) -> None:
+    """Record whether a reader had the data that `impact` lists for it. It says nothing of any other data."""
+    reason, known = journal.required_reason(reason), {each.name for each in impact.readers}
+    if not (meant := [each for each in impact.readers if each.name == reader]):
+        missed = "If lineage missed it, see: tidegate lineage add-reader --help"
+        raise TidegateError(f"{reader} is not among the readers of this data. {suggest(reader, known)} {missed}")
+    said = {"reader": reader, "column": _column(impact.origin), "confirmed": confirmed, "reason": reason}
+    with context.ledger.write() as tx:
+        add(tx, _answers, **said, data=sorted(_data(meant)), actor=context.actor, at=clock.now())
+        kind = "reader confirmed" if confirmed else "reader denied"
+        journal.note(tx, context, kind, impact.origin.dataset or "", reason=f"{reader}: {reason}")
+
+
+def with_answers(tx: Connection, origin: Origin, readers: list[Reader]) -> Iterator[Reader]:
+    """A denial counts while it covers all that the reader is listed for, so more bad data brings the reader back."""
+    answers = tx.execute(select(_answers).order_by(_answers.c.id.desc())).all()
+    for reader in readers:
+        listed = _data([reader])
+        fitting = (
+            Answer(row.confirmed, row.actor, row.reason, row.at)
+            for row in answers
+            if row.reader == reader.name and row.column in ("", _column(origin))
+            if (not listed.isdisjoint(row.data) if row.confirmed else listed.issubset(row.data))
+        )
+        yield replace(reader, answer=next(fitting, None))
+
+
+def _column(origin: Origin) -> str:
+    return f"{origin.dataset}.{origin.column}" if origin.column else ""
+
+
+def _data(readers: Iterable[Reader]) -> set[str]:
+    return {
+        str(each)
+        for reader in readers
+        for each in (*reader.versions, *reader.runs) or (f"{reader.reads} {span}" for span in reader.spans)
+    }
