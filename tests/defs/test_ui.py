@@ -58,10 +58,12 @@ def test_a_partition_is_materialised_its_failed_check_found_and_its_correction_s
 
     shop.land(4, 40, state="<b>lost</b>")
     page.goto(f"/assets/tills/receipts?view=partitions&partition={day(4)}")
-    page.get_by_test_id("materialize-button").click()
-    page.get_by_role("dialog").get_by_role("textbox").first.fill(day(4))
+    page.get_by_role("button", name="Materialize").first.click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_role("button", name="Show all partitions").click()
+    dialog.get_by_role("textbox").first.fill(day(4))
     page.keyboard.press("Enter")
-    page.get_by_test_id("launch-button").click()
+    dialog.get_by_role("button", name="Launch 1 run").click()
     eventually(lambda: shop.json("quarantine", "list"))
 
     def shows_the_row():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tidegate import digests
 from tidegate.errors import Problem
+from tidegate.project import differences
 from tidegate.project.dbt.exposures import read_copies
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.matching import match_tables
@@ -53,6 +54,7 @@ def assemble(settings: Settings, sources: Sources, folder: Path, earlier: Parsed
         copies=read_copies(graph, products, problems),
     )
     problems.extend(role_problems(project, settings))
+    problems.extend(differences.problems(project))
     problems.raise_errors()
     project = replace(project, warnings=tuple(problems))
     return replace(project, digest=digests.of(project.to_json(), sources.file_digests)), variables
