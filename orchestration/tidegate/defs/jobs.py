@@ -1,6 +1,6 @@
 """What on-call does, as jobs with typed forms."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
@@ -10,6 +10,7 @@ from tidegate import prose
 from tidegate.defs import resource
 from tidegate.defs.catalog import Catalog
 from tidegate.defs.events import Telling
+from tidegate.defs.forms import Signed, action_job, one_step_job
 from tidegate.ledger.context import Context
 from tidegate.pipeline import actions, runs, wording
 from tidegate.pipeline.actions import Done
@@ -17,11 +18,6 @@ from tidegate.pipeline.requests import Request, backfill_scope
 from tidegate.publishing import rollback
 
 BACKFILL, DELIVER = "backfill", "deliver"
-
-
-class Signed(dg.Config):
-    reason: str = Field(description="Why. It stays on the record.")
-    actor: str | None = Field(None, description="Who is doing this. Dagster has no login, so it cannot tell.")
 
 
 class ProductForm(Signed):
@@ -70,25 +66,6 @@ class BackfillForm(RangeForm):
     )
 
 
-def _job(name: str, description: str, step: dg.OpDefinition) -> dg.JobDefinition:
-    @dg.job(name=name, description=description, executor_def=dg.in_process_executor)
-    def job() -> None:
-        step()
-
-    return job
-
-
-def _action(name: str, description: str, form: Any, act: Callable[[Context, Any], Done]) -> dg.JobDefinition:
-    @dg.op(name=f"{name}_form", required_resource_keys={resource.KEY})
-    def step(context: dg.OpExecutionContext, config: form) -> None:
-        with resource.access(context).open(context, from_files=False, actor=config.actor) as own:
-            done = act(own, config)
-        context.log.info("\n".join(done.lines))
-        resource.fail_if_undelivered(done.deliveries)
-
-    return _job(name, description, step)
-
-
 def _roll_back(own: Context, form: RollbackForm) -> Done:
     previewed = rollback.preview(own, form.product, form.to_release)
     lines = list(wording.rollback_lines(previewed))
@@ -100,55 +77,55 @@ def _roll_back(own: Context, form: RollbackForm) -> Done:
 
 def action_jobs() -> list[dg.JobDefinition]:
     return [
-        _action(
+        action_job(
             "pause_publication",
             "Hold a product or a feed: nothing new is published from it until it is resumed.",
             ProductForm,
             lambda own, form: actions.hold(own, form.product, form.reason),
         ),
-        _action(
+        action_job(
             "resume_publication",
             "Lift the holds on a product or a feed.",
             ProductForm,
             lambda own, form: actions.resume(own, form.product, form.reason),
         ),
-        _action(
+        action_job(
             "quarantine_batch",
             "Quarantine a batch that was found bad after it was accepted, and label what was built from it suspect.",
             BatchForm,
             lambda own, form: actions.add_to_quarantine(own, [form.batch], form.reason),
         ),
-        _action(
+        action_job(
             "release_batch",
             "Accept a quarantined batch as it is.",
             ReleaseForm,
             lambda own, form: actions.release_batch(own, form.batch, form.reason, form.without_failing_rows),
         ),
-        _action(
+        action_job(
             "accept_shift",
             "Accept that the data has really moved: its drift baseline starts again there.",
             ShiftForm,
             lambda own, form: actions.accept_shift(own, form.table, form.partition, form.rule, form.reason),
         ),
-        _action(
+        action_job(
             "skip_partitions",
             "Record an expected absence, such as a holiday.",
             SkipForm,
             lambda own, form: actions.skip(own, form.table, form.first, form.last, form.reason),
         ),
-        _action(
+        action_job(
             "reject_batch",
             "Resolve a quarantine without the batch.",
             BatchForm,
             lambda own, form: actions.reject_batch(own, form.batch, form.reason),
         ),
-        _action(
+        action_job(
             "waive_rule",
             "Let partitions past one rule that is stopping them. They are published as provisional.",
             WaiverForm,
             lambda own, form: actions.waive(own, form.product, form.rule, form.first, form.last, form.reason),
         ),
-        _action("roll_back", "Revert a product and what was built from it, and hold it.", RollbackForm, _roll_back),
+        action_job("roll_back", "Revert a product and what was built from it, and hold it.", RollbackForm, _roll_back),
     ]
 
 
@@ -174,7 +151,9 @@ def backfill_job(catalog: Catalog) -> dg.JobDefinition:
             raise dg.Failure(f"The gate refused {prose.count(refused, 'partition')}, so nothing was published.")
         resource.fail_if_undelivered(report.deliveries)
 
-    return _job(BACKFILL, "Rebuild a product's range and what depends on it, and release all of it or nothing.", step)
+    return one_step_job(
+        BACKFILL, "Rebuild a product's range and what depends on it, and release all of it or nothing.", step
+    )
 
 
 def _evaluation(
@@ -201,4 +180,4 @@ def deliver_job() -> dg.JobDefinition:
         context.log.info("\n".join(done.lines))
         resource.fail_if_undelivered(done.deliveries)
 
-    return _job(DELIVER, "Write the warehouse and the managed copies that are behind.", step)
+    return one_step_job(DELIVER, "Write the warehouse and the managed copies that are behind.", step)
