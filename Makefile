@@ -6,7 +6,7 @@ export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: install demo ui test lint
+.PHONY: install demo ui test test-long lint
 
 install: $(INSTALLED)
 
@@ -23,7 +23,10 @@ ui: install
 	@$(BIN)/tidegate ui
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long"
+
+test-long: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m long
 
 lint: install
 	$(BIN)/ruff check .

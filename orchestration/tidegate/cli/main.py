@@ -9,15 +9,24 @@ from dataclasses import asdict
 import typer
 
 from tidegate.cli import (
+    adopting,
+    alerting,
     checking,
     containing,
     contracts,
     diffing,
+    drilling,
+    incidents,
     looking,
+    planning,
+    privacy,
     proving,
     quarantine,
+    restating,
+    reviewing,
     running,
     setting_up,
+    showing,
     sources,
     tracing,
 )
@@ -46,11 +55,9 @@ def build_app() -> typer.Typer:
         for command in commands:
             register(app, command, panel)
     app.add_typer(quarantine.build_app(), name="quarantine", rich_help_panel="Containing")
-    checking.add_to(app)
-    sources.add_to(app)
-    contracts.add_to(app)
-    tracing.add_to(app)
-    proving.add_to(app)
+    setting_up_and_every_day = (adopting, planning, checking, sources, contracts, tracing, alerting)
+    for module in (*setting_up_and_every_day, restating, proving, incidents, reviewing, drilling, showing, privacy):
+        module.add_to(app)
     return app
 
 

@@ -84,7 +84,7 @@ def deliver(
     """
     from tidegate.delivery.delivering import drain
     from tidegate.delivery.targets import targets_of
-    from tidegate.lineage.sending import send_queued
+    from tidegate.pipeline.aftermath import follow_up
 
     with progress() as tell:
         context = replace(opened(project), progress=tell)
@@ -95,4 +95,4 @@ def deliver(
         made = drain(context, again or ())
     lines = [line for delivery in made for line in delivery.lines()] or ["No delivery was due."]
     status = Exit.COULD_NOT if any(delivery.error for delivery in made) else Exit.FINE
-    return Output({"deliveries": list(map(asdict, made))}, [*lines, *send_queued(context)], status)
+    return Output({"deliveries": list(map(asdict, made))}, [*lines, *follow_up(context)], status)

@@ -4,7 +4,19 @@ from pathlib import Path
 
 import dagster as dg
 
-from tidegate.defs import automation, jobs, resource, verifying
+from tidegate.defs import (
+    alerting,
+    automation,
+    drilling,
+    incidents,
+    jobs,
+    privacy,
+    resource,
+    restating,
+    reviewing,
+    showing,
+    verifying,
+)
 from tidegate.defs.assets import guarded_assets
 from tidegate.defs.catalog import read_catalog
 from tidegate.defs.column_lineage import with_column_lineage
@@ -20,6 +32,13 @@ def build_definitions(root: Path | None = None, access: resource.Access | None =
         jobs=[*jobs.action_jobs(), jobs.deliver_job()],
         resources={resource.KEY: dg.ResourceDefinition.hardcoded_resource(access or resource.Access(home.root))},
         executor=dg.in_process_executor,
+    )
+    always = dg.Definitions.merge(
+        always,
+        *(
+            module.definitions(home)
+            for module in (alerting, restating, incidents, reviewing, drilling, privacy, showing)
+        ),
     )
     try:
         context = load_context(home)

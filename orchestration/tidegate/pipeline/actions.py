@@ -10,8 +10,8 @@ from tidegate.errors import TidegateError
 from tidegate.intake import quarantine, shifts
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch
-from tidegate.lineage.sending import send_queued
 from tidegate.pipeline import wording
+from tidegate.pipeline.aftermath import follow_up
 from tidegate.project.partitions import grain_of
 from tidegate.publishing import holds, rollback, waivers
 from tidegate.service import watching
@@ -27,7 +27,7 @@ class Done:
 def _delivered(context: Context, facts: dict[str, object], *lines: str) -> Done:
     deliveries = drain(context)
     told = {"deliveries": [asdict(delivery) for delivery in deliveries]}
-    return Done(facts | told, [*lines, *wording.delivery_lines(deliveries), *send_queued(context)], deliveries)
+    return Done(facts | told, [*lines, *wording.delivery_lines(deliveries), *follow_up(context)], deliveries)
 
 
 def deliver(context: Context) -> Done:

@@ -11,7 +11,7 @@ from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Miss
 from tidegate.ledger.state import read_state
-from tidegate.lineage.sending import send_queued
+from tidegate.pipeline.aftermath import follow_up
 from tidegate.pipeline.requests import Request, wanted_keys
 from tidegate.publishing import releasing
 from tidegate.publishing.planning import make_plan
@@ -86,5 +86,5 @@ def carry_out(context: Context, request: Request) -> Report:
         taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
     return Report(
-        request, decision, taken, quarantined, deliveries, intake.notes + send_queued(context), intake.errors, misses
+        request, decision, taken, quarantined, deliveries, intake.notes + follow_up(context), intake.errors, misses
     )

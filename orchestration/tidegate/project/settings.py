@@ -13,7 +13,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from tidegate.errors import TidegateError, suggest
 from tidegate.project import documents
 from tidegate.project.documents import Node, Problems
+from tidegate.project.drill_settings import DrillSettings
+from tidegate.project.incident_settings import IncidentSettings
 from tidegate.project.lineage_settings import LineageSettings
+from tidegate.project.routes import AlertSettings, Team
 
 FILE_NAME = "tidegate.yaml"
 PROJECT_VARIABLE = "TIDEGATE_PROJECT"
@@ -38,12 +41,6 @@ def _written_as_a_date(value: object) -> object:
 Day = Annotated[date, BeforeValidator(_written_as_a_date)]
 
 
-class Team(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    notify: tuple[Literal["console"], ...] = ()
-
-
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -56,10 +53,14 @@ class Settings(BaseModel):
     store: str | None = None
     warehouse: str = "published.duckdb"
     engine: Literal["duckdb"] = "duckdb"
+    mode: Literal["guard", "observe"] = "guard"
     memory_limit: str | None = None
     run_at: time = time(6)
     settle_seconds: float = Field(default=30, ge=0)
     teams: dict[str, Team] = {}
+    alerts: AlertSettings = AlertSettings()
+    incidents: IncidentSettings = IncidentSettings()
+    drills: DrillSettings = DrillSettings()
     lineage: LineageSettings = LineageSettings()
 
     @field_validator("run_at", mode="before")

@@ -48,78 +48,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name="pk_input_sets"),
     )
     op.create_table(
-        "lineage_answers",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("reader", sa.Text(), nullable=False),
-        sa.Column("column", sa.Text(), nullable=False),
-        sa.Column("reason", sa.Text(), nullable=False),
-        sa.Column("actor", sa.Text(), nullable=False),
-        sa.Column("confirmed", sa.Boolean(), nullable=False),
-        sa.Column("data", sa.JSON(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_lineage_answers"),
-    )
-    op.create_table(
-        "lineage_datasets",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("namespace", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_lineage_datasets"),
-    )
-    op.create_index("ix_lineage_datasets_name", "lineage_datasets", ["name", "namespace"], unique=True)
-    op.create_table(
-        "lineage_events",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("body", sa.Text(), nullable=True),
-        sa.Column("file", sa.Text(), nullable=True),
-        sa.Column("line", sa.Integer(), nullable=True),
-        sa.PrimaryKeyConstraint("id", name="pk_lineage_events"),
-        sa.UniqueConstraint("digest", name="uq_lineage_events_digest"),
-    )
-    op.create_table(
-        "lineage_open_runs",
-        sa.Column("run", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("run", name="pk_lineage_open_runs"),
-    )
-    op.create_table(
-        "lineage_readers",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("reader", sa.Text(), nullable=False),
-        sa.Column("namespace", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("owner", sa.Text(), nullable=False),
-        sa.Column("actor", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_lineage_readers"),
-    )
-    op.create_table(
-        "lineage_runs",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("uuid", sa.Text(), nullable=False),
-        sa.Column("namespace", sa.Text(), nullable=False),
-        sa.Column("job", sa.Text(), nullable=False),
-        sa.Column("state", sa.Text(), nullable=False),
-        sa.Column("owner", sa.Text(), nullable=False),
-        sa.Column("first_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("last_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_lineage_runs"),
-    )
-    op.create_index("ix_lineage_runs_uuid", "lineage_runs", ["uuid", "namespace", "job"], unique=True)
-    op.create_table(
-        "misses",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("partition", sa.Text(), nullable=False),
-        sa.Column("message", sa.Text(), nullable=False),
-        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
-        sa.PrimaryKeyConstraint("id", name="pk_misses"),
-    )
-    op.create_index("ix_misses_ended_at", "misses", ["ended_at"], unique=False)
-    op.create_table(
         "outbox",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("topic", sa.Text(), nullable=False),
@@ -144,34 +72,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest", name="pk_projects"),
     )
     op.create_table(
-        "shifts",
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("rule", sa.Text(), nullable=False),
-        sa.Column("partition", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("subject", "rule", "partition", name="pk_shifts"),
-    )
-    op.create_table(
-        "skips",
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("partition", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("subject", "partition", name="pk_skips"),
-    )
-    op.create_table(
         "turns",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("turn", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_turns"),
-    )
-    op.create_table(
-        "verifications",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("actor", sa.Text(), nullable=False),
-        sa.Column("run", sa.Text(), nullable=False),
-        sa.Column("words", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("release", sa.Integer(), nullable=False),
-        sa.Column("passed", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_verifications"),
     )
     op.create_table(
         "waivers",
@@ -182,20 +86,6 @@ def upgrade() -> None:
         sa.Column("actor", sa.Text(), nullable=False),
         sa.Column("granted_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_waivers"),
-    )
-    op.create_table(
-        "contract_versions",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("contract", sa.Text(), nullable=False),
-        sa.Column("version", sa.Text(), nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("owner", sa.Text(), nullable=True),
-        sa.Column("duties", sa.JSON(), nullable=False),
-        sa.Column("project", sa.Text(), nullable=False),
-        sa.Column("registered_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["project"], ["projects.digest"], name="fk_contract_versions_project"),
-        sa.PrimaryKeyConstraint("id", name="pk_contract_versions"),
     )
     op.create_table(
         "events",
@@ -215,28 +105,6 @@ def upgrade() -> None:
     op.create_index("ix_events_run", "events", ["run"], unique=False)
     op.create_index("ix_events_subject", "events", ["subject", "partition"], unique=False)
     op.create_table(
-        "lineage_edges",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("run_id", sa.Integer(), nullable=False),
-        sa.Column("dataset_id", sa.Integer(), nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
-        sa.Column("version", sa.Text(), nullable=False),
-        sa.Column("columns", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(["dataset_id"], ["lineage_datasets.id"], name="fk_lineage_edges_dataset_id"),
-        sa.ForeignKeyConstraint(["run_id"], ["lineage_runs.id"], name="fk_lineage_edges_run_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_lineage_edges"),
-    )
-    op.create_index("ix_lineage_edges_dataset_id", "lineage_edges", ["dataset_id", "role", "run_id"], unique=False)
-    op.create_index("ix_lineage_edges_run_id", "lineage_edges", ["run_id"], unique=False)
-    op.create_table(
-        "lineage_symlinks",
-        sa.Column("dataset_id", sa.Integer(), nullable=False),
-        sa.Column("other_id", sa.Integer(), nullable=False),
-        sa.ForeignKeyConstraint(["dataset_id"], ["lineage_datasets.id"], name="fk_lineage_symlinks_dataset_id"),
-        sa.ForeignKeyConstraint(["other_id"], ["lineage_datasets.id"], name="fk_lineage_symlinks_other_id"),
-        sa.PrimaryKeyConstraint("dataset_id", "other_id", name="pk_lineage_symlinks"),
-    )
-    op.create_table(
         "releases",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -248,21 +116,6 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["project"], ["projects.digest"], name="fk_releases_project"),
         sa.PrimaryKeyConstraint("id", name="pk_releases"),
     )
-    op.create_table(
-        "verification_findings",
-        sa.Column("verification_id", sa.Integer(), nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("boundary", sa.Text(), nullable=False),
-        sa.Column("subject", sa.Text(), nullable=False),
-        sa.Column("table", sa.Text(), nullable=False),
-        sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("matches_release", sa.Integer(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["verification_id"], ["verifications.id"], name="fk_verification_findings_verification_id"
-        ),
-        sa.PrimaryKeyConstraint("verification_id", "position", name="pk_verification_findings"),
-    )
-    op.create_index("ix_verification_findings_subject", "verification_findings", ["subject"], unique=False)
     op.create_table(
         "versions",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -325,28 +178,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_changes_product", "changes", ["product", "partition"], unique=False)
     op.create_table(
-        "deliveries",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("copy", sa.Text(), nullable=False),
-        sa.Column("location", sa.Text(), nullable=False),
-        sa.Column("content", sa.Text(), nullable=False),
-        sa.Column("staged", sa.Text(), nullable=False),
-        sa.Column("state", sa.Text(), nullable=False),
-        sa.Column("run", sa.Text(), nullable=False),
-        sa.Column("release_id", sa.Integer(), nullable=False),
-        sa.Column("portions", sa.JSON(), nullable=False),
-        sa.Column("provisional", sa.Boolean(), nullable=False),
-        sa.Column("claimed_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("error", sa.Text(), nullable=True),
-        sa.Column("hook_due", sa.Boolean(), nullable=False),
-        sa.Column("hook_taken_until", sa.BigInteger(), nullable=True),
-        sa.Column("hook_error", sa.Text(), nullable=True),
-        sa.ForeignKeyConstraint(["release_id"], ["releases.id"], name="fk_deliveries_release_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_deliveries"),
-    )
-    op.create_index("ix_deliveries_copy", "deliveries", ["copy", "state"], unique=False)
-    op.create_table(
         "input_members",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("inputs", sa.Text(), nullable=False),
@@ -360,28 +191,6 @@ def upgrade() -> None:
     op.create_index("ix_input_members_batch_id", "input_members", ["batch_id"], unique=False)
     op.create_index("ix_input_members_inputs", "input_members", ["inputs"], unique=False)
     op.create_index("ix_input_members_version_id", "input_members", ["version_id"], unique=False)
-    op.create_table(
-        "lineage_builds",
-        sa.Column("version_id", sa.Integer(), nullable=False),
-        sa.Column("steps", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_lineage_builds_version_id"),
-        sa.PrimaryKeyConstraint("version_id", name="pk_lineage_builds"),
-    )
-    op.create_table(
-        "lineage_holdings",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("copy", sa.Text(), nullable=False),
-        sa.Column("namespace", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("version_id", sa.Integer(), nullable=False),
-        sa.Column("columns", sa.JSON(), nullable=False),
-        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("until", sa.DateTime(timezone=True), nullable=True),
-        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name="fk_lineage_holdings_version_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_lineage_holdings"),
-    )
-    op.create_index("ix_lineage_holdings_copy", "lineage_holdings", ["copy", "until"], unique=False)
-    op.create_index("ix_lineage_holdings_version_id", "lineage_holdings", ["version_id"], unique=False)
     op.create_table(
         "published",
         sa.Column("product", sa.Text(), nullable=False),

@@ -1,0 +1,1 @@
+"""Taking on a user's existing project."""

@@ -1,0 +1,1 @@
+"""Alerts and notices, from their route to their channel."""

@@ -1,0 +1,7 @@
+"""Taking on an existing project."""
+
+import typer
+
+
+def add_to(app: typer.Typer) -> None:
+    pass

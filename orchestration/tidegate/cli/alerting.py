@@ -1,0 +1,7 @@
+"""Alerts, and the doctor."""
+
+import typer
+
+
+def add_to(app: typer.Typer) -> None:
+    pass

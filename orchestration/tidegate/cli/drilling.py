@@ -1,0 +1,7 @@
+"""Drills."""
+
+import typer
+
+
+def add_to(app: typer.Typer) -> None:
+    pass

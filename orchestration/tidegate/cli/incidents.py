@@ -1,0 +1,7 @@
+"""Incidents."""
+
+import typer
+
+
+def add_to(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Previewing a change."""
+
+import typer
+
+
+def add_to(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Retention, erasure and the audit log."""
+
+import typer
+
+
+def add_to(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The site and metrics."""
+
+import typer
+
+
+def add_to(app: typer.Typer) -> None:
+    pass

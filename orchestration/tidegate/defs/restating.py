@@ -1,0 +1,9 @@
+"""Jobs for restatements."""
+
+import dagster as dg
+
+from tidegate.project.settings import Home
+
+
+def definitions(home: Home) -> dg.Definitions:
+    return dg.Definitions()

@@ -1,0 +1,9 @@
+"""The site as an asset."""
+
+import dagster as dg
+
+from tidegate.project.settings import Home
+
+
+def definitions(home: Home) -> dg.Definitions:
+    return dg.Definitions()

@@ -1,0 +1,1 @@
+"""The record of an incident, from its opening to its proof."""

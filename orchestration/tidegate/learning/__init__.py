@@ -1,0 +1,1 @@
+"""Postmortems, reviews and drills."""

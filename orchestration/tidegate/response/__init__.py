@@ -1,0 +1,1 @@
+"""Playbooks and fixtures: what on-call does with an incident."""
