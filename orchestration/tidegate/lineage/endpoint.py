@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
 from tidegate.lineage.exchanging import checked, take_in
+from tidegate.project.settings import unset_variables
 
 PATH = "/api/v1/lineage"
 _GZIP = 16 + zlib.MAX_WBITS
@@ -37,6 +38,8 @@ class Endpoint(ThreadingHTTPServer):
     def __init__(self, context: Context, host: str, port: int) -> None:
         self.context, self.settings = context, context.home.settings.lineage.endpoint
         self.token = self.settings.token.get_secret_value() if self.settings.token else ""
+        if unset := unset_variables(self.token):
+            raise TidegateError(f"The environment variable {unset[0]}, the endpoint's token, is not set. Export it.")
         if not self.token and not _is_loopback(host):
             raise TidegateError(
                 f"Anyone who can reach {host} could write lineage. Set lineage.endpoint.token in tidegate.yaml."

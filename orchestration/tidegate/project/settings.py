@@ -11,16 +11,21 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from tidegate.errors import TidegateError, suggest
-from tidegate.project import documents
+from tidegate.project import documents, environments
+from tidegate.project.access_settings import AccessSettings
 from tidegate.project.documents import Node, Problems
 from tidegate.project.drill_settings import DrillSettings
+from tidegate.project.governance_settings import GovernanceSettings
 from tidegate.project.incident_settings import IncidentSettings
 from tidegate.project.lineage_settings import LineageSettings
 from tidegate.project.routes import AlertSettings, Team
+from tidegate.project.site_settings import SiteSettings
 
 FILE_NAME = "tidegate.yaml"
 PROJECT_VARIABLE = "TIDEGATE_PROJECT"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+# Here an unset `${NAME}` is left as it is, for its user to report: a missing pager key must not stop a `hold`.
+_NEEDED_LATER = ("teams", "alerts", "lineage")
 
 
 def known_zone(name: str) -> str:
@@ -62,6 +67,9 @@ class Settings(BaseModel):
     incidents: IncidentSettings = IncidentSettings()
     drills: DrillSettings = DrillSettings()
     lineage: LineageSettings = LineageSettings()
+    governance: GovernanceSettings = GovernanceSettings()
+    access: AccessSettings = AccessSettings()
+    site: SiteSettings = SiteSettings()
 
     @field_validator("run_at", mode="before")
     @classmethod
@@ -91,6 +99,8 @@ class Home:
 
     root: Path
     settings: Settings
+    # None for the default one.
+    environment: str | None = None
 
     def path(self, relative: str) -> Path:
         return self.root / Path(relative).expanduser()
@@ -132,35 +142,47 @@ class Home:
         return ledger
 
 
-def find_home(folder: Path | None = None) -> Home:
-    """Read the settings in `folder`, or in `TIDEGATE_PROJECT`, or in the nearest folder at or above this one."""
+def find_home(folder: Path | None = None, environment: str | None = None) -> Home:
+    """Read the settings in `folder`, or in `TIDEGATE_PROJECT`, or in the nearest folder at or above this one.
+
+    Without an `environment`, `TIDEGATE_ENV` chooses. An empty name stands for the default.
+    """
+    environment = (os.environ.get(environments.VARIABLE) if environment is None else environment) or None
     named = folder or (Path(os.environ[PROJECT_VARIABLE]) if os.environ.get(PROJECT_VARIABLE) else None)
     searched = [named.resolve()] if named else [Path.cwd(), *Path.cwd().parents]
     for root in searched:
         if (root / FILE_NAME).is_file():
-            return Home(root, read_settings((root / FILE_NAME).read_bytes()))
+            return Home(root, read_settings((root / FILE_NAME).read_bytes(), environment), environment)
     raise TidegateError(
         f"There is no {FILE_NAME} in {searched[0]}{'' if named else ' or above it'}. "
         "Change to a project's folder, or name one with --project."
     )
 
 
-def read_settings(content: bytes) -> Settings:
-    document = documents.parse(content, FILE_NAME)
+def read_settings(content: bytes, environment: str | None = None) -> Settings:
+    document = environments.chosen(documents.parse(content, FILE_NAME), environment, Settings.model_fields)
     problems = Problems()
     expanded = _expand(document, problems) if document else {}
     problems.raise_errors()
     return documents.read_model(Settings, document, expanded)
 
 
-def _expand(node: Node, problems: Problems) -> object:
+def _expand(node: Node, problems: Problems, depth: int = 0) -> object:
     def variable(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             problems.append(node.problem(f"The environment variable {match[1]} is not set.", "Export it."))
-        return os.environ.get(match[1], "")
+        return os.environ.get(match[1], match[0])
 
     if isinstance(node.value, dict):
-        return {key: _expand(child, problems) for key, child in node.children.items()}
+        return {
+            key: _expand(child, Problems() if key in _NEEDED_LATER and not depth else problems, depth + 1)
+            for key, child in node.children.items()
+        }
     if isinstance(node.value, list):
-        return [_expand(child, problems) for child in node]
+        return [_expand(child, problems, depth + 1) for child in node]
     return _VARIABLE.sub(variable, node.value) if isinstance(node.value, str) else node.value
+
+
+def unset_variables(text: str) -> list[str]:
+    """Return the names that a value under `teams`, `alerts` or `lineage` still waits for."""
+    return [name for name in _VARIABLE.findall(text) if name not in os.environ]

@@ -1,0 +1,58 @@
+import pytest
+
+from tidegate.errors import InvalidProject, TidegateError
+from tidegate.lineage.endpoint import Endpoint
+from tidegate.project.settings import find_home, read_settings
+
+SETTINGS = b"""start: 2026-05-01
+teams:
+  tills: {notify: [console]}
+  finance: {notify: [console]}
+environments:
+  staging:
+    state: .staging
+    teams: {finance: {notify: []}}
+  production:
+    ledger: ${PRODUCTION_LEDGER}
+"""
+
+
+def test_an_environment_overrides_key_by_key():
+    default, staging = read_settings(SETTINGS), read_settings(SETTINGS, "staging")
+    assert (default.state, staging.state) == (".tidegate", ".staging")
+    assert {name: len(team.notify) for name, team in staging.teams.items()} == {"tills": 1, "finance": 0}
+
+
+def test_only_the_chosen_environment_needs_its_secrets():
+    with pytest.raises(InvalidProject, match="yaml:10: The environment variable PRODUCTION_LEDGER is not set"):
+        read_settings(SETTINGS, "production")
+
+
+def test_the_variable_chooses_unless_the_caller_does(tmp_path, monkeypatch):
+    (tmp_path / "tidegate.yaml").write_bytes(SETTINGS)
+    monkeypatch.setenv("TIDEGATE_ENV", "staging")
+    monkeypatch.setenv("PRODUCTION_LEDGER", "elsewhere.sqlite")
+    assert (find_home(tmp_path).environment, find_home(tmp_path).state.name) == ("staging", ".staging")
+    assert find_home(tmp_path, "production").ledger == tmp_path / "elsewhere.sqlite"
+    assert find_home(tmp_path, "").state.name == ".tidegate"
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "says"),
+    [
+        (SETTINGS, "stagin", "There is no environment stagin. Did you mean staging?"),
+        (SETTINGS.replace(b"ledger:", b"leger:"), None, "yaml:10: leger is no setting. Did you mean ledger?"),
+        (b"start: 2026-05-01\nenvironments: [a]", None, "no set of environments"),
+        (b"start: 2026-05-01\nenvironments: {a: b}", None, "no set of environments"),
+    ],
+)
+def test_a_mistake_is_named(content, name, says):
+    with pytest.raises(InvalidProject, match=says):
+        read_settings(content, name)
+
+
+def test_an_unset_secret_stops_only_what_uses_it(shop):
+    shop.append("tidegate.yaml", "lineage: {endpoint: {token: '${NO_SUCH_TOKEN}'}}\n")
+    assert shop.cli("hold", "takings", "--reason", "looks high").status == 0
+    with pytest.raises(TidegateError, match="NO_SUCH_TOKEN, the endpoint's token, is not set"):
+        Endpoint(shop.context(), "127.0.0.1", 0)
