@@ -1,8 +1,9 @@
 """What all commands share: `--json`, `--project`, and the way to the project."""
 
 import inspect
+import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tidegate.cli.output import Output, show
+from tidegate.errors import TidegateError
 
 if TYPE_CHECKING:
     from tidegate.ledger.context import Context
@@ -46,6 +48,8 @@ def register(
         with ExitStack() as endings:
             is_run = command.__name__ in ("run", "backfill") and not arguments.get("plan")
             endings.callback(_invocation.reset, _invocation.set(_Invocation(endings, is_run)))
+            if arguments.get("project", "") is None and os.environ.get("TIDEGATE_PROJECT"):
+                arguments["project"] = _enclosing_drill()
             output = command(**arguments)
         show(output, as_json)
         raise typer.Exit(output.status)
@@ -55,6 +59,19 @@ def register(
     printing.__signature__ = own.replace(parameters=[*own.parameters.values(), flag])  # type: ignore[attr-defined]
     printing.__annotations__ = {**command.__annotations__, "as_json": Json}
     app.command(name, rich_help_panel=panel)(printing)
+
+
+def _enclosing_drill() -> Path | None:
+    """In a drill's folder, a command means the drill, even in a shell whose `TIDEGATE_PROJECT` is the real one."""
+    from tidegate.project import documents
+    from tidegate.project.settings import FILE_NAME
+
+    with suppress(TidegateError, OSError):
+        for folder in (Path.cwd(), *Path.cwd().parents):
+            if (folder / FILE_NAME).is_file():
+                settings = documents.parse((folder / FILE_NAME).read_bytes(), FILE_NAME)
+                return folder if settings["drills"]["is_copy"].value else None
+    return None
 
 
 def opened(folder: Path | None) -> "Context":

@@ -72,6 +72,14 @@ def _explanation_lines(found: "Explanation") -> Iterator[str]:
         if found.recomputed
         else ("The published row could not be recomputed from these rows alone.")
     )
+    for shift in found.shifts:
+        moves = " and ".join(f"{prose.quoted(s.code)} went from {s.before:.1%} to {s.after:.1%}" for s in shift.shares)
+        yield from (
+            "",
+            f"The mix of {shift.feed}.{shift.column} changed in batch {shift.batch} ({shift.name}), and has stayed so.",
+            f"  As a share of the rows, {moves}.",
+            f"  Ask the feed's owner if a code has changed its meaning. See: tidegate impact --batch {shift.batch}",
+        )
 
 
 def _batches(batches: "tuple[SourceBatch, ...]") -> str:

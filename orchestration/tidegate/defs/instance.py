@@ -15,8 +15,8 @@ LOCATION = "tidegate"
 
 
 def instance_folder(home: Home) -> Path:
-    """Use the user's own instance if `DAGSTER_HOME` names one."""
-    if os.environ.get("DAGSTER_HOME"):
+    """Use the user's own instance if `DAGSTER_HOME` names one, but never for a drill: its sensors would tell of it."""
+    if os.environ.get("DAGSTER_HOME") and not home.settings.drills.is_copy:
         return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
     folder = home.state / "dagster"
     folder.mkdir(parents=True, exist_ok=True)

@@ -16,6 +16,7 @@ from tidegate.errors import TidegateError
 from tidegate.ledger import agreements, schema
 from tidegate.ledger.database import Ledger
 from tidegate.ledger.rows import add_all
+from tidegate.project.confinement import confined
 from tidegate.project.project import Project
 from tidegate.project.settings import Home
 from tidegate.store.files import Store
@@ -50,25 +51,32 @@ def open_context(home: Home) -> Context:
     ledger = Ledger(home.ledger)
     with ledger.read() as tx:
         digest = last_project(tx)
-        project = project_named(tx, digest) if digest else None
+        project = _as_seen_from(home, project_named(tx, digest)) if digest else None
     return Context(home, ledger, Store(home.store), project) if project else load_context(home)
 
 
 def try_context(home: Home) -> Context:
     """Load the project from its files without recording it, to try out contracts that may never be kept."""
-    from tidegate.project.loading import load
-
-    return Context(home, Ledger(home.ledger), Store(home.store), load(home).project)
+    return Context(home, Ledger(home.ledger), Store(home.store), _load(home).project)
 
 
 def load_context(home: Home) -> Context:
     """Load the project from its files, and record it as the last valid one."""
-    from tidegate.project.loading import load
-
-    loaded = load(home)
+    loaded = _load(home)
     context = Context(home, Ledger(home.ledger), Store(home.store), loaded.project)
     _register(context, loaded)
     return replace(context, dbt=loaded.dbt)
+
+
+def _load(home: Home) -> "Loaded":
+    from tidegate.project.loading import load
+
+    loaded = load(home)
+    return replace(loaded, project=_as_seen_from(home, loaded.project))
+
+
+def _as_seen_from(home: Home, project: Project) -> Project:
+    return confined(project) if home.settings.drills.is_copy else project
 
 
 def last_project(tx: Connection) -> str | None:

@@ -1,5 +1,6 @@
 """`explain_cell`: from one published cell to its steps, columns, batches and source rows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -10,6 +11,7 @@ from tidegate.errors import TidegateError, suggest
 from tidegate.ledger import releases
 from tidegate.ledger.context import Context
 from tidegate.lineage.explain.results import Cell, Explanation, SourceBatch, SourceRows, StepRun
+from tidegate.lineage.explain.shifting import code_shifts
 from tidegate.lineage.explain.tracing import HOLDER, PLACE, Reached, Trace, numbered_rows
 from tidegate.project.tables import Table
 
@@ -24,7 +26,7 @@ def explain_cell(
             raise no_such_row(cell)
         if export:
             write_rows(trace, found, export)
-        return found
+        return replace(found, shifts=tuple(code_shifts(trace, found.sources)))
 
 
 def no_such_row(cell: Cell) -> TidegateError:

@@ -51,6 +51,26 @@ class SourceRows:
 
 
 @dataclass(frozen=True)
+class Share:
+    code: str
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class CodeShift:
+    """The first batch in which a column's codes took other shares of the rows than they used to."""
+
+    feed: str
+    column: str
+    batch: int
+    partition: str
+    name: str
+    # The one that grew most comes first.
+    shares: tuple[Share, ...]
+
+
+@dataclass(frozen=True)
 class Explanation:
     cell: Cell
     release: int
@@ -62,6 +82,7 @@ class Explanation:
     sources: tuple[SourceRows, ...]
     # Its steps were run again on these rows alone, and gave the published row.
     recomputed: bool
+    shifts: tuple[CodeShift, ...] = ()
 
 
 @dataclass(frozen=True)

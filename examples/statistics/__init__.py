@@ -1,0 +1,1 @@
+"""The official statistics of a complaints service."""

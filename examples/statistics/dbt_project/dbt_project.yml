@@ -1,0 +1,4 @@
+name: complaints_statistics
+models:
+  complaints_statistics:
+    +materialized: view

@@ -1,0 +1,123 @@
+"""Plays loads in a drill's copy, each from the same start, with the real intake, dbt and gate."""
+
+import shutil
+import sqlite3
+import uuid
+from collections.abc import Callable, Collection
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tidegate import clock
+from tidegate.intake.taking_in import take_in
+from tidegate.learning.drills.rewinding import Edge, rewind
+from tidegate.learning.drills.samples import Sample, sample
+from tidegate.ledger import audits, releases
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, BatchState, Outcome, Result
+from tidegate.ledger.releases import Shelves
+from tidegate.ledger.state import read_state
+from tidegate.lineage.parent import ending
+from tidegate.pipeline.requests import covering
+from tidegate.project.confinement import LANDING, TOTALS
+from tidegate.project.partitions import KeyRange, Period
+from tidegate.publishing import releasing
+from tidegate.publishing.building import Builder
+from tidegate.publishing.planning import Scope, make_plan
+from tidegate.publishing.releasing import Decision
+
+
+@dataclass(frozen=True)
+class Played:
+    batches: list[Batch]
+    # By table, the results that are no pass.
+    breaches: dict[str, list[Result]]
+    decision: Decision = field(default_factory=lambda: Decision({}))
+    published: Shelves = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    context: Context
+    edge: Edge
+
+    @property
+    def start(self) -> Path:
+        return self.context.home.state / "start.sqlite"
+
+    def keep_start(self) -> None:
+        _restore(Path(self.context.home.ledger), self.start)
+
+    def go_to_start(self) -> None:
+        _restore(self.start, Path(self.context.home.ledger))
+
+    def with_those_that_refer_to(self, feed: str) -> list[str]:
+        """Another feed's rules can be what finds the fault, so such feeds come again too."""
+        found = [feed]
+        for name, other in self.context.project.feeds.items():
+            consulted = {table for rule in other.table.rules for table in rule.other_tables}
+            if name in self.edge.batches and name != feed and not consulted.isdisjoint(found):
+                found.append(name)
+        return found
+
+    def play(
+        self,
+        feeds: Collection[str],
+        altered: str | None = None,
+        land: Callable[[Sample], None] = Sample.land,
+        *,
+        to_the_end: bool = False,
+    ) -> Played:
+        """Load `feeds` again: `land` lands the `altered` one, and the others land clean.
+
+        dbt is slow, so a load ends where that batch is quarantined, unless it is played `to_the_end`.
+        """
+        context = replace(self.context, run=str(uuid.uuid4()))
+        self.go_to_start()
+        for folder in (LANDING, TOTALS):
+            shutil.rmtree(context.home.path(folder), ignore_errors=True)
+        for feed in feeds:
+            with sample(context, self.edge.batches[feed]) as rows:
+                (land if feed == altered else Sample.land)(rows)
+        with clock.fixed_at(self.edge.moment), ending(context):
+            rewind(context, self.edge, feeds)
+            keys = {feed: self.edge.batches[feed][0].partition for feed in feeds}
+            taken = list(take_in(context, {feed: KeyRange(key, key) for feed, key in keys.items()}).taken.values())
+            played = Played(taken, _breaches(context, taken))
+            stopped = any(batch.feed == altered and batch.state is BatchState.QUARANTINED for batch in taken)
+            return played if stopped and not to_the_end else self._publish(context, feeds, played)
+
+    def _publish(self, context: Context, feeds: Collection[str], played: Played) -> Played:
+        project = context.project
+        below = {name for feed in feeds for name in project.descendants(feed)}
+        period = covering(project, list(self.edge.slots)) or Period()
+        scope = Scope(tuple(name for name in project.products if name in below), period)
+        with context.ledger.read() as tx:
+            state = read_state(tx)
+            plan = make_plan(tx, project, state, scope)
+        if plan.builds:
+            Builder(context, state, plan).build_all()
+        decision = releasing.release(context, plan, scope)
+        breaches = dict(played.breaches)
+        for verdict in decision.verdicts.values():
+            breaches.setdefault(verdict.product, []).extend(_no_pass(verdict.results))
+        with context.ledger.read() as tx:
+            return Played(played.batches, breaches, decision, releases.published(tx))
+
+
+def _breaches(context: Context, taken: list[Batch]) -> dict[str, list[Result]]:
+    found: dict[str, list[Result]] = {}
+    with context.ledger.read() as tx:
+        for batch in taken:
+            assert batch.audit_id
+            found.setdefault(batch.feed, []).extend(_no_pass(audits.get(tx, batch.audit_id).results))
+    return found
+
+
+def _no_pass(results: Collection[Result]) -> list[Result]:
+    return [result for result in results if result.outcome is not Outcome.PASSED]
+
+
+def _restore(source: Path, target: Path) -> None:
+    with closing(sqlite3.connect(source)) as one, closing(sqlite3.connect(target)) as other:
+        one.backup(other)
