@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from tidegate import prose
 from tidegate.cli.output import Output, table
-from tidegate.ledger import journal, releases, schema
+from tidegate.ledger import journal, releases, revisions, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import BatchState, Change
 from tidegate.pipeline import wording
@@ -23,6 +23,7 @@ def timeline(context: Context, product: str | None) -> Output:
         for change in releases.changes(tx, *([schema.changes.c.product == product] if product else [])):
             changes.setdefault(change.release_id, []).append(change)
         made = [release for release in releases.find(tx) if release.id in changes]
+        revised = revisions.find(tx)
         events = journal.events(tx, schema.events.c.kind.not_in(_ROUTINE))
         used = tx.execute(select(schema.waivers, schema.waiver_uses.c.version_id).join(schema.waiver_uses)).all()
         members, built, held = schema.input_members, schema.versions, schema.batches
@@ -63,6 +64,11 @@ def timeline(context: Context, product: str | None) -> Output:
                 "changes": [
                     {"product": c.product, "partition": c.partition or None, "label": c.label if c.version_id else None}
                     for c in own
+                ],
+                "revisions": [
+                    {"product": each.product, "revision": each.number, "notice": each.notice}
+                    for each in revised
+                    if each.release == release.id
                 ],
                 "rejected": [{"batch": batch, "rows": count} for batch, count in rejected.items()],
                 "waivers": [{"id": w.id, "rule": w.rule, "actor": w.actor, "reason": w.reason} for w in waivers],

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tidegate.pipeline.runs import Report
     from tidegate.publishing.planning import Scope
 
+Incident = Annotated[int | None, typer.Option(metavar="ID", help="The incident that this is for.")]
+
 
 def run(first: First = None, last: Last = None, project: Folder = None) -> Output:
     """Take in landed files, build, audit, and publish each partition that passes.
@@ -31,7 +33,7 @@ def run(first: First = None, last: Last = None, project: Folder = None) -> Outpu
             report = launch_run(context, first, last, requests.covering(context.project, work))
         else:
             report = runs.carry_out(context, request)
-    return _reported(context, report)
+    return reported(context, report)
 
 
 def backfill(
@@ -41,6 +43,11 @@ def backfill(
     outdated: Annotated[bool, typer.Option("--outdated", help="Only what `status` lists as outdated.")] = False,
     plan: Annotated[bool, typer.Option("--plan", help="Only say what would be done.")] = False,
     no_publish: Annotated[bool, typer.Option("--no-publish", help="Stop at an audited candidate.")] = False,
+    incident: Annotated[
+        int | None, typer.Option(metavar="ID", help="Restate for this incident: audit, and wait for `publish`.")
+    ] = None,
+    inputs_of: Annotated[int | None, typer.Option(metavar="RELEASE", help="Use that release's inputs.")] = None,
+    code_of: Annotated[int | None, typer.Option(metavar="RELEASE", help="Use that release's code.")] = None,
     reason: Reason = "",
     project: Folder = None,
 ) -> Output:
@@ -48,59 +55,71 @@ def backfill(
 
     Example: tidegate backfill daily_sales --from 2026-03-01 --to 2026-03-07
     """
-    from tidegate.pipeline import requests, runs
+    from tidegate.pipeline import requests, restating, runs
 
     with progress() as tell:
         context = loaded(project, tell)
-        scope = requests.backfill_scope(context.project, product, first, last, outdated)
-        request = requests.Request(scope, publish=not no_publish)
+        scope = requests.backfill_scope(context.project, product, first, last, outdated, incident, inputs_of, code_of)
+        request = requests.Request(scope, reason=reason, publish=not no_publish)
         if plan:
             return _planned(context, scope)
+        if incident is not None or scope.is_pinned:
+            # A mistyped number is found here, and not by a run that then counts as failed.
+            restating.preview(context, scope)
         if runs.find_work(context, request).slots:
             tell("Starting Dagster")
             from tidegate.defs.launching import launch_backfill
 
-            form = {"product": product, "first": first, "last": last, "outdated": outdated}
+            form: dict[str, object] = {"product": product, "first": first, "last": last, "outdated": outdated}
+            form |= {"incident": incident, "inputs_of": inputs_of, "code_of": code_of}
             report = launch_backfill(context, form | {"publish": request.publish, "reason": reason})
         else:
             report = runs.carry_out(context, request)
-    return _reported(context, report)
-
-
-def _slots(slots: "list[tuple[str, str]]") -> list[dict[str, str | None]]:
-    return [{"product": product, "partition": partition or None} for product, partition in slots]
+    return reported(context, report)
 
 
 def _planned(context: "Context", scope: "Scope") -> Output:
-    from tidegate.intake.landing import find_new
-    from tidegate.pipeline import requests, wording
-    from tidegate.publishing.survey import survey
+    from tidegate.pipeline import restating, wording
+    from tidegate.pipeline.actions import slot_views
 
-    files = find_new(context, requests.wanted_keys(context.project, requests.Request(scope))).files
-    with context.ledger.read() as tx:
-        found = survey(tx, context, scope)
-    covered = {name for product, _ in found.plan.forced for name in (product, *context.project.ancestors(product))}
-    holds = [hold for hold in found.state.holds if hold.subject in covered]
-    # Files that are yet to be judged may end a wait, so what waits is listed among what would be built.
-    rebuilt = [*found.plan.slots, *found.plan.candidates, *found.plan.waiting]
-    waiting = [found.decision.verdicts[slot] for slot in found.plan.waiting]
-    lines = [f"Would take in {context.home.shown(file.path)}." for file in files]
-    lines += [f"Would rebuild {each}." for each in wording.by_table(rebuilt)] or ["There is nothing to rebuild."]
-    lines += [f"As things stand, {line}" for line in wording.refusal_lines(context, waiting)]
-    lines += [f"The gate would refuse it while {hold.subject} is on hold ({hold.reason})." for hold in holds]
+    found, product = restating.preview(context, scope), scope.products[0]
+    files = [context.home.shown(file) for file in found.files]
+    downstream = [name for name in context.project.descendants(product) if any(name == s[0] for s in found.rebuilt)]
+    read = [(batch.feed, batch.partition) for batch in found.batches]
+    read += [(version.product, version.partition) for version in found.upstream]
+    inputs, code = ("today's" if n is None else f"release {n}'s" for n in (scope.inputs_of, scope.code_of))
+    lines = [f"Would take in {file}." for file in files]
+    lines += [f"Would rebuild {each}." for each in wording.by_table(found.rebuilt)] or ["There is nothing to rebuild."]
+    if found.rebuilt:
+        lines += [
+            f"Downstream of it: {', '.join(downstream) or 'no product'}.",
+            f"Inputs of {product} ({inputs}): {'; '.join(wording.by_table(read)) or 'none accepted yet'}.",
+            f"Code of {product} ({code}): {found.code[:12]}.",
+        ]
+    lines += [f"A change to {each} would be a numbered revision." for each in wording.by_table(found.guarded)]
+    lines += [f"As things stand, {line}" for line in wording.refusal_lines(context, found.waiting)]
+    lines += [f"The gate would refuse it while {hold.subject} is on hold ({hold.reason})." for hold in found.holds]
     value = {
-        "files": [context.home.shown(file.path) for file in files],
-        "rebuild": _slots(rebuilt),
-        "waiting": _slots(list(found.plan.waiting)),
-        "holds": list(map(asdict, holds)),
+        "files": files,
+        "rebuild": slot_views(found.rebuilt),
+        "downstream": downstream,
+        "inputs": {
+            "release": scope.inputs_of,
+            "batches": [{"id": b.id, "feed": b.feed, "partition": b.partition or None} for b in found.batches],
+            "versions": [{"id": v.id, "product": v.product, "partition": v.partition or None} for v in found.upstream],
+        },
+        "code": {"release": scope.code_of, "fingerprint": found.code},
+        "waiting": slot_views([verdict.slot for verdict in found.waiting]),
+        "holds": list(map(asdict, found.holds)),
     }
     return Output(value, [*lines, "Nothing was changed."])
 
 
-def _reported(context: "Context", report: "Report") -> Output:
+def reported(context: "Context", report: "Report") -> Output:
     from tidegate.cli.views import batch_view, miss_view, verdict_view
     from tidegate.ledger.records import BatchState
     from tidegate.pipeline import wording
+    from tidegate.pipeline.actions import slot_views
 
     decision = report.decision
     passing = [(version.product, version.partition) for version in decision.passing]
@@ -108,12 +127,16 @@ def _reported(context: "Context", report: "Report") -> Output:
         "release": decision.release and decision.release.id,
         "accepted": [batch_view(context, batch) for batch in report.taken if batch.state is BatchState.ACCEPTED],
         "quarantined": [batch_view(context, batch) for batch in report.quarantined],
-        "published": _slots([slot for slot in passing if slot in decision.released]),
-        "unchanged" if report.request.publish else "audited": _slots(
+        "published": slot_views([slot for slot in passing if slot in decision.released]),
+        "unchanged" if report.request.publish else "audited": slot_views(
             [s for s in passing if s not in decision.released]
         ),
         "refused": [verdict_view(context, verdict) for verdict in decision.verdicts.values() if verdict.objections],
         "deliveries": list(map(asdict, report.deliveries)),
+        "restatements": list(map(asdict, decision.restatements)),
+        "revisions": [asdict(each) | {"notice": each.notice} for each in decision.revisions],
+        "decisions_pending": list(map(asdict, report.pending)),
+        "mode": context.home.settings.mode,
         "notes": report.notes,
         "errors": report.errors,
         "misses": list(map(miss_view, report.misses)),

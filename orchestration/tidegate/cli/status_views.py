@@ -7,11 +7,12 @@ from pathlib import Path
 from tidegate import prose
 from tidegate.cli.output import Output, table
 from tidegate.cli.views import batch_view, exported, miss_view, results_with_rows, verdict_view
+from tidegate.delivery import decisions
 from tidegate.errors import TidegateError
-from tidegate.ledger import audits, batches, outbox, releases, schema, versions
+from tidegate.ledger import audits, batches, outbox, releases, restatements, schema, versions
 from tidegate.ledger.context import Context, edited_since_loaded
 from tidegate.ledger.records import Label
-from tidegate.pipeline import wording
+from tidegate.pipeline import restating_words, wording
 from tidegate.publishing.inputs import Prospect
 from tidegate.publishing.planning import Scope, is_outdated
 from tidegate.publishing.survey import Survey, survey
@@ -22,16 +23,19 @@ def _partitions(context: Context, found: Survey, name: str) -> list[dict[str, ob
     prospect, product = Prospect(context.project, found.state), context.project.products[name]
     published, due = found.state.published.get(name, {}), set(found.due)
     keys = published.keys() | {key for owner, key in (*due, *found.decision.verdicts) if owner == name}
+    withdrawn = {key: each for (owner, key), each in found.state.withdrawn.items() if owner == name}
+    keys |= withdrawn.keys()
     views = []
     for key in sorted(keys):
         entry, verdict = published.get(key), found.decision.verdicts.get((name, key))
         pending = ("blocked" if verdict.version else "waiting") if verdict and (name, key) not in due else None
+        gone = withdrawn.get(key)
         views.append(
             {
                 "partition": key or None,
-                "state": pending or ("due" if (name, key) in due else "published"),
-                "label": entry and entry.label,
-                "label_reason": entry and (entry.label_reason or None),
+                "state": pending or ("due" if (name, key) in due else "withdrawn" if gone else "published"),
+                "label": Label.WITHDRAWN if gone else entry and entry.label,
+                "label_reason": gone.reason if gone else entry and (entry.label_reason or None),
                 "release": entry and entry.release,
                 "rows": entry and entry.version.row_count,
                 "outdated": verdict is None and (name, key) not in due and is_outdated(prospect, product, key),
@@ -50,6 +54,9 @@ def overview(context: Context, only: str | None) -> Output:
         release = releases.latest_number(tx)
         missed = [miss for miss in current_misses(tx, context) if not concerned or miss.subject in concerned]
         stuck = {message.last_error for message in outbox.pending(tx, outbox.Topic.DELIVER)}
+        prepared = [each for each in restatements.waiting(tx) if not concerned or each.product in concerned]
+        pending = decisions.pending(tx, [name for name, copy in project.copies.items() if copy.product in names])
+    locks = {name: through for name, through in found.state.locks.items() if name in names}
     partitions = {name: _partitions(context, found, name) for name in names}
     holds = [hold for hold in found.state.holds if not concerned or hold.subject in concerned]
     waiting = [b for held in found.state.quarantined.values() for b in held if not concerned or b.feed in concerned]
@@ -60,6 +67,8 @@ def overview(context: Context, only: str | None) -> Output:
 
     def lines() -> Iterator[str]:
         yield f"Release {release}." if release else "Nothing is published yet. Land some files, then: tidegate run"
+        if context.home.settings.mode == "observe":
+            yield restating_words.OBSERVING
         yield ""
         shelves = {name: found.state.published.get(name, {}) for name in names}
         yield from table(
@@ -74,6 +83,7 @@ def overview(context: Context, only: str | None) -> Output:
                 for name, shelf in shelves.items()
             ),
         )
+        yield from (f"{name} is locked through {through}." for name, through in locks.items())
         yield ""
         attention = list(needing_attention())
         yield from attention or ["Nothing needs attention."]
@@ -81,6 +91,8 @@ def overview(context: Context, only: str | None) -> Output:
     def needing_attention() -> Iterator[str]:
         for hold in holds:
             yield f"{hold.subject} is on hold since {hold.placed_at:%Y-%m-%d %H:%M} UTC ({hold.actor}: {hold.reason})."
+        yield from map(restating_words.waiting_line, prepared)
+        yield from restating_words.pending_lines(pending)
         for batch in waiting:
             yield from wording.quarantine_lines(context, batch)
         yield from wording.persistent_lines(context, project.feeds.keys() & (concerned or project.feeds.keys()))
@@ -90,7 +102,7 @@ def overview(context: Context, only: str | None) -> Output:
         for name in names:
             for label in Label:
                 if label is not Label.GOOD and (keys := having(name, "label", label)):
-                    reason = found.state.published[name][keys[0]].label_reason
+                    reason = next(view["label_reason"] for view in partitions[name] if view["label"] is label)
                     example = f". On {keys[0]}," if keys[1:] else ":"
                     yield f"{prose.subject(name, wording.spans(keys))} is labelled {label}{example} {reason}."
             if keys := having(name, "state", "due"):
@@ -110,6 +122,10 @@ def overview(context: Context, only: str | None) -> Output:
         ],
         "holds": list(map(asdict, holds)),
         "quarantined": [batch_view(context, batch) for batch in waiting],
+        "restatements": list(map(asdict, prepared)),
+        "decisions_pending": list(map(asdict, pending)),
+        "locks": locks,
+        "mode": context.home.settings.mode,
         "misses": list(map(miss_view, missed)),
         "deliveries_queued": bool(stuck),
         "edited_since_read": edited,
@@ -140,6 +156,8 @@ def one_partition(context: Context, name: str, key: str, limit: int, export: Pat
             f"Readers see {prose.count(entry.version.row_count, 'row')} from release {entry.release}, "
             f"labelled {entry.label}{reason}."
         )
+    elif view["label"]:
+        lines.append(f"Readers see no rows, and the label withdrawn ({view['label_reason']}).")
     if (verdict := found.decision.verdicts.get((name, key))) and view["objections"]:
         lines += [f"  {objection.name}: {objection.message}" for objection in verdict.objections]
     views, details = results_with_rows(context, results, None, limit)

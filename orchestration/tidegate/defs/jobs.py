@@ -61,18 +61,19 @@ class WaiverForm(RangeForm):
 class BackfillForm(RangeForm):
     outdated: bool = Field(False, description="Rebuild only partitions whose code, contract or lookup tables changed.")
     publish: bool = Field(True, description="With false, stop at an audited candidate.")
+    incident: int | None = Field(None, description="Restate for this incident: audit, and wait for the job `publish`.")
+    inputs_of: int | None = Field(None, description="Build the product from this release's inputs. Default: today's.")
+    code_of: int | None = Field(None, description="Build the product with this release's code. Default: today's.")
     settle_seconds: float | None = Field(
         None, description="Leave files that changed this recently. Default: the setting."
     )
 
 
 def _roll_back(own: Context, form: RollbackForm) -> Done:
-    previewed = rollback.preview(own, form.product, form.to_release)
-    lines = list(wording.rollback_lines(previewed))
-    if form.preview:
-        return Done({}, [*lines, "Nothing was changed. To roll back, launch this again with `preview: false`."])
-    done = actions.roll_back(own, previewed, form.reason)
-    return Done(done.facts, lines + done.lines, done.deliveries)
+    if not form.preview:
+        return actions.serve_earlier(own, form.product, form.to_release, form.reason)
+    lines = wording.rollback_lines(rollback.preview(own, form.product, form.to_release))
+    return Done({}, [*lines, "Nothing was changed. To roll back, launch this again with `preview: false`."])
 
 
 def action_jobs() -> list[dg.JobDefinition]:
@@ -130,30 +131,42 @@ def action_jobs() -> list[dg.JobDefinition]:
 
 
 def backfill_job(catalog: Catalog) -> dg.JobDefinition:
-    known = {spec.key: spec for spec in catalog.checks}
-
     @dg.op(name=f"{BACKFILL}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
     def step(context: dg.OpExecutionContext, config: BackfillForm) -> Iterator[Any]:
         access = resource.access(context)
         with access.open(context, from_files=True, actor=config.actor) as own:
             settle = own.home.settings.settle_seconds if config.settle_seconds is None else config.settle_seconds
-            scope = backfill_scope(own.project, config.product, config.first, config.last, config.outdated)
+            scope = backfill_scope(
+                own.project,
+                config.product,
+                config.first,
+                config.last,
+                config.outdated,
+                config.incident,
+                config.inputs_of,
+                config.code_of,
+            )
             report = runs.carry_out(own, Request(scope, (), settle, config.reason, config.publish))
             access.tell(context, own, report)
-            telling = Telling(own, catalog, report)
-            events: list[Any] = [
-                *telling.materializations(),
-                *filter(None, (_evaluation(r, known) for r in telling.checks())),
-            ]
+            events = release_events(own, catalog, report)
         yield from events
-        if report.data_said_no:
-            refused = sum(bool(verdict.objections) for verdict in report.decision.verdicts.values())
-            raise dg.Failure(f"The gate refused {prose.count(refused, 'partition')}, so nothing was published.")
-        resource.fail_if_undelivered(report.deliveries)
+        fail_if_refused(report)
 
     return one_step_job(
         BACKFILL, "Rebuild a product's range and what depends on it, and release all of it or nothing.", step
     )
+
+
+def release_events(own: Context, catalog: Catalog, report: runs.Report) -> list[Any]:
+    telling, known = Telling(own, catalog, report), {spec.key: spec for spec in catalog.checks}
+    return [*telling.materializations(), *filter(None, (_evaluation(result, known) for result in telling.checks()))]
+
+
+def fail_if_refused(report: runs.Report) -> None:
+    if report.data_said_no:
+        refused = sum(bool(verdict.objections) for verdict in report.decision.verdicts.values())
+        raise dg.Failure(f"The gate refused {prose.count(refused, 'partition')}, so nothing was published.")
+    resource.fail_if_undelivered(report.deliveries)
 
 
 def _evaluation(

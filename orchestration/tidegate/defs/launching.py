@@ -14,6 +14,7 @@ from tidegate.defs.instance import LOCATION, instance_folder
 from tidegate.defs.jobs import BACKFILL
 from tidegate.defs.partitioning import range_tags
 from tidegate.defs.resource import Access
+from tidegate.defs.restating import PUBLISH
 from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
 from tidegate.pipeline.runs import Report
@@ -27,6 +28,10 @@ def launch_run(context: Context, first: str | None, last: str | None, shown: Per
 
 def launch_backfill(context: Context, form: Mapping[str, object]) -> Report:
     return _launch(context, BACKFILL, {f"{BACKFILL}_form": {"config": {**form, "settle_seconds": 0.0}}}, {})
+
+
+def launch_publish(context: Context, form: Mapping[str, object]) -> Report:
+    return _launch(context, PUBLISH, {f"{PUBLISH}_form": {"config": dict(form)}}, {})
 
 
 def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[str, str]) -> Report:

@@ -1,9 +1,111 @@
-"""Jobs for restatements."""
+"""Jobs that publish a restatement, close a period, and contain by label or by withdrawal."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
+from pydantic import Field
 
+from tidegate.defs import resource
+from tidegate.defs.catalog import read_catalog
+from tidegate.defs.forms import Signed, action_job, one_step_job
+from tidegate.defs.jobs import ProductForm, RangeForm, fail_if_refused, release_events
+from tidegate.ledger.context import Context
+from tidegate.pipeline import actions, restating
+from tidegate.pipeline.actions import Done
 from tidegate.project.settings import Home
+
+PUBLISH = "publish"
+
+
+class PublishForm(dg.Config):
+    incident: int | None = Field(None, description="The incident whose restatement is waiting.")
+    product: str | None = Field(None, description="Or its product. With neither: the only one that is waiting.")
+    reason: str = Field("", description="Default: the backfill's reason, or the incident's title.")
+    actor: str | None = Field(None, description="Who is doing this. Dagster has no login, so it cannot tell.")
+
+
+class DiscardForm(PublishForm):
+    reason: str = Field(description="Why. It stays on the record.")
+
+
+class LockForm(ProductForm):
+    through: str = Field(description="The end of the period, such as 2026-03 or 2026-03-31.")
+
+
+class WithdrawalForm(RangeForm):
+    preview: bool = Field(True, description="Only log what would go. Launch again with false to withdraw it.")
+
+
+class SuspicionForm(RangeForm):
+    incident: int | None = Field(None, description="The incident whose restatement can confirm these rows.")
+
+
+class ResendForm(Signed):
+    copy_name: str = Field(description="A copy with `side_effects: true`.")
+    send: bool = Field(description="With true it gets the change. With false it keeps the rows that it has.")
+
+
+def _withdraw(own: Context, form: WithdrawalForm) -> Done:
+    if not form.preview:
+        return actions.withdraw(own, form.product, form.first, form.last, form.reason)
+    done = actions.preview_withdrawal(own, form.product, form.first, form.last)
+    return Done(done.facts, [*done.lines, "To withdraw it, launch this again with `preview: false`."])
+
+
+def _publish_job() -> dg.JobDefinition:
+    @dg.op(name=f"{PUBLISH}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
+    def step(context: dg.OpExecutionContext, config: PublishForm) -> Iterator[Any]:
+        access = resource.access(context)
+        with access.open(context, from_files=True, actor=config.actor) as own:
+            report = restating.publish(own, config.product, config.incident, config.reason)
+            access.tell(context, own, report)
+            assert own.dbt
+            events = release_events(own, read_catalog(own.project, own.dbt.document()), report)
+        yield from events
+        fail_if_refused(report)
+
+    return one_step_job(PUBLISH, "Release a waiting restatement all at once, through the gate.", step)
 
 
 def definitions(home: Home) -> dg.Definitions:
-    return dg.Definitions()
+    jobs = [
+        _publish_job(),
+        action_job(
+            "discard_restatement",
+            "Drop a waiting restatement.",
+            DiscardForm,
+            lambda own, form: actions.discard(own, form.product, form.incident, form.reason),
+        ),
+        action_job(
+            "lock_period",
+            "Close a period for good: it then changes only by a backfill, as a numbered revision.",
+            LockForm,
+            lambda own, form: actions.lock(own, form.product, form.through, form.reason),
+        ),
+        action_job(
+            "withdraw",
+            "Take partitions, and what was built from them, away from readers and copies, and hold the product.",
+            WithdrawalForm,
+            _withdraw,
+        ),
+        action_job(
+            "label_suspect",
+            "Label published partitions suspect, with what was built from them.",
+            SuspicionForm,
+            lambda own, form: actions.suspect(own, form.product, form.first, form.last, form.reason, form.incident),
+        ),
+        action_job(
+            "lift_suspicion",
+            "Take off a `suspect` label that a person put on.",
+            RangeForm,
+            lambda own, form: actions.lift_suspicion(own, form.product, form.first, form.last, form.reason),
+        ),
+        action_job(
+            "decide_resend",
+            "Decide whether a copy with side effects gets changes to rows that it has.",
+            ResendForm,
+            lambda own, form: actions.decide_resend(own, form.copy_name, form.send, form.reason),
+        ),
+    ]
+    return dg.Definitions(jobs=jobs)

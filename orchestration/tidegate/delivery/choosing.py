@@ -20,7 +20,7 @@ class Portion(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """One product's changes, oldest first, and which releases were rollbacks."""
+    """One product's changes, oldest first, and which releases were rollbacks or withdrawals."""
 
     changes: Sequence[Change]
     rollbacks: Collection[int]
@@ -74,12 +74,12 @@ def without_warned(shelf: Mapping[str, Published], history: History, cleared: Co
 def while_held(
     holding: Sequence[Portion], since: int, shelf: Mapping[str, Published], history: History, provisional: bool
 ) -> list[Portion]:
-    """A copy on hold keeps what it got in release `since`. Only rollbacks and labels reach it."""
+    """A copy on hold keeps what it got in release `since`. Only rollbacks, withdrawals and labels reach it."""
     kept = {portion.partition: portion for portion in holding}
     before = cache(history.standing)
     for change in history.changes:
         own = kept.get(change.partition)
-        if own is None or change.release_id <= since or change.release_id not in history.rollbacks:
+        if own is None or change.release_id <= max(since, own.release) or change.release_id not in history.rollbacks:
             continue
         spared = history.spared(before(change.release_id - 1), change)
         if own.version_id is None or any(each.version_id == own.version_id for each in spared):

@@ -15,10 +15,10 @@ import duckdb
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
-from tidegate.delivery import files, hooks
+from tidegate.delivery import files, hooks, notices, resending
 from tidegate.delivery.credentials import public_url, scrubbed
 from tidegate.delivery.records import Stage, last_attempt
-from tidegate.delivery.targets import Due, Target, is_behind, read_due, targets_of
+from tidegate.delivery.targets import Due, Target, delivered_to, is_behind, read_due, targets_of
 from tidegate.engine.database import Scratch, cause, scratch
 from tidegate.errors import TidegateError
 from tidegate.ledger import outbox
@@ -64,10 +64,16 @@ def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
     """Deliver what is behind, and what is named in `again`. A target that fails stays queued, and holds up no other."""
     with context.ledger.read() as tx:
         messages = outbox.pending(tx, outbox.Topic.DELIVER)
-    targets = targets_of(context)
+    targets = delivered_to(context)
+    if kept_back := sorted(set(again) - {target.name for target in targets}):
+        raise TidegateError(f"Tidegate only observes, so it does not write {kept_back[0]}. Set `mode: guard` first.")
+    unwritten = notices.write_missing(context)
     written = [_deliver(context, target, target.name in again) for target in targets]
     # Hooks come last, so that a slow one keeps no rows from anybody.
     made, failed, unfinished = [], dict[str, str](), set[str]()
+    for revision, reason in unwritten:
+        made.append(Delivery(revision.notice, revision.notice, 0, reason))
+        failed[revision.product] = f"{revision.notice}: {reason}"
     for target, delivery in zip(targets, written, strict=True):
         if outcome := _with_hook(context, target, delivery):
             made.append(outcome)
@@ -90,7 +96,7 @@ def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
 def behind(context: Context) -> list[Target]:
     with context.ledger.read() as tx:
         published = current_edition(tx, context.project)
-        return [target for target in targets_of(context) if is_behind(tx, read_due(tx, target, published))]
+        return [target for target in delivered_to(context) if is_behind(tx, read_due(tx, target, published))]
 
 
 def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[Target]:
@@ -120,6 +126,10 @@ def location_of(target: Target) -> str:
 def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
     delivered = None
     while True:
+        try:
+            resending.review(context, target)
+        except _FAILURES as error:
+            return Delivery(target.name, target.shown, 0, _reason(target, error))
         with context.ledger.read() as tx:
             due = read_due(tx, target, current_edition(tx, context.project))
             forced = forced and last_attempt(tx, target.name, Stage.DONE) is not None
@@ -132,10 +142,14 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
                 if _swap(context, due, staged, started, forced):
                     delivered, forced = Delivery(target.name, target.shown, due.edition.release, note=due.note), False
         except _FAILURES as error:
-            reason = cause(error) if isinstance(error, duckdb.Error) else getattr(error, "strerror", None) or str(error)
-            reason = scrubbed(reason, target.shown).rstrip(".")
+            reason = _reason(target, error)
             _record_failure(context, due, started, reason)
             return Delivery(target.name, target.shown, 0, reason)
+
+
+def _reason(target: Target, error: Exception) -> str:
+    reason = cause(error) if isinstance(error, duckdb.Error) else getattr(error, "strerror", None) or str(error)
+    return scrubbed(reason, target.shown).rstrip(".")
 
 
 def _stage(context: Context, space: Scratch, due: Due) -> AbstractContextManager[Staged]:
@@ -173,6 +187,9 @@ def _swap(context: Context, due: Due, staged: Staged, started: datetime, forced:
         earlier = update(deliveries).where(unfinished, deliveries.c.copy == target.name, deliveries.c.id < claim)
         tx.execute(earlier.values(state=Stage.OVERTAKEN, finished_at=clock.now()))
         hooked = bool(target.copy and target.copy.after_delivery)
+        if hooked and target.copy and target.copy.side_effects and (last := last_attempt(tx, target.name, Stage.DONE)):
+            # A new label on the same rows must not set the effects off again.
+            hooked = last.rows != due.rows or last.hook_due
         tx.execute(own.values(state=Stage.DONE, finished_at=clock.now(), hook_due=hooked))
         _emit(tx, context, due, started, due.version_ids)
     return True
@@ -185,6 +202,7 @@ def _add(tx: Connection, context: Context, due: Due, stage: Stage, staged: str =
         copy=due.target.name,
         location=str(due.target.path),
         content=due.content,
+        rows=due.rows,
         staged=staged,
         state=stage,
         run=context.run,

@@ -51,6 +51,12 @@ def may_pull(
             reasons.append(f"{target.shown} is yet to get release {published.release}; run: tidegate deliver")
     shelf, keys = published.shelves.get(product, {}), project.calendar.overlapping(grain, period)
     portions = [each for each in (due.portions if target.copy else all_published(shelf)) if each.partition in keys]
+    if not target.copy:
+        portions += [
+            Portion(key, None, Label.WITHDRAWN, each.reason, each.release)
+            for (name, key), each in published.withdrawn.items()
+            if name == product and key in keys
+        ]
     accepted = provisional or bool(copy and own[copy].provisional)
     warned = set() if accepted else {entry.version.id for entry in shelf.values() if entry.warned}
     reasons += _absent(project, product, period, portions)
@@ -64,7 +70,7 @@ def _named(product: str, keys: Sequence[str]) -> str:
 
 
 def _absent(project: Project, product: str, period: Period, portions: Sequence[Portion]) -> Iterator[str]:
-    grain, there = project.tables[product].grain, [each.partition for each in portions]
+    grain, there = project.tables[product].grain, sorted(each.partition for each in portions)
     if not there:
         yield f"nothing of {product} is published{' in that range' if period != Period() else ''}"
     elif grain and period != Period():

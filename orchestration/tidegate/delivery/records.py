@@ -26,6 +26,7 @@ class Stage(StrEnum):
 class Attempt:
     id: int
     content: str
+    rows: str
     state: Stage
     release_id: int
     portions: list[list[Any]]

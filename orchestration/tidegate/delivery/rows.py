@@ -15,7 +15,7 @@ _NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
 def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy) -> str:
     """Return a relation of what the copy holds, with text spelled as its format needs."""
     rows = edition.rows(store, copy.product)
-    columns = sql.names(copy.columns or edition.project.tables[copy.product].column_names)
+    columns = sql.names(copy.columns or edition.project.tables[copy.product].as_read.column_names)
     if copy.where:
         # Only the condition is read in the project's zone. Instants are written in UTC.
         space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")

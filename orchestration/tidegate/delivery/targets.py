@@ -1,13 +1,15 @@
 """What Tidegate keeps up to date for readers, the warehouse and each managed copy, and what each should hold."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sqlalchemy import Connection
 
 from tidegate import digests, prose
-from tidegate.delivery import choosing
+from tidegate.delivery import choosing, decisions
 from tidegate.delivery.choosing import History, Portion
+from tidegate.delivery.decisions import Choice, Swap
 from tidegate.delivery.records import Stage, last_attempt
 from tidegate.ledger import labels, releases, schema, versions
 from tidegate.ledger.context import Context
@@ -51,6 +53,8 @@ class Due:
     # Partitions whose published rows it does not get, because they are provisional.
     withheld: tuple[str, ...] = ()
     held: bool = False
+    # For a copy with side effects: where it keeps the rows that it has, pending a decision or by one.
+    stopped: Mapping[Swap, Choice] = field(default_factory=dict)
 
     @property
     def labels(self) -> list[tuple[str, str, str, str, int]]:
@@ -66,17 +70,22 @@ class Due:
     @property
     def content(self) -> str:
         """A fingerprint, which changes only if the target has to be written again."""
+        return digests.of(self.rows, self.labels)
+
+    @property
+    def rows(self) -> str:
+        """The same, without the labels."""
         project, copy = self.edition.project, self.target.copy
         tables = [
             (
                 project.products[name].relation,
-                [(column.name, column.type) for column in project.tables[name].columns],
+                [(column.name, column.type) for column in project.tables[name].as_read.columns],
                 self.edition.files(name),
             )
             for name in self.target.products
         ]
         choice = copy and (copy.target, copy.columns, copy.where, copy.escape_formulas)
-        return digests.of(str(self.target.path), tables, choice, self.labels)
+        return digests.of(str(self.target.path), tables, choice)
 
     @property
     def note(self) -> str | None:
@@ -101,12 +110,18 @@ def targets_of(context: Context) -> list[Target]:
     ]
 
 
+def delivered_to(context: Context) -> list[Target]:
+    """Return the targets that get deliveries. While Tidegate only observes, that is its own warehouse alone."""
+    return targets_of(context)[: 1 if context.home.settings.mode == "observe" else None]
+
+
 def read_history(tx: Connection, product: str) -> History:
-    rollbacks = releases.find(tx, schema.releases.c.kind == ReleaseKind.ROLLBACK)
+    rollbacks = releases.find(tx, schema.releases.c.kind.in_((ReleaseKind.ROLLBACK, ReleaseKind.WITHDRAWAL)))
     return History(releases.changes(tx, schema.changes.c.product == product), {each.id for each in rollbacks})
 
 
 def read_due(tx: Connection, target: Target, published: Edition, *, heed_holds: bool = True) -> Due:
+    """Without `heed_holds`, it is what the target should hold once no hold or pending decision keeps it back."""
     if not (copy := target.copy):
         return Due(target, published)
     shelf = published.shelves.get(copy.product, {})
@@ -115,13 +130,29 @@ def read_due(tx: Connection, target: Target, published: Edition, *, heed_holds: 
     portions, withheld = choosing.all_published(shelf), tuple[str, ...]()
     if held:
         holding, since = (last.holding, last.release_id) if last else ([], 0)
+        # An earlier rollback may still be waiting for its decision.
+        since = 0 if copy.side_effects else since
         portions = choosing.while_held(holding, since, shelf, read_history(tx, copy.product), copy.provisional)
     elif not copy.provisional and any(entry.warned for entry in shelf.values()):
         cleared = {each.version_id for each in last.holding} if last and not last.provisional else set()
         portions = choosing.without_warned(shelf, read_history(tx, copy.product), cleared)
         withheld = tuple(each.partition for each in portions if each.version_id != shelf[each.partition].version.id)
+    there = {each.partition for each in portions if each.version_id}
+    gone = {
+        key: Portion(key, None, Label.WITHDRAWN, each.reason, each.release)
+        for (product, key), each in published.withdrawn.items()
+        if product == copy.product and key not in there
+    }
+    portions = sorted(({each.partition: each for each in portions} | gone).values(), key=lambda each: each.partition)
+    stopped = {}
+    if copy.side_effects and last:
+        known, keeps = decisions.by_swap(tx, copy.name), (Choice.KEEP, Choice.PENDING) if heed_holds else (Choice.KEEP,)
+        for swap in decisions.swaps(last.holding, portions):
+            if (choice := known[swap].choice if swap in known else Choice.PENDING) in keeps:
+                stopped[swap] = choice
+        portions = decisions.keeping(portions, stopped)
     portions, own = _shelved(tx, copy.product, portions, published)
-    return Due(target, replace(published, shelves={copy.product: own}), tuple(portions), withheld, held)
+    return Due(target, replace(published, shelves={copy.product: own}), tuple(portions), withheld, held, stopped)
 
 
 def _shelved(

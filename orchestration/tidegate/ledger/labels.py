@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import Connection, or_
+from sqlalchemy import Connection, or_, select
 
 from tidegate import prose
-from tidegate.ledger import batches, journal, misses, outbox, releases, schema, versions
+from tidegate.ledger import batches, journal, misses, outbox, releases, revisions, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Caveat, Label, Release, Version
 from tidegate.ledger.releases import Shelves
+from tidegate.ledger.schema.restatements import fallbacks, suspicions
 from tidegate.ledger.versions import Members
 from tidegate.project.project import Project
 
@@ -42,6 +43,8 @@ class Labeller:
     marked: Mapping[int, Batch]
     members: Mapping[str, Members]
     versions: Mapping[int, Version]
+    # Why a person doubts some rows, by product, partition and fingerprint.
+    doubted: Mapping[tuple[str, str, str], str]
     _by_inputs: dict[str, Labelled] = field(default_factory=dict)
 
     def label(self, version: Version) -> Labelled:
@@ -53,7 +56,10 @@ class Labeller:
                     *(self.label(self._standing_for(self.versions[other])) for other in members.versions),
                 ]
             )
-        own = _of_caveat(prose.subject(version.product, version.partition), version.caveat)
+        which = prose.subject(version.product, version.partition)
+        own = _of_caveat(which, version.caveat)
+        if why := self.doubted.get((version.product, version.partition, version.digest)):
+            own = own._replace(label=Label.SUSPECT, reason=f"{which} is in doubt: {why}")
         return _worst([own, self._by_inputs[version.inputs]])
 
     def _standing_for(self, version: Version) -> Version:
@@ -79,7 +85,9 @@ def read_labeller(tx: Connection, published: Shelves) -> Labeller:
         known |= upstream
         wanted = {version.inputs for version in upstream.values()} - members.keys()
     marked = batches.find(tx, or_(schema.batches.c.found_bad, schema.batches.c.caveat.is_not(None)))
-    return Labeller(published, {batch.id: batch for batch in marked}, members, known)
+    standing = tx.execute(select(suspicions).where(suspicions.c.lifted_at.is_(None)).order_by(suspicions.c.id))
+    doubted = {(row.product, row.partition, row.digest): row.reason for row in standing}
+    return Labeller(published, {batch.id: batch for batch in marked}, members, known, doubted)
 
 
 def _stale(tx: Connection, project: Project) -> dict[str, Labelled]:
@@ -91,18 +99,45 @@ def _stale(tx: Connection, project: Project) -> dict[str, Labelled]:
     return stale
 
 
+def _rolled_back(tx: Connection, published: Shelves) -> dict[releases.Slot, Labelled]:
+    """Label the earlier rows that a rollback serves, and the end of a table that it has shortened."""
+    found = {}
+    held = select(fallbacks, schema.releases.c.reason).join(schema.releases).join(schema.holds)
+    for row in tx.execute(held.where(schema.holds.c.lifted_at.is_(None)).order_by(fallbacks.c.release_id)).all():
+        for change in releases.changes(tx, schema.changes.c.release_id == row.release_id):
+            shelf = published.get(change.product, {})
+            entry = shelf.get(change.partition)
+            if entry and entry.release == row.release_id and entry.basis.id <= row.last_version:
+                why = f"release {row.release_id} went back to these earlier rows: {row.reason}"
+                found[change.product, change.partition] = Labelled(Label.STALE, why)
+            elif shelf and change.partition > (newest := max(shelf)):
+                why = f"release {row.release_id} took later partitions back: {row.reason}"
+                found.setdefault((change.product, newest), Labelled(Label.STALE, why))
+    return found
+
+
+def _revised(tx: Connection) -> dict[int | None, Labelled]:
+    return {
+        each.after: Labelled(Label.GOOD, f"revision {revision.number}; see {revision.notice}")
+        for revision in revisions.find(tx)
+        for each in revision.differences
+    }
+
+
 def refresh(tx: Connection, context: Context, release: Release | None = None) -> dict[releases.Slot, Label]:
     """Bring every label up to date, queue deliveries for what readers should now see, and return what changed."""
     published = releases.published(tx)
     labeller = read_labeller(tx, published)
     stale = _stale(tx, context.project)
+    rolled_back, revised = _rolled_back(tx, published), _revised(tx)
     changed = {}
     for product, shelf in published.items():
         newest = max(shelf)
         for partition, entry in shelf.items():
             # Earlier partitions are as right as they were. It is the table's end that has fallen behind.
             behind = [stale[product]] if product in stale and partition == newest else []
-            label, reason, warned = _worst([labeller.label(entry.basis), *behind])
+            told = filter(None, (revised.get(entry.version.id), rolled_back.get((product, partition))))
+            label, reason, warned = _worst([*told, labeller.label(entry.basis), *behind])
             if (label, reason, warned) != (entry.label, entry.label_reason, entry.warned):
                 releases.set_label(tx, (product, partition), label, reason, warned, in_release=release)
                 journal.note(tx, context, f"labelled {label}", product, partition=partition, reason=reason)

@@ -42,6 +42,7 @@ class ReleaseKind(StrEnum):
     PUBLICATION = "publication"
     RESTATEMENT = "restatement"
     ROLLBACK = "rollback"
+    WITHDRAWAL = "withdrawal"
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,10 @@ class Version:
     # When the gate last let it through.
     passed_at: datetime | None = None
     caveat: Caveat | None = None
+    # Under `compensate`: the version that readers had, and its rows with the adjustments that net to this one's.
+    follows: int | None = None
+    adjusted: str | None = None
+    adjusted_count: int | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +136,15 @@ class Published:
     label_reason: str = ""
     # It, or something that it is built from, broke a rule that only warns. A worse label can hide that.
     warned: bool = False
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A partition that readers no longer get, and the version that they had."""
+
+    version: Version
+    release: int
+    reason: str
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema, versions
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Change, Label, Published, Release, ReleaseKind, Version
+from tidegate.ledger.records import Change, Label, Published, Release, ReleaseKind, Version, Withdrawn
 from tidegate.ledger.rows import add_all, records
 
 # A product and one of its partitions.
@@ -66,6 +66,27 @@ def published_at(tx: Connection, number: int) -> Shelves:
     return shelves
 
 
+def withdrawn(tx: Connection, through: int | None = None) -> dict[Slot, Withdrawn]:
+    """Return the partitions whose latest change, by release `through` if one is named, was a withdrawal."""
+    reasons = {each.id: each.reason for each in find(tx, _releases.c.kind == ReleaseKind.WITHDRAWAL)}
+    if not reasons:
+        return {}
+    products = select(_changes.c.product).where(_changes.c.release_id.in_(reasons))
+    had: dict[Slot, int] = {}
+    gone: dict[Slot, int] = {}
+    for change in changes(
+        tx, _changes.c.product.in_(products), _changes.c.release_id <= (through or latest_number(tx))
+    ):
+        slot = change.product, change.partition
+        if change.version_id:
+            had[slot] = change.version_id
+            gone.pop(slot, None)
+        elif change.release_id in reasons:
+            gone[slot] = change.release_id
+    known = versions.by_id(tx, (had[slot] for slot in gone))
+    return {slot: Withdrawn(known[had[slot]], number, reasons[number]) for slot, number in sorted(gone.items())}
+
+
 def make(
     tx: Connection, context: Context, kind: ReleaseKind, reason: str, moves: Mapping[Slot, Version | None]
 ) -> Release:
@@ -79,7 +100,7 @@ def make(
             "release_id": release.id,
             "product": product,
             "partition": partition,
-            "label": Label.GOOD,
+            "label": Label.WITHDRAWN if kind is ReleaseKind.WITHDRAWAL else Label.GOOD,
             "warned": False,
         }
         add_all(tx, _changes, [row | {"version_id": version and version.id}])

@@ -6,10 +6,11 @@ from datetime import datetime
 from sqlalchemy import Connection, select
 
 from tidegate import clock
-from tidegate.ledger import batches, releases, schema
+from tidegate.ledger import batches, releases, restatements, revisions, schema
 from tidegate.ledger.allowances import Allowances, read_allowances
-from tidegate.ledger.records import Batch, BatchState, Hold, Waiver
-from tidegate.ledger.releases import Shelves
+from tidegate.ledger.records import Batch, BatchState, Hold, Version, Waiver, Withdrawn
+from tidegate.ledger.releases import Shelves, Slot
+from tidegate.ledger.restatements import Reservation
 from tidegate.ledger.rows import records
 
 
@@ -24,10 +25,26 @@ class State:
     waivers: dict[tuple[str, str, str, str], Waiver] = field(default_factory=dict)
     allowances: Allowances = field(default_factory=Allowances)
     now: datetime = field(default_factory=clock.now)
+    withdrawn: dict[Slot, Withdrawn] = field(default_factory=dict)
+    # By product, the last partition of its closed period.
+    locks: dict[str, str] = field(default_factory=dict)
+    reserved: dict[Slot, Reservation] = field(default_factory=dict)
+
+    def last_read(self, slot: Slot) -> Version | None:
+        """Return the version that readers have, or had until it was withdrawn."""
+        entry = self.published.get(slot[0], {}).get(slot[1]) or self.withdrawn.get(slot)
+        return entry.version if entry else None
 
 
 def read_state(tx: Connection) -> State:
-    state = State(published=releases.published(tx), holds=active_holds(tx), allowances=read_allowances(tx))
+    state = State(
+        published=releases.published(tx),
+        holds=active_holds(tx),
+        allowances=read_allowances(tx),
+        withdrawn=releases.withdrawn(tx),
+        locks=revisions.locked_through(tx),
+        reserved=restatements.reservations(tx),
+    )
     for batch in batches.standing(tx):
         group = state.accepted if batch.state is BatchState.ACCEPTED else state.quarantined
         group.setdefault(batch.feed, []).append(batch)

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from tidegate import prose
+from tidegate.delivery import decisions, resending
 from tidegate.delivery.delivering import Delivery, drain, wait_for
 from tidegate.errors import TidegateError
 from tidegate.intake import quarantine, shifts
+from tidegate.ledger import revisions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch
-from tidegate.pipeline import wording
+from tidegate.ledger.releases import Slot
+from tidegate.pipeline import restating_words, wording
 from tidegate.pipeline.aftermath import follow_up
 from tidegate.project.partitions import grain_of
-from tidegate.publishing import holds, rollback, waivers
+from tidegate.publishing import holds, policies, restating, rollback, suspicions, waivers, withdrawing
 from tidegate.service import watching
 
 
@@ -27,7 +30,9 @@ class Done:
 def _delivered(context: Context, facts: dict[str, object], *lines: str) -> Done:
     deliveries = drain(context)
     told = {"deliveries": [asdict(delivery) for delivery in deliveries]}
-    return Done(facts | told, [*lines, *wording.delivery_lines(deliveries), *follow_up(context)], deliveries)
+    with context.ledger.read() as tx:
+        pending = list(restating_words.pending_lines(decisions.pending(tx, context.project.copies)))
+    return Done(facts | told, [*lines, *wording.delivery_lines(deliveries), *pending, *follow_up(context)], deliveries)
 
 
 def deliver(context: Context) -> Done:
@@ -116,9 +121,87 @@ def waive(context: Context, product: str, rule: str, first: str | None, last: st
 
 def roll_back(context: Context, previewed: rollback.Rollback, reason: str) -> Done:
     release = rollback.carry_out(context, previewed, reason)
+    with context.ledger.read() as tx:
+        revised = [each for each in revisions.find(tx) if each.release == release.id]
     return _delivered(
         context,
         {"release": release.id},
         f"Release {release.id} rolled {previewed.product} back, and held it so that no run undoes this.",
+        "What it serves is labelled stale for as long as that hold stands.",
+        *map(restating_words.revision_line, revised),
         f"Once the cause is corrected: tidegate resume {shlex.quote(previewed.product)} --reason REASON",
     )
+
+
+def serve_earlier(context: Context, product: str, to_release: int | None, reason: str) -> Done:
+    """Preview and roll back in one step. It is refused if that release is suspect too, or too old."""
+    previewed = rollback.preview(context, product, to_release)
+    done = roll_back(context, previewed, reason)
+    return Done(done.facts, [*wording.rollback_lines(previewed), *done.lines], done.deliveries)
+
+
+def slot_views(slots: Sequence[Slot]) -> list[dict[str, str | None]]:
+    return [{"product": product, "partition": partition or None} for product, partition in slots]
+
+
+def preview_withdrawal(context: Context, product: str, first: str | None, last: str | None) -> Done:
+    slots = withdrawing.preview(context, product, context.project.calendar.between(first, last))
+    line = f"Would take away {'; '.join(wording.by_table(slots))}." if slots else "All of it is withdrawn already."
+    return Done({"release": None, "hold": None, "withdrawn": slot_views(slots)}, [line, "Nothing was changed."])
+
+
+def withdraw(context: Context, product: str, first: str | None, last: str | None, reason: str) -> Done:
+    made = withdrawing.withdraw(context, product, context.project.calendar.between(first, last), reason)
+    if made is None:
+        return _delivered(context, {"release": None, "hold": None, "withdrawn": []}, "All of it is withdrawn already.")
+    release, placed, slots = made
+    return _delivered(
+        context,
+        {"release": release.id, "hold": asdict(placed), "withdrawn": slot_views(slots)},
+        f"Release {release.id} took away {'; '.join(wording.by_table(slots))}. Readers see the label withdrawn.",
+        f"{product} is on hold, so that no run undoes this. "
+        f"Once the cause is corrected: tidegate resume {shlex.quote(product)} --reason REASON",
+    )
+
+
+def suspect(
+    context: Context, product: str, first: str | None, last: str | None, reason: str, incident: int | None = None
+) -> Done:
+    slots = suspicions.mark(context, product, context.project.calendar.between(first, last), reason, incident)
+    return _delivered(
+        context,
+        {"suspect": slot_views(slots)},
+        f"Labelled suspect, and still readable: {'; '.join(wording.by_table(slots))}.",
+        "That lasts until other rows replace these, an incident's restatement confirms them, or it is lifted.",
+    )
+
+
+def lift_suspicion(context: Context, product: str, first: str | None, last: str | None, reason: str) -> Done:
+    cleared, changed = suspicions.lift(context, product, context.project.calendar.between(first, last), reason)
+    lines = [
+        f"{prose.subject(product, wording.spans(cleared))} is no longer in doubt."
+        if cleared
+        else f"Nobody has labelled {product} suspect in that range. For the cause of a label, see: tidegate status"
+    ]
+    for label in dict.fromkeys(changed.values()):
+        lines.append(f"Now labelled {label}: {'; '.join(wording.by_table(s for s in changed if changed[s] is label))}.")
+    return _delivered(context, {"lifted": slot_views([(product, key) for key in cleared])}, *lines)
+
+
+def lock(context: Context, product: str, through: str, reason: str = "") -> Done:
+    last = policies.lock(context, product, through, reason)
+    line = f"{product} is locked through {last}. That period changes only by a backfill, as a numbered revision."
+    return _delivered(context, {"product": product, "through": last}, line)
+
+
+def discard(context: Context, product: str | None, incident: int | None, reason: str) -> Done:
+    dropped = restating.discard(context, product, incident, reason)
+    lines = [f"Restatement {restating.named(each)} is discarded. Runs can publish there again." for each in dropped]
+    return _delivered(context, {"discarded": [each.id for each in dropped]}, *lines)
+
+
+def decide_resend(context: Context, copy: str, send: bool, reason: str) -> Done:
+    decided = resending.decide(context, copy, send, reason)
+    subject = prose.subject(context.project.copies[copy].product, wording.spans(each.partition for each in decided))
+    line = f"{copy} {'gets the change to' if send else 'keeps the rows that it has of'} {subject}."
+    return _delivered(context, {"decisions": list(map(asdict, decided))}, line)

@@ -71,11 +71,28 @@ def covering(project: Project, slots: list[tuple[str, str]]) -> Period | None:
     return Period(min(starts), max(ends)) if periods else None
 
 
-def backfill_scope(project: Project, product: str, first: str | None, last: str | None, outdated: bool) -> Scope:
+def backfill_scope(
+    project: Project,
+    product: str,
+    first: str | None,
+    last: str | None,
+    outdated: bool,
+    incident: int | None = None,
+    inputs_of: int | None = None,
+    code_of: int | None = None,
+) -> Scope:
     grain = project.product(product).table.grain
     if grain and not outdated and not (first and last):
         raise TidegateError("Say what to rebuild: give the first and the last partition, or ask for the outdated ones.")
-    return Scope((product,), _period(project, first, last), backfill=True, only_outdated=outdated)
+    return Scope(
+        (product,),
+        _period(project, first, last),
+        backfill=True,
+        only_outdated=outdated,
+        incident=incident,
+        inputs_of=inputs_of,
+        code_of=code_of,
+    )
 
 
 def _period(project: Project, first: str | None, last: str | None) -> Period:

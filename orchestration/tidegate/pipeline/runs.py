@@ -1,8 +1,10 @@
 """Intake, build, gate and delivery, in that order. Each step finds the last one's work in the ledger."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tidegate import clock, digests
+from tidegate.delivery import decisions
+from tidegate.delivery.decisions import Resend
 from tidegate.delivery.delivering import Delivery, drain
 from tidegate.intake.extracts import partitions_due
 from tidegate.intake.landing import find_new
@@ -10,11 +12,12 @@ from tidegate.intake.taking_in import due_again, take_in
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Miss
+from tidegate.ledger.restatements import Restatement, RestatementState
 from tidegate.ledger.state import read_state
 from tidegate.pipeline.aftermath import follow_up
 from tidegate.pipeline.requests import Request, wanted_keys
-from tidegate.publishing import releasing
-from tidegate.publishing.planning import make_plan
+from tidegate.publishing import releasing, restating
+from tidegate.publishing.planning import Plan, make_plan
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.survey import survey
 from tidegate.service.watching import watch
@@ -33,6 +36,13 @@ class Report:
     # Sources that could not be read.
     errors: list[str] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
+    # What copies with side effects are not sent until somebody decides.
+    pending: list[Resend] = field(default_factory=list)
+
+    @property
+    def waiting(self) -> Restatement | None:
+        """The restatement that it left for `publish`."""
+        return next((each for each in self.decision.restatements if each.state is RestatementState.WAITING), None)
 
     @property
     def data_said_no(self) -> bool:
@@ -70,21 +80,34 @@ def find_work(context: Context, request: Request, *, thorough: bool = True) -> W
 
 def carry_out(context: Context, request: Request) -> Report:
     project, scope = context.project, request.scope
+    if scope.incident is not None:
+        request = replace(request, publish=False)
+        with context.ledger.read() as tx:
+            restating.check_still_wanted(tx, Plan(), scope)
     wanted = wanted_keys(project, request)
     intake = take_in(context, wanted, request.settle_seconds)
     with context.ledger.read() as tx:
         state = read_state(tx)
         plan = make_plan(tx, project, state, scope)
-    if plan.builds:
+    if plan.builds and scope.is_pinned:
+        from tidegate.publishing.pinning import build_pinned
+
+        build_pinned(context, state, plan, scope)
+    elif plan.builds:
         from tidegate.publishing.building import Builder
 
         Builder(context, state, plan).build_all()
     decision = releasing.release(context, plan, scope, request.reason, publish=request.publish)
-    misses = watch(context)
-    deliveries = drain(context)
     with context.ledger.read() as tx:
         taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
-    return Report(
-        request, decision, taken, quarantined, deliveries, intake.notes + follow_up(context), intake.errors, misses
-    )
+    return finish(context, Report(request, decision, taken, quarantined, notes=intake.notes, errors=intake.errors))
+
+
+def finish(context: Context, report: Report) -> Report:
+    """Do what follows the gate."""
+    misses, deliveries = watch(context), drain(context)
+    with context.ledger.read() as tx:
+        pending = decisions.pending(tx, context.project.copies)
+    notes = report.notes + follow_up(context)
+    return replace(report, misses=misses, deliveries=deliveries, pending=pending, notes=notes)

@@ -11,10 +11,11 @@ from tidegate.intake.shifts import persistent_breaches
 from tidegate.ledger import audits, journal, misses, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
+from tidegate.pipeline.restating_words import OBSERVING, outcome_lines, pending_lines
 from tidegate.pipeline.runs import Report
 from tidegate.project.partitions import grain_of
 from tidegate.project.rules import Group
-from tidegate.publishing.gate import HOLD, INPUTS, Verdict
+from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, Verdict
 from tidegate.publishing.readiness import ARRIVED, QUARANTINE
 from tidegate.publishing.rollback import Rollback
 
@@ -85,7 +86,7 @@ def objection_messages(context: Context, verdict: Verdict) -> list[str]:
     return rules + [objection.message for objection in verdict.objections if not objection.is_rule]
 
 
-def next_step(verdict: Verdict) -> str:
+def next_step(verdict: Verdict, last: str | None = None) -> str:
     names = {objection.name for objection in verdict.objections if not objection.is_rule}
     product = shlex.quote(verdict.product)
     if rules := [objection for objection in verdict.objections if objection.is_rule]:
@@ -93,11 +94,16 @@ def next_step(verdict: Verdict) -> str:
         if not rules[0].inputs:
             return f"Correct the model and run again. For details, see: {show}"
         return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
+    if RESTATEMENT in names:
+        return "Release that with `tidegate publish`, or drop it with `tidegate publish --discard`."
     if HOLD in names:
         return "When it is safe, lift the hold with: tidegate resume"
     if QUARANTINE in names or ARRIVED in names:
         return ""
-    return "Run again to build it afresh." if INPUTS in names else ""
+    if REVISION in names:
+        span = f" --from {verdict.partition} --to {last or verdict.partition}" if verdict.partition else ""
+        return f"To publish it as a revision: tidegate backfill {product}{span} --reason REASON"
+    return "Build it afresh: repeat the run or the backfill." if INPUTS in names else ""
 
 
 def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str]:
@@ -114,7 +120,7 @@ def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str
                 waiting.setdefault((span, why), []).append(product)
                 continue
             yield f"{prose.subject(product, span)} is blocked{why}"
-            if step := next_step(first):
+            if step := next_step(first, group[-1].partition):
                 yield f"  {step}"
         if len(groups) > _MOST_LINES:
             yield f"More of {product} is stopped. See: tidegate status {shlex.quote(product)}"
@@ -141,10 +147,7 @@ def miss_lines(missed: Iterable[Miss]) -> Iterator[str]:
 
 def delivery_lines(deliveries: Iterable[Delivery]) -> Iterator[str]:
     for delivery in deliveries:
-        if delivery.error:
-            yield f"Could not write {delivery.path}: {delivery.error}. It stays queued, and the next run tries again."
-        else:
-            yield f"Wrote {delivery.path} from release {delivery.release}."
+        yield from delivery.lines()
 
 
 def _remarks(subjects: Iterable[tuple[tuple[str, str], list[Result]]]) -> Iterator[str]:
@@ -166,6 +169,8 @@ def _remarks(subjects: Iterable[tuple[tuple[str, str], list[Result]]]) -> Iterat
 
 def report_lines(context: Context, report: Report) -> Iterator[str]:
     decision = report.decision
+    if context.home.settings.mode == "observe":
+        yield OBSERVING
     accepted = [batch for batch in report.taken if batch.state is BatchState.ACCEPTED]
     if accepted:
         listed = "; ".join(by_table((batch.feed, batch.partition) for batch in accepted))
@@ -197,9 +202,11 @@ def report_lines(context: Context, report: Report) -> Iterator[str]:
         yield f"Release {decision.release.id} published {listed}."
     elif report.request.scope.backfill and report.data_said_no:
         yield "Nothing was published: a backfill releases all of its partitions or none."
-    else:
+    elif not report.waiting:
         yield "Nothing new was published."
+    yield from outcome_lines(context, decision)
     yield from delivery_lines(report.deliveries)
+    yield from pending_lines(report.pending)
 
 
 def rollback_lines(rollback: Rollback) -> Iterator[str]:

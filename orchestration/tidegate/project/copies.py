@@ -73,6 +73,8 @@ class Copy:
     columns: tuple[str, ...] | None = None
     where: str | None = None
     provisional: bool = False
+    # Sending it rows sets off something that cannot be undone.
+    side_effects: bool = False
     escape_formulas: bool = True
     after_delivery: Hook | None = None
     # How an unmanaged copy is spelled, and how far it may differ.

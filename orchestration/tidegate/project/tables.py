@@ -1,15 +1,24 @@
 """A contract's schema object, as Tidegate understands it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from typing import Any
 
 from tidegate.project.comparison_settings import ComparisonSettings
 from tidegate.project.dialect import Dialect
-from tidegate.project.partitions import Grain
+from tidegate.project.partitions import Grain, grain_of
 from tidegate.project.rules import Rule
 from tidegate.project.service_levels import ServiceLevels
+
+# Under `compensate`, readers get this column too: 0 in a row as first published, then 1, 2, ... for each key.
+ADJUSTMENT = "tidegate_adjustment"
+
+
+class VersionPolicy(StrEnum):
+    REPLACE = "replace"
+    REVISE = "revise"
+    COMPENSATE = "compensate"
 
 
 class Load(StrEnum):
@@ -83,6 +92,9 @@ class Table:
     partition_column: str | None = None
     window: Window | None = None
     load: Load = Load.APPEND
+    policy: VersionPolicy = VersionPolicy.REPLACE
+    # Under `compensate`: the columns that add up.
+    amounts: tuple[str, ...] = ()
     landing: Landing | None = None
     dialect: Dialect = field(default_factory=Dialect)
     comparison: ComparisonSettings = field(default_factory=ComparisonSettings)
@@ -112,6 +124,17 @@ class Table:
     @property
     def column_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    @property
+    def as_read(self) -> "Table":
+        """The table that readers and copies get."""
+        if self.policy is not VersionPolicy.COMPENSATE:
+            return self
+        columns = (*self.columns, Column(ADJUSTMENT, "INTEGER", required=True))
+        return replace(self, columns=columns, key=(*self.key, ADJUSTMENT) if self.key else ())
+
+    def can_hold(self, partition: str) -> bool:
+        return (grain_of(partition) if partition else None) is self.grain
 
     def column(self, name: str) -> Column:
         return next(column for column in self.columns if column.name == name)

@@ -1,8 +1,8 @@
 """Turns a plan's builds into candidates: with one dbt invocation if all goes well, and with more to place a failure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tidegate import clock, prose
 from tidegate.ledger import audits, versions
@@ -14,8 +14,9 @@ from tidegate.lineage import steps
 from tidegate.lineage.models import Models
 from tidegate.project.partitions import KeyRange
 from tidegate.project.project import Product
-from tidegate.project.tables import Load
+from tidegate.project.tables import Load, VersionPolicy
 from tidegate.publishing.attempt import Attempt, Built, Targets, attempt, bindings
+from tidegate.publishing.compensating import with_adjustments
 from tidegate.publishing.inputs import Prospect, keys_read
 from tidegate.publishing.planning import Plan, is_current, missing_upstream
 
@@ -27,6 +28,8 @@ class Builder:
     context: Context
     state: State
     plan: Plan
+    # By partition, in place of those of the inputs that were read.
+    triggers: Mapping[str, str] = field(default_factory=dict)
 
     def build_all(self) -> None:
         project, remaining = self.context.project, self.plan.builds
@@ -138,12 +141,15 @@ class Builder:
                 row_count=each.row_count,
                 digest=each.digest,
                 inputs=inputs.digest,
-                triggers=inputs.triggers,
+                triggers=self.triggers.get(partition, inputs.triggers),
                 code=product.code,
                 tested_against=tested_against,
                 project=context.project.digest,
                 built_at=clock.now(),
             )
+            before = self.state.last_read(slot)
+            if product.table.policy is VersionPolicy.COMPENSATE and before and version.rows:
+                version = with_adjustments(context, product.table, before, version)
             members = Members([batch.id for batch in inputs.batches], [other.id for other in inputs.upstream])
             prepared.append((version, members, audits.prepare(context.store, "", each.results), each.steps))
         with context.ledger.write() as tx:

@@ -1,20 +1,23 @@
 """The gate: every reason not to publish a candidate. Pure, so that it can be asked anywhere and tested alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from tidegate import digests, prose
 from tidegate.ledger.audits import Audit
 from tidegate.ledger.records import Outcome, Result, Version, Waiver
 from tidegate.ledger.releases import Slot
+from tidegate.ledger.restatements import Footing
 from tidegate.ledger.state import State
 from tidegate.project.project import Product, Project
 from tidegate.project.rules import Severity
-from tidegate.publishing.inputs import Prospect, same_time
+from tidegate.publishing import policies
+from tidegate.publishing.inputs import Prospect, keys_read, same_time
 from tidegate.publishing.readiness import UPSTREAM, Objection, Readiness, waiver_for
 from tidegate.rules.surroundings import Part, Surroundings, surround
 
 HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
+RESTATEMENT, REVISION = "restatement", "revision"
 
 # Gives a version's audit in some surroundings, or with None that of its own rows. None if there is no such audit.
 AuditSource = Callable[[Version, Surroundings | None], Audit | None]
@@ -49,6 +52,12 @@ class GateFacts:
     # What is due and will not be in this release.
     left_out: set[Slot]
     audits: dict[Slot, tuple[Audit, ...]] = field(default_factory=dict)
+    # By version, what has to be today's in place of its own inputs and code.
+    footings: Mapping[int, Footing] = field(default_factory=dict)
+    # The partitions that a backfill was asked to rebuild.
+    revisable: Collection[Slot] = ()
+    # For candidates that have waited: the latest release when they were built.
+    as_of: int | None = None
 
     def __post_init__(self) -> None:
         self.prospect = Prospect(self.project, self.state, self.candidates)
@@ -89,10 +98,41 @@ def _feeds_ready(candidate: Version, product: Product, facts: GateFacts) -> Iter
 
 
 def _inputs_unchanged(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
-    if facts.prospect.inputs(product, candidate.partition).digest != candidate.inputs:
-        yield Objection(INPUTS, "its inputs changed while it was being built")
-    if facts.latest_code.get(product.name) != candidate.code:
-        yield Objection(INPUTS, "its code or contract changed while it was being built")
+    inputs, code = facts.footings.get(candidate.id) or (candidate.inputs, candidate.code)
+    when = "while it was being built" if facts.as_of is None else "after it was built"
+    if facts.prospect.inputs(product, candidate.partition).digest != inputs:
+        yield Objection(INPUTS, f"its inputs changed {when}")
+    if facts.latest_code.get(product.name) != code:
+        yield Objection(INPUTS, f"its code or contract changed {when}")
+    if not policies.adjusts_what_was_read(facts.project, facts.state, candidate):
+        yield Objection(INPUTS, f"the published rows that it has to adjust changed {when}")
+
+
+def _leaves_nothing_behind(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    """While it waited, a run may have built new partitions downstream on the rows that it replaces."""
+    before = facts.state.last_read((product.name, candidate.partition))
+    if facts.as_of is None or (before and before.digest == candidate.digest):
+        return
+    for below in (each for each in facts.project.products.values() if product.name in each.upstream):
+        for key, entry in facts.state.published.get(below.name, {}).items():
+            new = entry.release > facts.as_of and (below.name, key) not in facts.candidates
+            if new and candidate.partition in keys_read(facts.project, below, key, product.name):
+                yield Objection(INPUTS, f"{prose.subject(below.name, key)} has since been published on its old rows")
+                return
+
+
+def _not_reserved(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    if waiting := facts.state.reserved.get((product.name, candidate.partition)):
+        whose = "" if waiting.incident is None else f" of incident {waiting.incident}"
+        yield Objection(RESTATEMENT, f"restatement {waiting.restatement}{whose} is waiting to be published there")
+
+
+def _revised_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    slot, state = (product.name, candidate.partition), facts.state
+    if candidate.rows and slot not in facts.revisable and policies.is_revision(facts.project, state, slot, candidate):
+        locked = policies.is_locked(state, slot)
+        why = f"it is locked through {state.locks[product.name]}" if locked else "its versionPolicy is revise"
+        yield Objection(REVISION, f"its rows would change, and {why}")
 
 
 def _upstream_published(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
@@ -111,7 +151,17 @@ def _contract_whole(candidate: Version, product: Product, facts: GateFacts) -> I
             yield Objection(TOGETHER, f"its contract releases it with {prose.subject(*stuck)}, which cannot go")
 
 
-CONDITIONS = (_rules_passed, _not_held, _feeds_ready, _inputs_unchanged, _upstream_published, _contract_whole)
+CONDITIONS = (
+    _rules_passed,
+    _not_held,
+    _feeds_ready,
+    _inputs_unchanged,
+    _leaves_nothing_behind,
+    _not_reserved,
+    _revised_on_purpose,
+    _upstream_published,
+    _contract_whole,
+)
 
 
 def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = False) -> dict[Slot, Verdict]:

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError, suggest
-from tidegate.ledger import journal, schema
+from tidegate.ledger import journal, labels, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Hold
 from tidegate.ledger.rows import add
@@ -43,6 +43,7 @@ def resume(context: Context, subject: str, reason: str) -> tuple[list[Hold], lis
             own = schema.holds.c.id.in_([held.id for held in lifted])
             tx.execute(update(schema.holds).where(own).values(lifted_at=clock.now()))
             journal.note(tx, context, "resumed", subject, reason=reason)
+            labels.refresh(tx, context)
         else:
             _check_known(context, subject)
     return lifted, [held for held in holds if held.subject in context.project.ancestors(subject)]

@@ -9,10 +9,12 @@ from tidegate import prose
 from tidegate.ledger import audits, versions
 from tidegate.ledger.records import Version
 from tidegate.ledger.releases import Slot
+from tidegate.ledger.restatements import Footing
 from tidegate.ledger.state import State
 from tidegate.project.partitions import WHOLE, KeyRange, Period
 from tidegate.project.project import Product, Project
 from tidegate.publishing.inputs import Inputs, Prospect, keys_read, same_time, within
+from tidegate.publishing.policies import adjusts_what_was_read
 from tidegate.publishing.readiness import (
     QUARANTINE,
     UPSTREAM,
@@ -33,6 +35,15 @@ class Scope:
     period: Period = Period()
     backfill: bool = False
     only_outdated: bool = False
+    # The incident whose restatement it is.
+    incident: int | None = None
+    # Releases whose inputs or code stand in for today's, for the named product.
+    inputs_of: int | None = None
+    code_of: int | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.inputs_of is not None or self.code_of is not None
 
 
 @dataclass
@@ -43,6 +54,14 @@ class Plan:
     waiting: dict[Slot, list[Objection]] = field(default_factory=dict)
     # Rebuilt whether or not their inputs changed.
     forced: set[Slot] = field(default_factory=set)
+    # By version, for candidates that need not be built from today's inputs and code.
+    footings: dict[int, Footing] = field(default_factory=dict)
+    # The waiting restatements that it publishes, and the latest release when they were built.
+    restatements: set[int] = field(default_factory=set)
+    as_of: int | None = None
+
+    def footing(self, version: Version) -> Footing:
+        return self.footings.get(version.id) or Footing(version.inputs, version.code)
 
     @property
     def slots(self) -> list[Slot]:
@@ -88,6 +107,7 @@ def make_plan(tx: Connection, project: Project, state: State, scope: Scope, *, r
             or not is_current(state, slot, found)
         }
         earlier = _built_already(tx, product, due, prospect.tested_against(product), retry_crashed)
+        earlier = {key: each for key, each in earlier.items() if adjusts_what_was_read(project, state, each)}
         for partition in due:
             slot = product.name, partition
             objections = [o for o in readiness.objections(product, partition) if not waiver_for(state, slot, o)]

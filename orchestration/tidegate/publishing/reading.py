@@ -1,6 +1,8 @@
 """Published rows, as readers see them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import duckdb
 from sqlalchemy import Connection
@@ -9,15 +11,34 @@ from tidegate import sql
 from tidegate.engine.database import Scratch, cause
 from tidegate.engine.relations import stored_rows
 from tidegate.errors import TidegateError
-from tidegate.ledger import releases
+from tidegate.ledger import releases, revisions
 from tidegate.ledger.context import Context, project_named
-from tidegate.ledger.releases import Shelves
+from tidegate.ledger.records import Label, Withdrawn
+from tidegate.ledger.releases import Shelves, Slot
+from tidegate.ledger.revisions import Revision
 from tidegate.project.project import Project
+from tidegate.project.tables import ADJUSTMENT, Table, VersionPolicy
 from tidegate.rules.surroundings import files_of
 from tidegate.store.files import Store
 
 LABELS_TABLE = "tidegate_labels"
 LABEL_COLUMNS = {"product": "text", "partition": "text", "label": "text", "reason": "text", "release": "integer"}
+REVISIONS_TABLE = "tidegate_revisions"
+_REVISION_COLUMNS = {
+    "product": "text",
+    "partition": "text",
+    "revision": "integer",
+    "release": "integer",
+    "reason": "text",
+    "notice": "text",
+}
+
+
+def rows_as_read(table: Table, files: Sequence[Path]) -> str:
+    rows, number = stored_rows(table.as_read, files), sql.name(ADJUSTMENT)
+    if table.policy is not VersionPolicy.COMPENSATE:
+        return rows
+    return f"(select * replace (coalesce({number}, 0) as {number}) from {rows})"
 
 
 @dataclass(frozen=True)
@@ -27,30 +48,44 @@ class Edition:
     release: int
     project: Project
     shelves: Shelves
+    withdrawn: Mapping[Slot, Withdrawn] = field(default_factory=dict)
+    revisions: Sequence[Revision] = ()
 
     def files(self, product: str) -> tuple[str, ...]:
-        return files_of(entry.version for entry in self.shelves.get(product, {}).values())
+        held = [entry.version for entry in self.shelves.get(product, {}).values()]
+        if self.project.tables[product].policy is VersionPolicy.COMPENSATE:
+            return tuple(file for version in held if (file := version.adjusted or version.rows))
+        return files_of(held)
 
     def rows(self, store: Store, product: str) -> str:
-        return stored_rows(self.project.tables[product], store.paths(self.files(product)))
+        return rows_as_read(self.project.tables[product], store.paths(self.files(product)))
 
     def labels(self) -> list[tuple[str, str, str, str, int]]:
-        return [
-            (product, partition, entry.label, entry.label_reason, entry.release)
+        there = [
+            (product, partition, entry.label.value, entry.label_reason, entry.release)
             for product in self.project.products
             for partition, entry in self.shelves.get(product, {}).items()
         ]
+        gone = [(*slot, Label.WITHDRAWN.value, each.reason, each.release) for slot, each in self.withdrawn.items()]
+        return (
+            [row for product in self.project.products for row in sorted(there + gone) if row[0] == product]
+            if gone
+            else there
+        )
 
 
 def current_edition(tx: Connection, project: Project) -> Edition:
-    return Edition(releases.latest_number(tx), project, releases.published(tx))
+    return Edition(
+        releases.latest_number(tx), project, releases.published(tx), releases.withdrawn(tx), revisions.find(tx)
+    )
 
 
 def read_edition(context: Context, number: int | None = None) -> Edition:
     with context.ledger.read() as tx:
         if number is None:
             return current_edition(tx, context.project)
-        return Edition(number, project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number))
+        project, shelves = project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number)
+        return Edition(number, project, shelves, releases.withdrawn(tx, number), revisions.find(tx, number))
 
 
 def create_tables(space: Scratch, store: Store, edition: Edition, kind: str, *database: str) -> None:
@@ -59,11 +94,19 @@ def create_tables(space: Scratch, store: Store, edition: Edition, kind: str, *da
         space.run(f"create schema if not exists {sql.name(*database, product.relation.schema)}")
         target = sql.name(*database, product.relation.schema, product.relation.identifier)
         space.run(f"create {kind} {target} as from {edition.rows(store, name)}")
-    target = sql.name(*database, "main", LABELS_TABLE)
-    space.run(
-        f"create table {target} ({', '.join(f'{sql.name(name)} {type}' for name, type in LABEL_COLUMNS.items())})"
-    )
-    if rows := [f"({sql.texts(map(str, row))})" for row in edition.labels()]:
+    _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, edition.labels())
+    if edition.revisions or any(table.policy is VersionPolicy.REVISE for table in edition.project.tables.values()):
+        revised = [
+            (each.product, changed.partition, each.number, each.release, each.reason, each.notice)
+            for each in edition.revisions
+            for changed in each.differences
+        ]
+        _create_list(space, sql.name(*database, "main", REVISIONS_TABLE), _REVISION_COLUMNS, revised)
+
+
+def _create_list(space: Scratch, target: str, columns: Mapping[str, str], listed: Sequence[Sequence[object]]) -> None:
+    space.run(f"create table {target} ({', '.join(f'{sql.name(name)} {type}' for name, type in columns.items())})")
+    if rows := [f"({sql.texts(map(str, row))})" for row in listed]:
         space.run(f"insert into {target} values {', '.join(rows)}")
 
 

@@ -5,15 +5,20 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
-from tidegate.ledger import labels, releases, schema
+from tidegate.errors import Refusal
+from tidegate.ledger import incidents, labels, releases, revisions, schema
 from tidegate.ledger.context import Context, last_project, project_named
-from tidegate.ledger.records import Caveat, Release, ReleaseKind, Version
+from tidegate.ledger.records import Caveat, Hold, Release, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
+from tidegate.ledger.restatements import Restatement
+from tidegate.ledger.revisions import Revision
 from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
+from tidegate.publishing import policies, restating
 from tidegate.publishing.auditing import Auditor, RecordedAudits
 from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
+from tidegate.publishing.measuring import Measures, Moves
 from tidegate.publishing.planning import Plan, Scope
 
 # Each further try means that another process changed the audited data within the last few moments.
@@ -27,17 +32,42 @@ class Decision:
     passing: tuple[Version, ...] = ()
     release: Release | None = None
     released: frozenset[Slot] = frozenset()
+    # Those that it left waiting, published or replaced.
+    restatements: tuple[Restatement, ...] = ()
+    revisions: tuple[Revision, ...] = ()
+    # For candidates that were left waiting: the holds that will stop `publish`.
+    holds_ahead: tuple[Hold, ...] = ()
 
     @property
     def lacks_an_audit(self) -> bool:
         return any(o.name == UNAUDITED for verdict in self.verdicts.values() for o in verdict.objections)
 
 
-def read_facts(tx: Connection, context: Context, state: State, plan: Plan) -> GateFacts:
-    digest = last_project(tx)
-    latest = project_named(tx, digest) if digest and digest != context.project.digest else context.project
+def holds_against(tx: Connection, state: State, scope: Scope) -> list[Hold]:
+    """An incident's restatement passes the holds that the incident has adopted."""
+    adopted = set() if scope.incident is None else incidents.adopted_holds(tx, scope.incident)
+    return [hold for hold in state.holds if hold.id not in adopted]
+
+
+def read_facts(
+    tx: Connection, context: Context, state: State, plan: Plan, scope: Scope, *, publish: bool = True
+) -> GateFacts:
+    """Holds stop a release, and not the preparing of one."""
+    project, digest = context.project, last_project(tx)
+    latest = project_named(tx, digest) if digest and digest != project.digest else project
     code = {name: product.code for name, product in latest.products.items()}
-    return GateFacts(context.project, state, plan.candidates, code, {*plan.waiting, *plan.slots})
+    state = replace(state, holds=holds_against(tx, state, scope) if publish else [])
+    revisable = set(plan.forced)
+    if scope.backfill:
+        # A backfill takes the place of what waits, unless that belongs to another incident.
+        others = {slot: each for slot, each in state.reserved.items() if each.incident not in (None, scope.incident)}
+        state = replace(state, reserved=others)
+        together = {other for name in scope.products for other in project.released_with(name)}
+        revisable.update(slot for slot in plan.candidates if slot[0] in together)
+    left_out = {*plan.waiting, *plan.slots}
+    return GateFacts(
+        project, state, plan.candidates, code, left_out, footings=plan.footings, revisable=revisable, as_of=plan.as_of
+    )
 
 
 def ask_gate(facts: GateFacts, plan: Plan, scope: Scope, audit_of: AuditSource) -> Decision:
@@ -53,33 +83,78 @@ def ask_gate(facts: GateFacts, plan: Plan, scope: Scope, audit_of: AuditSource) 
     return Decision(verdicts, tuple(v.version for v in verdicts.values() if v.version and not v.objections))
 
 
-def audit(context: Context, plan: Plan, scope: Scope) -> Decision:
-    """Run the audits that the gate will want, and say what it would do. Slow work, so outside its transaction."""
+def audit(context: Context, plan: Plan, scope: Scope, publish: bool, measures: Measures) -> Decision:
+    """Run the audits and comparisons that the gate will want. Slow work, so outside its transaction."""
     with context.ledger.read() as tx:
-        facts = read_facts(tx, context, read_state(tx), plan)
+        facts = read_facts(tx, context, read_state(tx), plan, scope, publish=publish)
         recorded = RecordedAudits(tx, plan.candidates.values())
     with Auditor(context, recorded) as auditor:
-        return ask_gate(facts, plan, scope, auditor.audit)
-
-
-def release(context: Context, plan: Plan, scope: Scope, reason: str = "", *, publish: bool = True) -> Decision:
-    for tries_left in reversed(range(_TRIES)):
-        decision = audit(context, plan, scope)
-        if not plan.candidates:
-            break
-        with context.ledger.write() as tx:
-            state = read_state(tx)
-            recorded = RecordedAudits(tx, plan.candidates.values())
-            decision = ask_gate(read_facts(tx, context, state, plan), plan, scope, recorded)
-            if not (decision.lacks_an_audit and tries_left):
-                for verdict in decision.verdicts.values():
-                    if verdict.version and verdict.objections:
-                        _note_refusal(tx, context, verdict.version, verdict)
-                return _carry_out(tx, context, state, decision, reason) if publish and decision.passing else decision
+        decision = ask_gate(facts, plan, scope, auditor.audit)
+    measures.take(context, facts.state, _to_measure(context, facts.state, plan, decision, publish))
     return decision
 
 
-def _carry_out(tx: Connection, context: Context, state: State, decision: Decision, reason: str) -> Decision:
+def _revised(context: Context, state: State, decision: Decision) -> Moves:
+    passing = {(version.product, version.partition): version for version in decision.passing}
+    return {slot: each for slot, each in passing.items() if policies.is_revision(context.project, state, slot, each)}
+
+
+def _to_measure(context: Context, state: State, plan: Plan, decision: Decision, publish: bool) -> Moves:
+    is_restatement = decision.passing and (plan.restatements or not publish)
+    return plan.candidates if is_restatement else _revised(context, state, decision)
+
+
+def release(
+    context: Context,
+    plan: Plan,
+    scope: Scope,
+    reason: str = "",
+    *,
+    publish: bool = True,
+    measures: Measures | None = None,
+) -> Decision:
+    """Without `publish`, a backfill that passes is left waiting, as a restatement."""
+    measures = measures or Measures()
+    for tries_left in reversed(range(_TRIES)):
+        decision = audit(context, plan, scope, publish, measures)
+        if not plan.candidates:
+            return decision
+        with context.ledger.write() as tx:
+            restating.check_still_wanted(tx, plan, scope)
+            state = read_state(tx)
+            recorded = RecordedAudits(tx, plan.candidates.values())
+            decision = ask_gate(read_facts(tx, context, state, plan, scope, publish=publish), plan, scope, recorded)
+            measured = measures.cover(state, _to_measure(context, state, plan, decision, publish))
+            if not measured or (decision.lacks_an_audit and tries_left):
+                continue
+            for verdict in decision.verdicts.values():
+                if verdict.version and verdict.objections:
+                    _note_refusal(tx, context, verdict.version, verdict)
+            if not decision.passing:
+                return decision
+            if publish:
+                return _carry_out(tx, context, state, plan, scope, decision, reason, measures)
+            covered = {
+                name for product, _ in plan.candidates for name in (product, *context.project.ancestors(product))
+            }
+            return replace(
+                decision,
+                restatements=tuple(restating.prepare(tx, context, state, plan, scope, reason, measures)),
+                holds_ahead=tuple(hold for hold in holds_against(tx, state, scope) if hold.subject in covered),
+            )
+    raise Refusal("Other releases kept changing the same partitions, so nothing was published. Try again.")
+
+
+def _carry_out(
+    tx: Connection,
+    context: Context,
+    state: State,
+    plan: Plan,
+    scope: Scope,
+    decision: Decision,
+    reason: str,
+    measures: Measures,
+) -> Decision:
     moves: dict[Slot, Version | None] = {}
     restates = False
     for version in decision.passing:
@@ -90,13 +165,27 @@ def _carry_out(tx: Connection, context: Context, state: State, decision: Decisio
             releases.confirm(tx, version)
         else:
             moves[slot] = version
-            restates |= bool(published and version.partition)
-    kind = ReleaseKind.RESTATEMENT if restates else ReleaseKind.PUBLICATION
+            restates |= bool(state.last_read(slot) and version.partition)
+    kind = ReleaseKind.RESTATEMENT if restates or scope.incident is not None else ReleaseKind.PUBLICATION
     made = releases.make(tx, context, kind, reason, moves) if moves else None
+    revised = _revised(context, state, decision)
+    why = reason or _why_revised(state, revised)
+    numbered = revisions.make(tx, context, made, why, measures.get(state, revised)) if made else []
+    ended = restating.settle(tx, context, state, plan, scope, made, measures) if scope.backfill else []
     labels.refresh(tx, context, made)
     if made:
         emitting.released(tx, context, made)
-    return replace(decision, release=made, released=frozenset(moves))
+    return replace(
+        decision, release=made, released=frozenset(moves), restatements=tuple(ended), revisions=tuple(numbered)
+    )
+
+
+def _why_revised(state: State, revised: Moves) -> str:
+    pairs = [(state.last_read(slot), after) for slot, after in revised.items() if after]
+    data = any(not before or before.inputs != after.inputs for before, after in pairs)
+    code = any(before and before.code != after.code for before, after in pairs)
+    changed = [what for what, did in (("the data behind it", data), ("the way it is worked out", code)) if did]
+    return f"{' and '.join(changed)} changed" if changed else "it was rebuilt"
 
 
 def _note_pass(tx: Connection, version: Version, verdict: Verdict) -> None:

@@ -1,16 +1,23 @@
 """Reverts one product, and what was built from it, in one release."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
+from tidegate import prose
 from tidegate.errors import Refusal
-from tidegate.ledger import journal, labels, releases, schema, versions
+from tidegate.ledger import journal, labels, releases, revisions, schema, versions
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Release, ReleaseKind, Version
-from tidegate.ledger.releases import Shelves, Slot
+from tidegate.ledger.records import Label, Published, Release, ReleaseKind, Version
+from tidegate.ledger.releases import Slot
+from tidegate.ledger.rows import add_all
+from tidegate.ledger.schema.restatements import fallbacks
+from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
-from tidegate.publishing import holds
+from tidegate.project.project import Project
+from tidegate.project.tables import VersionPolicy
+from tidegate.publishing import holds, policies, timeliness
+from tidegate.publishing.measuring import Measures, Moves
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,10 @@ class Rollback:
     to_release: int
     reversals: tuple[Reversal, ...]
 
+    @property
+    def moves(self) -> Moves:
+        return {(each.product, each.partition): each.then for each in self.reversals if each.changes_rows}
+
 
 def preview(context: Context, product: str, to_release: int | None = None) -> Rollback:
     """By default, go back to before the newest release that the product's published rows come from."""
@@ -42,25 +53,38 @@ def preview(context: Context, product: str, to_release: int | None = None) -> Ro
 
 def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
     reason = journal.required_reason(reason)
+    with context.ledger.read() as tx:
+        state = read_state(tx)
+    measures = Measures()
+    measures.take(context, state, _revised(context.project, state, previewed))
     with context.ledger.write() as tx:
+        state = read_state(tx)
+        revised = _revised(context.project, state, previewed)
         rollback = _work_out(tx, context, previewed.product, previewed.to_release)
-        if rollback.reversals != previewed.reversals:
+        if rollback.reversals != previewed.reversals or not measures.cover(state, revised):
             raise Refusal("What is published changed after the preview, so nothing was rolled back. Ask again.")
-        moves = {(each.product, each.partition): each.then for each in rollback.reversals if each.changes_rows}
-        release = releases.make(tx, context, ReleaseKind.ROLLBACK, reason, moves)
+        release = releases.make(tx, context, ReleaseKind.ROLLBACK, reason, rollback.moves)
+        revisions.make(tx, context, release, reason, measures.get(state, revised))
         for each in rollback.reversals:
             if each.then and not each.changes_rows:
                 releases.confirm(tx, each.then)
-        holds.place(tx, context, rollback.product, f"rolled back in release {release.id}: {reason}")
+        hold = holds.place(tx, context, rollback.product, f"rolled back in release {release.id}: {reason}")
+        last = tx.scalar(select(func.max(schema.versions.c.id)))
+        add_all(tx, fallbacks, [{"release_id": release.id, "hold_id": hold.id, "last_version": last}])
         labels.refresh(tx, context, release)
         emitting.released(tx, context, release)
     return release
 
 
+def _revised(project: Project, state: State, rollback: Rollback) -> Moves:
+    return {slot: then for slot, then in rollback.moves.items() if policies.is_revision(project, state, slot, then)}
+
+
 def _work_out(tx: Connection, context: Context, product: str, to_release: int | None) -> Rollback:
-    published = releases.published(tx)
+    state = read_state(tx)
+    published = state.published
     if to_release is None:
-        to_release = _newest_origin(tx, product, published) - 1
+        to_release = _newest_origin(tx, product, state) - 1
     elif to_release:
         releases.get(tx, to_release)
     now, then = published.get(product, {}), releases.published_at(tx, to_release).get(product, {})
@@ -72,14 +96,47 @@ def _work_out(tx: Connection, context: Context, product: str, to_release: int | 
     if not reversals:
         raise Refusal(f"{product} has the same rows now as in release {to_release}. See: tidegate history {product}")
     for name in context.project.descendants(product):
-        reversals += _follow(tx, name, published, reversals)
-    return Rollback(product, to_release, tuple(reversals))
+        reversals += _follow(tx, name, state, reversals)
+    rollback = Rollback(product, to_release, tuple(reversals))
+    if why := _unfit(tx, context.project, state, rollback):
+        raise Refusal(
+            f"{product} cannot go back to release {to_release}: {why}. Restate it with `tidegate backfill`, or take "
+            "the rows away with `tidegate withdraw`."
+        )
+    return rollback
 
 
-def _newest_origin(tx: Connection, product: str, published: Shelves) -> int:
+def _unfit(tx: Connection, project: Project, state: State, rollback: Rollback) -> str | None:
+    """Say why readers must not be served what the rollback would leave them."""
+    shelves = {name: dict(shelf) for name, shelf in state.published.items()}
+    for each in rollback.reversals:
+        shelves.setdefault(each.product, {}).pop(each.partition, None)
+        if each.then:
+            shelves[each.product][each.partition] = Published(each.then, each.then, 0)
+    labeller = labels.read_labeller(tx, shelves)
+    for slot, then in rollback.moves.items():
+        if project.tables[slot[0]].policy is VersionPolicy.COMPENSATE:
+            return f"the versionPolicy of {slot[0]} is compensate, so its published rows stay"
+        if then and slot in state.withdrawn and state.withdrawn[slot].version.digest == then.digest:
+            return f"{prose.subject(*slot)} had the very rows that were withdrawn"
+        if then and (labelled := labeller.label(then)).label is Label.SUSPECT:
+            return f"{prose.subject(*slot)} is suspect there too ({labelled.reason})"
+    for name in dict.fromkeys(name for name, _ in rollback.moves):
+        limit = project.tables[name].service.freshness
+        if (
+            limit
+            and shelves[name]
+            and (age := timeliness.age(project, replace(state, published=shelves), name)) > limit
+        ):
+            return f"{name} would be {prose.duration(age)} old, and its contract allows {prose.duration(limit)}"
+    return None
+
+
+def _newest_origin(tx: Connection, product: str, state: State) -> int:
     """Rollbacks do not count, so that a second one goes further back and does not undo the first."""
     forward = {release.id for release in releases.find(tx, schema.releases.c.kind != ReleaseKind.ROLLBACK)}
-    current = {entry.version.id for entry in published.get(product, {}).values()}
+    current = {entry.version.id for entry in state.published.get(product, {}).values()}
+    current |= {each.version.id for (name, _), each in state.withdrawn.items() if name == product}
     origins = [
         change.release_id
         for change in releases.changes(tx, schema.changes.c.product == product)
@@ -90,9 +147,10 @@ def _newest_origin(tx: Connection, product: str, published: Shelves) -> int:
     return max(origins)
 
 
-def _follow(tx: Connection, product: str, published: Shelves, reverted: list[Reversal]) -> list[Reversal]:
+def _follow(tx: Connection, product: str, state: State, reverted: list[Reversal]) -> list[Reversal]:
     """Give each partition its newest version that passed the gate and is built on none of the reverted rows."""
-    after: dict[Slot, str | None] = {(r.product, r.partition): r.then.digest if r.then else None for r in reverted}
+    after: dict[Slot, str | None] = dict.fromkeys(state.withdrawn)
+    after |= {(r.product, r.partition): r.then.digest if r.then else None for r in reverted}
     passed = versions.find(tx, schema.versions.c.product == product, schema.versions.c.passed_at.is_not(None))
     members = versions.members_of(tx, {version.inputs for version in passed})
     upstream = versions.by_id(tx, (other for each in members.values() for other in each.versions))
@@ -105,8 +163,17 @@ def _follow(tx: Connection, product: str, published: Shelves, reverted: list[Rev
         )
     }
     newest = {version.partition: version for version in passed if version.inputs in sound}
-    return [
+    # What was withdrawn along with its inputs comes back with them.
+    restored = {(each.product, each.partition) for each in reverted if each.then}
+    back = [
+        Reversal(product, partition, None, version)
+        for partition, version in sorted(newest.items())
+        if (gone := state.withdrawn.get((product, partition)))
+        and gone.version.digest != version.digest
+        and any((upstream[v].product, upstream[v].partition) in restored for v in members[version.inputs].versions)
+    ]
+    return back + [
         Reversal(product, partition, entry.version, newest.get(partition))
-        for partition, entry in published.get(product, {}).items()
+        for partition, entry in state.published.get(product, {}).items()
         if entry.basis.inputs not in sound
     ]

@@ -33,4 +33,4 @@ def survey(tx: Connection, context: Context, scope: Scope, *, retry_crashed: boo
     state = read_state(tx)
     plan = make_plan(tx, context.project, state, scope, retry_crashed=retry_crashed)
     recorded = RecordedAudits(tx, plan.candidates.values())
-    return Survey(state, plan, ask_gate(read_facts(tx, context, state, plan), plan, scope, recorded))
+    return Survey(state, plan, ask_gate(read_facts(tx, context, state, plan, scope), plan, scope, recorded))

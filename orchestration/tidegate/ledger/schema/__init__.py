@@ -73,6 +73,9 @@ versions = Table(
     moment("built_at"),
     Column("passed_at", Moment),
     Column("caveat", Text),
+    Column("follows", Integer),
+    Column("adjusted", Text),
+    Column("adjusted_count", BigInteger),
     Index(None, "product", "partition"),
 )
 

@@ -8,7 +8,7 @@ deliveries = Table(
     "deliveries",
     metadata,
     serial(),
-    *texts("copy", "location", "content", "staged", "state", "run"),
+    *texts("copy", "location", "content", "rows", "staged", "state", "run"),
     link("release_id", "releases.id"),
     # For a copy: each partition's version and label, and whether it had opted in to provisional data.
     Column("portions", JSON, nullable=False),
@@ -21,6 +21,22 @@ deliveries = Table(
     Column("hook_taken_until", BigInteger),
     Column("hook_error", Text),
     Index(None, "copy", "state"),
+)
+
+resends = Table(
+    "resends",
+    metadata,
+    serial(),
+    *texts("copy", "partition", "choice"),
+    link("had", "versions.id"),
+    Column("had_release", Integer, nullable=False),
+    link("due", "versions.id", nullable=True),
+    Column("rows", BigInteger, nullable=False),
+    moment("raised_at"),
+    Column("decided_at", Moment),
+    Column("actor", Text),
+    Column("reason", Text),
+    Index(None, "copy"),
 )
 
 verifications = Table(

@@ -58,6 +58,7 @@ class CopyOptions(BaseModel):
     columns: tuple[str, ...] | None = Field(default=None, min_length=1)
     where: str | None = None
     provisional: bool = False
+    side_effects: bool = False
     escape_formulas: bool = True
     after_delivery: HookOptions | None = None
     dialect: Dialect = Dialect()
@@ -90,7 +91,7 @@ def _read_copy(
     if name in products:
         raise place.error(f"The copy {name} is named like a product, so a hold would stop both.", "Rename it.")
     owner = exposure["owner"].get("name") or exposure["owner"].get("email")
-    hook, table = options.after_delivery, products[read[0]].table
+    hook, table = options.after_delivery, products[read[0]].table.as_read
     copy = Copy(
         name=name,
         product=read[0],
@@ -101,6 +102,7 @@ def _read_copy(
         columns=options.columns,
         where=options.where and expression(place, options.where),
         provisional=options.provisional,
+        side_effects=options.side_effects,
         escape_formulas=options.escape_formulas,
         after_delivery=Hook(hook.command, hook.url, tuple(hook.headers.items()), hook.timeout) if hook else None,
         dialect=options.dialect,
@@ -116,7 +118,7 @@ def _read_copy(
         check_select(place, f"`where` of {name}", f"select * from {sql.name(table.name)} where {copy.where}", [table])
     if copy.query:
         answer = f"select * from (\n{copy.query}\n) where {copy.expect or 'true'}"
-        check_select(place, f"query of {name}", answer, [products[each].table for each in read])
+        check_select(place, f"query of {name}", answer, [products[each].table.as_read for each in read])
     return copy
 
 

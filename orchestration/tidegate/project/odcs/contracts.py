@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, replace
 
 from tidegate import digests
+from tidegate.errors import suggest
 from tidegate.project import documents
 from tidegate.project.comparison_settings import ComparisonProperty
 from tidegate.project.dialect import Dialect
@@ -18,7 +19,7 @@ from tidegate.project.odcs.sla import read_service_levels
 from tidegate.project.odcs.standard import hold_to_standard
 from tidegate.project.partitions import Grain
 from tidegate.project.rules import Rule
-from tidegate.project.tables import Column, Load, Table, Window
+from tidegate.project.tables import ADJUSTMENT, Column, Load, Table, VersionPolicy, Window
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
         partition_column=partition_column,
         window=Window(**options.input_window.model_dump()) if options.input_window else None,
         load=options.load or (Load.APPEND if grain else Load.SNAPSHOT),
+        policy=options.version_policy,
         landing=landing,
         dialect=read_options(Dialect, properties, node),
         comparison=read_options(ComparisonProperty, properties, node).comparison,
@@ -84,9 +86,24 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
     )
     if table.load is Load.UPSERT and not table.key:
         raise properties["load"].error("upsert needs a key to replace rows by.", "Mark a column `primaryKey: true`.")
+    if table.policy is VersionPolicy.COMPENSATE:
+        table = replace(table, amounts=_amounts(table, options, properties))
     service = read_service_levels(document, table, options, problems)
     table = replace(table, rules=_read_rules(node, columns, table, problems), service=service)
     return replace(table, digest=_digest(table))
+
+
+def _amounts(table: Table, options: TableOptions, properties: dict[str, Node]) -> tuple[str, ...]:
+    policy, fixed = properties["versionPolicy"], (*table.key, table.partition_column)
+    numbers = tuple(column.name for column in table.columns if column.is_numeric and column.name not in fixed)
+    if ADJUSTMENT in (name.lower() for name in table.column_names):
+        raise policy.error(f"compensate adds the column {ADJUSTMENT} itself.", "Remove or rename it here.")
+    if not numbers:
+        raise policy.error("compensate needs a number column outside the key to adjust.", "Add one, or use revise.")
+    for name in options.amounts:
+        if name not in numbers:
+            raise properties["amounts"].error(f"{name} is no number column outside the key.", suggest(name, numbers))
+    return tuple(dict.fromkeys(options.amounts)) or numbers
 
 
 def _read_columns(node: Node, problems: Problems) -> list[tuple[Node, Column]]:

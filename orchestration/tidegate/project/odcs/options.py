@@ -11,7 +11,7 @@ from tidegate.project.documents import Model, Node, Problems, read_model
 from tidegate.project.partitions import Grain
 from tidegate.project.rules import Rejection
 from tidegate.project.settings import Day, known_zone
-from tidegate.project.tables import Load
+from tidegate.project.tables import Load, VersionPolicy
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
@@ -55,7 +55,8 @@ class TableOptions(Options):
     load: Load | None = None
     input_window: WindowOptions | None = None
     tier: Literal[1, 2, 3] | None = None
-    version_policy: Literal["replace"] = "replace"
+    version_policy: VersionPolicy = VersionPolicy.REPLACE
+    amounts: Texts = ()
 
 
 class ColumnOptions(RejectionOptions):

@@ -40,6 +40,7 @@ def upgrade() -> None:
         sa.Column("copy", sa.Text(), nullable=False),
         sa.Column("location", sa.Text(), nullable=False),
         sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("rows", sa.Text(), nullable=False),
         sa.Column("staged", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("run", sa.Text(), nullable=False),
@@ -56,3 +57,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_deliveries"),
     )
     op.create_index("ix_deliveries_copy", "deliveries", ["copy", "state"], unique=False)
+    op.create_table(
+        "resends",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("copy", sa.Text(), nullable=False),
+        sa.Column("partition", sa.Text(), nullable=False),
+        sa.Column("choice", sa.Text(), nullable=False),
+        sa.Column("had", sa.Integer(), nullable=False),
+        sa.Column("had_release", sa.Integer(), nullable=False),
+        sa.Column("due", sa.Integer(), nullable=True),
+        sa.Column("rows", sa.BigInteger(), nullable=False),
+        sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("decided_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("actor", sa.Text(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["due"], ["versions.id"], name="fk_resends_due"),
+        sa.ForeignKeyConstraint(["had"], ["versions.id"], name="fk_resends_had"),
+        sa.PrimaryKeyConstraint("id", name="pk_resends"),
+    )
+    op.create_index("ix_resends_copy", "resends", ["copy"], unique=False)
