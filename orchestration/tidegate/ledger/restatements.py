@@ -91,7 +91,7 @@ def reservations(tx: Connection) -> dict[Slot, Reservation]:
     built, own = schema.versions.c, restatements.c
     joined = restatements.join(restated_versions).join(schema.versions)
     query = select(built.product, built.partition, own.id, own.product, own.incident).select_from(joined)
-    return {(product, partition): Reservation(*rest) for product, partition, *rest in tx.execute(query.where(_WAITING))}
+    return {(row[0], row[1]): Reservation(row[2], row[3], row[4]) for row in tx.execute(query.where(_WAITING))}
 
 
 def save(tx: Connection, draft: Restatement, members: Mapping[Version, Footing]) -> Restatement:

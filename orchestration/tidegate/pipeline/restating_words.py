@@ -75,7 +75,8 @@ def outcome_lines(context: Context, decision: Decision) -> Iterator[str]:
         if waits:
             if any(difference.changes_rows for difference in each.differences):
                 sides = (f"{each.product}@published", f"{each.product}@candidate")
-                yield f"For every key: {shlex.join(['tidegate', 'diff', *sides])} --export FILE.csv"
+                span = ("--from", each.first, "--to", each.last) if each.first else ()
+                yield f"For every key: {shlex.join(['tidegate', 'diff', *sides, *span])} --export FILE.csv"
             yield waiting_line(each)
     for hold in decision.holds_ahead:
         yield f"The gate will refuse it while {hold.subject} is on hold ({hold.actor}: {hold.reason})."

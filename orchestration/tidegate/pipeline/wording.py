@@ -15,7 +15,7 @@ from tidegate.pipeline.restating_words import OBSERVING, outcome_lines, pending_
 from tidegate.pipeline.runs import Report
 from tidegate.project.partitions import grain_of
 from tidegate.project.rules import Group
-from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, Verdict
+from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, WITHDRAWN, Verdict
 from tidegate.publishing.readiness import ARRIVED, QUARANTINE
 from tidegate.publishing.rollback import Rollback
 
@@ -96,6 +96,8 @@ def next_step(verdict: Verdict, last: str | None = None) -> str:
         return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
     if RESTATEMENT in names:
         return "Release that with `tidegate publish`, or drop it with `tidegate publish --discard`."
+    if WITHDRAWN in names:
+        return "If those rows are right, take them into the range of the backfill."
     if HOLD in names:
         return "When it is safe, lift the hold with: tidegate resume"
     if QUARANTINE in names or ARRIVED in names:

@@ -17,7 +17,7 @@ from tidegate.publishing.readiness import UPSTREAM, Objection, Readiness, waiver
 from tidegate.rules.surroundings import Part, Surroundings, surround
 
 HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
-RESTATEMENT, REVISION = "restatement", "revision"
+RESTATEMENT, REVISION, WITHDRAWN = "restatement", "revision", "withdrawn"
 
 # Gives a version's audit in some surroundings, or with None that of its own rows. None if there is no such audit.
 AuditSource = Callable[[Version, Surroundings | None], Audit | None]
@@ -55,7 +55,8 @@ class GateFacts:
     # By version, what has to be today's in place of its own inputs and code.
     footings: Mapping[int, Footing] = field(default_factory=dict)
     # The partitions that a backfill was asked to rebuild.
-    revisable: Collection[Slot] = ()
+    asked_for: Collection[Slot] = ()
+    for_incident: bool = False
     # For candidates that have waited: the latest release when they were built.
     as_of: int | None = None
 
@@ -129,10 +130,18 @@ def _not_reserved(candidate: Version, product: Product, facts: GateFacts) -> Ite
 
 def _revised_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
     slot, state = (product.name, candidate.partition), facts.state
-    if candidate.rows and slot not in facts.revisable and policies.is_revision(facts.project, state, slot, candidate):
+    if candidate.rows and slot not in facts.asked_for and policies.is_revision(facts.project, state, slot, candidate):
         locked = policies.is_locked(state, slot)
         why = f"it is locked through {state.locks[product.name]}" if locked else "its versionPolicy is revise"
         yield Objection(REVISION, f"its rows would change, and {why}")
+
+
+def _restored_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    """An incident's restatement passes the withdrawal's hold, which must not bring back more than was asked for."""
+    slot = product.name, candidate.partition
+    gone = facts.state.withdrawn.get(slot)
+    if facts.for_incident and gone and gone.version.digest == candidate.digest and slot not in facts.asked_for:
+        yield Objection(WITHDRAWN, "the backfill needs it, and would bring back rows that were withdrawn")
 
 
 def _upstream_published(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
@@ -159,6 +168,7 @@ CONDITIONS = (
     _leaves_nothing_behind,
     _not_reserved,
     _revised_on_purpose,
+    _restored_on_purpose,
     _upstream_published,
     _contract_whole,
 )

@@ -57,16 +57,24 @@ def read_facts(
     latest = project_named(tx, digest) if digest and digest != project.digest else project
     code = {name: product.code for name, product in latest.products.items()}
     state = replace(state, holds=holds_against(tx, state, scope) if publish else [])
-    revisable = set(plan.forced)
+    asked_for = set(plan.forced)
     if scope.backfill:
         # A backfill takes the place of what waits, unless that belongs to another incident.
         others = {slot: each for slot, each in state.reserved.items() if each.incident not in (None, scope.incident)}
         state = replace(state, reserved=others)
         together = {other for name in scope.products for other in project.released_with(name)}
-        revisable.update(slot for slot in plan.candidates if slot[0] in together)
+        asked_for.update(slot for slot in plan.candidates if slot[0] in together)
     left_out = {*plan.waiting, *plan.slots}
     return GateFacts(
-        project, state, plan.candidates, code, left_out, footings=plan.footings, revisable=revisable, as_of=plan.as_of
+        project,
+        state,
+        plan.candidates,
+        code,
+        left_out,
+        footings=plan.footings,
+        asked_for=asked_for,
+        for_incident=scope.incident is not None,
+        as_of=plan.as_of,
     )
 
 

@@ -11,7 +11,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, add_all
 from tidegate.project.partitions import KeyRange, Period
 from tidegate.project.project import Product
-from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, TOGETHER, UNAUDITED
+from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, TOGETHER, UNAUDITED, WITHDRAWN
 from tidegate.publishing.planning import Scope
 from tidegate.publishing.readiness import ARRIVED, FRESHNESS, QUARANTINE, UPSTREAM
 from tidegate.publishing.survey import Survey, survey
@@ -22,6 +22,7 @@ _NOT_WAIVABLE = {
     UNAUDITED: "Audit it with: tidegate run",
     RESTATEMENT: "Release it, or discard it, with: tidegate publish",
     REVISION: "Make the revision with: tidegate backfill",
+    WITHDRAWN: "Take that partition into the range of the backfill.",
     UPSTREAM: "Deal with the upstream product first.",
     TOGETHER: "Deal with the other product of its contract first.",
 }

@@ -1,0 +1,43 @@
+"""What the tests of restating share."""
+
+from tests.harness import day
+from tidegate import clock
+from tidegate.ledger.rows import add
+from tidegate.ledger.schema.incidents import incidents
+from tidegate.pipeline import restating
+
+BEFORE = {1: 15, 2: 20, 3: 30}
+MODEL = "dbt_project/models/takings.sql"
+
+
+def open_incident(shop, *tables):
+    """Record an incident that adopts the holds on `tables`."""
+    with shop.context().ledger.write() as tx:
+        return add(
+            tx,
+            incidents,
+            **{column.name: column.type.python_type() for column in incidents.c if _is_plain(column)}
+            | {"title": "Takings are off", "subject": "takings", "failure": "wrong-value", "state": "open"}
+            | {"detected_by": "consumer", "tables": list(tables), "opened_at": clock.now(), "detected_at": clock.now()},
+        )
+
+
+def _is_plain(column):
+    return not column.nullable and not column.primary_key and not column.name.endswith("_at")
+
+
+def restate(shop, first, last, **options):
+    return restating.restate(shop.context(), "takings", day(first), day(last), **options)
+
+
+def publish(shop, **options):
+    return restating.publish(shop.context(), **options)
+
+
+def set_policy(shop, policy, product="takings"):
+    old = "    customProperties:\n"
+    shop.edit(f"contracts/{product}.odcs.yaml", old, f"{old}      - {{property: versionPolicy, value: {policy}}}\n")
+
+
+def exported(shop):
+    return shop.read("exports/takings.csv").splitlines()[1:]
