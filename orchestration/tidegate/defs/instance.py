@@ -16,7 +16,10 @@ LOCATION = "tidegate"
 
 def instance_folder(home: Home) -> Path:
     """Use the user's own instance if `DAGSTER_HOME` names one, but never for a drill: its sensors would tell of it."""
-    if os.environ.get("DAGSTER_HOME") and not home.settings.drills.is_copy:
+    if home.settings.drills.is_copy:
+        # Dagster writes to that folder even when it is given another instance.
+        os.environ.pop("DAGSTER_HOME", None)
+    if os.environ.get("DAGSTER_HOME"):
         return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
     folder = home.state / "dagster"
     folder.mkdir(parents=True, exist_ok=True)
