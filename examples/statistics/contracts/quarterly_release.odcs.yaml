@@ -6,6 +6,7 @@ status: active
 team: {name: statistics}
 customProperties:
   - {property: tier, value: 1}
+  - {property: versionPolicy, value: revise}
   - {property: grain, value: quarter}
   - {property: inputWindow, value: {before: 0, after: 0}}
 schema:

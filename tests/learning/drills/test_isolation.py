@@ -121,7 +121,7 @@ def test_hunting_in_the_copy_touches_nothing_real(empty_shop, tmp_path, listener
         (1, "diff", "takings@1", "takings@published"),
         (0, "verify", "--rebuild"),
         (0, "quarantine", "add", "receipts", day(2), "--reason", "cents"),
-        (0, "rollback", "takings", "--reason", "cents"),
+        (0, "withdraw", "takings", "--from", day(1), "--to", day(1), "--reason", "cents"),
         (0, "deliver"),
     ):
         ran = tidegate(*command)

@@ -40,6 +40,7 @@ def test_a_miss_is_measured_and_its_proposal_stops_it(busy_shop):
 @pytest.mark.long
 def test_every_fault_on_a_feed_with_few_rules(busy_shop):
     busy_shop.cli("hold", "takings", "--reason", "a hold is no defence")
+    busy_shop.cli("lock", "takings", "--through", day(5), "--reason", "nor is a lock")
     trials = sweep(busy_shop, status=1)
     moved = {fault: (t["outcome"], *(float(m["altered"]) for m in t["moves"][-1:])) for fault, t in trials.items()}
     assert moved == {

@@ -13,7 +13,9 @@ from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 from tidegate.ledger.context import Context, load_context
 from tidegate.ledger.database import Ledger
+from tidegate.ledger.restatements import RestatementState
 from tidegate.ledger.schema.drills import drills
+from tidegate.ledger.schema.restatements import locks, restatements
 from tidegate.project.loading import load
 from tidegate.project.settings import FILE_NAME, Home, read_settings
 from tidegate.project.sources import Sources
@@ -88,8 +90,12 @@ def _copy_ledger(real: Ledger, copy: Ledger) -> None:
                 tx.execute(delete(table))
                 for rows in source.execute(select(table).execution_options(yield_per=2000)).mappings().partitions():
                     tx.execute(insert(table), [dict(row) for row in rows])
-        # What the real project has yet to send is its own business, and a hold would pass for a rule that worked.
+        # What the real project has yet to send is its own business.
         tx.execute(update(schema.outbox).where(schema.outbox.c.done_at.is_(None)).values(done_at=clock.now()))
+        # A stop that a person has placed would pass for a rule that worked.
+        tx.execute(delete(locks))
+        waiting = restatements.c.state == RestatementState.WAITING
+        tx.execute(update(restatements).where(waiting).values(state=RestatementState.DISCARDED, ended_at=clock.now()))
         tx.execute(update(schema.holds).where(schema.holds.c.lifted_at.is_(None)).values(lifted_at=clock.now()))
 
 
