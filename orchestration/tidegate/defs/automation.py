@@ -80,6 +80,8 @@ def sensors(root: Path) -> list[dg.SensorDefinition]:
             due = [
                 message
                 for topic in outbox.Topic
+                # Notices have a sensor of their own, which needs no run.
+                if topic is not outbox.Topic.NOTICE
                 for message in outbox.pending(tx, topic)
                 if message.is_due(clock.now())
             ]

@@ -21,6 +21,8 @@ class Topic(StrEnum):
     DELIVER = "deliver"
     # A lineage event has yet to reach the transport that is the subject.
     LINEAGE = "lineage"
+    # A notice has yet to go out on the route that is the subject.
+    NOTICE = "notice"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,118 @@
+"""Queues messages to teams, once for each key, and says what became of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from tidegate import clock, digests
+from tidegate.alerts import routing
+from tidegate.alerts.discretion import fit_to_send
+from tidegate.alerts.letters import Action, Letter
+from tidegate.alerts.routing import Audience
+from tidegate.ledger import outbox
+from tidegate.ledger.context import Context
+from tidegate.ledger.rows import add, record
+from tidegate.ledger.schema.alerts import notices, sends
+from tidegate.project.routes import Channel
+from tidegate.store.files import Store
+
+
+class SendState(StrEnum):
+    QUEUED = "queued"
+    SENT = "sent"
+    GIVEN_UP = "given up"
+
+
+@dataclass(frozen=True)
+class Send:
+    id: int
+    notice_id: int
+    route: str
+    channel: Channel
+    state: SendState
+    error: str | None
+    sent_at: datetime | None
+    not_before: datetime | None
+    taken_until: int | None
+
+
+@dataclass(frozen=True)
+class Notice:
+    """It has no sends if it was queued under `mode: observe`."""
+
+    id: int
+    key: str
+    alert_id: int | None
+    team: str | None
+    words: str
+    unrouted: bool
+    queued_at: datetime
+    sends: tuple[Send, ...] = ()
+
+    @property
+    def sent_at(self) -> datetime | None:
+        """When it first went out on any route, the fallback and the console included."""
+        return min((send.sent_at for send in self.sends if send.sent_at), default=None)
+
+    def letter(self, store: Store) -> Letter:
+        return record(Letter, store.json(self.words))
+
+
+def queue_notice(
+    tx: Connection,
+    context: Context,
+    key: str,
+    team: str | None,
+    title: str,
+    lines: Sequence[str],
+    *,
+    page: bool = False,
+) -> bool:
+    """Return False if the key is known. The next sweep sends it. Keeping classified values out is up to the caller."""
+    if find_notice(tx, key):
+        return False
+    identity = letter_id(key, clock.now())
+    letter = Letter(identity, identity, Action.TRIGGER, page, team, title, lines)
+    queue_letter(tx, context, key, letter, routing.audience(context.home.settings, team, page=page))
+    return True
+
+
+def letter_id(*parts: object) -> str:
+    return f"tidegate-{digests.of(*parts)[:24]}"
+
+
+def queue_letter(
+    tx: Connection, context: Context, key: str, letter: Letter, audience: Audience, alert_id: int | None = None
+) -> None:
+    if audience.unrouted:
+        lacking = f"teams.{letter.team}.notify" if letter.team else "alerts.default_team"
+        letter = replace(
+            letter, lines=[*letter.lines, f"This has no route to an owner. Set {lacking} in tidegate.yaml."]
+        )
+    words = context.store.put_json("evidence", fit_to_send(context.home, asdict(letter)))
+    values = {"key": key, "alert_id": alert_id, "team": letter.team, "words": words, "unrouted": audience.unrouted}
+    notice_id = add(tx, notices, queued_at=clock.now(), **values)
+    if context.home.settings.mode != "observe":
+        queue_sends(tx, context, notice_id, audience.routes)
+
+
+def queue_sends(tx: Connection, context: Context, notice_id: int, routes: Iterable[str]) -> None:
+    known = routing.all_routes(context.home.settings)
+    for route in routes:
+        send = add(tx, sends, notice_id=notice_id, route=route, channel=known[route].channel, state=SendState.QUEUED)
+        outbox.queue(tx, outbox.Topic.NOTICE, route, {"send": send})
+
+
+def find_notices(tx: Connection, *conditions: ColumnElement[bool]) -> list[Notice]:
+    own: dict[int, list[Send]] = {}
+    for row in tx.execute(select(sends).join(notices).where(*conditions).order_by(sends.c.id)).mappings():
+        own.setdefault(row["notice_id"], []).append(record(Send, row))
+    rows = tx.execute(select(notices).where(*conditions).order_by(notices.c.id)).mappings()
+    return [replace(record(Notice, row), sends=tuple(own.get(row["id"], ()))) for row in rows]
+
+
+def find_notice(tx: Connection, key: str) -> Notice | None:
+    return next(iter(find_notices(tx, notices.c.key == key)), None)

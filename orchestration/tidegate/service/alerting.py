@@ -1,0 +1,130 @@
+"""Brings the alerts in line with the causes, and sends what is due. Safe to call at any time, from any process."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from sqlalchemy import Connection, select
+
+from tidegate import clock
+from tidegate.alerts import deciding
+from tidegate.alerts.desk import Desk, facts_of, local_time
+from tidegate.alerts.levels import Cause
+from tidegate.alerts.records import Alert, get_alert, open_alerts
+from tidegate.alerts.sending import send_due
+from tidegate.errors import Refusal, TidegateError
+from tidegate.ledger import journal, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.schema.alerts import dead_routes
+from tidegate.project.routes import Level
+from tidegate.service.causes import read_causes
+
+LONGEST_SNOOZE = timedelta(days=30)
+
+
+def sweep(context: Context) -> list[str]:
+    """Return a line for each thing that happened. Nothing is written if nothing did."""
+    dead = _dead_routes(context)
+    lines = _reconcile(context) + send_due(context)
+    # A route that has just died, or come back, is a cause like any other.
+    return lines + (_reconcile(context) + send_due(context) if _dead_routes(context) != dead else [])
+
+
+def _dead_routes(context: Context) -> set[str]:
+    with context.ledger.read() as tx:
+        return set(tx.scalars(select(dead_routes.c.route)))
+
+
+def _turn(tx: Connection) -> int:
+    turn: int = tx.execute(select(schema.turns.c.turn)).scalar_one()
+    return turn
+
+
+def _reconcile(context: Context) -> list[str]:
+    with context.ledger.read() as tx:
+        seen_at, causes, standing = _turn(tx), read_causes(tx, context), open_alerts(tx)
+    if not _has_news(context, causes, standing):
+        return []
+    with context.ledger.write() as tx:
+        if _turn(tx) != seen_at + 1:
+            causes, standing = read_causes(tx, context), open_alerts(tx)
+        return list(_act(Desk(tx, context), causes, standing))
+
+
+def _differs(context: Context, alert: Alert, cause: Cause) -> bool:
+    return any(getattr(alert, name) != value for name, value in facts_of(cause, context).items())
+
+
+def _has_news(context: Context, causes: Sequence[Cause], standing: Sequence[Alert]) -> bool:
+    by_key, settings, now = {cause.key: cause for cause in causes}, context.home.settings, clock.now()
+    return by_key.keys() != {alert.key for alert in standing} or any(
+        _differs(context, alert, by_key[alert.key])
+        or deciding.reason_to_tell_again(alert, by_key[alert.key], settings, now)
+        or deciding.escalation_due(alert, settings, now)
+        for alert in standing
+    )
+
+
+def _act(desk: Desk, causes: Sequence[Cause], standing: Sequence[Alert]) -> Iterator[str]:
+    settings, now = desk.context.home.settings, clock.now()
+    gone, covering = {alert.key: alert for alert in standing}, dict[str, Alert]()
+    for cause in causes:
+        if (alert := gone.pop(cause.key, None)) is None:
+            alert = desk.raise_alert(cause)
+            if alert.level is not Level.SHOW:
+                yield f"Alert {alert.id} {_addressed(alert)}: {alert.title}."
+        else:
+            why = deciding.reason_to_tell_again(alert, cause, settings, now)
+            if _differs(desk.context, alert, cause):
+                alert = desk.bring_up_to_date(alert, cause)
+            if why:
+                alert = desk.tell_again(alert, why)
+                yield f"Alert {alert.id} {_addressed(alert)}, because {why}: {alert.title}."
+            elif step := deciding.escalation_due(alert, settings, now):
+                alert = desk.escalate(alert, *step)
+                yield f"Alert {alert.id} is unanswered, and goes to {step[0]}: {alert.title}."
+        covering |= {effect.key: alert for effect in cause.effects}
+    for alert in gone.values():
+        root = covering.get(alert.key)
+        desk.resolve(alert, root)
+        if alert.level is not Level.SHOW:
+            yield f"Alert {alert.id} {f'goes on as alert {root.id}' if root else 'is resolved'}."
+
+
+def _addressed(alert: Alert) -> str:
+    if not alert.notices:
+        return "is recorded and not sent, under `mode: observe`"
+    if alert.notices[-1].unrouted:
+        return "has no route to an owner"
+    return f"{'pages' if alert.level is Level.PAGE else 'goes to'} {alert.owner or 'the default team'}"
+
+
+def _unresolved(tx: Connection, context: Context, number: int) -> Alert:
+    alert = get_alert(tx, number)
+    if alert.resolved_at:
+        raise Refusal(f"Alert {number} ended at {local_time(context, alert.resolved_at)}, and needs no answer.")
+    return alert
+
+
+def acknowledge(context: Context, number: int, note: str = "") -> list[str]:
+    with context.ledger.write() as tx:
+        alert = _unresolved(tx, context, number)
+        if alert.state == "acknowledged":
+            return [f"Alert {number} is already acknowledged, by {alert.acknowledged_by}."]
+        Desk(tx, context).acknowledge(alert, note.strip())
+    return [
+        f"Alert {number} is yours, and escalates no further. It resolves when its cause is gone.",
+        *send_due(context),
+    ]
+
+
+def snooze(context: Context, number: int, length: timedelta, reason: str) -> list[str]:
+    reason = journal.required_reason(reason)
+    if length > LONGEST_SNOOZE:
+        raise TidegateError(
+            f"A snooze lasts {LONGEST_SNOOZE.days} days at most. To quiet a cause for good, use alerts.levels."
+        )
+    until = clock.now() + length
+    with context.ledger.write() as tx:
+        Desk(tx, context).snooze(_unresolved(tx, context, number), until, reason)
+    said = f"Alert {number} is quiet until {local_time(context, until)}. If it still stands then, it is told again."
+    return [said, *send_due(context)]

@@ -1,0 +1,220 @@
+"""The causes that are rules' results: quarantines, blocked versions, warnings, schema drift and empty loads."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import exists, func, select
+
+from tidegate import prose
+from tidegate.alerts.discretion import detail_of
+from tidegate.alerts.letters import partitions_in_words, some
+from tidegate.alerts.levels import Cause, Detail
+from tidegate.errors import TidegateError
+from tidegate.ledger import audits, journal, schema, versions
+from tidegate.ledger.audits import Audit
+from tidegate.ledger.records import Batch, Outcome, Result, Version
+from tidegate.ledger.rows import in_chunks
+from tidegate.project import rules
+from tidegate.project.routes import Kind
+from tidegate.project.rules import Group, Severity
+from tidegate.publishing.inputs import Prospect
+from tidegate.publishing.planning import is_current
+from tidegate.publishing.timeliness import is_excused
+from tidegate.service.scene import Scene
+
+FOUND_BAD = "found_bad"
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """A batch or a version, with its latest audits and those of their results that are at issue."""
+
+    item: Batch | Version
+    at: datetime
+    audits: Sequence[Audit]
+    broken: Sequence[Result] = ()
+
+    def where(self, chosen: Callable[[Result], bool]) -> "_Judged":
+        latest = {result.rule: result for audit in self.audits for result in audit.results}
+        found = [result for result in latest.values() if chosen(result)]
+        # A skipped rule is only the echo of another's failure, if there is one.
+        return replace(self, broken=[result for result in found if result.outcome is not Outcome.SKIPPED] or found)
+
+
+def _of_batches(scene: Scene, held: Sequence[Batch]) -> list[_Judged]:
+    ids = [batch.audit_id for batch in held]
+    found = {a.id: a for chunk in in_chunks(ids) for a in audits.find(scene.tx, schema.audits.c.id.in_(chunk))}
+    return [_Judged(batch, batch.landed_at, [found[batch.audit_id]] if batch.audit_id else []) for batch in held]
+
+
+def _of_versions(scene: Scene, built: Sequence[Version]) -> list[_Judged]:
+    found: dict[int | None, list[Audit]] = {}
+    for audit in sorted(audits.of_versions(scene.tx, [each.id for each in built]).values(), key=lambda a: a.id):
+        found.setdefault(audit.version_id, []).append(audit)
+    return [_Judged(version, version.built_at, found.get(version.id, [])) for version in built]
+
+
+def _details(scene: Scene, table: str, judged: Sequence[_Judged]) -> tuple[Detail, ...]:
+    """Give each rule's failure in the newest partition that broke it."""
+    details = []
+    newest = {result.rule: each for each in judged for result in each.broken}
+    for rule, each in newest.items():
+        results = [result for audit in each.audits for result in audit.results]
+        # An alert must go out even if its evidence has been erased.
+        with suppress(TidegateError):
+            results = [result for audit in each.audits for result in audit.worded(scene.context.store)]
+        result = {result.rule: result for result in (*each.broken, *results)}[rule]
+        detail = Detail(result.message) if rule == FOUND_BAD else detail_of(scene.project, table, result, results)
+        several = len({other.item.partition for other in judged}) > 1
+        details.append(replace(detail, message=f"{each.item.partition}: {detail.message}") if several else detail)
+    return tuple(details)
+
+
+def _cause(scene: Scene, kind: Kind, table: str, judged: Sequence[_Judged], said: str, which: str = "") -> Cause:
+    """`said` follows the table and its partitions in the title, with `{}` for the rules."""
+    partitions = tuple(sorted({each.item.partition for each in judged}))
+    broken = tuple(dict.fromkeys(result.rule for each in judged for result in each.broken))
+    batch_ids = tuple(each.item.id for each in judged if isinstance(each.item, Batch))
+    where = partitions_in_words(partitions)
+    command = f"quarantine show {batch_ids[-1]}" if batch_ids else f"status {shlex.quote(table)}"
+    return scene.cause(
+        kind,
+        table,
+        f"{table}{f' ({where})' if where else ''} {said.format(some(broken, 3))}",
+        min(each.at for each in judged),
+        which,
+        partitions=partitions,
+        rules=broken,
+        blocking=kind in (Kind.QUARANTINE, Kind.BLOCKED_RULE),
+        batch_ids=batch_ids,
+        version_ids=tuple(each.item.id for each in judged if isinstance(each.item, Version)),
+        evidence=tuple(str(each.item.id) for each in judged),
+        details=_details(scene, table, judged),
+        next_command=f"tidegate {command}",
+    )
+
+
+def quarantines(scene: Scene) -> Iterator[Cause]:
+    for feed in scene.project.feeds:
+        if held := _of_batches(scene, scene.state.quarantined.get(feed, [])):
+            yield _cause(scene, Kind.QUARANTINE, feed, [_stopped(scene, each) for each in held], "is quarantined")
+
+
+def _stopped(scene: Scene, judged: _Judged) -> _Judged:
+    if not (isinstance(judged.item, Batch) and judged.item.found_bad):
+        return judged.where(lambda result: result.blocks)
+    event = journal.events(scene.tx, schema.events.c.batch_id == judged.item.id, schema.events.c.kind == "found bad")[
+        -1
+    ]
+    said = f"{event.actor} found batch {judged.item.id} bad: {event.reason}"
+    return replace(
+        judged, at=event.at, broken=[Result(FOUND_BAD, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=said)]
+    )
+
+
+def blocked_rules(scene: Scene) -> Iterator[Cause]:
+    """The gate's last word stands until it gives another, so a run that is under way does not look like recovery."""
+    refused = _last_refusals(scene)
+    built = sorted(versions.by_id(scene.tx, refused).values(), key=lambda version: version.partition)
+    prospect = Prospect(scene.project, scene.state)
+    for name in scene.project.products:
+        own = [version for version in built if version.product == name and not _is_moot(prospect, version)]
+        judged = [
+            each.where(lambda result, names=refused[each.item.id]: result.blocks and result.rule in names)  # type: ignore[misc]
+            for each in _of_versions(scene, own)
+        ]
+        if judged := [each for each in judged if each.broken]:
+            yield _cause(scene, Kind.BLOCKED_RULE, name, judged, "is blocked by {}")
+
+
+def _last_refusals(scene: Scene) -> dict[int, set[str]]:
+    """Return the objections to each partition's newest refused version, unless it or a later one has passed."""
+    built, later, refusals = schema.versions, schema.versions.alias("later"), schema.refusals
+    same = (later.c.product == built.c.product, later.c.partition == built.c.partition)
+    passed = exists().where(*same, later.c.id >= built.c.id, later.c.passed_at.is_not(None))
+    last = select(func.max(refusals.c.id)).join(built).where(~passed).group_by(built.c.product, built.c.partition)
+    rows = scene.tx.execute(select(refusals).where(refusals.c.id.in_(last.correlate(None))))
+    return {row.version_id: {objection["name"] for objection in row.objections} for row in rows}
+
+
+def _is_moot(prospect: Prospect, version: Version) -> bool:
+    """No run will come back to it: its partition is skipped, or what failed was undone and nothing is due."""
+    project, state, slot = prospect.project, prospect.state, (version.product, version.partition)
+    if version.partition not in state.published.get(version.product, ()):
+        return is_excused(project, state, *slot)
+    product = project.products[version.product]
+    inputs = prospect.inputs(product, version.partition)
+    return is_current(state, slot, inputs) and (version.code, version.inputs) != (product.code, inputs.digest)
+
+
+def warnings(scene: Scene) -> Iterator[Cause]:
+    """One stands for as long as rows that broke the rule are accepted or published."""
+    for name, table in scene.project.tables.items():
+        judged = _of_batches(scene, [batch for batch in scene.state.accepted.get(name, ()) if batch.caveat])
+        judged += _of_versions(scene, [e.basis for e in scene.state.published.get(name, {}).values() if e.basis.caveat])
+        tests = {rule.id: rule.test for rule in table.rules}
+        for rule, own in _by_rule([each.where(lambda result: result.warns) for each in judged]).items():
+            cause = _cause(scene, Kind.WARNING_RULE, name, own, "broke {}, and goes out as provisional", rule)
+            empty = isinstance(tests.get(rule), rules.RowCount) and not all(each.item.row_count for each in own)
+            reconciles = isinstance(tests.get(rule), rules.Reconcile) or "reconcil" in rule.casefold()
+            yield replace(cause, grave=empty or reconciles)
+
+
+def _by_rule(judged: Sequence[_Judged]) -> dict[str, list[_Judged]]:
+    found: dict[str, list[_Judged]] = {}
+    for each in judged:
+        for result in each.broken:
+            found.setdefault(result.rule, []).append(replace(each, broken=[result]))
+    return found
+
+
+def latest_loads(scene: Scene) -> Iterator[Cause]:
+    """What stops nothing and labels nothing is judged on a table's latest load, and ends with a clean one."""
+    for name, table in scene.project.tables.items():
+        judged = _latest_load(scene, name)
+        shape = (rules.Present, rules.NoNewColumns, rules.SameTypes)
+        of_shape = {rule.id for rule in table.rules if isinstance(rule.test, shape) and name in scene.project.feeds}
+        noted = [each.where(lambda r: r.severity is Severity.INFO and r.outcome is Outcome.FAILED) for each in judged]
+        drifted = [replace(each, broken=[r for r in each.broken if r.rule in of_shape]) for each in noted]
+        if drifted := [each for each in drifted if each.broken]:
+            yield _cause(scene, Kind.SCHEMA_DRIFT, name, drifted, "has other columns than its contract")
+        for rule, own in _by_rule(noted).items():
+            if rule not in of_shape:
+                yield _cause(scene, Kind.MINOR_RULE, name, own, "broke the minor rule {}", rule)
+        # A contract that has a rule on the row count has said what it thinks of an empty load.
+        if not any(isinstance(rule.test, rules.RowCount) for rule in table.rules):
+            yield from _empty_load(scene, name, judged)
+
+
+def _latest_load(scene: Scene, name: str) -> list[_Judged]:
+    """Return a product's newest partition, or a feed's newest batch and those accepted in the same run."""
+    if shelf := scene.state.published.get(name):
+        return _of_versions(scene, [shelf[max(shelf)].basis])
+    if not (held := scene.state.accepted.get(name)):
+        return []
+    columns = schema.audits.c
+    runs = select(columns.run).where(columns.id.in_([held[-1].audit_id, max(held, key=lambda b: b.id).audit_id]))
+    together: set[int] = set(scene.tx.scalars(select(columns.id).where(columns.run.in_(runs.correlate(None)))))
+    return _of_batches(scene, [batch for batch in held if batch.audit_id in together])
+
+
+def _empty_load(scene: Scene, feed: str, judged: Sequence[_Judged]) -> Iterator[Cause]:
+    filled = {batch.partition: batch for batch in scene.state.accepted.get(feed, ()) if batch.row_count}
+    empty = [
+        each
+        for each in judged
+        if isinstance(each.item, Batch)
+        and each.item.partition not in filled
+        and not is_excused(scene.project, scene.state, feed, each.item.partition)
+    ]
+    if empty:
+        usual = (
+            f"The last load with rows had {prose.count(filled[max(filled)].row_count or 0, 'row')}" if filled else ""
+        )
+        detail = Detail(usual or "No accepted batch has any", expected="at least 1 row", actual="0 rows")
+        yield replace(
+            _cause(scene, Kind.EMPTY_LOAD, feed, empty, "arrived with no rows"), grave=True, details=(detail,)
+        )
