@@ -114,7 +114,7 @@ def test_on_call_jobs(shop):
     assert launch(shop, "roll_back", product="takings").success
     assert shop.totals()[2] == 22
     assert launch(shop, "roll_back", product="takings", preview=False).success
-    assert (shop.totals()[2], shop.labels()[2]) == (20, "good")
+    assert (shop.totals()[2], shop.labels()[2]) == (20, "stale")
 
 
 def test_pausing_survives_a_broken_contract(shop):

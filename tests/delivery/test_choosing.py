@@ -98,10 +98,11 @@ def test_one_copy_is_held_while_the_others_go_on(shop):
     held = findings(shop, "--copy=ledger_sheet")[1]["ledger_sheet"]
     assert (held["matches_release"], "month end" in held["message"]) == (2, True)
 
-    assert shop.cli("quarantine", "add", 5, "--reason", "x").status == 0
+    assert shop.cli("suspect", "takings", "--from", day(2), "--to", day(2), "--reason", "x").status == 0
     assert labels_of(shop, CAREFUL) == {1: "good", 2: "suspect", 3: "good"}
     assert shop.cli("rollback", "takings", "--to", 1, "--reason", "x").status == 0
-    assert (totals_in(shop, CAREFUL), labels_of(shop, CAREFUL)[2]) == ({1: 15, 2: 20, 3: 30}, "good")
+    assert (totals_in(shop, CAREFUL), labels_of(shop, CAREFUL)[2]) == ({1: 15, 2: 20, 3: 30}, "stale")
+    assert shop.cli("suspect", "takings", "--lift", "--reason", "x").status == 0
     assert shop.cli("rollback", "takings", "--to", 3, "--reason", "x").status == 0
     assert 4 not in totals_in(shop, CAREFUL)
     assert shop.cli("resume", "ledger_sheet", "--reason", "x").status == 0

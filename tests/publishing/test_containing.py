@@ -83,3 +83,23 @@ def test_an_earlier_release_is_refused_if_it_is_too_old(shop):
         assert shop.cli("rollback", "takings", "--plan").status == 0
     with at("05 13:00"):
         assert "would be 1 d 13 h old, and its contract allows 1 d 12 h" in act(shop, "rollback", "takings").err
+
+
+@pytest.mark.long
+def test_the_jobs_need_only_the_ledger(shop):
+    from tidegate.defs.factory import build_definitions
+
+    shop.write("contracts/takings.odcs.yaml", "half: [edited")
+    definitions = build_definitions(shop.root)
+
+    def launch(job, **form):
+        config = {"ops": {f"{job}_form": {"config": {"product": "takings", "reason": "it is wrong", **form}}}}
+        assert definitions.resolve_job_def(job).execute_in_process(config).success
+
+    launch("label_suspect", last=day(2))
+    launch("lift_suspicion", last=day(1))
+    launch("withdraw", first=day(3))
+    assert shop.labels() == {1: "good", 2: "suspect", 3: "good"}
+    launch("withdraw", first=day(3), preview=False)
+    launch("lock_period", through=day(1))
+    assert (shop.labels()[3], shop.json("status")["locks"]) == ("withdrawn", {"takings": day(1)})

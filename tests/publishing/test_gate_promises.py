@@ -93,7 +93,7 @@ def test_a_rule_without_a_recorded_result_blocks(shop, monkeypatch):
 def test_a_hold_stops_a_run_under_way_and_all_below_it(shop, monkeypatch):
     shop.land(4, 40)
     meanwhile(monkeypatch, lambda: shop.start("hold", "takings", "--reason", "looks odd").communicate())
-    assert refused(shop.run()) == {("takings", 4): ["hold"], ("two_day_takings", 4): ["hold"]}
+    assert refused(shop.run()) == {("takings", 4): ["hold"], ("two_day_takings", 4): ["hold", "upstream"]}
     assert shop.totals() == BEFORE
     assert shop.json("resume", "two_day_takings", "--reason", "x")["still_held_by"][0]["subject"] == "takings"
     shop.cli("resume", "takings", "--reason", "it was fine")

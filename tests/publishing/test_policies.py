@@ -13,6 +13,7 @@ from tidegate.store.files import Store
 NOTICE = "corrections/takings-revision-1.md"
 
 
+@pytest.mark.long
 def test_revise_waits_for_a_backfill_which_writes_the_notice(shop):
     set_policy(shop, "revise")
     shop.land(1, 10, 6)
@@ -25,7 +26,6 @@ def test_revise_waits_for_a_backfill_which_writes_the_notice(shop):
     assert not (shop.root / NOTICE).exists()
     publish(shop)
     notice = shop.read(NOTICE)
-    print(notice, shop.cli("history").out)
     assert f"| {day(1)} | total | 15.00 | 16.00 | +1.00 (+6.67%) |" in notice
     assert r"Reason: a \<late\> \| receipt" in notice
     assert shop.rows("select partition, revision, release, notice from tidegate_revisions") == [(day(1), 1, 3, NOTICE)]
@@ -75,7 +75,7 @@ def test_compensate_keeps_published_rows_and_nets_to_the_right_value(shop):
     had = exported(shop)
     shop.cli("withdraw", "takings", "--reason", "x")
     shop.cli("resume", "takings", "--reason", "x")
-    shop.edit(MODEL, "sum(amount)", "sum(amount) + (day(day) = 3)::int")
+    shop.edit(MODEL, "sum(amount)", "sum(amount + (day(day) = 3)::int)")
     shop.run()
     assert exported(shop) == [*had, f"{day(3)},Ely,1.00,1"]
     assert shop.cli("verify", "--rebuild").status == 0

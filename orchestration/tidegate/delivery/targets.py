@@ -70,11 +70,11 @@ class Due:
     @property
     def content(self) -> str:
         """A fingerprint, which changes only if the target has to be written again."""
-        return digests.of(self.rows, self.labels)
+        return digests.of(str(self.target.path), self.rows, self.labels)
 
     @property
     def rows(self) -> str:
-        """The same, without the labels."""
+        """The same, without the labels, and wherever the project's folder is."""
         project, copy = self.edition.project, self.target.copy
         tables = [
             (
@@ -85,7 +85,7 @@ class Due:
             for name in self.target.products
         ]
         choice = copy and (copy.target, copy.columns, copy.where, copy.escape_formulas)
-        return digests.of(str(self.target.path), tables, choice)
+        return digests.of(tables, choice)
 
     @property
     def note(self) -> str | None:
