@@ -1,13 +1,15 @@
-"""Publish two weeks of the commerce example, and show a bad batch being stopped and then corrected."""
+"""Publish two weeks of the commerce example with a bad batch among them, and then play an incident."""
 
 import argparse
+import gc
+import os
 import shlex
 from collections.abc import Sequence
 from datetime import date, timedelta
 from pathlib import Path
 
-from examples.commerce import generate, stage
-from examples.commerce.terminal import Surprise, Terminal
+from examples.commerce import generate, stage, story
+from examples.commerce.terminal import Surprise, ask, cd, export, run, say
 from tidegate.errors import TidegateError
 
 DAYS = 14
@@ -19,57 +21,61 @@ LATEST_REVENUE = (
 )
 
 
-def play(folder: Path) -> None:
-    terminal = Terminal(stage.REPOSITORY, TIDEGATE_PROJECT=str(folder))
-    at_home = folder == stage.REPOSITORY
-
-    def land(start: date, days: int, *options: str) -> None:
-        landing = folder / stage.LANDING
-        where = () if at_home else ("--folder", str(landing))
-        words = shlex.join(("--start", str(start), "--days", str(days), *options, *where))
+def guarded_days(folder: Path) -> None:
+    def land(start: date, days: int, options: str = "") -> None:
         try:
-            terminal.type(f"python -m examples.commerce.generate {words}")
+            run(f"python -m examples.commerce.generate --start {start} --days {days} {options}".strip())
         finally:
-            stage.claim(folder, generate.files(landing, start, days))
+            stage.claim(folder, generate.files(folder / stage.LANDING, start, days))
 
-    terminal.say(
+    say(
         f"A web shop lands {DAYS} days of orders and payments. On {BAD_DAY} its payment provider starts to send "
         "refunds with a minus sign. Subtracted as usual, they would raise revenue. The clock is simulated."
     )
-    if not at_home:
-        terminal.export("TIDEGATE_PROJECT", str(folder))
-    terminal.export("TIDEGATE_NOW", f"{NEXT_DAY}T06:00:00Z")
-    land(generate.START, DAYS, "--signed-refunds", str(BAD_DAY))
+    cd(folder)
+    export("TIDEGATE_NOW", f"{NEXT_DAY}T06:00:00Z")
+    land(generate.START, DAYS, f"--signed-refunds {BAD_DAY}")
 
-    terminal.say("One run checks each file against its contract, builds with dbt, audits, and publishes what passes.")
-    terminal.type("tidegate run", status=1)
+    say("One run checks each file against its contract, builds with dbt, audits, and publishes what passes.")
+    run("tidegate run", status=1)
 
-    terminal.say("It exited 1: the data said no. The batch is kept, with every row that broke a rule.")
-    for batch in terminal.ask("tidegate quarantine list"):
-        terminal.type(f"tidegate quarantine show {batch['id']} --limit 3")
+    say("It exited 1: the data said no. The batch is kept, with every row that broke a rule.")
+    for batch in ask("tidegate quarantine list"):
+        run(f"tidegate quarantine show {batch['id']} --limit 3")
 
-    terminal.say("Readers have the good days, and nothing of the bad one.")
-    terminal.type(LATEST_REVENUE)
+    say("Readers have the good days, and nothing of the bad one.")
+    run(LATEST_REVENUE)
 
-    terminal.say("Later that morning the provider sends a corrected file under the same name.")
-    terminal.export("TIDEGATE_NOW", f"{NEXT_DAY}T09:30:00Z")
+    say("Later that morning the provider sends a corrected file under the same name.")
+    export("TIDEGATE_NOW", f"{NEXT_DAY}T09:30:00Z")
     land(BAD_DAY, 1)
-    terminal.type("tidegate run")
-    terminal.type(LATEST_REVENUE)
-    terminal.type("tidegate status")
+    run("tidegate run")
+    run(LATEST_REVENUE)
+    run("tidegate status")
 
-    terminal.say("Where to look next:")
-    tidegate, project = ".venv/bin/tidegate", "" if at_home else f" --project {shlex.quote(str(folder))}"
+
+def where_next(folder: Path) -> None:
+    say("Where to look next:")
+    at_home = folder == stage.REPOSITORY
     shown = Path() if at_home else folder
+    tidegate, project = ".venv/bin/tidegate", f"--project {shlex.quote(str(shown))}"
+    incident = f"--project {shlex.quote(str(shown / stage.STORY))}"
     places = {
-        "make ui" if at_home else f"{tidegate} ui{project}": "both runs, the assets and the failed check, in Dagster",
-        f"{tidegate} history{project}": "the releases",
-        str(shown / stage.FINANCE_COPY): "the copy that finance reads",
+        "make ui" if at_home else f"{tidegate} ui {project}": "the two weeks, and the failed check, in Dagster",
+        f"{tidegate} ui {incident}": "the incident's runs",
+        f"{tidegate} history {incident}": "its releases",
         str(shown / "contracts/payments.odcs.yaml"): "the contract that stopped the batch",
-        "docs/examples.md": "this project, and one on real data",
+        "docs/on-call.md": "what to do when it happens to you",
     }
     for place, what in places.items():
         print(f"#   {place:{max(map(len, places))}}  {what}")
+
+
+def _keep_to_itself() -> None:
+    """Whatever the shell is pointed at, the demo must write only to its own folder."""
+    for name in ("TIDEGATE_PROJECT", "TIDEGATE_ENV", "DAGSTER_HOME"):
+        os.environ.pop(name, None)
+    gc.set_threshold(100_000)  # As the command does.
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -80,7 +86,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     folder = parser.parse_args(arguments).folder.resolve()
     try:
         stage.prepare(folder)
-        play(folder)
+        _keep_to_itself()
+        guarded_days(folder)
+        story.play(folder / stage.STORY)
+        where_next(folder)
     except (stage.Refusal, Surprise, TidegateError, OSError) as error:
         parser.exit(2, f"{error}\n")
     except KeyboardInterrupt:

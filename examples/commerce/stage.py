@@ -11,11 +11,12 @@ from pathlib import Path
 from tidegate.project.settings import FILE_NAME, Settings, find_home
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-PROJECT = (FILE_NAME, "contracts", "dbt_project")
+PROJECT = (FILE_NAME, "contracts", "dbt_project", "incident_playbooks")
 LANDING = "landing"
 STATE = ".tidegate"
 FINANCE_COPY = "exports/finance/daily_revenue.csv"
-OUTPUTS = (FINANCE_COPY, "published.duckdb")
+OUTPUTS = (FINANCE_COPY, f"{FINANCE_COPY}.labels.json", "published.duckdb")
+STORY = f"{STATE}/story"
 MARKER = f"{STATE}/demo.json"
 ELSEWHERE = "play in a new folder: python -m examples.commerce.demo --folder FOLDER"
 
@@ -27,7 +28,7 @@ class Refusal(Exception):
 def prepare(folder: Path) -> None:
     """Leave `folder` holding the project and no data, or refuse and change nothing."""
     if not (folder / FILE_NAME).exists():
-        _copy_project(folder)
+        copy_project(folder)
     settings = find_home(folder).settings
     for name in ("state", "ledger", "store", "warehouse"):
         if getattr(settings, name) != Settings.model_fields[name].default:
@@ -53,7 +54,7 @@ def claim(folder: Path, files: list[Path]) -> None:
     (folder / MARKER).write_text(json.dumps(made, indent=2))
 
 
-def _copy_project(folder: Path) -> None:
+def copy_project(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise Refusal(f"{folder} is neither an empty folder nor a copy of the project. Name a new one.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,48 +1,68 @@
 """Types commands for the demo: it shows each one, runs it, and lets its output through."""
 
+import contextlib
+import io
 import json
 import os
 import shlex
-import subprocess
+import shutil
 import sys
 import textwrap
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-# Both run in this interpreter, so the virtual environment need not be activated.
-_PROGRAMS = {"python": [sys.executable], "tidegate": [sys.executable, "-m", "tidegate"]}
+from tidegate.cli.main import execute
 
 
 class Surprise(Exception):
     """A command did not end as the story says."""
 
 
-class Terminal:
-    def __init__(self, folder: Path, **variables: str) -> None:
-        self._folder = folder
-        self._environment = os.environ | variables
+def say(text: str) -> None:
+    print("\n" + textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# "), flush=True)
 
-    def say(self, text: str) -> None:
-        print("\n" + textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# "), flush=True)
 
-    def export(self, name: str, value: str) -> None:
-        self._show(f"export {name}={shlex.quote(value)}")
-        self._environment[name] = value
+def cd(folder: Path) -> None:
+    if folder != Path.cwd():
+        _show(f"cd {shlex.quote(os.path.relpath(folder) if folder.is_relative_to(Path.cwd()) else str(folder))}")
+        os.chdir(folder)
 
-    def type(self, command: str, status: int = 0) -> None:
-        self._show(command)
-        self._run(command, status, stdout=None)
 
-    def ask(self, command: str) -> Any:
-        """Return a command's JSON value without showing it, for what a person would read off the screen."""
-        return json.loads(self._run(f"{command} --json", 0, stdout=subprocess.PIPE))
+def export(name: str, value: str) -> None:
+    _show(f"export {name}={shlex.quote(value)}")
+    os.environ[name] = value
 
-    def _show(self, command: str) -> None:
-        print(f"\n\x1b[1m$ {command}\x1b[0m" if sys.stdout.isatty() else f"\n$ {command}", flush=True)
 
-    def _run(self, command: str, status: int, stdout: int | None) -> bytes:
-        program, *arguments = shlex.split(command)
-        done = subprocess.run([*_PROGRAMS[program], *arguments], cwd=self._folder, env=self._environment, stdout=stdout)
-        if done.returncode != status:
-            raise Surprise(f"The demo stopped: `{command}` exited {done.returncode}, where {status} was expected.")
-        return done.stdout
+def cp(source: Path, target: str) -> None:
+    _show(shlex.join(["cp", *["-r"] * source.is_dir(), os.path.relpath(source), str(Path(target).parent)]))
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    else:
+        shutil.copyfile(source, target)
+
+
+def run(command: str, status: int = 0) -> None:
+    _show(command)
+    _run(command, status)
+
+
+def ask(command: str) -> Any:
+    """Return a command's JSON value without showing it, for what a person would read off the screen."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        _run(f"{command} --json", 0)
+    return json.loads(printed.getvalue())
+
+
+def _show(command: str) -> None:
+    print(f"\n\x1b[1m$ {command}\x1b[0m" if sys.stdout.isatty() else f"\n$ {command}", flush=True)
+
+
+def _run(command: str, status: int) -> None:
+    """All in this process, so that Dagster and dbt are imported once."""
+    program, *arguments = shlex.split(command)
+    if program == "python":
+        import_module(arguments[1]).main(arguments[2:])
+    elif (ended := execute(arguments)) != status:
+        raise Surprise(f"The demo stopped: `{command}` exited {ended}, where {status} was expected.")
+    sys.stdout.flush()

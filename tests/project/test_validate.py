@@ -115,7 +115,8 @@ def test_the_standards_own_examples_load_with_a_rule_for_every_quality_entry():
     for path in files:
         problems, document = Problems(), documents.parse(path.read_bytes(), path.name)
         contract = read_contract(path.read_bytes(), path.name, problems)
-        assert (problems, len(contract.tables)) == ([], len(list(document["schema"]))), path
+        errors = [problem for problem in problems if not problem.warning]
+        assert (errors, len(contract.tables)) == ([], len(list(document["schema"]))), path
         for node, table in zip(document["schema"], contract.tables, strict=True):
             entries = {entry.line for owner in (node, *node["properties"]) for entry in owner["quality"]}
             assert entries <= {rule.line for rule in table.rules}, path

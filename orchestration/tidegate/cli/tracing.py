@@ -91,6 +91,8 @@ def add_reader(
     reads: Annotated[str, typer.Option(metavar="DATASET", help="A product or feed, or another tool's dataset.")],
     owner: Annotated[str, typer.Option(help="Who answers for it.")],
     reason: Reason,
+    copy: Annotated[str, typer.Option(help="The file or table that it keeps, so that it can be verified.")] = "",
+    columns: Annotated[str, typer.Option(metavar="A,B", help="The columns of that copy. Default: all.")] = "",
     namespace: Namespace = None,
     project: Folder = None,
 ) -> Output:
@@ -99,10 +101,14 @@ def add_reader(
     Example: tidegate lineage add-reader campaign_export --reads daily_sales --owner marketing --reason "pulls nightly"
     """
     from tidegate.lineage.impact import people
+    from tidegate.pipeline.aftermath import follow_up
 
-    dataset = people.add_reader(opened(project), name, reads, owner, reason, namespace)
+    context, chosen = opened(project), [column.strip() for column in columns.split(",") if column.strip()]
+    dataset = people.add_reader(context, name, reads, owner, reason, namespace, copy, chosen)
     value = {"reader": name, "reads": dataset._asdict(), "owner": owner}
-    return Output(value, [f"{name}, owned by {owner}, is on record as a reader of {dataset.name}."])
+    return Output(
+        value, [f"{name}, owned by {owner}, is on record as a reader of {dataset.name}.", *follow_up(context)]
+    )
 
 
 def add_to(app: typer.Typer) -> None:

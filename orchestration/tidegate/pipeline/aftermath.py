@@ -1,9 +1,15 @@
 """What follows every change, once its data is where it belongs."""
 
+from tidegate.alerts.sending import send_due
+from tidegate.incidents.watching import watch
 from tidegate.ledger.context import Context
 from tidegate.lineage.sending import send_queued
+from tidegate.service.alerting import sweep
 
 
 def follow_up(context: Context) -> list[str]:
     """Tell whoever has to know, and return a line for each thing that the one who acted should see."""
-    return send_queued(context)
+    # The page goes first, so that nothing about an incident's record can delay or prevent it.
+    alerts = sweep(context)
+    incidents = watch(context)
+    return [*alerts, *incidents, *send_due(context), *send_queued(context)]

@@ -97,7 +97,7 @@ def _verify(context: Context, published: Edition, copy: Copy) -> list[Finding]:
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
     finding = partial(Finding, Boundary.COPY, copy.name, copy.product)
     with scratch(context.home.settings.memory_limit) as space:
-        reader = _Reader(context, space, copy, _open(context, space, copy, shown))
+        reader = _Reader(context, space, copy, open_copy(context, space, copy, shown))
         wanted, everything = _shelf(due.edition, copy), _shelf(published, copy)
         comparison = reader.compare(wanted)
         holds = f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {published.release}"
@@ -138,7 +138,7 @@ def _withheld(reader: _Reader, due: Due, everything: dict[str, Version]) -> tupl
     return (Explained("provisional", rows, due.note),) if due.note else ()
 
 
-def _open(context: Context, space: Scratch, copy: Copy, shown: str) -> Side:
+def open_copy(context: Context, space: Scratch, copy: Copy, shown: str) -> Side:
     address = copy.address
     if address.kind is Kind.POSTGRESQL:
         location = filled_url(address.location)

@@ -11,6 +11,7 @@ from tidegate.errors import TidegateError, suggest
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.schema.copies import verification_findings, verifications
+from tidegate.lineage.impact.people import with_added_copies
 from tidegate.project.copies import Copy
 from tidegate.project.partitions import Period
 from tidegate.publishing.reading import Edition, read_edition
@@ -29,6 +30,7 @@ def verify(
     context: Context, products: Collection[str] = (), period: Period = Period(), *, rebuild: bool = False
 ) -> Verification:
     """Verify some products, or all, from their sources to their copies. Copies are compared whole, in any period."""
+    context = with_added_copies(context)
     project = context.project
     named = [project.product(name).name for name in products] or list(project.products)
     way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
@@ -57,6 +59,7 @@ def verify(
 
 def verify_copies(context: Context, names: Collection[str]) -> Verification:
     """Verify only these copies, and try their consumers' queries."""
+    context = with_added_copies(context)
     known = context.project.copies
     for name in names:
         if name not in known:

@@ -71,7 +71,13 @@ edges = Table(
 
 # Readers that lineage missed and a person added.
 readers = Table(
-    "lineage_readers", metadata, serial(), *texts("reader", "namespace", "name", "owner", "actor"), moment("at")
+    "lineage_readers",
+    metadata,
+    serial(),
+    # `copy` is where its rows can be read, if that is known.
+    *texts("reader", "namespace", "name", "owner", "actor", "copy"),
+    Column("columns", JSON, nullable=False),
+    moment("at"),
 )
 
 # An owner's word on whether a reader had certain data.

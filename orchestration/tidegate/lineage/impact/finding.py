@@ -1,13 +1,13 @@
 """`find_impact`: the walk through the ledger and through imported runs, and the readers at its ends."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 
 from sqlalchemy import select
 
 from tidegate.ledger import batches, outbox, schema
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch
+from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.schema import lineage
 from tidegate.lineage import holdings, names, steps
 from tidegate.lineage.impact import origins, people
@@ -29,10 +29,26 @@ _UNSEEN = (
 
 def find_impact(context: Context, origin: Origin) -> Impact:
     """Return who has, or had, what was made from some bad data. It reads the ledger once and changes nothing."""
+    return _walk(context, partial(origins.start, origin))
+
+
+def impact_of(context: Context, bad_batches: Sequence[Batch], bad_versions: Sequence[Version]) -> Impact:
+    """The same for batches and versions of any tables."""
+
+    def start(inside: Inside, _: Outside) -> Origin:
+        inside.add_batches(bad_batches, None)
+        for product in {version.product for version in bad_versions}:
+            inside.add_versions([version for version in bad_versions if version.product == product], product, None)
+        return Origin()
+
+    return _walk(context, start)
+
+
+def _walk(context: Context, start: Callable[[Inside, Outside], Origin]) -> Impact:
     with context.ledger.read() as tx:
         aliases = Aliases(tx, context)
         inside, outside = Inside(tx, context), Outside(tx, aliases)
-        origin = origins.start(origin, inside, outside)
+        origin = start(inside, outside)
         # Bad data can leave through a copy and come back in a feed.
         while True:
             bad = inside.listed()

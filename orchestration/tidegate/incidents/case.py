@@ -1,0 +1,71 @@
+"""All that is known of one incident: its record, read together with what the ledger says now."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tidegate.incidents import correction, evidence, reach
+from tidegate.incidents.correction import Correction
+from tidegate.incidents.reach import Reach
+from tidegate.ledger import incidents, releases
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Entry, Incident, Topic
+from tidegate.ledger.records import Batch, Hold, Version
+from tidegate.ledger.state import State, read_state
+from tidegate.lineage.impact.results import Span
+from tidegate.project.incident_settings import Detection
+
+
+@dataclass(frozen=True)
+class Case:
+    incident: Incident
+    timeline: list[Entry]
+    state: State
+    release: int
+    bad_batches: list[Batch]
+    bad_versions: list[Version]
+    reach: Reach
+    correction: Correction
+    adopted: list[Hold]
+
+    def entries(self, *topics: Topic) -> list[Entry]:
+        return [entry for entry in self.timeline if entry.topic in topics]
+
+    def latest(self, topic: Topic) -> dict[str, Entry]:
+        """Return the last word on each role, step, reader or item."""
+        return {entry.about: entry for entry in self.entries(topic)}
+
+    @cached_property
+    def round(self) -> int:
+        """The entry at which it was last opened. What owners said before that does not count."""
+        return self.entries(Topic.OPENED, Topic.REOPENED)[-1].id
+
+    def said_since_correction(self, topic: Topic) -> dict[str, Entry]:
+        return {
+            about: entry
+            for about, entry in self.latest(topic).items()
+            if entry.id > self.round and entry.facts["release"] >= self.correction.release
+        }
+
+    @property
+    def reached_nobody(self) -> bool:
+        return self.incident.detected_by is Detection.CHECK and not self.reach.published and not self.reach.readers
+
+
+def read_case(context: Context, incident_id: int) -> Case:
+    with context.ledger.read() as tx:
+        incident, timeline = incidents.get(tx, incident_id), incidents.timeline(tx, incident_id)
+        state, release = read_state(tx), releases.latest_number(tx)
+        landed, built = evidence.bad_data(tx, incident_id)
+        adopted = incidents.adopted_holds(tx, incident_id)
+    if incident.automatic:
+        landed = [batch for batch in landed if not reach.is_vindicated(batch)]
+        built = [version for version in built if not version.passed_at or version.caveat]
+    if incident.failure.is_absence and not incident.automatic:
+        lacking = Span(incident.signalled_at or incident.detected_at, incident.corrected_at)
+        found = reach.of_absence(context, state.published, incident.tables, lacking)
+    else:
+        found = reach.of_bad_data(context, state.published, landed, built)
+    with context.ledger.read() as tx:
+        judged = correction.judge(tx, context, state, incident, found, timeline[0].facts["release"])
+    holds = [hold for hold in state.holds if hold.id in adopted]
+    return Case(incident, timeline, state, release, landed, built, found, judged, holds)

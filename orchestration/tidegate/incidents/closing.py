@@ -1,0 +1,209 @@
+"""Closing on proof, dismissing, and reopening."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, update
+
+from tidegate import clock
+from tidegate.alerts.notices import sent_at
+from tidegate.delivery import decisions
+from tidegate.errors import Refusal
+from tidegate.incidents import items, notices
+from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.tracking import bring_up_to_date
+from tidegate.ledger import incidents, journal, releases, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Incident, Kind, Stage, Topic
+from tidegate.lineage.impact.people import with_added_copies
+
+if TYPE_CHECKING:
+    from tidegate.verify.findings import Finding, Verification
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    condition: str
+    subject: str
+    message: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}".strip()
+
+
+@dataclass(frozen=True)
+class Facts:
+    context: Context
+    case: Case
+    # None while only the ledger has been asked.
+    findings: "tuple[Finding, ...] | None"
+    # The consumers whose notice of the correction has really been sent.
+    told: frozenset[str]
+    undecided: tuple[str, ...]
+
+    def command(self, verb: str, *words: str) -> str:
+        return shlex.join(["tidegate", "incident", verb, str(self.case.incident.id), *words])
+
+
+def _uncorrected(facts: Facts) -> Iterator[Obstacle]:
+    for line in facts.case.correction.lines():
+        yield Obstacle("correction", facts.case.incident.subject, line, "")
+
+
+def holds_the_correction(case: Case, finding: "Finding") -> bool:
+    """A copy that only lags behind a later release is none of this incident's business."""
+    return finding.matches_release is not None and finding.matches_release >= case.correction.release
+
+
+def _unproven(facts: Facts) -> Iterator[Obstacle]:
+    affected = {reader.name for reader in facts.case.reach.readers}
+    for finding in facts.findings or ():
+        bystander = finding.subject in facts.context.project.copies and finding.subject not in affected
+        if finding.fails and not bystander and not holds_the_correction(facts.case, finding):
+            yield Obstacle("proof", finding.subject, f"{finding.subject}: {finding.message}", "")
+
+
+def _untried(facts: Facts) -> Iterator[Obstacle]:
+    retried = facts.case.said_since_correction(Topic.RETRIED)
+    for reader in facts.case.reach.readers:
+        copy = facts.context.project.copies.get(reader.name)
+        if reader.name not in retried and not (copy and copy.query):
+            remedy = f"Once it has: {facts.command('retried', reader.name)}"
+            yield Obstacle("task", reader.name, f"{reader.name} has not tried its task again.", remedy)
+
+
+def _unagreed(facts: Facts) -> Iterator[Obstacle]:
+    agreed = set(facts.case.said_since_correction(Topic.AGREED))
+    if facts.context.home.settings.incidents.notice_is_enough and facts.case.incident.severity > 2:
+        agreed |= facts.told
+    for reader in (reader for reader in facts.case.reach.readers if reader.name not in agreed):
+        message = f"{reader.owner or 'The owner'} has not agreed for {reader.name}."
+        yield Obstacle("agreement", reader.name, message, f"They type: {facts.command('sign-off', reader.name)}")
+
+
+def _unreviewed(facts: Facts) -> Iterator[Obstacle]:
+    for item in items.irreversibles(facts.context, facts.case):
+        if item.outcome is None:
+            message = f"{item.owner or 'Its owner'} has not reviewed what cannot be undone: {item.text}"
+            yield Obstacle("irreversible", item.key, message, facts.command("review", item.key, "--reason", "REASON"))
+
+
+def _undecided(facts: Facts) -> Iterator[Obstacle]:
+    for name in facts.undecided:
+        message = f"{name} has side effects, and nobody has decided whether it gets the correction."
+        yield Obstacle("decision", name, message, "See: tidegate resend --help")
+
+
+def _unowned(facts: Facts) -> Iterator[Obstacle]:
+    for item in items.unknowns(facts.case):
+        if not item.is_looked_after:
+            remedy = facts.command("unknown", item.key, "--owner", "TEAM", "--next-check", "DAY")
+            yield Obstacle("unknown", item.key, f"Unknown, with no owner and next check: {item.text}", remedy)
+
+
+CONDITIONS: tuple[Callable[[Facts], Iterator[Obstacle]], ...] = (
+    _uncorrected,
+    _unproven,
+    _untried,
+    _unagreed,
+    _undecided,
+    _unreviewed,
+    _unowned,
+)
+
+
+def obstacles(context: Context, case: Case, findings: "tuple[Finding, ...] | None" = None) -> list[Obstacle]:
+    """Return all that keeps an incident open. Without `findings`, no copy has been looked at."""
+    with context.ledger.read() as tx:
+        keys = {r.name: notices.key_of(case, notices.Moment.CORRECTION, r.name) for r in case.reach.readers}
+        told = frozenset(name for name, key in keys.items() if sent_at(tx, key))
+        undecided = tuple(dict.fromkeys(each.copy for each in decisions.pending(tx, keys)))
+    facts = Facts(with_added_copies(context), case, findings, told, undecided)
+    return [obstacle for condition in CONDITIONS for obstacle in condition(facts)]
+
+
+def prove(context: Context, case: Case) -> "Verification":
+    from tidegate.verify.verifying import verify
+
+    project, incident = context.project, case.incident
+    period = project.calendar.between(incident.first or None, incident.last or None)
+    return verify(context, [name for name in incident.tables if name in project.products], period)
+
+
+def close(context: Context, number: int) -> tuple[list[Obstacle], list[str]]:
+    """Verify afresh. Return what is left, or else what closing did."""
+    with context.ledger.read() as tx:
+        if incidents.get(tx, number).state is Stage.CLOSED:
+            return [], [f"Incident {number} is closed already."]
+        incidents.check_open(tx, number)
+    bring_up_to_date(context, read_case(context, number))
+    case = read_case(context, number)
+    proof = prove(context, case) if any(name in context.project.products for name in case.incident.tables) else None
+    if left := obstacles(context, case, proof.findings if proof else ()):
+        text = f"Closure was refused: {', '.join(dict.fromkeys(f'{o.condition} ({o.subject})' for o in left))}."
+        with context.ledger.write() as tx:
+            if incidents.timeline(tx, number)[-1].text != text:
+                incidents.write(tx, context, number, Kind.OBSERVATION, Topic.REFUSED, text)
+        return left, []
+    text = f"Closed on release {case.release}" + (f", as verification {proof.id} proved it." if proof else ".")
+    lines = finish(context, case, text, proof.id if proof else None)
+    if not lines:
+        raise Refusal(f"Something was released or recorded while incident {number} was being verified. Close it again.")
+    return [], lines
+
+
+def finish(context: Context, case: Case, text: str, verification: int | None = None) -> list[str]:
+    """Close it, unless the ledger has moved on since the case was read."""
+    number = case.incident.id
+    drafts = notices.due(with_added_copies(context), replace(case, incident=replace(case.incident, state=Stage.CLOSED)))
+    with context.ledger.write() as tx:
+        latest = incidents.timeline(tx, number)[-1].id, releases.latest_number(tx)
+        if latest != (case.timeline[-1].id, case.release):
+            return []
+        facts = {"release": case.correction.release, "verification": verification}
+        incidents.write(tx, context, number, Kind.DECISION, Topic.CLOSED, text, **facts)
+        lines = _end(tx, context, case, Stage.CLOSED)
+        return [f"Incident {number} is closed.", *lines, *notices.queue(tx, context, case, drafts)]
+
+
+def dismiss(context: Context, number: int, reason: str) -> list[str]:
+    """Nothing was wrong after all. It does not count as closed, and is left out of reviews."""
+    reason, case = journal.required_reason(reason), read_case(context, number)
+    if case.entries(Topic.MEASURED):
+        raise Refusal(f"Rows were corrected, so it was real. It closes on proof: tidegate incident close {number}")
+    with context.ledger.write() as tx:
+        incidents.check_open(tx, number)
+        incidents.write(tx, context, number, Kind.DECISION, Topic.DISMISSED, reason)
+        notices.call_off(tx, context, case, reason)
+        return [f"Incident {number} is dismissed.", *_end(tx, context, case, Stage.DISMISSED)]
+
+
+def _end(tx: Connection, context: Context, case: Case, state: Stage) -> list[str]:
+    """Lift the holds that the incident placed. One that a person placed may have another reason too."""
+    incident, now = case.incident, clock.now()
+    incidents.change(tx, incident, state=state, closed_at=now)
+    journal.note(tx, context, f"incident {state}", incident.subject, reason=f"{incident.id}: {incident.title}")
+    own, lines = incidents.holds_placed_by(tx, incident.id), []
+    for hold in case.state.holds:
+        if hold.id in own:
+            tx.execute(update(schema.holds).where(schema.holds.c.id == hold.id).values(lifted_at=now))
+            journal.note(tx, context, "resumed", hold.subject, reason=f"incident {incident.id} is {state}")
+            lines.append(f"{hold.subject} is resumed.")
+        elif hold in case.adopted:
+            lift = f"tidegate resume {shlex.quote(hold.subject)} --reason REASON"
+            lines.append(f"{hold.subject} is still on hold ({hold.actor}: {hold.reason}). To lift it: {lift}")
+    return lines
+
+
+def reopen(context: Context, number: int, reason: str) -> Incident:
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        incident = incidents.get(tx, number)
+        if incident.state is not Stage.OPEN:
+            incidents.write(tx, context, number, Kind.DECISION, Topic.REOPENED, reason)
+            journal.note(tx, context, "incident reopened", incident.subject, reason=f"{number}: {reason}")
+            notices.tell_of_reopening(tx, context, incident, reason)
+        return incidents.change(tx, incident, state=Stage.OPEN, closed_at=None)

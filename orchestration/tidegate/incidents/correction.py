@@ -1,0 +1,116 @@
+"""Whether what is published is right again, as far as the ledger can tell. Copies are another matter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from tidegate import prose
+from tidegate.incidents.reach import Reach
+from tidegate.ledger import audits, misses, releases, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Incident
+from tidegate.ledger.records import Label, Published, ReleaseKind
+from tidegate.ledger.releases import Slot
+from tidegate.ledger.state import State
+from tidegate.project.incident_settings import Failure
+from tidegate.project.partitions import WHOLE, KeyRange
+from tidegate.project.project import Project
+from tidegate.publishing.timeliness import is_excused
+from tidegate.service.causes import read_causes
+
+
+@dataclass(frozen=True)
+class Correction:
+    # Each partition that falls short, and how. Once there is none, the data is corrected.
+    faults: tuple[tuple[Slot, str], ...]
+    # The latest release that changed the partitions in question.
+    release: int
+
+    @property
+    def done(self) -> bool:
+        return not self.faults
+
+    def lines(self) -> list[str]:
+        alike: dict[tuple[str, str], list[str]] = {}
+        for (table, partition), fault in self.faults:
+            alike.setdefault((table, fault), []).append(partition)
+        return [f"{prose.subject(table, _listed(keys))} {fault}." for (table, fault), keys in alike.items()]
+
+
+def _listed(keys: list[str]) -> str:
+    return ", ".join(keys) if len(keys) < 4 else f"{keys[0]} to {keys[-1]} ({len(keys)} partitions)"
+
+
+def keys_of(project: Project, incident: Incident, table: str) -> KeyRange:
+    period = project.calendar.between(incident.first or None, incident.last or None)
+    return project.calendar.overlapping(project.tables[table].grain, period)
+
+
+def judge(
+    tx: Connection, context: Context, state: State, incident: Incident, reach: Reach, opened_on: int
+) -> Correction:
+    """`opened_on` is the release that readers had when it went wrong."""
+    project = context.project
+    slots = [
+        slot for slot in dict.fromkeys([*reach.slots, *_due(project, state, incident)]) if slot[0] in project.tables
+    ]
+    entries = {slot: entry for slot in slots if (entry := state.published.get(slot[0], {}).get(slot[1]))}
+    results = audits.latest_results(tx, context.store, [entry.basis.id for entry in entries.values()])
+    rollbacks = {each.id for each in releases.find(tx, schema.releases.c.kind == ReleaseKind.ROLLBACK)}
+    unread = incident.automatic and not reach.published
+    wrong = {bad.version for bad in reach.wrong}
+    faults = list(_in_quarantine(project, state, incident))
+    for slot in slots:
+        if entry := entries.get(slot):
+            # Where nothing reached a reader, whatever the gate lets through is good enough.
+            broken = [r.rule for r in results[entry.basis.id] if r.blocks or (r.warns and not unread)]
+            faults += [(slot, fault)] if (fault := _fault(entry, wrong, broken, rollbacks)) else []
+        elif incident.failure is not Failure.EXPOSURE:
+            faults.append((slot, "is not published"))
+    if incident.automatic and incident.subject in project.products:
+        causes = (cause for cause in read_causes(tx, context) if cause.blocking and cause.table == incident.subject)
+        faults += [((incident.subject, key), "is still blocked") for c in causes for key in c.partitions or (WHOLE,)]
+    release = max((entry.release for entry in entries.values()), default=0)
+    if incident.failure is Failure.STALE:
+        faults += _still_stale(tx, project, state, incident, opened_on)
+    return Correction(tuple(faults), release)
+
+
+def _fault(entry: Published, wrong: set[int], broken: list[str], rollbacks: set[int]) -> str | None:
+    if entry.version.id in wrong:
+        return "still has the bad rows"
+    if entry.release in rollbacks and entry.label is Label.STALE:
+        return "is an earlier release, served for the time being"
+    if broken:
+        return f"does not pass {', '.join(broken)}"
+    return f"is labelled suspect: {entry.label_reason}" if entry.label is Label.SUSPECT else None
+
+
+def _due(project: Project, state: State, incident: Incident) -> Iterator[Slot]:
+    """Yield what has to be there in the end. A product of a longer grain has a time of its own."""
+    if incident.subject not in project.tables:
+        return
+    grain = project.tables[incident.subject].grain
+    keys = keys_of(project, incident, incident.subject)
+    for name in (incident.subject, *project.descendants(incident.subject)):
+        if name in project.products and project.tables[name].grain is grain:
+            wanted = grain.keys(keys.first, keys.last) if grain and incident.first else [] if grain else [WHOLE]
+            yield from ((name, key) for key in wanted if not is_excused(project, state, name, key))
+
+
+def _in_quarantine(project: Project, state: State, incident: Incident) -> Iterator[tuple[Slot, str]]:
+    for feed in (name for name in incident.tables if name in project.feeds):
+        keys = keys_of(project, incident, feed)
+        held = {batch.partition for batch in state.quarantined.get(feed, ()) if batch.partition in keys}
+        yield from (((feed, partition), "is in quarantine") for partition in sorted(held))
+
+
+def _still_stale(
+    tx: Connection, project: Project, state: State, incident: Incident, opened_on: int
+) -> list[tuple[Slot, str]]:
+    way = {incident.subject, *project.ancestors(incident.subject)}
+    missed = [miss for miss in misses.open_misses(tx) if miss.kind in misses.STALING and miss.subject in way]
+    latest = max((e.release for name in incident.tables for e in state.published.get(name, {}).values()), default=0)
+    nothing_new = [((incident.subject, WHOLE), "has had no newer release")] if latest <= opened_on else []
+    return [((miss.subject, miss.partition), "misses its service level") for miss in missed] or nothing_new

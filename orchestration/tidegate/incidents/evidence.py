@@ -1,0 +1,123 @@
+"""What an incident pins, so that nothing overwrites or expires it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+
+from sqlalchemy import Connection, select
+
+from tidegate import clock
+from tidegate.ledger import audits, batches, incidents, releases, schema, versions
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Pin, Pinned
+from tidegate.ledger.records import Batch, ReleaseKind, Version
+from tidegate.ledger.rows import add_all, in_chunks
+from tidegate.ledger.schema.incidents import pins
+from tidegate.project.copies import Copy
+from tidegate.project.partitions import KeyRange
+from tidegate.verify.recorded import read_recorded
+
+TAKING_BACK = (ReleaseKind.ROLLBACK, ReleaseKind.WITHDRAWAL)
+
+
+def standing_in(
+    tx: Connection, context: Context, table: str, keys: KeyRange, release: int | None
+) -> tuple[list[Batch], list[Version]]:
+    """Return what a table holds in a range: now, or at a release."""
+    release = release or _before_taking_back(tx, [table, *context.project.descendants(table)])
+    shelves = releases.published(tx) if release is None else releases.published_at(tx, releases.get(tx, release).id)
+    if table in context.project.products:
+        entries = [entry for key, entry in shelves.get(table, {}).items() if key in keys]
+        return [], list({v.id: v for entry in entries for v in (entry.version, entry.basis)}.values())
+    # A file may have landed again already, while readers still have what was built from the one before.
+    built = [entry.basis for name in context.project.descendants(table) for entry in shelves.get(name, {}).values()]
+    read = {b.id: b for each in read_recorded(tx, built).values() for b in each.batches if b.feed == table}
+    names = {batch.name for batch in read.values()}
+    unread = [] if release else [batch for batch in batches.standing(tx, table) if batch.name not in names]
+    return [batch for batch in (*read.values(), *unread) if batch.partition in keys], []
+
+
+def _before_taking_back(tx: Connection, tables: list[str]) -> int | None:
+    """On-call may well roll back first and open the incident second. What was bad is then what went before."""
+    touching = select(schema.changes.c.release_id).where(schema.changes.c.product.in_(tables))
+    made = releases.find(tx, schema.releases.c.id.in_(touching))
+    published = [each.id for each in made if each.kind not in TAKING_BACK]
+    return published[-1] if published and published[-1] != made[-1].id else None
+
+
+def behind(tx: Connection, built: Iterable[Version]) -> tuple[list[Batch], list[Version]]:
+    """Return the batches and the other versions that some versions were built from, at any distance."""
+    landed: dict[int, Batch] = {}
+    upstream: dict[int, Version] = {}
+    while built := list(built):
+        inputs = read_recorded(tx, built).values()
+        landed |= {batch.id: batch for each in inputs for batch in each.batches}
+        built = {v.id: v for each in inputs for v in each.upstream if v.id not in upstream}.values()
+        upstream |= {version.id: version for version in built}
+    return list(landed.values()), list(upstream.values())
+
+
+def pins_for(
+    tx: Connection, bad_batches: Sequence[Batch], bad_versions: Sequence[Version], reached: Iterable[int]
+) -> Iterator[Pin]:
+    """`reached` are the versions that the bad data went into."""
+    affected = [*bad_versions, *versions.by_id(tx, reached).values()]
+    landed, upstream = behind(tx, affected)
+    for bad, group in ((True, bad_batches), (False, landed)):
+        for batch in group:
+            yield Pin(Pinned.BATCH, batch.feed, str(batch.id), _kept(batch.original, batch.rows, batch.rejected), bad)
+    for bad, built in ((True, bad_versions), (False, [*affected, *upstream])):
+        for version in built:
+            yield Pin(Pinned.VERSION, version.product, str(version.id), _kept(version.rows), bad)
+    judgements = [audits.get(tx, batch.audit_id) for batch in bad_batches if batch.audit_id]
+    for audit in (*judgements, *audits.of_versions(tx, [version.id for version in affected]).values()):
+        yield Pin(Pinned.RESULTS, "", str(audit.id), _kept(audit.messages, *(r.failing for r in audit.results)))
+    code = {version.project for version in (*affected, *upstream)}
+    for chunk in in_chunks([audit.id for audit in judgements]):
+        code.update(tx.scalars(select(schema.audits.c.project).where(schema.audits.c.id.in_(chunk))))
+    archives = select(schema.projects.c.digest, schema.projects.c.archive).where(schema.projects.c.digest.in_(code))
+    yield from (Pin(Pinned.CODE, "", row.digest, [row.archive]) for row in tx.execute(archives))
+
+
+def _kept(*keys: str | None) -> list[str]:
+    return [key for key in keys if key]
+
+
+def snapshot(context: Context, copy: Copy) -> Pin:
+    """Keep a copy as it really is. One that cannot be read is said to be so, and stops nothing."""
+    import duckdb
+
+    from tidegate.compare.sides import File, Rows
+    from tidegate.delivery.credentials import scrubbed
+    from tidegate.engine.database import scratch
+    from tidegate.errors import TidegateError
+    from tidegate.verify.copies import open_copy
+
+    context.progress(f"Keeping a snapshot of {copy.name}")
+    try:
+        with scratch(context.home.settings.memory_limit) as space:
+            side = open_copy(context, space, copy, copy.name)
+            if isinstance(side, File):
+                key = context.store.put("evidence", side.path, context.home.path(copy.target).suffix)
+            else:
+                assert isinstance(side, Rows)
+                key = context.store.put("evidence", space.write_parquet(f"from {side.relation}"), ".parquet")
+    except (TidegateError, OSError, duckdb.Error) as error:
+        return Pin(Pinned.COPY, copy.name, "", [], note=scrubbed(str(error), copy.target))
+    return Pin(Pinned.COPY, copy.name, "", [key])
+
+
+def keep(tx: Connection, incident_id: int, found: Iterable[Pin]) -> list[Pin]:
+    """Return the pins that are new. What was pinned as an input can be pinned again as bad."""
+    known, new = {(pin.kind, pin.name, pin.ref, pin.bad) for pin in incidents.pinned(tx, incident_id)}, []
+    for pin in found:
+        if known.isdisjoint((pin.kind, pin.name, pin.ref, bad) for bad in (pin.bad, True)):
+            known.add((pin.kind, pin.name, pin.ref, pin.bad))
+            new.append(pin)
+    add_all(tx, pins, [asdict(pin) | {"incident_id": incident_id, "at": clock.now()} for pin in new])
+    return new
+
+
+def bad_data(tx: Connection, incident_id: int) -> tuple[list[Batch], list[Version]]:
+    bad = [pin for pin in incidents.pinned(tx, incident_id) if pin.bad]
+    landed, built = ([int(pin.ref) for pin in bad if pin.kind is kind] for kind in (Pinned.BATCH, Pinned.VERSION))
+    return batches.by_id(tx, landed), list(versions.by_id(tx, built).values())

@@ -1,0 +1,113 @@
+"""Keeps an open incident's record level with the ledger: its readers, times, figures, severity and notices."""
+
+from dataclasses import asdict, replace
+from datetime import timedelta
+
+from sqlalchemy import Connection
+
+from tidegate.alerts.notices import queue_notice
+from tidegate.incidents import evidence, notices, severity
+from tidegate.incidents.case import Case
+from tidegate.incidents.times import times_of
+from tidegate.ledger import incidents
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Incident, Kind, Pin, Stage, Topic
+from tidegate.lineage.impact.people import with_added_copies
+from tidegate.project.incident_settings import Failure
+
+
+def bring_up_to_date(context: Context, case: Case) -> list[str]:
+    """Return a line for each thing that is new. Doing it again changes nothing."""
+    context, number = with_added_copies(context), case.incident.id
+    with context.ledger.read() as tx:
+        case = replace(case, incident=replace(case.incident, **times_of(tx, context, case)))  # type: ignore[arg-type]
+        kept = {pin.name for pin in incidents.pinned(tx, number) if pin.kind is incidents.Pinned.COPY}
+    copies = [context.project.copies.get(reader.name) for reader in case.reach.readers if reader.name not in kept]
+    snapshots = [evidence.snapshot(context, copy) for copy in copies if copy and copy.target]
+    measured = _measure(context, case)
+    drafts = notices.due(context, case)
+    with context.ledger.write() as tx:
+        if (incident := incidents.get(tx, number)).state is not Stage.OPEN:
+            return []
+        times = {name: value for name, value in asdict(case.incident).items() if name.endswith("_at")}
+        incident = incidents.change(tx, incident, **times)
+        lines = _note_readers(tx, context, case, snapshots)
+        if measured and not any(
+            entry.facts["release"] == case.correction.release
+            for entry in incidents.timeline(tx, number, Topic.MEASURED)
+        ):
+            text, percent, key = measured
+            facts = {"release": case.correction.release, "offsets": key}
+            incidents.write(tx, context, number, Kind.OBSERVATION, Topic.MEASURED, text, **facts)
+            incident = incidents.change(tx, incident, error_percent=percent or incident.error_percent)
+        lines += _raise_severity(tx, context, case, incident)
+        lines += notices.queue(tx, context, case, drafts)
+    return [f"Incident {number}: {line}" for line in lines]
+
+
+def _note_readers(tx: Connection, context: Context, case: Case, snapshots: list[Pin]) -> list[str]:
+    number = case.incident.id
+    reached = [bad.version for bad in case.reach.impact.versions]
+    known = {pin.ref for pin in incidents.pinned(tx, number) if pin.kind is incidents.Pinned.VERSION}
+    unpinned = [version for version in reached if str(version) not in known]
+    evidence.keep(tx, number, [*snapshots, *evidence.pins_for(tx, [], [], unpinned)])
+    listed, lines = {entry.about for entry in incidents.timeline(tx, number, Topic.READER)}, []
+    for reader in (reader for reader in case.reach.readers if reader.name not in listed):
+        listed.add(reader.name)
+        lines.append(f"{reader.name} ({reader.owner or 'no known owner'}) is affected.")
+        facts = {"owner": reader.owner, "basis": reader.basis, "missed_by_lineage": reader.kind == "added"}
+        incidents.write(tx, context, number, Kind.OBSERVATION, Topic.READER, lines[-1], reader.name, **facts)
+    return lines
+
+
+def _measure(context: Context, case: Case) -> tuple[str, str, str] | None:
+    """Return the headline in words that quote no sum, its percentage, and the stored figures."""
+    done = any(entry.facts["release"] == case.correction.release for entry in case.entries(Topic.MEASURED))
+    if done or not case.correction.done or not case.reach.wrong:
+        return None
+    from tidegate.incidents import figures
+
+    offsets = figures.measure(context, case)
+    key = figures.store(context, offsets)
+    if (worst := figures.headline(case, offsets)) is None or worst.percent is None:
+        return f"Release {case.correction.release} corrected the rows.", "", key
+    text = f"Release {case.correction.release} shows that {worst.column} of {worst.product} was off by"
+    return f"{text} {worst.percent:.2f}%.", f"{worst.percent:.4f}", key
+
+
+def _measures(context: Context, case: Case, incident: Incident) -> severity.Measures:
+    tables = [context.project.tables[name] for name in incident.tables if name in context.project.tables]
+    began = incident.published_at or (None if case.reached_nobody else incident.signalled_at or incident.detected_at)
+    shows_people = incident.failure is Failure.EXPOSURE and any(map(notices.has_personal_columns, tables))
+    return severity.Measures(
+        tier=min((table.tier for table in tables if table.tier), default=None),
+        error_percent=float(incident.error_percent) if incident.error_percent else None,
+        consumers=len(case.reach.readers),
+        duration=(incident.corrected_at or case.state.now) - began if began else timedelta(),
+        personal_data=incident.personal_data or shows_people,
+    )
+
+
+def _raise_severity(tx: Connection, context: Context, case: Case, incident: Incident) -> list[str]:
+    """A criterion counts once, so that a level which was lowered with a reason stays so until another is met."""
+    earlier = incidents.timeline(tx, incident.id, Topic.SEVERITY)
+    counted = {key for entry in earlier for key in entry.facts.get("criteria", ())}
+    met = severity.criteria_met(_measures(context, case, incident), context.home.settings.incidents)
+    new = [each for each in met if each.key not in counted]
+    level = min([incident.severity, *(each.level for each in new)])
+    if earlier and level == incident.severity:
+        return []
+    why = " and ".join(each.why for each in new if each.level == level)
+    text = f"{'Raised to' if earlier else 'Declared as'} SEV{level}{': ' + why if why else ''}."
+    criteria = [each.key for each in met]
+    incidents.write(tx, context, incident.id, Kind.DECISION, Topic.SEVERITY, text, level=level, criteria=criteria)
+    declared = incident.declared_severity if earlier else level
+    peak = min(level, incident.peak_severity)
+    incidents.change(tx, incident, severity=level, declared_severity=declared, peak_severity=peak)
+    # The alert of the breach that opened it has told its owner already.
+    if incident.owner and (earlier or not incident.automatic):
+        title = f"Incident {incident.id}, SEV{level}: {incident.title}"
+        lines = [text, f"Next: tidegate incident next {incident.id}"]
+        key = f"incident/{incident.id}/{case.round}/SEV{level}"
+        queue_notice(tx, context, key, incident.owner, title, lines, page=level == 1)
+    return [text] if earlier else []

@@ -1,0 +1,110 @@
+"""Opens incidents for blocking breaches, keeps the open ones true, and closes those that reached nobody."""
+
+from datetime import date
+
+from sqlalchemy import Connection, select
+
+from tidegate import clock
+from tidegate.alerts.notices import queue_notice
+from tidegate.incidents import closing, opening, relapses
+from tidegate.incidents.case import read_case
+from tidegate.incidents.correction import keys_of
+from tidegate.incidents.opening import Declaration, Suspect
+from tidegate.incidents.tracking import bring_up_to_date
+from tidegate.ledger import batches, incidents, versions
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Incident, Kind, Pinned, Stage, Topic
+from tidegate.ledger.records import Batch, Version
+from tidegate.ledger.schema.incidents import entries, pins
+from tidegate.ledger.schema.incidents import incidents as table
+from tidegate.project.incident_settings import Detection, Failure
+from tidegate.service.causes import Cause, current_causes
+
+
+def watch(context: Context) -> list[str]:
+    """Return a line for each thing that is new."""
+    lines = relapses.reopen_relapsed(context)
+    if context.home.settings.mode != "observe":
+        lines += [line for cause in current_causes(context) if cause.blocking for line in _take_up(context, cause)]
+    with context.ledger.read() as tx:
+        numbers = [incident.id for incident in incidents.still_open(tx)]
+    for number in numbers:
+        lines += bring_up_to_date(context, case := read_case(context, number))
+        if case.reached_nobody and case.correction.done and case.incident.failure is not Failure.EXPOSURE:
+            lines += _close_unaided(context, number)
+    _chase_unknowns(context)
+    return lines
+
+
+def _close_unaided(context: Context, number: int) -> list[str]:
+    case = read_case(context, number)
+    if not case.reached_nobody or closing.obstacles(context, case):
+        return []
+    return closing.finish(context, case, "Good data is published, and the ledger shows that no reader had the bad.")
+
+
+def _take_up(context: Context, cause: Cause) -> list[str]:
+    with context.ledger.read() as tx:
+        if not any(_unclaimed(tx, cause)):
+            return []
+    with context.ledger.write() as tx:
+        landed, built = _unclaimed(tx, cause)
+        if not (partitions := sorted(each.partition for each in (*landed, *built))):  # type: ignore[attr-defined]
+            return []
+        ends = partitions[0], partitions[-1]
+        if incident := next((each for each in incidents.still_open(tx) if _repeats(context, each, cause)), None):
+            incidents.write(tx, context, incident.id, Kind.OBSERVATION, Topic.REPEAT, cause.title)
+            lines = [f"Incident {incident.id} has a repeat."]
+        else:
+            declared = Declaration(Suspect(cause.table), _class_of(cause), cause.title, Detection.CHECK)
+            incident = opening.create(tx, context, declared, *ends, automatic=True)
+            broken = f"These rules did not pass: {', '.join(cause.rules)}. See: {cause.next_command}"
+            incidents.write(tx, context, incident.id, Kind.OBSERVATION, Topic.SYMPTOM, broken)
+            lines = [f"Incident {incident.id} is open, and closes itself when good data is published."]
+        opening.include(tx, context, incident, cause.table, ends, landed, built)
+    return lines
+
+
+def _unclaimed(tx: Connection, cause: Cause) -> tuple[list[Batch], list[Version]]:
+    """A batch that a person found bad broke no rule, and its incident is that person's to open."""
+    standing = select(pins.c.kind, pins.c.ref).join(table).where(pins.c.bad, table.c.state != Stage.CLOSED)
+    claimed = set(tx.execute(standing.where(pins.c.name == cause.table)).tuples())
+    landed = batches.by_id(tx, [each for each in cause.batch_ids if (Pinned.BATCH, str(each)) not in claimed])
+    built = versions.by_id(tx, (each for each in cause.version_ids if (Pinned.VERSION, str(each)) not in claimed))
+    return [batch for batch in landed if not batch.found_bad], list(built.values())
+
+
+def _repeats(context: Context, incident: Incident, cause: Cause) -> bool:
+    """A correction that is stopped in its turn belongs to the incident that it was meant to end."""
+    if incident.automatic:
+        return incident.subject == cause.table
+    keys = keys_of(context.project, incident, cause.table)
+    way = {*incident.tables, *context.project.ancestors(incident.subject)}
+    return cause.table in way and all(partition in keys for partition in cause.partitions)
+
+
+def _class_of(cause: Cause) -> Failure:
+    repeats = (
+        rule == "primary_key" or rule.endswith(".unique") or rule.startswith("dbt.unique_") for rule in cause.rules
+    )
+    return Failure.DUPLICATE if any(repeats) else Failure.WRONG_VALUE
+
+
+def _chase_unknowns(context: Context) -> None:
+    """Remind each unknown's owner once, on the day of its next check, however long ago the incident closed."""
+    topics = (Topic.UNKNOWN, Topic.ANSWERED, Topic.ROOT_CAUSE)
+    with context.ledger.read() as tx:
+        said = tx.execute(select(entries).where(entries.c.topic.in_(topics)).order_by(entries.c.id))
+        latest = {(row.incident_id, "cause" if row.topic == Topic.ROOT_CAUSE else row.about): row for row in said}
+    due = {
+        key: row
+        for key, row in latest.items()
+        if row.facts.get("owner") and date.fromisoformat(row.facts["next_check"] or "9999-12-31") <= clock.now().date()
+    }
+    if not due:
+        return
+    with context.ledger.write() as tx:
+        for (number, item), row in due.items():
+            lines = [row.text, f"If you know: tidegate incident review {number} {item} --reason ANSWER"]
+            title = f"Incident {number}: a check is due on what is unknown"
+            queue_notice(tx, context, f"incident/{number}/unknown/{row.id}", row.facts["owner"], title, lines)

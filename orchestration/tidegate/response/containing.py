@@ -1,0 +1,111 @@
+"""An incident's choices of containment. Each is an action that on-call could take by itself, put on the record."""
+
+from collections.abc import Callable, Sequence
+
+from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.incidents.case import Case
+from tidegate.ledger import incidents, journal, releases, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Kind, Topic
+from tidegate.ledger.records import BatchState
+from tidegate.ledger.state import active_holds
+from tidegate.pipeline import actions
+from tidegate.pipeline.actions import Done
+from tidegate.project.incident_settings import Containment
+
+
+def roots(context: Context, case: Case) -> dict[str, tuple[str | None, str | None]]:
+    """Return the affected products that are built from no other affected one, each with its range."""
+    project, incident = context.project, case.incident
+    slots = [*case.reach.slots, *(slot for slot, _ in case.correction.faults)]
+    affected = {name for name, _ in slots if name in project.products}
+    affected = affected or {name for name in incident.tables if name in project.products}
+    found = {}
+    for name in (name for name in project.products if name in affected and not project.ancestors(name) & affected):
+        keys = [key for product, key in slots if product == name] or [incident.first, incident.last]
+        found[name] = min(keys) or None, max(keys) or None
+    return found
+
+
+def reason_of(case: Case) -> str:
+    return f"incident {case.incident.id}: {case.incident.title}"
+
+
+def together(done: Sequence[Done]) -> Done:
+    lines = [line for each in done for line in each.lines]
+    return Done({}, lines, [delivery for each in done for delivery in each.deliveries])
+
+
+def contain(
+    context: Context, case: Case, choice: Containment, copy: str | None = None, release: int | None = None
+) -> Done:
+    if copy and choice is not Containment.STOP_DELIVERY:
+        raise TidegateError(f"A copy can be named only for {Containment.STOP_DELIVERY}.")
+    if release is not None and choice is not Containment.SERVE_EARLIER:
+        raise TidegateError(f"A release can be named only for {Containment.SERVE_EARLIER}.")
+    reason, products = reason_of(case), roots(context, case)
+    ways: dict[Containment, Callable[[], list[Done]]] = {
+        Containment.PAUSE: lambda: [
+            actions.hold(context, name, reason) for name in products or [case.incident.subject]
+        ],
+        Containment.QUARANTINE: lambda: [actions.add_to_quarantine(context, _accepted(case), reason)],
+        Containment.STOP_DELIVERY: lambda: [
+            actions.hold(context, name, reason) for name in _copies(context, case, copy)
+        ],
+        Containment.WITHDRAW: lambda: [
+            actions.withdraw(context, name, *ends, reason) for name, ends in products.items()
+        ],
+        Containment.SERVE_EARLIER: lambda: [
+            actions.serve_earlier(context, name, _before(context, case, name) if release is None else release, reason)
+            for name in products
+        ],
+    }
+    try:
+        return together(ways[choice]())
+    finally:
+        # Of several products, the first may be contained although the second is refused.
+        _record(context, case, choice)
+
+
+def _record(context: Context, case: Case, choice: Containment) -> None:
+    number = case.incident.id
+    with context.ledger.write() as tx:
+        known = incidents.holds_placed_by(tx, number)
+        new = [hold for hold in active_holds(tx) if hold.reason.endswith(reason_of(case)) and hold.id not in known]
+        marked = schema.events.c.kind == "found bad", schema.events.c.run == context.run
+        quarantined = choice is Containment.QUARANTINE and journal.events(tx, *marked)
+        if new or quarantined:
+            text = f"Contained by {choice}: {', '.join(each.subject for each in new or quarantined or ())}."
+            incidents.write(
+                tx, context, number, Kind.DECISION, Topic.CONTAINMENT, text, choice, holds=[h.id for h in new]
+            )
+
+
+def _accepted(case: Case) -> list[int]:
+    if not (
+        found := [
+            batch.id for batch in case.bad_batches if batch.accepted_at and batch.state is not BatchState.REJECTED
+        ]
+    ):
+        raise Refusal(
+            f"Incident {case.incident.id} names no accepted batch. If a feed is at fault, add it first: "
+            f"tidegate incident widen {case.incident.id} --product FEED --from DAY --to DAY --reason REASON"
+        )
+    return found
+
+
+def _copies(context: Context, case: Case, named: str | None) -> list[str]:
+    copies = context.project.copies.values()
+    known = [copy.name for copy in copies if not set(copy.products).isdisjoint(case.incident.tables)]
+    if named and named not in known:
+        raise TidegateError(f"{named} is no copy of what incident {case.incident.id} covers. {suggest(named, known)}")
+    if not known:
+        raise Refusal("No copy of these products is declared, so there is no delivery to stop. Pause, or withdraw.")
+    return [named] if named else known
+
+
+def _before(context: Context, case: Case, product: str) -> int | None:
+    bad = [each.version for each in case.reach.published if each.product == product]
+    with context.ledger.read() as tx:
+        made = releases.changes(tx, schema.changes.c.version_id.in_(bad))
+    return made[0].release_id - 1 if made else None

@@ -1,0 +1,105 @@
+"""Playbooks as people write them: one YAML file for each class of failure."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from tidegate.bundled import bundled
+from tidegate.errors import Problem
+from tidegate.project import documents
+from tidegate.project.documents import Problems
+from tidegate.project.incident_settings import Containment, Failure, Role
+from tidegate.project.settings import Home
+
+
+class Action(StrEnum):
+    PAUSE = "pause"
+    QUARANTINE = "quarantine"
+    STOP_DELIVERY = "stop-delivery"
+    WITHDRAW = "withdraw"
+    SERVE_EARLIER = "serve-earlier"
+    LABEL_SUSPECT = "label-suspect"
+    TRACE = "trace"
+    DELIVER = "deliver"
+    TAKE_IN = "take-in"
+    RECOVER = "recover"
+    RESTATE = "restate"
+    PUBLISH = "publish"
+    RESUME = "resume"
+    CLOSE = "close"
+
+
+class Circumstance(StrEnum):
+    """What a step can depend on, and what can finish a task without anyone saying so."""
+
+    CRISIS = "crisis"
+    PERSONAL_DATA = "personal-data"
+    FEED = "feed"
+    CONTAINED = "contained"
+    CAUSE_KNOWN = "cause-known"
+    RESTATED = "restated"
+    CORRECTED = "corrected"
+    AGREED = "agreed"
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str = Field(pattern=r"^[\w-]+$")
+    action: Action | None = None
+    choose: tuple[Containment, ...] = ()
+    task: str = ""
+    why: str = ""
+    role: Role = Role.OPERATIONS
+    when: Circumstance | None = None
+    until: Circumstance | None = None
+    # What a person has to check before the action is taken.
+    approve: str = ""
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if sum(map(bool, (self.action, self.choose, self.task))) != 1:
+            raise ValueError("Give it exactly one of `action`, `choose` and `task`")
+        if self.approve and not self.action:
+            raise ValueError("Only an `action` takes `approve`")
+        return self
+
+
+class Playbook(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    failure: Failure = Field(alias="class")
+    description: str = ""
+    steps: tuple[Step, ...] = Field(min_length=1)
+
+
+def playbook_for(home: Home, failure: Failure) -> tuple[Playbook, list[Problem]]:
+    """A half-edited playbook must not leave on-call without one, so the default stands in for it."""
+    problems = Problems()
+    own = _read(home, home.path(home.settings.incidents.playbooks), problems)
+    return own.get(failure) or _read(home, bundled("incident_playbooks"), problems)[failure], problems
+
+
+def playbook_problems(home: Home) -> list[Problem]:
+    problems = Problems()
+    _read(home, home.path(home.settings.incidents.playbooks), problems)
+    return problems
+
+
+def _read(home: Home, folder: Path, problems: Problems) -> dict[Failure, Playbook]:
+    found: dict[Failure, Playbook] = {}
+    for path in sorted(folder.glob("[!.]*")):
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            continue
+        with problems:
+            document = documents.parse(path.read_bytes(), home.shown(path))
+            playbook = documents.read_model(Playbook, document, document.value)
+            if playbook.failure in found:
+                raise document.error(f"There is a playbook for {playbook.failure} already.", "Keep one of the two.")
+            for position, step in enumerate(playbook.steps):
+                if any(step.id == earlier.id for earlier in playbook.steps[:position]):
+                    raise document.at(("steps", position)).error(f"Two steps are named {step.id}.", "Rename one.")
+            found[playbook.failure] = playbook
+    return found

@@ -1,0 +1,123 @@
+"""The actions that a playbook can take, and how the ledger shows that one is no longer needed."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from tidegate.errors import Refusal
+from tidegate.incidents.case import Case, read_case
+from tidegate.ledger import incidents, restatements
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Stage
+from tidegate.ledger.records import Hold
+from tidegate.pipeline import actions, requests, restating, runs, wording
+from tidegate.pipeline.requests import Request
+from tidegate.pipeline.runs import Report
+from tidegate.project.incident_settings import Containment
+from tidegate.response import acts, containing
+from tidegate.response.playbooks import Action, Circumstance
+
+MEANINGS = {
+    Action.PAUSE: "Hold the affected products. What is published stays readable.",
+    Action.QUARANTINE: "Quarantine the bad batches.",
+    Action.STOP_DELIVERY: "Hold each affected copy.",
+    Action.WITHDRAW: "Take the affected partitions away from readers.",
+    Action.SERVE_EARLIER: "Go back to the last release before the bad rows.",
+    Action.LABEL_SUSPECT: "Label the affected partitions suspect.",
+    Action.TRACE: "List who is affected, and what lineage cannot see.",
+    Action.DELIVER: "Write the copies that are behind.",
+    Action.TAKE_IN: "Take in what has landed, and publish what passes.",
+    Action.RECOVER: "Take in what has landed, and stop here unless that ends the gap.",
+    Action.RESTATE: "Rebuild and audit the affected range, and show the difference.",
+    Action.PUBLISH: "Release the restatement, all at once.",
+    Action.RESUME: "Lift the holds that the incident has placed or adopted.",
+    Action.CLOSE: "Verify afresh, and close.",
+}
+_CONTAINING = (*Containment, Action.LABEL_SUSPECT)
+
+
+def is_restated(context: Context, case: Case) -> bool:
+    with context.ledger.read() as tx:
+        return case.correction.done or any(each.incident == case.incident.id for each in restatements.waiting(tx))
+
+
+def goal_holds(context: Context, case: Case, action: Action, holding: Collection[Circumstance]) -> bool | None:
+    """Return None where only the record can say whether it was done."""
+    corrected = Circumstance.CORRECTED in holding
+    if action in _CONTAINING:
+        paused = action is Action.PAUSE and containing.roots(context, case).keys() <= {h.subject for h in case.adopted}
+        return corrected or paused or None
+    return {
+        Action.RESTATE: Circumstance.RESTATED in holding,
+        Action.PUBLISH: corrected,
+        Action.RECOVER: corrected,
+        Action.RESUME: corrected and not _holds(context, case),
+        Action.CLOSE: case.incident.state is not Stage.OPEN,
+    }.get(action)
+
+
+def take(context: Context, case: Case, action: Action) -> list[str]:
+    number, reason, products = case.incident.id, containing.reason_of(case), containing.roots(context, case)
+    match action:
+        case Action.LABEL_SUSPECT:
+            readable = {product for product, key in case.reach.slots if key in case.state.published.get(product, ())}
+            marked = (
+                actions.suspect(context, n, *ends, reason, number) for n, ends in products.items() if n in readable
+            )
+            return containing.together(list(marked)).lines
+        case Action.TRACE:
+            readers = (f"{r.name} ({r.owner or 'no known owner'}, {r.basis})" for r in case.reach.readers)
+            return [f"Affected: {', '.join(readers) or 'no known consumer'}.", *case.reach.impact.unknown]
+        case Action.DELIVER:
+            return actions.deliver(context).lines
+        case Action.TAKE_IN | Action.RECOVER:
+            return _run(context, case, must_correct=action is Action.RECOVER)
+        case Action.RESTATE:
+            return _restate(context, case)
+        case Action.PUBLISH:
+            return _passed(context, restating.publish(context, incident=number))
+        case Action.RESUME:
+            subjects = dict.fromkeys(hold.subject for hold in _holds(context, case))
+            return containing.together(
+                [actions.resume(context, name, f"{reason} is corrected") for name in subjects]
+            ).lines
+        case Action.CLOSE:
+            closed = acts.close(context, number)
+            if closed.facts["left"]:
+                raise Refusal("\n".join(closed.lines))
+            return closed.lines
+        case _:
+            return acts.contain(context, number, Containment(action), None, None).lines
+
+
+def _holds(context: Context, case: Case) -> list[Hold]:
+    """Resuming lifts all of a table's holds, so a table that another incident holds too is left alone."""
+    with context.ledger.read() as tx:
+        own = incidents.holds_placed_by(tx, case.incident.id) | {hold.id for hold in case.adopted}
+    shared = {hold.subject for hold in case.state.holds if hold.id not in own}
+    return [hold for hold in case.state.holds if hold.subject not in shared]
+
+
+def _run(context: Context, case: Case, *, must_correct: bool) -> list[str]:
+    context = restating.with_todays_files(context)
+    lines = list(wording.report_lines(context, runs.carry_out(context, requests.everything(context.project))))
+    if must_correct and (faults := read_case(context, case.incident.id).correction.lines()):
+        raise Refusal("\n".join([*faults, *lines]))
+    return lines
+
+
+def _restate(context: Context, case: Case) -> list[str]:
+    context = restating.with_todays_files(context)
+    if not (products := containing.roots(context, case)):
+        raise Refusal(f"No product is built from {case.incident.subject}, so there is nothing to restate.")
+    ends = [(name, key) for name, keys in products.items() for key in keys if key]
+    scope = requests.backfill_scope(context.project, next(iter(products)), None, None, True, case.incident.id)
+    period = requests.covering(context.project, ends) or scope.period
+    scope = replace(scope, products=tuple(products), period=period, only_outdated=False)
+    return _passed(context, runs.carry_out(context, Request(scope, publish=False)))
+
+
+def _passed(context: Context, report: Report) -> list[str]:
+    lines = list(wording.report_lines(context, report))
+    if report.data_said_no:
+        raise Refusal("\n".join(lines))
+    return lines
