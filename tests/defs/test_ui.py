@@ -1,14 +1,20 @@
 """The real UI and the real daemon, in a real browser."""
 
+import json
 import shutil
 import socket
 import time
 import urllib.request
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.conftest import copy_of
 from tests.harness import day, needs
+from tests.incidents.support import declare
+
+pytestmark = pytest.mark.long
 
 PATIENCE = 100
 
@@ -27,14 +33,19 @@ def answers(url):
         return False
 
 
-@pytest.fixture
-def page(shop, tmp_path):
+@pytest.fixture(scope="module")
+def shop(published_shop, tmp_path_factory):
+    return copy_of(published_shop, tmp_path_factory.mktemp("ui"))
+
+
+@pytest.fixture(scope="module")
+def page(shop):
     browser = needs(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    with (tmp_path / "ui.log").open("w") as log, sync_playwright() as playwright:
+    with (shop.root.parent / "ui.log").open("w") as log, sync_playwright() as playwright:
         server = shop.start("ui", "--port", str(port), stdout=log, stderr=log)
         try:
             eventually(lambda: answers(url))
@@ -64,6 +75,7 @@ def test_a_partition_is_materialised_its_failed_check_found_and_its_correction_s
     dialog.get_by_role("textbox").first.fill(day(4))
     page.keyboard.press("Enter")
     dialog.get_by_role("button", name="Launch 1 run").click()
+    page.get_by_text("Launched run").wait_for()
     eventually(lambda: shop.json("quarantine", "list"))
 
     def shows_the_row():
@@ -78,4 +90,25 @@ def test_a_partition_is_materialised_its_failed_check_found_and_its_correction_s
     shop.land(4, 40)
     page.goto("/locations/tidegate/sensors/landed_files")
     page.get_by_role("row", name="Running").get_by_role("checkbox").dispatch_event("click")
+    expect(page.get_by_role("row", name="Running").get_by_role("checkbox")).to_be_checked()
+    page.wait_for_timeout(1000)
     eventually(lambda: shop.totals().get(4) == 40)
+
+
+def launch(page, job, **form):
+    config = json.dumps({"ops": {f"{job}_form": {"config": form}}})
+    page.goto(f"/locations/tidegate/jobs/{job}/playground/setup?config={quote(config)}")
+    page.get_by_role("button", name="Launch Run").click()
+    page.wait_for_url("**/runs/*")
+    page.get_by_text("RUN_SUCCESS").wait_for()
+
+
+def test_on_call_pauses_and_backfills_from_the_launchpad(page, shop):
+    launch(page, "pause_publication", product="takings", reason="looks low", actor="finance")
+    assert [(hold["subject"], hold["actor"]) for hold in shop.json("status")["holds"]] == [("takings", "finance")]
+    incident = declare(shop)
+    shop.edit("dbt_project/models/takings.sql", "sum(amount)", "sum(amount) + 1")
+    launch(page, "backfill", product="takings", first=day(2), last=day(2), incident=incident, reason="fees")
+    assert shop.totals()[2] == 20
+    assert shop.cli("publish").status == 0
+    assert shop.totals()[2] == 21
