@@ -9,3 +9,8 @@ teams:
     notify: [console]
   finance:
     notify: [console]
+  marketing:
+    notify: [console]
+# Who is woken when a tier 1 product is blocked. A real project names a PagerDuty route here.
+alerts:
+  on_call: [console]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, update
 
 from tidegate import clock
-from tidegate.alerts.notices import sent_at
+from tidegate.alerts.notices import find_notice
 from tidegate.delivery import decisions
 from tidegate.errors import Refusal
 from tidegate.incidents import items, notices
@@ -119,7 +119,9 @@ def obstacles(context: Context, case: Case, findings: "tuple[Finding, ...] | Non
     """Return all that keeps an incident open. Without `findings`, no copy has been looked at."""
     with context.ledger.read() as tx:
         keys = {r.name: notices.key_of(case, notices.Moment.CORRECTION, r.name) for r in case.reach.readers}
-        told = frozenset(name for name, key in keys.items() if sent_at(tx, key))
+        told = frozenset(
+            name for name, key in keys.items() if (sent := find_notice(tx, key)) and sent.sent_at and not sent.unrouted
+        )
         undecided = tuple(dict.fromkeys(each.copy for each in decisions.pending(tx, keys)))
     facts = Facts(with_added_copies(context), case, findings, told, undecided)
     return [obstacle for condition in CONDITIONS for obstacle in condition(facts)]

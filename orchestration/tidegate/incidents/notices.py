@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection
 
 from tidegate import prose
+from tidegate.alerts.discretion import classified_columns
 from tidegate.alerts.notices import queue_notice
 from tidegate.incidents.case import Case
 from tidegate.ledger import incidents
@@ -125,8 +126,7 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
     if not offsets:
         yield "No total has moved, though single rows may have."
     for each in sorted(offsets, key=lambda each: each.column != incident.figure)[:8]:
-        table = context.project.tables[each.product]
-        if each.column in table.column_names and is_classified(table.column(each.column)):
+        if each.column.casefold() in classified_columns(context.project, each.product):
             yield f"{each.product}: {each.column} was off. It is classified, so its figures are not quoted."
         else:
             yield f"{each.product}: {each.worded(incident.unit if each.column == incident.figure else '')}."

@@ -15,6 +15,8 @@ from tidegate.ledger.incidents import Incident, Kind, Pin, Stage, Topic
 from tidegate.lineage.impact.people import with_added_copies
 from tidegate.project.incident_settings import Failure
 
+_PERSONAL = ("personal", "pii", "sensitive")
+
 
 def bring_up_to_date(context: Context, case: Case) -> list[str]:
     """Return a line for each thing that is new. Doing it again changes nothing."""
@@ -78,7 +80,9 @@ def _measure(context: Context, case: Case) -> tuple[str, str, str] | None:
 def _measures(context: Context, case: Case, incident: Incident) -> severity.Measures:
     tables = [context.project.tables[name] for name in incident.tables if name in context.project.tables]
     began = incident.published_at or (None if case.reached_nobody else incident.signalled_at or incident.detected_at)
-    shows_people = incident.failure is Failure.EXPOSURE and any(map(notices.has_personal_columns, tables))
+    shows_people = incident.failure is Failure.EXPOSURE and any(
+        (column.classification or "").casefold() in _PERSONAL for table in tables for column in table.columns
+    )
     return severity.Measures(
         tier=min((table.tier for table in tables if table.tier), default=None),
         error_percent=float(incident.error_percent) if incident.error_percent else None,
