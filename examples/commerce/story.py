@@ -67,7 +67,7 @@ def _declaration() -> int:
     _at("15T15:10")
     run(
         "tidegate lineage add-reader marketing_export --reads daily_revenue --owner marketing "
-        f'--copy {marketing_export.FILE} --columns {marketing_export.COLUMNS} --reason "pulls from the warehouse nightly"'
+        f'--copy {marketing_export.FILE} --columns {marketing_export.COLUMNS} --reason "pulls it nightly"'
     )
     run(f'tidegate incident irreversible {number} "Two flash reports went to management" --owner finance')
     return number

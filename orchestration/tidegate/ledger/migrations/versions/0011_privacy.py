@@ -1,8 +1,0 @@
-"""The tables of privacy."""
-
-revision = "0011"
-down_revision = "0010"
-
-
-def upgrade() -> None:
-    pass

@@ -1,8 +1,0 @@
-"""The tables of metrics."""
-
-revision = "0013"
-down_revision = "0012"
-
-
-def upgrade() -> None:
-    pass
