@@ -18,6 +18,7 @@ from tidegate.alerts.notices import letter_id, queue_letter
 from tidegate.alerts.records import Alert, Step, get_alert
 from tidegate.alerts.routing import Audience
 from tidegate.errors import TidegateError
+from tidegate.ledger import audit_log
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add
 from tidegate.ledger.schema.alerts import alert_events, alerts, dead_routes
@@ -153,5 +154,7 @@ class Desk:
     def _note(self, alert: Alert, step: Step, note: str = "") -> Alert:
         seen = {"level": alert.level, "rules": alert.rules, "partitions": alert.partitions}
         signed = {"at": clock.now(), "actor": self.context.actor}
+        if step in (Step.ACKNOWLEDGED, Step.SNOOZED):
+            audit_log.append(self.tx, self.context, step, f"alert {alert.id}", reason=note, tables=alert.tables)
         add(self.tx, alert_events, alert_id=alert.id, step=step, note=note, **signed, **seen)
         return get_alert(self.tx, alert.id)

@@ -1,4 +1,4 @@
-"""`status`, `history` and `query`. They change nothing."""
+"""`status`, `history` and `query`. They change nothing, but reads of rows go on the audit log."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -46,6 +46,7 @@ def history(product: AnyProduct = None, project: Folder = None) -> Output:
 def query(
     sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, in DuckDB's dialect.")],
     release: Annotated[int | None, typer.Option(help="Read the tables as they were in this release.")] = None,
+    reason: Annotated[str, typer.Option(help="Why you need these rows. It goes on the audit log.")] = "",
     project: Folder = None,
 ) -> Output:
     """Query the published tables, read-only.
@@ -53,11 +54,17 @@ def query(
     Example: tidegate query "select * from daily_sales" --release 3
     """
     from tidegate.engine.database import scratch
+    from tidegate.governance.reads import note_query
     from tidegate.publishing import reading
 
     context = opened(project)
-    with scratch(context.home.settings.memory_limit) as space:
-        columns, rows = reading.query(space, context.store, reading.read_edition(context, release), sql)
+    edition, count = reading.read_edition(context, release), None
+    try:
+        with scratch(context.home.settings.memory_limit) as space:
+            columns, rows = reading.query(space, context.store, edition, sql)
+        count = len(rows)
+    finally:
+        note_query(context, edition.project, sql, count, reason)
     # JSON objects cannot hold one name twice.
     names = [f"{name}_{seen}" if (seen := columns[:index].count(name)) else name for index, name in enumerate(columns)]
 

@@ -2,6 +2,8 @@
 
 import typer
 
+from tidegate.cli import audit_log
+
 
 def add_to(app: typer.Typer) -> None:
-    pass
+    app.add_typer(audit_log.build_app(), name="audit", rich_help_panel="Governing")

@@ -49,7 +49,7 @@ def show(batch: BatchId, limit: Limit = 20, export: Export = None, project: Fold
         found = batches.get(tx, batch)
         events = journal.events(tx, schema.events.c.batch_id == found.id)
     results = wording.batch_results(context, found)
-    views, details = results_with_rows(context, results, found.name, limit)
+    views, details = results_with_rows(context, found.feed, results, found.name, limit)
     original = context.home.shown(context.store.path(found.original))
     rows = "unreadable" if found.row_count is None else prose.count(found.row_count, "row")
     owner = context.project.tables[found.feed].owner if found.feed in context.project.tables else None
@@ -59,7 +59,7 @@ def show(batch: BatchId, limit: Limit = 20, export: Export = None, project: Fold
         f"Original bytes: {original}",
         *(f"{e.at:%Y-%m-%d %H:%M} UTC  {e.kind} ({e.actor}){': ' + e.reason if e.reason else ''}" for e in events),
         *details,
-        *exported(context, results, found.name, export),
+        *exported(context, found.feed, results, found.name, export),
     ]
     if found.state is BatchState.QUARANTINED:
         lines.append(

@@ -160,9 +160,9 @@ def one_partition(context: Context, name: str, key: str, limit: int, export: Pat
         lines.append(f"Readers see no rows, and the label withdrawn ({view['label_reason']}).")
     if (verdict := found.decision.verdicts.get((name, key))) and view["objections"]:
         lines += [f"  {objection.name}: {objection.message}" for objection in verdict.objections]
-    views, details = results_with_rows(context, results, None, limit)
+    views, details = results_with_rows(context, name, results, None, limit)
     if version:
         standing = "the published one" if entry and version.id == entry.basis.id else "not published"
         lines += [f"Its latest build ({standing}) read {'; '.join(wording.by_table(read)) or 'no feed'}.", *details]
     value = view | {"product": name, "batches": members.batches, "results": views}
-    return Output(value, [*lines, *exported(context, results, None, export)])
+    return Output(value, [*lines, *exported(context, name, results, None, export)])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tidegate import prose
 from tidegate.cli.output import table
+from tidegate.ledger.audit_log import Read, note_read
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
 from tidegate.pipeline import wording
@@ -49,10 +50,12 @@ def result_view(result: Result) -> dict[str, object]:
 
 
 def results_with_rows(
-    context: Context, results: Sequence[Result], file: str | None, limit: int
+    context: Context, name: str, results: Sequence[Result], file: str | None, limit: int
 ) -> tuple[list[dict[str, object]], list[str]]:
     """Return every result with its first failing rows, as JSON values and as text."""
     rows = {result.rule: failing_rows(context, result, file, limit) for result in results}
+    if count := sum(map(len, rows.values())):
+        note_read(context, Read.FAILING_ROWS, [name], count)
 
     def lines() -> Iterator[str]:
         for result in sorted(results, key=lambda result: (not result.blocks, not result.warns)):
@@ -69,7 +72,9 @@ def results_with_rows(
     return [result_view(result) | {"rows": rows[result.rule]} for result in results], list(lines())
 
 
-def exported(context: Context, results: list[Result], file: str | None, path: Path | None) -> list[str]:
+def exported(context: Context, name: str, results: list[Result], file: str | None, path: Path | None) -> list[str]:
     if path is None:
         return []
-    return [f"Wrote {prose.count(export_failing_rows(context, results, file, path), 'failing row')} to {path}."]
+    count = export_failing_rows(context, results, file, path)
+    note_read(context, Read.FAILING_ROWS, [name], count, reason=f"exported to {path.resolve()}")
+    return [f"Wrote {prose.count(count, 'failing row')} to {path}."]

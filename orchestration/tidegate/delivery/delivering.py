@@ -18,10 +18,11 @@ from tidegate import clock
 from tidegate.delivery import files, hooks, notices, resending
 from tidegate.delivery.credentials import public_url, scrubbed
 from tidegate.delivery.records import Stage, last_attempt
+from tidegate.delivery.rows import rows_for
 from tidegate.delivery.targets import Due, Target, delivered_to, is_behind, read_due, targets_of
 from tidegate.engine.database import Scratch, cause, scratch
 from tidegate.errors import TidegateError
-from tidegate.ledger import outbox
+from tidegate.ledger import audit_log, outbox
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add
 from tidegate.ledger.schema.copies import deliveries
@@ -139,7 +140,7 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
         started = clock.now()
         try:
             with scratch(context.home.settings.memory_limit) as space, _stage(context, space, due) as staged:
-                if _swap(context, due, staged, started, forced):
+                if _swap(context, due, staged, started, forced, _row_count(context, space, due)):
                     delivered, forced = Delivery(target.name, target.shown, due.edition.release, note=due.note), False
         except _FAILURES as error:
             reason = _reason(target, error)
@@ -164,7 +165,17 @@ def _stage(context: Context, space: Scratch, due: Due) -> AbstractContextManager
     return postgres.staged(space, context.store, due)
 
 
-def _swap(context: Context, due: Due, staged: Staged, started: datetime, forced: bool) -> bool:
+def _row_count(context: Context, space: Scratch, due: Due) -> int:
+    copy, store = due.target.copy, context.store
+    tables = (
+        [rows_for(space, store, due.edition, copy)]
+        if copy
+        else [due.edition.rows(store, name) for name in due.target.products]
+    )
+    return sum(space.value(f"select count(*) from {rows}") for rows in tables)
+
+
+def _swap(context: Context, due: Due, staged: Staged, started: datetime, forced: bool, rows: int) -> bool:
     target = due.target
     with context.ledger.write() as tx:
         now = read_due(tx, target, current_edition(tx, context.project))
@@ -192,6 +203,8 @@ def _swap(context: Context, due: Due, staged: Staged, started: datetime, forced:
             hooked = last.rows != due.rows or last.hook_due
         tx.execute(own.values(state=Stage.DONE, finished_at=clock.now(), hook_due=hooked))
         _emit(tx, context, due, started, due.version_ids)
+        why = f"release {due.edition.release}"
+        audit_log.append(tx, context, "delivered", target.name, reason=why, tables=target.products, rows=rows)
     return True
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
+from tidegate.ledger import audit_log
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, records
 from tidegate.ledger.schema.incidents import entries, incidents, pins
@@ -174,6 +175,8 @@ def write(
     about: str = "",
     **facts: Any,
 ) -> int:
+    if kind is Kind.DECISION:
+        audit_log.append(tx, context, f"decided: {topic}", f"incident {incident_id}", reason=text)
     said = {"kind": kind, "topic": topic, "text": text, "about": about, "facts": facts}
     return add(tx, entries, incident_id=incident_id, at=clock.now(), actor=context.actor, **said)
 

@@ -2,9 +2,9 @@
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from tidegate import clock
+from tidegate import clock, prose
 from tidegate.errors import TidegateError
-from tidegate.ledger import schema
+from tidegate.ledger import audit_log, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Event
 from tidegate.ledger.rows import add, records
@@ -19,7 +19,10 @@ def note(
     partition: str = "",
     reason: str = "",
     batch_id: int | None = None,
+    rows: int | None = None,
 ) -> None:
+    tables = {subject} & context.project.tables.keys()
+    audit_log.append(tx, context, kind, prose.subject(subject, partition), reason=reason, tables=tables, rows=rows)
     add(
         tx,
         schema.events,
@@ -35,7 +38,9 @@ def note(
 
 
 def note_batch(tx: Connection, context: Context, kind: str, batch: Batch, reason: str = "") -> None:
-    note(tx, context, kind, batch.feed, partition=batch.partition, reason=reason, batch_id=batch.id)
+    note(
+        tx, context, kind, batch.feed, partition=batch.partition, reason=reason, batch_id=batch.id, rows=batch.row_count
+    )
 
 
 def events(tx: Connection, *conditions: ColumnElement[bool]) -> list[Event]:

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
-from tidegate.ledger import schema, versions
+from tidegate.ledger import audit_log, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Change, Label, Published, Release, ReleaseKind, Version, Withdrawn
 from tidegate.ledger.rows import add_all, records
@@ -95,6 +95,10 @@ def make(
         latest_number(tx) + 1, kind, clock.now(), context.actor, reason, context.run, context.project.digest
     )
     add_all(tx, _releases, [asdict(release)])
+    rows, products = sum(each.row_count for each in moves.values() if each), {product for product, _ in moves}
+    audit_log.append(
+        tx, context, "released", f"release {release.id}, {kind}", reason=reason, tables=products, rows=rows
+    )
     for (product, partition), version in moves.items():
         row = {
             "release_id": release.id,

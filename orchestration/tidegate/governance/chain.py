@@ -1,0 +1,85 @@
+"""Checks the audit log's chain."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from tidegate import digests, prose
+from tidegate.errors import TidegateError
+from tidegate.ledger import audit_log
+from tidegate.ledger.audit_log import REWORDED, TRIMMED, Entry, Link
+from tidegate.ledger.context import Context
+from tidegate.ledger.schema.governance import audit_log as table
+from tidegate.store.files import Store
+
+
+@dataclass(frozen=True)
+class Break:
+    entry: int
+    message: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    entries: int
+    head: Link
+    breaks: list[Break]
+
+
+def check(context: Context, anchors: Sequence[Link] = ()) -> Checked:
+    """An anchor is a head that was noted elsewhere. It exposes a chain that was worked out again after a change."""
+    with context.ledger.read() as tx:
+        head = audit_log.head(tx)
+        try:
+            found = list(
+                breaks(
+                    audit_log.entries(tx),
+                    list(audit_log.entries(tx, table.c.action.in_((REWORDED, TRIMMED)))),
+                    head,
+                    anchors,
+                )
+            )
+            found += _changed_statements(context.store, audit_log.entries(tx, table.c.statement.is_not(None)))
+        except (ValueError, TypeError, AttributeError) as error:
+            found = [Break(0, f"An entry was changed into something that cannot be read: {error}.")]
+        count = len(tx.execute(table.select().with_only_columns(table.c.id)).all())
+    return Checked(count, head, sorted(found, key=lambda each: each.entry))
+
+
+def breaks(
+    entries: Iterable[Entry], amendments: Sequence[Entry], head: Link, anchors: Sequence[Link] = ()
+) -> Iterator[Break]:
+    vouched = {int(key): digest for each in amendments if each.action == REWORDED for key, digest in each.facts.items()}
+    last = max((Link(**each.facts) for each in amendments if each.action == TRIMMED), default=Link())
+    for anchor in anchors:
+        if anchor.id <= last.id and anchor != last:
+            yield Break(anchor.id, f"Entry {anchor.id} has expired, so it proves nothing. Use a later anchor.")
+    for entry in entries:
+        if entry.id > last.id + 1:
+            yield _missing(last.id + 1, entry.id - 1)
+        elif entry.previous != last.hash:
+            yield Break(entry.id, f"Entry {entry.id} does not follow from the one before it.")
+        if entry.hash != entry.hash_now() or entry.digest_now() != vouched.get(entry.id, entry.digest):
+            yield Break(entry.id, f"Entry {entry.id} was changed.")
+        last = Link(entry.id, entry.hash)
+        if any(anchor.id == last.id and anchor != last for anchor in anchors):
+            yield Break(entry.id, f"Entry {entry.id} is not the anchor's: it or an earlier one was replaced.")
+    if (end := max(each.id for each in (head, *anchors))) > last.id:
+        yield _missing(last.id + 1, end)
+    elif head != last:
+        yield Break(last.id, f"Entry {last.id} is not the one that was written last.")
+
+
+def _missing(first: int, last: int) -> Break:
+    which = f"Entry {first} is" if first == last else f"Entries {prose.span(str(first), str(last))} are"
+    return Break(first, f"{which} missing.")
+
+
+def _changed_statements(store: Store, entries: Iterable[Entry]) -> Iterator[Break]:
+    for entry in entries:
+        key = entry.statement or ""
+        try:
+            if digests.of_file(store.path(key)) != PurePosixPath(key).stem:
+                yield Break(entry.id, f"The query of entry {entry.id} was changed.")
+        except TidegateError:
+            yield Break(entry.id, f"The query of entry {entry.id} is missing from the store.")
