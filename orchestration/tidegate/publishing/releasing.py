@@ -15,6 +15,7 @@ from tidegate.ledger.revisions import Revision
 from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
+from tidegate.policy import scanning
 from tidegate.publishing import policies, restating
 from tidegate.publishing.auditing import Auditor, RecordedAudits
 from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
@@ -93,6 +94,7 @@ def ask_gate(facts: GateFacts, plan: Plan, scope: Scope, audit_of: AuditSource) 
 
 def audit(context: Context, plan: Plan, scope: Scope, publish: bool, measures: Measures) -> Decision:
     """Run the audits and comparisons that the gate will want. Slow work, so outside its transaction."""
+    scanning.catch_up(context, plan.candidates.values())
     with context.ledger.read() as tx:
         facts = read_facts(tx, context, read_state(tx), plan, scope, publish=publish)
         recorded = RecordedAudits(tx, plan.candidates.values())

@@ -1,0 +1,96 @@
+"""Carries the contracts' classes along column lineage. Pure."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from tidegate.policy.flows import Flow, Place
+from tidegate.project.classes import Level, highest, level_of
+from tidegate.project.project import Project
+from tidegate.project.tables import Column
+
+
+@dataclass(frozen=True)
+class Declassification:
+    """Lowers what one column inherits. It covers the `origins` that were looked at, and never a new one."""
+
+    id: int
+    product: str
+    column: str
+    level: Level
+    origins: dict[str, str]
+    reason: str
+    actor: str
+    at: datetime
+
+    def covers(self, origin: str, level: Level) -> bool:
+        return origin in self.origins and not level.exceeds(Level(self.origins[origin]))
+
+
+@dataclass(frozen=True)
+class Classification:
+    level: Level = Level.INTERNAL
+    # Each `table.column` that says what this one is, with what it says.
+    origins: Mapping[str, Level] = field(default_factory=dict)
+    declassification: Declassification | None = None
+    # The kinds of personal data that the scan found there, which raise it to pii.
+    exposed: tuple[str, ...] = ()
+
+    def above(self, clearance: Level) -> list[str]:
+        return sorted(origin for origin, level in self.origins.items() if level.exceeds(clearance))
+
+
+# By table and column.
+Classified = dict[str, dict[str, Classification]]
+
+
+def carry(
+    project: Project, flows: Mapping[str, Sequence[Flow]], declassified: Mapping[Place, Declassification]
+) -> Classified:
+    """A product can have several `flows`, since its partitions can be built by different code."""
+    found: Classified = {}
+    for name in project.tables:
+        found[name] = columns_of(project, name, flows.get(name, ()), declassified, found)
+    return found
+
+
+def columns_of(
+    project: Project,
+    name: str,
+    flows: Sequence[Flow],
+    declassified: Mapping[Place, Declassification],
+    upstream: Classified,
+) -> dict[str, Classification]:
+    return {
+        column.name: _classify(
+            name,
+            column,
+            [upstream.get(table, {}).get(other, Classification()) for table, other in places],
+            declassified.get((name, column.name)),
+        )
+        for column in project.tables[name].as_read.columns
+        for places in [_sources(project, name, column.name, flows)]
+    }
+
+
+def _sources(project: Project, name: str, column: str, flows: Sequence[Flow]) -> Iterable[Place]:
+    if known := [flow.columns[column] for flow in flows if column in flow.columns]:
+        return {place for places in known for place in places}
+    # Until it is built, only its name can tell where a column comes from.
+    product = project.products.get(name)
+    read = (*product.feeds, *product.upstream) if product else ()
+    return [(t, other) for t in read for other in project.tables[t].column_names if other.casefold() == column.casefold()]
+
+
+def _classify(
+    table: str, column: Column, sources: Sequence[Classification], lowered: Declassification | None
+) -> Classification:
+    own, declared = f"{table}.{column.name}", level_of(column.classification)
+    origins: dict[str, Level] = {}
+    for origin, level in (each for source in sources for each in source.origins.items()):
+        if not (lowered and lowered.covers(origin, level)):
+            origins[origin] = highest((level, origins.get(origin, level)))
+    if stated := list(filter(None, (declared, lowered and lowered.level))):
+        origins[own] = highest(stated)
+    # A column that says nothing is internal by default, and a default does not overrule a contract further down.
+    return Classification(highest(origins.values() if stated else (each.level for each in sources)), origins, lowered)

@@ -1,0 +1,106 @@
+"""What is classified, as the ledger stands: the contracts' word, lineage, declassifications and the scan."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sqlalchemy import Connection, select
+
+from tidegate.ledger import releases
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Version
+from tidegate.ledger.releases import Shelves
+from tidegate.ledger.rows import records
+from tidegate.ledger.schema import policy
+from tidegate.lineage import steps
+from tidegate.policy import flows
+from tidegate.policy.carrying import Classification, Classified, Declassification, carry, columns_of
+from tidegate.policy.flows import Flow, Place
+from tidegate.project.classes import Level, highest
+from tidegate.project.project import Project
+
+# By column, then by kind of personal data: how many rows hold it.
+Found = dict[str, dict[str, int]]
+
+
+@dataclass(frozen=True)
+class Classes:
+    project: Project
+    flows: Mapping[str, Sequence[Flow]]
+    declassified: Mapping[Place, Declassification]
+    # By product, what the scan found in its files.
+    found: Mapping[str, Sequence[Found]]
+
+    @cached_property
+    def marked(self) -> Classified:
+        """Without the scan's word."""
+        return carry(self.project, self.flows, self.declassified)
+
+    @cached_property
+    def tables(self) -> Classified:
+        return {name: self._scanned(name, own, self.found.get(name, ())) for name, own in self.marked.items()}
+
+    def of_build(self, product: str, built: Sequence[Flow], found: Sequence[Found]) -> dict[str, Classification]:
+        """Classify one version by itself, whatever the product's other partitions hold."""
+        return self._scanned(product, columns_of(self.project, product, built, self.declassified, self.marked), found)
+
+    def unmarked(self, table: str, found: Found, own: Mapping[str, Classification] | None = None) -> Found:
+        """Leave out what was found in columns that are marked for it."""
+        own = own or self.marked[table]
+        return {
+            column: kinds for column, kinds in found.items() if column in own and not own[column].level.is_personal
+        }
+
+    def _scanned(
+        self, table: str, own: dict[str, Classification], found: Sequence[Found]
+    ) -> dict[str, Classification]:
+        raised = dict(own)
+        for column, kinds in (pair for each in found for pair in self.unmarked(table, each, own).items()):
+            exposed = tuple(sorted({*raised[column].exposed, *kinds}))
+            raised[column] = replace(own[column], level=highest((own[column].level, Level.PII)), exposed=exposed)
+        return raised
+
+
+def classes_of(context: Context) -> Classes:
+    """Classify what is published, and what each product's latest build would publish."""
+    with context.ledger.read() as tx:
+        return current_classes(tx, context.project)
+
+
+def current_classes(tx: Connection, project: Project) -> Classes:
+    latest = {product: key for product, (_, key) in steps.latest_keys(tx).items()}
+    return read_classes(tx, project, versions_on(releases.published(tx)), latest)
+
+
+def versions_on(shelves: Shelves) -> list[Version]:
+    # The basis is the latest code to give the same rows, so its lineage is what they stand on now.
+    return [replace(entry.version, id=entry.basis.id) for shelf in shelves.values() for entry in shelf.values()]
+
+
+def read_classes(
+    tx: Connection, project: Project, versions: Iterable[Version], also: Mapping[str, str] | None = None
+) -> Classes:
+    """Classify these versions, and `also` one stored build of some products."""
+    versions = list(versions)
+    keys = steps.keys_of(tx, [version.id for version in versions])
+    builds = {(version.product, keys[version.id]) for version in versions if version.id in keys}
+    builds.update((also or {}).items())
+    known, scanned = flows.read(tx, {key for _, key in builds}), findings(tx)
+    by_product: dict[str, list[Flow]] = {}
+    for product, key in sorted(builds):
+        by_product.setdefault(product, []).extend([known[key]] if key in known else [])
+    found: dict[str, list[Found]] = {}
+    for version in versions:
+        if (file := version.adjusted or version.rows) in scanned:
+            found.setdefault(version.product, []).append(scanned[file])
+    return Classes(project, by_product, {(each.product, each.column): each for each in standing(tx)}, found)
+
+
+def standing(tx: Connection) -> list[Declassification]:
+    table = policy.declassifications
+    return records(Declassification, tx, select(table).where(table.c.revoked_at.is_(None)).order_by(table.c.id))
+
+
+def findings(tx: Connection) -> dict[str, Found]:
+    """Return, by stored file, what the scan found. Clean files are left out."""
+    return {row.file: row.found for row in tx.execute(select(policy.scans).where(~policy.scans.c.clean))}

@@ -1,0 +1,75 @@
+"""Which columns of feeds and products end up in a product's columns."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import Connection, select
+
+from tidegate.ledger.context import Context
+from tidegate.ledger.rows import add_all, in_chunks
+from tidegate.ledger.schema import lineage, policy
+from tidegate.lineage import steps
+from tidegate.lineage.steps import Build, Kind
+
+# A table and one of its columns.
+Place = tuple[str, str]
+# A column that only joins, filters, groups or sorts rows leaves none of its values in them.
+_CARRYING = (*Kind.direct(), Kind.CONDITIONAL)
+
+
+@dataclass(frozen=True)
+class Flow:
+    columns: dict[str, list[Place]]
+    # The same for the columns of the models on the way, by folded name. A dbt test's failing rows come from those.
+    between: dict[str, list[Place]] = field(default_factory=dict)
+    # All that bears on the product, be it only on which rows it has.
+    used: list[Place] = field(default_factory=list)
+
+
+def flow_of(build: Build) -> Flow:
+    carried: dict[Place, set[Place]] = {}
+    used: dict[Place, set[Place]] = {}
+    for step in build.steps:
+        for column, _ in step.columns:
+            uses = step.uses_of(column)
+            carried[step.name, column] = _behind(carried, (use[:2] for use in uses if use.kind in _CARRYING))
+            used[step.name, column] = _behind(used, (use[:2] for use in uses))
+    product = build.steps[-1]
+    between: dict[str, set[Place]] = {}
+    for (_, column), places in carried.items():
+        between.setdefault(column.casefold(), set()).update(places)
+    return Flow(
+        {column: sorted(carried[product.name, column]) for column, _ in product.columns},
+        {name: sorted(places) for name, places in between.items()},
+        sorted(_behind(used, ((product.name, column) for column, _ in product.columns))),
+    )
+
+
+def _behind(known: dict[Place, set[Place]], places: Iterable[Place]) -> set[Place]:
+    return {source for place in places for source in known.get(place, {place})}
+
+
+def record_new(context: Context) -> None:
+    """Work out the flow of each build that has none yet."""
+    recorded = select(policy.flows.c.steps)
+    lacking = select(lineage.builds.c.steps).where(lineage.builds.c.steps.not_in(recorded)).distinct()
+    with context.ledger.read() as tx:
+        keys = list[str](tx.scalars(lacking))
+    if made := {key: asdict(flow_of(steps.read(context.store, key))) for key in keys}:
+        with context.ledger.write() as tx:
+            add_all(tx, policy.flows, [{"steps": key, "flow": made[key]} for key in tx.scalars(lacking) if key in made])
+
+
+def read(tx: Connection, keys: Collection[str]) -> dict[str, Flow]:
+    def places(listed: Iterable[list[str]]) -> list[Place]:
+        return [(table, column) for table, column in listed]
+
+    return {
+        key: Flow(
+            {name: places(listed) for name, listed in flow["columns"].items()},
+            {name: places(listed) for name, listed in flow["between"].items()},
+            places(flow["used"]),
+        )
+        for chunk in in_chunks(sorted(keys))
+        for key, flow in tx.execute(select(policy.flows).where(policy.flows.c.steps.in_(chunk)))
+    }
