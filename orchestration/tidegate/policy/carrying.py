@@ -79,7 +79,9 @@ def _sources(project: Project, name: str, column: str, flows: Sequence[Flow]) ->
     # Until it is built, only its name can tell where a column comes from.
     product = project.products.get(name)
     read = (*product.feeds, *product.upstream) if product else ()
-    return [(t, other) for t in read for other in project.tables[t].column_names if other.casefold() == column.casefold()]
+    return [
+        (t, other) for t in read for other in project.tables[t].column_names if other.casefold() == column.casefold()
+    ]
 
 
 def _classify(
@@ -90,7 +92,7 @@ def _classify(
     for origin, level in (each for source in sources for each in source.origins.items()):
         if not (lowered and lowered.covers(origin, level)):
             origins[origin] = highest((level, origins.get(origin, level)))
-    if stated := list(filter(None, (declared, lowered and lowered.level))):
+    if stated := [level for level in (declared, lowered.level if lowered else None) if level]:
         origins[own] = highest(stated)
     # A column that says nothing is internal by default, and a default does not overrule a contract further down.
     return Classification(highest(origins.values() if stated else (each.level for each in sources)), origins, lowered)

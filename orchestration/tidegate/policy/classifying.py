@@ -47,13 +47,9 @@ class Classes:
     def unmarked(self, table: str, found: Found, own: Mapping[str, Classification] | None = None) -> Found:
         """Leave out what was found in columns that are marked for it."""
         own = own or self.marked[table]
-        return {
-            column: kinds for column, kinds in found.items() if column in own and not own[column].level.is_personal
-        }
+        return {column: kinds for column, kinds in found.items() if column in own and not own[column].level.is_personal}
 
-    def _scanned(
-        self, table: str, own: dict[str, Classification], found: Sequence[Found]
-    ) -> dict[str, Classification]:
+    def _scanned(self, table: str, own: dict[str, Classification], found: Sequence[Found]) -> dict[str, Classification]:
         raised = dict(own)
         for column, kinds in (pair for each in found for pair in self.unmarked(table, each, own).items()):
             exposed = tuple(sorted({*raised[column].exposed, *kinds}))

@@ -57,7 +57,8 @@ def record_new(context: Context) -> None:
         keys = list[str](tx.scalars(lacking))
     if made := {key: asdict(flow_of(steps.read(context.store, key))) for key in keys}:
         with context.ledger.write() as tx:
-            add_all(tx, policy.flows, [{"steps": key, "flow": made[key]} for key in tx.scalars(lacking) if key in made])
+            new = made.keys() & set[str](tx.scalars(lacking))
+            add_all(tx, policy.flows, [{"steps": key, "flow": made[key]} for key in new])
 
 
 def read(tx: Connection, keys: Collection[str]) -> dict[str, Flow]:
@@ -65,11 +66,11 @@ def read(tx: Connection, keys: Collection[str]) -> dict[str, Flow]:
         return [(table, column) for table, column in listed]
 
     return {
-        key: Flow(
-            {name: places(listed) for name, listed in flow["columns"].items()},
-            {name: places(listed) for name, listed in flow["between"].items()},
-            places(flow["used"]),
+        row.steps: Flow(
+            {name: places(listed) for name, listed in row.flow["columns"].items()},
+            {name: places(listed) for name, listed in row.flow["between"].items()},
+            places(row.flow["used"]),
         )
         for chunk in in_chunks(sorted(keys))
-        for key, flow in tx.execute(select(policy.flows).where(policy.flows.c.steps.in_(chunk)))
+        for row in tx.execute(select(policy.flows).where(policy.flows.c.steps.in_(chunk)))
     }

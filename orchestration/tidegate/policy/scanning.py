@@ -59,9 +59,8 @@ def _unscanned(tx: Connection, candidates: Iterable[Version]) -> dict[str, str]:
 
 
 def _scanned(tx: Connection, files: Sequence[str]) -> set[str]:
-    return {
-        file for chunk in in_chunks(files) for file in tx.scalars(select(scans.c.file).where(scans.c.file.in_(chunk)))
-    }
+    known = select(scans.c.file)
+    return {row.file for chunk in in_chunks(files) for row in tx.execute(known.where(scans.c.file.in_(chunk)))}
 
 
 def _scan_each(space: "Scratch", files: Mapping[str, Path]) -> dict[str, Found]:

@@ -47,9 +47,7 @@ class View:
         return f"(select {values} from (from {rows} where {self.condition}))"
 
 
-def view_for(
-    access: AccessSettings, name: str, table: Table, classes: Mapping[str, Classification]
-) -> View | None:
+def view_for(access: AccessSettings, name: str, table: Table, classes: Mapping[str, Classification]) -> View | None:
     """Return None if the role may not read the table."""
     role, table = access.role(name), table.as_read
     if (grant := role.grant(table.name)) is None:

@@ -250,6 +250,33 @@ def upgrade() -> None:
     )
     op.create_index("ix_outbox_done_at", "outbox", ["done_at"], unique=False)
     op.create_table(
+        "policy_declassifications",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("column", sa.Text(), nullable=False),
+        sa.Column("level", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("origins", sa.JSON(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("revoked_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_policy_declassifications"),
+    )
+    op.create_table(
+        "policy_flows",
+        sa.Column("steps", sa.Text(), nullable=False),
+        sa.Column("flow", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("steps", name="pk_policy_flows"),
+    )
+    op.create_table(
+        "policy_scans",
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("found", sa.JSON(), nullable=False),
+        sa.Column("clean", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("file", name="pk_policy_scans"),
+    )
+    op.create_index("ix_policy_scans_clean", "policy_scans", ["clean"], unique=False)
+    op.create_table(
         "projects",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
