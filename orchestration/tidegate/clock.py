@@ -44,3 +44,8 @@ def fixed_at(moment: datetime) -> Iterator[None]:
 def machine_seconds() -> float:
     """Return the machine's own time, never simulated: for waits, and to compare with a file's timestamps."""
     return time.time()
+
+
+def cpu_seconds() -> float:
+    """Return the processor time that this process's threads have used."""
+    return time.process_time()

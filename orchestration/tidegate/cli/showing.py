@@ -1,7 +1,107 @@
-"""The site and metrics."""
+"""`scores`, `metrics` and `site`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tidegate.cli.commands import Folder, opened, register
+from tidegate.cli.output import Output, table
+from tidegate.errors import TidegateError
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+
+def scores(
+    name: Annotated[str | None, typer.Argument(metavar="[TABLE]", help="Only this table, with its trend.")] = None,
+    project: Folder = None,
+) -> Output:
+    """Score each table's quality from 0 to 100, in six dimensions and as one composite.
+
+    Example: tidegate scores daily_sales
+    """
+    from tidegate.ledger.state import read_state
+    from tidegate.project.site_settings import Dimension
+    from tidegate.site.scores import shown
+    from tidegate.site.standing import read_standings
+
+    context = opened(project)
+    with context.ledger.read() as tx:
+        standings = read_standings(tx, context, read_state(tx), [name] if name else context.project.tables)
+    found = {each: standing.quality for each, standing in standings.items()}
+
+    def lines() -> Iterator[str]:
+        yield from table(
+            ("table", "composite", "change", *Dimension),
+            (
+                (
+                    each,
+                    shown(quality.score.composite),
+                    None if quality.change is None else f"{quality.change:+.1f}",
+                    *map(shown, quality.score.dimensions.values()),
+                )
+                for each, quality in found.items()
+            ),
+        )
+        if name and found[name].trend:
+            yield ""
+            yield from table(("partition", "composite"), ((k, shown(v)) for k, v in found[name].trend.items()))
+
+    value = [{"table": each, **asdict(q.score), "change": q.change, "trend": q.trend} for each, q in found.items()]
+    return Output(value, lines())
+
+
+def metrics(
+    to: Annotated[Path | None, typer.Option(metavar="FILE", help="Write them there, for a textfile collector.")] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Answer scrapes until stopped with Ctrl-C.")] = False,
+    host: Annotated[str, typer.Option(help="With --serve. There is no login.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --serve. 0 picks a free one.")] = 9464,
+    project: Folder = None,
+) -> Output:
+    """Give metrics in Prometheus format: printed, in a file, or over HTTP.
+
+    Example: tidegate metrics --serve --port 9464
+    """
+    from prometheus_client import generate_latest, write_to_textfile
+
+    from tidegate.site.metrics import registry_of
+
+    if to and serve:
+        raise TidegateError("Metrics go either to a file or over HTTP. Drop --to or --serve.")
+    registry = registry_of(opened(project).home)
+    if serve:
+        return _serve(registry, host, port)
+    if to:
+        if to.is_dir() or not to.parent.is_dir():
+            raise TidegateError(f"{to} cannot be written. Name a file in a folder that exists.")
+        write_to_textfile(str(to), registry)
+        return Output({"file": to}, [f"Wrote {to}."])
+    snapshot = list(registry.collect())
+    samples = [{"name": s.name, "labels": s.labels, "value": s.value} for family in snapshot for s in family.samples]
+    text = generate_latest(SimpleNamespace(collect=lambda: snapshot)).decode()
+    return Output(samples, text.removesuffix("\n").split("\n"))
+
+
+def _serve(registry: "CollectorRegistry", host: str, port: int) -> Output:
+    from prometheus_client import start_http_server
+
+    try:
+        server, thread = start_http_server(port, host, registry)
+    except OSError as error:
+        raise TidegateError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+    url = f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/metrics"
+    with server, suppress(KeyboardInterrupt):
+        print(f"Serving metrics at {url}", file=sys.stderr, flush=True)
+        thread.join()
+    return Output({"url": url}, ["Stopped."])
+
 
 def add_to(app: typer.Typer) -> None:
-    pass
+    for command in (scores, metrics):
+        register(app, command, "Learning")

@@ -1,8 +1,10 @@
 """Takes in every new file, and judges again each quarantined batch that has a new chance."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from tidegate import prose
 from tidegate.intake.extracts import extract_due
@@ -11,7 +13,11 @@ from tidegate.intake.standing import read_standing
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState
+from tidegate.ledger.stages import Stage, Status, measured
 from tidegate.project.partitions import KeyRange
+
+if TYPE_CHECKING:
+    from tidegate.rules.judge import Judge
 
 
 @dataclass
@@ -37,7 +43,12 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
 def take_in(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Intake:
     arrivals = find_new(context, wanted, settle_seconds)
     with TemporaryDirectory(prefix="tidegate-") as folder:
-        extract_due(context, wanted, Path(folder), arrivals)
+        for feed in (name for name in wanted if context.project.tables[name].is_extracted):
+            with measured(context, Stage.EXTRACT, [feed]) as tally:
+                files, errors = len(arrivals.files), len(arrivals.errors)
+                extract_due(context, {feed: wanted[feed]}, Path(folder), arrivals)
+                tally.status = Status.FAILED if len(arrivals.errors) > errors else Status.OK
+                tally.idle = tally.status is Status.OK and len(arrivals.files) == files
         return _judge_until_settled(context, wanted, arrivals)
 
 
@@ -55,26 +66,38 @@ def _judge_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals
 
 def _judge_all(context: Context, work: list[LandedFile | Batch], intake: Intake) -> None:
     from tidegate.engine.database import scratch
-    from tidegate.intake.judging import StillBeingWritten, judge_again, take_in_file
     from tidegate.rules.judge import Judge
 
     feeds = list(context.project.feeds)
     work.sort(key=lambda item: (feeds.index(item.feed), item.partition, item.name))
     with scratch(context.home.settings.memory_limit) as space:
         judge = Judge(space, context.store)
-        for position, item in enumerate(work, 1):
-            context.progress(f"Checking {prose.subject(item.feed, item.partition)} ({position} of {len(work)})")
-            if isinstance(item, Batch):
-                batch = judge_again(context, judge, item)
-                if batch and batch.state is BatchState.ACCEPTED:
-                    intake.taken[batch.id] = batch
-                continue
-            try:
-                if batch := take_in_file(context, judge, item):
-                    intake.taken[batch.id] = batch
-            except StillBeingWritten:
-                intake.notes.append(f"{context.home.shown(item.path)} changed while it was read, and was left.")
-            except OSError as error:
-                if error.filename != str(item.path) or error.filename2:
-                    raise
-                intake.errors.append(cannot_open(context, item, error))
+        for feed, items in groupby(enumerate(work, 1), key=lambda numbered: numbered[1].feed):
+            with measured(context, Stage.INTAKE, [feed]) as tally:
+                errors, judged = len(intake.errors), []
+                for position, item in items:
+                    context.progress(f"Checking {prose.subject(feed, item.partition)} ({position} of {len(work)})")
+                    judged.append(_judge_one(context, judge, item, intake))
+                tally.records = sum(batch.row_count or 0 for batch in judged if batch)
+                if len(intake.errors) > errors:
+                    tally.status = Status.FAILED
+                elif any(batch and batch.state is BatchState.QUARANTINED for batch in judged):
+                    tally.status = Status.REFUSED
+
+
+def _judge_one(context: Context, judge: "Judge", item: LandedFile | Batch, intake: Intake) -> Batch | None:
+    from tidegate.intake.judging import StillBeingWritten, judge_again, take_in_file
+
+    batch = None
+    try:
+        batch = judge_again(context, judge, item) if isinstance(item, Batch) else take_in_file(context, judge, item)
+    except StillBeingWritten:
+        assert isinstance(item, LandedFile)
+        intake.notes.append(f"{context.home.shown(item.path)} changed while it was read, and was left.")
+    except OSError as error:
+        if isinstance(item, Batch) or error.filename != str(item.path) or error.filename2:
+            raise
+        intake.errors.append(cannot_open(context, item, error))
+    if batch and (isinstance(item, LandedFile) or batch.state is BatchState.ACCEPTED):
+        intake.taken[batch.id] = batch
+    return batch

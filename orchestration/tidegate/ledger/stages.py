@@ -18,6 +18,7 @@ from tidegate.project.settings import Home
 
 
 class Stage(StrEnum):
+    EXTRACT = "extract"
     INTAKE = "intake"
     BUILD = "build"
     GATE = "gate"

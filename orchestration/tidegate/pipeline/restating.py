@@ -96,5 +96,5 @@ def publish(context: Context, product: str | None = None, incident: int | None =
         restating.check_still_wanted(tx, plan, scope)
         reason = reason.strip() or restating.reason_of(tx, chosen)
     measures = Measures.of(difference for each in chosen for difference in each.differences)
-    decision = releasing.release(context, plan, scope, reason, measures=measures)
-    return runs.finish(context, Report(Request(scope, reason=reason), decision))
+    request = Request(scope, reason=reason)
+    return runs.finish(context, Report(request, runs.ask_for_release(context, plan, request, measures=measures)))

@@ -13,10 +13,12 @@ from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Miss
 from tidegate.ledger.restatements import Restatement, RestatementState
-from tidegate.ledger.state import read_state
+from tidegate.ledger.stages import Stage, Status, measured
+from tidegate.ledger.state import State, read_state
 from tidegate.pipeline.aftermath import follow_up
 from tidegate.pipeline.requests import Request, wanted_keys
 from tidegate.publishing import releasing, restating
+from tidegate.publishing.measuring import Measures
 from tidegate.publishing.planning import Plan, make_plan
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.survey import survey
@@ -89,19 +91,42 @@ def carry_out(context: Context, request: Request) -> Report:
     with context.ledger.read() as tx:
         state = read_state(tx)
         plan = make_plan(tx, project, state, scope)
-    if plan.builds and scope.is_pinned:
-        from tidegate.publishing.pinning import build_pinned
-
-        build_pinned(context, state, plan, scope)
-    elif plan.builds:
-        from tidegate.publishing.building import Builder
-
-        Builder(context, state, plan).build_all()
-    decision = releasing.release(context, plan, scope, request.reason, publish=request.publish)
+    if built := bool(plan.builds):
+        _build(context, state, plan, request)
+    decision = ask_for_release(context, plan, request, built=built)
     with context.ledger.read() as tx:
         taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
     return finish(context, Report(request, decision, taken, quarantined, notes=intake.notes, errors=intake.errors))
+
+
+def _build(context: Context, state: State, plan: Plan, request: Request) -> None:
+    slots = plan.slots
+    with measured(context, Stage.BUILD, plan.builds) as tally:
+        if request.scope.is_pinned:
+            from tidegate.publishing.pinning import build_pinned
+
+            build_pinned(context, state, plan, request.scope)
+        else:
+            from tidegate.publishing.building import Builder
+
+            Builder(context, state, plan).build_all()
+        made = [plan.candidates[slot] for slot in slots if slot in plan.candidates]
+        tally.records = sum(version.row_count for version in made)
+        tally.status = Status.OK if all(version.rows for version in made) else Status.FAILED
+
+
+def ask_for_release(
+    context: Context, plan: Plan, request: Request, *, built: bool = False, measures: Measures | None = None
+) -> Decision:
+    with measured(context, Stage.GATE, (product for product, _ in (*plan.candidates, *plan.waiting))) as tally:
+        decision = releasing.release(
+            context, plan, request.scope, request.reason, publish=request.publish, measures=measures
+        )
+        tally.records = sum(version.row_count for version in decision.passing)
+        tally.status = Status.REFUSED if any(each.objections for each in decision.verdicts.values()) else Status.OK
+        tally.idle = not (built or decision.passing)
+    return decision
 
 
 def finish(context: Context, report: Report) -> Report:

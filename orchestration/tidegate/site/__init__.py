@@ -1,0 +1,1 @@
+"""What people who never open Dagster are shown: quality scores, metrics, and the static site."""

@@ -1,0 +1,136 @@
+"""The ledger as Prometheus metrics. They are read afresh for each scrape, so any machine that reaches it can serve them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+from sqlalchemy import Connection, case, func, select
+
+from tidegate.alerts.records import open_alerts
+from tidegate.ledger import incidents, outbox, releases, schema
+from tidegate.ledger.context import Context, open_context
+from tidegate.ledger.records import Label, Outcome
+from tidegate.ledger.schema.stages import stages
+from tidegate.ledger.stages import Stage, Status, pipeline_name
+from tidegate.ledger.state import State, read_state
+from tidegate.project.routes import Level
+from tidegate.project.rules import Severity
+from tidegate.project.settings import Home
+from tidegate.site.costs import read_costs
+from tidegate.site.standing import read_standings
+
+_BUCKETS = (0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
+# The values of its labels, and then its own. One without a value is unmeasured, and left out.
+Sample = Sequence[object]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    tx: Connection
+    context: Context
+    state: State
+
+    def gauge(self, name: str, meaning: str, labels: str, samples: Iterable[Sample]) -> Metric:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        family = kind(f"tidegate_{name}", meaning, labels=["pipeline", *labels.split()])
+        for *values, number in samples:
+            if number is not None:
+                family.add_metric([pipeline_name(self.context.home), *map(str, values)], float(number))  # type: ignore[arg-type]
+        return family
+
+    # The name's ending makes it one.
+    counter = gauge
+
+    def tables(self) -> Iterator[Metric]:
+        tables = read_standings(self.tx, self.context, self.state, self.context.project.tables).items()
+        yield self.gauge("rows", "Rows that are published or accepted.", "table", ((n, t.rows or 0) for n, t in tables))
+        newest = ((name, each.judged[-1].rows) for name, each in tables if each.judged)
+        yield self.gauge("newest_partition_rows", "Rows in the newest partition.", "table", newest)
+        ages = ((name, each.record.age.total_seconds()) for name, each in tables)
+        yield self.gauge("data_age_seconds", "How old the newest data is.", "table", ages)
+        repeats = ((name, *share) for name, each in tables for share in each.duplicate_shares.items())
+        yield self.gauge("duplicate_ratio", "Share of the newest partition that repeats a key.", "table rule", repeats)
+        composites = ((name, each.quality.score.composite) for name, each in tables)
+        yield self.gauge("quality_score", "The composite score, from 0 to 100.", "table", composites)
+        parts = ((name, *part) for name, each in tables for part in each.quality.score.dimensions.items())
+        yield self.gauge("dimension_score", "One dimension's score, from 0 to 100.", "table dimension", parts)
+        missed = ((name, len(each.misses)) for name, each in tables)
+        yield self.gauge("missed_service_levels", "Service levels that are being missed.", "table", missed)
+
+    def troubles(self) -> Iterator[Metric]:
+        tx, state, project = self.tx, self.state, self.context.project
+        yield self.gauge("release", "The latest release's number.", "", [(releases.latest_number(tx),)])
+        labels = Counter((name, entry.label) for name, shelf in state.published.items() for entry in shelf.values())
+        labels.update((name, Label.WITHDRAWN) for name, _ in state.withdrawn)
+        partitions = ((name, label, labels[name, label]) for name in project.products for label in Label)
+        yield self.gauge("partitions", "Partitions under each label.", "table label", partitions)
+        waiting = ((name, len(state.quarantined.get(name, ()))) for name in project.feeds)
+        yield self.gauge("quarantined_batches", "Batches in unresolved quarantine.", "table", waiting)
+        yield self.gauge("holds", "Holds that stand.", "", [(len(state.holds),)])
+        levels = Counter(alert.level for alert in open_alerts(tx))
+        yield self.gauge("open_alerts", "Unresolved alerts.", "level", ((level, levels[level]) for level in Level))
+        severities = Counter(incident.severity for incident in incidents.still_open(tx))
+        by_severity = ((f"SEV{number}", severities[number]) for number in range(1, 5))
+        yield self.gauge("open_incidents", "Open incidents.", "severity", by_severity)
+        yield self.counter("rule_failures_total", "Rules that failed or crashed.", "table severity", self._failures())
+        queues = {topic: outbox.pending(tx, topic) for topic in outbox.Topic}
+        yield self.gauge("outbox_depth", "Messages that wait.", "topic", ((t, len(q)) for t, q in queues.items()))
+        waits = ((t, (state.now - q[0].queued_at).total_seconds() if q else 0) for t, q in queues.items())
+        yield self.gauge("outbox_age_seconds", "How long the oldest message has waited.", "topic", waits)
+
+    def _failures(self) -> Iterable[Sample]:
+        results, name = schema.results.c, func.coalesce(schema.batches.c.feed, schema.versions.c.product)
+        joined = schema.results.join(schema.audits).outerjoin(schema.batches).outerjoin(schema.versions)
+        failed = select(name, results.severity, func.count()).select_from(joined)
+        failed = failed.where(results.outcome.in_([Outcome.FAILED, Outcome.ERRORED])).group_by(name, results.severity)
+        found = {(table, severity): number for table, severity, number in self.tx.execute(failed)}
+        # A counter that first appears at 1 shows no increase.
+        return ((t, s, found.get((t, s), 0)) for t in self.context.project.tables for s in Severity)
+
+    def stages(self) -> Iterator[Metric]:
+        tx, own = self.tx, stages.c
+        counted = tx.execute(select(own.stage, own.status, func.count()).group_by(own.stage, own.status))
+        runs = {(stage, status): number for stage, status, number in counted}
+        ended = ((stage, status, runs.get((stage, status), 0)) for stage in Stage for status in Status)
+        yield self.counter("stage_runs_total", "Stages that ended, by how.", "stage status", ended)
+        within = [func.sum(case((own.seconds <= bound, 1), else_=0)) for bound in _BUCKETS]
+        sums = [func.sum(column) for column in (own.records, own.cpu_seconds, own.seconds)]
+        rows = tx.execute(select(own.stage, *sums, *within, func.count()).group_by(own.stage).order_by(own.stage)).all()
+        yield self.counter("stage_records_total", "Rows that went through.", "stage", (row[:2] for row in rows))
+        yield self.counter("stage_cpu_seconds_total", "Processor time.", "stage", ((row[0], row[2]) for row in rows))
+        took = HistogramMetricFamily("tidegate_stage_duration_seconds", "Wall time.", labels=["pipeline", "stage"])
+        for stage, _, _, seconds, *counts in rows:
+            buckets = list(zip([*map(floatToGoString, _BUCKETS), "+Inf"], counts, strict=True))
+            took.add_metric([pipeline_name(self.context.home), stage], buckets, seconds)
+        yield took
+        last = own.id.in_(select(func.max(own.id)).group_by(own.stage).correlate(None))
+        peaks = tx.execute(select(own.stage, own.peak_memory).where(last))
+        yield self.gauge("stage_peak_memory_bytes", "The process's peak when the stage last ended.", "stage", peaks)
+
+    def costs(self) -> Iterator[Metric]:
+        costs, tables = read_costs(self.tx, self.context, self.state.now), self.context.project.tables
+        stored = ((name, costs.now.stored.get(name, 0)) for name in tables)
+        yield self.gauge("stored_bytes", "Original bytes and stored rows, of every version.", "table", stored)
+        changes = ((f.name.lower(), f.change_percent and f.change_percent / 100) for f in costs.figures(tables))
+        yield self.gauge("cost_change_ratio", "The change against the period before.", "of", changes)
+
+
+@dataclass(eq=False)
+class _Ledger(Collector):
+    home: Home
+
+    def collect(self) -> list[Metric]:
+        context = open_context(self.home)
+        with context.ledger.read() as tx:
+            reading = _Reading(tx, context, read_state(tx))
+            return [*reading.tables(), *reading.troubles(), *reading.stages(), *reading.costs()]
+
+
+def registry_of(home: Home) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_Ledger(home))
+    return registry

@@ -1,0 +1,71 @@
+"""Where every table stands, read from the ledger at one instant. Scores, metrics and pages all start here."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Miss, Outcome
+from tidegate.ledger.state import State
+from tidegate.project.rules import Unique
+from tidegate.project.tables import Table
+from tidegate.rules.surroundings import current_batches
+from tidegate.service.measuring import Record, find_misses, measure
+from tidegate.service.watching import read_history
+from tidegate.site import dimensions, scores
+from tidegate.site.judgements import Judged, read_judged
+from tidegate.site.scores import Quality
+
+_PARTITIONS_READ = 90
+
+
+@dataclass(frozen=True)
+class Standing:
+    table: Table
+    is_product: bool
+    # Published or accepted. None before there is anything.
+    rows: int | None
+    judged: list[Judged]
+    record: Record
+    misses: list[Miss]
+    quality: Quality
+
+    @property
+    def duplicate_shares(self) -> dict[str, float]:
+        """By rule of uniqueness, the share of the newest partition's rows that repeat a key."""
+        unique = {rule.id for rule in self.table.rules if isinstance(rule.test, Unique)}
+        shares: dict[str, float] = {}
+        for newest in self.judged[-1:]:
+            for result in newest.results:
+                if result.rule in unique and result.outcome in (Outcome.PASSED, Outcome.FAILED) and result.actual:
+                    # Within its threshold a rule has no failed rows, but it has still counted.
+                    counted = float(result.actual.removesuffix("%"))
+                    repeats = counted / 100 * newest.rows if result.actual.endswith("%") else counted
+                    share = (result.failed_rows or repeats) / (newest.rows or 1)
+                    shares[result.rule] = min(shares.get(result.rule, 0) + share, 1)
+        return shares
+
+
+def read_standings(tx: Connection, context: Context, state: State, names: Collection[str]) -> dict[str, Standing]:
+    return {name: _read_standing(tx, context, state, name) for name in names}
+
+
+def _read_standing(tx: Connection, context: Context, state: State, name: str) -> Standing:
+    project, settings = context.project, context.home.settings.site.scores
+    table, history = project.table(name), read_history(tx, context, name)
+    record = measure(project, state, name, history)
+    judged = read_judged(tx, project, name, max(_PARTITIONS_READ, 2 * settings.window))
+    newest = max([*(each.key for each in judged), *record.overdue], default=None)
+    marks = [
+        *scores.rule_marks(judged, dimensions.of_table(project, name)),
+        *scores.time_marks(project.calendar, record, history, newest),
+    ]
+    # Without partitions, only the latest load is still there.
+    quality = scores.quality(marks, settings if table.grain else settings.model_copy(update={"window": 1}))
+    if name in project.products:
+        counts = [entry.version.row_count for entry in state.published.get(name, {}).values()]
+    else:
+        counts = [batch.row_count or 0 for batch in current_batches(table, state.accepted.get(name, []))]
+    misses = list(find_misses(project, state, record)) if table.service.promises_anything else []
+    return Standing(table, name in project.products, sum(counts) if counts else None, judged, record, misses, quality)
