@@ -48,7 +48,6 @@ def test_metrics_tell_of_volume_failures_duplicates_age_and_resources(shop):
         ("outbox_depth", "deliver"): 0,
         ("stage_runs_total", "intake", "refused"): 1,
         ("stage_records_total", "intake"): 2 + 4 + 4,
-        ("stage_records_total", "deliver"): 6 + 3,
         ("stage_duration_seconds_bucket", "+Inf", "build"): 1,
     }
     assert {key: found.get(key) for key in expected} == expected

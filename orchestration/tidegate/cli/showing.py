@@ -94,7 +94,9 @@ def _serve(registry: "CollectorRegistry", host: str, port: int) -> Output:
     try:
         server, thread = start_http_server(port, host, registry)
     except OSError as error:
-        raise TidegateError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+        raise TidegateError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host."
+        ) from None
     url = f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/metrics"
     with server, suppress(KeyboardInterrupt):
         print(f"Serving metrics at {url}", file=sys.stderr, flush=True)

@@ -22,7 +22,7 @@ from tidegate.delivery.rows import rows_for
 from tidegate.delivery.targets import Due, Target, delivered_to, is_behind, read_due, targets_of
 from tidegate.engine.database import Scratch, cause, scratch
 from tidegate.errors import TidegateError
-from tidegate.ledger import audit_log, outbox
+from tidegate.ledger import audit_log, outbox, stages
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add
 from tidegate.ledger.schema.copies import deliveries
@@ -139,8 +139,13 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
         context.progress(f"Writing {target.shown}")
         started = clock.now()
         try:
-            with scratch(context.home.settings.memory_limit) as space, _stage(context, space, due) as staged:
-                if _swap(context, due, staged, started, forced, _row_count(context, space, due)):
+            with (
+                stages.measured(context, stages.Stage.DELIVER, target.products) as tally,
+                scratch(context.home.settings.memory_limit) as space,
+                _stage(context, space, due) as staged,
+            ):
+                tally.records = _row_count(context, space, due)
+                if _swap(context, due, staged, started, forced, tally.records):
                     delivered, forced = Delivery(target.name, target.shown, due.edition.release, note=due.note), False
         except _FAILURES as error:
             reason = _reason(target, error)

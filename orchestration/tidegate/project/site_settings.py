@@ -29,7 +29,7 @@ class ScoreSettings(_Section):
         Dimension.CONSISTENCY: 0.2,
     }
     # How many of the latest partitions a score covers.
-    window: int = Field(7, ge=1, le=1000)
+    window: int = Field(default=7, ge=1, le=1000)
 
     @field_validator("weights")
     @classmethod
@@ -40,7 +40,7 @@ class ScoreSettings(_Section):
 
 
 class CostSettings(_Section):
-    days: int = Field(7, ge=1, le=366)
+    days: int = Field(default=7, ge=1, le=366)
     warn_above_percent: Amount = 20
     compute_hour: Amount | None = None
     gb_month: Amount | None = None
@@ -50,16 +50,16 @@ class CostSettings(_Section):
 class LogSettings(_Section):
     # Default: `logs` in the state folder.
     folder: str | None = None
-    keep_days: int = Field(90, ge=1, le=36500)
+    keep_days: int = Field(default=90, ge=1, le=36500)
     # Default: the name of the project's folder.
     pipeline: str | None = None
 
 
 class SiteSettings(_Section):
     title: str = "Tidegate"
-    folder: str = Field("site", min_length=1)
+    folder: str = Field(default="site", min_length=1)
     role: str | None = None
-    sample_rows: int = Field(5, ge=0, le=100)
+    sample_rows: int = Field(default=5, ge=0, le=100)
     glossary: dict[str, str] = {}
     scores: ScoreSettings = ScoreSettings()
     cost: CostSettings = CostSettings()

@@ -1,8 +1,9 @@
-"""The ledger as Prometheus metrics. They are read afresh for each scrape, so any machine that reaches it can serve them."""
+"""The ledger as Prometheus metrics. They are read afresh for each scrape, so they cover every process."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -25,7 +26,7 @@ from tidegate.site.standing import read_standings
 
 _BUCKETS = (0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 # The values of its labels, and then its own. One without a value is unmeasured, and left out.
-Sample = Sequence[object]
+Sample = Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class _Reading:
         family = kind(f"tidegate_{name}", meaning, labels=["pipeline", *labels.split()])
         for *values, number in samples:
             if number is not None:
-                family.add_metric([pipeline_name(self.context.home), *map(str, values)], float(number))  # type: ignore[arg-type]
+                family.add_metric([pipeline_name(self.context.home), *map(str, values)], float(number))
         return family
 
     # The name's ending makes it one.
@@ -99,7 +100,7 @@ class _Reading:
         yield self.counter("stage_runs_total", "Stages that ended, by how.", "stage status", ended)
         within = [func.sum(case((own.seconds <= bound, 1), else_=0)) for bound in _BUCKETS]
         sums = [func.sum(column) for column in (own.records, own.cpu_seconds, own.seconds)]
-        rows = tx.execute(select(own.stage, *sums, *within, func.count()).group_by(own.stage).order_by(own.stage)).all()
+        rows: Sequence[Any] = tx.execute(select(own.stage, *sums, *within, func.count()).group_by(own.stage)).all()
         yield self.counter("stage_records_total", "Rows that went through.", "stage", (row[:2] for row in rows))
         yield self.counter("stage_cpu_seconds_total", "Processor time.", "stage", ((row[0], row[2]) for row in rows))
         took = HistogramMetricFamily("tidegate_stage_duration_seconds", "Wall time.", labels=["pipeline", "stage"])

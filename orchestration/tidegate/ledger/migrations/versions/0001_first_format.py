@@ -315,6 +315,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("subject", "partition", name="pk_skips"),
     )
     op.create_table(
+        "stages",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("tables", sa.JSON(), nullable=False),
+        sa.Column("records", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.Column("cpu_seconds", sa.Float(), nullable=False),
+        sa.Column("peak_memory", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_stages"),
+    )
+    op.create_table(
         "suspicions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("product", sa.Text(), nullable=False),
