@@ -10,9 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.harness import Shop, needs
-from tidegate.project.dbt.shortcuts import take_shortcuts
 
-take_shortcuts()
 os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTOR="on-call", TIDEGATE_TRACEBACK="1")
 gc.set_threshold(100_000)  # As the command does.
 for name in ("DAGSTER_HOME", "TIDEGATE_PROJECT", "TIDEGATE_NOW"):

@@ -1,19 +1,19 @@
 """`dbt build` of chosen nodes, on a scratch database whose sources are views."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from tidegate import clock, sql
 from tidegate.engine.database import Scratch
-from tidegate.errors import TidegateError
-from tidegate.project.dbt.command import invoke
 from tidegate.project.dbt.parsing import ParsedDbt
-from tidegate.project.project import Project, Relation
+from tidegate.project.dbt.session import Session
+from tidegate.project.project import DbtTarget, Product, Project, Relation
+from tidegate.project.types import as_native
 
-_TAG = "tidegate_selected"
 _CHANGES_ROWS = re.compile(r"\b(insert|update|delete|merge|alter|truncate|replace)\b", re.IGNORECASE)
 
 
@@ -48,29 +48,41 @@ class NodeRun:
 
 
 def relation_name(project: Project, relation: Relation) -> str:
-    return sql.name(project.target.database, relation.schema, relation.identifier)
+    return project.target.name_of(relation)
+
+
+def _session(scratch: Scratch, project: Project) -> Session:
+    return Session(scratch.db, scratch.folder, project.target, project.calendar.timezone)
 
 
 def bind(scratch: Scratch, project: Project, relation: Relation, rows: str) -> None:
-    """Make `relation` a view of `rows`, in place of whatever it was."""
-    name = relation_name(project, relation)
-    scratch.run(f"create schema if not exists {sql.name(project.target.database, relation.schema)}")
-    wanted = f"({sql.texts((relation.schema.lower(), relation.identifier.lower()))})"
-    if scratch.rows(f"from duckdb_tables() where (lower(schema_name), lower(table_name)) = {wanted} and not temporary"):
-        scratch.run(f"drop table {name}")
-    scratch.run(f"create or replace view {name} as from {rows}")
+    """Make a feed's or a product's relation a view of `rows`, in place of whatever it was."""
+    table = next(holder.table for holder in project.holders.values() if holder.relation == relation)
+    _session(scratch, project).bind(relation, as_native(table, rows))
+
+
+def restore_history(
+    scratch: Scratch, project: Project, dbt: ParsedDbt, product: Product, previous: Path | None
+) -> None:
+    """Put a history's table where dbt goes on from it: the published rows, or else those from before Tidegate."""
+    if file := previous or dbt.earlier_history(project.nodes[product.node].name):
+        held = scratch.columns(sql.read_parquet([file]))
+        # Only the columns that it had then, so that dbt itself decides what a new one means.
+        table = replace(product.table, columns=tuple(c for c in product.table.columns if c.name in held))
+        typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in table.columns)
+        rows = f"(select * replace ({typed}) from {sql.read_parquet([file])})" if typed else sql.read_parquet([file])
+        _session(scratch, project).bind(product.relation, as_native(table, rows), "table")
 
 
 def run_nodes(
-    scratch: Scratch, project: Project, dbt: ParsedDbt, nodes: Collection[str], on_built: Callable[[str], None]
+    scratch: Scratch,
+    project: Project,
+    dbt: ParsedDbt,
+    nodes: Collection[str],
+    on_built: Callable[[str], None],
+    snapshot_times: Mapping[str, datetime] = {},
 ) -> dict[str, NodeRun]:
     """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
-    manifest = dbt.manifest()
-    # A tag selects exactly; dbt's names and paths also match whatever lies below them.
-    for node in nodes:
-        (manifest.unit_tests[node].config if node in manifest.unit_tests else manifest.nodes[node]).tags.append(_TAG)
-    for feed in project.feeds.values():
-        _read_from_database(manifest.sources[feed.node])
     crashes: list[Exception] = []
     times: dict[tuple[str, str], datetime] = {}
 
@@ -84,15 +96,12 @@ def run_nodes(
             except Exception as error:
                 crashes.append(error)
 
-    scratch.run(f"set global TimeZone = {sql.text(project.calendar.timezone)}")
-    arguments = ["build", "--select", f"tag:{_TAG}", "--indirect-selection", "empty", "--no-write-json"]
-    result = invoke(
-        arguments, dbt.code, scratch.folder, scratch.folder, project.target, manifest=manifest, on_event=on_event
+    products = {product.node for product in project.products.values()}
+    manifest, results = _session(scratch, project).build(
+        dbt, nodes, on_event=on_event, read_afterwards=products, times=snapshot_times
     )
     if crashes:
         raise crashes[0]
-    if result.exception:
-        raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: tidegate validate")
     runs = {
         ran.node.unique_id: NodeRun(
             str(ran.status),
@@ -103,18 +112,16 @@ def run_nodes(
             times.get(("NodeFinished", ran.node.unique_id)),
             position,
         )
-        for position, ran in enumerate(result.result.results)
+        for position, ran in enumerate(results)
     }
-    if hooks := [run.message for node, run in runs.items() if node.startswith("operation.") and run.status == "error"]:
-        raise TidegateError(f"A dbt hook failed: {hooks[0]}\nCorrect it in dbt_project.yml.")
     return {
-        node: replace(runs.get(node, NodeRun("skipped")), model=_model(manifest, node))
+        node: replace(runs.get(node, NodeRun("skipped")), model=_model(manifest, node, project.target))
         for node in nodes
         if node in manifest.unit_tests or not manifest.nodes[node].is_ephemeral_model
     }
 
 
-def _model(manifest: Any, node_id: str) -> Model | None:
+def _model(manifest: Any, node_id: str, target: DbtTarget) -> Model | None:
     node = manifest.nodes.get(node_id)
     if node is None or node.resource_type == "test":
         return None
@@ -124,7 +131,7 @@ def _model(manifest: Any, node_id: str) -> Model | None:
         node.original_file_path,
         node.checksum.checksum,
         "seed" if node.resource_type == "seed" else str(node.language),
-        Relation(node.schema, node.identifier),
+        target.relation(node.database, node.schema, node.identifier),
         _parents(manifest, node),
         # A macro may do anything.
         any(_CHANGES_ROWS.search(hook.sql) or re.search(r"{{[^}]*\(", hook.sql) for hook in node.config.post_hook),
@@ -139,10 +146,3 @@ def _parents(manifest: Any, node: Any) -> dict[str, Relation]:
             inlined = parent.is_ephemeral_model
             found |= _parents(manifest, parent) if inlined else {name: Relation(parent.schema, parent.identifier)}
     return found
-
-
-def _read_from_database(source: Any) -> None:
-    """dbt-duckdb would otherwise read the landed files themselves, quarantined ones included."""
-    for settings in (source.meta, source.source_meta, source.config.meta, source.config._extra):
-        for key in ("external_location", "plugin"):
-            (settings or {}).pop(key, None)

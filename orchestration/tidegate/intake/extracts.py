@@ -11,6 +11,7 @@ from tidegate.ledger import batches
 from tidegate.ledger.allowances import read_allowances
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState
+from tidegate.project.dbt.command import working_in
 from tidegate.project.partitions import WHOLE, Calendar, Grain, KeyRange
 from tidegate.project.tables import Table
 
@@ -74,7 +75,11 @@ def _extract(context: Context, feed: str, partitions: list[str], folder: Path, a
     with context.ledger.read() as tx:
         latest: dict[str, Batch] = batches.latest_by_name(tx, feed)
     newest = max((batch.partition for batch in latest.values()), default="")
-    with scratch(context.home.settings.memory_limit) as space:
+    # A view in the source may read files, by paths that start where dbt is run.
+    with (
+        scratch(context.home.settings.memory_limit) as space,
+        working_in(context.home.path(context.home.settings.dbt_project)),
+    ):
 
         def has_rows(path: Path) -> bool:
             return bool(space.rows(f"from {sql.read_parquet([path])} limit 1"))

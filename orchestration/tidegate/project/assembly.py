@@ -1,50 +1,65 @@
 """Reads a project from its files, reporting every mistake that one pass can find."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from tidegate import digests
-from tidegate.errors import Problem
+from tidegate.errors import Problem, suggest
 from tidegate.project import differences
 from tidegate.project.dbt.exposures import read_copies
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.dbt.matching import match_tables
+from tidegate.project.dbt.limits import cautions, how_rebuilt
+from tidegate.project.dbt.matching import find_owners, keeps_history, match_tables, unsupported
 from tidegate.project.dbt.parsing import ParsedDbt, parse
-from tidegate.project.dbt.profile import read_target
+from tidegate.project.dbt.profile import Profile, read_profile
+from tidegate.project.dbt.selecting import implied_tables, selected
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.linking import read_tables
 from tidegate.project.partitions import Calendar
-from tidegate.project.project import Project
+from tidegate.project.project import Feed, Project
+from tidegate.project.relocating import relocate_copies, relocate_feeds
 from tidegate.project.roles import role_problems
-from tidegate.project.settings import FILE_NAME, Settings
+from tidegate.project.settings import FILE_NAME, Home, Settings
 from tidegate.project.sources import Sources
+from tidegate.project.tables import Table
 
 
-def assemble(settings: Settings, sources: Sources, folder: Path, earlier: ParsedDbt | None) -> tuple[Project, set[str]]:
+def assemble(home: Home, sources: Sources, folder: Path, earlier: ParsedDbt | None) -> tuple[Project, set[str]]:
     """Parse dbt into `folder`, and return the project with the environment variables that shaped it."""
-    problems = Problems()
-    if not sources.contracts:
+    problems, settings = Problems(), home.settings
+    if not sources.contracts and not settings.select:
         problems.append(Problem(FILE_NAME, 1, f"{settings.contracts} holds no contract.", "Add a NAME.odcs.yaml file."))
     tables = read_tables(sources.contracts, problems)
     variables: set[str] = set()
     with problems:
-        target = read_target(sources, variables, problems)
-        parsed, read_by_dbt = parse(sources, target, folder, earlier)
+        profile = read_profile(sources, settings, variables, problems)
+        parsed, read_by_dbt = parse(sources, profile.target, folder, earlier)
         variables |= read_by_dbt
     problems.raise_errors()
-    graph = Graph(parsed.document(), sources)
-    feeds, products = match_tables(tables, graph, target, problems)
+    graph = Graph(parsed.document(), sources, profile.target)
+    relocate_copies(graph.manifest, settings.copies, problems)
+    owners = find_owners(relocate_feeds(tables, settings.landing, problems), graph, problems)
+    problems.extend(_history_problems(graph, settings))
+    problems.raise_errors()
+    owners |= _without_contracts(owners, graph, parsed, settings, problems)
+    history = {node for node in owners if keeps_history(graph, node, settings.history)}
+    feeds, products = match_tables(owners, graph, history, problems)
     environment = {name: os.environ.get(name) for name in variables if not name.startswith("DBT_ENV_SECRET")}
     nodes = {}
     for node in sorted({node for product in products.values() for node in product.nodes}):
         with problems:
-            nodes[node] = graph.describe(node)
+            known = graph.describe(node)
+            how = "" if known.is_test else how_rebuilt(graph.nodes[node], node in history)
+            nodes[node] = replace(known, rebuilt=how)
+    for built in (*(graph.nodes[node] for node in nodes), *graph.of_type("operation")):
+        problems.extend(cautions(graph, built))
     project = Project(
         digest="",
         start=settings.start,
         calendar=Calendar(settings.timezone),
-        target=target,
+        target=profile.target,
         feeds=feeds,
         products={
             name: replace(product, code=digests.of(product.code, environment, settings.timezone))
@@ -54,7 +69,39 @@ def assemble(settings: Settings, sources: Sources, folder: Path, earlier: Parsed
         copies=read_copies(graph, products, problems),
     )
     problems.extend(role_problems(project, settings))
+    problems.extend(_warehouse_problems(home, profile, feeds))
     problems.extend(differences.problems(project))
     problems.raise_errors()
     project = replace(project, warnings=tuple(problems))
     return replace(project, digest=digests.of(project.to_json(), sources.file_digests)), variables
+
+
+def _without_contracts(
+    owners: dict[str, Table], graph: Graph, dbt: ParsedDbt, settings: Settings, problems: Problems
+) -> dict[str, Table]:
+    """Return a table for each selected model, and for each history: publishing it is what keeps it."""
+    wanted = selected(graph, dbt, graph.target, settings.select, settings.exclude)
+    if settings.select and not wanted:
+        problems.append(Problem(FILE_NAME, 1, "`select` matches no model.", "Try it with: dbt ls --select"))
+    wanted |= {node for node in graph.walk_up([*wanted, *owners])[0] if keeps_history(graph, node, settings.history)}
+    wanted -= owners.keys()
+    problems.extend(unsupported(graph, {*graph.walk_up(wanted, owners)[0], *owners}, owners))
+    problems.raise_errors()
+    implied = implied_tables(wanted, owners, graph, dbt, settings.timezone, problems) if wanted else {}
+    problems.raise_errors()
+    return implied
+
+
+def _history_problems(graph: Graph, settings: Settings) -> Iterator[Problem]:
+    able = [graph.name(n["unique_id"]) for n in graph.of_type("model") if n["config"]["materialized"] == "incremental"]
+    for name in settings.history:
+        if name not in able:
+            yield Problem(FILE_NAME, 1, f"`history` names {name}, which is no incremental model.", suggest(name, able))
+
+
+def _warehouse_problems(home: Home, profile: Profile, feeds: dict[str, Feed]) -> Iterator[Problem]:
+    own = [home.path(home.settings.dbt_project) / Path(path).expanduser() for path in profile.databases.values()]
+    own += [home.path(feed.table.landing.path) for feed in feeds.values() if feed.table.landing]
+    if os.path.realpath(home.path(home.settings.warehouse)) in map(os.path.realpath, own):
+        message = f"{home.settings.warehouse} is one of your own databases, and each release would replace it."
+        yield Problem(FILE_NAME, 1, message, "Set `warehouse` to another file.")

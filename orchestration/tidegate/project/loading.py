@@ -16,6 +16,19 @@ from tidegate.project.settings import Home
 from tidegate.project.sources import Sources, read_sources
 
 _UNUSED_FOR_SECONDS = 7 * 24 * 3600
+# The settings that a project is made from.
+_SHAPING = {
+    "start",
+    "timezone",
+    "dbt_target",
+    "dbt_vars",
+    "select",
+    "exclude",
+    "history",
+    "landing",
+    "copies",
+    "warehouse",
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,7 @@ class Loaded:
 def load(home: Home) -> Loaded:
     """Raises `InvalidProject` with every mistake found."""
     sources, settings = read_sources(home), home.settings
-    shaping = (settings.start, settings.timezone, sorted(settings.teams), sources.dbt_folder)
+    shaping = (settings.model_dump(include=_SHAPING), sorted(settings.teams), sources.dbt_folder)
     folder = home.cache / "projects" / digests.of(sources.digest, shaping, _reader_version())[:32]
     entry = _find(folder) or _add(home, sources, folder)
     os.utime(folder)
@@ -61,7 +74,7 @@ def _add(home: Home, sources: Sources, folder: Path) -> Path:
             shutil.rmtree(other, ignore_errors=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as staging:
         staged = Path(staging, "entry")
-        project, variables = assemble(home.settings, sources, staged, _newest(folder.parent))
+        project, variables = assemble(home, sources, staged, _newest(folder.parent))
         (staged / "project.json").write_text(project.to_json(), encoding="utf-8")
         (staged / "variables.json").write_text(json.dumps(sorted(variables)))
         entry = folder / _environment_digest(sorted(variables))

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 from pydantic import TypeAdapter
 
+from tidegate import sql
 from tidegate.errors import Problem, TidegateError, suggest
 from tidegate.project.copies import Copy
 from tidegate.project.partitions import Calendar, Grain
@@ -17,6 +18,8 @@ from tidegate.project.tables import Table
 class Relation:
     schema: str
     identifier: str
+    # Only where it is not the target's own.
+    database: str | None = None
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,21 @@ class DbtTarget:
     name: str = "tidegate"
     database: str = "warehouse"
     schema: str = "main"
+    settings: tuple[tuple[str, str], ...] = ()
+    extensions: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    module_paths: tuple[str, ...] = ()
+    # As JSON.
+    vars: str = "{}"
+
+    def relation(self, database: str | None, schema: str, identifier: str) -> Relation:
+        return Relation(schema, identifier, database if (database or "").lower() != self.database.lower() else None)
+
+    def place(self, relation: Relation) -> tuple[str, str, str]:
+        return relation.database or self.database, relation.schema, relation.identifier
+
+    def name_of(self, relation: Relation) -> str:
+        return sql.name(*self.place(relation))
 
 
 @dataclass(frozen=True)
@@ -40,6 +58,10 @@ class DbtNode:
     severity: Severity = Severity.ERROR
     # For a test: the nodes whose rows it judges.
     judges: tuple[str, ...] = ()
+    # For a model: how it is built, in words.
+    rebuilt: str = ""
+    # Its SQL or its columns may depend on the data.
+    asks_rows: bool = False
 
     @property
     def rule(self) -> str:
@@ -71,10 +93,16 @@ class Product:
     nodes: tuple[str, ...]
     # A fingerprint of those nodes and of its contract.
     code: str
+    # A build goes on from its published rows, as a snapshot does.
+    keeps_history: bool = False
 
     @property
     def name(self) -> str:
         return self.table.name
+
+    @property
+    def has_contract(self) -> bool:
+        return self.table.contract != self.node
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.project.rules import Severity
 from tidegate.project.settings import Settings
-from tidegate.project.tables import Table
+from tidegate.project.tables import Table, VersionPolicy
 
 
 def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
     paths: dict[str, str] = {}
+    published: dict[tuple[str, str], str] = {}
     for table in project.tables.values():
         yield from _table_problems(table, settings)
     for feed in project.feeds.values():
@@ -31,6 +32,16 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
             if name not in project.ancestors(table.name) or name not in project.feeds:
                 behind = project.ancestors(table.name) & project.feeds.keys()
                 yield Problem(table.file, table.line, f"{table.name} reads no feed {name}.", suggest(name, behind))
+        if product.keeps_history and table.grain:
+            message = f"{table.name} keeps history, which a build changes as a whole."
+            yield Problem(table.file, table.line, message, "Remove `partitioned: true`.")
+        if product.keeps_history and table.policy is VersionPolicy.COMPENSATE:
+            message = f"{table.name} keeps history, so its own rows say what changed."
+            yield Problem(table.file, table.line, message, "Use the versionPolicy replace or revise.")
+        place = product.relation.schema.lower(), product.relation.identifier.lower()
+        if published.setdefault(place, table.name) != table.name:
+            message = f"{table.name} and {published[place]} would both be published as {'.'.join(place)}."
+            yield Problem(table.file, table.line, message, "Give one of them another schema or alias.")
         if table.window and not table.grain:
             message = f"{table.name} has an inputWindow, but no partitions."
             yield Problem(table.file, table.line, message, "Mark its date column `partitioned: true`.")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import date, time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
@@ -44,6 +44,7 @@ def _written_as_a_date(value: object) -> object:
 
 
 Day = Annotated[date, BeforeValidator(_written_as_a_date)]
+Words = Annotated[tuple[str, ...], BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)]
 
 
 class Settings(BaseModel):
@@ -53,6 +54,16 @@ class Settings(BaseModel):
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     contracts: str = "contracts"
     dbt_project: str = "dbt_project"
+    dbt_profiles: str | None = None
+    dbt_target: str | None = None
+    dbt_vars: dict[str, Any] = {}
+    # dbt's selectors, for the models that are published even without a contract.
+    select: Words = ()
+    exclude: Words = ()
+    # Incremental models that go on from their published rows.
+    history: Words = ()
+    landing: str | dict[str, str] = {}
+    copies: dict[str, str | None] = {}
     state: str = ".tidegate"
     ledger: str | None = None
     store: str | None = None

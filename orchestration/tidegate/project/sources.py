@@ -1,15 +1,18 @@
 """The files that make up one state of a project: its contracts and its dbt code."""
 
+import glob
 import hashlib
 import os
 import zipfile
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from tidegate import digests
 from tidegate.errors import InvalidProject, Problem
 from tidegate.project import documents
+from tidegate.project.dbt.habits import files_read
 from tidegate.project.settings import FILE_NAME, Home
 
 _DBT_FILES = ("dbt_project.yml", "packages.yml", "dependencies.yml", "package-lock.yml", "selectors.yml", ".dbtignore")
@@ -25,6 +28,11 @@ _DBT_FOLDERS = {
     "packages-install-path": "dbt_packages",
 }
 _NOT_CODE = ("__pycache__", "integration_tests")
+# What dbt leaves in a package that is linked from a working folder.
+_BESIDE_A_PROJECT = ("target", "logs", "dbt_packages", "venv")
+HISTORY_FOLDER = "tidegate_history"
+# For each path that a model reads without a source.
+MOST_DATA_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Sources:
     dbt_folder: str
     # Kept apart, and never stored: a profile may hold credentials.
     profiles: bytes | None
+    profiles_file: str = "profiles.yml"
 
     @cached_property
     def file_digests(self) -> dict[str, str]:
@@ -47,6 +56,10 @@ class Sources:
 
     def shown(self, dbt_path: str) -> str:
         return Path(self.dbt_folder, dbt_path).as_posix()
+
+    def data_files(self, pattern: str) -> list[str]:
+        written = PurePath(pattern).as_posix().replace("**/", "*")
+        return sorted(name for name in self.dbt if fnmatchcase(name, written))
 
     def place(self, dbt_path: str, *clues: str) -> documents.Node:
         """Point at a dbt file: at the first line with the last clue that follows lines with the earlier ones."""
@@ -77,7 +90,7 @@ def read_sources(home: Home) -> Sources:
     missing = [
         Problem(FILE_NAME, 1, f"There is no {home.shown(path)}.", f"Create it, or set `{setting}` to the right folder.")
         for setting, path in (("contracts", contracts), ("dbt_project", dbt / "dbt_project.yml"))
-        if not path.exists()
+        if not path.exists() and not (setting == "contracts" and home.settings.select)
     ]
     if missing:
         raise InvalidProject(missing)
@@ -85,26 +98,73 @@ def read_sources(home: Home) -> Sources:
     paths = [dbt / name for name in _DBT_FILES if (dbt / name).is_file()]
     for key, default in _DBT_FOLDERS.items():
         for entry in config[key].one_or_many():
-            if Path(entry.text).is_absolute() or ".." in Path(entry.text).parts:
+            if not _is_inside(entry.text):
                 raise entry.error(
                     f"{entry.text} lies outside the dbt project.", "Move it in, or link to it from there."
                 )
         for folder in [entry.text for entry in config[key].one_or_many()] or [default]:
             paths.extend(_files_below(dbt / folder))
-    profiles = dbt / "profiles.yml"
+    profiles = _find_profiles(home, dbt, config["profile"].text)
+    paths += _files_below(dbt / HISTORY_FOLDER) + _plugin_files(dbt, profiles, config["profile"].text)
+    code = {path.relative_to(dbt).as_posix(): path.read_bytes() for path in paths}
     return Sources(
         contracts={
             home.shown(path): path.read_bytes() for path in _files_below(contracts) if path.suffix in (".yaml", ".yml")
         },
-        dbt={path.relative_to(dbt).as_posix(): path.read_bytes() for path in paths if path != profiles},
+        dbt=code | {name: (dbt / name).read_bytes() for name in _data_files(dbt, code)},
         dbt_folder=home.shown(dbt),
-        profiles=profiles.read_bytes() if profiles.is_file() else None,
+        profiles=profiles.read_bytes() if profiles else None,
+        profiles_file=home.shown(profiles) if profiles else "",
     )
+
+
+def _find_profiles(home: Home, dbt: Path, name: str) -> Path | None:
+    """Look where dbt does. A file that many projects share counts only if it has this one's profile."""
+    if home.settings.dbt_profiles:
+        path = home.path(home.settings.dbt_profiles) / "profiles.yml"
+        if not path.is_file():
+            raise InvalidProject([Problem(FILE_NAME, 1, f"There is no {home.shown(path)}.", "Correct `dbt_profiles`.")])
+        return path
+    named = os.environ.get("DBT_ENGINE_PROFILES_DIR") or os.environ.get("DBT_PROFILES_DIR")
+    folders = [*([dbt / Path(named).expanduser()] if named else []), dbt, home.root, Path("~/.dbt").expanduser()]
+    for path in (folder / "profiles.yml" for folder in folders):
+        if path.is_file() and (path.parent == dbt or "{" in name or _has_profile(path, name)):
+            return path
+    return None
+
+
+def _has_profile(path: Path, name: str) -> bool:
+    return bool(name) and name.encode() in path.read_bytes() and name in documents.parse(path.read_bytes(), str(path))
+
+
+def _is_inside(path: str) -> bool:
+    return not Path(path).is_absolute() and ".." not in Path(path).parts and "://" not in path
+
+
+def _plugin_files(dbt: Path, profiles: Path | None, name: str) -> list[Path]:
+    if profiles is None or b"module_paths" not in profiles.read_bytes():
+        return []
+    outputs = documents.parse(profiles.read_bytes(), str(profiles))[name]["outputs"]
+    folders = {each.text for output in outputs for each in output["module_paths"] if _is_inside(each.text)}
+    return [path for folder in sorted(folders) for path in _files_below(dbt / folder) if path.suffix == ".py"]
+
+
+def _data_files(dbt: Path, code: dict[str, bytes]) -> list[str]:
+    """Return the files that models read without a source. They are recorded with the code, as seeds are."""
+    texts = (text.decode(errors="replace") for name, text in code.items() if name.endswith((".sql", ".py")))
+    found: list[str] = []
+    for pattern in sorted({path for text in texts for path in files_read(text) if _is_inside(path)}):
+        names = [name for name in glob.glob(pattern, root_dir=dbt, recursive=True) if (dbt / name).is_file()]  # noqa: PTH207
+        if sum((dbt / name).stat().st_size for name in names) <= MOST_DATA_BYTES:
+            found += (PurePath(name).as_posix() for name in names)
+    return found
 
 
 def _files_below(folder: Path) -> list[Path]:
     found: list[Path] = []
     for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_CODE]
-        found.extend(Path(parent, name) for name in files if not name.startswith("."))
+        skipped = (*_NOT_CODE, *(_BESIDE_A_PROJECT if "dbt_project.yml" in files else ()))
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in skipped]
+        kept = (name for name in files if not name.startswith(".") and not name.endswith((".duckdb", ".wal")))
+        found.extend(Path(parent, name) for name in kept if name != "profiles.yml")
     return sorted(path for path in found if path.is_file())

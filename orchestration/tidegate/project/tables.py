@@ -50,6 +50,8 @@ class Column:
     formats: tuple[str, ...] = ()
     # The zone of its wall times: of a TIMESTAMPTZ that is written without an offset, and of every TIMESTAMP.
     timezone: str = "UTC"
+    # The DuckDB type in which models and the warehouse get it, where contracts have no word for that.
+    native: str | None = None
     line: int = 1
 
     @property

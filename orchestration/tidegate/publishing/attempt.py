@@ -9,13 +9,14 @@ import duckdb
 
 from tidegate import digests, prose, sql
 from tidegate.engine.database import Scratch, cause, scratch
-from tidegate.engine.dbt_build import NodeRun, bind, relation_name, run_nodes
+from tidegate.engine.dbt_build import NodeRun, bind, relation_name, restore_history, run_nodes
 from tidegate.engine.relations import in_partition, rows_digest, stored_rows
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Outcome, Result
 from tidegate.project.dbt.command import database_file
 from tidegate.project.project import DbtNode, Product
 from tidegate.project.rules import Group, Severity
+from tidegate.publishing.histories import Outset, outset
 from tidegate.publishing.inputs import Prospect
 from tidegate.readers.conform import conform
 from tidegate.readers.reading import Reading, UnreadableFile
@@ -39,6 +40,7 @@ class Built:
     digest: str = ""
     # The stored SQL and column lineage of its models.
     steps: str | None = None
+    outset: Outset | None = None
 
 
 def bindings(prospect: Prospect, targets: Targets) -> dict[str, tuple[str, ...]]:
@@ -70,13 +72,16 @@ class Attempt:
     space: Scratch
     targets: Targets
     bound: Mapping[str, tuple[str, ...]]
+    # By the dbt node of each target that keeps history.
+    outsets: Mapping[str, Outset]
     runs: dict[str, NodeRun] = field(default_factory=dict)
     readings: dict[str, Reading] = field(default_factory=dict)
     _unreadable: dict[str, NodeRun] = field(default_factory=dict)
 
     def run(self, nodes: set[str]) -> None:
         assert self.context.dbt
-        self.runs |= run_nodes(self.space, self.context.project, self.context.dbt, nodes, self._on_built)
+        times = {node: each.at for node, each in self.outsets.items()}
+        self.runs |= run_nodes(self.space, self.context.project, self.context.dbt, nodes, self._on_built, times)
         self.runs |= self._unreadable
 
     def _on_built(self, node: str) -> None:
@@ -210,6 +215,12 @@ def attempt(context: Context, prospect: Prospect, targets: Targets) -> Iterator[
                 rows = stored_rows(holder.table, context.store.paths(files))
                 typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in holder.table.columns)
                 bind(space, project, holder.relation, f"(select {typed} from {rows})")
-        made = Attempt(context, space, targets, bound)
+        outsets = {}
+        for product in (project.products[name] for name in targets if project.products[name].keeps_history):
+            assert context.dbt
+            outsets[product.node] = start = outset(context, prospect, product)
+            previous = context.store.path(start.previous.rows) if start.previous and start.previous.rows else None
+            restore_history(space, project, context.dbt, product, previous)
+        made = Attempt(context, space, targets, bound, outsets)
         made.run({node for name in targets for node in project.products[name].nodes})
         yield made

@@ -32,12 +32,28 @@ class Builder:
     triggers: Mapping[str, str] = field(default_factory=dict)
 
     def build_all(self) -> None:
-        project, remaining = self.context.project, self.plan.builds
+        for wave in self._waves():
+            self._build({name: self.plan.builds.pop(name) for name in wave})
+
+    def _waves(self) -> list[list[str]]:
+        """A history has to know whether its inputs are new, so it waits for the products that it reads."""
+        depth: dict[str, int] = {}
+        for product in (self.context.project.products[name] for name in self.plan.builds):
+            above = [depth[name] + product.keeps_history for name in product.upstream if name in depth]
+            depth[product.name] = max([0, *above, *(depth.get(name, 0) for name in product.tested_against)])
+        return [[name for name in depth if depth[name] == level] for level in sorted(set(depth.values()))]
+
+    def _build(self, remaining: dict[str, list[str]]) -> None:
+        project = self.context.project
         if len(remaining) > 1 and self._share_their_snapshots(remaining):
             self._announce(remaining)
             with self._attempt(dict(remaining)) as (together, models):
                 for product in [project.products[name] for name in remaining]:
-                    if together.is_clean(product) and remaining.keys().isdisjoint(product.upstream):
+                    if (
+                        together.is_clean(product)
+                        and remaining.keys().isdisjoint(product.upstream)
+                        and self._buildable(product, remaining[product.name]) == remaining[product.name]
+                    ):
                         self._record(product, _take(together, models, product))
                         del remaining[product.name]
         for product in [project.products[name] for name in remaining]:
@@ -145,7 +161,8 @@ class Builder:
                 code=product.code,
                 tested_against=tested_against,
                 project=context.project.digest,
-                built_at=clock.now(),
+                built_at=each.outset.at if each.outset else clock.now(),
+                follows=each.outset.previous.id if each.outset and each.outset.previous else None,
             )
             before = self.state.last_read(slot)
             if product.table.policy is VersionPolicy.COMPENSATE and before and version.rows:
@@ -163,7 +180,8 @@ class Builder:
 
 def _take(made: Attempt, models: Models, product: Product) -> dict[str, Built]:
     made_by = models.keep(product) if product.name in made.readings else None
-    return {partition: replace(built, steps=made_by) for partition, built in made.take(product).items()}
+    outset = made.outsets.get(product.node)
+    return {partition: replace(built, steps=made_by, outset=outset) for partition, built in made.take(product).items()}
 
 
 def _with_results(built: Built, results: dict[str, Result]) -> Built:

@@ -14,6 +14,7 @@ from tidegate.ledger.state import State
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.project.tables import VersionPolicy
+from tidegate.publishing.histories import goes_on_from_what_is_published
 
 
 def is_locked(state: State, slot: Slot) -> bool:
@@ -32,7 +33,9 @@ def is_revision(project: Project, state: State, slot: Slot, version: Version | N
 
 
 def adjusts_what_was_read(project: Project, state: State, version: Version) -> bool:
-    """Adjustment rows fit only the version that they were worked out from."""
+    """Adjustment rows, and a history's next step, fit only the version that they were worked out from."""
+    if project.products[version.product].keeps_history:
+        return goes_on_from_what_is_published(state, version)
     slot = version.product, version.partition
     before = state.last_read(slot)
     if before is None or project.tables[version.product].policy is not VersionPolicy.COMPENSATE or not version.rows:

@@ -18,6 +18,7 @@ from tidegate.ledger.releases import Shelves, Slot
 from tidegate.ledger.revisions import Revision
 from tidegate.project.project import Project
 from tidegate.project.tables import ADJUSTMENT, Table, VersionPolicy
+from tidegate.project.types import as_native
 from tidegate.rules.surroundings import files_of
 from tidegate.store.files import Store
 
@@ -60,6 +61,10 @@ class Edition:
     def rows(self, store: Store, product: str) -> str:
         return rows_as_read(self.project.tables[product], store.paths(self.files(product)))
 
+    def native_rows(self, store: Store, product: str) -> str:
+        """The same, in the types that dbt gave them."""
+        return as_native(self.project.tables[product], self.rows(store, product))
+
     def labels(self) -> list[tuple[str, str, str, str, int]]:
         there = [
             (product, partition, entry.label.value, entry.label_reason, entry.release)
@@ -93,7 +98,7 @@ def create_tables(space: Scratch, store: Store, edition: Edition, kind: str, *da
     for name, product in edition.project.products.items():
         space.run(f"create schema if not exists {sql.name(*database, product.relation.schema)}")
         target = sql.name(*database, product.relation.schema, product.relation.identifier)
-        space.run(f"create {kind} {target} as from {edition.rows(store, name)}")
+        space.run(f"create {kind} {target} as from {edition.native_rows(store, name)}")
     _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, edition.labels())
     if edition.revisions or any(table.policy is VersionPolicy.REVISE for table in edition.project.tables.values()):
         revised = [
@@ -115,7 +120,7 @@ def query(space: Scratch, store: Store, edition: Edition, statement: str) -> tup
     create_tables(space, store, edition, "view")
     for name in edition.project.products:
         # A product can always be asked for by its contract's name, whatever schema and alias dbt gives it.
-        space.run(f"create view if not exists {sql.name('main', name)} as from {edition.rows(store, name)}")
+        space.run(f"create view if not exists {sql.name('main', name)} as from {edition.native_rows(store, name)}")
     files = [str(path) for name in edition.project.products for path in store.paths(edition.files(name))]
     allowed = sql.texts({*files, *map(sql.escape_pattern, files)})
     space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}; set allowed_paths = [{allowed}]")

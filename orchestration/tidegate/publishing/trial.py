@@ -34,6 +34,8 @@ def trial_build(context: Context, sources: Sources) -> list[Problem]:
     with attempt(context, Prospect(project, State()), targets) as made:
         for product in project.products.values():
             made.go_past_failed_tests(product)
+            if any(project.nodes[node].asks_rows and not project.nodes[node].is_test for node in product.nodes):
+                continue
             for node, run in made.failures(product).items():
                 if run.status == "error" and ABOUT_THE_CODE.search(run.message):
                     problems.append(dbt_problem(run.message, sources, project.nodes[node].file))

@@ -64,7 +64,8 @@ def unconverted(source: Source, table: Table, filled: Mapping[str, str]) -> Read
     fields = match(source.fields, table, source.name)
     dialect = _dialect(source, table)
     if not source.line or any(
-        field.type != table.column(name).type or field.type == "JSON" for name, field in fields.items()
+        field.type != table.column(name).type or field.type == "JSON" or table.column(name).native
+        for name, field in fields.items()
     ):
         return None
     values = {
@@ -161,8 +162,10 @@ def _store(
                 casts.append(f"try_cast({text} as {column.type}) as {cast}")
                 rest = f"{text} is not null" if column.type == "VARCHAR" else f"{text} <> ''"
                 value = f"case when {shortcut} then {cast} when {rest} then {value} end"
+        if column.native:
+            value = f"case when try(({value})::{column.type}::{column.native}) is not null then {value} end"
         values.append(f"{value} as {result}")
-        if field.type != column.type or column.type == "JSON":
+        if field.type != column.type or column.type == "JSON" or column.native:
             failures[column.name] = (f"case when {result} is null then {original} is not null end", original)
 
     mistyped = _NOTHING_MISTYPED

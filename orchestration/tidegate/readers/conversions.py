@@ -85,7 +85,7 @@ def from_typed(expression: str, type: str, column: Column) -> str:
     text = as_text(expression, type)
     if type == column.type:
         return f"case when json_type({expression}) <> 'NULL' then {expression} end" if type == "JSON" else expression
-    if type == "BLOB":
+    if type == "BLOB" and column.native != "BLOB":
         return from_text(f"try(decode({expression}))", column, Dialect())
     if column.type == "JSON":
         return f"to_json({expression})"

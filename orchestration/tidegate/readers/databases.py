@@ -1,6 +1,8 @@
 """Taking a query's rows out of a source database, without changing it."""
 
+import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 import duckdb
@@ -8,6 +10,7 @@ import duckdb
 from tidegate import sql
 from tidegate.engine import database
 from tidegate.engine.database import Scratch, cause
+from tidegate.project.dbt.command import working_in
 from tidegate.readers import sqlite
 from tidegate.readers.locations import Location, UnreachableSource, locate
 from tidegate.readers.statements import bind
@@ -22,9 +25,10 @@ def extract(scratch: Scratch, location: str, query: str, parameters: Mapping[str
     """Run one SELECT, and return its rows as a typed Parquet file in the scratch folder.
 
     `location` is the path of a DuckDB or SQLite file, or a `duckdb:///`, `sqlite:///` or `postgresql://` URL.
+    A folder stands for an empty DuckDB database, in which relative paths start there.
     Parameters are written `:name`; those that the query does not use are ignored. Raises `UnreachableSource`.
     """
-    place = locate(location)
+    place = Location("duckdb", location, location) if _is_folder(location) else locate(location)
     try:
         if place.kind == "duckdb":
             return _from_duckdb(scratch, place, query, parameters)
@@ -41,20 +45,22 @@ def extract(scratch: Scratch, location: str, query: str, parameters: Mapping[str
         raise place.failure("could not be copied", error, "Check its text, and the temporary folder's disk.") from None
 
 
+def _is_folder(location: str) -> bool:
+    return os.path.isdir(location)  # noqa: PTH112 (it answers no for a URL that is too long to be a path)
+
+
 def _from_duckdb(scratch: Scratch, place: Location, query: str, parameters: Mapping[str, object]) -> Path:
     statement, values = bind(query, parameters, "${}".format)
     # A connection of its own keeps the query away from the scratch tables, and lets go of the file afterwards.
-    with database.scratch(scratch.value("select current_setting('memory_limit')")) as own:
+    folder = Path(place.address).absolute() if _is_folder(place.address) else None
+    with (
+        database.scratch(scratch.value("select current_setting('memory_limit')")) as own,
+        working_in(folder) if folder else nullcontext(),
+    ):
         if [each.type for each in own.db.extract_statements(statement)] != [duckdb.StatementType.SELECT]:
             raise place.failure("is only read", "this query is not one SELECT", "Write one SELECT statement.")
-        try:
-            # The file keeps its own name, by which its views may refer to its tables.
-            own.run("attach ':memory:' as _tidegate_own; use _tidegate_own; detach memory")
-            own.run(f"attach {sql.text(str(Path(place.address).absolute()))} (type duckdb, read_only)")
-        except duckdb.Error as error:
-            raise place.unopened(cause(error), "Close the program that writes to it, or give a copy.") from None
-        attached = own.value("select database_name from duckdb_databases() where path is not null")
-        own.run(f"use {sql.name(attached)}")
+        if not folder:
+            _open(own, place)
         columns = ", ".join(
             f"{sql.name(name)}{'::DECIMAL(38,0)' if type in _WIDE_INTEGERS else ''} as {sql.name(name)}"
             for name, type, *_ in own.db.execute(f"describe select * from ({statement})", values).fetchall()
@@ -62,3 +68,14 @@ def _from_duckdb(scratch: Scratch, place: Location, query: str, parameters: Mapp
         path = scratch.new_file(".parquet")
         own.db.execute(f"copy (select {columns} from ({statement})) to {sql.text(str(path))} (format parquet)", values)
     return path
+
+
+def _open(own: Scratch, place: Location) -> None:
+    try:
+        # The file keeps its own name, by which its views may refer to its tables.
+        own.run("attach ':memory:' as _tidegate_own; use _tidegate_own; detach memory")
+        own.run(f"attach {sql.text(str(Path(place.address).absolute()))} (type duckdb, read_only)")
+    except duckdb.Error as error:
+        raise place.unopened(cause(error), "Close the program that writes to it, or give a copy.") from None
+    attached = own.value("select database_name from duckdb_databases() where path is not null")
+    own.run(f"use {sql.name(attached)}")

@@ -58,6 +58,11 @@ def file_kind(path: Path) -> Kind | None:
     return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
 
 
+def is_duckdb(location: str) -> bool:
+    """Whether DuckDB answers the queries: a folder stands for an empty database beside its files."""
+    return Path(location).is_dir() or locate(location).kind == "duckdb"
+
+
 def locate(location: str) -> Location:
     shown, path = without_password(location), location
     if url := _URL.fullmatch(location):

@@ -3,14 +3,22 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
 from tidegate.project.project import DbtTarget
 
 # dbt keeps its flags, adapters and connection in globals.
-_ONE_AT_A_TIME = threading.Lock()
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    """DuckDB starts a relative path from the working directory, which all threads share."""
+    with _ONE_AT_A_TIME, chdir(folder):
+        yield
 
 
 def database_file(target: DbtTarget) -> str:
@@ -32,13 +40,21 @@ def invoke(
     os.environ["DO_NOT_TRACK"] = "1"
     from dbt.cli.main import dbtRunner
 
-    output = {
+    from tidegate.project.dbt.shortcuts import take_shortcuts
+
+    take_shortcuts()
+
+    output: dict[str, object] = {
         "type": "duckdb",
         "path": str(database_folder / database_file(target)),
         "schema": target.schema,
         "keep_open": False,
         "threads": 1,
+        "settings": dict(target.settings),
     }
+    if arguments[0] == "build":
+        output["plugins"] = [{"module": module} for module in target.plugins]
+        output["module_paths"] = [str(project_folder / path) for path in target.module_paths]
     profiles = {target.profile: {"target": target.name, "outputs": {target.name: output}}}
     (work_folder / "profiles.yml").write_text(json.dumps(profiles))
     # Spelled out even where they are defaults, so that DBT_* variables meant for the user's own runs change nothing.
@@ -47,6 +63,7 @@ def invoke(
         "--profiles-dir": work_folder,
         "--profile": target.profile,
         "--target": target.name,
+        "--vars": target.vars,
         "--target-path": work_folder / "target",
         "--log-path": work_folder / "logs",
         "--log-level": "none",
@@ -54,7 +71,7 @@ def invoke(
     }
     switches = ["--no-send-anonymous-usage-stats", "--no-use-colors", "--no-fail-fast", "--no-defer", "--no-print"]
     command = [*arguments, *switches, *(str(part) for flag in flags.items() for part in flag)]
-    with _ONE_AT_A_TIME:
+    with working_in(project_folder):
         result = dbtRunner(manifest, [on_event] if on_event else []).invoke(command)
     if isinstance(result.exception, KeyboardInterrupt | SystemExit):
         raise result.exception

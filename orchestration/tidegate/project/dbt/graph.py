@@ -3,11 +3,14 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from graphlib import TopologicalSorter
 from typing import Any
 
 from tidegate import digests
+from tidegate.project.dbt import habits
+from tidegate.project.dbt.adapting import seeds_behind
 from tidegate.project.documents import Node
-from tidegate.project.project import DbtNode, Relation
+from tidegate.project.project import DbtNode, DbtTarget, Relation
 from tidegate.project.rules import SEVERITY_WORDS
 from tidegate.project.sources import Sources
 
@@ -19,16 +22,43 @@ _COSMETIC = ("meta", "tags", "docs", "persist_docs", "group", "access", "grants"
 class Graph:
     manifest: dict[str, Any]
     sources: Sources
+    target: DbtTarget
 
     @cached_property
     def nodes(self) -> dict[str, Any]:
-        return {**self.manifest["nodes"], **self.manifest["sources"], **self.manifest.get("unit_tests", {})}
+        parts = ("nodes", "sources", "unit_tests", "functions")
+        return {name: node for part in parts for name, node in self.manifest.get(part, {}).items()}
+
+    @cached_property
+    def macros(self) -> dict[str, str]:
+        return {
+            m["name"]: m["macro_sql"] for m in self.manifest["macros"].values() if habits.is_users(m["package_name"])
+        }
+
+    @cached_property
+    def seeds_behind(self) -> dict[str, str]:
+        return seeds_behind(self.of_type("source"), self.of_type("seed"))
+
+    def name(self, node: str) -> str:
+        found = self.nodes[node]
+        return str(found["name"]) + (f"_v{found['version']}" if found.get("version") else "")
+
+    def code(self, node: str) -> str:
+        return habits.with_macros(self.nodes[node].get("raw_code") or "", self.macros)
+
+    def file(self, node: dict[str, Any]) -> str:
+        """dbt names a package's files from the package's own folder."""
+        path: str = node["original_file_path"].replace("\\", "/").removeprefix("./")
+        if node["package_name"] == self.manifest["metadata"]["project_name"]:
+            return path
+        return next((name for name in self.sources.dbt if name.endswith(f"/{node['package_name']}/{path}")), path)
 
     def of_type(self, *kinds: str) -> list[dict[str, Any]]:
         return [node for node in self.nodes.values() if node["resource_type"] in kinds]
 
     def parents(self, node: str) -> list[str]:
-        return sorted(set(self.nodes[node].get("depends_on", {}).get("nodes", ())))
+        named = self.nodes[node].get("depends_on", {}).get("nodes", ())
+        return sorted({self.seeds_behind.get(parent, parent) for parent in named})
 
     def walk_up(self, starts: Iterable[str], stops: Collection[str] = ()) -> tuple[set[str], set[str]]:
         """Return the nodes at and above `starts` that lie before any of `stops`, and the stops that were met."""
@@ -44,6 +74,11 @@ class Graph:
                 waiting.extend(self.parents(node))
         return inside, met
 
+    def in_order(self, nodes: Collection[str]) -> list[str]:
+        """Return each of the nodes after those that it is built from."""
+        above = {node: self.parents(node) for node in sorted(self.walk_up(nodes)[0])}
+        return [node for node in TopologicalSorter(above).static_order() if node in nodes]
+
     def judged_by(self, test: str) -> list[str]:
         """A generic test judges the node that it is declared on, whatever else it reads."""
         node = self.nodes[test]
@@ -55,10 +90,10 @@ class Graph:
 
     def relation(self, node: str) -> Relation:
         found = self.nodes[node]
-        return Relation(found["schema"], found.get("identifier") or found["alias"])
+        return self.target.relation(found["database"], found["schema"], found.get("identifier") or found["alias"])
 
     def place(self, node: dict[str, Any]) -> Node:
-        file = node["original_file_path"]
+        file = self.file(node)
         return self.sources.place(file, *([node["name"]] if file.endswith((".yml", ".yaml")) else []))
 
     def describe(self, node_id: str) -> DbtNode:
@@ -71,11 +106,12 @@ class Graph:
             raise self.place(node).error(f"{word} is no severity.", f"Use one of {', '.join(SEVERITY_WORDS)}.")
         return DbtNode(
             id=node_id,
-            name=node["name"] + (f"_v{node['version']}" if node.get("version") else ""),
-            file=node["original_file_path"],
+            name=self.name(node_id),
+            file=self.file(node),
             is_test=is_test,
             severity=SEVERITY_WORDS[str(word).lower() if is_test else "error"],
             judges=tuple(self.judged_by(node_id)) if is_test else (),
+            asks_rows=node.get("language") == "python" or habits.asks_rows(self.code(node_id)),
         )
 
     def code_digest(self, nodes: Iterable[str]) -> str:
@@ -84,7 +120,11 @@ class Graph:
     def _node_code(self, node: dict[str, Any]) -> object:
         config = {key: value for key, value in node["config"].items() if key not in _COSMETIC}
         # dbt does not hash the content of a large seed.
-        seed = self.sources.file_digests.get(f"dbt/{node['original_file_path']}") if "root_path" in node else None
+        files = [self.file(node)] if "root_path" in node else []
+        files += [
+            name for path in habits.files_read(node.get("raw_code") or "") for name in self.sources.data_files(path)
+        ]
+        seed = [self.sources.file_digests.get(f"dbt/{name}") for name in files]
         written = [node.get(key) for key in ("raw_code", "test_metadata", "given", "expect", "overrides")]
         return node["unique_id"], written, config, seed, (node["config"].get("meta") or {}).get("tidegate")
 
@@ -94,6 +134,8 @@ class Graph:
         macros = {
             name: macro["macro_sql"]
             for name, macro in self.manifest["macros"].items()
-            if macro["package_name"] not in ("dbt", "dbt_duckdb")
+            if habits.is_users(macro["package_name"])
         }
-        return digests.of(macros, self.sources.file_digests["dbt/dbt_project.yml"])
+        plugins = [name for path in self.target.module_paths for name in self.sources.data_files(f"{path}/*.py")]
+        files = [self.sources.file_digests[f"dbt/{name}"] for name in ("dbt_project.yml", *plugins)]
+        return digests.of(macros, files, self.target.settings, self.target.vars)

@@ -1,23 +1,23 @@
 """Matches contracts' tables with dbt's sources and models, and works out what each product is built from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from tidegate import digests
-from tidegate.errors import suggest
+from tidegate.errors import Problem, suggest
 from tidegate.project import rules
 from tidegate.project.dbt.graph import Graph
+from tidegate.project.dbt.limits import refusals
 from tidegate.project.documents import Node, Problems
-from tidegate.project.project import DbtTarget, Feed, Product
+from tidegate.project.project import Feed, Product
 from tidegate.project.rules import Severity
 from tidegate.project.tables import Load, Table
 
 
-def match_tables(
-    tables: dict[str, Table], graph: Graph, target: DbtTarget, problems: Problems
-) -> tuple[dict[str, Feed], dict[str, Product]]:
+def find_owners(tables: dict[str, Table], graph: Graph, problems: Problems) -> dict[str, Table]:
+    """Return the contracts' tables by the dbt node that each describes."""
     owners: dict[str, Table] = {}
     for table in tables.values():
         with problems:
@@ -27,7 +27,37 @@ def match_tables(
                     f"{owners[node].name} describes {node} too.", "Keep one contract for it."
                 )
             owners[node] = table
-    problems.raise_errors()
+    return owners
+
+
+def keeps_history(graph: Graph, node: str, listed: Collection[str]) -> bool:
+    config = graph.nodes[node]["config"]
+    extra = (config.get("meta") or {}).get("tidegate")
+    # `full_refresh: false` is how dbt is told that a table cannot be built again.
+    said = graph.name(node) in listed or config.get("full_refresh") is False
+    said = said or (isinstance(extra, dict) and bool(extra.get("history")))
+    return config.get("materialized") == "snapshot" or (config.get("materialized") == "incremental" and said)
+
+
+def unsupported(graph: Graph, nodes: Iterable[str], owners: Mapping[str, Table]) -> Iterator[Problem]:
+    for node_id in sorted(nodes):
+        node = graph.nodes[node_id]
+        name, place = node["name"], graph.place(node)
+        yield from (place.problem(*refusal) for refusal in refusals(graph, node))
+        if node["resource_type"] == "source" and node_id not in owners:
+            yield place.problem(
+                f"A product reads the source {_qualified(node)}, which has no contract.",
+                f"Describe {name} in a contract that says where its rows come from, or draft one with: tidegate init",
+            )
+        if node_id in owners and node["config"].get("materialized") == "ephemeral":
+            yield place.problem(f"{name} is ephemeral, so it has no rows to publish.", "Make it a view or a table.")
+        if node_id in owners and node_id in graph.seeds_behind:
+            yield place.problem(f"The source {_qualified(node)} is a seed's table.", "Give the seed the contract.")
+
+
+def match_tables(
+    owners: dict[str, Table], graph: Graph, history: Collection[str], problems: Problems
+) -> tuple[dict[str, Feed], dict[str, Product]]:
     feeds = {
         table.name: Feed(table, node, graph.relation(node))
         for node, table in owners.items()
@@ -35,12 +65,11 @@ def match_tables(
     }
     tests = _tests_by_product(graph, owners)
     products = {
-        table.name: _product(node, tests[node], owners, graph) for node, table in owners.items() if node in tests
+        table.name: _product(node, tests[node], owners, graph, node in history)
+        for node, table in owners.items()
+        if node in tests
     }
-    used = {node for product in products.values() for node in product.nodes} | set(owners)
-    for node in sorted(used):
-        for message, remedy in _unsupported(graph.nodes[node], node in owners, target):
-            problems.append(graph.place(graph.nodes[node]).problem(message, remedy))
+    problems.extend(unsupported(graph, {node for product in products.values() for node in product.nodes}, owners))
     referred = {
         name: {other for rule in feed.table.rules for other in rule.other_tables} for name, feed in feeds.items()
     }
@@ -67,8 +96,9 @@ def _find_node(table: Table, graph: Graph) -> dict[str, Any]:
         sources = [node for node in graph.of_type("source") if name in (node["name"], _qualified(node))]
         models = [
             node
-            for node in graph.of_type("model", "seed")
-            if node["name"] == name and node.get("version") == node.get("latest_version")
+            for node in graph.of_type("model", "seed", "snapshot")
+            if name in (graph.name(node["unique_id"]), node["unique_id"].partition(".")[2])
+            or (node["name"] == name and node.get("version") == node.get("latest_version"))
         ]
         found = sources if sources and (table.landing or not models) else models
         if len(found) > 1:
@@ -80,7 +110,7 @@ def _find_node(table: Table, graph: Graph) -> dict[str, Any]:
             return found[0]
     raise place.error(
         f"{table.name} is named like no dbt source table and no dbt model.",
-        suggest(table.name, (node["name"] for node in graph.of_type("source", "model", "seed"))),
+        suggest(table.name, (node["name"] for node in graph.of_type("source", "model", "seed", "snapshot"))),
     )
 
 
@@ -111,13 +141,15 @@ def _tests_by_product(graph: Graph, owners: dict[str, Table]) -> dict[str, list[
     return tests
 
 
-def _product(node: str, tests: list[str], owners: dict[str, Table], graph: Graph) -> Product:
+def _product(node: str, tests: list[str], owners: dict[str, Table], graph: Graph, history: bool) -> Product:
     inside, met = _own_nodes(node, owners, graph)
     for_tests, met_by_tests = graph.walk_up(tests, owners)
     table = owners[node]
     # A model has no reason to leave out a column that its contract promises.
+    # What is published is all that the next build of a history gets, so a column that is left out would be lost.
+    binding = (rules.Present, rules.NoNewColumns) if history else (rules.Present,)
     strict = tuple(
-        replace(rule, severity=Severity.ERROR) if isinstance(rule.test, rules.Present) else rule
+        replace(rule, severity=Severity.ERROR) if isinstance(rule.test, binding) else rule
         for rule in table.rules
         if not isinstance(rule.test, rules.SameTypes)
     )
@@ -129,24 +161,6 @@ def _product(node: str, tests: list[str], owners: dict[str, Table], graph: Graph
         upstream=tuple(sorted(owners[stop].name for stop in met if not stop.startswith("source."))),
         tested_against=tuple(sorted(owners[stop].name for stop in met_by_tests - met - {node})),
         nodes=tuple(sorted(inside | for_tests)),
-        code=digests.of(graph.code_digest(inside | for_tests), table.digest),
+        code=digests.of(graph.code_digest(inside | for_tests), table.digest, history),
+        keeps_history=history,
     )
-
-
-def _unsupported(node: dict[str, Any], has_contract: bool, target: DbtTarget) -> Iterator[tuple[str, str]]:
-    kind, name, materialized = node["resource_type"], node["name"], node["config"].get("materialized")
-    if kind == "source" and not has_contract:
-        yield (
-            f"A product reads the source {_qualified(node)}, which has no contract.",
-            f"Describe {name} in a contract, with a local server that says where its files land.",
-        )
-    if kind in ("snapshot", "function"):
-        yield f"{name} is a {kind}, which Tidegate cannot build.", "Keep it out of what products are built from."
-    if materialized == "external":
-        yield f"{name} would write its file before the audit.", "Make it a table, and declare a copy on an exposure."
-    if node["config"].get("incremental_strategy") == "microbatch" and materialized == "incremental":
-        yield f"{name} is a microbatch model, whose rows depend on the clock.", "Use another incremental strategy."
-    if has_contract and materialized == "ephemeral":
-        yield f"{name} is ephemeral, so it has no rows to publish.", "Make it a view or a table."
-    if kind in ("source", "model", "seed") and node["database"] != target.database:
-        yield f"{name} is in the database {node['database']}; a build has only {target.database}.", "Remove `database`."

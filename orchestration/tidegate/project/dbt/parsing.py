@@ -12,7 +12,7 @@ from typing import Any
 from tidegate.errors import InvalidProject, Problem
 from tidegate.project.dbt.command import invoke
 from tidegate.project.project import DbtTarget
-from tidegate.project.sources import Sources
+from tidegate.project.sources import HISTORY_FOLDER, Sources
 
 _CODE_FOLDER = "tidegate_dbt_copy"
 
@@ -26,6 +26,11 @@ class ParsedDbt:
     @property
     def code(self) -> Path:
         return self.folder / _CODE_FOLDER
+
+    def earlier_history(self, model: str) -> Path | None:
+        """Return the rows that a model had gathered before Tidegate first built it."""
+        path = self.code / HISTORY_FOLDER / f"{model}.parquet"
+        return path if path.is_file() else None
 
     def document(self) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads((self.folder / "manifest.json").read_bytes())
@@ -78,7 +83,7 @@ def dbt_problem(message: str, sources: Sources, file: str | None = None) -> Prob
     if statement := re.search(r"LINE \d+: (?:\.\.\.)?(.*?)(?:\.\.\.)?$", message, re.MULTILINE):
         # DuckDB counts the lines of the compiled statement, so look for its text instead.
         words = re.findall(r"\w+", statement[1])
-        lines = sources.dbt[file].decode(errors="replace").splitlines() or [""]
+        lines = sources.dbt.get(file, b"").decode(errors="replace").splitlines() or [""]
         line = 1 + max(range(len(lines)), key=lambda index: len(set(words) & set(re.findall(r"\w+", lines[index]))))
     elif numbered := re.search(r"\bline (\d+)", message):
         line = int(numbered[1])

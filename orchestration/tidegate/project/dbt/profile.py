@@ -1,7 +1,9 @@
-"""What Tidegate takes from the user's dbt profile: the names that their SQL can see. It never opens their database."""
+"""What Tidegate takes from the user's dbt profile: the names and the settings that their SQL can see."""
 
+import json
 import os
 import re
+from dataclasses import dataclass, field
 from pathlib import PurePath
 
 from jinja2 import StrictUndefined, TemplateError
@@ -9,51 +11,115 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from tidegate.errors import suggest
 from tidegate.project import documents
+from tidegate.project.dbt.graph import Graph
 from tidegate.project.documents import Node, Problems
 from tidegate.project.project import DbtTarget
+from tidegate.project.settings import Settings
 from tidegate.project.sources import Sources
 
-_UNDERSTOOD = ("type", "path", "database", "schema", "threads", "keep_open")
+_NOT_APPLIED = ("secrets", "filesystems", "use_credential_provider", "motherduck_token")
+# A target is kept in the ledger, so it holds no credential. The rest would take a build out of its scratch folder.
+_NOT_TAKEN_OVER = re.compile(
+    r"(s3|azure|gcs|http|motherduck)_.*|.*(secret|token|password|key_id|_directory|_directories|_path|_paths|extensions)"
+    r"|access_mode|enable_external_access|lock_configuration|custom_user_agent|.*storage_version|default_block_size",
+    re.IGNORECASE,
+)
 
 
-def read_target(sources: Sources, variables: set[str], problems: Problems) -> DbtTarget:
-    """Read the profile's default target, and add the environment variables that it uses to `variables`."""
+@dataclass(frozen=True)
+class Profile:
+    target: DbtTarget
+    # Where each database really is, by its name in lower case. Only `init` opens them, and only to read.
+    databases: dict[str, str] = field(default_factory=dict)
 
-    def env_var(name: str, default: str | None = None) -> str:
-        variables.add(name)
-        if (value := os.environ.get(name, default)) is None:
-            raise TemplateError(f"the environment variable {name} is not set")
-        return value
+    @property
+    def timezone(self) -> str | None:
+        return next((value for name, value in self.target.settings if name.lower() == "timezone"), None)
 
-    def rendered(node: Node, default: str) -> str:
-        try:
-            return (
-                SandboxedEnvironment(undefined=StrictUndefined).from_string(node.text).render(env_var=env_var)
-                or default
-            )
-        except TemplateError as error:
-            raise node.error(f"This value cannot be worked out: {error}.", "Correct it.") from None
 
+def database_name(path: str) -> str:
+    return PurePath(path.removeprefix("md:")).name.lstrip(".").partition(".")[0].partition("?")[0]
+
+
+def read_profile(sources: Sources, settings: Settings, variables: set[str], problems: Problems) -> Profile:
+    """Read the chosen target, and add the environment variables that it uses to `variables`."""
+    render = _Renderer(variables, settings)
     config = documents.parse(sources.dbt["dbt_project.yml"], sources.shown("dbt_project.yml"))
-    name = rendered(config["profile"], "tidegate")
+    name = render(config["profile"]) or "tidegate"
+    given = json.dumps(settings.dbt_vars, sort_keys=True)
     if sources.profiles is None:
-        return DbtTarget(name)
-    profiles = documents.parse(sources.profiles, sources.shown("profiles.yml"))
+        return Profile(DbtTarget(name, settings.dbt_target or DbtTarget.name, vars=given))
+    profiles = documents.parse(sources.profiles, sources.profiles_file)
     if name not in profiles:
         raise profiles.error(f"The profile {name} is not here.", suggest(name, map(str, profiles.children)))
-    outputs, target = profiles[name]["outputs"], rendered(profiles[name]["target"], "default")
+    outputs, target = profiles[name]["outputs"], settings.dbt_target or render(profiles[name]["target"]) or "default"
     if target not in outputs:
         raise outputs.error(f"The profile has no output {target}.", suggest(target, map(str, outputs.children)))
     output = outputs[target]
-    if rendered(output["type"], "") != "duckdb":
-        raise output["type"].error(
-            f"The target {target} is not of type duckdb.", "Make a dbt-duckdb target the default."
-        )
-    for key, node in output.children.items():
-        if key not in _UNDERSTOOD:
-            remedy = "Check that no model relies on it."
-            problems.append(node.problem(f"The profile's `{key}` is not applied to builds.", remedy, warning=True))
-    stem = PurePath(rendered(output["path"], "")).stem
-    database = rendered(output["database"], stem)
-    usable = re.fullmatch(r"[\w-]+", database) and database not in ("memory", "main", "temp", "system")
-    return DbtTarget(name, target, database if usable else DbtTarget.database, rendered(output["schema"], "main"))
+    if render(output["type"]) != "duckdb":
+        remedy = "Name a dbt-duckdb target: with `dbt_target` in tidegate.yaml, or with `init --target`."
+        raise output["type"].error(f"The target {target} is not of type duckdb.", remedy)
+    plugins = [plugin for plugin in output["plugins"] if output["module_paths"] and not plugin["config"]]
+    left = [(f"`{key}`", output[key]) for key in _NOT_APPLIED if key in output]
+    left += [(f"plugin {plugin['module'].text}", plugin) for plugin in output["plugins"] if plugin not in plugins]
+    for what, node in left:
+        remedy = "Check that no model relies on it."
+        problems.append(node.problem(f"The profile's {what} is not applied to builds.", remedy, warning=True))
+    path = render(output["path"])
+    database = render(output["database"]) or database_name(path)
+    if not re.fullmatch(r"\w[\w -]*", database) or database in ("memory", "main", "temp", "system"):
+        database = DbtTarget.database
+    taken = {
+        str(key): render(node)
+        for key, node in {**output["config_options"].children, **output["settings"].children}.items()
+        if not _NOT_TAKEN_OVER.fullmatch(str(key)) and "DBT_ENV_SECRET" not in node.text
+    }
+    chosen = DbtTarget(
+        profile=name,
+        name=target,
+        database=database,
+        schema=render(output["schema"]) or "main",
+        settings=tuple(sorted(taken.items())),
+        extensions=tuple(render(each["name"] or each) for each in output["extensions"]),
+        plugins=tuple(plugin["module"].text for plugin in plugins),
+        module_paths=tuple(each.text for each in output["module_paths"]),
+        vars=given,
+    )
+    return Profile(chosen, {database.lower(): path or ":memory:", **_attached(output, _Renderer(set(), settings))})
+
+
+def hooked_databases(graph: Graph) -> dict[str, str]:
+    """Return the databases that hooks attach, as `Profile.databases`."""
+    attach = r"""\battach\s+(?:database\s+)?(?:if\s+not\s+exists\s+)?'([^'{]+)'(?:\s+as\s+"?(\w+))?"""
+    code = "\n".join(graph.code(node["unique_id"]) for node in graph.of_type("operation"))
+    return {(alias or database_name(path)).lower(): path for path, alias in re.findall(attach, code, re.IGNORECASE)}
+
+
+def _attached(output: Node, render: "_Renderer") -> dict[str, str]:
+    found = {}
+    for each in output["attach"]:
+        # A build needs none of them, so a variable that only they use need not be set.
+        with Problems():
+            path = render(each["path"])
+            found[(render(each["alias"]) or database_name(path)).lower()] = path
+    return found
+
+
+@dataclass(frozen=True)
+class _Renderer:
+    variables: set[str]
+    settings: Settings
+
+    def __call__(self, node: Node) -> str:
+        environment = SandboxedEnvironment(undefined=StrictUndefined)
+        environment.filters.update(dict.fromkeys(("as_number", "as_bool", "as_text", "as_native"), str))
+        try:
+            return environment.from_string(node.text).render(env_var=self._env_var, var=self.settings.dbt_vars.get)
+        except TemplateError as error:
+            raise node.error(f"This value cannot be worked out: {error}.", "Correct it.") from None
+
+    def _env_var(self, name: str, default: str | None = None) -> str:
+        self.variables.add(name)
+        if (value := os.environ.get(name, default)) is None:
+            raise TemplateError(f"the environment variable {name} is not set")
+        return value

@@ -8,6 +8,7 @@ from tidegate import sql
 from tidegate.project.documents import Node, Problems
 from tidegate.project.odcs.options import ColumnOptions, custom_properties, read_options, report_misspelt
 from tidegate.project.tables import Code, Column
+from tidegate.project.types import column_of, read_native
 
 _PHYSICAL = {
     "SMALLINT": "smallint int2 tinyint",
@@ -93,8 +94,20 @@ def read_column(node: Node, problems: Problems) -> Column:
         aliases=(*options.aliases, *([physical_name] if physical_name and physical_name != name else [])),
         formats=tuple(formats),
         timezone=options.default_timezone,
+        native=_native(properties["duckdbType"], column_type) if "duckdbType" in properties else None,
         line=node.line,
     )
+
+
+def _native(node: Node, column_type: str) -> str | None:
+    native = read_native(node.text)
+    if native is None:
+        raise node.error(f"{node.text} is no DuckDB type.", "Write it as DESCRIBE shows it, such as VARCHAR[].")
+    kept = column_of("", native)
+    if kept.type != column_type:
+        message = f"A {native} column is kept as {kept.type.lower()}, and this one is {column_type.lower()}."
+        raise node.error(message, "Change its logicalType and physicalType, or remove duckdbType.")
+    return kept.native
 
 
 def _type(node: Node) -> str:

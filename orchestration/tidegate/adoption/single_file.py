@@ -1,0 +1,100 @@
+"""`init --from FILE`: one draft contract, from one file."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate import prose, sql
+from tidegate.adoption.dated_files import dated_name
+from tidegate.adoption.drafts import Draft, DraftColumn, Extra
+from tidegate.adoption.guessing import guess_habits
+from tidegate.adoption.samples import take
+from tidegate.compare.inferring import plain_types
+from tidegate.engine.database import Scratch, scratch
+from tidegate.errors import TidegateError
+from tidegate.project.dialect import FORMATS
+from tidegate.project.partitions import Grain
+from tidegate.project.tables import Column, Table
+from tidegate.project.types import column_of
+from tidegate.readers.conform import conform
+from tidegate.readers.files import outline, read_file
+from tidegate.readers.reading import UnreadableFile
+
+# For text that is not plainly of a type, such as `25.03.2026` or `1.234,50`: its shape, and the types to try.
+_SPELLED = (
+    (r".*\d[-./ ]\w+[-./ ,]+\d.*|[A-Za-z]+ \d.*\d{4}.*", ("DATE", "TIMESTAMP")),
+    (r"[-(]?\d[\d ,.'\x{a0}\x{202f}]*[-)]?", ("BIGINT", "DECIMAL(18,2)", "DECIMAL(18,6)")),
+    (r"\d\d?:\d\d.*", ("TIME",)),
+)
+
+
+def draft_from(path: Path, shown: str, name: str | None) -> Draft:
+    """`shown` is the path as the contract should spell it."""
+    pattern = dated_name(shown)
+    with scratch() as space:
+        drafted = _columns(space, path)
+        table = Table(path.name, tuple(each.column for each in drafted))
+        sample = take(space, read_file(space, path, table, name=path.name).relation, table.columns)
+        rows = space.value(f"select count(*) from {sample.rows}")
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
+        where = pattern.path if pattern else shown
+        draft = Draft(
+            name or _name(path),
+            drafted,
+            [f"Drafted from the {prose.count(rows, 'row')} of {path.name}. Its types are guessed, and block."],
+            server={
+                "server": "landing",
+                "type": "local",
+                "format": suffix if suffix in FORMATS else "csv",
+                "path": where,
+            },
+            extras=[Extra("grain", str(pattern.grain))] if pattern and pattern.grain is not Grain.DAY else [],
+        )
+        guess_habits(space, draft, sample)
+    return draft
+
+
+def _name(path: Path) -> str:
+    for words in (path.name.partition(".")[0], path.absolute().parent.name):
+        if name := re.sub(r"\W+", "_", re.sub(r"\d[\d_-]{3,}", " ", words)).strip("_").lower():
+            return name
+    return "feed"
+
+
+def _columns(space: Scratch, path: Path) -> list[DraftColumn]:
+    found = outline(space, path, Table(path.name, ()), name=path.name)
+    if found.relation:
+        return [DraftColumn(column_of(*each)) for each in space.columns(found.relation).items()]
+    names = [header for header in dict.fromkeys(found.headers) if header.strip()]
+    if not names:
+        raise TidegateError(f"{path.name} names no columns. Give a file with a header, or with at least one record.")
+    text = take(
+        space,
+        read_file(space, path, Table(path.name, tuple(map(Column, names))), name=path.name).relation,
+        list(map(Column, names)),
+    )
+    blanked = ", ".join(f"nullif(trim({sql.name(name)}), '') as {sql.name(name)}" for name in names)
+    rows = f"(select {blanked} from {text.rows})"
+    plain = plain_types(space, rows, names, (), None)
+    return [
+        DraftColumn(Column(name, re.sub(r"DECIMAL\(18,0\)", "BIGINT", plain[name])))
+        if name in plain
+        else _spelled(space, rows, Column(name), found.has_nulls)
+        for name in names
+    ]
+
+
+def _spelled(space: Scratch, rows: str, column: Column, is_json: bool) -> DraftColumn:
+    """Take a type only if the readers convert every value to it exactly."""
+    name = sql.name(column.name)
+    for shape, types in (*_SPELLED, *([(r"(?s)[\[{].*", ("JSON",))] if is_json else [])):
+        if not space.value(f"select bool_and(regexp_full_match({name}, {sql.text(shape)})) from {rows}"):
+            continue
+        for typed in (replace(column, type=each) for each in types):
+            try:
+                read = conform(space, f"(select {name} from {rows})", Table("the file", (typed,)))
+            except UnreadableFile as error:
+                return DraftColumn(column, note=f"Left as text: {error}")
+            if not space.rows(f"from {read.relation} where {sql.MISTYPED} is not null limit 1"):
+                return DraftColumn(typed)
+    return DraftColumn(column)

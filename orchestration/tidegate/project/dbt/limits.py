@@ -1,0 +1,62 @@
+"""What Tidegate cannot build, what it builds differently from dbt, and how it builds the rest."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tidegate.errors import Problem
+from tidegate.project.dbt import habits
+from tidegate.project.dbt.graph import Graph
+from tidegate.project.sources import MOST_DATA_BYTES
+
+_AS_A_SOURCE = "Declare it as a source with an `external_location`, and give that a contract."
+
+
+def refusals(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    name, config = node["name"], node["config"]
+    if node["resource_type"] == "function" or config.get("materialized") == "table_function":
+        yield f"{name} is a function, which Tidegate cannot build.", "Create it in an on-run-start hook, or as a macro."
+    if config.get("incremental_strategy") == "microbatch" and config.get("materialized") == "incremental":
+        yield f"{name} is a microbatch model, whose rows depend on the clock.", "Use another incremental strategy."
+    for path in habits.files_read(node.get("raw_code") or ""):
+        if not graph.sources.data_files(path):
+            reason = f"is missing, lies outside the dbt project or is over {MOST_DATA_BYTES >> 20} MB"
+            yield f"{name} reads {path} directly, which {reason}.", _AS_A_SOURCE
+
+
+def cautions(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
+    name, kind, code = node["name"], node["resource_type"], graph.code(node["unique_id"])
+
+    def caution(message: str, remedy: str, clue: str | None = None) -> Problem:
+        place = graph.sources.place(graph.file(node), clue) if clue else graph.place(node)
+        return place.problem(message, remedy, warning=True)
+
+    hooks = [hook["sql"] for key in ("pre-hook", "post-hook") for hook in node["config"].get(key) or ()]
+    if any(habits.leaves_the_build(habits.with_macros(hook, graph.macros)) for hook in hooks) or (
+        kind == "operation" and habits.leaves_the_build(code)
+    ):
+        which = f"The hook {name}" if kind == "operation" else f"A hook of {name}"
+        remedy = "To deliver a file, declare a copy on an exposure."
+        yield caution(f"{which} writes a file or attaches a database, so it is not run.", remedy)
+    if kind not in ("model", "snapshot"):
+        return
+    if node["config"].get("materialized") == "external":
+        message = f"{name} is built as a table: its file would be written before the audit."
+        yield caution(message, "To get the file, declare a copy on an exposure.", "external")
+    for found, what in ((habits.clock_read(code), "reads the clock"), (habits.chance_taken(code), "relies on chance")):
+        if found:
+            message = f"{name} {what} ({found}), so a rebuild can give other rows."
+            yield caution(message, "It is built again only when an input changes. Take the value from the data.", found)
+    for path in habits.files_read(node["raw_code"]):
+        message = f"{name} reads {path} directly. Like a seed, it is recorded with the code, and no contract checks it."
+        yield caution(message, _AS_A_SOURCE, path)
+
+
+def how_rebuilt(node: dict[str, Any], keeps_history: bool) -> str:
+    materialized = node["config"].get("materialized")
+    if keeps_history:
+        return f"{materialized}: goes on from its published rows, which only a release advances"
+    return {
+        "seed": "seed: loaded from its file",
+        "ephemeral": "ephemeral: written into the models that read it",
+        "incremental": "incremental: built afresh from all of its inputs, so is_incremental() is false",
+    }.get(materialized, f"{'Python' if node.get('language') == 'python' else materialized}: built afresh")

@@ -1,0 +1,99 @@
+"""A scratch database as dbt sees it: relations put in place beforehand, and one `dbt build` of chosen nodes."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import duckdb
+
+from tidegate import digests, sql
+from tidegate.errors import TidegateError
+from tidegate.project.dbt.adapting import TAG, adapt
+from tidegate.project.dbt.command import invoke
+from tidegate.project.dbt.parsing import ParsedDbt
+from tidegate.project.project import DbtTarget, Relation
+
+
+@dataclass(frozen=True)
+class Session:
+    # Opened on `database_file(target)` in `folder`.
+    db: duckdb.DuckDBPyConnection
+    folder: Path
+    target: DbtTarget
+    timezone: str
+
+    def bind(self, relation: Relation, rows: str, kind: Literal["view", "table"] = "view") -> None:
+        """Make `relation` a view or a table of `rows`, in place of whatever it was."""
+        database, name = self.target.place(relation)[0], self.target.name_of(relation)
+        self._attach(database)
+        self.db.execute(f"create schema if not exists {sql.name(database, relation.schema)}")
+        wanted = sql.texts(part.lower() for part in self.target.place(relation))
+        found = self.db.execute(
+            "select table_type from information_schema.tables "
+            f"where (lower(table_catalog), lower(table_schema), lower(table_name)) = ({wanted})"
+        ).fetchall()
+        if found:
+            self.db.execute(f"drop {'view' if found[0][0] == 'VIEW' else 'table'} {name}")
+        self.db.execute(f"create {kind} {name} as from {rows}")
+
+    def _attach(self, database: str) -> None:
+        """A database that the profile attaches gets an empty stand-in."""
+        file = self.folder / f"attached-{digests.of(database.lower())[:8]}.duckdb"
+        self.db.execute(f"attach if not exists {sql.text(str(file))} as {sql.name(database)}")
+
+    def build(
+        self,
+        dbt: ParsedDbt,
+        nodes: Collection[str],
+        *,
+        on_event: Callable[[Any], None] | None = None,
+        read_afterwards: Collection[str] = (),
+        times: Mapping[str, datetime] = {},
+        only_warn: bool = False,
+    ) -> tuple[Any, list[Any]]:
+        """Build exactly `nodes`, and return the manifest and dbt's results. `times` stops snapshots' clocks."""
+        manifest = dbt.manifest()
+        # A view would be worked out by whoever reads it, under that connection's settings and not the profile's.
+        adapt(manifest, nodes, read_afterwards if self.target.settings or self.timezone != "UTC" else (), times)
+        for node in nodes if only_warn else ():
+            if node.startswith("test."):
+                manifest.nodes[node].config.severity = "warn"
+        for database in {manifest.nodes[node].database for node in nodes if node in manifest.nodes}:
+            self._attach(database or self.target.database)
+        arguments = [
+            "build",
+            "--select",
+            f"tag:{TAG}",
+            "--indirect-selection",
+            "empty",
+            "--no-write-json",
+            "--no-empty",
+        ]
+        with self._as_in_the_profile():
+            result = invoke(
+                arguments, dbt.code, self.folder, self.folder, self.target, manifest=manifest, on_event=on_event
+            )
+        if result.exception:
+            raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: tidegate validate")
+        results = list(result.result.results)
+        if hooks := [ran for ran in results if ran.node.resource_type == "operation" and ran.status == "error"]:
+            raise TidegateError(f"A dbt hook failed: {hooks[0].message}\nCorrect it in dbt_project.yml.")
+        return manifest, results
+
+    @contextmanager
+    def _as_in_the_profile(self) -> Iterator[None]:
+        self.db.execute(f"set global TimeZone = {sql.text(self.timezone)}")
+        for extension in self.target.extensions:
+            # Nothing is downloaded. A model that needs one that is not installed fails, and DuckDB names it.
+            with suppress(duckdb.Error):
+                self.db.execute(f"load {sql.name(extension)}")
+        try:
+            yield
+        finally:
+            # Some settings hold for the whole database, where they would go on to shape the audit.
+            for name, _ in self.target.settings:
+                with suppress(duckdb.Error), self.db.cursor() as cursor:
+                    cursor.execute(f"reset {sql.name(name)}")

@@ -1,0 +1,45 @@
+"""What a model that keeps history goes on from. That is one more recorded input, and only a release changes it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from tidegate import clock
+from tidegate.ledger import releases, versions
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Version
+from tidegate.ledger.state import State
+from tidegate.project.partitions import WHOLE
+from tidegate.project.project import Product
+from tidegate.publishing.inputs import Prospect
+
+
+@dataclass(frozen=True)
+class Outset:
+    # Missing until its first release.
+    previous: Version | None
+    # The time by which a snapshot dates its changes.
+    at: datetime
+
+
+def outset(context: Context, prospect: Prospect, product: Product) -> Outset:
+    """Inputs that are in the published rows already are built as they were then, or they would count twice."""
+    asked = prospect.inputs(product, WHOLE).digest, product.code
+    with context.ledger.read() as tx:
+        ledger = State(published=releases.published(tx), withdrawn=releases.withdrawn(tx))
+        for built in _builds_behind(ledger, product.name):
+            if (built.inputs, built.code) == asked:
+                previous = versions.by_id(tx, [built.follows])[built.follows] if built.follows else None
+                return Outset(previous, built.built_at)
+    return Outset(ledger.last_read((product.name, WHOLE)), clock.now())
+
+
+def goes_on_from_what_is_published(state: State, version: Version) -> bool:
+    before = state.last_read((version.product, WHOLE))
+    steps = {(each.inputs, each.code, each.follows) for each in _builds_behind(state, version.product)}
+    return version.follows == (before and before.id) or (version.inputs, version.code, version.follows) in steps
+
+
+def _builds_behind(state: State, product: str) -> list[Version]:
+    """Return the builds that are on record as giving the rows that readers have, or last had."""
+    entry = state.published.get(product, {}).get(WHOLE)
+    return [each for each in (entry and entry.basis, state.last_read((product, WHOLE))) if each]
