@@ -145,7 +145,7 @@ def _selector(graph: Graph, node: str) -> str:
     found = graph.nodes[node]
     if "source_name" in found:
         return f"source:{found['source_name']}.{found['name']}+"
-    return found["name"] + (f".v{found['version']}+" if found.get("version") else "+")
+    return f"{found['name']}.v{found['version']}+" if found.get("version") else f"{found['name']}+"
 
 
 def _files(space: Scratch, home: Home, survey: Survey, adopted: Adopted, is_new: bool) -> dict[str, bytes]:

@@ -155,7 +155,7 @@ class Origins:
         pattern = dated_glob(path, files)
         in_folder = re.search(r"(\w+)=\{partition", pattern.path) if pattern else None
         filled = next((c.name for c in expected.columns if in_folder and c.name == in_folder[1]), None)
-        table = Table("", expected.columns, grain=pattern and pattern.grain, partition_column=filled)
+        table = Table("", expected.columns, grain=pattern.grain if pattern else None, partition_column=filled)
         rows = kept(self.space, f"select *, '' as {PARTITION} from {expected.rows} limit 0")
         keys = [(pattern and partition_in(pattern, file)) or "" for file in files]
         for file, key in zip(files, keys, strict=True):
