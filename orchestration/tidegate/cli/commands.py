@@ -27,6 +27,7 @@ First = Annotated[str | None, typer.Option("--from", metavar="PARTITION", help="
 Last = Annotated[str | None, typer.Option("--to", metavar="PARTITION", help="The last partition, which is included.")]
 Limit = Annotated[int, typer.Option(min=0, help="How many failing rows to show for each rule.")]
 Export = Annotated[Path | None, typer.Option(metavar="FILE", help="Write all failing rows to this CSV file.")]
+Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show classified values. In a project, it is audited.")]
 ProductName = Annotated[str, typer.Argument(metavar="PRODUCT", help="The product's name, as in its contract.")]
 
 

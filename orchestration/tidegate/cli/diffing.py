@@ -1,12 +1,20 @@
 """`diff`. It needs a project only for releases and candidates."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tidegate.cli.commands import First, Folder, Last, opened
+from tidegate.cli.commands import First, Folder, Last, Unmasked, opened
 from tidegate.cli.output import Output
+
+if TYPE_CHECKING:
+    from tidegate.compare.sides import Side
+    from tidegate.ledger.context import Context
+    from tidegate.policy.screens import Screen
+    from tidegate.project.tables import Table
 
 _SIDE = "A file, DATABASE#TABLE, or PRODUCT@published, @candidate or @RELEASE."
 _LEEWAY, _READING = "What counts as equal", "Reading the sides"
@@ -52,6 +60,7 @@ def diff(
     limit: Annotated[int, typer.Option(min=0, help="How many samples to show of each kind.")] = 10,
     export: Annotated[Path | None, _option("FILE", "Write every difference to this .csv or .parquet file.")] = None,
     memory: Annotated[str | None, _option("SIZE", "Spill to disk beyond this. Default: the project's, or 2GB.")] = None,
+    unmasked: Unmasked = False,
     project: Folder = None,
 ) -> Output:
     """Compare two files, database tables, releases or candidates by key.
@@ -62,6 +71,7 @@ def diff(
     from tidegate.compare.loading import compare_sides
     from tidegate.compare.sides import names_an_edition, open_side
     from tidegate.engine.database import scratch
+    from tidegate.policy.patterns import REDACTED
 
     flags = diff_flags.Flags(
         key=key or (),
@@ -85,5 +95,24 @@ def diff(
     with scratch(diff_flags.memory_limit(memory, context)) as space, diff_flags.file_settings_named():
         sides = open_side(space, left, left_query, context), open_side(space, right, right_query, context)
         request = diff_flags.request(flags, *sides, described)
-        found = compare_sides(space, request.left, request.right, request.key, request.options)
+        screens = _screens(context, sides, described, unmasked)
+        options = replace(request.options, mask=lambda name: REDACTED if any(s.hides(name) for s in screens) else None)
+        found = compare_sides(space, request.left, request.right, request.key, options)
+    for screen in screens:
+        found = screen.comparison(found)
     return diff_views.report(found, request)
+
+
+def _screens(context: "Context | None", sides: "Sequence[Side]", described: "Table | None", unmasked: bool) -> "list[Screen]":
+    """Two files of which no contract speaks are the user's own business."""
+    from tidegate.compare.sides import Rows
+
+    if not context and not described:
+        return []
+    from tidegate.policy import screens
+
+    products = [side.table.name for side in sides if isinstance(side, Rows) and side.table]
+    if context and unmasked:
+        context = screens.unmasked(context, products)
+    found = [screens.screen_for(context, name) for name in products] if context else []
+    return found + ([screens.screen_of_contract(described)] if described and not unmasked else [])

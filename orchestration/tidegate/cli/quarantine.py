@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tidegate import prose
-from tidegate.cli.commands import Export, Folder, Limit, Reason, opened, register
+from tidegate.cli.commands import Export, Folder, Limit, Reason, Unmasked, opened, register
 from tidegate.cli.containing import told
 from tidegate.cli.output import Output, table
 
@@ -34,7 +34,7 @@ def list_batches(
     )
 
 
-def show(batch: BatchId, limit: Limit = 20, export: Export = None, project: Folder = None) -> Output:
+def show(batch: BatchId, limit: Limit = 20, export: Export = None, unmasked: Unmasked = False, project: Folder = None) -> Output:
     """Show a batch's results, its failing rows and its history.
 
     Example: tidegate quarantine show 17 --export failing.csv
@@ -43,11 +43,13 @@ def show(batch: BatchId, limit: Limit = 20, export: Export = None, project: Fold
     from tidegate.ledger import batches, journal, schema
     from tidegate.ledger.records import BatchState
     from tidegate.pipeline import wording
+    from tidegate.policy import screens
 
     context = opened(project)
     with context.ledger.read() as tx:
         found = batches.get(tx, batch)
         events = journal.events(tx, schema.events.c.batch_id == found.id)
+    context = screens.unmasked(context, [found.feed]) if unmasked else context
     results = wording.batch_results(context, found)
     views, details = results_with_rows(context, found.feed, results, found.name, limit)
     original = context.home.shown(context.store.path(found.original))

@@ -117,6 +117,7 @@ def replay(
     from tidegate.intake import replaying
     from tidegate.ledger.context import try_context
     from tidegate.ledger.records import Outcome
+    from tidegate.policy.screens import screen_for
     from tidegate.project.settings import find_home
 
     with progress() as tell:
@@ -125,7 +126,7 @@ def replay(
             raise TidegateError(f"{feed} is no feed. {suggest(feed, context.project.feeds)}")
         period = context.project.calendar.between(first, last)
         replayed = [
-            each
+            replace(each, results=tuple(screen_for(context, name).results(each.results)))
             for name in ([feed] if feed else context.project.feeds)
             for each in replaying.replay(context, name, period)
         ]

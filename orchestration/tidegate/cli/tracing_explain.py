@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tidegate import prose
-from tidegate.cli.commands import Folder, ProductName, opened
+from tidegate.cli.commands import Folder, ProductName, Unmasked, opened
 from tidegate.cli.output import Output, jsonable, table
 from tidegate.errors import TidegateError
 
@@ -26,6 +26,7 @@ def explain(
     since: Annotated[int | None, typer.Option(metavar="RELEASE", help="Say why it moved since this release.")] = None,
     limit: Annotated[int, typer.Option(min=0, max=10**9, help="How many source rows to show for each feed.")] = 10,
     export: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Write all source rows as CSV files.")] = None,
+    unmasked: Unmasked = False,
     project: Folder = None,
 ) -> Output:
     """Trace one published figure to its SQL, batches and source rows, or say why it moved.
@@ -35,6 +36,9 @@ def explain(
     from tidegate.lineage.explain.explaining import explain_cell
     from tidegate.lineage.explain.moving import explain_move
     from tidegate.lineage.explain.results import Cell
+    from tidegate.policy import screens
+    from tidegate.policy.explanations import masked_explanation, masked_movement
+    from tidegate.policy.patterns import REDACTED
 
     if unclear := [each for each in where or () if "=" not in each]:
         raise TidegateError(f"--where {prose.quoted(unclear[0])} names no value. Write it like --where day=2026-03-01.")
@@ -43,10 +47,17 @@ def explain(
     cell = Cell(
         product, column, tuple((each.partition("=")[0].strip(), each.partition("=")[2]) for each in where or ())
     )
+    context = opened(project)
+    if unmasked:
+        context = screens.unmasked(context, [product, *context.project.ancestors(product)])
+
+    def mask(feed: str, name: str) -> str | None:
+        return REDACTED if screens.screen_for(context, feed).hides(name) else None
+
     if since is None:
-        found = explain_cell(opened(project), cell, release, limit, export)
+        found = masked_explanation(context, explain_cell(context, cell, release, limit, export, mask))
         return Output(asdict(found), _explanation_lines(found))
-    moved = explain_move(opened(project), cell, since, release, limit)
+    moved = masked_movement(context, explain_move(context, cell, since, release, limit))
     return Output(asdict(moved), _movement_lines(moved))
 
 

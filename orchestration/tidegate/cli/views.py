@@ -10,6 +10,8 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
 from tidegate.pipeline import wording
 from tidegate.pipeline.evidence import export_failing_rows, failing_rows
+from tidegate.policy.patterns import REDACTED
+from tidegate.policy.screens import WITHHELD, screen_for
 from tidegate.publishing.gate import Verdict
 
 
@@ -53,7 +55,8 @@ def results_with_rows(
     context: Context, name: str, results: Sequence[Result], file: str | None, limit: int
 ) -> tuple[list[dict[str, object]], list[str]]:
     """Return every result with its first failing rows, as JSON values and as text."""
-    rows = {result.rule: failing_rows(context, result, file, limit) for result in results}
+    results = screen_for(context, name).results(results)
+    rows = {result.rule: failing_rows(context, name, result, file, limit) for result in results}
     if count := sum(map(len, rows.values())):
         note_read(context, Read.FAILING_ROWS, [name], count)
 
@@ -67,6 +70,10 @@ def results_with_rows(
                 if result.failing and result.failed_rows > len(shown):
                     yield f"  ... and {result.failed_rows - len(shown):,} more. To get them all, add: --export FILE.csv"
         yield ""
+        shown_values = (str(value) for own in rows.values() for row in own for value in row.values())
+        said = [*shown_values, *(result.message for result in results)]
+        if not context.unmasked and any(REDACTED in text or WITHHELD in text for text in said):
+            yield "Classified values are masked. To see them, which goes on the audit log, add: --unmasked"
         yield f"{prose.count(sum(result.outcome is Outcome.PASSED for result in results), 'rule')} passed."
 
     return [result_view(result) | {"rows": rows[result.rule]} for result in results], list(lines())
@@ -75,6 +82,6 @@ def results_with_rows(
 def exported(context: Context, name: str, results: list[Result], file: str | None, path: Path | None) -> list[str]:
     if path is None:
         return []
-    count = export_failing_rows(context, results, file, path)
+    count = export_failing_rows(context, name, results, file, path)
     note_read(context, Read.FAILING_ROWS, [name], count, reason=f"exported to {path.resolve()}")
     return [f"Wrote {prose.count(count, 'failing row')} to {path}."]

@@ -59,7 +59,7 @@ def compare(scratch: Scratch, left: str, right: str, key: Sequence[str], options
             for sample in reporting.samples(scratch, plan, found, kind, options.samples)
         )
         if options.export:
-            reporting.export(scratch, plan, found, options.export)
+            reporting.export(scratch, plan, found, options.export, options.mask)
     changed = dict(zip(flags, changes, strict=True))
     return Comparison(
         left_rows=totals["left"].rows,

@@ -1,6 +1,6 @@
 """What a caller can ask of a comparison. The defaults compare every column exactly."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -39,6 +39,8 @@ class Options:
     samples: int = 10
     # A .csv or .parquet file that gets every difference.
     export: Path | None = None
+    # By column: the text that the export has in place of its values, if any.
+    mask: Callable[[str], str | None] | None = None
 
     @staticmethod
     def of(table: Table) -> "Options":

@@ -1,7 +1,7 @@
 """Samples of the differences, and the file that holds them all."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tidegate import sql
@@ -10,6 +10,7 @@ from tidegate.compare.results import Change, Kind, Sample
 from tidegate.engine.database import Scratch
 from tidegate.errors import TidegateError
 
+Mask = Callable[[str], str | None] | None
 _FORMATS = {".csv": "format csv, header", ".parquet": "format parquet"}
 _OWN_HEADERS = ("difference", "column", "left", "right", "left_rows", "right_rows")
 
@@ -34,14 +35,15 @@ def check_export(path: Path) -> None:
         raise TidegateError(f"The differences cannot be written to {path}: its folder does not exist. Create it.")
 
 
-def export(scratch: Scratch, plan: Plan, differences: str, path: Path) -> None:
+def export(scratch: Scratch, plan: Plan, differences: str, path: Path, mask: Mask = None) -> None:
     """Write one row for each changed value, and one for each other difference."""
     keys = _keys(plan)
     named = ", ".join(
-        f"found.{key}::VARCHAR as {sql.name(f'key_{pair.name}' if pair.name.lower() in _OWN_HEADERS else pair.name)}"
+        f"{_masked(f'found.{key}::VARCHAR', pair.name, mask)} as "
+        + sql.name(f"key_{pair.name}" if pair.name.lower() in _OWN_HEADERS else pair.name)
         for key, pair in zip(keys, plan.naming, strict=True)
     )
-    changes = f"case when kind = 'changed' then {_changes(plan)} else [null] end"
+    changes = f"case when kind = 'changed' then {_changes(plan, mask)} else [null] end"
     query = (
         f'select kind as difference, {named}, found.change.name as "column", found.change.l as "left", '
         f'found.change.r as "right", nl as left_rows, nr as right_rows '
@@ -59,9 +61,14 @@ def _keys(plan: Plan) -> list[str]:
     return [f"k{index}" for index in range(len(plan.naming))]
 
 
-def _changes(plan: Plan) -> str:
+def _masked(value: str, column: str, mask: Mask) -> str:
+    return f"if({value} is null, null, {sql.text(text)})" if mask and (text := mask(column)) else value
+
+
+def _changes(plan: Plan, mask: Mask = None) -> str:
     entries = ", ".join(
-        f"case when d{index} then {{name: {sql.text(pair.name)}, l: l{index}, r: r{index}}} end"
+        f"case when d{index} then {{name: {sql.text(pair.name)}, "
+        f"l: {_masked(f'l{index}', pair.name, mask)}, r: {_masked(f'r{index}', pair.name, mask)}}} end"
         for index, pair in enumerate(plan.values if plan.keys else ())
     )
     return f"list_filter([{entries}]::STRUCT(name VARCHAR, l VARCHAR, r VARCHAR)[], lambda entry: entry is not null)"

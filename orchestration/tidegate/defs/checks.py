@@ -39,7 +39,7 @@ def _table(rows: Sequence[Mapping[str, str | int | None]]) -> dg.TableMetadataVa
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in names]))
 
 
-def rule_checks(context: Context, key: dg.AssetKey, judged: Sequence[Judged]) -> Iterator[dg.AssetCheckResult]:
+def rule_checks(context: Context, table: str, key: dg.AssetKey, judged: Sequence[Judged]) -> Iterator[dg.AssetCheckResult]:
     for group in Group:
         found = [(each, result) for each in judged for result in each.results if result.group is group]
         if not found:
@@ -55,7 +55,7 @@ def rule_checks(context: Context, key: dg.AssetKey, judged: Sequence[Judged]) ->
         if noted:
             ordered = broken + [pair for pair in noted if pair[1].severity is Severity.INFO]
             metadata["findings"] = _table([_finding(each, result) for each, result in ordered[:_MOST_FINDINGS]])
-        if rows := _failing(context, broken):
+        if rows := _failing(context, table, broken):
             metadata["failing rows"] = _table(rows)
         summary = (
             f"{len({r.rule for _, r in broken})} of {len(rules)} broken"
@@ -77,11 +77,11 @@ def _finding(judged: Judged, result: Result) -> dict[str, str | int | None]:
     return {"partition": judged.partition, "rule": result.rule, "outcome": outcome, "finding": result.message}
 
 
-def _failing(context: Context, broken: Sequence[tuple[Judged, Result]]) -> list[dict[str, str | int | None]]:
+def _failing(context: Context, table: str, broken: Sequence[tuple[Judged, Result]]) -> list[dict[str, str | int | None]]:
     rows: list[dict[str, str | int | None]] = []
     for each, result in broken:
         if len(rows) < _MOST_ROWS:
-            rows += failing_rows(context, result, each.file, _MOST_ROWS - len(rows))
+            rows += failing_rows(context, table, result, each.file, _MOST_ROWS - len(rows))
     return rows
 
 

@@ -21,6 +21,7 @@ from tidegate.ledger.records import Batch, BatchState, Outcome, Published, Resul
 from tidegate.ledger.state import read_state
 from tidegate.pipeline import wording
 from tidegate.pipeline.runs import Report
+from tidegate.policy.screens import screen_for
 from tidegate.project.partitions import Grain, KeyRange, Period
 from tidegate.project.rules import Group, Severity
 from tidegate.verify.verifying import verify_copies
@@ -65,7 +66,7 @@ class Telling:
     def checks(self) -> Iterator[dg.AssetCheckResult]:
         for name, key in self.catalog.tables.items():
             if name in self.context.project.feeds:
-                yield from rule_checks(self.context, key, [self._judged(batch) for batch in self._batches(name)])
+                yield from rule_checks(self.context, name, key, [self._judged(batch) for batch in self._batches(name)])
             elif name in self.context.project.products:
                 verdicts = [verdict for verdict in self.report.decision.verdicts.values() if verdict.product == name]
                 judged = [
@@ -80,7 +81,7 @@ class Telling:
                 standing = {
                     p: e for p, e in self._published(name).items() if (name, p) not in self.report.decision.verdicts
                 }
-                yield from rule_checks(self.context, key, judged + self._audited(standing))
+                yield from rule_checks(self.context, name, key, judged + self._audited(name, standing))
                 if verdicts or standing:
                     yield gate_check(self.context, key, verdicts)
         if names := self._copies_to_read():
@@ -159,11 +160,12 @@ class Telling:
         excused = frozenset(result.rule for result in results if batch.state is BatchState.ACCEPTED and result.blocks)
         return Judged(batch.partition, results, batch.name, excused)
 
-    def _audited(self, published: dict[str, Published]) -> list[Judged]:
+    def _audited(self, name: str, published: dict[str, Published]) -> list[Judged]:
         with self.context.ledger.read() as tx:
             found = audits.latest_results(tx, self.context.store, [entry.basis.id for entry in published.values()])
+        screen = screen_for(self.context, name)
         return [
-            Judged(p, found[e.basis.id], None, frozenset(r.rule for r in found[e.basis.id] if r.blocks))
+            Judged(p, screen.results(found[e.basis.id]), None, frozenset(r.rule for r in found[e.basis.id] if r.blocks))
             for p, e in published.items()
         ]
 

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection
 
 from tidegate import prose
-from tidegate.alerts.discretion import classified_columns
 from tidegate.alerts.notices import queue_notice
 from tidegate.incidents.case import Case
 from tidegate.ledger import incidents
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Kind, Stage, Topic
 from tidegate.lineage.impact.results import Basis, Reader
+from tidegate.policy.screens import screen_for
 from tidegate.project.incident_settings import Failure
 
 
@@ -126,7 +126,7 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
     if not offsets:
         yield "No total has moved, though single rows may have."
     for each in sorted(offsets, key=lambda each: each.column != incident.figure)[:8]:
-        if each.column.casefold() in classified_columns(context.project, each.product):
+        if each.column != figures.ROWS and screen_for(context, each.product).hides(each.column):
             yield f"{each.product}: {each.column} was off. It is classified, so its figures are not quoted."
         else:
             yield f"{each.product}: {each.worded(incident.unit if each.column == incident.figure else '')}."

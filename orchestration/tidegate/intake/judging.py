@@ -19,6 +19,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat
 from tidegate.ledger.rows import add
 from tidegate.lineage import emitting
+from tidegate.policy.screens import screen_for
 from tidegate.rules.judge import Judge
 
 
@@ -69,7 +70,7 @@ def release_without_failing_rows(context: Context, judge: Judge, batch: Batch, r
     with context.ledger.read() as tx:
         standing = read_standing(tx, context, batch.feed, batch.partition, batch.name)
     judgement = examine(context, judge, batch, standing, reject_all=True)
-    if left := [result.message for result in judgement.results if result.blocks]:
+    if left := [each.message for each in screen_for(context, batch.feed).results(judgement.results) if each.blocks]:
         raise Refusal(f"Batch {batch.id} would still be stopped without its failing rows: {'; '.join(left)}.")
     with context.ledger.write() as tx:
         if (

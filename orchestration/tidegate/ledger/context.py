@@ -44,6 +44,8 @@ class Context:
     actor: str = field(default_factory=current_actor)
     run: str = field(default_factory=lambda: str(uuid.uuid4()))
     progress: Callable[[str], None] = lambda message: None
+    # Whoever is acting has asked to see classified values, and that is on the audit log.
+    unmasked: bool = False
 
 
 def open_context(home: Home) -> Context:

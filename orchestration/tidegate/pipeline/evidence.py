@@ -1,4 +1,4 @@
-"""Failing rows, read back from the store."""
+"""Failing rows, read back from the store and masked."""
 
 import shutil
 from pathlib import Path
@@ -7,9 +7,11 @@ from tidegate import sql
 from tidegate.engine.database import Scratch, scratch
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Result
+from tidegate.policy.patterns import REDACTED
+from tidegate.policy.screens import Screen, screen_for
 
 
-def _readable(space: Scratch, context: Context, result: Result, file: str | None) -> str:
+def _readable(space: Scratch, context: Context, screen: Screen, result: Result, file: str | None) -> str:
     """Return a query for the rows as text, with a value that could not be converted shown as it was written."""
     assert result.failing
     stored = sql.read_parquet([context.store.path(result.failing)])
@@ -19,23 +21,28 @@ def _readable(space: Scratch, context: Context, result: Result, file: str | None
         if not name.startswith(sql.RESERVED_PREFIX):
             value = f"{sql.name(name)}::varchar"
             value = f"coalesce({sql.MISTYPED}[{sql.text(name)}], {value})" if sql.MISTYPED in columns else value
+            if screen.hides(name, anywhere=screen.is_foreign(result)):
+                value = f"if({value} is null, null, {sql.text(REDACTED)})"
             shown.append(f"{value} as {sql.name(name + '_' if shown and name.lower() in ('file', 'line') else name)}")
     return f"select {', '.join(shown)} from {stored}"
 
 
-def failing_rows(context: Context, result: Result, file: str | None, limit: int) -> list[dict[str, str | int | None]]:
+def failing_rows(context: Context, table: str, result: Result, file: str | None, limit: int) -> list[dict[str, str | int | None]]:
     if not result.failing:
         return []
+    screen = screen_for(context, table)
     with scratch() as space:
-        cursor = space.db.execute(f"{_readable(space, context, result, file)} limit {int(limit)}")
-        return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in cursor.fetchall()]
+        cursor = space.db.execute(f"{_readable(space, context, screen, result, file)} limit {int(limit)}")
+        rows = [[screen.said(cell) if isinstance(cell, str) else cell for cell in row] for row in cursor.fetchall()]
+        return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in rows]
 
 
-def export_failing_rows(context: Context, results: list[Result], file: str | None, path: Path) -> int:
+def export_failing_rows(context: Context, table: str, results: list[Result], file: str | None, path: Path) -> int:
     """Write every failing row of every rule to a CSV file, and return how many there are."""
+    screen = screen_for(context, table)
     with scratch() as space:
         parts = [
-            f"select {sql.text(result.rule)} as broken_rule, * from ({_readable(space, context, result, file)})"
+            f"select {sql.text(result.rule)} as broken_rule, * from ({_readable(space, context, screen, result, file)})"
             for result in results
             if result.failing
         ]

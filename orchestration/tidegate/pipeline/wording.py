@@ -13,6 +13,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
 from tidegate.pipeline.restating_words import OBSERVING, outcome_lines, pending_lines
 from tidegate.pipeline.runs import Report
+from tidegate.policy.screens import screen_for
 from tidegate.project.partitions import grain_of
 from tidegate.project.rules import Group
 from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, WITHDRAWN, Verdict
@@ -46,11 +47,13 @@ def by_table(slots: Iterable[tuple[str, str]]) -> list[str]:
 
 def batch_results(context: Context, batch: Batch) -> list[Result]:
     with context.ledger.read() as tx:
-        return audits.get(tx, batch.audit_id).worded(context.store)
+        results = audits.get(tx, batch.audit_id).worded(context.store)
+    return screen_for(context, batch.feed).results(results)
 
 
 def verdict_results(context: Context, verdict: Verdict) -> list[Result]:
-    return [result for audit in verdict.audits for result in audit.worded(context.store)]
+    results = [result for audit in verdict.audits for result in audit.worded(context.store)]
+    return screen_for(context, verdict.product).results(results) if results else []
 
 
 def causes(results: Iterable[Result]) -> list[str]:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from sqlalchemy import Connection, select
 
-from tidegate.ledger import releases
+from tidegate.ledger import releases, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Version
 from tidegate.ledger.releases import Shelves
 from tidegate.ledger.rows import records
-from tidegate.ledger.schema import policy
+from tidegate.ledger.schema import lineage, policy
 from tidegate.lineage import steps
 from tidegate.policy import flows
 from tidegate.policy.carrying import Classification, Classified, Declassification, carry, columns_of
@@ -68,6 +68,12 @@ def current_classes(tx: Connection, project: Project) -> Classes:
     return read_classes(tx, project, versions_on(releases.published(tx)), latest)
 
 
+def classes_ever(tx: Connection, project: Project) -> Classes:
+    """Classify by every build there has been. Evidence can be of any version, published or not."""
+    builds = select(schema.versions.c.product, lineage.builds.c.steps).join(lineage.builds).distinct()
+    return _classes(tx, project, {(row.product, row.steps) for row in tx.execute(builds)}, {})
+
+
 def versions_on(shelves: Shelves) -> list[Version]:
     # The basis is the latest code to give the same rows, so its lineage is what they stand on now.
     return [replace(entry.version, id=entry.basis.id) for shelf in shelves.values() for entry in shelf.values()]
@@ -81,14 +87,21 @@ def read_classes(
     keys = steps.keys_of(tx, [version.id for version in versions])
     builds = {(version.product, keys[version.id]) for version in versions if version.id in keys}
     builds.update((also or {}).items())
-    known, scanned = flows.read(tx, {key for _, key in builds}), findings(tx)
-    by_product: dict[str, list[Flow]] = {}
-    for product, key in sorted(builds):
-        by_product.setdefault(product, []).extend([known[key]] if key in known else [])
+    scanned = findings(tx)
     found: dict[str, list[Found]] = {}
     for version in versions:
         if (file := version.adjusted or version.rows) in scanned:
             found.setdefault(version.product, []).append(scanned[file])
+    return _classes(tx, project, builds, found)
+
+
+def _classes(
+    tx: Connection, project: Project, builds: set[tuple[str, str]], found: Mapping[str, Sequence[Found]]
+) -> Classes:
+    known = flows.read(tx, {key for _, key in builds})
+    by_product: dict[str, list[Flow]] = {}
+    for product, key in sorted(builds):
+        by_product.setdefault(product, []).extend([known[key]] if key in known else [])
     return Classes(project, by_product, {(each.product, each.column): each for each in standing(tx)}, found)
 
 

@@ -11,6 +11,7 @@ from tidegate.ledger.differences import Difference, Total
 from tidegate.ledger.records import Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.state import State
+from tidegate.policy.screens import screen_for
 from tidegate.rules.surroundings import files_of
 
 Moves = Mapping[Slot, Version | None]
@@ -54,6 +55,8 @@ def _measure(context: Context, space: Scratch, slot: Slot, before: Version | Non
     old, new = (stored_rows(table, context.store.paths(files_of([each] if each else []))) for each in (before, after))
     with space.tidied():
         found = compare(space, old, new, table.key, Options(samples=_SAMPLES))
+    # The figures go into the ledger, and into notices.
+    found = screen_for(context, table.name).comparison(found)
     samples = list(map(asdict, found.samples))
     return Difference(
         *slot,

@@ -17,6 +17,7 @@ from tidegate.ledger import audits, journal, schema, versions
 from tidegate.ledger.audits import Audit
 from tidegate.ledger.records import Batch, Outcome, Result, Version
 from tidegate.ledger.rows import in_chunks
+from tidegate.policy.screens import screen_in
 from tidegate.project import rules
 from tidegate.project.routes import Kind
 from tidegate.project.rules import Group, Severity
@@ -59,7 +60,7 @@ def _of_versions(scene: Scene, built: Sequence[Version]) -> list[_Judged]:
 
 def _details(scene: Scene, table: str, judged: Sequence[_Judged]) -> tuple[Detail, ...]:
     """Give each rule's failure in the newest partition that broke it."""
-    details = []
+    details, screen = [], screen_in(scene.tx, scene.project, table)
     newest = {result.rule: each for each in judged for result in each.broken}
     for rule, each in newest.items():
         results = [result for audit in each.audits for result in audit.results]
@@ -67,7 +68,7 @@ def _details(scene: Scene, table: str, judged: Sequence[_Judged]) -> tuple[Detai
         with suppress(TidegateError):
             results = [result for audit in each.audits for result in audit.worded(scene.context.store)]
         result = {result.rule: result for result in (*each.broken, *results)}[rule]
-        detail = Detail(result.message) if rule == FOUND_BAD else detail_of(scene.project, table, result, results)
+        detail = Detail(result.message) if rule == FOUND_BAD else detail_of(screen, result, results)
         several = len({other.item.partition for other in judged}) > 1
         details.append(replace(detail, message=f"{each.item.partition}: {detail.message}") if several else detail)
     return tuple(details)

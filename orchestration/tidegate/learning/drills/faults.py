@@ -7,7 +7,9 @@ from itertools import combinations
 
 from tidegate import prose, sql
 from tidegate.errors import TidegateError, suggest
+from tidegate.policy.patterns import REDACTED
 from tidegate.project import rules
+from tidegate.project.classes import level_of
 from tidegate.project.tables import Column, Table
 
 # The clean rows, which an alteration reads, and their numbers from 0.
@@ -134,11 +136,16 @@ def _literal(values: Values, text: str) -> str:
     return f"{sql.text(text)}::{values.column.type}"
 
 
+def _quoted(values: Values, text: str) -> str:
+    level = level_of(values.column.classification)
+    return prose.quoted(REDACTED if level and level.is_classified else text)
+
+
 def _code(profile: Profile) -> Plan:
     for each in _coded(profile):
         (wide, lost), column = each.commonest, sql.name(each.name)
         merged = f"if({column} = {_literal(each, lost)}, {_literal(each, wide)}, {column})"
-        words = f"{prose.quoted(wide)} in {each.name} also stands for {prose.quoted(lost)}"
+        words = f"{_quoted(each, wide)} in {each.name} also stands for {_quoted(each, lost)}"
         return Alteration(Fault.CODE, words, _replacing({each.name: merged}), (each.name,), lost)
     return Inapplicable("no coded column holds two values")
 
@@ -187,7 +194,7 @@ def _swap(profile: Profile) -> Plan:
     for each in _coded(profile):
         (first, second), column = (_literal(each, text) for text in each.commonest), sql.name(each.name)
         turned = f"case {column} when {first} then {second} when {second} then {first} else {column} end"
-        words = f"{' and '.join(map(prose.quoted, each.commonest))} are swapped in {each.name}"
+        words = f"{' and '.join(_quoted(each, code) for code in each.commonest)} are swapped in {each.name}"
         return Alteration(Fault.SWAP, words, _replacing({each.name: turned}), (each.name,))
     return Inapplicable("it has neither two columns of one kind nor two codes")
 

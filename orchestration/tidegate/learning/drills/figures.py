@@ -1,7 +1,7 @@
 """How far a fault moved the published figures, against the same load without it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from tidegate import sql
@@ -10,6 +10,7 @@ from tidegate.engine.relations import stored_rows
 from tidegate.learning.drills.rehearsing import Played
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Published
+from tidegate.policy.screens import screen_for
 from tidegate.project.tables import Column, Table
 
 
@@ -53,7 +54,9 @@ def moves(context: Context, clean: Played, altered: Played) -> tuple[Move, ...]:
         for name in filter(moved.__contains__, reversed(context.project.products)):
             table = context.project.tables[name]
             files = ([entry.version.rows or "" for entry in side] for side in zip(*moved[name], strict=True))
-            found += _compare(space, table, [stored_rows(table, context.store.paths(keys)) for keys in files])
+            own = _compare(space, table, [stored_rows(table, context.store.paths(keys)) for keys in files])
+            hides = screen_for(context, name).hides
+            found += (replace(move, clean=None, altered=None) if hides(move.column) else move for move in own)
     return tuple(found)
 
 

@@ -1,5 +1,6 @@
 """`explain_cell`: from one published cell to its steps, columns, batches and source rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,9 +16,16 @@ from tidegate.lineage.explain.shifting import code_shifts
 from tidegate.lineage.explain.tracing import HOLDER, PLACE, Reached, Trace, numbered_rows
 from tidegate.project.tables import Table
 
+# By feed and column: the text that an export has in place of its values, if any.
+Mask = Callable[[str, str], str | None]
+
+
+def _no_mask(feed: str, column: str) -> None:
+    return None
+
 
 def explain_cell(
-    context: Context, cell: Cell, release: int | None = None, limit: int = 20, export: Path | None = None
+    context: Context, cell: Cell, release: int | None = None, limit: int = 20, export: Path | None = None, mask: Mask = _no_mask
 ) -> Explanation:
     """`limit` is the number of rows to show for each feed. All of them go to a CSV file for each, in `export`."""
     with scratch(context.home.settings.memory_limit) as space:
@@ -25,7 +33,7 @@ def explain_cell(
         if found is None:
             raise no_such_row(cell)
         if export:
-            write_rows(trace, found, export)
+            write_rows(trace, found, export, mask)
         return replace(found, shifts=tuple(code_shifts(trace, found.sources)))
 
 
@@ -120,14 +128,18 @@ def _source(trace: Trace, feed: Reached, limit: int) -> SourceRows:
     )
 
 
-def write_rows(trace: Trace, found: Explanation, folder: Path) -> None:
+def write_rows(trace: Trace, found: Explanation, folder: Path, mask: Mask) -> None:
     files = {source.feed: folder / f"{source.feed.replace('/', '_')}.csv" for source in found.sources}
     if taken := [path for path in files.values() if path.exists()]:
         raise TidegateError(f"{taken[0]} is there already, and nothing was written. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for name, path in files.items():
         feed = trace.reached[name]
-        columns = f"{HOLDER} as _tidegate_batch, {PLACE} as {sql.LINE}, {sql.names(feed.table.column_names)}"
+        values = (
+            f"{sql.text(text) if (text := mask(name, column)) else sql.name(column)} as {sql.name(column)}"
+            for column in feed.table.column_names
+        )
+        columns = f"{HOLDER} as _tidegate_batch, {PLACE} as {sql.LINE}, {', '.join(values)}"
         rows = f"select {columns} from {wanted_rows(trace, feed)} order by 1, 2"
         try:
             trace.space.run(f"copy ({rows}) to {sql.text(str(path.absolute()))} (format csv, header)")
