@@ -103,7 +103,9 @@ def diff(
     return diff_views.report(found, request)
 
 
-def _screens(context: "Context | None", sides: "Sequence[Side]", described: "Table | None", unmasked: bool) -> "list[Screen]":
+def _screens(
+    context: "Context | None", sides: "Sequence[Side]", described: "Table | None", unmasked: bool
+) -> "list[Screen]":
     """Two files of which no contract speaks are the user's own business."""
     from tidegate.compare.sides import Rows
 

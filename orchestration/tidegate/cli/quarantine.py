@@ -34,7 +34,9 @@ def list_batches(
     )
 
 
-def show(batch: BatchId, limit: Limit = 20, export: Export = None, unmasked: Unmasked = False, project: Folder = None) -> Output:
+def show(
+    batch: BatchId, limit: Limit = 20, export: Export = None, unmasked: Unmasked = False, project: Folder = None
+) -> Output:
     """Show a batch's results, its failing rows and its history.
 
     Example: tidegate quarantine show 17 --export failing.csv

@@ -39,7 +39,9 @@ def _table(rows: Sequence[Mapping[str, str | int | None]]) -> dg.TableMetadataVa
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in names]))
 
 
-def rule_checks(context: Context, table: str, key: dg.AssetKey, judged: Sequence[Judged]) -> Iterator[dg.AssetCheckResult]:
+def rule_checks(
+    context: Context, table: str, key: dg.AssetKey, judged: Sequence[Judged]
+) -> Iterator[dg.AssetCheckResult]:
     for group in Group:
         found = [(each, result) for each in judged for result in each.results if result.group is group]
         if not found:
@@ -77,7 +79,9 @@ def _finding(judged: Judged, result: Result) -> dict[str, str | int | None]:
     return {"partition": judged.partition, "rule": result.rule, "outcome": outcome, "finding": result.message}
 
 
-def _failing(context: Context, table: str, broken: Sequence[tuple[Judged, Result]]) -> list[dict[str, str | int | None]]:
+def _failing(
+    context: Context, table: str, broken: Sequence[tuple[Judged, Result]]
+) -> list[dict[str, str | int | None]]:
     rows: list[dict[str, str | int | None]] = []
     for each, result in broken:
         if len(rows) < _MOST_ROWS:

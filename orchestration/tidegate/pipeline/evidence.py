@@ -27,7 +27,9 @@ def _readable(space: Scratch, context: Context, screen: Screen, result: Result, 
     return f"select {', '.join(shown)} from {stored}"
 
 
-def failing_rows(context: Context, table: str, result: Result, file: str | None, limit: int) -> list[dict[str, str | int | None]]:
+def failing_rows(
+    context: Context, table: str, result: Result, file: str | None, limit: int
+) -> list[dict[str, str | int | None]]:
     if not result.failing:
         return []
     screen = screen_for(context, table)

@@ -78,7 +78,7 @@ class Screen:
             if not found:
                 words = _SINGLY_QUOTED.sub(f"'{REDACTED}'", _QUOTED.sub(f'"{REDACTED}"', words))
             elif found[1] not in _ABOUT_THE_CODE:
-                words = f"{_QUOTED.sub(REDACTED, words[: found.end()])}. The rest is {WITHHELD}"
+                words = words[: found.end()].partition('"')[0] + f". The rest is {WITHHELD}"
         return self.said(words)
 
     def said(self, words: str) -> str:

@@ -15,6 +15,7 @@ from tidegate.learning.drills.samples import Sample
 from tidegate.ledger.records import Batch, Outcome
 from tidegate.ledger.state import State
 from tidegate.project import documents
+from tidegate.project.classes import level_of
 from tidegate.project.odcs.quality_rules import quality_rule
 from tidegate.project.partitions import Grain
 from tidegate.project.tables import Load, Table
@@ -129,6 +130,9 @@ def _candidates(profile: Profile, change: Alteration) -> Iterator[Candidate]:
             yield name, _count(f"abs({{property}}) > {10 ** len(str(int(values.largest * 2)))}", mustBe=0)
         elif not values.column.is_temporal:
             yield from _drifts(table, name, "shares")
+            # The others would spell out its values.
+            if (level := level_of(values.column.classification)) and level.is_classified:
+                continue
             usual, other = (f"count(*) filter ({{property}} = {sql.text(text)})" for text in values.commonest)
             if change.code is not None:
                 yield name, _count(f"{{property}} = {sql.text(change.code)}", mustBeGreaterThan=0)

@@ -25,7 +25,12 @@ def _no_mask(feed: str, column: str) -> None:
 
 
 def explain_cell(
-    context: Context, cell: Cell, release: int | None = None, limit: int = 20, export: Path | None = None, mask: Mask = _no_mask
+    context: Context,
+    cell: Cell,
+    release: int | None = None,
+    limit: int = 20,
+    export: Path | None = None,
+    mask: Mask = _no_mask,
 ) -> Explanation:
     """`limit` is the number of rows to show for each feed. All of them go to a CSV file for each, in `export`."""
     with scratch(context.home.settings.memory_limit) as space:
