@@ -1,6 +1,7 @@
 """Causes, as real runs leave them in the ledger."""
 
-from tests.harness import at, day
+from tests.alerts.services import make_tier_1
+from tests.harness import at, day, refused
 from tidegate.alerts.notices import find_notice, queue_notice
 from tidegate.alerts.records import Step, find_alerts
 from tidegate.service.alerting import sweep
@@ -69,3 +70,42 @@ def test_a_notice_goes_once_and_is_not_lost_without_a_route(shop, capsys):
         notice = find_notice(tx, "k")
     assert notice.unrouted and notice.sent_at
     assert capsys.readouterr().err.count("By 3%.") == 1
+
+
+def test_waiting_for_a_hold_or_a_restatement_is_no_cause(shop):
+    shop.edit("dbt_project/models/takings.sql", "sum(amount)", "sum(amount) + 1")
+    shop.backfill("takings", day(2), day(2), publish=False)
+    shop.cli("hold", "two_day_takings", "--reason", "a question")
+    shop.land(2, 21)
+    shop.land(4, 40)
+    assert {"hold", "restatement"} <= {name for names in refused(shop.run()).values() for name in names}
+    assert alerts(shop) == []
+
+
+def test_a_copy_that_cannot_be_written_is_one_alert_even_once_verify_finds_it_behind(shop):
+    (shop.root / "exports/takings.csv").unlink()
+    (shop.root / "exports/takings.csv").mkdir()
+    shop.land(4, 40)
+    shop.run()
+    assert shop.cli("verify").status != 0
+    assert [(alert.kind, alert.state) for alert in alerts(shop)] == [(Kind.FAILED_DELIVERY, "open")]
+
+
+def test_an_empty_load_on_the_way_to_tier_1_pages_and_a_new_column_only_tells(shop):
+    make_tier_1(shop)
+    shop.land(4)
+    shop.write(f"landing/receipts/{day(5)}.csv", "receipt,branch,state,amount,tip\nR5,01,paid,1,2\n")
+    shop.run()
+    levels = {alert.kind: alert.level for alert in alerts(shop)}
+    assert levels == {Kind.EMPTY_LOAD: "page", Kind.SCHEMA_DRIFT: "tell"}
+
+
+def test_a_late_feed_is_one_page_and_not_another_for_its_late_product(shop):
+    make_tier_1(shop)
+    for name in ("receipts", "takings"):
+        shop.append(f"contracts/{name}.odcs.yaml", 'slaProperties: [{property: timeOfAvailability, value: "06:00"}]\n')
+    with at("06 07:00"):
+        shop.run()
+        [alert] = alerts(shop)
+    assert (alert.kind, alert.table, alert.level) == (Kind.MISSED_SERVICE_LEVEL, "receipts", "page")
+    assert alert.partitions == [day(4), day(5)]

@@ -38,7 +38,8 @@ def facts_of(cause: Cause, context: Context) -> dict[str, Any]:
         "tier": cause.tier,
         "blocking": cause.blocking,
         "tables": [cause.table, *cause.downstream],
-        **{name: list(getattr(cause, name)) for name in ("rules", "partitions", "batch_ids", "evidence")},
+        "evidence": [*cause.evidence, *(effect.key for effect in cause.effects)],
+        **{name: list(getattr(cause, name)) for name in ("rules", "partitions", "batch_ids")},
     }
 
 

@@ -42,6 +42,9 @@ def report(context: Context, signal: Signal, message: str, next_command: str) ->
     words = fit_to_send(context.home, {"message": message, "next_command": next_command})
     values = {name: value for name, value in vars(signal).items() if name != "since"}
     values["words"] = context.store.put_json("evidence", words)
+    with context.ledger.read() as tx:
+        if tx.scalar(select(signals.c.key).filter_by(key=signal.key, **values)):
+            return
     with context.ledger.write() as tx:
         if not tx.execute(update(signals).where(signals.c.key == signal.key).values(values)).rowcount:
             add_all(tx, signals, [values | {"key": signal.key, "since": clock.now()}])

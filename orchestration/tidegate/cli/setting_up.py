@@ -29,6 +29,7 @@ def validate(
 
     Example: tidegate validate --strict --against origin/main
     """
+    from tidegate.alerts.coverage import route_problems
     from tidegate.project.sources import read_sources
     from tidegate.project.strictness import strict_problems
     from tidegate.publishing.trial import trial_build
@@ -37,6 +38,7 @@ def validate(
         context = loaded(project, tell)
         tell("Trying the models")
         problems = [*context.project.warnings, *trial_build(context, read_sources(context.home))]
+    problems += route_problems(context.project, context.home)
     if strict:
         problems += strict_problems(context.project, context.home.settings)
     if any(not problem.warning for problem in problems):

@@ -1,9 +1,75 @@
-"""Sensors and jobs for alerts."""
+"""The sensors that raise, send and escalate alerts, and the jobs that answer one."""
+
+from dataclasses import replace
 
 import dagster as dg
+from pydantic import Field
 
-from tidegate.project.settings import Home
+from tidegate.alerts import probing, signals
+from tidegate.alerts.signals import Signal
+from tidegate.defs import sightings
+from tidegate.defs.forms import Signed, action_job
+from tidegate.ledger.context import Context, open_context
+from tidegate.pipeline.actions import Done
+from tidegate.project.routes import Kind
+from tidegate.project.settings import Home, find_home
+from tidegate.service import alerting, health
+
+SENSOR = "alerts"
+
+
+class AcknowledgeForm(dg.Config):
+    alert: int = Field(description="The alert's number.")
+    note: str = Field("", description="For those who were told.")
+    actor: str | None = Field(None, description="Who is doing this. Dagster has no login, so it cannot tell.")
+
+
+class SnoozeForm(Signed):
+    alert: int = Field(description="The alert's number.")
+    length: str = Field(description="Such as 30m, 4h or 2d.")
 
 
 def definitions(home: Home) -> dg.Definitions:
-    return dg.Definitions()
+    def opened() -> Context:
+        return replace(open_context(find_home(home.root)), actor="dagster")
+
+    @dg.sensor(name=SENSOR, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    def alerts() -> dg.SkipReason:
+        """Raises, sends, escalates and resolves alerts, and then sends the heartbeat."""
+        own = opened()
+        return dg.SkipReason(" ".join([*alerting.sweep(own), *probing.beat(own)]) or "Nothing has changed.")
+
+    @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    def failed_runs_and_checks(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """Notices failed runs, other people's failed asset checks, and a project that cannot be loaded."""
+        own = opened()
+        seen, cursor = sightings.since_cursor(context, own)
+        for each in (*seen, _loading(own)):
+            if each.message is None:
+                signals.clear(own, each.signal)
+            else:
+                signals.report(own, each.signal, each.message, each.next_command)
+        context.update_cursor(cursor)
+        return dg.SkipReason(" ".join(alerting.sweep(own)) or "Nothing has changed.")
+
+    jobs = [
+        action_job(
+            "acknowledge_alert",
+            "Take an alert, so that it escalates no further.",
+            AcknowledgeForm,
+            lambda own, form: Done({}, alerting.acknowledge(own, form.alert, form.note)),
+        ),
+        action_job(
+            "snooze_alert",
+            "Quiet an alert for a while. If it still stands then, it is told again.",
+            SnoozeForm,
+            lambda own, form: Done({}, alerting.snooze(own, form.alert, form.length, form.reason)),
+        ),
+    ]
+    return dg.Definitions(jobs=jobs, sensors=[alerts, failed_runs_and_checks])
+
+
+def _loading(own: Context) -> sightings.Sighting:
+    """No run is even started for an invalid project, so none would fail."""
+    signal = sightings.stopping_everything(own, Signal(Kind.FAILED_RUN, "loading the project"))
+    return sightings.Sighting(signal, health.why_invalid(own), "tidegate validate")

@@ -60,6 +60,8 @@ def guarded_assets(catalog: Catalog) -> dg.AssetsDefinition:
             ]
         yield from events
         yield from results
+        if report.errors:
+            raise resource.could_not("\n".join(report.errors))
         resource.fail_if_undelivered(report.deliveries)
 
     return guard

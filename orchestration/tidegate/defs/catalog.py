@@ -88,7 +88,7 @@ def _format(table: Table) -> set[str]:
     return {table.landing.format} if table.landing else set()
 
 
-def _owners(owner: str | None) -> list[str]:
+def dagster_owners(owner: str | None) -> list[str]:
     if not owner:
         return []
     is_email = re.fullmatch(r"[\w.+-]+@[\w-]+(\.[\w-]+)+", owner, re.ASCII)
@@ -117,7 +117,7 @@ def _describe(spec: dg.AssetSpec, project: Project, table: Table, group: str) ->
         metadata=metadata, tags={"tier": str(table.tier)} if table.tier else {}
     ).replace_attributes(
         description=table.description or spec.description,
-        owners=_owners(table.owner) or spec.owners,
+        owners=dagster_owners(table.owner) or spec.owners,
         group_name=group,
         partitions_def=partitions_of(project, table.grain),
         skippable=True,
@@ -136,7 +136,7 @@ def _copies(project: Project, tables: dict[str, dg.AssetKey]) -> dict[str, dg.As
             ["copies", re.sub(r"\W", "_", name, flags=re.ASCII)],
             deps=[tables[product] for product in copy.products],
             description=copy.description or _kept_by(copy),
-            owners=_owners(copy.owner),
+            owners=dagster_owners(copy.owner),
             metadata={"dagster/uri": copy.target} if copy.target else {},
             group_name="copies",
             skippable=copy.managed,

@@ -9,7 +9,7 @@ from pathlib import Path
 import dagster as dg
 
 from tidegate.delivery.delivering import Delivery
-from tidegate.errors import TidegateError
+from tidegate.errors import InvalidProject, Refusal, TidegateError
 from tidegate.ledger.context import Context, open_context
 from tidegate.lineage import parent
 from tidegate.pipeline import wording
@@ -17,6 +17,8 @@ from tidegate.pipeline.runs import Report
 from tidegate.project.settings import find_home
 
 KEY = "tidegate"
+# Marks a failure that leaves no cause in the ledger, for the sensor that raises alerts on failed runs.
+COULD_NOT = "could not do the job"
 Step = dg.OpExecutionContext | dg.AssetExecutionContext
 
 
@@ -51,12 +53,17 @@ class Access:
         except Exception as error:
             self.outcomes.append(error)
             if isinstance(error, TidegateError):
-                raise dg.Failure(str(error), allow_retries=False) from None
+                answered = isinstance(error, Refusal | InvalidProject)
+                raise could_not(str(error), alarming=not answered) from None
             raise
 
     def tell(self, step: Step, context: Context, report: Report) -> None:
         self.outcomes.append(report)
         (step.log.warning if report.data_said_no else step.log.info)("\n".join(wording.report_lines(context, report)))
+
+
+def could_not(message: str, *, alarming: bool = True) -> dg.Failure:
+    return dg.Failure(message, {COULD_NOT: True} if alarming else {}, allow_retries=False)
 
 
 def access(step: Step) -> Access:

@@ -76,10 +76,10 @@ class Route(_Section):
     """Written as `console`, or as `CHANNEL: TARGET`. Any text may still hold a `${NAME}`, filled in when sending."""
 
     channel: Channel
-    target: str = Field("", repr=False)
+    target: str = Field(default="", repr=False)
     # PagerDuty's endpoint, where it is not the usual one.
-    url: str | None = Field(None, repr=False)
-    headers: dict[str, str] = Field({}, repr=False)
+    url: str | None = Field(default=None, repr=False)
+    headers: dict[str, str] = Field(default={}, repr=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -134,7 +134,7 @@ class Smtp(_Section):
     sender: str
     security: Literal["starttls", "tls", "none"] = "starttls"
     user: str | None = None
-    password: str = Field("", repr=False)
+    password: str = Field(default="", repr=False)
 
 
 class LevelChoice(_Section):
@@ -150,6 +150,8 @@ class LevelChoice(_Section):
 class AlertSettings(_Section):
     # Answers for whatever has no owner that can be reached.
     default_team: str | None = None
+    # Teams for Dagster's other assets and jobs, by a pattern of their names.
+    owners: dict[str, str] = {}
     # For teams that name none of their own.
     on_call: Routes = ()
     fallback: Routes = ()
@@ -158,7 +160,7 @@ class AlertSettings(_Section):
     repeat_after: Wait = timedelta(days=7)
     levels: tuple[LevelChoice, ...] = ()
     smtp: Smtp | None = None
-    heartbeat: str | None = Field(None, repr=False)
+    heartbeat: str | None = Field(default=None, repr=False)
 
     @model_validator(mode="after")
     def _heartbeat_is_a_url(self) -> Self:

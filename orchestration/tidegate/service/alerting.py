@@ -15,7 +15,7 @@ from tidegate.errors import Refusal, TidegateError
 from tidegate.ledger import journal, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema.alerts import dead_routes
-from tidegate.project.routes import Level
+from tidegate.project.routes import Level, read_duration
 from tidegate.service.causes import read_causes
 
 LONGEST_SNOOZE = timedelta(days=30)
@@ -117,14 +117,20 @@ def acknowledge(context: Context, number: int, note: str = "") -> list[str]:
     ]
 
 
-def snooze(context: Context, number: int, length: timedelta, reason: str) -> list[str]:
+def snooze(context: Context, number: int, written: str, reason: str) -> list[str]:
     reason = journal.required_reason(reason)
+    try:
+        length = read_duration(written)
+    except ValueError as error:
+        raise TidegateError(f"A snooze cannot last {written!r}. {error}.") from None
     if length > LONGEST_SNOOZE:
         raise TidegateError(
             f"A snooze lasts {LONGEST_SNOOZE.days} days at most. To quiet a cause for good, use alerts.levels."
         )
     until = clock.now() + length
     with context.ledger.write() as tx:
-        Desk(tx, context).snooze(_unresolved(tx, context, number), until, reason)
+        if (alert := _unresolved(tx, context, number)).told_at is None:
+            raise Refusal(f"Alert {number} is only shown, so there is nothing to quiet.")
+        Desk(tx, context).snooze(alert, until, reason)
     said = f"Alert {number} is quiet until {local_time(context, until)}. If it still stands then, it is told again."
     return [said, *send_due(context)]

@@ -23,8 +23,8 @@ _FINDERS = (
     rule_causes.warnings,
     rule_causes.latest_loads,
     other_causes.missed_service_levels,
-    other_causes.verification_gaps,
     other_causes.failed_deliveries,
+    other_causes.verification_gaps,
     other_causes.signalled,
     other_causes.dead_channels,
 )
@@ -66,6 +66,10 @@ def _follows(project: Project, state: State, cause: Cause, root: Cause) -> bool:
         return True
     if cause.table != root.table and cause.table not in root.downstream:
         return False
+    if cause.kind is Kind.FOREIGN_CHECK:
+        return root.blocking and cause.since >= root.since
+    if cause.kind is Kind.VERIFICATION_GAP and root.kind is Kind.FAILED_DELIVERY:
+        return cause.key.removeprefix(cause.kind) == root.key.removeprefix(root.kind)
     if cause.kind is Kind.BLOCKED_RULE:
         return root.kind is Kind.BLOCKED_RULE and _reads(project, cause, root)
     if not _is_behind(cause) or not (root.blocking or _is_behind(root)):

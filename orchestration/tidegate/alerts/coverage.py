@@ -1,0 +1,51 @@
+"""What `validate` demands of the routes: whatever can block has somebody to tell."""
+
+from collections.abc import Iterator
+
+from tidegate import prose
+from tidegate.alerts import routing
+from tidegate.errors import Problem, suggest
+from tidegate.project import documents, environments
+from tidegate.project.project import Project
+from tidegate.project.routes import Channel
+from tidegate.project.rules import Severity
+from tidegate.project.settings import FILE_NAME, Home, Settings
+
+
+def route_problems(project: Project, home: Home) -> list[Problem]:
+    return [*_unrouted_rules(project, home.settings), *_unusable_settings(home)]
+
+
+def _unrouted_rules(project: Project, settings: Settings) -> Iterator[Problem]:
+    for name, table in project.tables.items():
+        # That its model builds is a blocking rule of every product.
+        blocking = sum(rule.severity is Severity.ERROR for rule in table.rules) + (name in project.products)
+        if not blocking or routing.answering_team(settings, table.owner):
+            continue
+        if table.owner:
+            why, first = f"its owner, {table.owner}, has no route", f"Give teams.{table.owner} a `notify` route"
+        else:
+            why, first = "it has no owner", "Add `team: {name: TEAM}`"
+        yield Problem(
+            table.file,
+            table.line,
+            f"{name} has {prose.count(blocking, 'blocking rule')}, and nobody would be told: {why}.",
+            f"{first}, or set alerts.default_team in {FILE_NAME}.",
+            warning=settings.mode == "observe",
+        )
+
+
+def _unusable_settings(home: Home) -> Iterator[Problem]:
+    settings, document = home.settings, documents.parse((home.root / FILE_NAME).read_bytes(), FILE_NAME)
+    written = environments.chosen(document, home.environment, Settings.model_fields)
+    named = [(written["alerts"]["default_team"], settings.alerts.default_team)]
+    named += [(written["alerts"]["owners"][pattern], team) for pattern, team in settings.alerts.owners.items()]
+    for node, team in named:
+        if team and team not in settings.teams:
+            yield node.problem(f"There is no team {team}.", suggest(team, settings.teams))
+    mailed = [name for name, route in routing.all_routes(settings).items() if route.channel is Channel.EMAIL]
+    if mailed and settings.alerts.smtp is None:
+        team = routing.team_of_route(settings, mailed[0])
+        yield (written["teams"][team] if team else written["alerts"]).problem(
+            f"The route {mailed[0]} has no mail server.", "Set alerts.smtp, with `host` and `sender`."
+        )

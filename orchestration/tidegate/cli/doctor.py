@@ -1,0 +1,78 @@
+"""`doctor`: a list of small examinations. To add one, name its function in `EXAMINATIONS`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tidegate import prose
+from tidegate.cli.commands import Folder, opened
+from tidegate.cli.output import Exit, Output
+from tidegate.errors import TidegateError
+
+if TYPE_CHECKING:
+    from tidegate.ledger.context import Context
+    from tidegate.service.health import Finding
+
+# Each takes a `Context` and yields `Finding`s. They are named, so that other commands do not pay for their imports.
+EXAMINATIONS = {
+    "project": "tidegate.service.health:project_files",
+    "daemon": "tidegate.defs.health:daemon",
+    "outbox": "tidegate.service.health:queues",
+    "routes": "tidegate.service.health:routes",
+    "heartbeat": "tidegate.service.health:heartbeat",
+}
+
+
+def doctor(
+    test_alert: Annotated[
+        str | None, typer.Option(metavar="TEAM|ROUTE|all", help="Only send a test alert there. It can wake people.")
+    ] = None,
+    project: Folder = None,
+) -> Output:
+    """Find out whether a failure would be noticed and told: the daemon, the outbox and the routes.
+
+    Example: tidegate doctor --test-alert payments
+    """
+    from tidegate.service.health import Health
+
+    context = opened(project)
+    if test_alert is None:
+        found = [(name, each) for name, where in EXAMINATIONS.items() for each in _examine(context, where)]
+    else:
+        found = list(_test(context, test_alert))
+    width = max(len(name) for name, _ in found)
+    lines = [f"{each.health:5}  {name:{width}}  {each.message} {each.remedy}".rstrip() for name, each in found]
+    faults = sum(each.health is Health.FAULT for _, each in found)
+    return Output(
+        {"healthy": not faults, "findings": [{"subject": name, **asdict(each)} for name, each in found]},
+        [*lines, f"{prose.count(faults, 'fault')}." if faults else "No fault was found."],
+        Exit.DATA_SAID_NO if faults else Exit.FINE,
+    )
+
+
+def _examine(context: "Context", where: str) -> "Iterator[Finding]":
+    from tidegate.service.health import Finding, Health
+
+    try:
+        yield from resolve_name(where)(context)
+    except Exception as error:
+        # The others still have to run. A library's own words can quote a connection string.
+        why = str(error) if isinstance(error, TidegateError) else f"It stopped on {type(error).__name__}."
+        yield Finding(Health.FAULT, f"This could not be examined. {why}")
+
+
+def _test(context: "Context", name: str) -> "Iterator[tuple[str, Finding]]":
+    from tidegate.alerts import probing
+    from tidegate.service.alerting import sweep
+    from tidegate.service.health import Finding, Health
+
+    for route in probing.routes_named(context.home.settings, name):
+        if error := probing.send_test(context, route):
+            yield route, Finding(Health.FAULT, f"The test alert was not sent: {error}.", "Check it in tidegate.yaml.")
+        else:
+            yield route, Finding(Health.FINE, "The test alert was accepted.")
+    # A route that works again ends its own alarm.
+    sweep(context)

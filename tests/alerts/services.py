@@ -1,0 +1,135 @@
+"""Local stand-ins for Slack, PagerDuty, a webhook, a monitor and a mail server, which answer as their docs say."""
+
+import email
+import email.policy
+import json
+import socket
+import threading
+from collections import defaultdict
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from aiosmtpd.controller import Controller
+
+ROUTING_KEY = "R0123456789abcdef0123456789abcde"
+HANG_UP = 0
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def _slack(body):
+    blocks = body.get("blocks", [])
+    if len(blocks) > 50 or any(not 0 < len(block["text"]["text"]) <= 3000 for block in blocks):
+        return 400, "invalid_blocks"
+    return (200, "ok") if body.get("text") else (400, "no_text")
+
+
+def _pagerduty(body):
+    payload = body.get("payload", {})
+    complete = 0 < len(payload.get("summary", "")) <= 1024 and payload.get("source")
+    complete = complete and payload["severity"] in ("critical", "error", "warning", "info")
+    known = body["event_action"] in ("acknowledge", "resolve") or (body["event_action"] == "trigger" and complete)
+    if known and body["routing_key"] == ROUTING_KEY and 0 < len(body["dedup_key"]) <= 255:
+        return 202, '{"status": "success"}'
+    return 400, '{"status": "invalid event"}'
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        web, name = self.server.web, self.path.split("/")[1]
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        status, text = {"slack": _slack, "pagerduty": _pagerduty}.get(name, lambda _: (200, "ok"))(body)
+        headers = {}
+        web.attempts[name].append(self.headers)
+        if web.errors[name]:
+            # Real servers quote the request in their errors.
+            (status, headers), text = web.errors[name].pop(0), self.path
+        if status == HANG_UP:
+            return
+        if status < 300:
+            web.got[name].append(body)
+        self.send_response(status)
+        for header in {**headers, "Content-Length": len(text)}.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+class Web:
+    """The first part of a path names the service. `got` holds only what was accepted."""
+
+    def __init__(self, port):
+        self.port, self.got, self.errors, self.attempts = port, defaultdict(list), defaultdict(list), defaultdict(list)
+
+    def url(self, name):
+        return f"http://127.0.0.1:{self.port}/{name}/s3cr3t-path"
+
+    def route(self, name):
+        if name == "pagerduty":
+            return {"pagerduty": ROUTING_KEY, "url": self.url(name)}
+        if name == "apprise":
+            return {"apprise": self.url(name).replace("http", "json")}
+        return {"slack" if name == "slack" else "webhook": self.url(name)}
+
+    def fail(self, name, status, times=1, **headers):
+        self.errors[name] += [(status, {key.replace("_", "-"): value for key, value in headers.items()})] * times
+
+    def titles(self, name):
+        return [body.get("title") or body["text"] for body in self.got[name]]
+
+    def headings(self, name):
+        return [title.split(":")[0] for title in self.titles(name)]
+
+
+@contextmanager
+def serving():
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.web = Web(server.server_port)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server.web
+        server.shutdown()
+
+
+class Mail:
+    def __init__(self):
+        self.got, self.refusals = [], []
+        self.settings = {"host": "127.0.0.1", "port": free_port(), "sender": "tidegate@example.com", "security": "none"}
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.refusals:
+            return self.refusals.pop(0)
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.got.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+
+@contextmanager
+def receiving_mail():
+    mail = Mail()
+    controller = Controller(mail, hostname="127.0.0.1", port=mail.settings["port"])
+    controller.start()
+    yield mail
+    controller.stop()
+
+
+def configure(shop, tills=None, finance=None, **alerts):
+    teams = {"tills": tills or {"notify": "console"}, "finance": finance or {"notify": "console"}}
+    settings = {"start": "2026-05-01", "settle_seconds": 0, "teams": teams, "alerts": alerts}
+    shop.write("tidegate.yaml", json.dumps(settings, indent=1))
+
+
+def make_tier_1(shop):
+    tier = "customProperties:\n      - {property: tier, value: 1}"
+    shop.edit("contracts/two_day_takings.odcs.yaml", "customProperties:", tier)
