@@ -85,6 +85,17 @@ class Landing:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """What helps people to find a table. A term is a `businessName`."""
+
+    domain: str = ""
+    tags: tuple[str, ...] = ()
+    term: str = ""
+    column_tags: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    column_terms: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     columns: tuple[Column, ...]
@@ -114,6 +125,7 @@ class Table:
     owner: str | None = None
     tier: int | None = None
     description: str = ""
+    listing: Listing = field(default_factory=Listing)
     # A fingerprint of all that decides how rows are read and judged; wording and layout are left out.
     digest: str = ""
     file: str = ""

@@ -12,6 +12,7 @@ from tidegate.project.documents import Node, Problems
 from tidegate.project.landing_paths import PathPattern
 from tidegate.project.odcs.columns import read_column
 from tidegate.project.odcs.implied_rules import column_rules, table_rules
+from tidegate.project.odcs.listing import read_listing
 from tidegate.project.odcs.options import TableOptions, custom_properties, read_options, report_misspelt
 from tidegate.project.odcs.quality_rules import quality_rule
 from tidegate.project.odcs.servers import feed_server, read_landing
@@ -81,6 +82,7 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
         declared=options.reconcile,
         tier=options.tier,
         description=(node["description"] or document["description"]["purpose"]).text.strip(),
+        listing=read_listing(node, document),
         file=node.file,
         line=node.line,
     )
