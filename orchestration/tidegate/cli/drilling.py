@@ -210,12 +210,8 @@ def add_to(app: typer.Typer) -> None:
         cls=_WithDefault,
         help="Practise on a fault in an isolated copy. `drill` starts one; `drill --all` needs no people.",
     )
-    for name, command in {
-        "start": start,
-        "all": try_all,
-        "answer": answer,
-        "give-up": give_up,
-        "history": history,
-    }.items():
-        register(group, command, name=name)
+    register(group, start)
+    register(group, try_all, name="all")
+    for command in (answer, give_up, history):
+        register(group, command)
     app.add_typer(group, name="drill", rich_help_panel="Learning")

@@ -47,7 +47,7 @@ def test_the_clock_runs_until_the_change_and_its_figures_are_named(busy_shop):
 
 
 @pytest.mark.long
-def test_the_schedule_prepares_a_secret_drill_whose_clock_waits_for_the_team(busy_shop):
+def test_the_schedule_prepares_a_secret_drill_whose_clock_waits_for_the_team(busy_shop, capsys):
     definitions = drilling.definitions(busy_shop.context().home)
     (schedule,) = definitions.schedules
     assert (schedule.cron_schedule, schedule.default_status) == ("0 10 15 2,5,8,11 *", dg.DefaultScheduleStatus.RUNNING)
@@ -55,6 +55,7 @@ def test_the_schedule_prepares_a_secret_drill_whose_clock_waits_for_the_team(bus
     for _ in range(2):
         with at("15 10:00"):
             assert schedule.job.execute_in_process(resources={resource.KEY: access}).success
+    assert capsys.readouterr().err.count("[to finance] Drill 1 is ready") == 1
     assert [drill["state"] for drill in busy_shop.json("drill", "history")["drills"]] == ["prepared"]
     with at("18 09:00"):
         assert busy_shop.json("drill")["minutes"] == 0

@@ -12,6 +12,8 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
+from tidegate.alerts.notices import queue_notice
+from tidegate.alerts.sending import send_due
 from tidegate.delivery.delivering import drain
 from tidegate.errors import TidegateError, suggest
 from tidegate.learning.drills import replays
@@ -78,7 +80,18 @@ def invite(real: Context, wish: Wish) -> list[str]:
     with real.ledger.read() as tx:
         waiting = current(tx)
     drill = waiting if waiting and wish == Wish() else prepare(real, wish)
-    return [f"Drill {drill.id} is {'not over yet' if drill.started_at else 'ready'}. To play it: tidegate drill"]
+    title, today = f"Drill {drill.id} is {'not over yet' if drill.started_at else 'ready'}", clock.now().date()
+    lines = ["A fault is hidden in an isolated copy. Nothing real is wrong.", "To play it: tidegate drill"]
+    with real.ledger.write() as tx:
+        for team in _players(real):
+            queue_notice(tx, real, f"drill/{drill.id}/{today}/{team}", team, title, lines)
+    return [f"{title}.", *lines, *send_due(real)]
+
+
+def _players(real: Context) -> list[str | None]:
+    """Without a choice, they are those who answer for what is published."""
+    chosen = real.home.settings.drills.team
+    return [chosen] if chosen else list(dict.fromkeys(each.table.owner for each in real.project.products.values()))
 
 
 def _refuse_a_second(tx: Connection) -> None:

@@ -9,12 +9,12 @@ from sqlalchemy import select
 
 from tidegate import prose
 from tidegate.errors import TidegateError
+from tidegate.incidents.evidence import bad_data, behind
 from tidegate.learning.drills.samples import Sample
 from tidegate.learning.drills.trials import Bench, check_ready, throwaway
 from tidegate.learning.drills.verdicts import Fate, Trial
-from tidegate.ledger import batches, incidents, schema, versions
+from tidegate.ledger import incidents, schema
 from tidegate.ledger.context import Context, load_context, project_named
-from tidegate.ledger.incidents import Pinned
 from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.state import State, read_state
 from tidegate.project.project import Project
@@ -38,16 +38,18 @@ def recall(real: Context, incident: int) -> Past:
     project = real.project
     with real.ledger.read() as tx:
         incidents.get(tx, incident)
-        pins, state = [pin for pin in incidents.pinned(tx, incident) if pin.bad], read_state(tx)
-        bad = batches.by_id(tx, [int(pin.ref) for pin in pins if pin.kind is Pinned.BATCH])
-        built = versions.by_id(tx, [int(pin.ref) for pin in pins if pin.kind is Pinned.VERSION])
-        wrong = sorted((v for v in built.values() if v.product in project.products), key=lambda v: (v.partition, v.id))
+        (bad, built), state = bad_data(tx, incident), read_state(tx)
+        wrong = sorted((v for v in built if v.product in project.products), key=lambda v: (v.partition, v.id))
+        # An incident that was declared on a product names no batch. The bad one is then the input that was replaced.
+        # Tables without partitions are replaced all the time, so they count only if nothing else has changed.
+        standing = {batch.id for held in state.accepted.values() for batch in held}
+        inputs = [batch for batch in behind(tx, wrong)[0] if batch.id not in standing]
         then = {version.project: project_named(tx, version.project) for version in wrong}
         edited = next((digest for digest, old in then.items() if _code(old) != _code(project)), None)
         archive = tx.scalar(select(schema.projects.c.archive).where(schema.projects.c.digest == edited))
-    bad = sorted((batch for batch in bad if batch.feed in project.feeds), key=lambda batch: (batch.partition, batch.id))
-    standing = {batch.id for held in state.accepted.values() for batch in held}
-    bad = [batch for batch in bad if batch.id not in standing]
+    bad = bad or [batch for batch in inputs if batch.partition] or ([] if archive else inputs)
+    bad = [batch for batch in bad if batch.feed in project.feeds and batch.id not in standing]
+    bad.sort(key=lambda batch: (batch.partition, batch.id))
     if not bad and not archive:
         raise TidegateError(
             f"Incident {incident} pins no batch or code that has since been replaced, so there is nothing to tell the "

@@ -62,8 +62,8 @@ def defences(clean: Played, altered: Played) -> tuple[tuple[Defence, ...], tuple
         if (table, result.rule) not in usual and result.outcome is not Outcome.SKIPPED
     ]
     sifted = {batch.feed for batch in altered.batches if batch.rejected_count}
-    stops = [(table, result.rule) for table, result in new if result.blocks or table in sifted]
-    stops += [
+    # The gate's own reasons come first: a rule across tables may fail only because one of them is waiting.
+    stops = [
         (verdict.product, objection.name)
         for slot, verdict in altered.decision.verdicts.items()
         if slot in clean.decision.released
@@ -71,6 +71,7 @@ def defences(clean: Played, altered: Played) -> tuple[tuple[Defence, ...], tuple
         # The others only follow from one of these.
         if not objection.is_rule and objection.name not in (QUARANTINE, UPSTREAM, TOGETHER)
     ]
+    stops += [(table, result.rule) for table, result in new if result.blocks or table in sifted]
     warnings = [(table, result.rule) for table, result in new if result.warns]
     return tuple(dict.fromkeys(stops)), tuple(dict.fromkeys(warnings))
 
