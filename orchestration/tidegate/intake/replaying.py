@@ -30,7 +30,7 @@ class Replayed:
 
 
 @dataclass(frozen=True)
-class _Overlay(Store):
+class Overlay(Store):
     """Reads the real store, and writes to a folder that is thrown away."""
 
     real: Store
@@ -55,7 +55,7 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
     kept = [batch for batch in held if batch.partition < keys.first and batch.state is BatchState.ACCEPTED]
     chosen = [batch for batch in held if batch.partition in keys]
     with scratch(context.home.settings.memory_limit) as space:
-        apart = replace(context, store=_Overlay(space.folder / "store", context.store))
+        apart = replace(context, store=Overlay(space.folder / "store", context.store))
         judge = Judge(space, apart.store)
         for position, batch in enumerate(chosen, 1):
             context.progress(f"Replaying {prose.subject(feed, batch.partition)} ({position} of {len(chosen)})")

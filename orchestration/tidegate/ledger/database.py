@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text, update
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
 
+from tidegate import extras
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 
@@ -17,7 +18,9 @@ _LOCK_WAIT_SECONDS = 120
 
 
 class Ledger:
-    def __init__(self, location: Path | str) -> None:
+    def __init__(self, location: Path | str, *, may_migrate: bool = True) -> None:
+        if str(location).startswith(("postgresql://", "postgresql+psycopg://")):
+            extras.require("postgres", "A PostgreSQL ledger")
         try:
             self._engine = (
                 _sqlite(location) if isinstance(location, Path) else create_engine(location, poolclass=NullPool)
@@ -28,6 +31,9 @@ class Ledger:
             ) from None
         with self.read() as tx:
             current = _revision(tx)
+        if current != schema.REVISION and not may_migrate:
+            held = "was written by another version of Tidegate" if current else "is empty"
+            raise TidegateError(f"The ledger at {self._engine.url} {held}. First use `tidegate run` on it.")
         if current != schema.REVISION:
             from tidegate.ledger.migrating import migrate
 

@@ -22,7 +22,7 @@ from tidegate.project.sources import Sources
 
 ACTOR = "drill"
 # The settings that shape rows and name no place. Every other one, of today or added later, has its default.
-_KEPT = {"start", "timezone", "engine", "memory_limit"}
+_KEPT = {"start", "timezone", "engine", "memory_limit", "dbt_target", "dbt_vars", "select", "exclude", "history"}
 _HEADING = "# A drill's copy. Its feeds, ledger, store and copies are all in this folder, whatever the contracts say.\n"
 
 
@@ -64,7 +64,7 @@ def make_copy(real: Context, root: Path) -> Context:
     (root / ".gitignore").write_text("*\n")
     shutil.copytree(loaded.dbt.folder, home.cache / loaded.dbt.folder.relative_to(real.home.cache))
     # In this order, because a file is stored before the ledger names it.
-    _copy_ledger(real.ledger, Ledger(home.ledger))
+    copy_ledger(real.ledger, Ledger(home.ledger))
     _link_store(real.store.root, home.store)
     return replace(load_context(home), actor=ACTOR)
 
@@ -81,7 +81,7 @@ def _write_sources(real: Home, sources: Sources, copy: Home) -> None:
         (dbt / "profiles.yml").write_bytes(sources.profiles)
 
 
-def _copy_ledger(real: Ledger, copy: Ledger) -> None:
+def copy_ledger(real: Ledger, copy: Ledger) -> None:
     """Row by row, so that a PostgreSQL ledger becomes a file too."""
     with real.read() as source, copy.write() as tx:
         tx.exec_driver_sql("pragma defer_foreign_keys = on")

@@ -1,0 +1,155 @@
+"""Builds and audits what has changed, and compares it with what is published."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from tidegate import prose
+from tidegate.adoption.preview.effects import consumers_of, effect_on
+from tidegate.adoption.preview.results import Failure, Preview
+from tidegate.errors import TidegateError
+from tidegate.intake.replaying import replay
+from tidegate.ledger import releases
+from tidegate.ledger.context import Context, project_named
+from tidegate.ledger.records import BatchState, Outcome, Result, Version
+from tidegate.ledger.state import State, read_state
+from tidegate.pipeline.wording import spans
+from tidegate.project.partitions import Period
+from tidegate.project.project import Project
+from tidegate.publishing import policies
+from tidegate.publishing.attempt import ABOUT_THE_CODE
+from tidegate.publishing.auditing import Auditor, RecordedAudits
+from tidegate.publishing.building import Builder
+from tidegate.publishing.gate import Verdict
+from tidegate.publishing.inputs import Prospect
+from tidegate.publishing.planning import Plan, Scope, partitions_in
+from tidegate.publishing.readiness import Readiness
+from tidegate.publishing.releasing import ask_gate, read_facts
+
+
+def preview(context: Context, first: str | None, last: str | None) -> Preview:
+    """`context` is a sandbox's."""
+    project = context.project
+    period = project.calendar.between(first, last)
+    with context.ledger.read() as tx:
+        state, release = read_state(tx), releases.latest_number(tx)
+        if not release:
+            raise TidegateError("Nothing is published there yet, so there is nothing to compare with. See --against.")
+        newest = {
+            name: max((entry.basis for entry in shelf.values()), key=lambda version: version.id)
+            for name, shelf in state.published.items()
+            if shelf
+        }
+        recorded = {digest: project_named(tx, digest) for digest in {each.project for each in newest.values()}}
+        deployed = project_named(tx, releases.get(tx, release).project)
+    found = Preview(context.home.environment, release)
+    found.removed_products = [name for name in deployed.products if name not in project.products]
+    _replay_feeds(context, deployed, state, period, found)
+    reasons = _reasons(project, newest)
+    plan = _plan(project, state, reasons, period, found)
+    Builder(context, state, plan).build_all()
+    verdicts = _verdicts(context, state, plan, Scope(tuple(reasons), period))
+    for name, why in reasons.items():
+        own = [verdict for verdict in verdicts if verdict.product == name]
+        found.failures += _failures(name, ((each.partition, _unwaived(context, each)) for each in own))
+        built = [each.version for each in own if each.version and each.version.rows]
+        if unbuilt := [each.partition for each in own if not (each.version and each.version.rows)]:
+            found.notes.append(f"{prose.subject(name, spans(unbuilt))} could not be built.")
+        if built:
+            earlier = recorded[newest[name].project] if name in newest else None
+            found.effects.append(effect_on(context, state, built, why, earlier))
+            found.notes += _caveats(project, state, built, newest.get(name))
+    found.consumers = consumers_of(context, deployed, found)
+    return found
+
+
+def _replay_feeds(context: Context, deployed: Project, state: State, period: Period, found: Preview) -> None:
+    for name, feed in context.project.feeds.items():
+        old = deployed.feeds[name].table if name in deployed.feeds else None
+        if old and old.digest == feed.table.digest:
+            continue
+        found.feeds.append(name)
+        if name not in state.accepted:
+            found.notes.append(f"{name} has no accepted batch there, so its contract was not tried.")
+            continue
+        accepted = (each for each in replay(context, name, period) if each.batch.state is BatchState.ACCEPTED)
+        found.failures += _failures(name, ((each.batch.partition, each.breaches) for each in accepted))
+        if old and (added := [column for column in feed.table.column_names if column not in old.column_names]):
+            found.notes.append(f"Accepted batches of {name} lack {', '.join(added)}, which models read as NULL.")
+
+
+def _reasons(project: Project, newest: Mapping[str, Version]) -> dict[str, str]:
+    """Return why each product has to be built, in the project's order."""
+    reasons: dict[str, str] = {}
+    for name, product in project.products.items():
+        if name not in newest or newest[name].code != product.code:
+            reasons[name] = "changed" if name in newest else "new"
+        elif reasons.keys() & set(product.upstream):
+            reasons[name] = "downstream"
+    return reasons
+
+
+def _plan(project: Project, state: State, names: Iterable[str], period: Period, found: Preview) -> Plan:
+    """What is published is built again even where today's data is waiting, which is no fault of the change."""
+    plan, readiness = Plan(), Readiness(project, state)
+    for product in (project.products[name] for name in names):
+        shelf = state.published.get(product.name, {})
+        keys = [
+            key
+            for key in partitions_in(project, state, product, period)
+            if key in shelf or not (shelf or any(readiness.objections(product, key)))
+        ]
+        if keys:
+            plan.builds[product.name] = keys
+        else:
+            found.notes.append(f"{product.name} was not tried: no partition in the range has all of its inputs there.")
+    plan.forced = set(plan.slots)
+    return plan
+
+
+def _verdicts(context: Context, state: State, plan: Plan, scope: Scope) -> list[Verdict]:
+    with context.ledger.read() as tx:
+        facts = read_facts(tx, context, state, plan, scope, publish=False)
+        recorded = RecordedAudits(tx, plan.candidates.values())
+    with Auditor(context, recorded) as auditor:
+        return list(ask_gate(facts, plan, scope, auditor.audit).verdicts.values())
+
+
+def _unwaived(context: Context, verdict: Verdict) -> list[Result]:
+    waived = {waiver.rule for waiver in verdict.waivers}
+    results = (result for audit in verdict.audits for result in audit.worded(context.store))
+    broken = [result for result in results if (result.blocks or result.warns) and result.rule not in waived]
+    # A skipped rule is only the echo of another's failure, if there is one.
+    return [result for result in broken if result.outcome is not Outcome.SKIPPED] or broken
+
+
+def _failures(table: str, judged: Iterable[tuple[str, list[Result]]]) -> Iterator[Failure]:
+    by_rule: dict[str, list[tuple[str, Result]]] = {}
+    for partition, results in judged:
+        for result in results:
+            by_rule.setdefault(result.rule, []).append((partition, result))
+    for rule, broken in by_rule.items():
+        results = [result for _, result in broken]
+        errors = (r.message for r in results if r.outcome is Outcome.ERRORED and ABOUT_THE_CODE.search(r.message))
+        yield Failure(
+            table,
+            rule,
+            blocks=any(result.blocks for result in results),
+            outcome=results[0].outcome.value,
+            partitions=tuple(sorted({partition for partition, _ in broken if partition})),
+            failed_rows=sum(result.failed_rows for result in results),
+            message=next(errors, ""),
+        )
+
+
+def _caveats(project: Project, state: State, built: list[Version], newest: Version | None) -> Iterator[str]:
+    product, now = project.products[built[0].product], Prospect(project, state)
+    shelf = state.published.get(product.name, {})
+    if outdated := [
+        key
+        for key in (version.partition for version in built if version.partition in shelf)
+        if newest
+        and (shelf[key].basis.code != newest.code or shelf[key].basis.inputs != now.inputs(product, key).digest)
+    ]:
+        subject = prose.subject(product.name, spans(outdated))
+        yield f"{subject} was published from other inputs or older code, which may explain some of its differences."
+    if revised := [v.partition for v in built if policies.is_revision(project, state, (v.product, v.partition), v)]:
+        yield f"A change to {prose.subject(product.name, spans(revised))} would be a numbered revision."

@@ -1,0 +1,29 @@
+"""Today's files over an environment's data. Its ledger and its store are only read."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tidegate.errors import TidegateError
+from tidegate.intake.replaying import Overlay
+from tidegate.learning.drills.copying import copy_ledger
+from tidegate.ledger.context import Context, load_context
+from tidegate.ledger.database import Ledger
+from tidegate.project.settings import Home
+from tidegate.store.files import Store
+
+
+@contextmanager
+def sandbox(real: Home, own: Home, progress: Callable[[str], None]) -> Iterator[Context]:
+    """`own` is the caller's environment, which keeps the cache. Nothing that is queued here is ever sent."""
+    if isinstance(real.ledger, Path) and not real.ledger.is_file():
+        raise TidegateError(f"There is no ledger at {real.ledger}. Name the environment that publishes with --against.")
+    with TemporaryDirectory(prefix="tidegate-") as folder:
+        places = {"state": str(own.state), "ledger": f"{folder}/ledger.sqlite", "store": f"{folder}/store"}
+        home = replace(real, settings=real.settings.model_copy(update=places))
+        progress("Reading the ledger")
+        copy_ledger(Ledger(real.ledger, may_migrate=False), Ledger(home.ledger))
+        progress("Reading the project")
+        yield replace(load_context(home), store=Overlay(home.store, Store(real.store)), progress=progress)
