@@ -44,7 +44,7 @@ def test_a_changed_model_shows_its_rules_rows_totals_and_consumers(shop, branch)
     assert "| `takings` | `total` | 65.00 | 11.00 | -54.00 (-83.08%) |" in lines
     assert any(line.startswith("| `two_day_takings` | downstream |") for line in lines)
     assert contents(shop) == before
-    assert sorted(path.name for path in (branch.root / ".tidegate").iterdir()) == [".gitignore", "cache"]
+    assert not any((branch.root / name).exists() for name in ("exports", "published.duckdb", ".tidegate/store"))
 
 
 def test_a_stricter_feed_contract_and_a_broken_model_are_named(shop):

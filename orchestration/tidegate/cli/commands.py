@@ -41,17 +41,21 @@ class _Invocation:
 _invocation: ContextVar[_Invocation] = ContextVar("invocation")
 
 
+def invoke(command: Callable[..., Output], /, **arguments: Any) -> Output:
+    with ExitStack() as endings:
+        is_run = command.__name__ in ("run", "backfill") and not arguments.get("plan")
+        endings.callback(_invocation.reset, _invocation.set(_Invocation(endings, is_run)))
+        if arguments.get("project", "") is None and os.environ.get("TIDEGATE_PROJECT"):
+            arguments["project"] = _enclosing_drill()
+        return command(**arguments)
+
+
 def register(
     app: typer.Typer, command: Callable[..., Output], panel: str | None = None, name: str | None = None
 ) -> None:
     @wraps(command)
     def printing(*, as_json: bool, **arguments: Any) -> None:
-        with ExitStack() as endings:
-            is_run = command.__name__ in ("run", "backfill") and not arguments.get("plan")
-            endings.callback(_invocation.reset, _invocation.set(_Invocation(endings, is_run)))
-            if arguments.get("project", "") is None and os.environ.get("TIDEGATE_PROJECT"):
-                arguments["project"] = _enclosing_drill()
-            output = command(**arguments)
+        output = invoke(command, **arguments)
         show(output, as_json)
         raise typer.Exit(output.status)
 

@@ -1,6 +1,7 @@
 """The one step behind every asset. A release spans tables, so they cannot be separate steps."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
@@ -8,6 +9,7 @@ from pydantic import Field
 from tidegate.defs import resource
 from tidegate.defs.catalog import Catalog
 from tidegate.defs.events import Telling
+from tidegate.defs.neighbours import follows_others, with_outputs
 from tidegate.defs.partitioning import tagged_range
 from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
@@ -38,9 +40,10 @@ def guarded_assets(catalog: Catalog) -> dg.AssetsDefinition:
         backfill_policy=dg.BackfillPolicy.single_run(),
         required_resource_keys={resource.KEY},
     )
-    def guard(
-        context: dg.AssetExecutionContext, config: RunConfig
-    ) -> Iterator[dg.AssetMaterialization | dg.AssetCheckResult]:
+    def guard(context: dg.AssetExecutionContext, config: RunConfig) -> Iterator[Any]:
+        if config.settle_seconds is None and follows_others(context):
+            # Whatever writes the files has just finished.
+            config = config.model_copy(update={"settle_seconds": 0.0})
         access, selected = resource.access(context), frozenset(context.selected_asset_keys)
         checked = context.selected_asset_check_keys
         with access.open(context, from_files=True) as own:
@@ -58,7 +61,7 @@ def guarded_assets(catalog: Catalog) -> dg.AssetsDefinition:
                 for r in telling.checks()
                 if r.asset_key and dg.AssetCheckKey(r.asset_key, r.check_name or "") in checked
             ]
-        yield from events
+        yield from with_outputs(context, events, not report.data_said_no)
         yield from results
         if report.errors:
             raise resource.could_not("\n".join(report.errors))

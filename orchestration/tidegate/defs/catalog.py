@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
-from dagster_dbt import DagsterDbtTranslator, build_dbt_asset_specs
+from dagster_dbt import build_dbt_asset_specs
 
+from tidegate.defs.naming import KeyedTranslator, Keys
 from tidegate.defs.partitioning import partitions_of
 from tidegate.delivery.targets import WAREHOUSE
 from tidegate.project.copies import Copy
@@ -33,8 +34,8 @@ class Catalog:
     copies: dict[str, dg.AssetKey]
 
 
-def read_catalog(project: Project, manifest: dict[str, Any]) -> Catalog:
-    translator = DagsterDbtTranslator()
+def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys) -> Catalog:
+    translator = KeyedTranslator(keys)
     from_dbt = {spec.key: spec for spec in build_dbt_asset_specs(manifest=manifest, dagster_dbt_translator=translator)}
     nodes = {**manifest["nodes"], **manifest["sources"]}
     tables = {name: translator.get_asset_key(nodes[holder.node]) for name, holder in project.holders.items()}

@@ -1,5 +1,6 @@
 """Builds all of a project's Dagster definitions."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import dagster as dg
@@ -18,19 +19,27 @@ from tidegate.defs import (
     verifying,
 )
 from tidegate.defs.assets import guarded_assets
-from tidegate.defs.catalog import read_catalog
+from tidegate.defs.catalog import Catalog, read_catalog
 from tidegate.defs.column_lineage import with_column_lineage
+from tidegate.defs.naming import remembered
 from tidegate.defs.partitioning import main_grain
 from tidegate.errors import InvalidProject
 from tidegate.ledger.context import load_context
 from tidegate.project.settings import find_home
 
 
-def build_definitions(root: Path | None = None, access: resource.Access | None = None) -> dg.Definitions:
+def build_definitions(
+    root: Path | None = None,
+    access: resource.Access | None = None,
+    adapt: Callable[[Catalog], Catalog] = lambda catalog: catalog,
+) -> dg.Definitions:
     home = find_home(root)
+    if access and not access.keys:
+        access.keys = remembered(home)
+    access = access or resource.Access(home.root)
     always = dg.Definitions(
         jobs=[*jobs.action_jobs(), jobs.deliver_job()],
-        resources={resource.KEY: dg.ResourceDefinition.hardcoded_resource(access or resource.Access(home.root))},
+        resources={resource.KEY: dg.ResourceDefinition.hardcoded_resource(access)},
         executor=dg.in_process_executor,
     )
     always = dg.Definitions.merge(
@@ -46,7 +55,7 @@ def build_definitions(root: Path | None = None, access: resource.Access | None =
         # Pausing and rolling back need only the ledger, and must not vanish with a half-edited contract.
         return dg.Definitions.merge(always, dg.Definitions(sensors=[automation.invalid_project_sensor(invalid)]))
     assert context.dbt
-    catalog = with_column_lineage(read_catalog(context.project, context.dbt.document()), context)
+    catalog = adapt(with_column_lineage(read_catalog(context.project, context.dbt.document(), access.keys), context))
     shown = (None, main_grain(context.project))
     run = dg.define_asset_job(
         automation.RUN,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from tidegate.defs.naming import Keys
 from tidegate.delivery.delivering import Delivery
 from tidegate.errors import InvalidProject, Refusal, TidegateError
 from tidegate.ledger.context import Context, open_context
@@ -29,6 +30,7 @@ class Access:
     root: Path
     actor: str = "dagster"
     progress: Callable[[str], None] | None = None
+    keys: Keys = field(default_factory=dict)
     outcomes: list[Report | Exception] = field(default_factory=list)
 
     @contextmanager

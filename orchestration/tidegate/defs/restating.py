@@ -61,7 +61,7 @@ def _publish_job() -> dg.JobDefinition:
             report = restating.publish(own, config.product, config.incident, config.reason)
             access.tell(context, own, report)
             assert own.dbt
-            events = release_events(own, read_catalog(own.project, own.dbt.document()), report)
+            events = release_events(own, read_catalog(own.project, own.dbt.document(), access.keys), report)
         yield from events
         fail_if_refused(report)
 

@@ -22,7 +22,8 @@ def sandbox(real: Home, own: Home, progress: Callable[[str], None]) -> Iterator[
         raise TidegateError(f"There is no ledger at {real.ledger}. Name the environment that publishes with --against.")
     with TemporaryDirectory(prefix="tidegate-") as folder:
         places = {"state": str(own.state), "ledger": f"{folder}/ledger.sqlite", "store": f"{folder}/store"}
-        home = replace(real, settings=real.settings.model_copy(update=places))
+        # `site` may name the environment's own folder for logs.
+        home = replace(real, settings=real.settings.model_copy(update={**places, "site": own.settings.site}))
         progress("Reading the ledger")
         copy_ledger(Ledger(real.ledger, may_migrate=False), Ledger(home.ledger))
         progress("Reading the project")
