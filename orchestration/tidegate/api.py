@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from tidegate import extras, sql
 from tidegate.cli import checking, diffing
@@ -172,10 +172,10 @@ def read(
     labels = {key: label for name, key, label, *_ in edition.labels() if name == product and key in keys}
     with scratch(context.home.settings.memory_limit) as space:
         rows = replace(edition, shelves={product: shelf}).native_rows(context.store, product)
-        table = space.db.execute(f"from {rows}").to_arrow_table()
+        table: pyarrow.Table = space.db.execute(f"from {rows}").to_arrow_table()
     note_query(context, edition.project, f"select * from {sql.name(product)}", table.num_rows, reason)
     metadata = {"release": str(edition.release), "labels": json.dumps(labels)}
-    return cast("pyarrow.Table", table.replace_schema_metadata(metadata))
+    return table.replace_schema_metadata(metadata)
 
 
 def _path(place: Place | None) -> Path | None:

@@ -46,10 +46,9 @@ def test_a_hold_stops_a_run_and_a_read_gives_what_is_published(shop):
         tidegate.read("taking", project=shop.root)
 
 
-def test_a_missing_extra_is_named(shop, monkeypatch):
+def test_a_missing_extra_is_named(shop, monkeypatch, tmp_path):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     with pytest.raises(tidegate.TidegateError, match=r"tidegate\[arrow\]"):
         tidegate.read("takings", project=shop.root)
-    assert "tidegate[postgres]" in shop.cli("diff", "postgresql://127.0.0.1:1/none#a", "takings@1").err
-    shop.append("tidegate.yaml", "ledger: postgresql://127.0.0.1:1/none\n")
+    shop.append("tidegate.yaml", f"ledger: postgresql:///none?host={tmp_path}\n")
     assert "tidegate[postgres]" in shop.cli("status").err

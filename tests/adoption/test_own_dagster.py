@@ -56,12 +56,18 @@ def test_their_job_runs_through_the_gate_under_their_keys(shop, tmp_path, monkey
     assert graph["finance/paid_receipts"] == ["tidegate/feeds/receipts"]
     assert guarded.resolve_asset_graph().get(TAKINGS).group_name == "money"
 
-    job = guarded.resolve_job_def("nightly")
-    span = {"dagster/asset_partition_range_start": day(3), "dagster/asset_partition_range_end": day(4)}
+    assert guarded.resolve_job_def("nightly").execute_in_process().success
+    assert seen == [105]
+    context = dg.build_schedule_context(dg.DagsterInstance.ephemeral(), repository_def=guarded.get_repository_def())
+    assert guarded.resolve_schedule_def("daily_run").evaluate_tick(context).run_requests[0].partition_key is None
+
+    job = tidegate.with_tidegate(definitions_of(shop, landing, seen), shop.root, partitioned=True).resolve_job_def(
+        "nightly"
+    )
+    span = {"dagster/asset_partition_range_start": day(4), "dagster/asset_partition_range_end": day(5)}
     events = job.execute_in_process(tags=span).get_asset_materialization_events()
     told = [event.materialization for event in events if event.asset_key == TAKINGS]
-    assert sorted((each.partition, each.metadata["release"].value) for each in told) == [(day(3), 1), (day(4), 2)]
-    job.execute_in_process()
+    assert sorted((each.partition, each.metadata["release"].value) for each in told) == [(day(4), 2), (day(5), 3)]
     assert seen == [105, 155]
     shop.cli("hold", "takings", "--reason", "looks high")
     assert job.execute_in_process(partition_key=day(6)).success

@@ -61,7 +61,7 @@ def guarded_assets(catalog: Catalog) -> dg.AssetsDefinition:
                 for r in telling.checks()
                 if r.asset_key and dg.AssetCheckKey(r.asset_key, r.check_name or "") in checked
             ]
-        yield from with_outputs(context, events, not report.data_said_no)
+        yield from with_outputs(context, events)
         yield from results
         if report.errors:
             raise resource.could_not("\n".join(report.errors))

@@ -31,8 +31,8 @@ def _find_work(root: Path) -> tuple[Context, Work]:
     return own, find_work(own, request, thorough=False)
 
 
-def _run_everything(own: Context, work: Work, run_key: str | None = None) -> dg.RunRequest:
-    tags = range_tags(own.project, requests.covering(own.project, work.slots))
+def _run_everything(own: Context, work: Work, partitioned: bool, run_key: str | None = None) -> dg.RunRequest:
+    tags = range_tags(own.project, requests.covering(own.project, work.slots)) if partitioned else {}
     config = {"ops": {STEP: {"config": {"everything": True}}}}
     return dg.RunRequest(run_key, config, partition_key=tags.pop("dagster/partition", None), tags=tags)
 
@@ -43,7 +43,7 @@ def _is_busy(context: dg.SensorEvaluationContext, sensor: str) -> bool:
     return context.instance.get_runs_count(own) > 0
 
 
-def daily_schedule(home: Home) -> dg.ScheduleDefinition:
+def daily_schedule(home: Home, partitioned: bool) -> dg.ScheduleDefinition:
     at = home.settings.run_at
 
     @dg.schedule(
@@ -54,12 +54,12 @@ def daily_schedule(home: Home) -> dg.ScheduleDefinition:
     )
     def daily_run() -> dg.RunRequest:
         """Does all that is due, and tries again whatever crashed."""
-        return _run_everything(*_find_work(home.root))
+        return _run_everything(*_find_work(home.root), partitioned)
 
     return daily_run
 
 
-def sensors(root: Path) -> list[dg.SensorDefinition]:
+def sensors(root: Path, partitioned: bool) -> list[dg.SensorDefinition]:
     @dg.sensor(job_name=RUN, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
     def landed_files(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Starts a run when a file has landed and lain still, or when a resume or a waiver has opened the gate."""
@@ -71,7 +71,7 @@ def sensors(root: Path) -> list[dg.SensorDefinition]:
         # The same work is asked for once, unless something has happened since.
         with own.ledger.read() as tx:
             last_event = tx.scalar(select(func.max(schema.events.c.id)))
-        return _run_everything(own, work, digests.of(work.digest, last_event)[:16])
+        return _run_everything(own, work, partitioned, digests.of(work.digest, last_event)[:16])
 
     @dg.sensor(job_name=DELIVER, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
     def outbox_messages(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:

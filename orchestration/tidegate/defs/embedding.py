@@ -30,11 +30,13 @@ def with_tidegate(
     upstream: Mapping[str, Sequence[Key]] | None = None,
     keys: Mapping[str, Key] | None = None,
     key_prefix: str | None = None,
+    partitioned: bool | None = None,
 ) -> dg.Definitions:
     """Return `definitions` with the Tidegate project in that folder. It takes over the dbt assets that it builds.
 
     `upstream` names, by feed, the assets that deliver it. `keys` gives feeds and models other asset keys, by name.
     With a `key_prefix`, Tidegate's assets stand beside yours, as they do by default under `mode: observe`.
+    Assets have their tables' partitions, unless `partitioned` is false or those that they replace had none.
     """
     context = load_context(home := find_home(Path(project)))
     assert context.dbt
@@ -63,10 +65,15 @@ def with_tidegate(
     }
     _check_nothing_is_stranded(theirs, taken)
     remember(home, chosen)
+    if partitioned is None:
+        partitioned = not taken or any(spec.partitions_def for spec in taken.values())
 
     def adapt(catalog: Catalog) -> Catalog:
         above = {chosen[node]: sorted(each) for node, each in deps.items()}
-        return replace(catalog, built=[_fitted(s, taken.get(s.key), above.get(s.key, ())) for s in catalog.built])
+        built = [_fitted(spec, taken.get(spec.key), above.get(spec.key, ())) for spec in catalog.built]
+        if partitioned:
+            return replace(catalog, built=built)
+        return replace(catalog, built=[spec.replace_attributes(partitions_def=None) for spec in built], grains={})
 
     ours = build_definitions(home.root, Access(home.root, keys=chosen), adapt)
     kept = copy(definitions, assets=list(_without(definitions, taken.keys())))
@@ -80,11 +87,17 @@ class TidegateComponent(dg.Component, dg.Model, dg.Resolvable):
     upstream: dict[str, list[str]] | None = None
     keys: dict[str, str] | None = None
     key_prefix: str | None = None
+    partitioned: bool | None = None
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
         folder = context.path / self.project
         return with_tidegate(
-            dg.Definitions(), folder, upstream=self.upstream, keys=self.keys, key_prefix=self.key_prefix
+            dg.Definitions(),
+            folder,
+            upstream=self.upstream,
+            keys=self.keys,
+            key_prefix=self.key_prefix,
+            partitioned=self.partitioned,
         )
 
 
@@ -107,7 +120,7 @@ def _specs(definitions: dg.Definitions) -> Iterator[dg.AssetSpec]:
 
 
 def _keys_in_use(definitions: dg.Definitions, nodes: Collection[str]) -> dict[str, dg.AssetKey]:
-    found = {}
+    found: dict[str, dg.AssetKey] = {}
     for asset in definitions.assets or ():
         if isinstance(asset, dg.AssetsDefinition) and any(NODE in spec.metadata for spec in asset.specs):
             manifest, translator, project = get_manifest_and_translator_from_dbt_assets([asset])

@@ -56,7 +56,7 @@ def build_definitions(
         return dg.Definitions.merge(always, dg.Definitions(sensors=[automation.invalid_project_sensor(invalid)]))
     assert context.dbt
     catalog = adapt(with_column_lineage(read_catalog(context.project, context.dbt.document(), access.keys), context))
-    shown = (None, main_grain(context.project))
+    shown, partitioned = (None, main_grain(context.project)), any(catalog.grains.values())
     run = dg.define_asset_job(
         automation.RUN,
         selection=[spec.key for spec in catalog.built if catalog.grains.get(spec.key) in shown],
@@ -68,7 +68,7 @@ def build_definitions(
         dg.Definitions(
             assets=[guarded_assets(catalog), *catalog.external],
             jobs=[run, jobs.backfill_job(catalog)],
-            schedules=[automation.daily_schedule(home)],
-            sensors=automation.sensors(home.root),
+            schedules=[automation.daily_schedule(home, partitioned)],
+            sensors=automation.sensors(home.root, partitioned),
         ),
     )
