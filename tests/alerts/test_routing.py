@@ -198,3 +198,21 @@ def test_the_heartbeat_stops_when_nobody_can_be_told(shop, web):
     sweep(opened(shop))
     assert "nobody could be told" in probing.beat(opened(shop))[0]
     assert len(web.got["monitor"]) == 1
+
+
+@pytest.mark.long
+def test_on_a_postgresql_ledger(empty_shop, postgres_url, web):
+    shop = empty_shop
+    configure(shop, {"notify": web.route("slack")}, fallback=web.route("spare"))
+    shop.edit("tidegate.yaml", '"start"', f'"ledger": "{postgres_url}", "start"')
+    web.fail("slack", 404)
+    shop.land(1, 1, state="voided")
+    shop.run()
+    assert web.headings("spare") == ["Alert 1", "Alert 2"]
+    assert shop.json("alert", "snooze", 1, "--for", "1h", "--reason", "x")["state"] == "snoozed"
+    fail(shop)
+    fail(shop)
+    shop.land(1, 1)
+    shop.run()
+    assert [alert["title"] for alert in shop.json("alert", "list")] == ["export failed"]
+    assert "No route is known to fail" in shop.cli("doctor").out

@@ -81,6 +81,7 @@ def test_checks_without_a_run_are_read_page_by_page_and_give_one_alert(shop, ins
     assert "R1-1" not in shop.cli("alert", "show", 1).out
 
 
+@pytest.mark.long
 def test_a_run_that_a_rule_stopped_adds_no_alert_and_one_that_crashed_pages(shop, instance, monkeypatch):
     make_tier_1(shop)
     deployment = Deployment(shop, instance)
@@ -96,6 +97,7 @@ def test_a_run_that_a_rule_stopped_adds_no_alert_and_one_that_crashed_pages(shop
     assert "As a result: takings failed the check has_today" in shop.cli("alert", "show", 2).out
 
 
+@pytest.mark.long
 def test_a_source_that_cannot_be_read_is_a_failed_run(shop, instance):
     landing = "type: local, format: csv, path: landing/branches.csv"
     shop.edit("contracts/branches.odcs.yaml", landing, "type: duckdb, database: gone.duckdb")
