@@ -22,6 +22,12 @@ def duration(length: timedelta) -> str:
     return " ".join(f"{number} {unit}" for number, unit in parts if number) or "0 min"
 
 
+def hours(length: timedelta) -> str:
+    """An incident is counted in hours for its first days."""
+    whole, minutes = divmod(round(length.total_seconds() / 60), 60)
+    return f"{whole} h{f' {minutes} min' if minutes else ''}" if 24 <= whole < 100 else duration(length)
+
+
 def span(first: str, last: str) -> str:
     return first if first == last else f"{first} to {last}"
 

@@ -134,7 +134,7 @@ def test_runs_from_the_command_line_are_in_the_instance(shop):
             ("backfill", "SUCCESS"),
             ("guarded_run", "SUCCESS"),
         ]
-        assert not instance.telemetry_enabled
+    assert "enabled: false" in shop.read(".tidegate/dagster/dagster.yaml")
     assert shop.json("history")["releases"][-1]["run"] == runs[1].run_id
 
 

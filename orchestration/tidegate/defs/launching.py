@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping
 
 import dagster as dg
+from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from tidegate.defs.assets import STEP
@@ -19,6 +20,9 @@ from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
 from tidegate.pipeline.runs import Report
 from tidegate.project.partitions import Period
+
+# Dagster takes its folder for a pattern, and misses dagster.yaml where the path has a bracket.
+_NO_TELEMETRY = {"telemetry": {"enabled": False}}
 
 
 def launch_run(context: Context, first: str | None, last: str | None, shown: Period | None) -> Report:
@@ -41,7 +45,7 @@ def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[
     folder.mkdir(parents=True, exist_ok=True)
     # Dagster creates its SQLite tables without a lock.
     with FileLock(folder / ".opening.lock"):
-        instance = dg.DagsterInstance.from_config(str(folder))
+        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=_NO_TELEMETRY))
     with instance, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         result = (

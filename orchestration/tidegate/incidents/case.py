@@ -64,7 +64,7 @@ def read_case(context: Context, incident_id: int) -> Case:
         lacking = Span(incident.signalled_at or incident.detected_at, incident.corrected_at)
         found = reach.of_absence(context, state.published, incident.tables, lacking)
     else:
-        found = reach.of_bad_data(context, state.published, landed, built)
+        found = reach.of_bad_data(context, state.published, incident_id, landed, built)
     with context.ledger.read() as tx:
         judged = correction.judge(tx, context, state, incident, found, timeline[0].facts["release"])
     holds = [hold for hold in state.holds if hold.id in adopted]

@@ -11,8 +11,11 @@ from tidegate import clock
 from tidegate.alerts.notices import find_notice
 from tidegate.delivery import decisions
 from tidegate.errors import Refusal
-from tidegate.incidents import items, notices
+from tidegate.incidents import findings, items, notices, reviews
+from tidegate.incidents.breach_scope import why_check
+from tidegate.incidents.breaches import Check, check_in
 from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.proposing import upstream_gap
 from tidegate.incidents.tracking import bring_up_to_date
 from tidegate.ledger import incidents, journal, releases, schema
 from tidegate.ledger.context import Context
@@ -42,7 +45,9 @@ class Facts:
     findings: "tuple[Finding, ...] | None"
     # The consumers whose notice of the correction has really been sent.
     told: frozenset[str]
+    # Copies with side effects that wait for a decision, and those that it was decided to leave as they are.
     undecided: tuple[str, ...]
+    kept: tuple[str, ...]
 
     def command(self, verb: str, *words: str) -> str:
         return shlex.join(["tidegate", "incident", verb, str(self.case.incident.id), *words])
@@ -87,21 +92,38 @@ def _unagreed(facts: Facts) -> Iterator[Obstacle]:
 def _unreviewed(facts: Facts) -> Iterator[Obstacle]:
     for item in items.irreversibles(facts.context, facts.case):
         if item.outcome is None:
-            message = f"{item.owner or 'Its owner'} has not reviewed what cannot be undone: {item.text}"
-            yield Obstacle("irreversible", item.key, message, facts.command("review", item.key, "--reason", "REASON"))
+            message = f"{item.owner or 'Its owner'} has not reviewed what cannot be undone ({item.text})."
+            remedy = f"They type: {facts.command('review', item.key, '--reason', 'REASON')}"
+            yield Obstacle("irreversible", item.key, message, remedy)
 
 
 def _undecided(facts: Facts) -> Iterator[Obstacle]:
     for name in facts.undecided:
         message = f"{name} has side effects, and nobody has decided whether it gets the correction."
-        yield Obstacle("decision", name, message, "See: tidegate resend --help")
+        yield Obstacle("decision", name, message, f"See: tidegate resend {shlex.quote(name)} --help")
+    agreed = facts.case.said_since_correction(Topic.AGREED)
+    # It verifies against what it was left with, so only its owner's own word can settle it.
+    for name in (name for name in facts.kept if name not in agreed):
+        message = f"{name} keeps the bad rows, by a decision that its owner has to agree to."
+        yield Obstacle("decision", name, message, f"They type: {facts.command('sign-off', name)}")
 
 
 def _unowned(facts: Facts) -> Iterator[Obstacle]:
     for item in items.unknowns(facts.case):
         if not item.is_looked_after:
             remedy = facts.command("unknown", item.key, "--owner", "TEAM", "--next-check", "DAY")
-            yield Obstacle("unknown", item.key, f"Unknown, with no owner and next check: {item.text}", remedy)
+            yield Obstacle("unknown", item.key, f"Unknown, with no owner and next check: {item.text}", f"See: {remedy}")
+
+
+def _unassessed(facts: Facts) -> Iterator[Obstacle]:
+    case, number = facts.case, facts.case.incident.id
+    check = check_in(case.timeline) or (Check(case.state.now) if why_check(facts.context, case) else None)
+    for what, how in check.lacking() if check else ():
+        verb, options = how.split(" ", 1)
+        remedy = f"See: tidegate breach {verb} {number} {options}"
+        yield Obstacle("personal data", what, f"The personal data check does not say {what}.", remedy)
+    for conflict in check.conflicts() if check else ():
+        yield Obstacle("personal data", "risk", conflict, f"See: tidegate breach show {number}")
 
 
 CONDITIONS: tuple[Callable[[Facts], Iterator[Obstacle]], ...] = (
@@ -112,6 +134,7 @@ CONDITIONS: tuple[Callable[[Facts], Iterator[Obstacle]], ...] = (
     _undecided,
     _unreviewed,
     _unowned,
+    _unassessed,
 )
 
 
@@ -123,7 +146,10 @@ def obstacles(context: Context, case: Case, findings: "tuple[Finding, ...] | Non
             name for name, key in keys.items() if (sent := find_notice(tx, key)) and sent.sent_at and not sent.unrouted
         )
         undecided = tuple(dict.fromkeys(each.copy for each in decisions.pending(tx, keys)))
-    facts = Facts(with_added_copies(context), case, findings, told, undecided)
+        wrong = {bad.version for bad in case.reach.wrong}
+        last = {(each.copy, each.partition): each for each in decisions.of_copies(tx, keys) if each.had in wrong}
+    kept = tuple(dict.fromkeys(each.copy for each in last.values() if each.choice is decisions.Choice.KEEP))
+    facts = Facts(with_added_copies(context), case, findings, told, undecided, kept)
     return [obstacle for condition in CONDITIONS for obstacle in condition(facts)]
 
 
@@ -160,14 +186,20 @@ def close(context: Context, number: int) -> tuple[list[Obstacle], list[str]]:
 def finish(context: Context, case: Case, text: str, verification: int | None = None) -> list[str]:
     """Close it, unless the ledger has moved on since the case was read."""
     number = case.incident.id
-    drafts = notices.due(with_added_copies(context), replace(case, incident=replace(case.incident, state=Stage.CLOSED)))
+    closed = replace(case, incident=replace(case.incident, state=Stage.CLOSED, closed_at=clock.now()))
+    drafts, review = notices.due(with_added_copies(context), closed), reviews.review_of(context, closed)
     with context.ledger.write() as tx:
         latest = incidents.timeline(tx, number)[-1].id, releases.latest_number(tx)
         if latest != (case.timeline[-1].id, case.release):
             return []
         facts = {"release": case.correction.release, "verification": verification}
-        incidents.write(tx, context, number, Kind.DECISION, Topic.CLOSED, text, **facts)
+        due = None if review.excused else str(review.due)
+        incidents.write(tx, context, number, Kind.DECISION, Topic.CLOSED, text, "", review_due=due, **facts)
         lines = _end(tx, context, case, Stage.CLOSED)
+        reviews.announce(tx, context, case, review)
+        if case.reached_nobody:
+            gap = upstream_gap(context, case)
+            findings.keep(tx, number, gap.control, gap.failure_mode, gap.text, gap.key)
         return [f"Incident {number} is closed.", *lines, *notices.queue(tx, context, case, drafts)]
 
 
@@ -176,6 +208,8 @@ def dismiss(context: Context, number: int, reason: str) -> list[str]:
     reason, case = journal.required_reason(reason), read_case(context, number)
     if case.entries(Topic.MEASURED):
         raise Refusal(f"Rows were corrected, so it was real. It closes on proof: tidegate incident close {number}")
+    if (check := check_in(case.timeline)) and (check.kinds is None or check.is_breach):
+        raise Refusal(f"Its personal data check has to say that it was no breach: tidegate breach show {number}")
     with context.ledger.write() as tx:
         incidents.check_open(tx, number)
         incidents.write(tx, context, number, Kind.DECISION, Topic.DISMISSED, reason)

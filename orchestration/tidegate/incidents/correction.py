@@ -66,7 +66,7 @@ def judge(
             # Where nothing reached a reader, whatever the gate lets through is good enough.
             broken = [r.rule for r in results[entry.basis.id] if r.blocks or (r.warns and not unread)]
             faults += [(slot, fault)] if (fault := _fault(entry, wrong, broken, rollbacks)) else []
-        elif incident.failure is not Failure.EXPOSURE:
+        elif not is_excused(project, state, *slot):
             faults.append((slot, "is not published"))
     if incident.automatic and incident.subject in project.products:
         causes = (cause for cause in read_causes(tx, context) if cause.blocking and cause.table == incident.subject)

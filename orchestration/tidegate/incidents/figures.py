@@ -93,7 +93,8 @@ def store(context: Context, offsets: Sequence[Offset]) -> str:
 
 def recorded(context: Context, case: Case) -> list[Offset]:
     """Return what was measured when the data was last corrected."""
-    rows = next((context.store.json(e.facts["offsets"]) for e in reversed(case.entries(Topic.MEASURED))), [])
+    measured = case.entries(Topic.MEASURED)
+    rows = context.store.json(measured[-1].facts["offsets"]) if measured else []
     return [Offset(*row[:3], *map(Decimal, row[3:])) for row in rows]
 
 

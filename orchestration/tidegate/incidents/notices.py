@@ -95,7 +95,7 @@ def tell_of_reopening(tx: Connection, context: Context, incident: Incident, reas
 def _received(context: Context, case: Case, reader: Reader) -> str:
     incident, zone = case.incident, ZoneInfo(context.project.calendar.timezone)
     since, until = reader.spans[0].since, reader.spans[-1].until
-    lasted = prose.duration((until or case.state.now) - since)
+    lasted = prose.hours((until or case.state.now) - since)
     end = f"until {until.astimezone(zone):%Y-%m-%d %H:%M} ({lasted})" if until else f"until now ({lasted})"
     when = f"from {since.astimezone(zone):%Y-%m-%d %H:%M %Z} {end}"
     if incident.failure.is_absence and not reader.versions:

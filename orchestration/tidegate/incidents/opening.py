@@ -156,7 +156,7 @@ def create(tx: Connection, context: Context, declared: Declaration, first: str, 
     number = add(tx, incidents_table, **{name: value for name, value in asdict(incident).items() if name != "id"})
     release = declared.suspect.release or releases.latest_number(tx)
     facts = {"release": release, "severity": declared.severity}
-    incidents.write(tx, context, number, Kind.DECISION, Topic.OPENED, incident.title, **facts)
+    incidents.write(tx, context, number, Kind.DECISION, Topic.OPENED, incident.title, "", **facts)
     _write_accounts(tx, context, number, declared, unless_in=set())
     incidents.write(tx, context, number, Kind.OBSERVATION, Topic.EXPECTED, _contract(table), "contract")
     journal.note(tx, context, "incident opened", table.name, reason=f"{number}: {incident.title}")

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from tidegate.ledger import schema, versions
+from tidegate.delivery.targets import WAREHOUSE
+from tidegate.ledger import restatements, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Version
 from tidegate.ledger.releases import Shelves, Slot
+from tidegate.ledger.restatements import RestatementState
 from tidegate.lineage.impact.finding import impact_of
 from tidegate.lineage.impact.results import BadVersion, Basis, Impact, Reader, Span
 
@@ -33,20 +35,51 @@ class Reach:
         return list(dict.fromkeys((bad.product, bad.partition) for bad in self.published))
 
 
-def of_bad_data(context: Context, shelves: Shelves, landed: Sequence[Batch], built: Sequence[Version]) -> Reach:
+def of_bad_data(
+    context: Context, shelves: Shelves, incident_id: int, landed: Sequence[Batch], built: Sequence[Version]
+) -> Reach:
+    with context.ledger.read() as tx:
+        restated = _first_restated(tx, incident_id) if any(_is_kept(batch) for batch in landed) else None
+    if restated is None:
+        return _of(context, shelves, landed, built)
+    # The batch stays, and the models have learnt to cope with it. Only what they built before that is bad.
+    whole = impact_of(context, landed, [])
+    with context.ledger.read() as tx:
+        earlier = versions.by_id(tx, (bad.version for bad in whole.versions if bad.version < restated))
+    found = _of(context, shelves, [], [*built, *earlier.values()])
+    flows = tuple(dict.fromkeys((*whole.flows, *found.impact.flows)))
+    return replace(found, impact=replace(found.impact, batches=whole.batches, flows=flows))
+
+
+def _is_kept(batch: Batch) -> bool:
+    return batch.state is BatchState.ACCEPTED and not batch.found_bad
+
+
+def _first_restated(tx: Connection, incident_id: int) -> int | None:
+    """Return the first version by which the incident's own restatements changed any rows."""
+    done = (each for each in restatements.of_incident(tx, incident_id) if each.state is RestatementState.PUBLISHED)
+    return min((d.after for each in done for d in each.differences if d.after and d.changes_rows), default=None)
+
+
+def _consumers(impact: Impact) -> tuple[Reader, ...]:
+    """The warehouse is verified like any copy, and has no owner or task of its own."""
+    return tuple(reader for reader in impact.readers if not reader.denied and reader.name != WAREHOUSE)
+
+
+def _of(context: Context, shelves: Shelves, landed: Sequence[Batch], built: Sequence[Version]) -> Reach:
     # Where a rebuild changed some rows, those that it left as they were had been right all along.
     built = [version for version in built if not _confirmed(version, built, shelves)] or built
     with context.ledger.read() as tx:
         alike = _with_the_same_rows(tx, built)
     impact = impact_of(context, landed, alike)
-    return Reach(impact, tuple(reader for reader in impact.readers if not reader.denied))
+    return Reach(impact, _consumers(impact))
 
 
 def of_absence(context: Context, shelves: Shelves, tables: Collection[str], span: Span) -> Reach:
     """Whoever reads a product has gone without what it lacks."""
     newest = [shelves[name][max(shelves[name])].version for name in tables if shelves.get(name)]
     impact = impact_of(context, [], newest)
-    found = {reader.name: replace(reader, spans=(span,), versions=()) for reader in impact.readers if not reader.denied}
+    found = {reader.name: replace(reader, spans=(span,), versions=()) for reader in _consumers(impact)}
     for copy in context.project.copies.values():
         if read := tuple(name for name in copy.products if name in tables):
             found.setdefault(copy.name, Reader(copy.name, "copy", Basis.DECLARED, copy.owner, read, (span,)))

@@ -5,6 +5,7 @@ from datetime import date
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.incidents import items
+from tidegate.incidents.breaches import check_in
 from tidegate.incidents.case import Case, read_case
 from tidegate.incidents.opening import check_figure
 from tidegate.ledger import incidents, journal
@@ -48,6 +49,8 @@ def set_severity(context: Context, number: int, level: int, reason: str) -> None
         incident = incidents.check_open(tx, number)
         if level == incident.severity:
             return
+        if (check := check_in(incidents.timeline(tx, number, Topic.BREACH))) and check.is_breach:
+            raise Refusal(f"A breach of personal data is SEV1. If it is none: tidegate breach assess {number} --help")
         if level > incident.severity and not reason.strip():
             raise TidegateError(f"It is SEV{incident.severity}, and is lowered only with a reason. Add --reason.")
         text = f"{'Lowered' if level > incident.severity else 'Raised'} to SEV{level}. {reason.strip()}".strip()

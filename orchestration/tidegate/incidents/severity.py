@@ -46,6 +46,6 @@ def _met(measures: Measures, settings: IncidentSettings) -> Iterator[Met]:
         if limit.consumers and measures.consumers >= limit.consumers:
             yield Met(level, "consumers", f"it reached {prose.count(measures.consumers, 'consumer')}")
         if limit.hours and measures.duration >= timedelta(hours=limit.hours):
-            yield Met(level, "hours", f"it has lasted {prose.duration(measures.duration)}")
+            yield Met(level, "hours", f"it has lasted {prose.hours(measures.duration)}")
         if limit.personal_data and measures.personal_data:
             yield Met(level, "personal_data", "personal data is involved")

@@ -68,7 +68,7 @@ def times_of(tx: Connection, context: Context, case: Case) -> dict[str, datetime
     return {
         "landed_at": _landed(tx, context, case),
         "published_at": published,
-        "signalled_at": first and first.at,
+        "signalled_at": first.at if first else None,
         "detected_at": detected,
         "contained_at": contained and max(contained, detected),
         "corrected_at": corrected,
@@ -100,4 +100,4 @@ def _stops(tx: Connection, context: Context, case: Case, published: datetime | N
     taken_back = select(made.c.made_at).join(changes).where(changes.c.product.in_(incident.tables))
     taken_back = taken_back.where(made.c.kind.in_(evidence.TAKING_BACK), made.c.made_at >= since)
     chosen = [entry.at for entry in case.entries(Topic.CONTAINMENT)]
-    return [*chosen, *(at for query in (held, found_bad, taken_back) for at in tx.scalars(query))]
+    return [*chosen, *(row[0] for query in (held, found_bad, taken_back) for row in tx.execute(query))]

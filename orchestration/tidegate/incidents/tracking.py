@@ -6,7 +6,8 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from tidegate.alerts.notices import queue_notice
-from tidegate.incidents import evidence, notices, severity
+from tidegate.incidents import breach_record, evidence, notices, severity
+from tidegate.incidents.breach_scope import touched_columns
 from tidegate.incidents.case import Case
 from tidegate.incidents.times import times_of
 from tidegate.ledger import incidents
@@ -14,8 +15,6 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Kind, Pin, Stage, Topic
 from tidegate.lineage.impact.people import with_added_copies
 from tidegate.project.incident_settings import Failure
-
-_PERSONAL = ("personal", "pii", "sensitive")
 
 
 def bring_up_to_date(context: Context, case: Case) -> list[str]:
@@ -27,7 +26,7 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
     copies = [context.project.copies.get(reader.name) for reader in case.reach.readers if reader.name not in kept]
     snapshots = [evidence.snapshot(context, copy) for copy in copies if copy and copy.target]
     measured = _measure(context, case)
-    drafts = notices.due(context, case)
+    drafts, check = notices.due(context, case), breach_record.due_start(context, case)
     with context.ledger.write() as tx:
         if (incident := incidents.get(tx, number)).state is not Stage.OPEN:
             return []
@@ -39,10 +38,11 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
             for entry in incidents.timeline(tx, number, Topic.MEASURED)
         ):
             text, percent, key = measured
-            facts = {"release": case.correction.release, "offsets": key}
-            incidents.write(tx, context, number, Kind.OBSERVATION, Topic.MEASURED, text, **facts)
+            release = case.correction.release
+            incidents.write(tx, context, number, Kind.OBSERVATION, Topic.MEASURED, text, release=release, offsets=key)
             incident = incidents.change(tx, incident, error_percent=percent or incident.error_percent)
         lines += _raise_severity(tx, context, case, incident)
+        lines += breach_record.keep_up(tx, context, incident, check)
         lines += notices.queue(tx, context, case, drafts)
     return [f"Incident {number}: {line}" for line in lines]
 
@@ -80,9 +80,8 @@ def _measure(context: Context, case: Case) -> tuple[str, str, str] | None:
 def _measures(context: Context, case: Case, incident: Incident) -> severity.Measures:
     tables = [context.project.tables[name] for name in incident.tables if name in context.project.tables]
     began = incident.published_at or (None if case.reached_nobody else incident.signalled_at or incident.detected_at)
-    shows_people = incident.failure is Failure.EXPOSURE and any(
-        (column.classification or "").casefold() in _PERSONAL for table in tables for column in table.columns
-    )
+    shows_people = incident.failure is Failure.EXPOSURE and bool(case.reach.published)
+    shows_people = shows_people and bool(touched_columns(context, case))
     return severity.Measures(
         tier=min((table.tier for table in tables if table.tier), default=None),
         error_percent=float(incident.error_percent) if incident.error_percent else None,

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from tidegate import clock
 from tidegate.alerts.notices import queue_notice
-from tidegate.incidents import closing, opening, relapses
+from tidegate.incidents import closing, opening, relapses, reviews
 from tidegate.incidents.case import read_case
 from tidegate.incidents.correction import keys_of
 from tidegate.incidents.opening import Declaration, Suspect
@@ -33,6 +33,7 @@ def watch(context: Context) -> list[str]:
         if case.reached_nobody and case.correction.done and case.incident.failure is not Failure.EXPOSURE:
             lines += _close_unaided(context, number)
     _chase_unknowns(context)
+    reviews.chase(context)
     return lines
 
 
@@ -68,7 +69,7 @@ def _take_up(context: Context, cause: Cause) -> list[str]:
 def _unclaimed(tx: Connection, cause: Cause) -> tuple[list[Batch], list[Version]]:
     """A batch that a person found bad broke no rule, and its incident is that person's to open."""
     standing = select(pins.c.kind, pins.c.ref).join(table).where(pins.c.bad, table.c.state != Stage.CLOSED)
-    claimed = set(tx.execute(standing.where(pins.c.name == cause.table)).tuples())
+    claimed = {(row.kind, row.ref) for row in tx.execute(standing.where(pins.c.name == cause.table))}
     landed = batches.by_id(tx, [each for each in cause.batch_ids if (Pinned.BATCH, str(each)) not in claimed])
     built = versions.by_id(tx, (each for each in cause.version_ids if (Pinned.VERSION, str(each)) not in claimed))
     return [batch for batch in landed if not batch.found_bad], list(built.values())

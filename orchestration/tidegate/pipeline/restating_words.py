@@ -23,7 +23,7 @@ OBSERVING = (
 )
 
 
-def difference_lines(context: Context, differences: Sequence[Difference]) -> Iterator[str]:
+def difference_lines(context: Context, differences: Sequence[Difference], *, in_full: bool = True) -> Iterator[str]:
     for product, group in groupby(differences, lambda each: each.product):
         own = list(group)
         subject = prose.subject(product, prose.span(own[0].partition, own[-1].partition))
@@ -33,8 +33,10 @@ def difference_lines(context: Context, differences: Sequence[Difference]) -> Ite
         table = context.project.tables[product]
         adjusted = ", net of the adjustment rows" if table.policy is VersionPolicy.COMPENSATE else ""
         yield f"  {subject}: {_counts(own, 'key' if table.key else 'row')}{adjusted}."
-        for total in summed(own):
+        for total in (total for total in summed(own) if in_full or total.before != total.after):
             yield f"    {total.column}: {total.before:,f} -> {total.after:,f}, change {change_in(total)}"
+        if not in_full:
+            continue
         for each in changed[:_MOST_PARTITIONS] if len(own) > 1 else ():
             moved = [f"{total.column} {change_in(total)}" for total in each.totals if total.before != total.after]
             yield f"    {each.partition}: {'; '.join([_counts([each], 'key' if table.key else 'row'), *moved[:3]])}"
@@ -71,7 +73,7 @@ def outcome_lines(context: Context, decision: Decision) -> Iterator[str]:
             continue
         waits = each.state is RestatementState.WAITING
         yield "Against what readers last had, it would change:" if waits else f"Restatement {named(each)} changed:"
-        yield from difference_lines(context, each.differences)
+        yield from difference_lines(context, each.differences, in_full=waits)
         if waits:
             if any(difference.changes_rows for difference in each.differences):
                 sides = (f"{each.product}@published", f"{each.product}@candidate")

@@ -1,4 +1,4 @@
-"""The contracts as they were at a git reference."""
+"""The contracts as they were at a git reference, and what has changed since."""
 
 import subprocess
 from dataclasses import replace
@@ -13,9 +13,7 @@ from tidegate.project.tables import Table
 
 def tables_at(home: Home, reference: str) -> dict[str, Table]:
     folder = home.path(home.settings.contracts)
-    commit = (
-        _git(folder, reference, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}").decode().strip()
-    )
+    commit = _commit(folder, reference)
     names = _git(folder, reference, "ls-tree", "-r", "-z", "--name-only", commit).decode().split("\0")
     problems = Problems()
     files = {
@@ -27,6 +25,24 @@ def tables_at(home: Home, reference: str) -> dict[str, Table]:
     if errors := [replace(problem, file=f"{reference}:{problem.file}") for problem in problems if not problem.warning]:
         raise InvalidProject(errors)
     return tables
+
+
+def changed_since(folder: Path, reference: str) -> list[str]:
+    """Return the files below a folder that differ from the reference, committed or not."""
+    changed = _git(folder, reference, "diff", "--name-only", "--relative", "-z", _commit(folder, reference), "--", ".")
+    new = _git(folder, reference, "ls-files", "--others", "--exclude-standard", "-z")
+    return [name for name in (changed + new).decode(errors="replace").split("\0") if name]
+
+
+def words_since(folder: Path, reference: str) -> str:
+    """Return the messages of the commits since the reference, and the lines that were added below a folder."""
+    commit = _commit(folder, reference)
+    added = (line for line in _git(folder, reference, "diff", commit, "--", ".").splitlines() if line.startswith(b"+"))
+    return b"\n".join([_git(folder, reference, "log", "--format=%B", f"{commit}..HEAD"), *added]).decode(errors="replace")
+
+
+def _commit(folder: Path, reference: str) -> str:
+    return _git(folder, reference, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}").decode().strip()
 
 
 def _git(folder: Path, reference: str, *arguments: str) -> bytes:

@@ -43,15 +43,57 @@ class Containment(StrEnum):
     SERVE_EARLIER = "serve-earlier"
 
 
+class Control(StrEnum):
+    SOURCE_CONTRACT = "source_contract"
+    LOAD_CHECK = "load_check"
+    PUBLISH_GATE = "publish_gate"
+    ALERT_ROUTING = "alert_routing"
+    CONSUMER_NOTICE = "consumer_notice"
+
+
+class FailureMode(StrEnum):
+    MISSING = "missing"
+    DID_NOT_FIRE = "did_not_fire"
+    NOT_ROUTED = "not_routed"
+
+
+class ActionKind(StrEnum):
+    PREVENT = "prevent"
+    DETECT = "detect"
+    MITIGATE = "mitigate"
+
+
+class BreachKind(StrEnum):
+    CONFIDENTIALITY = "confidentiality"
+    INTEGRITY = "integrity"
+    AVAILABILITY = "availability"
+
+
+class Risk(StrEnum):
+    """To the rights and freedoms of the people concerned."""
+
+    UNLIKELY = "unlikely"
+    LIKELY = "likely"
+    HIGH = "high"
+
+
+class Exemption(StrEnum):
+    """The grounds of GDPR Art. 34(3) for not telling the people concerned."""
+
+    UNINTELLIGIBLE = "unintelligible"
+    RISK_REMOVED = "risk-removed"
+    DISPROPORTIONATE = "disproportionate"
+
+
 class Criteria(BaseModel):
     """Any one of them is enough for its level."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    tier: int | None = Field(None, ge=1, le=3)
-    error_percent: float | None = Field(None, gt=0)
-    consumers: int | None = Field(None, ge=1)
-    hours: float | None = Field(None, gt=0)
+    tier: int | None = Field(default=None, ge=1, le=3)
+    error_percent: float | None = Field(default=None, gt=0)
+    consumers: int | None = Field(default=None, ge=1)
+    hours: float | None = Field(default=None, gt=0)
     personal_data: bool = False
 
 
@@ -67,5 +109,7 @@ class IncidentSettings(BaseModel):
     # For SEV3 and SEV4, a notice that was sent stands in for its owner's agreement.
     notice_is_enough: bool = False
     # How long a closed incident is watched for a relapse.
-    watch_days: float = Field(30, ge=0)
+    watch_days: float = Field(default=30, ge=0)
+    # Who is reminded of a personal data check's clock. Default: the incident's owner.
+    privacy_team: str | None = None
     playbooks: str = "incident_playbooks"

@@ -39,6 +39,8 @@ class ServiceLevels:
     availability: float | None = None
     quality: float | None = None
     window: int = 90
+    # While its error budget is spent, a change to it has to cite an incident or an action.
+    freezes: bool = False
     # The calendar. Monday is 0.
     weekdays: tuple[int, ...] = tuple(range(7))
     holidays: tuple[date, ...] = ()

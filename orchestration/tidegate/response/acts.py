@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from datetime import date
 
-from tidegate.incidents import closing, opening, recording
+from tidegate.incidents import blame, closing, opening, recording
 from tidegate.incidents.case import read_case
 from tidegate.ledger import incidents
 from tidegate.ledger.context import Context
@@ -49,7 +49,7 @@ def note(context: Context, number: int, kind: Kind, text: str, reported_by: str 
 
 def root_cause(context: Context, number: int, text: str) -> Done:
     recording.root_cause(context, number, text)
-    return _told(context, number, f"The root cause of incident {number} is on record.")
+    return _told(context, number, f"The root cause of incident {number} is on record.", *blame.warnings(context, [text]))
 
 
 def assign(context: Context, number: int, role: Role, holder: str) -> Done:

@@ -84,7 +84,7 @@ def lines(context: Context, case: Case) -> Iterator[str]:
     for name, label in _TIMES.items():
         if moment := getattr(incident, name):
             after = incident.signalled_at and name == "opened_at" and moment - incident.signalled_at
-            yield f"  {label:13}{when(moment)}" + (f", {prose.duration(after)} after the first signal" if after else "")
+            yield f"  {label:13}{when(moment)}" + (f", {prose.hours(after)} after the first signal" if after else "")
         elif name == "contained_at":
             yield f"  {label:13}not yet"
     sections = {
@@ -93,7 +93,7 @@ def lines(context: Context, case: Case) -> Iterator[str]:
         "Consumers": [
             f"{reader.name} ({reader.owner or 'no known owner'}, {reader.basis}): from {when(span.since)} "
             f"{'to ' + when(span.until) if span.until else 'until now'}, "
-            f"{prose.duration((span.until or case.state.now) - span.since)}"
+            f"{prose.hours((span.until or case.state.now) - span.since)}"
             for reader in case.reach.readers
             for span in reader.spans
         ],

@@ -59,7 +59,8 @@ def take(context: Context, case: Case, action: Action) -> list[str]:
     number, reason, products = case.incident.id, containing.reason_of(case), containing.roots(context, case)
     match action:
         case Action.LABEL_SUSPECT:
-            readable = {product for product, key in case.reach.slots if key in case.state.published.get(product, ())}
+            # An earlier release that is served in their place is not in doubt.
+            readable = {bad.product for bad in case.reach.wrong if bad.published[-1].until is None}
             marked = (
                 actions.suspect(context, n, *ends, reason, number) for n, ends in products.items() if n in readable
             )

@@ -11,6 +11,7 @@ from tidegate.compare.loading import compare_sides
 from tidegate.compare.options import Options
 from tidegate.compare.results import Comparison
 from tidegate.compare.sides import File, Rows, Side
+from tidegate.delivery import decisions
 from tidegate.delivery.choosing import History, last_unwarned
 from tidegate.delivery.credentials import filled_url, scrubbed
 from tidegate.delivery.rows import rows_for
@@ -68,11 +69,12 @@ class _Reader:
         for version in shelf.values():
             if version.id not in self._counts:
                 chosen = self.copy.where and f"select count(*) from {self.expected({version.partition: version})}"
-                self._counts[version.id] = self.space.value(chosen) if chosen else version.row_count
+                whole = version.adjusted_count or version.row_count
+                self._counts[version.id] = self.space.value(chosen) if chosen else whole
         return sum(self._counts[version.id] for version in shelf.values())
 
     def compare(self, shelf: dict[str, Version]) -> Comparison:
-        copy, table = self.copy, self.context.project.tables[self.copy.product]
+        copy, table = self.copy, self.context.project.tables[self.copy.product].as_read
         chosen, expected = copy.columns or table.column_names, self.expected(shelf)
         if copy.address.kind is Kind.EXCEL or (copy.address.kind is Kind.CSV and len(chosen) > 1):
             # There, a row without any value is an empty line.
@@ -92,6 +94,7 @@ def _verify(context: Context, published: Edition, copy: Copy) -> list[Finding]:
         due = read_due(tx, target_of(context, copy), published, heed_holds=False)
         history = read_history(tx, copy.product)
         hold = next((hold for hold in active_holds(tx) if hold.subject == copy.name), None)
+        undecided = decisions.pending(tx, [copy.name])
     if not history.changes:
         return []
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
@@ -115,6 +118,8 @@ def _verify(context: Context, published: Edition, copy: Copy) -> list[Finding]:
     message += f"It holds release {older}. " if older else "It matches no older release. "
     if hold:
         message += f"It is on hold ({hold.actor}: {hold.reason})."
+    elif undecided:
+        message += f"It has side effects. Decide with: tidegate resend {shlex.quote(copy.name)} --send|--keep"
     elif copy.managed:
         message += f"Write it again with: tidegate deliver --again {shlex.quote(copy.name)}"
     else:
@@ -178,7 +183,7 @@ def _older_matches(reader: _Reader, history: History, latest: int, rows: int) ->
             tried.add(ids)
             comparison = reader.compare(shelf)
             with context.ledger.read() as tx:
-                then = project_named(tx, releases.get(tx, number).project).tables[product].column_names
+                then = project_named(tx, releases.get(tx, number).project).tables[product].as_read.column_names
             # Columns that were added or dropped since are no difference from that release.
             missing = tuple(name for name in comparison.missing_columns if name in then)
             extra = tuple(name for name in comparison.extra_columns if name not in then)

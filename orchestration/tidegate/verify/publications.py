@@ -40,9 +40,12 @@ def _faults(context: Context, space: Scratch, entry: Published | None, released:
     if not (version.passed_at and basis.passed_at and version.rows) or basis.digest != version.digest:
         yield "is published without a pass of the gate for those rows. Hold it, and backfill it"
         return
-    path = context.store.path(version.rows)
-    # A stored file is named after its content.
-    if digests.of_file(path) != PurePath(version.rows).stem:
-        yield f"has changed in the store since it was audited. Restore {context.home.shown(path)}, or backfill it"
-    elif (count := space.value(f"select count(*) from {sql.read_parquet([path])}")) != version.row_count:
-        yield f"has {prose.count(count, 'row')}, and was audited with {version.row_count:,}. Backfill it"
+    for key, audited in ((version.rows, version.row_count), (version.adjusted, version.adjusted_count)):
+        if key is None:
+            continue
+        path = context.store.path(key)
+        # A stored file is named after its content.
+        if digests.of_file(path) != PurePath(key).stem:
+            yield f"has changed in the store since it was audited. Restore {context.home.shown(path)}, or backfill it"
+        elif (count := space.value(f"select count(*) from {sql.read_parquet([path])}")) != audited:
+            yield f"has {prose.count(count, 'row')}, and was audited with {audited:,}. Backfill it"

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tidegate import clock
+from tidegate.delivery.targets import WAREHOUSE
 from tidegate.engine.database import scratch
 from tidegate.errors import TidegateError, suggest
 from tidegate.ledger.context import Context
@@ -72,7 +73,9 @@ def _read_copies(context: Context, copies: Sequence[Copy]) -> tuple[Edition, lis
     for _ in range(_TRIES):
         edition, found = read_edition(context), list[Finding]()
         for copy in copies:
-            found += verify_copy(context, edition, copy) if copy.target else []
+            # While Tidegate only observes, it writes no copy but its own warehouse.
+            is_due = not copy.managed or copy.name == WAREHOUSE or context.home.settings.mode != "observe"
+            found += verify_copy(context, edition, copy) if copy.target and is_due else []
             found += verify_task(context, edition, copy) if copy.query and edition.release else []
         if read_edition(context).release == edition.release:
             break

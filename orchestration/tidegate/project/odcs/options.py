@@ -48,6 +48,7 @@ class RejectionOptions(Options):
 class TableOptions(Options):
     calendar: CalendarOptions = CalendarOptions()
     service_window: int = Field(default=90, ge=1, strict=True)
+    budget_freeze: bool = Field(default=False, strict=True)
     extract: ExtractOptions | None = None
     accept_until: Day | None = None
     reconcile: dict[str, Any] = Field(default_factory=dict)

@@ -38,6 +38,7 @@ def read_service_levels(document: Node, table: Table, options: TableOptions, pro
     weekdays = options.calendar.weekdays
     levels = ServiceLevels(
         window=options.service_window,
+        freezes=options.budget_freeze,
         weekdays=tuple(map(_WEEKDAYS.index, _WEEKDAYS if weekdays is None else weekdays)),
         holidays=options.calendar.holidays,
     )
@@ -48,6 +49,9 @@ def read_service_levels(document: Node, table: Table, options: TableOptions, pro
         if element.text.partition(".")[0] not in others:
             with problems:
                 levels = _with_entry(levels, entry, element, table, problems)
+    if levels.freezes and not levels.quality:
+        message = f"{table.name} has `budgetFreeze`, and no error budget."
+        problems.append(document.problem(message, "Add a `quality` target to `slaProperties`."))
     return levels
 
 

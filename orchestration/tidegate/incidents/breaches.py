@@ -1,0 +1,110 @@
+"""The personal data check of an incident, as its timeline has it. It documents, and gives no legal advice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+
+from tidegate.ledger.incidents import Entry, Topic
+from tidegate.project.incident_settings import Risk
+
+# GDPR Art. 33(1).
+DEADLINE = timedelta(hours=72)
+DISCLAIMER = "Tidegate documents these decisions. It gives no legal advice, and notifies no authority."
+
+
+@dataclass(frozen=True)
+class Check:
+    """None stands for what is not decided yet."""
+
+    aware_at: datetime
+    started_because: str = ""
+    # Empty if it is no breach.
+    kinds: Sequence[str] | None = None
+    reason: str = ""
+    # Counted from the data: the columns as `table.column`, and the people.
+    columns: Sequence[str] = ()
+    people: int | None = None
+    counted_by: str = ""
+    risk: str | None = None
+    risk_reason: str = ""
+    notify_authority: bool | None = None
+    authority_reason: str = ""
+    authority_at: datetime | None = None
+    tell_people: bool | None = None
+    people_reason: str = ""
+    exemption: str | None = None
+    processor_notice: str | None = None
+    record_outdated: bool | None = None
+
+    @property
+    def is_breach(self) -> bool:
+        return bool(self.kinds)
+
+    @property
+    def deadline(self) -> datetime:
+        return self.aware_at + DEADLINE
+
+    @property
+    def clock_runs(self) -> bool:
+        return self.kinds is None or (self.is_breach and self.notify_authority is None)
+
+    def lacking(self) -> Iterator[tuple[str, str]]:
+        """Yield each open question, and the options of the command that answers it."""
+        if self.kinds is None:
+            yield "whether it is a breach", "assess --kind KIND|--not-a-breach --reason REASON"
+        if not self.is_breach:
+            return
+        questions = {
+            "what the risk is": (self.risk, "--risk unlikely|likely|high --reason REASON"),
+            "whether the authority is notified": (self.notify_authority, "--authority|--no-authority --reason REASON"),
+            "whether the people are told": (self.tell_people, "--people|--no-people --reason REASON"),
+            "what notice a processor gave": (self.processor_notice, "--processor-notice TEXT"),
+            "whether the record of processing is current": (self.record_outdated, "--record-outdated|--record-current"),
+        }
+        yield from ((what, f"decide {how}") for what, (answer, how) in questions.items() if answer is None)
+
+    def conflicts(self) -> Iterator[str]:
+        """Yield the decisions that do not fit the recorded risk."""
+        if not self.is_breach:
+            return
+        if self.notify_authority is False and self.risk != Risk.UNLIKELY:
+            yield "Art. 33 leaves the authority out only where a risk is unlikely."
+        if self.tell_people is False and (self.risk is None or (self.risk == Risk.HIGH and not self.exemption)):
+            yield "Art. 34 leaves the people out only below a high risk, or on a ground given with --exemption."
+
+    def facts(self) -> dict[str, str]:
+        """Return it in words, for people to read."""
+
+        def decided(answer: bool | None, yes: str, no: str, why: str = "") -> str:
+            return "not decided" if answer is None else f"{yes if answer else no}{f': {why}' if why else ''}"
+
+        is_breach = None if self.kinds is None else self.is_breach
+        told = {
+            "Started because": self.started_because,
+            "Aware since": f"{self.aware_at:%Y-%m-%d %H:%M} UTC",
+            "Breach (Art. 4(12))": decided(is_breach, f"of {' and '.join(self.kinds or ())}", "no", self.reason),
+            "Columns": ", ".join(self.columns) or "none is classified or named",
+            "People": "not counted" if self.people is None else f"{self.people:,}, by distinct {self.counted_by}",
+        }
+        if not self.is_breach:
+            return told
+        late = " after the 72 hours" if self.authority_at and self.authority_at > self.deadline else ""
+        ground = f" ({self.exemption})" if self.exemption else ""
+        return told | {
+            "72 hours end": f"{self.deadline:%Y-%m-%d %H:%M} UTC",
+            "Risk": f"{self.risk}: {self.risk_reason}" if self.risk else "not decided",
+            "Authority (Art. 33)": decided(
+                self.notify_authority, f"notified{late}", "not notified", self.authority_reason
+            ),
+            "People concerned (Art. 34)": decided(self.tell_people, "told", f"not told{ground}", self.people_reason),
+            "Processor's notice (Art. 33(2))": self.processor_notice or "not recorded",
+            "Record of processing (Art. 30)": decided(self.record_outdated, "out of date", "current"),
+        }
+
+
+def check_in(timeline: Sequence[Entry]) -> Check | None:
+    """The last word on each point stands."""
+    said = {name: value for entry in timeline if entry.topic is Topic.BREACH for name, value in entry.facts.items()}
+    known = {field.name: said[field.name] for field in fields(Check) if field.name in said}
+    times = {name: datetime.fromisoformat(value) for name, value in known.items() if name.endswith("_at") and value}
+    return Check(**known | times) if said else None

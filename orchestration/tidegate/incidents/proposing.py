@@ -1,0 +1,125 @@
+"""The findings that an incident's own record suggests. People accept them, or not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from tidegate import prose
+from tidegate.alerts.notices import find_notice
+from tidegate.alerts.records import Alert, Step, find_alerts
+from tidegate.incidents.case import Case
+from tidegate.incidents.times import Signal, signals
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Topic
+from tidegate.ledger.records import Caveat
+from tidegate.ledger.schema.alerts import alerts
+from tidegate.project.incident_settings import Control, FailureMode
+from tidegate.project.routes import Level
+from tidegate.project.rules import Severity
+
+
+@dataclass(frozen=True)
+class Proposal:
+    key: str
+    control: Control
+    failure_mode: FailureMode
+    text: str
+
+
+def proposals(tx: Connection, context: Context, case: Case) -> list[Proposal]:
+    if case.reached_nobody:
+        return [upstream_gap(context, case)]
+    seen = signals(tx, context, case)
+    return [*_unseen(context, case, seen), *_let_through(case, seen), *_unheard(tx, case, seen), *_untold(tx, case)]
+
+
+def upstream_gap(context: Context, case: Case) -> Proposal:
+    """The gate did its work, so all that is left to say is that nothing before it did."""
+    subject = case.incident.subject
+    if subject in context.project.feeds:
+        control, text = Control.SOURCE_CONTRACT, f"Nothing at the producer held {subject} to its contract."
+    else:
+        control, text = Control.LOAD_CHECK, f"Nothing before the gate caught the fault in {subject}."
+    return Proposal("upstream-gap", control, FailureMode.MISSING, text)
+
+
+def origins(context: Context, case: Case) -> list[str]:
+    """Return the bad tables that are built from no other bad one."""
+    bad = {batch.feed for batch in case.bad_batches} | {version.product for version in case.bad_versions}
+    return sorted(name for name in bad or {case.incident.subject} if not context.project.ancestors(name) & bad)
+
+
+def related_alerts(tx: Connection, case: Case, seen: list[Signal]) -> list[Alert]:
+    """Return the alerts that the incident's signals raised."""
+    found = find_alerts(tx, alerts.c.table.in_({signal.table for signal in seen}))
+    return [
+        alert
+        for alert in found
+        if any(
+            signal.table == alert.table
+            and alert.since <= signal.at <= (alert.resolved_at or case.state.now)
+            and (not signal.severity or any(signal.rule in event.rules for event in alert.history))
+            for signal in seen
+        )
+    ]
+
+
+def _unseen(context: Context, case: Case, seen: list[Signal]) -> Iterator[Proposal]:
+    if case.incident.failure.is_absence:
+        if not seen:
+            text = f"No deadline or freshness target noticed that {case.incident.subject} was behind."
+            yield Proposal("no-service-level", Control.LOAD_CHECK, FailureMode.MISSING, text)
+        return
+    for name in (name for name in origins(context, case) if all(signal.table != name for signal in seen)):
+        control = Control.SOURCE_CONTRACT if name in context.project.feeds else Control.LOAD_CHECK
+        text = f"The fault began in {name}, and none of its rules failed."
+        yield Proposal(f"no-rule-{name}", control, FailureMode.MISSING, text)
+
+
+def _let_through(case: Case, seen: list[Signal]) -> Iterator[Proposal]:
+    warned = dict.fromkeys((s.table, s.rule) for s in seen if s.severity == Severity.WARNING and case.reach.published)
+    for table, rule in warned:
+        text = f"{rule} failed on {table}, and only warned, so the gate let the rows through."
+        yield Proposal(f"only-warned-{table}-{rule}", Control.PUBLISH_GATE, FailureMode.DID_NOT_FIRE, text)
+    waived = {batch.feed for batch in case.bad_batches if batch.caveat is Caveat.WAIVER}
+    for table in sorted(waived | {each.product for each in case.bad_versions if each.caveat is Caveat.WAIVER}):
+        text = f"{table} broke a blocking rule, and was let through by hand."
+        yield Proposal(f"waived-{table}", Control.PUBLISH_GATE, FailureMode.DID_NOT_FIRE, text)
+
+
+def _unheard(tx: Connection, case: Case, seen: list[Signal]) -> Iterator[Proposal]:
+    declared = case.incident.opened_at
+    for alert in related_alerts(tx, case, seen):
+        answer = alert.first_answer
+        # Whoever declares an incident on an alert has heard it.
+        if (answer and answer.at <= declared) or case.incident.detected_by != "consumer" or alert.raised_at > declared:
+            continue
+        if alert.history[0].level is Level.SHOW:
+            how = "was only shown, and sent to nobody"
+        elif alert.notices and alert.notices[0].unrouted:
+            how = "had no route to an owner"
+        else:
+            escalated = any(event.at <= declared for event in alert.steps(Step.ESCALATED))
+            how = f"went to {alert.owner or 'the default team'}{'' if escalated else ', and was never escalated'}"
+        waited = prose.hours(declared - alert.raised_at)
+        text = f"Alert {alert.id}, on {alert.table}, {how}. Nobody had acknowledged it after {waited}."
+        yield Proposal(f"alert-{alert.id}", Control.ALERT_ROUTING, FailureMode.NOT_ROUTED, text)
+
+
+def _untold(tx: Connection, case: Case) -> Iterator[Proposal]:
+    sent = {entry.about: find_notice(tx, entry.facts["key"]) for entry in case.entries(Topic.NOTICE)}
+    for reader in case.reach.readers:
+        if was_missed(case, reader.name):
+            text = f"{reader.name} was not registered as a consumer, so lineage missed it."
+            yield Proposal(f"missed-{reader.name}", Control.CONSUMER_NOTICE, FailureMode.MISSING, text)
+        if not reader.owner or ((notice := sent.get(reader.name)) and notice.unrouted):
+            text = f"Notices for {reader.name} had no way to its owner."
+            yield Proposal(f"unrouted-{reader.name}", Control.CONSUMER_NOTICE, FailureMode.NOT_ROUTED, text)
+
+
+def was_missed(case: Case, reader: str) -> bool:
+    """A reader that was added before the incident began is one that lineage knew."""
+    entry = case.latest(Topic.READER).get(reader)
+    declared = case.entries(Topic.SEVERITY)[:1]
+    return bool(entry and entry.facts["missed_by_lineage"] and declared and entry.id > declared[0].id)

@@ -1,0 +1,16 @@
+"""The views of incidents and findings, in a scratch database."""
+
+from tidegate import sql
+from tidegate.engine.database import Scratch
+from tidegate.ledger import findings
+from tidegate.ledger.context import Context
+
+
+def create_ops_views(context: Context, space: Scratch) -> None:
+    with context.ledger.read() as tx:
+        views = findings.views(tx)
+    for name, view in views.items():
+        target, columns = sql.name("main", name), (f"{sql.name(each)} {kind}" for each, kind in view.columns.items())
+        space.run(f"create table {target} ({', '.join(columns)})")
+        if view.rows:
+            space.db.executemany(f"insert into {target} values ({', '.join('?' * len(view.columns))})", view.rows)
