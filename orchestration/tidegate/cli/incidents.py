@@ -9,7 +9,7 @@ from tidegate import prose
 from tidegate.cli import incident_record as record
 from tidegate.cli.commands import Folder, Reason, opened, register
 from tidegate.cli.containing import told
-from tidegate.cli.incident_fixture import fixture
+from tidegate.cli.incident_fixture import fixture, retest
 from tidegate.cli.incident_record import Number
 from tidegate.cli.output import Exit, Output, progress, table
 from tidegate.project.incident_settings import Containment
@@ -149,7 +149,7 @@ def add_to(app: typer.Typer) -> None:
         "Responding": (record.open_incident, list_incidents, show, next_step, run, done, contain),
         "The record": (record.note, record.cause, record.assign, record.update, record.widen),
         "Closing": (record.retried, record.sign_off, record.irreversible, record.unknown, record.review, close),
-        "Afterwards": (dismiss, reopen, fixture),
+        "Afterwards": (dismiss, reopen, fixture, retest),
     }
     for panel, commands in panels.items():
         for command in commands:

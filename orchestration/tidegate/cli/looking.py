@@ -56,11 +56,13 @@ def query(
     from tidegate.engine.database import scratch
     from tidegate.governance.reads import note_query
     from tidegate.publishing import reading
+    from tidegate.publishing.ops_views import create_ops_views
 
     context = opened(project)
     edition, count = reading.read_edition(context, release), None
     try:
         with scratch(context.home.settings.memory_limit) as space:
+            create_ops_views(context, space, named_in=sql)
             columns, rows = reading.query(space, context.store, edition, sql)
         count = len(rows)
     finally:

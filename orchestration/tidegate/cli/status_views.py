@@ -16,6 +16,7 @@ from tidegate.pipeline import restating_words, wording
 from tidegate.publishing.inputs import Prospect
 from tidegate.publishing.planning import Scope, is_outdated
 from tidegate.publishing.survey import Survey, survey
+from tidegate.service.budgets import read_budgets
 from tidegate.service.watching import current_misses
 
 
@@ -53,6 +54,7 @@ def overview(context: Context, only: str | None) -> Output:
         found = survey(tx, context, Scope(tuple(names)))
         release = releases.latest_number(tx)
         missed = [miss for miss in current_misses(tx, context) if not concerned or miss.subject in concerned]
+        budgets = read_budgets(tx, context, names)
         stuck = {message.last_error for message in outbox.pending(tx, outbox.Topic.DELIVER)}
         prepared = [each for each in restatements.waiting(tx) if not concerned or each.product in concerned]
         pending = decisions.pending(tx, [name for name, copy in project.copies.items() if copy.product in names])
@@ -97,6 +99,7 @@ def overview(context: Context, only: str | None) -> Output:
             yield from wording.quarantine_lines(context, batch)
         yield from wording.persistent_lines(context, project.feeds.keys() & (concerned or project.feeds.keys()))
         yield from wording.miss_lines(missed)
+        yield from (f"{budget}{' Changes to it are frozen.' * budget.freezes}" for budget in budgets if budget.is_spent)
         due = set(found.due)
         yield from wording.refusal_lines(context, (v for v in found.decision.verdicts.values() if v.slot not in due))
         for name in names:
@@ -127,6 +130,7 @@ def overview(context: Context, only: str | None) -> Output:
         "locks": locks,
         "mode": context.home.settings.mode,
         "misses": list(map(miss_view, missed)),
+        "budgets": [budget.facts() for budget in budgets],
         "deliveries_queued": bool(stuck),
         "edited_since_read": edited,
     }

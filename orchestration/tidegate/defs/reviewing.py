@@ -1,9 +1,77 @@
-"""Jobs for reviews."""
+"""The jobs of the personal data check and the postmortem."""
+
+from datetime import datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
 
 import dagster as dg
+from pydantic import Field
 
+from tidegate.defs.forms import action_job
+from tidegate.defs.incidents import IncidentForm
+from tidegate.errors import TidegateError
+from tidegate.incidents.breach_record import Assessment, Decision
+from tidegate.ledger.context import Context
+from tidegate.pipeline.actions import Done
+from tidegate.project.incident_settings import BreachKind, Exemption, Risk
 from tidegate.project.settings import Home
+from tidegate.response import breach_acts
+
+
+class AssessForm(IncidentForm):
+    confidentiality: bool = Field(description="Exposure to staff, or of pseudonymous data, counts.")
+    integrity: bool
+    availability: bool = Field(description="If all three are false, it is recorded as no breach.")
+    reason: str = Field(description="Why. It stays in the register.")
+    aware_at: str | None = Field(None, description="When it became known. Default: when the check started.")
+    columns: list[str] = Field([], description="Those that hold personal data and are not classified.")
+    person: str | None = Field(None, description="The column that tells people apart.")
+
+
+class DecideForm(IncidentForm):
+    reason: str = Field("", description="Why. It stays in the register.")
+    risk: Literal["undecided", "unlikely", "likely", "high"] = "undecided"
+    authority_notified: bool | None = None
+    people_told: bool | None = None
+    exemption: Literal["none", "unintelligible", "risk-removed", "disproportionate"] = "none"
+    processor_notice: str | None = Field(None, description="The notice from or to a processor, or that there is none.")
+    record_outdated: bool | None = Field(None, description="Whether the record of processing is out of date.")
+
+
+def _assess(own: Context, form: AssessForm) -> Done:
+    try:
+        aware = datetime.fromisoformat(form.aware_at) if form.aware_at else None
+    except ValueError:
+        raise TidegateError(f"{form.aware_at} is no time. Write it like 2026-03-01T14:30.") from None
+    aware = aware and aware.replace(tzinfo=aware.tzinfo or ZoneInfo(own.project.calendar.timezone))
+    kinds = [kind for kind in BreachKind if getattr(form, kind)]
+    return breach_acts.assess(own, form.incident, Assessment(kinds, form.reason, aware, form.columns, form.person))
+
+
+def _decide(own: Context, form: DecideForm) -> Done:
+    said = Decision(
+        form.reason,
+        None if form.risk == "undecided" else Risk(form.risk),
+        form.authority_notified,
+        form.people_told,
+        None if form.exemption == "none" else Exemption(form.exemption),
+        form.processor_notice,
+        form.record_outdated,
+    )
+    return breach_acts.decide(own, form.incident, said)
+
+
+def _postmortem(own: Context, form: IncidentForm) -> Done:
+    from tidegate.learning.postmortem.issuing import issue
+
+    return issue(own, form.incident)
 
 
 def definitions(home: Home) -> dg.Definitions:
-    return dg.Definitions()
+    return dg.Definitions(
+        jobs=[
+            action_job("assess_breach", "Record whether an incident is a personal data breach.", AssessForm, _assess),
+            action_job("decide_breach", "Record the decisions on a breach. It notifies nobody.", DecideForm, _decide),
+            action_job("write_postmortem", "Write an incident's postmortem.", IncidentForm, _postmortem),
+        ]
+    )

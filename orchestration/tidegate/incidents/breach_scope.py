@@ -8,7 +8,7 @@ from tidegate.incidents.case import Case
 from tidegate.incidents.correction import keys_of
 from tidegate.ledger import versions
 from tidegate.ledger.context import Context
-from tidegate.policy.classes import personal_columns
+from tidegate.policy.classifying import classes_of
 from tidegate.project.incident_settings import Failure
 
 
@@ -20,13 +20,13 @@ def touched_columns(context: Context, case: Case) -> list[str]:
         *((batch.feed, None) for batch in case.bad_batches),
         *((bad.product, bad.columns) for bad in case.reach.impact.versions),
     ]
+    classes = classes_of(context).tables
     return sorted(
         {
             f"{table}.{column}"
             for table, only in set(narrowed)
-            if table in context.project.tables
-            for column in personal_columns(context, table)
-            if only is None or column in only
+            for column, classified in classes.get(table, {}).items()
+            if classified.level.is_personal and (only is None or column in only)
         }
     )
 

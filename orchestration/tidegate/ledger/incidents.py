@@ -53,6 +53,7 @@ class Topic(StrEnum):
     REVIEWED = "reviewed"
     UNKNOWN = "unknown"
     ANSWERED = "answered"
+    BREACH = "breach"
     REFUSED = "refused"
     CLOSED = "closed"
     DISMISSED = "dismissed"

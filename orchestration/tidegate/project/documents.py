@@ -61,7 +61,7 @@ def parse(content: bytes, file: str) -> Node:
     if len(content) > MAX_BYTES:
         raise top.error(f"The file is larger than {MAX_BYTES >> 20} MB.", "Split it.")
     try:
-        composed = YAML(typ="safe", pure=True).compose(_decode(content, file))
+        composed = YAML(typ="safe", pure=True).compose(decode(content, file))
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise Node(file, mark.line + 1 if mark else 1).error(
@@ -75,7 +75,7 @@ def parse(content: bytes, file: str) -> Node:
     return top if composed is None else _Builder(file).build(composed, composed.start_mark.line + 1, 0)
 
 
-def _decode(content: bytes, file: str) -> str:
+def decode(content: bytes, file: str) -> str:
     try:
         return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:

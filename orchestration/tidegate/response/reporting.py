@@ -13,7 +13,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Pinned, Topic
 from tidegate.project.incident_settings import Role
 
-_TIMES = {
+TIMES = {
     "landed_at": "Landed",
     "published_at": "Published",
     "signalled_at": "First signal",
@@ -81,7 +81,7 @@ def lines(context: Context, case: Case) -> Iterator[str]:
     yield "Roles: " + ", ".join(f"{role} {holder or 'unassigned'}" for role, holder in _roles(case).items()) + "."
     yield "Root cause: " + next((entry.text for entry in reversed(case.entries(Topic.ROOT_CAUSE))), "not known yet.")
     yield f"\nTimes ({zone.key})"
-    for name, label in _TIMES.items():
+    for name, label in TIMES.items():
         if moment := getattr(incident, name):
             after = incident.signalled_at and name == "opened_at" and moment - incident.signalled_at
             yield f"  {label:13}{when(moment)}" + (f", {prose.hours(after)} after the first signal" if after else "")

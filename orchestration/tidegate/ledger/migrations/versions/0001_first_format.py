@@ -429,6 +429,36 @@ def upgrade() -> None:
     )
     op.create_index("ix_incident_entries_incident_id", "incident_entries", ["incident_id"], unique=False)
     op.create_table(
+        "incident_findings",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("incident_id", sa.Integer(), nullable=False),
+        sa.Column("control", sa.Text(), nullable=False),
+        sa.Column("failure_mode", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("proposal", sa.Text(), nullable=True),
+        sa.Column("action", sa.Text(), nullable=True),
+        sa.Column("action_kind", sa.Text(), nullable=True),
+        sa.Column("action_owner", sa.Text(), nullable=True),
+        sa.Column("action_due", sa.Date(), nullable=True),
+        sa.Column("done_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("dropped_at", sa.DateTime(timezone=True), nullable=True),
+        sa.CheckConstraint("action_kind in ('prevent', 'detect', 'mitigate')", name="ck_incident_findings_kind"),
+        sa.CheckConstraint(
+            "control in ('source_contract', 'load_check', 'publish_gate', 'alert_routing', 'consumer_notice')",
+            name="ck_incident_findings_control",
+        ),
+        sa.CheckConstraint(
+            "failure_mode in ('missing', 'did_not_fire', 'not_routed')", name="ck_incident_findings_mode"
+        ),
+        sa.CheckConstraint(
+            "(action is null and done_at is null) or (action is not null and action_kind is not null and action_owner is not null and action_due is not null)",
+            name="ck_incident_findings_action",
+        ),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name="fk_incident_findings_incident_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_incident_findings"),
+    )
+    op.create_index("ix_incident_findings_incident_id", "incident_findings", ["incident_id"], unique=False)
+    op.create_table(
         "incident_pins",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("incident_id", sa.Integer(), nullable=False),
@@ -479,6 +509,32 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", name="uq_notices_key"),
     )
     op.create_index("ix_notices_alert_id", "notices", ["alert_id"], unique=False)
+    op.create_table(
+        "postmortem_notes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("incident_id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name="fk_postmortem_notes_incident_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_postmortem_notes"),
+    )
+    op.create_index("ix_postmortem_notes_incident_id", "postmortem_notes", ["incident_id"], unique=False)
+    op.create_table(
+        "postmortem_revisions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("incident_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("changed", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name="fk_postmortem_revisions_incident_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_postmortem_revisions"),
+        sa.UniqueConstraint("incident_id", "number", name="uq_postmortem_revisions_incident_id"),
+    )
     op.create_table(
         "releases",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),

@@ -1,0 +1,1 @@
+"""An incident's postmortem: facts from the ledger, answers from people, in Markdown and HTML."""

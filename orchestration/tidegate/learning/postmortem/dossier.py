@@ -1,0 +1,80 @@
+"""All that the ledger knows for one postmortem, read once."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from tidegate.alerts.records import Alert
+from tidegate.incidents import figures, proposing
+from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.figures import Offset
+from tidegate.incidents.findings import still_proposed
+from tidegate.incidents.times import Signal, signals
+from tidegate.learning.postmortem import notes
+from tidegate.learning.postmortem.document import Question
+from tidegate.ledger import findings, restatements
+from tidegate.ledger.context import Context
+from tidegate.ledger.findings import Finding
+from tidegate.ledger.incidents import Incident
+from tidegate.ledger.restatements import Restatement
+from tidegate.lineage.impact.people import with_added_copies
+from tidegate.policy.classifying import classes_of
+from tidegate.service.budgets import Budget, budget_of
+from tidegate.service.watching import read_history
+
+
+@dataclass(frozen=True)
+class Dossier:
+    context: Context
+    case: Case
+    signals: list[Signal]
+    alerts: list[Alert]
+    # But for those of classified columns.
+    offsets: list[Offset]
+    restatements: list[Restatement]
+    budgets: list[Budget]
+    findings: list[Finding]
+    proposed: list[proposing.Proposal]
+    answers: dict[str, notes.Note]
+
+    @property
+    def incident(self) -> Incident:
+        return self.case.incident
+
+    def when(self, moment: datetime) -> str:
+        return f"{moment.astimezone(ZoneInfo(self.context.project.calendar.timezone)):%Y-%m-%d %H:%M}"
+
+    def ask(self, key: str) -> Question:
+        return Question(key, notes.QUESTIONS[key], self.answers[key].text if key in self.answers else "")
+
+    def unit_of(self, offset: Offset) -> str:
+        return self.incident.unit if offset.column == self.incident.figure else ""
+
+
+def read_dossier(context: Context, number: int) -> Dossier:
+    context = with_added_copies(context)
+    case, classes = read_case(context, number), classes_of(context).tables
+    hidden = {(table, name) for table, own in classes.items() for name, each in own.items() if each.level.is_classified}
+    offsets = [each for each in figures.recorded(context, case) if (each.product, each.column) not in hidden]
+    tables = [context.project.tables[name] for name in case.incident.tables if name in context.project.products]
+    with context.ledger.read() as tx:
+        seen = signals(tx, context, case)
+        # The window ends with the incident, so that later days do not rewrite the document.
+        ends = {product: partition for product, partition in sorted(case.reach.slots)}
+        budgets = [
+            budget_of(table, read_history(tx, context, table.name), ends.get(table.name, case.incident.last))
+            for table in tables
+            if table.service.quality
+        ]
+        return Dossier(
+            context,
+            case,
+            seen,
+            proposing.related_alerts(tx, case, seen),
+            offsets,
+            restatements.of_incident(tx, number),
+            budgets,
+            findings.of_incident(tx, number),
+            still_proposed(tx, context, case),
+            notes.read_notes(tx, number, notes.ANSWER),
+        )

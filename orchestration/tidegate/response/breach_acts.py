@@ -1,0 +1,62 @@
+"""The personal data check, in words and as JSON. The command line and the Dagster jobs both call these."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from tidegate import clock, prose
+from tidegate.incidents import breach_record
+from tidegate.incidents.breaches import DISCLAIMER, Check, check_in
+from tidegate.ledger import incidents
+from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Incident, Topic
+from tidegate.pipeline.actions import Done
+from tidegate.pipeline.aftermath import follow_up
+
+
+def entry_of(incident: Incident, check: Check) -> dict[str, object]:
+    """Return its line in the register."""
+    about = {"incident": incident.id, "title": incident.title, "table": incident.subject, "state": incident.state}
+    decided = {"is_breach": None if check.kinds is None else check.is_breach, "deadline": check.deadline}
+    return about | decided | asdict(check)
+
+
+def register(context: Context) -> list[tuple[Incident, Check]]:
+    with context.ledger.read() as tx:
+        found = ((each, check_in(incidents.timeline(tx, each.id, Topic.BREACH))) for each in incidents.find(tx))
+        return [(incident, check) for incident, check in found if check]
+
+
+def show(context: Context, number: int) -> Done:
+    with context.ledger.read() as tx:
+        incident, check = incidents.get(tx, number), check_in(incidents.timeline(tx, number, Topic.BREACH))
+    if check is None:
+        start = f"To start one: tidegate incident update {number} --personal-data"
+        return Done({"incident": number, "aware_at": None}, [f"Incident {number} has no personal data check. {start}"])
+    return Done(entry_of(incident, check) | {"lacking": [what for what, _ in check.lacking()]}, [*_lines(number, check)])
+
+
+def _lines(number: int, check: Check) -> Iterator[str]:
+    yield f"The personal data check of incident {number}"
+    yield from (f"  {label}: {text}" for label, text in check.facts().items())
+    if check.clock_runs:
+        left = check.deadline - clock.now()
+        yield f"The 72 hours {'end in' if left.total_seconds() > 0 else 'are over by'} {prose.hours(abs(left))}."
+    for what, how in check.lacking():
+        verb, options = how.split(" ", 1)
+        yield f"Say {what}: tidegate breach {verb} {number} {options}"
+    yield from (*check.conflicts(), DISCLAIMER)
+
+
+def assess(context: Context, number: int, said: breach_record.Assessment) -> Done:
+    breach_record.assess(context, number, said)
+    return _followed_up(context, number)
+
+
+def decide(context: Context, number: int, said: breach_record.Decision) -> Done:
+    breach_record.decide(context, number, said)
+    return _followed_up(context, number)
+
+
+def _followed_up(context: Context, number: int) -> Done:
+    later, shown = follow_up(context), show(context, number)
+    return Done(shown.facts, [*shown.lines, *later])
