@@ -4,11 +4,14 @@ id: daily-revenue
 version: 1.0.0
 status: active
 team: {name: analytics}
+slaProperties:
+  - {property: quality, value: 99}
 schema:
   - name: daily_revenue
     description: One row per day and billing country. Finance reports from it.
     customProperties:
       - {property: tier, value: 1}
+      - {property: budgetFreeze, value: true}
       - {property: inputWindow, value: {before: 0, after: 0}}
     properties:
       - name: order_date

@@ -63,7 +63,7 @@ def where_next(folder: Path) -> None:
     places = {
         "make ui" if at_home else f"{tidegate} ui {project}": "the two weeks, and the failed check, in Dagster",
         f"{tidegate} ui {incident}": "the incident's runs",
-        f"{tidegate} history {incident}": "its releases",
+        str(shown / stage.STORY / "postmortems/incident-1.html"): "its postmortem",
         str(shown / "contracts/payments.odcs.yaml"): "the contract that stopped the batch",
         "docs/on-call.md": "what to do when it happens to you",
     }

@@ -10,6 +10,12 @@ REPLAYS = {"2026-10-13": "16:08/44", "2026-10-14": "20:29/45", "2026-10-15": "11
 DAYS = "--from 2026-10-13 --to 2026-10-14"
 STAGING = "stg_payments_api__payments"
 MARKETING_JOB = "python -m examples.commerce.marketing_export"
+ACTIONS = {
+    "load_check": ("Make payment_id a critical key in staging", "prevent", "analytics"),
+    "publish_gate": ("Make revenue-matches-payments critical", "prevent", "analytics"),
+    "alert_routing": ("Give daily_revenue tier 1, and alerts a way to on-call", "detect", "analytics"),
+    "consumer_notice": ("Declare the marketing export as an exposure", "mitigate", "marketing"),
+}
 
 
 def play(folder: Path) -> None:
@@ -20,6 +26,7 @@ def play(folder: Path) -> None:
     _correction(number)
     _closure(number)
     _afterwards(folder)
+    _learning(number)
 
 
 def _at(moment: str) -> None:
@@ -102,6 +109,7 @@ def _closure(number: int) -> None:
         run(f"tidegate incident sign-off {number} {consumer} --retried")
     run(f'tidegate incident review {number} irreversible-1 --reason "A corrected report has gone out"')
     run(f"tidegate incident unknown {number} coverage --owner analytics --next-check 2026-10-23")
+    run(f'tidegate breach assess {number} --not-a-breach --reason "Only our own totals were wrong"')
     run('tidegate resume daily_revenue --reason "it is restated"')
     run(f"tidegate incident close {number}")
     run(f"tidegate incident show {number}")
@@ -119,3 +127,16 @@ def _afterwards(folder: Path) -> None:
     _land("2026-10-15")
     run("tidegate run", status=1)
     run("tidegate incident list --all")
+
+
+def _learning(number: int) -> None:
+    say("LEARNING. The record proposes which controls failed, and the review gives each an action.")
+    _at("20T10:00")
+    run(f"tidegate finding accept {number}")
+    found = {each["control"]: each["id"] for each in ask(f"tidegate finding list {number}")["findings"]}
+    for control, (action, kind, owner) in ACTIONS.items():
+        run(f'tidegate finding action {found[control]} "{action}" --kind {kind} --owner {owner} --due 2026-10-30')
+        if control != "consumer_notice":
+            run(f"tidegate finding done {found[control]}")
+    run(f"tidegate postmortem {number}")
+    run("tidegate review")

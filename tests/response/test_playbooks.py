@@ -6,6 +6,7 @@ from tests.delivery.consumers import totals_in
 from tests.harness import at, day
 from tests.incidents.support import MODEL, declare, do, left, notices, record, settle
 from tidegate.defs.factory import build_definitions
+from tidegate.pipeline import restating
 from tidegate.project.incident_settings import Failure
 from tidegate.project.settings import find_home
 from tidegate.response.playbooks import playbook_for
@@ -63,6 +64,18 @@ def test_duplicate_quarantines_the_file_that_came_twice(shop):
     assert len(shop.json("incident", "list", "--all")) == 1
 
 
+def test_a_bad_batch_can_stay_if_the_restated_model_copes_with_it(shop):
+    shop.land(2, 20, suffix="-again")
+    shop.run()
+    declare(shop, "duplicate", "receipts")
+    shop.edit("dbt_project/models/paid_receipts.sql", "state = 'paid'", "state = 'paid' and receipt not like '%again%'")
+    assert ("correction", "takings") in left(shop)
+    restating.restate(shop.context(), "takings", day(2), day(2), incident=1)
+    assert (shop.cli("publish", "--incident", 1).status, shop.totals()[2]) == (0, 20)
+    settle(shop)
+    assert left(shop) == set()
+
+
 def test_missing_partition_pauses_nothing_and_waits_for_the_data(shop):
     declare(shop, "missing-partition", "takings", 4)
     assert (stops_at(shop), shop.json("status")["holds"]) == ("warn", [])
@@ -93,17 +106,18 @@ def test_stale_stops_one_delivery_and_catches_up(shop):
 
 
 def test_exposure_withdraws_at_once(shop):
-    shop.edit(MODEL, "day, town,", "day, town || ' (a@example.com)' as town,")
+    shop.edit(MODEL, "day, town,", "day, town || ' (PIN 4711)' as town,")
     shop.backfill("takings", day(2), day(2))
     declare(shop, "exposure")
     assert stops_at(shop) == "privacy"
-    assert ("a@example.com" in shop.read(SHEET), shop.labels()[2]) == (False, "withdrawn")
-    shop.edit(MODEL, "town || ' (a@example.com)' as town", "town")
+    assert ("4711" in shop.read(SHEET), shop.labels()[2]) == (False, "withdrawn")
+    shop.edit(MODEL, "town || ' (PIN 4711)' as town", "town")
     for step in ("privacy", "recall", "remove"):
         do(shop, "done", 1, step)
     assert stops_at(shop) == "publish"
     assert stops_at(shop, "--approve", "publish") == "agree"
     assert shop.rows("select distinct town from takings") == [("Ely",)]
+    assert shop.cli("breach", "assess", 1, "--not-a-breach", "--reason", "It is a door's code").status == 0
     finish(shop)
 
 

@@ -40,7 +40,9 @@ def assess(
         datetime | None,
         typer.Option(formats=_TIMES, metavar="TIME", help="When it became known. Default: when the check started."),
     ] = None,
-    column: Annotated[list[str] | None, typer.Option(help="One that holds personal data and is not classified.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(help="One that holds personal data and is not classified.")
+    ] = None,
     person: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that tells people apart.")] = None,
     project: Folder = None,
 ) -> Output:
@@ -65,7 +67,9 @@ def decide(
     authority: Annotated[
         bool | None, typer.Option("--authority/--no-authority", help="Whether you have notified it (Art. 33).")
     ] = None,
-    people: Annotated[bool | None, typer.Option("--people/--no-people", help="Whether they are told (Art. 34).")] = None,
+    people: Annotated[
+        bool | None, typer.Option("--people/--no-people", help="Whether they are told (Art. 34).")
+    ] = None,
     exemption: Annotated[Exemption | None, typer.Option(help="Why they are not, at a high risk (Art. 34(3)).")] = None,
     processor_notice: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The notice from or to a processor, or that there is none.")

@@ -27,7 +27,9 @@ def fixture(
         return told(make(context, number, output.absolute() if output else context.home.root / "regressions"))
 
 
-def retest(file: Annotated[Path, typer.Argument(help="What `incident fixture` wrote.")], project: Folder = None) -> Output:
+def retest(
+    file: Annotated[Path, typer.Argument(help="What `incident fixture` wrote.")], project: Folder = None
+) -> Output:
     """Hold today's models and contracts to a fixture. It needs no ledger and no data.
 
     Example: tidegate incident retest regressions/incident_3.json

@@ -30,15 +30,17 @@ def validate(
     Example: tidegate validate --strict --against origin/main
     """
     from tidegate.alerts.coverage import route_problems
+    from tidegate.learning.freezing import refused_changes
     from tidegate.project.sources import read_sources
     from tidegate.project.strictness import strict_problems
     from tidegate.publishing.trial import trial_build
+    from tidegate.response.playbooks import playbook_problems
 
     with progress() as tell:
         context = loaded(project, tell)
         tell("Trying the models")
         problems = [*context.project.warnings, *trial_build(context, read_sources(context.home))]
-    problems += route_problems(context.project, context.home)
+    problems += [*route_problems(context.project, context.home), *playbook_problems(context.home)]
     if strict:
         problems += strict_problems(context.project, context.home.settings)
     if any(not problem.warning for problem in problems):
@@ -64,7 +66,9 @@ def validate(
         f"{file} has a breaking change. Raise its major version, or make the change compatible." for file in refused
     ]
     lines += [] if changes else [f"No contract has changed since {against}."]
-    return Output({**value, "changes": list(map(asdict, changes))}, lines, Exit.DATA_SAID_NO if refused else Exit.FINE)
+    frozen = refused_changes(context, against)
+    judged = {"changes": list(map(asdict, changes)), "frozen": [each.budget.product for each in frozen]}
+    return Output(value | judged, [*lines, *map(str, frozen)], Exit.DATA_SAID_NO if refused or frozen else Exit.FINE)
 
 
 def _changes_since(context: "Context", reference: str) -> "list[ContractChange]":

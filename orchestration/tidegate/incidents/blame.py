@@ -18,7 +18,8 @@ def known_people(tx: Connection, context: Context) -> set[str]:
     names: set[str | None] = {each.action_owner for each in findings.find(tx)}
     names.update(tx.scalars(select(schema.events.c.actor).distinct()), tx.scalars(select(entries.c.actor).distinct()))
     names.update(row.facts["holder"] for row in tx.execute(select(entries).where(entries.c.topic == Topic.ROLE)))
-    owners = (each.owner or "" for each in (*context.project.tables.values(), *context.project.copies.values()))
+    owners = [table.owner or "" for table in context.project.tables.values()]
+    owners += [copy.owner or "" for copy in context.project.copies.values()]
     teams = {name.casefold() for name in (*_ACCOUNTS, *context.home.settings.teams, *owners) if "@" not in name}
     return {name for name in names if name and name.casefold() not in teams}
 

@@ -14,7 +14,7 @@ from tidegate.project.incident_settings import Failure
 
 def touched_columns(context: Context, case: Case) -> list[str]:
     """Return them as `table.column`. Where lineage cannot narrow the bad data to columns, all count."""
-    reached = {name: None for name in case.incident.tables} if not case.reach.impact.versions else {}
+    reached = dict.fromkeys(case.incident.tables) if not case.reach.impact.versions else {}
     narrowed: list[tuple[str, tuple[str, ...] | None]] = [
         *reached.items(),
         *((batch.feed, None) for batch in case.bad_batches),

@@ -20,7 +20,7 @@ from tidegate.project.incident_settings import ActionKind, Control, FailureMode
 
 def still_proposed(tx: Connection, context: Context, case: Case) -> list[Proposal]:
     """One that was accepted and then dropped is not proposed again."""
-    taken = set(tx.scalars(select(table.c.proposal).where(table.c.incident_id == case.incident.id)))
+    taken: set[str] = set(tx.scalars(select(table.c.proposal).where(table.c.incident_id == case.incident.id)))
     return [each for each in proposals(tx, context, case) if each.key not in taken]
 
 

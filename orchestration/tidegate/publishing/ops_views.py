@@ -8,7 +8,9 @@ from tidegate.ledger.context import Context
 
 def create_ops_views(context: Context, space: Scratch, named_in: str | None = None) -> None:
     """With `named_in`, a statement that names neither pays nothing for them."""
-    if named_in is not None and not any(name in named_in.lower() for name in (findings.INCIDENTS_VIEW, findings.FINDINGS_VIEW)):
+    if named_in is not None and not any(
+        name in named_in.lower() for name in (findings.INCIDENTS_VIEW, findings.FINDINGS_VIEW)
+    ):
         return
     with context.ledger.read() as tx:
         views = findings.views(tx)

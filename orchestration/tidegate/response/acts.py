@@ -49,7 +49,9 @@ def note(context: Context, number: int, kind: Kind, text: str, reported_by: str 
 
 def root_cause(context: Context, number: int, text: str) -> Done:
     recording.root_cause(context, number, text)
-    return _told(context, number, f"The root cause of incident {number} is on record.", *blame.warnings(context, [text]))
+    return _told(
+        context, number, f"The root cause of incident {number} is on record.", *blame.warnings(context, [text])
+    )
 
 
 def assign(context: Context, number: int, role: Role, holder: str) -> Done:

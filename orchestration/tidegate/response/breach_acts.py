@@ -32,7 +32,9 @@ def show(context: Context, number: int) -> Done:
     if check is None:
         start = f"To start one: tidegate incident update {number} --personal-data"
         return Done({"incident": number, "aware_at": None}, [f"Incident {number} has no personal data check. {start}"])
-    return Done(entry_of(incident, check) | {"lacking": [what for what, _ in check.lacking()]}, [*_lines(number, check)])
+    return Done(
+        entry_of(incident, check) | {"lacking": [what for what, _ in check.lacking()]}, [*_lines(number, check)]
+    )
 
 
 def _lines(number: int, check: Check) -> Iterator[str]:

@@ -60,7 +60,7 @@ def read_dossier(context: Context, number: int) -> Dossier:
     with context.ledger.read() as tx:
         seen = signals(tx, context, case)
         # The window ends with the incident, so that later days do not rewrite the document.
-        ends = {product: partition for product, partition in sorted(case.reach.slots)}
+        ends = dict(sorted(case.reach.slots))
         budgets = [
             budget_of(table, read_history(tx, context, table.name), ends.get(table.name, case.incident.last))
             for table in tables

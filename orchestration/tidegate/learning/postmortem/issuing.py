@@ -49,7 +49,7 @@ def issue(
         path.write_text(content, encoding="utf-8")
     unanswered = [question.key for question in made.questions if not question.answer]
     causes = [note.text for key, note in known.answers.items() if key in notes.ABOUT_CAUSES]
-    causes += [each.text for each in (*known.findings, *known.case.entries(Topic.ROOT_CAUSE)[-1:])]
+    causes += [each.text for each in known.findings] + [e.text for e in known.case.entries(Topic.ROOT_CAUSE)[-1:]]
     warnings = blame.warnings(context, causes)
     lines += [
         f"{made.title} (revision {revision}, {made.status})",

@@ -167,7 +167,5 @@ def blast_radius(known: Dossier) -> Iterator[Block]:
     yield Graph(places, sorted({(names.index(source), names.index(target)) for source, target in flows}))
     yield Paragraph(f"Readers that lineage missed: {', '.join(missed) or 'none is known'}.")
     if unknown := items.unknowns(case):
-        rows = [
-            (item.text, item.outcome or "open", item.owner or "", str(item.next_check or "")) for item in unknown
-        ]
+        rows = [(item.text, item.outcome or "open", item.owner or "", str(item.next_check or "")) for item in unknown]
         yield Grid(("Unknown", "Answer", "Owner", "Next check"), rows)

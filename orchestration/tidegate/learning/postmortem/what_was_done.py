@@ -20,7 +20,7 @@ _GLOSSARY = {
     "Observed, declared": "A consumer that runs or deliveries show to have had the data, and one that only could have.",
     "Error budget": "The bad partitions that a quality target allows in its window.",
     "SEV1 to SEV4": "Severity, from the worst. The worst criterion of the project's matrix decides.",
-    "missing, did_not_fire, not_routed": "A control that was not there, one that let it pass, and one that nobody heard.",
+    "missing, did_not_fire, not_routed": "A control that was absent, one that let it pass, and one that nobody heard.",
 }
 
 

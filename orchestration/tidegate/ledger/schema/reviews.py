@@ -23,8 +23,7 @@ findings = Table(
     CheckConstraint("failure_mode in ('missing', 'did_not_fire', 'not_routed')", name="ck_incident_findings_mode"),
     CheckConstraint("action_kind in ('prevent', 'detect', 'mitigate')", name="ck_incident_findings_kind"),
     CheckConstraint(
-        "(action is null and done_at is null) or "
-        "(action is not null and action_kind is not null and action_owner is not null and action_due is not null)",
+        "action is null or (action_kind is not null and action_owner is not null and action_due is not null)",
         name="ck_incident_findings_action",
     ),
 )

@@ -451,7 +451,7 @@ def upgrade() -> None:
             "failure_mode in ('missing', 'did_not_fire', 'not_routed')", name="ck_incident_findings_mode"
         ),
         sa.CheckConstraint(
-            "(action is null and done_at is null) or (action is not null and action_kind is not null and action_owner is not null and action_due is not null)",
+            "action is null or (action_kind is not null and action_owner is not null and action_due is not null)",
             name="ck_incident_findings_action",
         ),
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name="fk_incident_findings_incident_id"),
