@@ -57,6 +57,7 @@ def test_it_lists_all_that_is_left_and_closes_when_nothing_is(restated):
 def test_a_managed_copy_is_read_and_not_taken_on_its_record(restated):
     refresh(restated)
     settle(restated, *BOTH)
+    restated.cli("deliver")
     restated.edit("exports/takings.csv", "16.00", "20.00")
     assert left(restated) == {("proof", "ledger_sheet")}
 

@@ -67,7 +67,7 @@ def test_severity_rises_by_itself_and_falls_only_with_a_reason(shop):
         "SEV2",
     ]
     with clock.fixed_at(clock.now() + timedelta(hours=73)):
-        assert "Raised to SEV1: it has lasted 3 d 1 h" in shop.cli("deliver").out
+        assert "Raised to SEV1: it has lasted 73 h" in shop.cli("deliver").out
 
 
 def test_the_timeline_keeps_kinds_and_roles_apart(shop):

@@ -69,7 +69,7 @@ def test_a_bad_batch_can_stay_if_the_restated_model_copes_with_it(shop):
     shop.run()
     declare(shop, "duplicate", "receipts")
     shop.edit("dbt_project/models/paid_receipts.sql", "state = 'paid'", "state = 'paid' and receipt not like '%again%'")
-    assert ("correction", "takings") in left(shop)
+    assert ("correction", "receipts") in left(shop)
     restating.restate(shop.context(), "takings", day(2), day(2), incident=1)
     assert (shop.cli("publish", "--incident", 1).status, shop.totals()[2]) == (0, 20)
     settle(shop)

@@ -82,7 +82,7 @@ class Check:
         told = {
             "Started because": self.started_because,
             "Aware since": f"{self.aware_at:%Y-%m-%d %H:%M} UTC",
-            "Breach (Art. 4(12))": decided(is_breach, f"of {' and '.join(self.kinds or ())}", "no", self.reason),
+            "Breach (Art. 4(12))": decided(is_breach, f"of {' and '.join(self.kinds or ())}", "none", self.reason),
             "Columns": ", ".join(self.columns) or "none is classified or named",
             "People": "not counted" if self.people is None else f"{self.people:,}, by distinct {self.counted_by}",
         }

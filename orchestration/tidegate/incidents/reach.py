@@ -46,7 +46,10 @@ def of_bad_data(
     whole = impact_of(context, landed, [])
     with context.ledger.read() as tx:
         earlier = versions.by_id(tx, (bad.version for bad in whole.versions if bad.version < restated))
-    found = _of(context, shelves, [], [*built, *earlier.values()])
+    given = (entry.basis for shelf in shelves.values() for entry in shelf.values() if entry.basis.id >= restated)
+    right = {(each.product, each.partition, each.digest) for each in given}
+    wrong = [each for each in earlier.values() if (each.product, each.partition, each.digest) not in right]
+    found = _of(context, shelves, [], [*built, *wrong])
     flows = tuple(dict.fromkeys((*whole.flows, *found.impact.flows)))
     return replace(found, impact=replace(found.impact, batches=whole.batches, flows=flows))
 

@@ -112,7 +112,7 @@ def worded(entry: incidents.Entry) -> str:
 
 def _item(item: items.Item) -> str:
     looked_after = f"{item.owner or 'No owner'}{f', next check {item.next_check}' if item.next_check else ''}."
-    return f"{item.key}: {item.text} {item.outcome or looked_after}"
+    return f"{item.key}: {item.text.rstrip('.')}. {f'Settled: {item.outcome}' if item.outcome else looked_after}"
 
 
 def _evidence(context: Context, case: Case) -> Iterator[str]:

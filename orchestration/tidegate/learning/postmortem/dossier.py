@@ -17,7 +17,6 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.findings import Finding
 from tidegate.ledger.incidents import Incident
 from tidegate.ledger.restatements import Restatement
-from tidegate.lineage.impact.people import with_added_copies
 from tidegate.policy.classifying import classes_of
 from tidegate.service.budgets import Budget, budget_of
 from tidegate.service.watching import read_history
@@ -52,7 +51,6 @@ class Dossier:
 
 
 def read_dossier(context: Context, number: int) -> Dossier:
-    context = with_added_copies(context)
     case, classes = read_case(context, number), classes_of(context).tables
     hidden = {(table, name) for table, own in classes.items() for name, each in own.items() if each.level.is_classified}
     offsets = [each for each in figures.recorded(context, case) if (each.product, each.column) not in hidden]

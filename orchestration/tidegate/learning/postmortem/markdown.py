@@ -17,7 +17,7 @@ _SEAL = re.compile(r"<!-- Written by tidegate postmortem\. .*? (\w+) -->")
 def _text(text: str) -> str:
     """An underscore inside a word starts no emphasis, and names are full of them."""
     escaped = re.sub(r"[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"^(\d*)([-+=]|(?<=\d)[.)](?= ))", r"\1\\\2", escaped)
+    return re.sub(r"^(\d+(?=[.)] )|)([-+=.)])(?= |-|=)", r"\1\\\2", escaped)
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: Sequence[int] = ()) -> Iterator[str]:
