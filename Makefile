@@ -6,7 +6,7 @@ export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: install demo ui test test-long lint
+.PHONY: install demo ui test test-long test-wheel lint docs wheel
 
 install: $(INSTALLED)
 
@@ -27,6 +27,15 @@ test: install
 
 test-long: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m long
+
+test-wheel:
+	PYTHON=$(PYTHON) .ci/wheel
+
+wheel:
+	$(PYTHON) -m pip wheel --quiet --no-deps --wheel-dir dist .
+
+docs: install
+	$(BIN)/python docs/references.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -14,7 +14,8 @@ def commands(group=None, words=()):
 
 
 def test_every_command_has_json_an_example_and_a_place_in_the_manual():
-    manual = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+    pages = (Path(__file__).parents[2] / "docs").glob("*.md")
+    manual = "".join(page.read_text() for page in pages if page.name != "commands.md")
     for words, command in commands():
         assert any("--json" in parameter.opts for parameter in command.params), words
         assert f"Example: tidegate {' '.join(words)}" in command.help

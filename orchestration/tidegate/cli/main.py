@@ -17,6 +17,7 @@ from tidegate.cli import (
     diffing,
     drilling,
     incidents,
+    installed,
     looking,
     planning,
     privacy,
@@ -40,7 +41,6 @@ def build_app() -> typer.Typer:
         name="tidegate",
         help="Stop bad data before anyone reads it.\n\n"
         "Exit status: 0 fine, 1 the data said no, 2 it could not do the job.",
-        add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
     )
@@ -55,7 +55,7 @@ def build_app() -> typer.Typer:
         for command in commands:
             register(app, command, panel)
     app.add_typer(quarantine.build_app(), name="quarantine", rich_help_panel="Containing")
-    setting_up_and_every_day = (adopting, planning, checking, sources, contracts, tracing, alerting)
+    setting_up_and_every_day = (adopting, planning, installed, checking, sources, contracts, tracing, alerting)
     for module in (*setting_up_and_every_day, restating, proving, incidents, reviewing, drilling, showing, privacy):
         module.add_to(app)
     return app

@@ -1,0 +1,69 @@
+"""What comes with an installation: `demo`, `schema` and `--version`."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from enum import StrEnum
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tidegate.bundled import bundled
+from tidegate.cli.commands import register
+from tidegate.cli.output import Output
+
+
+class File(StrEnum):
+    SETTINGS = "settings"
+    PLAYBOOK = "playbook"
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(help="A new folder, or that of an earlier demo.")] = Path("tidegate-demo"),
+) -> Output:
+    """Play the commerce example: stop a bad file, and run an incident. It takes a few minutes.
+
+    Example: tidegate demo
+    """
+    whole = folder.resolve()
+    sys.path.insert(0, str(bundled("")))
+    with redirect_stdout(sys.stderr if "--json" in sys.argv else sys.stdout):
+        import_module("examples.commerce.demo").main(["--folder", str(whole)])
+    return Output({"folder": str(whole)}, ())
+
+
+def schema(file: Annotated[File, typer.Argument(help="`settings` is tidegate.yaml.")]) -> Output:
+    """Print a JSON Schema, for completion and checks in an editor.
+
+    Example: tidegate schema settings > tidegate.schema.json
+    """
+    from tidegate.project.json_schema import schema_of, settings_schema
+    from tidegate.response.playbooks import Playbook
+
+    found = settings_schema() if file is File.SETTINGS else schema_of(Playbook, "A Tidegate playbook")
+    return Output(found, json.dumps(found, indent=2).splitlines())
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        parts = ", ".join(f"{name} {version(name)}" for name in ("dagster", "dbt-core", "dbt-duckdb", "duckdb"))
+        print(f"tidegate {version('tidegate')} ({parts})")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version, and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def add_to(app: typer.Typer) -> None:
+    app.callback()(_options)
+    register(app, demo, "Setting up")
+    register(app, schema, "Setting up")
