@@ -98,6 +98,44 @@ def test_replayed_payments_pass_intake(played):
         assert accepted[day] == len(events) > len({event["payment_id"] for event in events})
 
 
+def test_the_incident_s_figures_are_those_of_the_replayed_events(played):
+    story = played.folder / stage.STORY
+    events = [row for day in DAYS[-2:] for row in read_csv(story / f"landing/payments/{day}.csv")]
+
+    def net(rows):
+        signs = {"charge": 1, "refund": -1}
+        return sum(signs[row["kind"]] * Decimal(row["amount"]) for row in rows if row["status"] == "settled")
+
+    right = net({row["payment_id"]: row for row in events}.values())
+    assert (net(events) - right, round(100 * (net(events) - right) / right, 2)) == (412_600, Decimal("3.10"))
+    days = "select sum(net_revenue) as net from daily_revenue where order_date >= '2026-10-13'"
+    published = [tidegate(story, "query", days, "--release", release)[0]["net"] for release in (3, 4)]
+    assert list(map(Decimal, published)) == [net(events), right]
+    postmortem = (story / "postmortems/incident-1.md").read_text()
+    for fact in (
+        "overstated by EUR 412,600 (3.10%)",
+        "It reached finance_flash_report (42 h), marketing_export (42 h). A consumer found it.",
+        "declared 31 h 35 min after the first signal",
+        "222% of its error budget",
+        "| alert_routing | not_routed |",
+        "Readers that lineage missed: marketing_export.",
+    ):
+        assert fact in postmortem
+
+
+def test_closure_waits_for_the_missed_export_and_the_same_fault_is_then_stopped_and_pages(played):
+    _, refused, closed = played.output.split("$ tidegate incident close 1\n")
+    assert "marketing_export: exports/marketing/revenue.csv differs from release 4" in refused
+    response, afterwards = closed.split("# AFTERWARDS")
+    assert (
+        "Incident 1 is closed." in response,
+        "PAGE" in played.output.split("# AN INCIDENT")[1].split("# AFTERWARDS")[0],
+    ) == (True, False)
+    assert "PAGE, alert 3: stg_payments_api__payments (2026-10-15) is blocked by primary_key" in afterwards
+    newest = tidegate(played.folder / stage.STORY, "query", "select max(order_date) as day from daily_revenue")
+    assert newest == [{"day": "2026-10-14"}]
+
+
 def test_playing_again_clears_what_the_demo_made_and_nothing_else(replayable, tmp_path):
     (replayable / "exports/notes.txt").write_text("mine")
     stage.prepare(replayable)

@@ -7,14 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text, update
+from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, create_engine, event, inspect, text, update
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
+from sqlalchemy.util import LRUCache
 
 from tidegate import extras
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 
 _LOCK_WAIT_SECONDS = 120
+_SQLITE_DIALECT: dict[str, Dialect] = {}
+_COMPILED: LRUCache[Any, Any] = LRUCache(2000)
 
 
 class Ledger:
@@ -88,6 +91,9 @@ def _sqlite(path: Path) -> Engine:
         URL.create("sqlite", database=str(path)), connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None}
     )
     event.listen(engine, "connect", _prepare_sqlite)
+    # A sensor opens the ledger at each tick. Statements are cached by dialect, and would be compiled each time.
+    engine.dialect = _SQLITE_DIALECT.setdefault(engine.name, engine.dialect)
+    engine.update_execution_options(compiled_cache=_COMPILED)
     return engine
 
 

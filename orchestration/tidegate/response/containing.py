@@ -75,7 +75,7 @@ def _record(context: Context, case: Case, choice: Containment) -> None:
         marked = schema.events.c.kind == "found bad", schema.events.c.run == context.run
         quarantined = choice is Containment.QUARANTINE and journal.events(tx, *marked)
         if new or quarantined:
-            text = f"Contained by {choice}: {', '.join(each.subject for each in new or quarantined or ())}."
+            text = f"Contained by {choice}: {', '.join(sorted({each.subject for each in new or quarantined or ()}))}."
             incidents.write(
                 tx, context, number, Kind.DECISION, Topic.CONTAINMENT, text, choice, holds=[h.id for h in new]
             )

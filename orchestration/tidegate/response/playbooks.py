@@ -1,6 +1,7 @@
 """Playbooks as people write them: one YAML file for each class of failure."""
 
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -88,13 +89,17 @@ def playbook_problems(home: Home) -> list[Problem]:
     return problems
 
 
+# Each step of an incident reads the playbooks again.
+_parsed = lru_cache(maxsize=32)(documents.parse)
+
+
 def _read(home: Home, folder: Path, problems: Problems) -> dict[Failure, Playbook]:
     found: dict[Failure, Playbook] = {}
     for path in sorted(folder.glob("[!.]*")):
         if path.suffix.lower() not in (".yaml", ".yml"):
             continue
         with problems:
-            document = documents.parse(path.read_bytes(), home.shown(path))
+            document = _parsed(path.read_bytes(), home.shown(path))
             playbook = documents.read_model(Playbook, document, document.value)
             if playbook.failure in found:
                 raise document.error(f"There is a playbook for {playbook.failure} already.", "Keep one of the two.")
