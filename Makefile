@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+CLUSTER := .venv/installed-cluster
 
 export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 export DAGSTER_DISABLE_TELEMETRY := 1
+export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: install demo ui test test-long test-wheel lint docs wheel
+.PHONY: install demo ui test test-long test-cluster test-wheel lint docs wheel
 
 install: $(INSTALLED)
 
@@ -23,10 +25,19 @@ ui: install
 	@$(BIN)/tidegate ui
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long and not cluster"
 
 test-long: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m long
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "long and not cluster"
+
+$(CLUSTER): $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dev-cluster]"
+	@touch $@
+
+# The tests start each server on loopback, and stop it again. With CI set, a missing one fails and is not skipped.
+test-cluster: $(CLUSTER)
+	.ci/debian postgresql redis-server
+	CI=true $(BIN)/pytest -m cluster tests/cluster
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/wheel

@@ -4,7 +4,13 @@ from importlib.util import find_spec
 
 from tidegate.errors import TidegateError
 
-_MODULES = {"postgres": "psycopg", "arrow": "pyarrow"}
+_MODULES = {
+    "postgres": "psycopg",
+    "arrow": "pyarrow",
+    "s3": "s3fs",
+    "celery": "dagster_celery",
+    "iceberg": "pyiceberg",
+}
 
 
 def require(extra: str, purpose: str) -> None:
