@@ -21,12 +21,13 @@ from tidegate.delivery.records import Stage, last_attempt
 from tidegate.delivery.rows import rows_for
 from tidegate.delivery.targets import Due, Target, delivered_to, is_behind, read_due, targets_of
 from tidegate.engine.database import Scratch, cause, scratch
-from tidegate.errors import TidegateError
+from tidegate.errors import Refusal, TidegateError
 from tidegate.ledger import audit_log, outbox, stages
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add
 from tidegate.ledger.schema.copies import deliveries
 from tidegate.lineage import emitting
+from tidegate.policy.screens import screen_for
 from tidegate.project.copies import Kind
 from tidegate.publishing.reading import current_edition
 
@@ -41,9 +42,13 @@ class Delivery:
     release: int
     error: str | None = None
     note: str | None = None
+    # The error is that the copy would be above its clearance.
+    refused: bool = False
 
     def lines(self) -> Iterator[str]:
-        if self.error:
+        if self.refused:
+            yield f"{self.path} stays as it is. {self.error}"
+        elif self.error:
             failed = (
                 f"{self.path} holds release {self.release}, but" if self.release else f"Could not write {self.path}:"
             )
@@ -130,7 +135,7 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
         try:
             resending.review(context, target)
         except _FAILURES as error:
-            return Delivery(target.name, target.shown, 0, _reason(target, error))
+            return Delivery(target.name, target.shown, 0, _reason(context, target, error))
         with context.ledger.read() as tx:
             due = read_due(tx, target, current_edition(tx, context.project))
             forced = forced and last_attempt(tx, target.name, Stage.DONE) is not None
@@ -148,17 +153,22 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
                 if _swap(context, due, staged, started, forced, tally.records):
                     delivered, forced = Delivery(target.name, target.shown, due.edition.release, note=due.note), False
         except _FAILURES as error:
-            reason = _reason(target, error)
+            reason = _reason(context, target, error)
             _record_failure(context, due, started, reason)
-            return Delivery(target.name, target.shown, 0, reason)
+            return Delivery(target.name, target.shown, 0, reason, refused=due.terms.is_breach)
 
 
-def _reason(target: Target, error: Exception) -> str:
+def _reason(context: Context, target: Target, error: Exception) -> str:
     reason = cause(error) if isinstance(error, duckdb.Error) else getattr(error, "strerror", None) or str(error)
+    if isinstance(error, duckdb.Error) and target.copy:
+        # A condition that fails on a row quotes it, and the reason goes into lineage events.
+        reason = screen_for(context, target.copy.product).error(reason)
     return scrubbed(reason, target.shown).rstrip(".")
 
 
 def _stage(context: Context, space: Scratch, due: Due) -> AbstractContextManager[Staged]:
+    if due.terms.refusal:
+        raise Refusal(due.terms.refusal)
     if due.target.kind is not Kind.POSTGRESQL:
         if due.target.copy and due.target.path.resolve() == targets_of(context)[0].path.resolve():
             raise TidegateError("That file is the warehouse. Give the copy a file of its own.")
@@ -173,7 +183,7 @@ def _stage(context: Context, space: Scratch, due: Due) -> AbstractContextManager
 def _row_count(context: Context, space: Scratch, due: Due) -> int:
     copy, store = due.target.copy, context.store
     tables = (
-        [rows_for(space, store, due.edition, copy)]
+        [rows_for(space, store, due.edition, copy, due.terms)]
         if copy
         else [due.edition.rows(store, name) for name in due.target.products]
     )

@@ -62,9 +62,9 @@ def staged(space: Scratch, store: Store, due: Due) -> Iterator[StagedFile]:
             space.run("detach fresh")
         elif target.kind is Kind.DUCKDB:
             made_from = _state_of(target.path)
-            _write_table(space, rows_for(space, store, due.edition, copy), due, copy, path)
+            _write_table(space, rows_for(space, store, due.edition, copy, due.terms), due, copy, path)
         else:
-            _write_file(space, rows_for(space, store, due.edition, copy), due, copy, path)
+            _write_file(space, rows_for(space, store, due.edition, copy, due.terms), due, copy, path)
         flush(path)
         yield StagedFile(target, str(path), made_from)
     finally:

@@ -14,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from tidegate import sql
 from tidegate.delivery.credentials import filled_url
 from tidegate.delivery.files import not_ours
+from tidegate.delivery.postgres_grants import Grants
 from tidegate.delivery.rows import rows_for
 from tidegate.delivery.targets import Due
 from tidegate.engine.database import Scratch
@@ -49,7 +50,7 @@ class StagedTable:
 def staged(space: Scratch, store: Store, due: Due) -> Iterator[StagedTable]:
     copy = due.target.copy
     assert copy
-    place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.edition, copy)
+    place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.edition, copy, due.terms)
     if place.kind != "postgresql":
         raise TidegateError(f"{copy.address.location} is no postgresql:// URL. Correct the variable.")
     try:
@@ -72,7 +73,8 @@ def _replace(connection: psycopg.Connection[Any], space: Scratch, rows: str, nam
         column: _TYPES.get(type, type.lower().replace("decimal", "numeric"))
         for column, type in space.columns(rows).items()
     }
-    if long := [each for each in (*named, *types) if len(each.encode()) > _LONGEST_NAME]:
+    of_roles = [name for each in due.terms.grantees for name in (each.database_role, f"{named[-1]}_{each.view.role}")]
+    if long := [each for each in (*named, *types, *of_roles) if len(each.encode()) > _LONGEST_NAME]:
         raise TidegateError(f"PostgreSQL would cut the name {long[0]} to {_LONGEST_NAME} bytes. Shorten it.")
     file = space.new_file(".csv")
     space.run(f"copy (from {rows}) to {sql.text(str(file))} (format csv, header false, force_quote *)")
@@ -96,8 +98,13 @@ def _replace(connection: psycopg.Connection[Any], space: Scratch, rows: str, nam
     # TRUNCATE would wait for every reader, and show an empty table to those with an older snapshot.
     run(f"delete from {table}")
     shape = "select attname, format_type(atttypid, atttypmod) from pg_attribute where attrelid = $1::regclass"
-    for change in _alterations(dict(run(f"{shape} and attnum > 0 and not attisdropped", [table])), types):
-        run(f"alter table {table} {change}")
+    changes = list(_alterations(dict(run(f"{shape} and attnum > 0 and not attisdropped", [table])), types))
+    grants = Grants(run, schema, name, labels, types, due.terms.grantees)
+    if changes or not grants.stand():
+        grants.take_back()
+        for change in changes:
+            run(f"alter table {table} {change}")
+        grants.give()
     with connection.cursor() as cursor:
         with cursor.copy(f"copy {table} ({sql.names(types)}) from stdin (format csv)") as sink, file.open("rb") as csv:
             while chunk := csv.read(2**20):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tidegate import prose
 from tidegate.delivery.choosing import Portion, all_published
-from tidegate.delivery.targets import Target, is_behind, read_due, targets_of
+from tidegate.delivery.targets import Target, is_behind, read_due, target_of, targets_of
 from tidegate.errors import TidegateError, suggest
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label
@@ -47,7 +47,10 @@ def may_pull(
             for hold in active_holds(tx)
             if hold.subject in covering
         ]
-        if is_behind(tx, due):
+        asked = read_due(tx, target_of(context, own[copy]), published) if copy and not target.copy else due
+        if asked.terms.refusal:
+            reasons.append(asked.terms.refusal.rstrip("."))
+        elif is_behind(tx, due):
             reasons.append(f"{target.shown} is yet to get release {published.release}; run: tidegate deliver")
     shelf, keys = published.shelves.get(product, {}), project.calendar.overlapping(grain, period)
     portions = [each for each in (due.portions if target.copy else all_published(shelf)) if each.partition in keys]

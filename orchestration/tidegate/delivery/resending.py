@@ -14,6 +14,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Published
 from tidegate.ledger.rows import add
 from tidegate.ledger.schema.copies import resends
+from tidegate.policy.terms import Terms
 from tidegate.project.copies import Copy
 from tidegate.publishing.reading import Edition, current_edition
 
@@ -23,8 +24,9 @@ def review(context: Context, target: Target) -> None:
     if not (copy := target.copy) or not copy.side_effects:
         return
     with context.ledger.read() as tx:
-        stopped, known = _stopped(tx, context, target), decisions.by_swap(tx, copy.name)
-    counts = {swap: _rows_lost(context, copy, swap) for swap in stopped if swap not in known}
+        now = read_due(tx, target, current_edition(tx, context.project))
+        stopped, known = dict(now.stopped), decisions.by_swap(tx, copy.name)
+    counts = {swap: _rows_lost(context, copy, now.terms, swap) for swap in stopped if swap not in known}
     if not counts and all(swap in stopped for swap, each in known.items() if each.choice is Choice.PENDING):
         return
     with context.ledger.write() as tx:
@@ -43,14 +45,14 @@ def _stopped(tx: Connection, context: Context, target: Target) -> dict[Swap, Cho
     return dict(read_due(tx, target, current_edition(tx, context.project)).stopped)
 
 
-def _rows_lost(context: Context, copy: Copy, swap: Swap) -> int:
+def _rows_lost(context: Context, copy: Copy, terms: Terms, swap: Swap) -> int:
     partition, had, _, due = swap
     with context.ledger.read() as tx:
         known = versions.by_id(tx, filter(None, (had, due)))
     shelves = [{partition: Published(known[n], known[n], 0)} if n else {} for n in (had, due)]
     with scratch(context.home.settings.memory_limit) as space:
         old, new = (
-            rows_for(space, context.store, Edition(0, context.project, {copy.product: shelf}), copy)
+            rows_for(space, context.store, Edition(0, context.project, {copy.product: shelf}), copy, terms)
             for shelf in shelves
         )
         return int(space.value(f"select count(*) from (from {old} except all from {new})"))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tidegate import sql
 from tidegate.engine.database import Scratch
+from tidegate.policy.terms import Terms
 from tidegate.project.copies import Copy, Kind
 from tidegate.publishing.reading import Edition
 from tidegate.store.files import Store
@@ -12,16 +13,16 @@ from tidegate.store.files import Store
 _NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
 
 
-def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy) -> str:
+def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy, terms: Terms) -> str:
     """Return a relation of what the copy holds, with text spelled as its format needs."""
     rows = edition.rows(store, copy.product)
-    columns = sql.names(copy.columns or edition.project.tables[copy.product].as_read.column_names)
-    if copy.where:
-        # Only the condition is read in the project's zone. Instants are written in UTC.
+    columns = copy.columns or edition.project.tables[copy.product].as_read.column_names
+    rows = f"({terms.select(f'(from {rows} where {copy.where})' if copy.where else rows, columns)})"
+    if copy.where or terms.view or terms.grantees:
+        # Only conditions are read in the project's zone. Instants are written in UTC.
         space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
-        rows = sql.read_parquet([space.write_parquet(f"select {columns} from {rows} where {copy.where}")])
+        rows = sql.read_parquet([space.write_parquet(f"from {rows}")])
         space.run("set TimeZone = 'UTC'")
-    rows = f"(select {columns} from {rows})"
     if copy.address.kind is Kind.EXCEL:
         return _respelled(space, rows, _for_a_workbook)
     if copy.address.kind is Kind.CSV and copy.managed and copy.escape_formulas:

@@ -15,6 +15,9 @@ from tidegate.ledger import labels, releases, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label, Published, ReleaseKind
 from tidegate.ledger.state import active_holds
+from tidegate.policy.classifying import versions_on
+from tidegate.policy.terms import Terms, read_terms
+from tidegate.project.access_settings import AccessSettings
 from tidegate.project.copies import Copy, Kind
 from tidegate.publishing.reading import Edition
 
@@ -32,6 +35,7 @@ class Target:
     products: tuple[str, ...]
     # Missing for the warehouse.
     copy: Copy | None = None
+    access: AccessSettings = field(default_factory=AccessSettings)
 
     @property
     def kind(self) -> Kind:
@@ -55,6 +59,7 @@ class Due:
     held: bool = False
     # For a copy with side effects: where it keeps the rows that it has, pending a decision or by one.
     stopped: Mapping[Swap, Choice] = field(default_factory=dict)
+    terms: Terms = field(default_factory=Terms)
 
     @property
     def labels(self) -> list[tuple[str, str, str, str, int]]:
@@ -70,7 +75,7 @@ class Due:
     @property
     def content(self) -> str:
         """A fingerprint, which changes only if the target has to be written again."""
-        return digests.of(str(self.target.path), self.rows, self.labels)
+        return digests.of(str(self.target.path), self.rows, self.labels, *([self.terms.digest] if self.terms != Terms() else []))
 
     @property
     def rows(self) -> str:
@@ -85,7 +90,7 @@ class Due:
             for name in self.target.products
         ]
         choice = copy and (copy.target, copy.columns, copy.where, copy.escape_formulas)
-        return digests.of(tables, choice)
+        return digests.of(tables, choice, *([self.terms.view.digest] if self.terms.view else []))
 
     @property
     def note(self) -> str | None:
@@ -99,7 +104,8 @@ class Due:
 def target_of(context: Context, copy: Copy) -> Target:
     on_a_server = copy.address.kind is Kind.POSTGRESQL
     path = Path(copy.name) if on_a_server else context.home.path(copy.address.location)
-    return Target(copy.name, path, copy.target if copy.address.table else context.home.shown(path), copy.products, copy)
+    shown = copy.target if copy.address.table else context.home.shown(path)
+    return Target(copy.name, path, shown, copy.products, copy, context.home.settings.access)
 
 
 def targets_of(context: Context) -> list[Target]:
@@ -152,7 +158,11 @@ def read_due(tx: Connection, target: Target, published: Edition, *, heed_holds: 
                 stopped[swap] = choice
         portions = decisions.keeping(portions, stopped)
     portions, own = _shelved(tx, copy.product, portions, published)
-    return Due(target, replace(published, shelves={copy.product: own}), tuple(portions), withheld, held, stopped)
+    # Rows that are still published stand on the lineage of their latest build.
+    same = {key: entry for key, entry in shelf.items() if key in own and own[key].version.id == entry.version.id}
+    built = versions_on({**published.shelves, copy.product: own | same})
+    terms = read_terms(tx, published.project, target.access, copy, built)
+    return Due(target, replace(published, shelves={copy.product: own}), tuple(portions), withheld, held, stopped, terms)
 
 
 def _shelved(

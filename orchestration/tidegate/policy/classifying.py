@@ -1,6 +1,6 @@
 """What is classified, as the ledger stands: the contracts' word, lineage, declassifications and the scan."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -47,7 +47,12 @@ class Classes:
     def unmarked(self, table: str, found: Found, own: Mapping[str, Classification] | None = None) -> Found:
         """Leave out what was found in columns that are marked for it."""
         own = own or self.marked[table]
-        return {column: kinds for column, kinds in found.items() if column in own and not own[column].level.is_personal}
+        left = {
+            column.name: {kind: rows for kind, rows in found[column.name].items() if kind not in column.may_hold}
+            for column in self.project.tables[table].columns
+            if column.name in found and not own[column.name].level.is_personal
+        }
+        return {column: kinds for column, kinds in left.items() if kinds}
 
     def _scanned(self, table: str, own: dict[str, Classification], found: Sequence[Found]) -> dict[str, Classification]:
         raised = dict(own)
@@ -74,9 +79,9 @@ def classes_ever(tx: Connection, project: Project) -> Classes:
     return _classes(tx, project, {(row.product, row.steps) for row in tx.execute(builds)}, {})
 
 
-def versions_on(shelves: Shelves) -> list[Version]:
+def versions_on(shelves: Shelves) -> Iterator[Version]:
     # The basis is the latest code to give the same rows, so its lineage is what they stand on now.
-    return [replace(entry.version, id=entry.basis.id) for shelf in shelves.values() for entry in shelf.values()]
+    return (replace(entry.version, id=entry.basis.id) for shelf in shelves.values() for entry in shelf.values())
 
 
 def read_classes(

@@ -7,8 +7,9 @@ from tidegate.engine.database import scratch
 from tidegate.ledger.context import Context
 from tidegate.policy.classifying import Classes
 from tidegate.policy.patterns import REDACTED, scrubbed
-from tidegate.policy.views import View, view_for
+from tidegate.policy.views import View, above, view_for
 from tidegate.project.access_settings import Mask
+from tidegate.project.classes import Level
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def sample(
     view = view_for(context.home.settings.access, role, shape, own) if role else View("", shape, None, {})
     if view is None:
         return None
-    masks = {name: Mask.REDACT for name, each in own.items() if each.level.is_classified} | dict(view.masks)
+    masks = above(own, Level.INTERNAL) | dict(view.masks)
     texts = ", ".join(
         sql.text(REDACTED) if masks.get(name) is Mask.REDACT else f"{sql.name(name)}::varchar"
         for name in shape.column_names

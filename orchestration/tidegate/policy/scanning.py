@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from tidegate.engine.database import Scratch
 
 
-def catch_up(context: Context, candidates: Iterable[Version] = ()) -> None:
+def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: bool = False) -> None:
     """Record what classifying needs to know of new builds and files. Slow work, so outside any transaction."""
     flows.record_new(context)
-    if not context.home.settings.access.scan:
+    if not (asked or context.home.settings.access.scan):
         return
     with context.ledger.read() as tx:
         due = _unscanned(tx, candidates)

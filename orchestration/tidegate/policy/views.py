@@ -3,13 +3,17 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tidegate import digests, sql
 from tidegate.errors import TidegateError, suggest
 from tidegate.policy.carrying import Classification
 from tidegate.policy.patterns import REDACTED
 from tidegate.project.access_settings import AccessSettings, Mask
+from tidegate.project.classes import Level
 from tidegate.project.copies import VARIABLE
+from tidegate.project.documents import Node
+from tidegate.project.settings import FILE_NAME
 from tidegate.project.tables import Column, Table
 
 _SHORTEST_KEY = 16
@@ -28,9 +32,28 @@ class View:
     def digest(self) -> str:
         return digests.of(self.role, self.where, sorted(self.masks.items()), self.key)
 
-    @property
+    @cached_property
     def condition(self) -> str:
-        return f"coalesce((\n{self.where}\n), false)" if self.where else "true"
+        """Raises unless the role's filter is one expression that reads nothing but the table."""
+        if not self.where:
+            return "true"
+        from tidegate.project.differences import check_select, expression
+
+        place = Node(FILE_NAME, 1)
+        condition = f"coalesce({expression(place, self.where)}, false)"
+        statement = f"select * from {sql.name(self.table.name)} where {condition}"
+        check_select(place, f"`rows` of the role {self.role}", statement, [self.table])
+        return condition
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """The table's columns, in the types that they have under their masks."""
+        return tuple(
+            Column(column.name, "VARCHAR" if mask is Mask.HASH else column.type)
+            if (mask := self.masks.get(column.name))
+            else column
+            for column in self.table.columns
+        )
 
     def value(self, column: Column) -> str:
         name = sql.name(column.name)
@@ -42,9 +65,13 @@ class View:
         return name
 
     def over(self, rows: str) -> str:
-        """The condition reads the real values. It may be the user's SQL: run this only where that is safe."""
+        """The condition reads the real values."""
         values = ", ".join(f"{self.value(column)} as {sql.name(column.name)}" for column in self.table.columns)
         return f"(select {values} from (from {rows} where {self.condition}))"
+
+
+def above(classes: Mapping[str, Classification], clearance: Level) -> dict[str, Mask]:
+    return {column: Mask.REDACT for column, each in classes.items() if each.level.exceeds(clearance)}
 
 
 def view_for(access: AccessSettings, name: str, table: Table, classes: Mapping[str, Classification]) -> View | None:
@@ -57,21 +84,8 @@ def view_for(access: AccessSettings, name: str, table: Table, classes: Mapping[s
         if column not in table.column_names:
             remedy = suggest(column, table.column_names)
             raise TidegateError(f"The role {name} masks {column}, which is no column of {table.name}. {remedy}")
-    if grant.rows:
-        _check_filter(name, table, grant.rows)
-    masks = {column: Mask.REDACT for column, each in classes.items() if each.level.exceeds(role.clearance)}
-    masks |= grant.masks
+    masks = above(classes, role.clearance) | grant.masks
     return View(name, table, grant.rows, masks, _key(access) if Mask.HASH in masks.values() else "")
-
-
-def _check_filter(role: str, table: Table, condition: str) -> None:
-    from tidegate.project.differences import check_select, expression
-    from tidegate.project.documents import Node
-    from tidegate.project.settings import FILE_NAME
-
-    place = Node(FILE_NAME, 1)
-    rows = f"(select * from {sql.name(table.name)}) where coalesce({expression(place, condition)}, false)"
-    check_select(place, f"`rows` of the role {role}", f"select * from {rows}", [table])
 
 
 def _key(access: AccessSettings) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import PurePath
 
+from tidegate.project.classes import Level
 from tidegate.project.comparison_settings import ComparisonSettings
 from tidegate.project.dialect import Dialect
 
@@ -85,6 +86,12 @@ class Copy:
     expect: str | None = None
     # The other products that a consumer without a copy depends on.
     also_reads: tuple[str, ...] = ()
+    # The highest class that it may carry.
+    clearance: Level | None = None
+    # It holds what this role sees.
+    role: str | None = None
+    # In PostgreSQL: the roles that get grants, row-level security and a view each.
+    roles: tuple[str, ...] = ()
 
     @property
     def address(self) -> Address:

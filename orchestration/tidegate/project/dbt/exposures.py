@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from tidegate import sql
 from tidegate.errors import InvalidProject, suggest
+from tidegate.project.classes import Clearance
 from tidegate.project.comparison_settings import ComparisonSettings
 from tidegate.project.copies import VARIABLE, Copy, Hook, Kind
 from tidegate.project.dbt.graph import Graph
@@ -65,6 +66,9 @@ class CopyOptions(BaseModel):
     comparison: ComparisonSettings = ComparisonSettings()
     query: str | None = None
     expect: str | None = None
+    clearance: Clearance | None = None
+    role: str | None = Field(default=None, min_length=1)
+    roles: tuple[str, ...] = ()
 
 
 def read_copies(graph: Graph, products: dict[str, Product], problems: Problems) -> dict[str, Copy]:
@@ -110,6 +114,9 @@ def _read_copy(
         query=options.query and read_statement(Node(place.file, place.line, text=options.query), read[0], None)[0],
         expect=options.expect and expression(place, options.expect),
         also_reads=tuple(read[1:]),
+        clearance=options.clearance,
+        role=options.role,
+        roles=tuple(dict.fromkeys(options.roles)),
     )
     mistakes = [*_address_mistakes(copy, others), *_option_mistakes(copy, table, options.model_fields_set)]
     if mistakes:
@@ -154,9 +161,12 @@ def _option_mistakes(copy: Copy, table: Table, given: set[str]) -> Iterator[tupl
         yield f"{copy.name} lists a column twice.", "List each once."
     if copy.expect and not copy.query:
         yield f"{copy.name} has `expect`, but no `query`.", "Add the query whose rows it tests."
+    if copy.roles and (copy.role or copy.address.kind is not Kind.POSTGRESQL or not copy.managed):
+        message = f"{copy.name} has `roles`, which are for a PostgreSQL table that Tidegate writes, with no `role`."
+        yield message, "To give a copy what one role sees, write `role: NAME` alone."
     unused = {"dialect", "comparison"} if copy.managed else {"after_delivery", "escape_formulas"}
     what = "Tidegate writes it" if copy.managed else "Tidegate does not write it"
     if not copy.target:
-        unused, what = unused | {"columns", "where", "dialect", "comparison"}, "it has no `copy`"
+        unused, what = unused | {"columns", "where", "dialect", "comparison", "role", "clearance"}, "it has no `copy`"
     for option in sorted(given & unused):
         yield f"`{option}` does nothing for {copy.name}, because {what}.", "Remove it."

@@ -1,0 +1,79 @@
+"""A query under a role. It runs in a database of its own, which is given masked rows and has never seen the store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import duckdb
+
+from tidegate import sql
+from tidegate.engine.database import cause, scratch
+from tidegate.errors import TidegateError
+from tidegate.ledger.context import Context
+from tidegate.policy.classifying import read_classes, versions_on
+from tidegate.policy.screens import screen_for
+from tidegate.policy.views import View, above, view_for
+from tidegate.project.project import Product
+from tidegate.project.tables import Load, VersionPolicy
+from tidegate.publishing.reading import Edition, query
+from tidegate.store.files import Store
+
+
+@dataclass(frozen=True)
+class _Masked(Edition):
+    written: Mapping[str, str] = field(default_factory=dict)
+
+    def files(self, product: str) -> tuple[str, ...]:
+        return (self.written[product],) if product in self.written else ()
+
+
+def query_as(context: Context, edition: Edition, role: str, statement: str) -> tuple[list[str], list[tuple[object, ...]]]:
+    views, limit = _views(context, edition, role), context.home.settings.memory_limit
+    products = {name: _as_seen(edition.project.products[name], view) for name, view in views.items()}
+    with scratch(limit) as masking, scratch(limit) as asking:
+        masking.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
+        written = {}
+        for name in _mentioned(products, statement):
+            try:
+                written[name] = masking.write_parquet(f"from {views[name].over(edition.rows(context.store, name))}").name
+            except duckdb.Error as error:
+                reason = screen_for(context, name).error(cause(error)).rstrip(".")
+                raise TidegateError(f"The role {role} cannot be applied to {name}: {reason}. Correct its `rows`.") from None
+        seen = _Masked(
+            edition.release,
+            replace(edition.project, products=products),
+            edition.shelves,
+            edition.withdrawn,
+            [revision for revision in edition.revisions if revision.product in products],
+            written,
+        )
+        return query(asking, Store(masking.folder), seen, statement)
+
+
+def _views(context: Context, edition: Edition, role: str) -> dict[str, View]:
+    """An earlier release is read under today's classes as well as its own."""
+    access, found = context.home.settings.access, {}
+    access.role(role)
+    with context.ledger.read() as tx:
+        then, now = (read_classes(tx, each, versions_on(edition.shelves)) for each in (edition.project, context.project))
+    for name, product in edition.project.products.items():
+        classes = now if name in context.project.products else then
+        if view := view_for(access, role, classes.project.tables[name], classes.tables[name]):
+            earlier = above(then.tables[name], access.role(role).clearance)
+            found[name] = replace(view, table=product.table.as_read, masks=earlier | dict(view.masks))
+    return found
+
+
+def _as_seen(product: Product, view: View) -> Product:
+    """Its rows come with their adjustment numbers already."""
+    policy = VersionPolicy.REPLACE if product.table.policy is VersionPolicy.COMPENSATE else product.table.policy
+    return replace(product, table=replace(view.table, columns=view.columns, policy=policy, load=Load.APPEND))
+
+
+def _mentioned(products: Mapping[str, Product], statement: str) -> list[str]:
+    """Masking a table takes time. A statement that can work a name out, or spell it otherwise, gets them all."""
+    text = statement.casefold()
+    return [
+        name
+        for name, product in products.items()
+        if any(word.casefold() in text for word in (name, product.relation.identifier, "query", "u&", '""', "''"))
+    ]
