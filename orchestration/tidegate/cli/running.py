@@ -141,6 +141,7 @@ def reported(context: "Context", report: "Report") -> Output:
         "errors": report.errors,
         "misses": list(map(miss_view, report.misses)),
     }
-    undelivered = any(delivery.error for delivery in report.deliveries)
-    status = Exit.COULD_NOT if undelivered or report.errors else Exit.DATA_SAID_NO if report.data_said_no else Exit.FINE
+    undelivered = any(delivery.error and not delivery.refused for delivery in report.deliveries)
+    said_no = report.data_said_no or any(delivery.refused for delivery in report.deliveries)
+    status = Exit.COULD_NOT if undelivered or report.errors else Exit.DATA_SAID_NO if said_no else Exit.FINE
     return Output(value, wording.report_lines(context, report), status)

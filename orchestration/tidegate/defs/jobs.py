@@ -12,7 +12,7 @@ from tidegate.defs.catalog import Catalog
 from tidegate.defs.events import Telling
 from tidegate.defs.forms import Signed, action_job, one_step_job
 from tidegate.ledger.context import Context
-from tidegate.pipeline import actions, runs, wording
+from tidegate.pipeline import actions, classifying, runs, wording
 from tidegate.pipeline.actions import Done
 from tidegate.pipeline.requests import Request, backfill_scope
 from tidegate.publishing import rollback
@@ -56,6 +56,14 @@ class RangeForm(ProductForm):
 
 class WaiverForm(RangeForm):
     rule: str = Field(description="A rule's id, or a gate condition: arrived, quarantine or freshness.")
+
+
+class ColumnForm(ProductForm):
+    column: str = Field(description="One of its columns.")
+
+
+class DeclassifyForm(ColumnForm):
+    to: str = Field(description="public, internal, confidential or pii.")
 
 
 class BackfillForm(RangeForm):
@@ -119,6 +127,18 @@ def action_jobs() -> list[dg.JobDefinition]:
             "Resolve a quarantine without the batch.",
             BatchForm,
             lambda own, form: actions.reject_batch(own, form.batch, form.reason),
+        ),
+        action_job(
+            "declassify_column",
+            "Record that a column no longer gives away the classified ones that it is made from.",
+            DeclassifyForm,
+            lambda own, form: classifying.declassify(own, form.product, form.column, form.to, form.reason),
+        ),
+        action_job(
+            "reclassify_column",
+            "Take a declassification back.",
+            ColumnForm,
+            lambda own, form: classifying.reclassify(own, form.product, form.column, form.reason),
         ),
         action_job(
             "waive_rule",

@@ -20,11 +20,18 @@ def stored_rows(table: Table, files: Sequence[Path]) -> str:
     columns = sql.names(table.column_names)
     # The union widens a type that has changed, where a cast could round.
     if table.load is not Load.UPSERT:
-        return f"(select {columns} from ({no_rows(table)} union all by name from {sql.read_parquet(files)}))"
+        rows = f"(select {columns} from ({no_rows(table)} union all by name from {sql.read_parquet(files)}))"
+        return without_dropped(table, rows)
     position = f"{sql.RESERVED_PREFIX}file"
     numbered = f"{no_rows(table)} union all by name select *, file_index as {position} from {sql.read_parquet(files)}"
     latest = f"row_number() over (partition by {sql.names(table.key)} order by {position} desc, {sql.LINE} desc) = 1"
-    return f"(select {columns} from ({numbered}) qualify {latest})"
+    return without_dropped(table, f"(select {columns} from ({numbered}) qualify {latest})")
+
+
+def without_dropped(table: Table, rows: str) -> str:
+    """Empty the columns that the contract drops."""
+    emptied = ", ".join(f"null::{column.type} as {sql.name(column.name)}" for column in table.columns if column.dropped)
+    return f"(select * replace ({emptied}) from {rows})" if emptied else rows
 
 
 def in_partition(table: Table, partition: str, timezone: str, through: str | None = None) -> str:

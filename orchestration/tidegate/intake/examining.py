@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from tidegate import clock, sql
+from tidegate.engine.relations import without_dropped
 from tidegate.intake.reconciling import reconcile
 from tidegate.intake.standing import Standing
 from tidegate.ledger import audits
@@ -77,7 +78,8 @@ class _Examination:
             return Judgement(
                 started, audits.prepare(store, self.standing.context, [unreadable]), self.table.contract_version
             )
-        typed = space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {sifted.kept.relation}")
+        kept = without_dropped(sifted.kept.table, sifted.kept.relation)
+        typed = space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {kept}")
         count, newest = space.row(
             f"select count(*), {self._newest(sifted.kept.table)} from {sql.read_parquet([typed])}"
         )

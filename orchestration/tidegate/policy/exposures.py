@@ -31,6 +31,10 @@ class Exposure:
             rows.setdefault(column, Counter()).update(kinds)
         return {column: dict(kinds) for column, kinds in rows.items()}
 
+    @property
+    def title(self) -> str:
+        return f"{self.table} holds personal data in {', '.join(self.columns)}, which is not marked for it"
+
     def lines(self) -> list[str]:
         """They quote no data."""
         return [

@@ -40,10 +40,12 @@ def landing_folder(table: Table) -> str:
 def _feed(table: Table) -> Table:
     assert table.landing
     path = f"{landing_folder(table)}/{'{partition}*' if table.grain else '*'}"
+    # A drill lands typed rows again, which no longer have those values.
+    dropped = {column.name for column in table.columns if column.dropped}
     return replace(
         table,
         landing=Landing(path, table.landing.format, table.landing.line),
-        rules=tuple(_rule(table, rule) for rule in table.rules),
+        rules=tuple(_rule(table, rule) for rule in table.rules if rule.column not in dropped),
         earlier=tuple(map(_feed, table.earlier)),
     )
 

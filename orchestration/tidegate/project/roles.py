@@ -1,6 +1,6 @@
 """What a table must say in order to serve as a feed or as a product."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tidegate.errors import Problem, suggest
 from tidegate.project import rules
@@ -10,7 +10,7 @@ from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.project.rules import Severity
 from tidegate.project.settings import Settings
-from tidegate.project.tables import Table, VersionPolicy
+from tidegate.project.tables import Load, Table, VersionPolicy
 
 
 def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
@@ -20,6 +20,7 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
         yield from _table_problems(table, settings)
     for feed in project.feeds.values():
         yield from _feed_problems(feed.table, paths)
+        yield from _dropping_problems(feed.table, project)
     for product in project.products.values():
         table = product.table
         for rule in table.rules:
@@ -28,6 +29,9 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
                     f"{rule.id} {'rejects rows' if rule.rejection else 'asks a source'}, which only a feed's rule can."
                 )
                 yield Problem(table.file, rule.line, message, "Move it to the feed, or write a SQL rule.")
+        for column in (column for column in table.columns if column.dropped):
+            message = f"{column.name} has `drop`, which only a feed's column can."
+            yield Problem(table.file, column.line, message, "Take it out of the model and the contract.")
         for name in table.service.demands_of:
             if name not in project.ancestors(table.name) or name not in project.feeds:
                 behind = project.ancestors(table.name) & project.feeds.keys()
@@ -49,6 +53,28 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
             message = f"{table.name} is partitioned, but nothing that it is built from is."
             remedy = "Remove `partitioned: true`, or put {partition} in a feed's path."
             yield Problem(table.file, table.line, message, remedy)
+
+
+def _dropping_problems(feed: Table, project: Project) -> Iterator[Problem]:
+    """A rule that reads stored rows would find the column empty there."""
+    needs: dict[str | None, str] = dict.fromkeys((*feed.key, feed.partition_column), "it identifies or dates the rows")
+    for table in project.tables.values():
+        for rule in table.rules:
+            read: Sequence[str | None] = ()
+            match rule.test:
+                case rules.Reference(_, name, read_there) if name == feed.name:
+                    read = read_there
+                case rules.Reconcile(sums) if table is feed:
+                    read = sums
+                case rules.Unique(columns) if table is feed and rule.looks_around and feed.load is Load.APPEND:
+                    read = columns
+                case rules.Drift() if table is feed:
+                    read = (rule.column,)
+            needs |= dict.fromkeys(read, f"the rule {rule.id} of {table.name} needs its earlier values")
+    for column in feed.columns:
+        if column.dropped and column.name in needs:
+            message = f"{column.name} cannot be dropped: {needs[column.name]}."
+            yield Problem(feed.file, column.line, message, "Remove `drop`, or what needs the column.")
 
 
 def _table_problems(table: Table, settings: Settings) -> Iterator[Problem]:

@@ -28,6 +28,7 @@ class Kind(StrEnum):
     SCHEMA_DRIFT = "schema-drift"
     EMPTY_LOAD = "empty-load"
     MISSED_SERVICE_LEVEL = "missed-service-level"
+    EXPOSURE = "exposure"
     DEGRADATION = "degradation"
     VERIFICATION_GAP = "verification-gap"
     FAILED_DELIVERY = "failed-delivery"

@@ -9,6 +9,7 @@ from tidegate.ledger.records import Outcome, Result, Version, Waiver
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.restatements import Footing
 from tidegate.ledger.state import State
+from tidegate.policy.clearances import CLEARANCE
 from tidegate.project.project import Product, Project
 from tidegate.project.rules import Severity
 from tidegate.publishing import policies
@@ -59,6 +60,8 @@ class GateFacts:
     for_incident: bool = False
     # For candidates that have waited: the latest release when they were built.
     as_of: int | None = None
+    # What each candidate would carry above its product's clearance, in words.
+    above_clearance: Mapping[Slot, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.prospect = Prospect(self.project, self.state, self.candidates)
@@ -82,6 +85,11 @@ def _rules_passed(candidate: Version, product: Product, facts: GateFacts) -> Ite
     required.add(facts.project.nodes[product.node].rule)
     if (required - {result.rule for result in results} and candidate.rows) or not (candidate.rows or blocking):
         yield Objection(UNAUDITED, "it has not been audited against the data around it yet")
+
+
+def _within_clearance(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    if words := facts.above_clearance.get((product.name, candidate.partition)):
+        yield Objection(CLEARANCE, words)
 
 
 def _not_held(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
@@ -162,6 +170,7 @@ def _contract_whole(candidate: Version, product: Product, facts: GateFacts) -> I
 
 CONDITIONS = (
     _rules_passed,
+    _within_clearance,
     _not_held,
     _feeds_ready,
     _inputs_unchanged,

@@ -15,7 +15,7 @@ from tidegate.ledger.revisions import Revision
 from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
-from tidegate.policy import scanning
+from tidegate.policy import clearances, scanning
 from tidegate.publishing import policies, restating
 from tidegate.publishing.auditing import Auditor, RecordedAudits
 from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
@@ -65,6 +65,8 @@ def read_facts(
         state = replace(state, reserved=others)
         together = {other for name in scope.products for other in project.released_with(name)}
         asked_for.update(slot for slot in plan.candidates if slot[0] in together)
+    # A slow run is held to the classes and clearances of the last valid project.
+    guarded = latest if all(name in latest.products for name, _ in plan.candidates) else project
     left_out = {*plan.waiting, *plan.slots}
     return GateFacts(
         project,
@@ -76,6 +78,7 @@ def read_facts(
         asked_for=asked_for,
         for_incident=scope.incident is not None,
         as_of=plan.as_of,
+        above_clearance=clearances.of_candidates(tx, guarded, state.published, plan.candidates),
     )
 
 

@@ -75,5 +75,5 @@ def _mentioned(products: Mapping[str, Product], statement: str) -> list[str]:
     return [
         name
         for name, product in products.items()
-        if any(word.casefold() in text for word in (name, product.relation.identifier, "query", "u&", '""', "''"))
+        if any(word.casefold() in text for word in (name, product.relation.identifier, "query", "_sql", "u&", '""'))
     ]

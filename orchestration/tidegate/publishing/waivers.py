@@ -9,6 +9,7 @@ from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.ledger import journal, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, add_all
+from tidegate.policy.clearances import CLEARANCE
 from tidegate.project.partitions import KeyRange, Period
 from tidegate.project.project import Product
 from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, TOGETHER, UNAUDITED, WITHDRAWN
@@ -18,6 +19,7 @@ from tidegate.publishing.survey import Survey, survey
 
 _NOT_WAIVABLE = {
     HOLD: "Lift the hold with: tidegate resume",
+    CLEARANCE: "Take the column out, or record why it is harmless with: tidegate access declassify",
     INPUTS: "Build it again with: tidegate run",
     UNAUDITED: "Audit it with: tidegate run",
     RESTATEMENT: "Release it, or discard it, with: tidegate publish",

@@ -12,7 +12,7 @@ from tidegate.project.project import Project
 from tidegate.project.routes import Kind
 from tidegate.publishing.inputs import keys_read
 from tidegate.publishing.timeliness import present
-from tidegate.service import other_causes, rule_causes
+from tidegate.service import exposure_causes, other_causes, rule_causes
 from tidegate.service.scene import Scene, best_tier
 
 __all__ = ["Cause", "Kind", "current_causes", "read_causes"]
@@ -22,6 +22,7 @@ _FINDERS = (
     rule_causes.blocked_rules,
     rule_causes.warnings,
     rule_causes.latest_loads,
+    exposure_causes.exposures,
     other_causes.missed_service_levels,
     other_causes.failed_deliveries,
     other_causes.verification_gaps,
@@ -70,8 +71,8 @@ def _follows(project: Project, state: State, cause: Cause, root: Cause) -> bool:
         return root.blocking and cause.since >= root.since
     if cause.kind is Kind.VERIFICATION_GAP and root.kind is Kind.FAILED_DELIVERY:
         return cause.key.removeprefix(cause.kind) == root.key.removeprefix(root.kind)
-    if cause.kind is Kind.BLOCKED_RULE:
-        return root.kind is Kind.BLOCKED_RULE and _reads(project, cause, root)
+    if cause.kind in (Kind.BLOCKED_RULE, Kind.EXPOSURE):
+        return root.kind is cause.kind and _reads(project, cause, root)
     if not _is_behind(cause) or not (root.blocking or _is_behind(root)):
         return False
     if cause.partitions and root.partitions:

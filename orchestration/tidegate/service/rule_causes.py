@@ -1,7 +1,7 @@
 """The causes that are rules' results: quarantines, blocked versions, warnings, schema drift and empty loads."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -17,6 +17,7 @@ from tidegate.ledger import audits, journal, schema, versions
 from tidegate.ledger.audits import Audit
 from tidegate.ledger.records import Batch, Outcome, Result, Version
 from tidegate.ledger.rows import in_chunks
+from tidegate.policy.clearances import CLEARANCE
 from tidegate.policy.screens import screen_in
 from tidegate.project import rules
 from tidegate.project.routes import Kind
@@ -68,7 +69,7 @@ def _details(scene: Scene, table: str, judged: Sequence[_Judged]) -> tuple[Detai
         with suppress(TidegateError):
             results = [result for audit in each.audits for result in audit.worded(scene.context.store)]
         result = {result.rule: result for result in (*each.broken, *results)}[rule]
-        detail = Detail(result.message) if rule == FOUND_BAD else detail_of(screen, result, results)
+        detail = Detail(result.message) if rule in (FOUND_BAD, CLEARANCE) else detail_of(screen, result, results)
         several = len({other.item.partition for other in judged}) > 1
         details.append(replace(detail, message=f"{each.item.partition}: {detail.message}") if several else detail)
     return tuple(details)
@@ -124,21 +125,27 @@ def blocked_rules(scene: Scene) -> Iterator[Cause]:
     for name in scene.project.products:
         own = [version for version in built if version.product == name and not _is_moot(prospect, version)]
         judged = [
-            each.where(lambda result, names=refused[each.item.id]: result.blocks and result.rule in names)  # type: ignore[misc]
-            for each in _of_versions(scene, own)
-        ]
+_refused(each, refused[each.item.id]) for each in _of_versions(scene, own)]
         if judged := [each for each in judged if each.broken]:
             yield _cause(scene, Kind.BLOCKED_RULE, name, judged, "is blocked by {}")
 
 
-def _last_refusals(scene: Scene) -> dict[int, set[str]]:
+def _refused(judged: _Judged, objections: Mapping[str, str]) -> _Judged:
+    judged = judged.where(lambda result: result.blocks and result.rule in objections)
+    if CLEARANCE not in objections:
+        return judged
+    above = Result(CLEARANCE, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=objections[CLEARANCE])
+    return replace(judged, broken=[*judged.broken, above])
+
+
+def _last_refusals(scene: Scene) -> dict[int, dict[str, str]]:
     """Return the objections to each partition's newest refused version, unless it or a later one has passed."""
     built, later, refusals = schema.versions, schema.versions.alias("later"), schema.refusals
     same = (later.c.product == built.c.product, later.c.partition == built.c.partition)
     passed = exists().where(*same, later.c.id >= built.c.id, later.c.passed_at.is_not(None))
     last = select(func.max(refusals.c.id)).join(built).where(~passed).group_by(built.c.product, built.c.partition)
     rows = scene.tx.execute(select(refusals).where(refusals.c.id.in_(last.correlate(None))))
-    return {row.version_id: {objection["name"] for objection in row.objections} for row in rows}
+    return {row.version_id: {each["name"]: each["message"] for each in row.objections} for row in rows}
 
 
 def _is_moot(prospect: Prospect, version: Version) -> bool:

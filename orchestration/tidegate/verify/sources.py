@@ -8,6 +8,7 @@ from sqlalchemy import select
 from tidegate import digests, prose, sql
 from tidegate.compare.comparing import compare
 from tidegate.engine.database import Scratch
+from tidegate.engine.relations import without_dropped
 from tidegate.intake.reconciling import against_source
 from tidegate.ledger import batches, schema
 from tidegate.ledger.context import Context, project_named
@@ -77,7 +78,7 @@ def _reread(context: Context, space: Scratch, project: Project, batch: Batch) ->
     if table is not current:
         # Rows that came under an older version of the contract were given the columns of the newer.
         expected = conform(space, expected, current).relation
-    comparison = compare(space, expected, stored, ())
+    comparison = compare(space, without_dropped(current, expected), stored, ())
     if not comparison.equal:
         message = f"The rows of {named} differ from its original bytes: {differences(comparison)}. {remedy}"
         return [gap(message, comparison=comparison)]

@@ -12,13 +12,15 @@ from tidegate import clock
 from tidegate.intake.taking_in import take_in
 from tidegate.learning.drills.rewinding import Edge, rewind
 from tidegate.learning.drills.samples import Sample, sample
-from tidegate.ledger import audits, releases
+from tidegate.ledger import audits
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch, BatchState, Outcome, Result
+from tidegate.ledger.records import Batch, BatchState, Outcome, Result, Version
 from tidegate.ledger.releases import Shelves
 from tidegate.ledger.state import read_state
 from tidegate.lineage.parent import ending
 from tidegate.pipeline.requests import covering
+from tidegate.policy.exposures import read_exposures
+from tidegate.project.rules import Group, Severity
 from tidegate.project.confinement import LANDING, TOTALS
 from tidegate.project.partitions import KeyRange, Period
 from tidegate.publishing import releasing
@@ -102,7 +104,13 @@ class Rehearsal:
         for verdict in decision.verdicts.values():
             breaches.setdefault(verdict.product, []).extend(_no_pass(verdict.results))
         with context.ledger.read() as tx:
-            return Played(played.batches, breaches, decision, releases.published(tx))
+            state = read_state(tx)
+            new = {(Batch, batch.id) for batch in played.batches} | {(Version, v.id) for v in decision.passing}
+            for exposure in read_exposures(tx, project, state):
+                columns = dict.fromkeys(column for item, found in exposure.found if (type(item), item.id) in new for column in found)
+                scanned = [Result(f"scan.{name}", Group.SCHEMA, Severity.WARNING, Outcome.FAILED) for name in columns]
+                breaches[exposure.table] = [*breaches.get(exposure.table, ()), *scanned]
+        return Played(played.batches, breaches, decision, state.published)
 
 
 def _breaches(context: Context, taken: list[Batch]) -> dict[str, list[Result]]:

@@ -1,6 +1,6 @@
 """The tables of classification. None of them holds a data value."""
 
-from sqlalchemy import JSON, Boolean, Column, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Integer, Table, Text
 
 from tidegate.ledger.schema.columns import Moment, metadata, moment, serial, texts
 
@@ -25,4 +25,12 @@ scans = Table(
     Column("file", Text, primary_key=True),
     Column("found", JSON, nullable=False),
     Column("clean", Boolean, nullable=False, index=True),
+)
+
+# The batches of a feed, and the versions of a product, whose exposure an incident has taken up.
+raised = Table(
+    "policy_raised",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("ref", Integer, primary_key=True, autoincrement=False),
 )

@@ -6,6 +6,7 @@ from decimal import Decimal, InvalidOperation
 
 from tidegate import sql
 from tidegate.project.documents import Node, Problems
+from tidegate.project.odcs.guarding import ColumnGuard
 from tidegate.project.odcs.options import ColumnOptions, custom_properties, read_options, report_misspelt
 from tidegate.project.tables import Code, Column
 from tidegate.project.types import column_of, read_native
@@ -69,7 +70,8 @@ def read_column(node: Node, problems: Problems) -> Column:
     properties = custom_properties(node)
     if "defaultTimezone" in type_options:
         properties["defaultTimezone"] = type_options["defaultTimezone"]
-    report_misspelt(properties, problems, ColumnOptions)
+    report_misspelt(properties, problems, ColumnOptions, ColumnGuard)
+    guard = read_options(ColumnGuard, properties, node)
     options = read_options(ColumnOptions, properties, node)
     column_type = _type(node)
     formats = [_strptime(spelling, properties["formats"]) for spelling in options.formats]
@@ -95,6 +97,8 @@ def read_column(node: Node, problems: Problems) -> Column:
         formats=tuple(formats),
         timezone=options.default_timezone,
         native=_native(properties["duckdbType"], column_type) if "duckdbType" in properties else None,
+        dropped=guard.drop,
+        may_hold=guard.may_hold,
         line=node.line,
     )
 
