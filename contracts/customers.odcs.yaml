@@ -16,13 +16,13 @@ schema:
         description: The account's number.
         logicalType: string
         primaryKey: true
-        classification: personal
+        classification: pii
       - name: email
         description: Where receipts are sent.
         logicalType: string
         required: true
         unique: true
-        classification: personal
+        classification: pii
         logicalTypeOptions: {format: email}
       - name: country
         description: The billing country, as an ISO 3166-1 alpha-2 code.

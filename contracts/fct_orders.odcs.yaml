@@ -25,7 +25,7 @@ schema:
         description: The account that placed the order.
         logicalType: string
         required: true
-        classification: personal
+        classification: pii
         relationships: [{to: customers.customer_id}]
       - name: channel
         description: Where the customer checked out.

@@ -20,7 +20,7 @@ schema:
         description: The account that placed the order.
         logicalType: string
         required: true
-        classification: personal
+        classification: pii
         relationships: [{to: customers.customer_id}]
       - name: placed_at
         description: When the customer checked out, in UTC.

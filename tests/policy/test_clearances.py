@@ -17,7 +17,7 @@ def test_the_gate_refuses_until_a_declassification_which_covers_no_new_source(vi
     land(visits, 2)
     assert refused(visits.run()) == {("takings", 2): ["clearance"], ("two_day_takings", 2): ["upstream"]}
     assert "would carry total (confidential, from receipts.amount)" in capsys.readouterr().err
-    assert "cannot be waived" in visits.cli("waive", "takings", "--rule", "clearance", "--reason", "hurry").err
+    assert "cannot be waived" in visits.cli("waive", "takings", "clearance", "--reason", "hurry").err
 
     declassify = ("access", "declassify", "takings", "total", "--to", "internal", "--reason", "a whole town's sum")
     assert [visits.cli(*declassify).status for _ in range(2)] == [0, 0]

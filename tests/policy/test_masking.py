@@ -93,10 +93,16 @@ def test_differences_and_explanations(visits, tmp_path):
 @pytest.mark.parametrize(
     ("words", "masked"),
     [
-        ("Runtime Error in model a: Conversion Error: not 'Zed'", f"Runtime Error in model a: Conversion Error. The rest is {WITHHELD}"),
+        (
+            "Runtime Error in model a: Conversion Error: not 'Zed'",
+            f"Runtime Error in model a: Conversion Error. The rest is {WITHHELD}",
+        ),
         ('Binder Error: no column "buyr"', 'Binder Error: no column "buyr"'),
         ("Python model failed: 'Zed'", f"Python model failed. The rest is {WITHHELD}"),
-        ('a.json has "Zed \\" Error" at line 3. See the contract\'s', 'a.json has "***" at line 3. See the contract\'s'),
+        (
+            'a.json has "Zed \\" Error" at line 3. See the contract\'s',
+            'a.json has "***" at line 3. See the contract\'s',
+        ),
         ('a.json has "Zed Error" at line 3', f"a.json has . The rest is {WITHHELD}"),
     ],
 )

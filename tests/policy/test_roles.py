@@ -23,7 +23,10 @@ def guarded(visits, monkeypatch):
 def test_a_role_gets_its_tables_and_rows_masked(guarded):
     asked = "select receipt, guest, age from visits order by 1"
     assert guarded.rows(asked, "--role", "ely") == [("R1-1", hashed(BUYERS[0]), None)]
-    assert guarded.rows(asked, "--role", "rye") == [("R1-2", BUYERS[1], hashed(7341)), ("R1-3", BUYERS[2], hashed(7341))]
+    assert guarded.rows(asked, "--role", "rye") == [
+        ("R1-2", BUYERS[1], hashed(7341)),
+        ("R1-3", BUYERS[2], hashed(7341)),
+    ]
     assert guarded.rows("select distinct guest from query_table('vis' || 'its')", "--role", "anyone") == [("***",)]
     assert guarded.rows("select count(*) from visits where guest like 'Zed%'", "--role", "ely") == [(0,)]
     assert guarded.rows("select distinct product from tidegate_labels", "--role", "ely") == [("visits",)]

@@ -81,13 +81,13 @@ def test_an_exposure_opens_one_incident_and_one_alert_that_quote_nothing(visits,
     assert visits.json("alert", "list") == []
 
 
-def test_a_clearance_stops_it_before_anyone_reads_it(visits):
+def test_a_clearance_stops_it_before_anyone_reads_it(visits, capsys):
     visits.edit("dbt_project/models/visits.sql", "town as guest, years as age", "'' as guest, 0 as age")
     visits.edit(VISITS, "customProperties:", "customProperties:\n      - {property: clearance, value: internal}")
     land(visits, 2, note="card 4111 1111 1111 1111")
     land(visits, 3)
     assert refused(visits.run()) == {("visits", 2): ["clearance"]}
-    assert "remark (pii, by the scan: card)" in visits.cli("status", "visits", day(2)).out
+    assert "remark (pii, by the scan: card)" in capsys.readouterr().err
 
 
 def test_switched_off_it_runs_only_when_asked(visits):

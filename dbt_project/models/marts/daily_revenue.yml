@@ -10,4 +10,4 @@ exposures:
     depends_on: [ref('daily_revenue')]
     config:
       meta:
-        tidegate: {copy: exports/finance/daily_revenue.csv}
+        tidegate: {copy: exports/finance/daily_revenue.csv, clearance: internal}

@@ -31,10 +31,13 @@ def show(
 
     context = opened(project)
     classes, access = classes_of(context), context.home.settings.access
+    if role:
+        access.role(role)
     names = [context.project.table(name).name] if name else list(context.project.tables)
     views = {
         each: view_for(access, role, context.project.tables[each], classes.tables[each])
-        for each in (context.project.products if role else ())
+        for each in context.project.products
+        if role
     }
     if role and name and not views.get(name):
         raise TidegateError(f"The role {role} may not read {name}. See: tidegate access show --role {role}")

@@ -19,14 +19,18 @@ select polname, polroles::regrole[]::text[], pg_get_expr(polqual, polrelid), obj
 from pg_policy where polrelid = $1::regclass and starts_with(polname, '{_OURS}') order by 1
 """
 _RIGHTS = """
-select relrowsecurity, relacl::text, (select array_agg(attacl::text order by attnum) from pg_attribute where attrelid = c.oid)
+select relrowsecurity, relacl::text,
+    (select array_agg(attacl::text order by attnum) from pg_attribute where attrelid = c.oid)
 from pg_class c where oid = $1::regclass
 """
 _HOLDERS = """
-select distinct grantee::regrole::text from pg_class, aclexplode(relacl) where oid = $1::regclass and grantee <> relowner
+select distinct grantee::regrole::text from pg_class, aclexplode(relacl)
+where oid = $1::regclass and grantee <> relowner
 """
 _NOTE = "A masked view, which Tidegate keeps."
-_VIEW = "select pg_get_viewdef(oid), relacl::text, obj_description(oid, 'pg_class') from pg_class where oid = to_regclass($1)"
+_VIEW = """
+select pg_get_viewdef(oid), relacl::text, obj_description(oid, 'pg_class') from pg_class where oid = to_regclass($1)
+"""
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,9 @@ class Grants:
                 self._create_role(each.database_role)
             if self.run(_VIEW, [self._view(each.view.role)]).fetchall():
                 taken = self.view_name(each.view.role)
-                raise TidegateError(f"The view of the role {each.view.role} needs the name {taken}. Rename what has it.")
+                raise TidegateError(
+                    f"The view of the role {each.view.role} needs the name {taken}. Rename what has it."
+                )
         for statement in self._statements():
             self.run(statement)
         for each in self.grantees:
@@ -119,7 +125,9 @@ class Grants:
             yield f"create policy {flag} on {self.table} for select to {role} using ({flag})"
             if bare := [name for name in columns if name not in each.view.masks]:
                 yield f"grant select ({sql.names(bare)}) on {self.table} to {role}"
-            values = ", ".join(f"{self._value(name, each.view.masks.get(name))} as {sql.name(name)}" for name in columns)
+            values = ", ".join(
+                f"{self._value(name, each.view.masks.get(name))} as {sql.name(name)}" for name in columns
+            )
             # The barrier keeps a reader's own functions from seeing rows before the filter does.
             yield f"create view {view} with (security_barrier) as select {values} from {self.table} where {flag}"
             yield f"comment on view {view} is {sql.text(_NOTE)}"

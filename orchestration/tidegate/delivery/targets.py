@@ -75,7 +75,9 @@ class Due:
     @property
     def content(self) -> str:
         """A fingerprint, which changes only if the target has to be written again."""
-        return digests.of(str(self.target.path), self.rows, self.labels, *([self.terms.digest] if self.terms != Terms() else []))
+        return digests.of(
+            str(self.target.path), self.rows, self.labels, *([self.terms.digest] if self.terms != Terms() else [])
+        )
 
     @property
     def rows(self) -> str:

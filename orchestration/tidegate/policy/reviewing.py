@@ -55,8 +55,10 @@ def _of_roles(classes: Classes, access: AccessSettings, place: Node) -> Iterator
 
 
 def _of_clearances(classes: Classes, access: AccessSettings, place: Node) -> Iterator[Problem]:
-    for table in classes.project.tables.values():
-        if table.clearance and (words := breach(table, classes.marked[table.name], table.column_names, table.clearance)):
+    for table in (product.table for product in classes.project.products.values()):
+        if table.clearance and (
+            words := breach(table, classes.marked[table.name], table.column_names, table.clearance)
+        ):
             yield _problem(table.file, table.line, f"The gate will refuse {table.name}: {words}.", warning=True)
     for copy in classes.project.copies.values():
         if (terms := terms_by(classes, access, copy)).refusal:

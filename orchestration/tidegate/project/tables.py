@@ -5,6 +5,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Any
 
+from tidegate.project.classes import Level, Trace
 from tidegate.project.comparison_settings import ComparisonSettings
 from tidegate.project.dialect import Dialect
 from tidegate.project.partitions import Grain, grain_of
@@ -52,6 +53,10 @@ class Column:
     timezone: str = "UTC"
     # The DuckDB type in which models and the warehouse get it, where contracts have no word for that.
     native: str | None = None
+    # A feed's typed rows leave it empty.
+    dropped: bool = False
+    # What the scan is to pass over here.
+    may_hold: tuple[Trace, ...] = ()
     line: int = 1
 
     @property
@@ -124,6 +129,8 @@ class Table:
     declared: dict[str, Any] = field(default_factory=dict)
     owner: str | None = None
     tier: int | None = None
+    # The highest class that a product may carry.
+    clearance: Level | None = None
     description: str = ""
     listing: Listing = field(default_factory=Listing)
     # A fingerprint of all that decides how rows are read and judged; wording and layout are left out.

@@ -26,7 +26,9 @@ class _Masked(Edition):
         return (self.written[product],) if product in self.written else ()
 
 
-def query_as(context: Context, edition: Edition, role: str, statement: str) -> tuple[list[str], list[tuple[object, ...]]]:
+def query_as(
+    context: Context, edition: Edition, role: str, statement: str
+) -> tuple[list[str], list[tuple[object, ...]]]:
     views, limit = _views(context, edition, role), context.home.settings.memory_limit
     products = {name: _as_seen(edition.project.products[name], view) for name, view in views.items()}
     with scratch(limit) as masking, scratch(limit) as asking:
@@ -34,10 +36,14 @@ def query_as(context: Context, edition: Edition, role: str, statement: str) -> t
         written = {}
         for name in _mentioned(products, statement):
             try:
-                written[name] = masking.write_parquet(f"from {views[name].over(edition.rows(context.store, name))}").name
+                written[name] = masking.write_parquet(
+                    f"from {views[name].over(edition.rows(context.store, name))}"
+                ).name
             except duckdb.Error as error:
                 reason = screen_for(context, name).error(cause(error)).rstrip(".")
-                raise TidegateError(f"The role {role} cannot be applied to {name}: {reason}. Correct its `rows`.") from None
+                raise TidegateError(
+                    f"The role {role} cannot be applied to {name}: {reason}. Correct its `rows`."
+                ) from None
         seen = _Masked(
             edition.release,
             replace(edition.project, products=products),
@@ -54,7 +60,9 @@ def _views(context: Context, edition: Edition, role: str) -> dict[str, View]:
     access, found = context.home.settings.access, {}
     access.role(role)
     with context.ledger.read() as tx:
-        then, now = (read_classes(tx, each, versions_on(edition.shelves)) for each in (edition.project, context.project))
+        then, now = (
+            read_classes(tx, each, versions_on(edition.shelves)) for each in (edition.project, context.project)
+        )
     for name, product in edition.project.products.items():
         classes = now if name in context.project.products else then
         if view := view_for(access, role, classes.project.tables[name], classes.tables[name]):

@@ -124,8 +124,7 @@ def blocked_rules(scene: Scene) -> Iterator[Cause]:
     prospect = Prospect(scene.project, scene.state)
     for name in scene.project.products:
         own = [version for version in built if version.product == name and not _is_moot(prospect, version)]
-        judged = [
-_refused(each, refused[each.item.id]) for each in _of_versions(scene, own)]
+        judged = [_refused(each, refused[each.item.id]) for each in _of_versions(scene, own)]
         if judged := [each for each in judged if each.broken]:
             yield _cause(scene, Kind.BLOCKED_RULE, name, judged, "is blocked by {}")
 

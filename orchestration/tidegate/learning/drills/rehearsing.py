@@ -20,9 +20,9 @@ from tidegate.ledger.state import read_state
 from tidegate.lineage.parent import ending
 from tidegate.pipeline.requests import covering
 from tidegate.policy.exposures import read_exposures
-from tidegate.project.rules import Group, Severity
 from tidegate.project.confinement import LANDING, TOTALS
 from tidegate.project.partitions import KeyRange, Period
+from tidegate.project.rules import Group, Severity
 from tidegate.publishing import releasing
 from tidegate.publishing.building import Builder
 from tidegate.publishing.planning import Scope, make_plan
@@ -107,7 +107,9 @@ class Rehearsal:
             state = read_state(tx)
             new = {(Batch, batch.id) for batch in played.batches} | {(Version, v.id) for v in decision.passing}
             for exposure in read_exposures(tx, project, state):
-                columns = dict.fromkeys(column for item, found in exposure.found if (type(item), item.id) in new for column in found)
+                columns = dict.fromkeys(
+                    column for item, found in exposure.found if (type(item), item.id) in new for column in found
+                )
                 scanned = [Result(f"scan.{name}", Group.SCHEMA, Severity.WARNING, Outcome.FAILED) for name in columns]
                 breaches[exposure.table] = [*breaches.get(exposure.table, ()), *scanned]
         return Played(played.batches, breaches, decision, state.published)

@@ -11,6 +11,7 @@ from tidegate.project.dialect import Dialect
 from tidegate.project.documents import Node, Problems
 from tidegate.project.landing_paths import PathPattern
 from tidegate.project.odcs.columns import read_column
+from tidegate.project.odcs.guarding import TableGuard
 from tidegate.project.odcs.implied_rules import column_rules, table_rules
 from tidegate.project.odcs.listing import read_listing
 from tidegate.project.odcs.options import TableOptions, custom_properties, read_options, report_misspelt
@@ -52,7 +53,7 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
     properties = custom_properties(document, server, node)
     if server["encoding"]:
         properties.setdefault("encoding", server["encoding"])
-    report_misspelt(properties, problems, TableOptions, Dialect, ComparisonProperty)
+    report_misspelt(properties, problems, TableOptions, TableGuard, Dialect, ComparisonProperty)
     options = read_options(TableOptions, properties, node)
     columns = _read_columns(node, problems)
     partition_column = _partition_column(node)
@@ -81,6 +82,7 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
         accept_until=options.accept_until,
         declared=options.reconcile,
         tier=options.tier,
+        clearance=read_options(TableGuard, properties, node).clearance,
         description=(node["description"] or document["description"]["purpose"]).text.strip(),
         listing=read_listing(node, document),
         file=node.file,
@@ -162,7 +164,10 @@ def _owner(team: Node) -> str | None:
 
 
 def _digest(table: Table) -> str:
-    columns = [(column.name, column.type, column.aliases, column.formats, column.timezone) for column in table.columns]
+    columns: list[object] = [
+        (column.name, column.type, column.aliases, column.formats, column.timezone) for column in table.columns
+    ]
+    columns += [column.name for column in table.columns if column.dropped]
     judged = [asdict(replace(rule, line=0, dimension=None)) for rule in table.rules]
     reading = (table.dialect.model_dump(exclude_defaults=True), table.landing and table.landing.format)
     return digests.of(

@@ -14,4 +14,6 @@ class TableGuard(Options):
 
 class ColumnGuard(Options):
     drop: bool = Field(default=False, strict=True)
-    may_hold: Annotated[tuple[Trace, ...], BeforeValidator(lambda each: each if isinstance(each, list) else [each])] = ()
+    may_hold: Annotated[
+        tuple[Trace, ...], BeforeValidator(lambda each: each if isinstance(each, list) else [each])
+    ] = ()

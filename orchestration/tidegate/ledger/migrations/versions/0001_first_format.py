@@ -269,6 +269,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("steps", name="pk_policy_flows"),
     )
     op.create_table(
+        "policy_raised",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("ref", sa.Integer(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("name", "ref", name="pk_policy_raised"),
+    )
+    op.create_table(
         "policy_scans",
         sa.Column("file", sa.Text(), nullable=False),
         sa.Column("found", sa.JSON(), nullable=False),
