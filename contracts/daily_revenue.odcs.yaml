@@ -11,6 +11,8 @@ schema:
     description: One row per day and billing country. Finance reports from it.
     customProperties:
       - {property: tier, value: 1}
+      # The gate refuses it if a customer's details or a cost ever reach it.
+      - {property: clearance, value: internal}
       - {property: budgetFreeze, value: true}
       - {property: inputWindow, value: {before: 0, after: 0}}
     properties:

@@ -153,13 +153,18 @@ def read(
     first: str | None = None,
     last: str | None = None,
     release: int | None = None,
+    role: str | None = None,
     reason: str = "",
     project: Place | None = None,
 ) -> "pyarrow.Table":
-    """Return a product's published rows. The schema's metadata has the `release`, and each partition's label."""
+    """Return a product's published rows, as `role` sees them if there is one.
+
+    The schema's metadata has the `release`, and each partition's label.
+    """
     from tidegate.engine.database import scratch
     from tidegate.governance.reads import note_query
     from tidegate.publishing.reading import read_edition
+    from tidegate.publishing.role_reading import chosen_role, rows_as
 
     extras.require("arrow", "Reading published rows as Arrow")
     context = _opened(project)
@@ -171,7 +176,10 @@ def read(
     shelf = {key: entry for key, entry in edition.shelves.get(product, {}).items() if key in keys}
     labels = {key: label for name, key, label, *_ in edition.labels() if name == product and key in keys}
     with scratch(context.home.settings.memory_limit) as space:
-        rows = replace(edition, shelves={product: shelf}).native_rows(context.store, product)
+        part, role = replace(edition, shelves={**edition.shelves, product: shelf}), chosen_role(context, role)
+        rows = (
+            part.native_rows(context.store, product) if role is None else rows_as(context, space, part, role, product)
+        )
         table: pyarrow.Table = space.db.execute(f"from {rows}").to_arrow_table()
     note_query(context, edition.project, f"select * from {sql.name(product)}", table.num_rows, reason)
     metadata = {"release": str(edition.release), "labels": json.dumps(labels)}

@@ -5,6 +5,7 @@ import psycopg
 import pytest
 from psycopg.errors import InsufficientPrivilege
 
+import tidegate
 from tests.delivery.consumers import declare, deliver, findings
 from tests.harness import day
 from tests.policy.support import BUYERS, KEY, VISITS, classify, hashed, land, leaks, set_access
@@ -32,6 +33,8 @@ def test_a_role_gets_its_tables_and_rows_masked(guarded):
     assert guarded.rows("select distinct product from tidegate_labels", "--role", "ely") == [("visits",)]
     assert "takings does not exist" in guarded.cli("query", "from takings", "--role", "ely").err
     assert "Did you mean ely?" in guarded.cli("query", "from visits", "--role", "eli").err
+    read = tidegate.read("visits", role="ely", project=guarded.root)
+    assert read.select(["guest", "age"]).to_pylist() == [{"guest": hashed(BUYERS[0]), "age": None}]
     assert guarded.rows(asked)[0] == ("R1-1", BUYERS[0], 7341)
 
 

@@ -62,7 +62,7 @@ def test_an_exposure_opens_one_incident_and_one_alert_that_quote_nothing(visits,
     land(visits, 2, note="reach me at caller@example.com")
     notes = visits.run().notes
     [incident] = visits.json("incident", "list")
-    assert (incident["failure"], incident["subject"], incident["severity"]) == ("exposure", "receipts", 1)
+    assert (incident["class"], incident["severity"]) == ("exposure", "SEV1")
     [alert] = visits.json("alert", "list")
     assert alert["kind"] == "exposure"
     shown = [visits.cli(*words) for words in (("incident", "show", 1), ("access", "scan"), ("alert", "list"))]
@@ -72,8 +72,11 @@ def test_an_exposure_opens_one_incident_and_one_alert_that_quote_nothing(visits,
     # The other products are built from the same batch, and without the column.
     assert "ledger_sheet" not in shown[0].out
 
-    assert visits.cli("incident", "dismiss", 1, "--reason", "it is the shop's own").status == 0
     assert not any("Incident" in note for note in visits.run().notes)
+    closing = visits.cli("incident", "close", 1)
+    assert f"visits {day(2)} still has the bad rows" in closing.out + closing.err
+    assert f"receipts {day(2)} holds personal data" in closing.out + closing.err
+
     for contract, column in ((RECEIPTS, "note"), (VISITS, "remark")):
         visits.edit(contract, f"{{name: {column},", f"{{name: {column}, {custom(mayHold='email')},")
     visits.run()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tidegate import prose
-from tidegate.cli.commands import Export, Folder, Limit, opened
+from tidegate.cli.commands import Export, Folder, Limit, Unmasked, opened
 from tidegate.cli.output import Output, table
 
 AnyProduct = Annotated[str | None, typer.Argument(help="Only this product.")]
@@ -19,6 +19,7 @@ def status(
     ] = None,
     limit: Limit = 20,
     export: Export = None,
+    unmasked: Unmasked = False,
     project: Folder = None,
 ) -> Output:
     """Show what is published, and what is held, quarantined, blocked, waiting or outdated.
@@ -26,10 +27,12 @@ def status(
     Example: tidegate status daily_sales 2026-03-02
     """
     from tidegate.cli import status_views
+    from tidegate.policy import screens
 
     context = opened(project)
     if product is None or (partition is None and context.project.product(product).table.grain):
         return status_views.overview(context, product)
+    context = screens.unmasked(context, [product]) if unmasked else context
     return status_views.one_partition(context, product, partition or "", limit, export)
 
 
@@ -47,6 +50,7 @@ def query(
     sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, in DuckDB's dialect.")],
     release: Annotated[int | None, typer.Option(help="Read the tables as they were in this release.")] = None,
     reason: Annotated[str, typer.Option(help="Why you need these rows. It goes on the audit log.")] = "",
+    role: Annotated[str | None, typer.Option(help="Read only this role's tables and rows, masked.")] = None,
     project: Folder = None,
 ) -> Output:
     """Query the published tables, read-only.
@@ -57,16 +61,21 @@ def query(
     from tidegate.governance.reads import note_query
     from tidegate.publishing import reading
     from tidegate.publishing.ops_views import create_ops_views
+    from tidegate.publishing.role_reading import chosen_role, query_as
 
     context = opened(project)
     edition, count = reading.read_edition(context, release), None
+    role = chosen_role(context, role)
     try:
-        with scratch(context.home.settings.memory_limit) as space:
-            create_ops_views(context, space, named_in=sql)
-            columns, rows = reading.query(space, context.store, edition, sql)
+        if role is not None:
+            columns, rows = query_as(context, edition, role, sql)
+        else:
+            with scratch(context.home.settings.memory_limit) as space:
+                create_ops_views(context, space, named_in=sql)
+                columns, rows = reading.query(space, context.store, edition, sql)
         count = len(rows)
     finally:
-        note_query(context, edition.project, sql, count, reason)
+        note_query(context, edition.project, sql, count, f"{reason} (as {role})".strip() if role else reason)
     # JSON objects cannot hold one name twice.
     names = [f"{name}_{seen}" if (seen := columns[:index].count(name)) else name for index, name in enumerate(columns)]
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tidegate.cli import access
-from tidegate.cli.commands import First, Folder, Last, ProductName, opened, register
+from tidegate.cli.commands import First, Folder, Last, ProductName, Unmasked, opened, register
 from tidegate.cli.output import Exit, Output, progress
 from tidegate.errors import TidegateError, suggest
 
@@ -28,12 +28,14 @@ def verify(
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Also build each version again, from its recorded inputs and code.")
     ] = False,
+    unmasked: Unmasked = False,
     project: Folder = None,
 ) -> Output:
     """Reconcile sources, products and the real copies. It fails on a gap, and on what cannot be read.
 
     Example: tidegate verify daily_sales --rebuild
     """
+    from tidegate.policy import screens
     from tidegate.verify import verifying
     from tidegate.verify.wording import verification_lines
 
@@ -43,6 +45,7 @@ def verify(
         )
     with progress() as tell:
         context = replace(opened(project), progress=tell)
+        context = screens.unmasked(context, context.project.tables) if unmasked else context
         if copy:
             made = verifying.verify_copies(context, copy)
         else:

@@ -31,6 +31,7 @@ def validate(
     """
     from tidegate.alerts.coverage import route_problems
     from tidegate.learning.freezing import refused_changes
+    from tidegate.policy.reviewing import review
     from tidegate.project.sources import read_sources
     from tidegate.project.strictness import strict_problems
     from tidegate.publishing.trial import trial_build
@@ -41,6 +42,8 @@ def validate(
         tell("Trying the models")
         problems = [*context.project.warnings, *trial_build(context, read_sources(context.home))]
     problems += [*route_problems(context.project, context.home), *playbook_problems(context.home)]
+    of_access, unused = review(context)
+    problems += of_access
     if strict:
         problems += strict_problems(context.project, context.home.settings)
     if any(not problem.warning for problem in problems):
@@ -56,7 +59,8 @@ def validate(
         prose.count(rules, "rule"),
     ]
     value = {"feeds": list(found.feeds), "products": list(found.products), "problems": list(map(asdict, problems))}
-    lines = [*map(str, problems), f"The project is valid: {', '.join(counts)}."]
+    value["unused"] = list(map(asdict, unused))
+    lines = [*map(str, (*problems, *unused)), f"The project is valid: {', '.join(counts)}."]
     if against is None:
         return Output(value, lines)
     changes = _changes_since(context, against)

@@ -11,10 +11,9 @@ from tidegate.store.files import Store
 
 # What XML cannot hold, and the carriage return, which it would turn into a line feed.
 _NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
-_NO_TERMS = Terms()
 
 
-def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy, terms: Terms = _NO_TERMS) -> str:
+def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy, terms: Terms) -> str:
     """Return a relation of what the copy holds, with text spelled as its format needs."""
     rows = edition.rows(store, copy.product)
     columns = copy.columns or edition.project.tables[copy.product].as_read.column_names

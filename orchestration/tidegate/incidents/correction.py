@@ -13,6 +13,7 @@ from tidegate.ledger.incidents import Incident
 from tidegate.ledger.records import Label, Published, ReleaseKind
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.state import State
+from tidegate.policy.exposures import read_exposures
 from tidegate.project.incident_settings import Failure
 from tidegate.project.partitions import WHOLE, KeyRange
 from tidegate.project.project import Project
@@ -72,6 +73,8 @@ def judge(
         causes = (cause for cause in read_causes(tx, context) if cause.blocking and cause.table == incident.subject)
         faults += [((incident.subject, key), "is still blocked") for c in causes for key in c.partitions or (WHOLE,)]
     release = max((entry.release for entry in entries.values()), default=0)
+    if incident.failure is Failure.EXPOSURE:
+        faults += _still_exposed(tx, project, state, incident)
     if incident.failure is Failure.STALE:
         faults += _still_stale(tx, project, state, incident, opened_on)
     return Correction(tuple(faults), release)
@@ -104,6 +107,15 @@ def _in_quarantine(project: Project, state: State, incident: Incident) -> Iterat
         keys = keys_of(project, incident, feed)
         held = {batch.partition for batch in state.quarantined.get(feed, ()) if batch.partition in keys}
         yield from (((feed, partition), "is in quarantine") for partition in sorted(held))
+
+
+def _still_exposed(tx: Connection, project: Project, state: State, incident: Incident) -> list[tuple[Slot, str]]:
+    return [
+        ((exposure.table, partition), "holds personal data in a column that is not marked for it")
+        for exposure in read_exposures(tx, project, state)
+        for partition in exposure.partitions
+        if exposure.table in incident.tables and partition in keys_of(project, incident, exposure.table)
+    ]
 
 
 def _still_stale(

@@ -48,7 +48,8 @@ def _raise(context: Context, cause: Cause) -> list[str]:
         else:
             how = Detection.ALERT if built else Detection.CHECK
             declared = Declaration(Suspect(cause.table), Failure.EXPOSURE, cause.title, how, personal_data=bool(built))
-            incident = opening.create(tx, context, declared, keys[0], keys[-1], automatic=True)
+            # Nothing was stopped, so it needs a person as one that was declared does.
+            incident = opening.create(tx, context, declared, keys[0], keys[-1], automatic=False)
             line = f"Incident {incident.id} is open: {cause.title}. See: tidegate incident show {incident.id}"
         for part in (part for part in (cause, *cause.effects) if part.table in new):
             found = f"The scan of {part.table}: {'; '.join(detail.message for detail in part.details)}."

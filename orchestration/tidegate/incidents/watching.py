@@ -9,6 +9,7 @@ from tidegate.alerts.notices import queue_notice
 from tidegate.incidents import closing, opening, relapses, reviews
 from tidegate.incidents.case import read_case
 from tidegate.incidents.correction import keys_of
+from tidegate.incidents.exposures import raise_exposures
 from tidegate.incidents.opening import Declaration, Suspect
 from tidegate.incidents.tracking import bring_up_to_date
 from tidegate.ledger import batches, incidents, versions
@@ -25,7 +26,9 @@ def watch(context: Context) -> list[str]:
     """Return a line for each thing that is new."""
     lines = relapses.reopen_relapsed(context)
     if context.home.settings.mode != "observe":
-        lines += [line for cause in current_causes(context) if cause.blocking for line in _take_up(context, cause)]
+        causes = current_causes(context)
+        lines += raise_exposures(context, causes)
+        lines += [line for cause in causes if cause.blocking for line in _take_up(context, cause)]
     with context.ledger.read() as tx:
         numbers = [incident.id for incident in incidents.still_open(tx)]
     for number in numbers:

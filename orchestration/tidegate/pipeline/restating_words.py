@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -12,6 +13,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.differences import Difference, summed
 from tidegate.ledger.restatements import Restatement, RestatementState
 from tidegate.ledger.revisions import Revision
+from tidegate.policy.screens import Screen, screen_for
 from tidegate.project.tables import VersionPolicy
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.restating import named
@@ -25,7 +27,9 @@ OBSERVING = (
 
 def difference_lines(context: Context, differences: Sequence[Difference], *, in_full: bool = True) -> Iterator[str]:
     for product, group in groupby(differences, lambda each: each.product):
-        own = list(group)
+        # A column can have been classified since the figures were taken.
+        screen = screen_for(context, product)
+        own = [replace(each, totals=tuple(t for t in each.totals if not screen.hides(t.column))) for each in group]
         subject = prose.subject(product, prose.span(own[0].partition, own[-1].partition))
         if not (changed := [each for each in own if each.changes_rows]):
             yield f"  {subject}: the same rows."
@@ -43,7 +47,7 @@ def difference_lines(context: Context, differences: Sequence[Difference], *, in_
         if len(changed) > _MOST_PARTITIONS:
             yield f"    ... and {prose.count(len(changed) - _MOST_PARTITIONS, 'more partition')}"
         samples = [s for each in changed[:_MOST_SAMPLES] if each.samples for s in context.store.json(each.samples)]
-        yield from (f"    such as {_sample(sample)}" for sample in samples[:_MOST_SAMPLES])
+        yield from (f"    such as {_sample(screen, sample)}" for sample in samples[:_MOST_SAMPLES])
 
 
 def _counts(differences: Sequence[Difference], noun: str) -> str:
@@ -51,9 +55,15 @@ def _counts(differences: Sequence[Difference], noun: str) -> str:
     return f"{prose.count(changed, noun)} changed, {added:,} added, {removed:,} removed"
 
 
-def _sample(sample: dict[str, Any]) -> str:
-    key = ", ".join(f"{name} {prose.quoted(value)}" for name, value in sample["key"].items())
-    changes = [f"{c['column']} {prose.quoted(c['left'])} -> {prose.quoted(c['right'])}" for c in sample["changes"][:3]]
+def _sample(screen: Screen, sample: dict[str, Any]) -> str:
+    def shown(column: str, value: str | None) -> str:
+        return prose.quoted(screen.value(column, value))
+
+    key = ", ".join(f"{name} {shown(name, value)}" for name, value in sample["key"].items())
+    changes = [
+        f"{c['column']} {shown(c['column'], c['left'])} -> {shown(c['column'], c['right'])}"
+        for c in sample["changes"][:3]
+    ]
     return f"{key}: {', '.join(changes) or {'missing': 'removed', 'extra': 'added'}.get(sample['kind'], 'repeated')}"
 
 

@@ -1,12 +1,14 @@
 """A query under a role. It runs in a database of its own, which is given masked rows and has never seen the store."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import duckdb
 
 from tidegate import sql
-from tidegate.engine.database import cause, scratch
+from tidegate.engine.database import Scratch, cause, scratch
 from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
 from tidegate.policy.classifying import read_classes, versions_on
@@ -14,6 +16,7 @@ from tidegate.policy.screens import screen_for
 from tidegate.policy.views import View, above, view_for
 from tidegate.project.project import Product
 from tidegate.project.tables import Load, VersionPolicy
+from tidegate.project.types import as_native
 from tidegate.publishing.reading import Edition, query
 from tidegate.store.files import Store
 
@@ -26,24 +29,26 @@ class _Masked(Edition):
         return (self.written[product],) if product in self.written else ()
 
 
+def chosen_role(context: Context, named: str | None) -> str | None:
+    return (os.environ.get("TIDEGATE_ROLE") or context.home.settings.access.default_role) if named is None else named
+
+
+def rows_as(context: Context, space: Scratch, edition: Edition, role: str, product: str) -> str:
+    """Return one product's masked rows, for a caller that runs no SQL of the user's."""
+    if not (view := _views(context, edition, role).get(product)):
+        raise TidegateError(f"The role {role} may not read {product}. See: tidegate access show --role {role}")
+    rows = sql.read_parquet([_write(context, space, edition, view)])
+    return as_native(replace(view.table, columns=view.columns), rows)
+
+
 def query_as(
     context: Context, edition: Edition, role: str, statement: str
 ) -> tuple[list[str], list[tuple[object, ...]]]:
     views, limit = _views(context, edition, role), context.home.settings.memory_limit
     products = {name: _as_seen(edition.project.products[name], view) for name, view in views.items()}
     with scratch(limit) as masking, scratch(limit) as asking:
-        masking.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
-        written = {}
-        for name in _mentioned(products, statement):
-            try:
-                written[name] = masking.write_parquet(
-                    f"from {views[name].over(edition.rows(context.store, name))}"
-                ).name
-            except duckdb.Error as error:
-                reason = screen_for(context, name).error(cause(error)).rstrip(".")
-                raise TidegateError(
-                    f"The role {role} cannot be applied to {name}: {reason}. Correct its `rows`."
-                ) from None
+        named = _mentioned(products, statement)
+        written = {name: _write(context, masking, edition, views[name]).name for name in named}
         seen = _Masked(
             edition.release,
             replace(edition.project, products=products),
@@ -53,6 +58,20 @@ def query_as(
             written,
         )
         return query(asking, Store(masking.folder), seen, statement)
+
+
+def _write(context: Context, space: Scratch, edition: Edition, view: View) -> Path:
+    name = view.table.name
+    space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
+    try:
+        file = space.write_parquet(f"from {view.over(edition.rows(context.store, name))}")
+    except duckdb.Error as error:
+        reason = screen_for(context, name).error(cause(error)).rstrip(".")
+        raise TidegateError(
+            f"The role {view.role} cannot be applied to {name}: {reason}. Correct its `rows`."
+        ) from None
+    space.run("set TimeZone = 'UTC'")
+    return file
 
 
 def _views(context: Context, edition: Edition, role: str) -> dict[str, View]:

@@ -22,6 +22,8 @@ from tidegate.ledger import releases, versions
 from tidegate.ledger.context import Context, project_named
 from tidegate.ledger.records import Published, Version
 from tidegate.ledger.state import active_holds
+from tidegate.policy.terms import Terms
+from tidegate.project.access_settings import Mask
 from tidegate.project.copies import Copy, Kind
 from tidegate.project.dialect import Dialect
 from tidegate.publishing.reading import Edition
@@ -59,22 +61,29 @@ class _Reader:
     space: Scratch
     copy: Copy
     real: Side
+    terms: Terms
     _counts: dict[int, int] = field(default_factory=dict)
 
     def expected(self, shelf: dict[str, Version]) -> str:
         shelves = {self.copy.product: {key: Published(version, version, 0) for key, version in shelf.items()}}
-        return rows_for(self.space, self.context.store, Edition(0, self.context.project, shelves), self.copy)
+        return rows_for(
+            self.space, self.context.store, Edition(0, self.context.project, shelves), self.copy, self.terms
+        )
 
     def count(self, shelf: dict[str, Version]) -> int:
         for version in shelf.values():
             if version.id not in self._counts:
-                chosen = self.copy.where and f"select count(*) from {self.expected({version.partition: version})}"
+                chosen = (
+                    self.copy.where or self.terms.view
+                ) and f"select count(*) from {self.expected({version.partition: version})}"
                 whole = version.adjusted_count or version.row_count
                 self._counts[version.id] = self.space.value(chosen) if chosen else whole
         return sum(self._counts[version.id] for version in shelf.values())
 
     def compare(self, shelf: dict[str, Version]) -> Comparison:
         copy, table = self.copy, self.context.project.tables[self.copy.product].as_read
+        if view := self.terms.view:
+            table = replace(table, columns=view.columns)
         chosen, expected = copy.columns or table.column_names, self.expected(shelf)
         if copy.address.kind is Kind.EXCEL or (copy.address.kind is Kind.CSV and len(chosen) > 1):
             # There, a row without any value is an empty line.
@@ -84,7 +93,8 @@ class _Reader:
             # An owner may keep columns of their own beside ours.
             columns=None if copy.managed else chosen,
         )
-        key = table.key if set(table.key) <= set(chosen) else ()
+        redacted = {name for name, mask in view.masks.items() if mask is Mask.REDACT} if view else set()
+        key = table.key if set(table.key) <= set(chosen) - redacted else ()
         with self.space.tidied():
             return compare_sides(self.space, Rows(copy.product, expected), self.real, key, options)
 
@@ -100,7 +110,7 @@ def _verify(context: Context, published: Edition, copy: Copy) -> list[Finding]:
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
     finding = partial(Finding, Boundary.COPY, copy.name, copy.product)
     with scratch(context.home.settings.memory_limit) as space:
-        reader = _Reader(context, space, copy, open_copy(context, space, copy, shown))
+        reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
         wanted, everything = _shelf(due.edition, copy), _shelf(published, copy)
         comparison = reader.compare(wanted)
         holds = f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {published.release}"

@@ -13,6 +13,7 @@ from tidegate.intake.reconciling import against_source
 from tidegate.ledger import batches, schema
 from tidegate.ledger.context import Context, project_named
 from tidegate.ledger.records import Batch, BatchState, Outcome
+from tidegate.policy.screens import screen_for
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project
 from tidegate.readers.conform import conform
@@ -93,7 +94,7 @@ def _control_totals(context: Context, feed: str, partitions: Sequence[str]) -> l
     finding = partial(Finding, Boundary.SOURCE, feed, feed)
     found, agreed = [], 0
     for partition in partitions:
-        results = against_source(context, feed, partition)
+        results = screen_for(context, feed).results(against_source(context, feed, partition))
         agreed += bool(results) and all(result.outcome is Outcome.PASSED for result in results)
         for result in results:
             message = f"{prose.subject(feed, partition)}: {(result.message or result.rule).rstrip('.')}."

@@ -1,6 +1,7 @@
 """Runs a verification, and records it. The command, the Dagster job and the closing of an incident all come here."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,11 +14,12 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.schema.copies import verification_findings, verifications
 from tidegate.lineage.impact.people import with_added_copies
+from tidegate.policy.screens import Screen, screen_for
 from tidegate.project.copies import Copy
 from tidegate.project.partitions import Period
 from tidegate.publishing.reading import Edition, read_edition
 from tidegate.verify.copies import verify_copy, warehouse_copy
-from tidegate.verify.findings import Boundary, Finding, Verification, or_unverified
+from tidegate.verify.findings import Boundary, Finding, Verdict, Verification, or_unverified
 from tidegate.verify.publications import verify_publication
 from tidegate.verify.sources import verify_feed
 from tidegate.verify.tasks import verify_task
@@ -82,8 +84,14 @@ def _read_copies(context: Context, copies: Sequence[Copy]) -> tuple[Edition, lis
     return edition, found
 
 
+def _masked(screen: Screen, finding: Finding) -> Finding:
+    message = screen.error(finding.message) if finding.outcome is Verdict.UNVERIFIED else finding.message
+    return replace(finding, message=message, comparison=finding.comparison and screen.comparison(finding.comparison))
+
+
 def _record(context: Context, release: int, found: Sequence[Finding]) -> Verification:
-    findings = tuple(sorted(found, key=lambda finding: list(Boundary).index(finding.boundary)))
+    masked = (_masked(screen_for(context, finding.table), finding) for finding in found)
+    findings = tuple(sorted(masked, key=lambda finding: list(Boundary).index(finding.boundary)))
     words = context.store.put_json("evidence", [finding.message for finding in findings])
     with context.ledger.write() as tx:
         passed = not any(finding.fails for finding in findings)

@@ -51,9 +51,10 @@ def test_every_fault_on_a_feed_with_few_rules(busy_shop):
         "swap": ("reached", 52.5),
         "unit": ("reached", 15750),
         "type": ("reached", 150),
-        "personal-data": (trials["personal-data"]["outcome"],),
+        "personal-data": ("flagged",),
     }
     assert trials["personal-data"]["columns"] == ["note"]
+    assert trials["personal-data"]["flagged_by"] == [{"table": "receipts", "rule": "scan.note"}]
     assert "tolerance: 0.2\n" in trials["code"]["proposal"]["yaml"]
     assert all(t["proposal"]["checked"] for fault, t in trials.items() if t["moves"])
 

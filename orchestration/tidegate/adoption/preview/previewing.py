@@ -12,8 +12,11 @@ from tidegate.ledger.context import Context, project_named
 from tidegate.ledger.records import BatchState, Outcome, Result, Version
 from tidegate.ledger.state import State, read_state
 from tidegate.pipeline.wording import spans
+from tidegate.policy import scanning
+from tidegate.policy.clearances import CLEARANCE
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project
+from tidegate.project.rules import Group, Severity
 from tidegate.publishing import policies
 from tidegate.publishing.attempt import ABOUT_THE_CODE
 from tidegate.publishing.auditing import Auditor, RecordedAudits
@@ -106,6 +109,7 @@ def _plan(project: Project, state: State, names: Iterable[str], period: Period, 
 
 
 def _verdicts(context: Context, state: State, plan: Plan, scope: Scope) -> list[Verdict]:
+    scanning.catch_up(context, plan.candidates.values())
     with context.ledger.read() as tx:
         facts = read_facts(tx, context, state, plan, scope, publish=False)
         recorded = RecordedAudits(tx, plan.candidates.values())
@@ -118,7 +122,9 @@ def _unwaived(context: Context, verdict: Verdict) -> list[Result]:
     results = (result for audit in verdict.audits for result in audit.worded(context.store))
     broken = [result for result in results if (result.blocks or result.warns) and result.rule not in waived]
     # A skipped rule is only the echo of another's failure, if there is one.
-    return [result for result in broken if result.outcome is not Outcome.SKIPPED] or broken
+    broken = [result for result in broken if result.outcome is not Outcome.SKIPPED] or broken
+    above = (each for each in verdict.objections if each.name == CLEARANCE)
+    return broken + [Result(CLEARANCE, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=o.message) for o in above]
 
 
 def _failures(table: str, judged: Iterable[tuple[str, list[Result]]]) -> Iterator[Failure]:
@@ -136,7 +142,7 @@ def _failures(table: str, judged: Iterable[tuple[str, list[Result]]]) -> Iterato
             outcome=results[0].outcome.value,
             partitions=tuple(sorted({partition for partition, _ in broken if partition})),
             failed_rows=sum(result.failed_rows for result in results),
-            message=next(errors, ""),
+            message=results[0].message if rule == CLEARANCE else next(errors, ""),
         )
 
 

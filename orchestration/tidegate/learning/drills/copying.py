@@ -42,6 +42,7 @@ def settings_of_copy(home: Home) -> dict[str, object]:
         "settle_seconds": 0,
         "teams": {name: {"notify": ["console"]} for name in real.teams},
         "drills": {"is_copy": True},
+        "access": {"scan": real.access.scan},
         # Empty, so that a shell which names the environment can use the copy as it is.
         "environments": {home.environment: {}} if home.environment else {},
     }
