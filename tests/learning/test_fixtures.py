@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+import runpy
 from random import Random
 
 import pytest
@@ -72,8 +71,8 @@ def test_before_the_fix_a_broken_rule_becomes_a_test_without_personal_values(sho
     feeds = json.loads(shop.read(FIXTURE))["feeds"]
     assert "7.00" in [row["amount"] for row in feeds["receipts"]]
     assert {row["branch"] for rows in feeds.values() for row in rows} == {feeds["branches"][0]["branch"]} != {"01"}
-    test = [sys.executable, "-m", "pytest", "-q", "--rootdir", ".", "-p", "no:cacheprovider"]
-    assert "adds-up fails" in subprocess.run(test, cwd=shop.root / "regressions", capture_output=True, text=True).stdout
+    with pytest.raises(AssertionError, match="adds-up fails"):
+        runpy.run_path(str(shop.root / "regressions/test_incident_1.py"))["test_incident_1"]()
     shop.edit(PAID, " and amount <> 7", "")
     assert retest(shop) == 0
     assert "is there already" in do(shop, "fixture", 1, status=2).err
