@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from sqlalchemy import Connection
+
 from tidegate.alerts.records import Alert
 from tidegate.incidents import figures, proposing
 from tidegate.incidents.case import Case, read_case
@@ -12,10 +14,11 @@ from tidegate.incidents.findings import still_proposed
 from tidegate.incidents.times import Signal, signals
 from tidegate.learning.postmortem import notes
 from tidegate.learning.postmortem.document import Question
-from tidegate.ledger import findings, restatements
+from tidegate.ledger import findings, journal, restatements, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.findings import Finding
 from tidegate.ledger.incidents import Incident
+from tidegate.ledger.records import Event
 from tidegate.ledger.restatements import Restatement
 from tidegate.policy.classifying import classes_of
 from tidegate.service.budgets import Budget, budget_of
@@ -31,6 +34,8 @@ class Dossier:
     # But for those of classified columns.
     offsets: list[Offset]
     restatements: list[Restatement]
+    # What was done to its tables by commands that know nothing of incidents.
+    stops: list[Event]
     budgets: list[Budget]
     findings: list[Finding]
     proposed: list[proposing.Proposal]
@@ -71,8 +76,16 @@ def read_dossier(context: Context, number: int) -> Dossier:
             proposing.related_alerts(tx, case, seen),
             offsets,
             restatements.of_incident(tx, number),
+            _stops(tx, case),
             budgets,
             findings.of_incident(tx, number),
             still_proposed(tx, context, case),
             notes.read_notes(tx, number, notes.ANSWER),
         )
+
+
+def _stops(tx: Connection, case: Case) -> list[Event]:
+    incident, events = case.incident, schema.events.c
+    during = events.at.between(incident.published_at or incident.detected_at, incident.closed_at or case.state.now)
+    subjects = [*incident.tables, *(reader.name for reader in case.reach.readers)]
+    return journal.events(tx, during, events.subject.in_(subjects), events.kind.in_(("held", "resumed", "found bad")))

@@ -127,7 +127,8 @@ def timeline(known: Dossier) -> Iterator[Block]:
     ]
     events += [(s.at, "ledger", f"{prose.subject(s.table, s.partition)} did not meet {s.rule}") for s in known.signals]
     events += [(e.at, "ledger", f"Alert {alert.id}: {e.step}") for alert in known.alerts for e in alert.history]
-    elsewhere = (Topic.EXPECTED, Topic.STEP)
+    events += [(e.at, "decision", f"{e.subject} was {e.kind}: {e.reason}") for e in known.stops]
+    elsewhere = (Topic.EXPECTED, Topic.STEP, Topic.NOTICE, Topic.RETRIED, Topic.AGREED)
     events += [(e.at, e.kind, worded(e)) for e in known.case.timeline if e.topic not in elsewhere]
     rows = [(known.when(at), kind, text) for at, kind, text in sorted(events, key=lambda event: event[0])]
     yield Grid((f"Time ({known.context.project.calendar.timezone})", "Kind", "What"), rows)

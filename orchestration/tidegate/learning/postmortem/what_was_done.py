@@ -30,6 +30,7 @@ def response(known: Dossier) -> Iterator[Block]:
     facts = {role.capitalize(): holders.get(role, "not assigned") for role in Role}
     contained = known.incident.contained_at
     how = " ".join(entry.text for entry in case.entries(Topic.CONTAINMENT))
+    how = how or " ".join(f"{each.subject} was {each.kind}." for each in known.stops if each.kind != "resumed")
     yield Facts(facts | {"Contained": f"{known.when(contained)}. {how}".strip() if contained else "not yet"})
     said = [
         (known.when(entry.at), entry.about, entry.text)
