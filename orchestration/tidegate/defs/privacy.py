@@ -1,9 +1,37 @@
-"""Jobs for retention and erasure."""
+"""Retention as a job and a schedule. Erasure has no form, because Dagster would keep what is typed into it."""
 
 import dagster as dg
+from pydantic import Field
 
+from tidegate.defs.forms import action_job
+from tidegate.ledger.context import Context
+from tidegate.pipeline.actions import Done
 from tidegate.project.settings import Home
+
+RETENTION = "retention"
+
+
+class RetentionForm(dg.Config):
+    preview: bool = Field(False, description="Only say what would be removed.")
+    actor: str | None = Field(None, description="Who is doing this. Dagster has no login, so it cannot tell.")
+
+
+def _retain(context: Context, form: RetentionForm) -> Done:
+    from tidegate.pipeline import governing
+
+    return governing.retain(context, plan=form.preview)
 
 
 def definitions(home: Home) -> dg.Definitions:
-    return dg.Definitions()
+    at = home.settings.run_at
+    description = "Remove what is past its retention, abandoned candidates and orphaned files, and finish erasures."
+    schedule = dg.ScheduleDefinition(
+        "daily_retention",
+        description="Applies retention, twelve hours after the daily run starts.",
+        job_name=RETENTION,
+        cron_schedule=f"{at.minute} {(at.hour + 12) % 24} * * *",
+        execution_timezone=home.settings.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    job = action_job(RETENTION, description, RetentionForm, _retain, from_files=True)
+    return dg.Definitions(jobs=[job], schedules=[schedule])

@@ -49,7 +49,7 @@ def check(context: Context, anchors: Sequence[Link] = ()) -> Checked:
 def breaks(
     entries: Iterable[Entry], amendments: Sequence[Entry], head: Link, anchors: Sequence[Link] = ()
 ) -> Iterator[Break]:
-    vouched = {int(key): digest for each in amendments if each.action == REWORDED for key, digest in each.facts.items()}
+    vouched = audit_log.vouched_for(amendments)
     last = max((Link(**each.facts) for each in amendments if each.action == TRIMMED), default=Link())
     for anchor in anchors:
         if anchor.id <= last.id and anchor != last:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from tidegate import clock, digests, prose
 from tidegate.errors import Refusal
+from tidegate.intake.erased.marks import read_marks, without_erased
 from tidegate.intake.examining import Judgement, examine
 from tidegate.intake.landing import LandedFile, signature
 from tidegate.intake.standing import Standing, read_standing, supersede
@@ -33,6 +34,7 @@ def take_in_file(context: Context, judge: Judge, file: LandedFile) -> Batch | No
         with context.ledger.read() as tx:
             latest = batches.latest_by_name(tx, file.feed, file.name).get(file.name)
             standing = read_standing(tx, context, file.feed, file.partition, file.name)
+            erased = read_marks(tx)
         # Only a private copy is sure to stay as it was judged.
         copy = judge.scratch.new_file(".landed")
         copyfile(file.path, copy)
@@ -41,7 +43,9 @@ def take_in_file(context: Context, judge: Judge, file: LandedFile) -> Batch | No
         sha256 = digests.of_file(copy)
         if latest and latest.sha256 == sha256:
             return None
-        original = context.store.put("originals", copy)
+        with judge.scratch.tidied():
+            kept = without_erased(context, judge.scratch, file.feed, copy, erased) if erased else copy
+            original = context.store.put("originals", kept)
         copy.unlink()
         batch = Batch(0, file.feed, file.partition, file.name, sha256, original, BatchState.QUARANTINED, clock.now())
         judgement = examine(context, judge, batch, standing)

@@ -52,7 +52,7 @@ def against_source(context: Context, feed: str, partition: str) -> list[Result]:
     controls = [(rule, rule.test) for rule in table.rules if isinstance(rule.test, Reconcile)]
     with context.ledger.read() as tx:
         held = [batch for batch in batches.accepted(tx, feed) if batch.partition == partition]
-    if not controls or not held:
+    if not controls or not held or any(batch.expired for batch in held):
         return []
     results = []
     with scratch(context.home.settings.memory_limit) as space:

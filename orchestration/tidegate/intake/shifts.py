@@ -65,7 +65,7 @@ def _judge_drift_again(context: Context, warned: list[Batch]) -> None:
 
     with scratch(context.home.settings.memory_limit) as space:
         judge = Judge(space, context.store)
-        for batch in warned:
+        for batch in (batch for batch in warned if not batch.expired):
             with context.ledger.read() as tx:
                 table, around = read_standing(tx, context, batch.feed, batch.partition, batch.name).versions[0]
                 before = audits.get(tx, batch.audit_id)

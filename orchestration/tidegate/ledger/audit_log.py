@@ -136,14 +136,22 @@ def usage(tx: Connection, since: datetime | None = None) -> dict[str, Usage]:
     }
 
 
+def vouched_for(amendments: Iterable[Entry]) -> dict[int, str]:
+    """Return the latest digest of each entry that was reworded."""
+    return {int(key): digest for each in amendments if each.action == REWORDED for key, digest in each.facts.items()}
+
+
 def reword(tx: Connection, context: Context, reworded: Iterable[Entry]) -> None:
     """Give entries their new wording and a new salt, without which the old wording cannot be confirmed by guessing."""
-    vouched = {}
+    vouched, earlier = {}, vouched_for(entries(tx, audit_log.c.action == REWORDED))
     for entry in reworded:
+        (before,) = entries(tx, audit_log.c.id == entry.id)
         salted = replace(entry, salt=secrets.token_hex(16))
         wording = {name: getattr(salted, name) for name in ("actor", "subject", "reason", "statement", "salt")}
         tx.execute(update(audit_log).where(audit_log.c.id == entry.id).values(wording))
-        vouched[str(entry.id)] = salted.digest_now()
+        # An entry that was tampered with has to stay exposed.
+        if before.digest_now() == earlier.get(entry.id, entry.digest):
+            vouched[str(entry.id)] = salted.digest_now()
     if vouched:
         append(tx, context, REWORDED, "the audit log", rows=len(vouched), facts=vouched)
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from tidegate.project.rules import Group, Severity
+from tidegate.store.files import EXPIRED
 
 
 class Outcome(StrEnum):
@@ -98,6 +99,11 @@ class Batch:
     newest_at: datetime | None = None
     accepted_at: datetime | None = None
 
+    @property
+    def expired(self) -> bool:
+        """Retention has removed its files. It still counts as having arrived."""
+        return self.original == EXPIRED
+
 
 @dataclass(frozen=True)
 class Version:
@@ -123,6 +129,10 @@ class Version:
     follows: int | None = None
     adjusted: str | None = None
     adjusted_count: int | None = None
+
+    @property
+    def expired(self) -> bool:
+        return self.rows == EXPIRED
 
 
 @dataclass(frozen=True)

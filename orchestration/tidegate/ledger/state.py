@@ -29,6 +29,8 @@ class State:
     # By product, the last partition of its closed period.
     locks: dict[str, str] = field(default_factory=dict)
     reserved: dict[Slot, Reservation] = field(default_factory=dict)
+    # The feeds that have an accepted batch whose rows retention has removed.
+    expired: set[str] = field(default_factory=set)
 
     def last_read(self, slot: Slot) -> Version | None:
         """Return the version that readers have, or had until it was withdrawn."""
@@ -48,6 +50,8 @@ def read_state(tx: Connection) -> State:
     for batch in batches.standing(tx):
         group = state.accepted if batch.state is BatchState.ACCEPTED else state.quarantined
         group.setdefault(batch.feed, []).append(batch)
+        if batch.expired:
+            state.expired.add(batch.feed)
     for waiver in records(Waiver, tx, select(schema.waivers, schema.waiver_scopes).join(schema.waiver_scopes)):
         state.waivers[waiver.product, waiver.partition, waiver.rule, waiver.inputs] = waiver
     return state

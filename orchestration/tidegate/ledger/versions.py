@@ -1,13 +1,16 @@
 """Versions, and the inputs behind them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, select, update
 
+from tidegate import digests
 from tidegate.ledger import schema
 from tidegate.ledger.records import Version
 from tidegate.ledger.rows import add, add_all, in_chunks, records
+from tidegate.ledger.schema.governance import erased_digests
+from tidegate.project.tables import Table
 
 _versions, _members = schema.versions, schema.input_members
 
@@ -29,12 +32,27 @@ def by_id(tx: Connection, ids: Iterable[int]) -> dict[int, Version]:
 
 
 def built_from(tx: Connection, product: str, inputs: Iterable[str]) -> list[Version]:
-    """Return a product's versions with any of these input fingerprints."""
+    """Return a product's versions with any of these input fingerprints, unless they have expired."""
     return [
         version
         for chunk in in_chunks(sorted(set(inputs)))
         for version in find(tx, _versions.c.product == product, _versions.c.inputs.in_(chunk))
+        if not version.expired
     ]
+
+
+def fingerprint(table: Table, count: int, sums: Sequence[object]) -> str:
+    return digests.of([(column.name, column.type) for column in table.columns], count, sums)
+
+
+def before_erasure(tx: Connection, product: str) -> dict[str, str]:
+    """Return the fingerprints that versions have kept, by those of their rows as erasure left them."""
+    own = select(erased_digests).where(erased_digests.c.product == product)
+    return {row.now: row.digest for row in tx.execute(own)}
+
+
+def recount(tx: Connection, rows: str, count: int) -> None:
+    tx.execute(update(_versions).where(_versions.c.rows == rows).values(row_count=count))
 
 
 def save(tx: Connection, version: Version, members: Members, run: str) -> Version:

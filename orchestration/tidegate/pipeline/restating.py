@@ -17,6 +17,7 @@ from tidegate.publishing.measuring import Measures
 from tidegate.publishing.pinning import as_pinned
 from tidegate.publishing.planning import Scope
 from tidegate.publishing.survey import survey
+from tidegate.store import leases
 
 
 @dataclass(frozen=True)
@@ -90,11 +91,12 @@ def restate(
 def publish(context: Context, product: str | None = None, incident: int | None = None, reason: str = "") -> Report:
     """Take what is waiting through the gate, into one release. If the data says no, it stays waiting."""
     context = with_todays_files(context)
-    with context.ledger.read() as tx:
-        chosen = restating.choose(tx, product, incident)
-        plan, scope = restating.as_plan(tx, context, chosen)
-        restating.check_still_wanted(tx, plan, scope)
-        reason = reason.strip() or restating.reason_of(tx, chosen)
-    measures = Measures.of(difference for each in chosen for difference in each.differences)
-    request = Request(scope, reason=reason)
-    return runs.finish(context, Report(request, runs.ask_for_release(context, plan, request, measures=measures)))
+    with leases.building(context.store.root):
+        with context.ledger.read() as tx:
+            chosen = restating.choose(tx, product, incident)
+            plan, scope = restating.as_plan(tx, context, chosen)
+            restating.check_still_wanted(tx, plan, scope)
+            reason = reason.strip() or restating.reason_of(tx, chosen)
+        measures = Measures.of(difference for each in chosen for difference in each.differences)
+        request = Request(scope, reason=reason)
+        return runs.finish(context, Report(request, runs.ask_for_release(context, plan, request, measures=measures)))

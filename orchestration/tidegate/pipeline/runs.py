@@ -6,6 +6,7 @@ from tidegate import clock, digests
 from tidegate.delivery import decisions
 from tidegate.delivery.decisions import Resend
 from tidegate.delivery.delivering import Delivery, drain
+from tidegate.governance.requests import is_unfinished
 from tidegate.intake.extracts import partitions_due
 from tidegate.intake.landing import find_new
 from tidegate.intake.taking_in import due_again, take_in
@@ -23,6 +24,7 @@ from tidegate.publishing.planning import Plan, make_plan
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.survey import survey
 from tidegate.service.watching import watch
+from tidegate.store import leases
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,17 @@ def find_work(context: Context, request: Request, *, thorough: bool = True) -> W
 
 
 def carry_out(context: Context, request: Request) -> Report:
+    erased = []
+    if is_unfinished(context):
+        from tidegate.pipeline.governing import finish_erasures
+
+        erased = finish_erasures(context)
+    with leases.building(context.store.root):
+        report = _carry_out(context, request)
+    return replace(report, notes=[*erased, *report.notes])
+
+
+def _carry_out(context: Context, request: Request) -> Report:
     project, scope = context.project, request.scope
     if scope.incident is not None:
         request = replace(request, publish=False)

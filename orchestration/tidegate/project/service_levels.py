@@ -41,6 +41,8 @@ class ServiceLevels:
     window: int = 90
     # While its error budget is spent, a change to it has to cite an incident or an action.
     freezes: bool = False
+    # How long its data is kept.
+    retention: timedelta | None = None
     # The calendar. Monday is 0.
     weekdays: tuple[int, ...] = tuple(range(7))
     holidays: tuple[date, ...] = ()

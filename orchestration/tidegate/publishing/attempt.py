@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from tidegate import digests, prose, sql
+from tidegate import prose, sql
 from tidegate.engine.database import Scratch, cause, scratch
 from tidegate.engine.dbt_build import NodeRun, bind, relation_name, restore_history, run_nodes
 from tidegate.engine.relations import in_partition, rows_digest, stored_rows
+from tidegate.ledger import versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Outcome, Result
 from tidegate.project.dbt.command import database_file
@@ -170,11 +171,14 @@ class Attempt:
         if product.name not in self.readings:
             return dict.fromkeys(self.targets[product.name], Built(tuple(from_dbt)))
         built = {}
+        with self.context.ledger.read() as tx:
+            kept = versions.before_erasure(tx, product.name)
         for position, partition in enumerate(self.targets[product.name], 1):
             subject = prose.subject(product.name, partition)
             self.context.progress(f"Auditing {subject} ({position} of {len(self.targets[product.name])})")
             with self.space.tidied():
-                built[partition] = self._take_partition(product, partition, from_dbt)
+                taken = self._take_partition(product, partition, from_dbt)
+            built[partition] = replace(taken, digest=kept.get(taken.digest, taken.digest))
         return built
 
     def _take_partition(self, product: Product, partition: str, from_dbt: list[Result]) -> Built:
@@ -187,7 +191,7 @@ class Attempt:
         own_rules = [rule for rule in table.rules if not rule.looks_around]
         results = Judge(self.space, self.context.store).results(subject, own_rules)
         count, *sums = self.space.row(rows_digest(table, reading.relation))
-        digest = digests.of([(column.name, column.type) for column in table.columns], count, sums)
+        digest = versions.fingerprint(table, count, sums)
         # In a fixed order, so that the same rows give the same file and are stored once.
         order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
         file = self.space.write_parquet(

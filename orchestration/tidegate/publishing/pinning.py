@@ -68,6 +68,9 @@ def _with_inputs_of(
         if batch.found_bad and place in read:
             subject = prose.subject(batch.feed, batch.partition)
             raise Refusal(f"Release {number} read batch {batch.id} ({subject}), which was found bad. Name another.")
+        if batch.expired and place in read:
+            subject = prose.subject(batch.feed, batch.partition)
+            raise Refusal(f"Release {number} read batch {batch.id} ({subject}), which has expired. Name another.")
         accepted.setdefault(batch.feed, []).append(batch)
     upstream = {name: shelves[name] for name in product.upstream if name in shelves}
     return replace(state, accepted=state.accepted | accepted, published=state.published | upstream)

@@ -24,6 +24,7 @@ from tidegate.publishing.readiness import (
     own_keys,
     waiver_for,
 )
+from tidegate.publishing.sealing import SEALED, is_sealed
 from tidegate.publishing.timeliness import is_excused
 
 
@@ -70,7 +71,7 @@ class Plan:
 
 def is_outdated(prospect: Prospect, product: Product, partition: str) -> bool:
     entry = prospect.state.published.get(product.name, {}).get(partition)
-    if entry is None:
+    if entry is None or is_sealed(prospect, product, partition):
         return False
     return entry.basis.code != product.code or entry.basis.inputs != prospect.inputs(product, partition).digest
 
@@ -110,6 +111,11 @@ def make_plan(tx: Connection, project: Project, state: State, scope: Scope, *, r
         earlier = {key: each for key, each in earlier.items() if adjusts_what_was_read(project, state, each)}
         for partition in due:
             slot = product.name, partition
+            if is_sealed(prospect, product, partition):
+                if slot in forced:
+                    why = "it is sealed: retention has removed its inputs. Start the range after it"
+                    plan.waiting[slot] = [Objection(SEALED, why)]
+                continue
             objections = [o for o in readiness.objections(product, partition) if not waiver_for(state, slot, o)]
             objections = objections or list(missing_upstream(prospect, product, partition, plan.builds))
             if _needs_nothing(prospect, plan, product, partition, objections):

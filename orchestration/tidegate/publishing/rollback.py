@@ -117,6 +117,8 @@ def _unfit(tx: Connection, project: Project, state: State, rollback: Rollback) -
     for slot, then in rollback.moves.items():
         if project.tables[slot[0]].policy is VersionPolicy.COMPENSATE:
             return f"the versionPolicy of {slot[0]} is compensate, so its published rows stay"
+        if then and then.expired:
+            return f"retention has removed those rows of {prose.subject(*slot)}"
         if then and slot in state.withdrawn and state.withdrawn[slot].version.digest == then.digest:
             return f"{prose.subject(*slot)} had the very rows that were withdrawn"
         if then and (labelled := labeller.label(then)).label is Label.SUSPECT:

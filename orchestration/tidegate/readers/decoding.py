@@ -37,6 +37,14 @@ def as_utf8(scratch: Scratch, path: Path, name: str, encoding: str | None) -> Pa
     return copy
 
 
+def encoding_of(path: Path, stated: str | None) -> str | None:
+    """Return the encoding in which the file is read, or None for UTF-8 and for a file that fits no other."""
+    if stated:
+        return None if codecs.lookup(stated).name.startswith("utf-8") else stated
+    fault = _first_fault(path)
+    return _detect(fault[0]) if fault else None
+
+
 def _first_fault(path: Path) -> tuple[bytes, int] | None:
     """Find the first byte that UTF-8 text cannot hold. Return a sample to judge the encoding by, and its line."""
     decoder = codecs.getincrementaldecoder("utf-8")()

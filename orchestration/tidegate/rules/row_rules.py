@@ -9,6 +9,7 @@ from tidegate.engine.database import Scratch
 from tidegate.engine.relations import in_partition
 from tidegate.ledger.records import Outcome
 from tidegate.project import rules
+from tidegate.project.governance_settings import TOKEN_PATTERN
 from tidegate.project.rules import Rule
 from tidegate.project.tables import Column
 from tidegate.rules.findings import Finding, Subject, against_threshold, first_example, judge_count
@@ -26,7 +27,15 @@ def mistyped(column: str) -> str:
 
 
 def breaks(rule: Rule, subject: Subject) -> str:
-    """Return the condition that a failing row meets."""
+    """Return the condition that a failing row meets. The token of an erased person need not look like their value."""
+    assert rule.column
+    if isinstance(rule.test, rules.Allowed | rules.Bound) and subject.table.column(rule.column).type == "VARCHAR":
+        is_token = f"regexp_matches({sql.name(rule.column)}, {sql.text(TOKEN_PATTERN)})"
+        return f"(case when {_breaks(rule, subject)} then not {is_token} else false end)"
+    return _breaks(rule, subject)
+
+
+def _breaks(rule: Rule, subject: Subject) -> str:
     assert rule.column
     column = subject.table.column(rule.column)
     value = sql.name(column.name)

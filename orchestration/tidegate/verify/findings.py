@@ -30,8 +30,9 @@ class Verdict(StrEnum):
     GAP = "gap"
     # It could not be read, or run.
     UNVERIFIED = "unverified"
-    # Unverified because nothing says what to expect. Only this kind of unknown does not fail.
+    # Unverified because nothing says what to expect, or because retention has removed it. These two do not fail.
     UNDECLARED = "undeclared"
+    SEALED = "sealed"
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from tidegate.publishing.attempt import attempt
 from tidegate.publishing.inputs import Prospect
 from tidegate.rules.surroundings import files_of
 from tidegate.verify.findings import Boundary, Finding, Verdict, differences, or_unverified
-from tidegate.verify.recorded import Recorded, read_recorded
+from tidegate.verify.recorded import Recorded, read_recorded, sealed_finding, with_inputs_left
 
 
 @dataclass
@@ -37,6 +37,12 @@ class Rebuilder:
     _parsed: dict[str, ParsedDbt] = field(default_factory=dict)
 
     def verify(self, product: str, shelf: Mapping[str, Published]) -> list[Finding]:
+        with self.context.ledger.read() as tx:
+            left = with_inputs_left(tx, shelf)
+        sealed = sealed_finding(Boundary.REBUILD, product, len(shelf) - len(left))
+        return [*(self._verify(product, left) if left else ()), *sealed]
+
+    def _verify(self, product: str, shelf: Mapping[str, Published]) -> list[Finding]:
         # A later build that gave the same rows is on record as giving them too.
         built = list({each.id: each for entry in shelf.values() for each in (entry.version, entry.basis)}.values())
         with self.context.ledger.read() as tx:

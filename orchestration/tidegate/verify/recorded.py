@@ -1,12 +1,14 @@
 """The inputs that the ledger recorded for versions."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
+from tidegate import prose
 from tidegate.ledger import batches, versions
-from tidegate.ledger.records import Batch, Version
+from tidegate.ledger.records import Batch, Published, Version
+from tidegate.verify.findings import Boundary, Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,10 @@ class Recorded:
 
     batches: tuple[Batch, ...]
     upstream: tuple[Version, ...]
+
+    @property
+    def expired(self) -> bool:
+        return any(batch.expired for batch in self.batches) or any(version.expired for version in self.upstream)
 
     def of(self, source: str) -> list[Batch | Version]:
         return [*(b for b in self.batches if b.feed == source), *(v for v in self.upstream if v.product == source)]
@@ -28,4 +34,19 @@ def read_recorded(tx: Connection, built: Iterable[Version]) -> dict[str, Recorde
     return {
         digest: Recorded(tuple(landed[b] for b in each.batches), tuple(upstream[v] for v in each.versions))
         for digest, each in members.items()
+    }
+
+
+def sealed_finding(boundary: Boundary, product: str, count: int) -> list[Finding]:
+    message = f"Retention has removed the inputs of {prose.count(count, 'partition')}."
+    return [Finding(boundary, product, product, Verdict.SEALED, message)] if count else []
+
+
+def with_inputs_left(tx: Connection, shelf: Mapping[str, Published]) -> dict[str, Published]:
+    """Leave out the sealed partitions. Where only a later build still has its inputs, that build stands for both."""
+    recorded = read_recorded(tx, (each for entry in shelf.values() for each in (entry.version, entry.basis)))
+    return {
+        key: replace(entry, version=entry.basis) if recorded[entry.version.inputs].expired else entry
+        for key, entry in shelf.items()
+        if not recorded[entry.basis.inputs].expired
     }

@@ -18,7 +18,7 @@ from tidegate.project.project import Product
 from tidegate.project.tables import Load, Table
 from tidegate.rules.surroundings import files_of
 from tidegate.verify.findings import Boundary, Explained, Finding, Verdict, differences
-from tidegate.verify.recorded import Recorded, read_recorded
+from tidegate.verify.recorded import Recorded, read_recorded, sealed_finding, with_inputs_left
 
 
 def verify_transformation(
@@ -29,8 +29,9 @@ def verify_transformation(
         message = "Its contract has no `reconcile` to say how its rows follow from its inputs."
         return [Finding(Boundary.TRANSFORMED, name, name, Verdict.UNDECLARED, message)]
     with context.ledger.read() as tx:
-        recorded = read_recorded(tx, [entry.basis for entry in shelf.values()])
-    return _reconcile(context, product.table, declared, shelf, recorded, keys)
+        recorded, left = read_recorded(tx, [entry.basis for entry in shelf.values()]), with_inputs_left(tx, shelf)
+    sealed = sealed_finding(Boundary.TRANSFORMED, name, len(shelf) - len(left))
+    return [*(_reconcile(context, product.table, declared, left, recorded, keys) if left else ()), *sealed]
 
 
 def _reconcile(

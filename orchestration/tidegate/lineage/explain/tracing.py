@@ -8,6 +8,7 @@ import duckdb
 from tidegate import sql
 from tidegate.engine.database import Scratch
 from tidegate.engine.relations import no_rows
+from tidegate.errors import TidegateError
 from tidegate.ledger import batches, versions
 from tidegate.ledger.context import Context, project_named
 from tidegate.ledger.records import Batch, Version
@@ -26,6 +27,8 @@ def numbered_rows(
     context: Context, table: Table, holders: Sequence[Batch] | Sequence[Version], *, replaced_too: bool = False
 ) -> str:
     """Return a bracketed query over the rows as a build saw them, each with where it is stored."""
+    if any(holder.expired for holder in holders):
+        raise TidegateError(f"Retention has removed rows of {table.name} that lie behind this, so it cannot be traced.")
     stored = [holder for holder in holders if holder.rows]
     columns, empty = sql.names(table.column_names), f"select *, 0 as {HOLDER}, 0 as {PLACE} from ({no_rows(table)})"
     if not stored:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import time, timedelta
+from math import ceil
 
 from tidegate.errors import nearest, suggest
 from tidegate.project.documents import Node, Problems
@@ -20,8 +21,15 @@ _SECONDS = {
     **dict.fromkeys(("w", "week", "weeks"), 7 * 86400),
     **dict.fromkeys(("y", "yr", "year", "years"), 365 * 86400),
 }
+_DAYS = {"d": 1, "day": 1, "w": 7, "week": 7, "mo": 31, "month": 31, "y": 365.25, "yr": 365.25, "year": 365.25}
 # The standard's `latency` is the age of the data. Its short forms are read too.
-_SYNONYMS = {"latency": "freshness", "ly": "freshness", "av": "availability", "ta": "timeOfAvailability"}
+_SYNONYMS = {
+    "latency": "freshness",
+    "ly": "freshness",
+    "av": "availability",
+    "ta": "timeOfAvailability",
+    "re": "retention",
+}
 _MEASURED = (
     "freshness",
     "timeOfAvailability",
@@ -31,6 +39,7 @@ _MEASURED = (
     "latencyP99",
     "availability",
     "quality",
+    "retention",
 )
 
 
@@ -63,13 +72,15 @@ def _with_entry(levels: ServiceLevels, entry: Node, element: Node, table: Table,
         unmeasured = (
             f"Did you mean {meant}?" if (meant := nearest(written, _MEASURED, 0.8)) else "It is only documentation."
         )
-    elif name != "freshness" and table.grain is None:
+    elif name not in ("freshness", "retention") and table.grain is None:
         unmeasured = f"It is counted in partitions, and {table.name} has none. Use `freshness`."
     if name is None or unmeasured:
         problems.append(entry.problem(f"The service level {written} is not measured.", unmeasured or "", warning=True))
         return levels
     if name == "freshness":
         return _with_element(replace(levels, freshness=_duration(entry)), element, table)
+    if name == "retention":
+        return _with_retention(levels, entry, problems)
     if name == "timeOfAvailability":
         return replace(levels, deadlines=(*levels.deadlines, _time_of_day(entry, table)))
     if name == "deadline":
@@ -79,6 +90,19 @@ def _with_entry(levels: ServiceLevels, entry: Node, element: Node, table: Table,
     return (
         replace(levels, quality=_percent(entry)) if name == "quality" else replace(levels, availability=_percent(entry))
     )
+
+
+def _with_retention(levels: ServiceLevels, entry: Node, problems: Problems) -> ServiceLevels:
+    """Nothing is removed on a guess, or a day early: `m` may mean months, and a year may have a leap day."""
+    found = re.fullmatch(r"([1-9]\d{0,4}) *([a-z]+?)s?", f"{entry['value'].text} {entry['unit'].text}".lower().strip())
+    if not found or found[2] not in _DAYS:
+        remedy = "Give a whole `value`, and a `unit` of d, w, months or y."
+        problems.append(
+            entry.problem("This retention is no sure length of time, so nothing expires.", remedy, warning=True)
+        )
+        return levels
+    days = ceil(int(found[1]) * _DAYS[found[2]])
+    return replace(levels, retention=max(timedelta(days=days), levels.retention or timedelta()))
 
 
 def _with_element(levels: ServiceLevels, element: Node, table: Table) -> ServiceLevels:

@@ -107,6 +107,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_drills"),
     )
     op.create_table(
+        "erased_digests",
+        sa.Column("product", sa.Text(), nullable=False),
+        sa.Column("now", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("product", "now", name="pk_erased_digests"),
+    )
+    op.create_table(
         "holds",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("subject", sa.Text(), nullable=False),
@@ -283,6 +290,21 @@ def upgrade() -> None:
     )
     op.create_index("ix_policy_scans_clean", "policy_scans", ["clean"], unique=False)
     op.create_table(
+        "privacy_requests",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("feed", sa.Text(), nullable=False),
+        sa.Column("column", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("key_check", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_privacy_requests"),
+    )
+    op.create_table(
         "projects",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
@@ -402,6 +424,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_contract_versions"),
     )
     op.create_table(
+        "erasure_marks",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Integer(), nullable=False),
+        sa.Column("anchor", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("column", sa.Text(), nullable=False),
+        sa.Column("stand_in", sa.Text(), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("length", sa.Integer(), nullable=False),
+        sa.Column("everywhere", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["request_id"], ["privacy_requests.id"], name="fk_erasure_marks_request_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_erasure_marks"),
+    )
+    op.create_table(
         "events",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("at", sa.DateTime(timezone=True), nullable=False),
@@ -480,6 +516,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_incident_pins_incident_id", "incident_pins", ["incident_id"], unique=False)
     op.create_table(
+        "legal_holds",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("incident_id", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("placed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("lifted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name="fk_legal_holds_incident_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_legal_holds"),
+    )
+    op.create_table(
         "lineage_edges",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("run_id", sa.Integer(), nullable=False),
@@ -540,6 +587,17 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["incident_id"], ["incidents.id"], name="fk_postmortem_revisions_incident_id"),
         sa.PrimaryKeyConstraint("id", name="pk_postmortem_revisions"),
         sa.UniqueConstraint("incident_id", "number", name="uq_postmortem_revisions_incident_id"),
+    )
+    op.create_table(
+        "privacy_tasks",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Integer(), nullable=False),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("done_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["request_id"], ["privacy_requests.id"], name="fk_privacy_tasks_request_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_privacy_tasks"),
     )
     op.create_table(
         "releases",

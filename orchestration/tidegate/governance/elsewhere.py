@@ -1,0 +1,124 @@
+"""Where a person may be outside the store: in copies, at the source, and in the project's own files."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+from sqlalchemy import select
+
+from tidegate import prose
+from tidegate.compare.sides import File, Rows
+from tidegate.delivery.records import Stage
+from tidegate.delivery.targets import delivered_to, targets_of
+from tidegate.engine.database import Scratch
+from tidegate.errors import TidegateError
+from tidegate.governance.leftovers import own_dagster_home
+from tidegate.governance.requests import Task
+from tidegate.intake.erased import files
+from tidegate.intake.erased.swapping import Editor, Met, Swap
+from tidegate.ledger import batches
+from tidegate.ledger.context import Context
+from tidegate.ledger.schema.copies import deliveries
+from tidegate.lineage.impact.people import with_added_copies
+from tidegate.project.copies import Copy
+from tidegate.project.sources import read_sources
+from tidegate.verify.copies import open_copy, warehouse_copy
+
+
+@dataclass(frozen=True)
+class InCopy:
+    copy: Copy
+    # Tidegate writes it. While it only observes, it writes none but the warehouse.
+    written: bool
+    # Missing if it could not be read.
+    rows: list[Met] | None
+
+
+def in_copies(context: Context, space: Scratch, swap: Swap, products: Collection[str]) -> list[InCopy]:
+    """Read the real copies of some products."""
+    context = with_added_copies(context)
+    written, project = {target.name for target in delivered_to(context)}, context.project
+    copies = [warehouse_copy(context, name) for name in project.products if name in products]
+    copies += [copy for copy in project.copies.values() if copy.target and copy.product in products]
+    return [InCopy(copy, copy.name in written, _rows_in(context, space, swap, copy)) for copy in copies]
+
+
+def _rows_in(context: Context, space: Scratch, swap: Swap, copy: Copy) -> list[Met] | None:
+    context.progress(f"Reading {copy.name}")
+    editor = Editor(swap, context.project.tables[copy.product], only_looks=True)
+    try:
+        with space.tidied():
+            side = open_copy(context, space, copy, copy.name)
+            assert isinstance(side, File | Rows)
+            path = side.path if isinstance(side, File) else space.write_parquet(f"from {side.relation}")
+            outside_rows = files.rewrite(space, path, editor) and not editor.met
+    except (TidegateError, OSError, duckdb.Error):
+        return None
+    return editor.met if editor.searched and not outside_rows else None
+
+
+def _holding(found: InCopy) -> str:
+    return "could not be read" if found.rows is None else f"holds {prose.count(len(found.rows), 'row')} of the person"
+
+
+def export_tasks(copies: Collection[InCopy]) -> Iterator[Task]:
+    for found in copies:
+        if found.rows is None or not found.written:
+            text = f"The copy {found.copy.name} {_holding(found)}. Send what you keep, or have made, of them."
+            yield Task(found.copy.name, found.copy.owner, text)
+
+
+def copy_tasks(context: Context, copies: Collection[InCopy]) -> Iterator[Task]:
+    for found in copies:
+        copy = found.copy
+        if found.rows == [] and copy.side_effects:
+            text = f"The copy {copy.name} is erased, and was not acted on again. Erase what it has passed on."
+        elif found.rows == []:
+            continue
+        elif found.written:
+            text = f"{copy.name} {_holding(found)}. Its delivery is queued: clear the cause, and run: tidegate deliver"
+        else:
+            text = f"The copy {copy.name} {_holding(found)}. Refresh it, and erase what you made from it."
+        yield Task(copy.name, copy.owner, text)
+    now = {str(target.path) for target in targets_of(context)}
+    with context.ledger.read() as tx:
+        before = tx.execute(
+            select(deliveries.c.copy, deliveries.c.location).where(deliveries.c.state == Stage.DONE).distinct()
+        )
+        for name, location in ((row.copy, row.location) for row in before):
+            # A table on a server goes by its copy's name.
+            if location not in now and (Path(location).exists() or location == name):
+                text = f"Tidegate once wrote {name} to {location}, and no longer does. Remove what is there."
+                yield Task(location, None, text)
+
+
+def source_tasks(context: Context, swap: Swap, feeds: Collection[str]) -> Iterator[Task]:
+    """Tidegate changes neither what lands nor the project's files."""
+    home = context.home
+    for table in (feed.table for name, feed in context.project.feeds.items() if name in feeds):
+        assert table.landing
+        where = "its source database" if table.is_extracted else f"{table.landing.path}, and the system that sends it"
+        yield Task(table.name, table.owner, f"Erase the person at the source of {table.name}: {where}.")
+    with context.ledger.read() as tx:
+        named = [batch for batch in batches.find(tx) if swap.text(batch.name) != batch.name]
+    for batch in named:
+        text = f"The file name of batch {batch.id} names the person, and stays. Have its files named otherwise."
+        yield Task(f"batch {batch.id}", None, text)
+    try:
+        sources = read_sources(home)
+        own = {
+            **sources.contracts,
+            **{f"{home.settings.dbt_project}/{name}": data for name, data in sources.dbt.items()},
+        }
+    except (TidegateError, OSError):
+        own = {}
+        yield Task("the project's files", None, "They could not be read. Search the seeds and models for the person.")
+    for name, content in own.items():
+        text = content.decode(errors="replace")
+        if swap.text(text) != text:
+            yield Task(swap.text(name), None, f"{swap.text(name)} names the person, and every build reads it. Edit it.")
+    settings = (dagster := own_dagster_home()) and dagster / "dagster.yaml"
+    if settings and settings.is_file() and any(each in settings.read_text() for each in ("storage", "compute_logs")):
+        text = "DAGSTER_HOME sets its own storage, which was searched only inside that folder. Search the rest."
+        yield Task("Dagster's storage", None, text)

@@ -1,0 +1,243 @@
+"""Erases one person.
+
+Each step can be done again, and the ledger goes from old files to new ones in one transaction, so a kill leaves every
+release readable. What is needed to go on is kept in the store until the last step.
+"""
+
+import json
+import secrets
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from tidegate.delivery.delivering import Delivery, drain
+from tidegate.engine.database import Scratch, scratch
+from tidegate.errors import Refusal, TidegateError
+from tidegate.governance import elsewhere, leftovers, naming, requests, retention
+from tidegate.governance.holdings import every_build, read_holdings
+from tidegate.governance.people import Search, Who, left_as_they_are
+from tidegate.governance.rederiving import Rederiving
+from tidegate.governance.replacing import Hit, Replacing
+from tidegate.governance.requests import Kind, Progress, Request, Task
+from tidegate.intake.erased import files, marks
+from tidegate.intake.erased.places import Places, find_places
+from tidegate.intake.erased.swapping import Editor, Person, Swap, keyed_hash
+from tidegate.ledger import incidents, journal
+from tidegate.ledger.context import Context
+from tidegate.ledger.schema.governance import requests as table
+from tidegate.ledger.schema.governance import tasks
+from tidegate.project.copies import Kind as CopyKind
+from tidegate.store import leases
+from tidegate.store.files import flush
+
+# Each further round means that another process stored the person again meanwhile.
+_ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Held:
+    incident: int
+    reason: str
+    files: int
+
+
+@dataclass(frozen=True)
+class Erased:
+    # Missing in a preview.
+    request: Request | None
+    hits: list[Hit] = field(default_factory=list)
+    held: list[Held] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+    # Personal columns that no token fits.
+    left: list[str] = field(default_factory=list)
+    drills: int = 0
+    # False if it had been done before.
+    is_news: bool = True
+
+
+@dataclass
+class _Notes:
+    """What an attempt leaves for the next: who it is, and where they were."""
+
+    person: Person
+    columns: list[list[str]] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
+
+    def save(self, context: Context) -> None:
+        path = requests.notes_folder(context) / self.person.token
+        path.parent.mkdir(exist_ok=True)
+        staged = path.with_suffix(".partial")
+        staged.write_text(json.dumps(asdict(self)))
+        flush(staged)
+        staged.replace(path)
+        flush(path.parent)
+
+    def add(self, hits: list[Hit]) -> None:
+        known = [(hit.holding.table.name, hit) for hit in hits if hit.holding]
+        swapped = {(name, column) for name, hit in known for row in hit.rows for column in row.changed}
+        self.columns = [list(place) for place in swapped.union((name, column) for name, column in self.columns)]
+        self.files += [hit.new_key for hit in hits if hit.new_key]
+        self.tables = sorted({*self.tables, *(name for name, _ in known)})
+
+
+def search_for(context: Context, space: Scratch, who: Who, secret: bytes) -> Search:
+    with context.ledger.read() as tx:
+        holdings = read_holdings(tx, context)
+    context.progress("Looking for the person")
+    return Search(context, space, holdings, _places(context, who.feed, who.key), secret)
+
+
+def _places(context: Context, feed: str, key: str) -> Places:
+    with context.ledger.read() as tx:
+        return find_places(context.project, feed, key, list(every_build(tx, context).values()))
+
+
+def nobody(who: Who) -> Refusal:
+    return Refusal(
+        f"No batch holds that {who.column} of {who.feed}. Check its spelling, and see: tidegate privacy list"
+    )
+
+
+def preview(context: Context, who: Who) -> Erased:
+    with leases.reading(context.store.root), scratch(context.home.settings.memory_limit) as space:
+        search = search_for(context, space, who, secrets.token_bytes(32))
+        if not (person := search.person(who)):
+            return _done_before(context, who)
+        hits = Replacing(context, space, Swap([person], search.places, search.secret)).search(only_looks=True)
+    left, drills = left_as_they_are(context.project, search.places), len(leftovers.drill_copies(context.home))
+    return Erased(None, hits, _held(context, hits), left=left, drills=drills)
+
+
+def erase(context: Context, who: Who, reason: str) -> Erased:
+    reason, settings = journal.required_reason(reason), context.home.settings
+    if settings.drills.is_copy:
+        raise TidegateError("This is a drill's copy. Go back to the real project, or name it with --project.")
+    with leases.upkeep(context.store.root, settings.governance.wait_seconds), scratch(settings.memory_limit) as space:
+        resumed = {each.request.id: each for each in _finish(context) if each.request}
+        secret = marks.read_secret(context)
+        search = search_for(context, space, who, secret)
+        with context.ledger.read() as tx:
+            held = {request.id for request in requests.find(tx, table.c.state == Progress.HELD)}
+        # Evidence under a legal hold still names whoever was erased around it.
+        if _earlier(context, who) in held or not (person := search.person(who)):
+            before = _done_before(context, who)
+            return resumed.get(before.request.id if before.request else 0, before)
+        notes = _Notes(person)
+        notes.save(context)
+        with context.ledger.write() as tx:
+            reason = Swap([person], search.places, secret).text(reason)
+            check = marks.key_check(secret)
+            request = requests.begin(tx, context, Kind.ERASURE, who.feed, who.key, reason, person.token, check)
+            marks.remember(tx, secret, request.id, person)
+            journal.note(tx, context, f"began erasure {request.id}", who.feed, reason=reason)
+        return _carry_out(context, request, notes)
+
+
+def _earlier(context: Context, who: Who) -> int | None:
+    with context.ledger.read() as tx:
+        known = [mark for mark in marks.read_marks(tx) if mark.feed == who.feed]
+    digest = known and keyed_hash(marks.read_secret(context), who.value)
+    return next((mark.request_id for mark in known if mark.digest == digest and mark.column in ("", who.column)), None)
+
+
+def _done_before(context: Context, who: Who) -> Erased:
+    if (number := _earlier(context, who)) is None:
+        raise nobody(who)
+    with context.ledger.read() as tx:
+        return Erased(requests.find(tx, table.c.id == number)[0], tasks=_open_tasks(context, number), is_news=False)
+
+
+def _open_tasks(context: Context, number: int) -> list[Task]:
+    with context.ledger.read() as tx:
+        return requests.find_tasks(tx, tasks.c.request_id == number, tasks.c.done_at.is_(None))
+
+
+def finish(context: Context) -> list[Erased]:
+    """Finish the erasures that were killed, or that waited for a legal hold."""
+    if not requests.is_unfinished(context):
+        return []
+    with leases.upkeep(context.store.root, context.home.settings.governance.wait_seconds):
+        return list(_finish(context))
+
+
+def _finish(context: Context) -> Iterator[Erased]:
+    with context.ledger.read() as tx:
+        known = {request.token: request for request in requests.find(tx, table.c.state != Progress.DONE)}
+    for path in sorted(requests.notes_folder(context).glob("*")):
+        if path.name not in known:
+            path.unlink(missing_ok=True)
+        elif known[path.name].state is Progress.UNFINISHED:
+            kept = json.loads(path.read_bytes())
+            yield _carry_out(context, known[path.name], _Notes(**kept | {"person": Person(**kept["person"])}))
+
+
+def _carry_out(context: Context, request: Request, notes: _Notes) -> Erased:
+    places, settings = _places(context, request.feed, request.column), context.home.settings
+    swap = Swap([notes.person], places, marks.read_secret(context))
+    drills = len(leftovers.drill_copies(context.home))
+    with scratch(settings.memory_limit) as space:
+        replacing = Replacing(context, space, swap)
+        hits, left, deliveries = _replace(replacing, notes)
+        retention.remove(context, list(_unnamed(context, space, swap)), f"erasure {request.id}")
+        held = _held(context, hits)
+        left += elsewhere.copy_tasks(context, elsewhere.in_copies(context, space, swap, notes.tables))
+        left += elsewhere.source_tasks(context, swap, notes.tables)
+        for key, holding in replacing.unsearched.items():
+            what = f"{holding.table.name}, {holding.of[0]}," if holding else f"The stored file {key}"
+            text = f"{what} is damaged or in a closed format, so it could be searched only in part. Look at it."
+            left.append(Task(holding.of[0] if holding else key, holding.table.owner if holding else None, text))
+        leftovers.erase_from(context, space, swap)
+    with context.ledger.write() as tx:
+        left = [replace(task, place=swap.text(task.place), text=swap.text(task.text)) for task in left]
+        request = requests.end(tx, context, request, Progress.HELD if held else Progress.DONE, left)
+        but = "".join(f"but for the evidence of incident {each.incident}, under a legal hold. " for each in held)
+        rows = sum(len(hit.rows) for hit in hits)
+        journal.note(tx, context, f"finished erasure {request.id}", request.feed, reason=but.strip(), rows=rows)
+    if not held:
+        (requests.notes_folder(context) / request.token).unlink()
+    kept = left_as_they_are(context.project, places)
+    return Erased(request, hits, held, _open_tasks(context, request.id), deliveries, kept, drills)
+
+
+def _replace(replacing: Replacing, notes: _Notes) -> tuple[list[Hit], list[Task], list[Delivery]]:
+    context = replacing.context
+    hits, left, deliveries = list[Hit](), list[Task](), dict[str, Delivery]()
+    for number in range(_ROUNDS):
+        hits += (found := replacing.search())
+        notes.add(found)
+        notes.save(context)
+        if not replacing.commit() and number:
+            return hits, left, list(deliveries.values())
+        if found or not number:
+            swapped = {(name, column) for name, column in notes.columns}
+            rederiving = Rederiving(replacing, swapped, set(notes.files), replacing.space.folder / f"dbt{number}")
+            left += rederiving.run()
+            notes.tables = sorted({*notes.tables, *rederiving.products})
+        deliveries |= {each.copy: each for each in drain(context)}
+        # A database file is rebuilt from the last one, whose rows can stay behind in its free blocks.
+        in_files = [c.name for c in context.project.copies.values() if c.address.kind is CopyKind.DUCKDB]
+        deliveries |= {each.copy: each for each in drain(context, deliveries.keys() & in_files)}
+        leases.outlast_readers(context.store.root, context.home.settings.governance.wait_seconds)
+    raise Refusal("Other commands kept storing the person again. The next run goes on with the erasure.")
+
+
+def _unnamed(context: Context, space: Scratch, swap: Swap) -> Iterator[Path]:
+    """Whose rows an unnamed file has is not known, so all go. A sensor may be about to name a message."""
+    with context.ledger.read() as tx:
+        names = naming.named(tx, context.store)
+    for key, path in context.store.listing():
+        if naming.stem(key) not in names and (path.suffix != ".json" or files.rewrite(space, path, Editor(swap))):
+            yield path
+
+
+def _held(context: Context, hits: list[Hit]) -> list[Held]:
+    keys = {hit.key for hit in hits}
+    with context.ledger.read() as tx:
+        found = [
+            Held(hold.incident_id, hold.reason, len(keys & {key for pin in pinned for key in pin.files}))
+            for hold in requests.holds(tx)
+            for pinned in [incidents.pinned(tx, hold.incident_id)]
+        ]
+    return [each for each in found if each.files]

@@ -1,0 +1,114 @@
+"""Erases from what Tidegate keeps beside the ledger and the store: Dagster's storage, logs, caches, drills, pages."""
+
+import glob
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.delivery.targets import targets_of
+from tidegate.engine.database import Scratch
+from tidegate.errors import Refusal
+from tidegate.intake.erased import files
+from tidegate.intake.erased.swapping import Editor, Swap
+from tidegate.ledger import revisions
+from tidegate.ledger.context import Context
+from tidegate.project.settings import FILE_NAME, Home
+
+_SQLITE = b"SQLite format 3\0"
+_LOCK_WAIT_SECONDS = 60
+
+
+def drill_copies(home: Home) -> list[Path]:
+    folder = home.path(home.settings.drills.folder) if home.settings.drills.folder else home.state / "drills"
+    made = [path.parent for path in folder.glob(f"*/{FILE_NAME}")]
+    return [path for path in made if "is_copy: true" in (path / FILE_NAME).read_text(errors="replace")]
+
+
+def own_dagster_home() -> Path | None:
+    return Path(os.environ["DAGSTER_HOME"]).expanduser() if os.environ.get("DAGSTER_HOME") else None
+
+
+def erase_from(context: Context, space: Scratch, swap: Swap) -> None:
+    home = context.home
+    # A drill's copy is a whole project with links to the old files, and can be made again.
+    for folder in drill_copies(home):
+        shutil.rmtree(folder)
+    for target in targets_of(context):
+        for staged in target.path.parent.glob(glob.escape(f".{target.path.name}.tidegate-") + "*"):
+            staged.unlink(missing_ok=True)
+    for entry in (home.cache / "projects").glob("*/*/"):
+        # dbt's own formats cannot be edited. The entry that a run is using is a copy of today's files.
+        in_use = context.dbt and context.dbt.folder == entry
+        if not in_use and any(_holds(space, path, swap) for path in _files_below(entry)):
+            shutil.rmtree(entry)
+    for path in _written_files(context):
+        context.progress(f"Searching {home.shown(path)}")
+        with path.open("rb") as file:
+            is_database = file.read(len(_SQLITE)) == _SQLITE
+        if is_database:
+            _erase_from_database(path, swap)
+            continue
+        with space.tidied():
+            if swapped := files.rewrite(space, path, Editor(swap)):
+                staged = path.with_name(f".{path.name}.erased")
+                shutil.copyfile(swapped, staged)
+                shutil.copymode(path, staged)
+                staged.replace(path)
+    if isinstance(home.ledger, Path):
+        with closing(sqlite3.connect(home.ledger, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)) as database:
+            _compact(database, home.ledger)
+
+
+def _holds(space: Scratch, path: Path, swap: Swap) -> bool:
+    with space.tidied():
+        return files.rewrite(space, path, Editor(swap)) is not None
+
+
+def _files_below(folder: Path, *skipped: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if Path(parent, name) not in skipped]
+        yield from (path for name in names if (path := Path(parent, name)).is_file() and not path.is_symlink())
+
+
+def _written_files(context: Context) -> Iterator[Path]:
+    """The state folder is taken whole, so that whatever is put there later is covered."""
+    home, site = context.home, context.home.settings.site
+    folders = [home.state, *([home.path(site.logs.folder)] if site.logs.folder else [])]
+    folders += [home.path(site.folder)] if (home.path(site.folder) / "index.html").exists() else []
+    if dagster := own_dagster_home():
+        folders += [dagster / name for name in ("history", "storage", "schedules", "logs")]
+    delivered = {file for target in targets_of(context) for file in target.files}
+    # A folder that is also the project's holds the user's own files.
+    for folder in (folder for folder in folders if not home.root.is_relative_to(folder)):
+        for path in _files_below(folder, context.store.root, home.cache / "projects"):
+            # A database's side files are dealt with through the database.
+            if path != home.ledger and path not in delivered and not path.name.endswith(("-wal", "-shm", "-journal")):
+                yield path
+    with context.ledger.read() as tx:
+        notices = [home.path(revision.notice) for revision in revisions.find(tx)]
+    yield from filter(Path.is_file, notices)
+
+
+def _erase_from_database(path: Path, swap: Swap) -> None:
+    with closing(sqlite3.connect(path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)) as database:
+        database.create_function("erased", 1, swap.text, deterministic=True)
+        listing = "select t.name, c.name from sqlite_master t, pragma_table_info(t.name) c where t.type = 'table'"
+        for table, column in ((sql.name(t), sql.name(c)) for t, c in database.execute(listing).fetchall()):
+            changes = f"case when typeof({column}) = 'text' then erased({column}) != {column} end"
+            database.execute(f"update or replace {table} set {column} = erased({column}) where {changes}")
+        _compact(database, path)
+
+
+def _compact(database: sqlite3.Connection, path: Path) -> None:
+    """SQLite leaves old text in free pages and in its log."""
+    try:
+        database.execute("vacuum")
+        busy = database.execute("pragma wal_checkpoint(truncate)").fetchone()[0]
+    except sqlite3.OperationalError:
+        busy = True
+    if busy:
+        raise Refusal(f"{path} is in use, or its disk is full, so old text may remain in it. Close what reads it.")

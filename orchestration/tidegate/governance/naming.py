@@ -1,0 +1,55 @@
+"""Which stored files are named, and so have to stay.
+
+No list says where to look. A key has a form of its own, so every text and JSON column of the ledger is searched for
+it, and then each stored JSON file that was found. A table that is added later is covered from its first row.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlalchemy import JSON, Column, ColumnElement, Connection, String, Text, cast, delete, select
+
+from tidegate.ledger import schema
+from tidegate.ledger.rows import in_chunks
+from tidegate.ledger.schema import policy
+from tidegate.store.files import KEY, Store
+
+# These only say something about a file. They keep none alive, and their rows go with it.
+_REMARKS = (policy.scans.c.file,)
+LOOKS_LIKE_A_KEY = "%/__/%"
+
+
+def text_columns() -> Iterator[Column[Any]]:
+    for table in schema.every_table().sorted_tables:
+        yield from (column for column in table.columns if isinstance(column.type, String | JSON))
+
+
+def stem(key: str) -> str:
+    """Return a key without its suffix, which is how text is searched for it."""
+    found = KEY.match(key)
+    return found[0] if found else key
+
+
+def named(tx: Connection, store: Store, ignoring: Mapping[str, ColumnElement[bool]] | None = None) -> set[str]:
+    """Return the stems. `ignoring` leaves some rows of some tables out."""
+    found: set[str] = set()
+    for column in text_columns():
+        if not any(column is remark for remark in _REMARKS):
+            text = cast(column, Text)
+            query = select(text).where(text.like(LOOKS_LIKE_A_KEY))
+            if ignoring and column.table.name in ignoring:
+                query = query.where(~ignoring[column.table.name])
+            found.update(key for value in tx.scalars(query) for key in KEY.findall(value))
+    unread = set(found)
+    while unread:
+        if (path := store.root / f"{unread.pop()}.json").is_file():
+            inside = set(KEY.findall(path.read_text(errors="replace"))) - found
+            found |= inside
+            unread |= inside
+    return found
+
+
+def forget_remarks(tx: Connection, keys: list[str]) -> None:
+    for column in _REMARKS:
+        for chunk in in_chunks(keys):
+            tx.execute(delete(column.table).where(column.in_(chunk)))

@@ -1,0 +1,140 @@
+"""The ledger's record of exports, erasures, the tasks that they leave, and legal holds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from tidegate import clock
+from tidegate.alerts.notices import queue_notice
+from tidegate.errors import Refusal, TidegateError
+from tidegate.ledger import incidents, journal
+from tidegate.ledger.context import Context
+from tidegate.ledger.rows import add, records
+from tidegate.ledger.schema.governance import legal_holds, requests, tasks
+
+
+class Kind(StrEnum):
+    EXPORT = "export"
+    ERASURE = "erasure"
+
+
+class Progress(StrEnum):
+    UNFINISHED = "unfinished"
+    # Done, but for evidence under a legal hold.
+    HELD = "held"
+    DONE = "done"
+
+
+@dataclass(frozen=True)
+class Request:
+    id: int
+    kind: Kind
+    feed: str
+    column: str
+    state: Progress
+    token: str
+    actor: str
+    reason: str
+    at: datetime
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Task:
+    place: str
+    owner: str | None
+    text: str
+    id: int = 0
+    request_id: int = 0
+    done_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class LegalHold:
+    incident_id: int
+    reason: str
+    actor: str
+    placed_at: datetime
+
+
+def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Request]:
+    return records(Request, tx, select(requests).where(*conditions).order_by(requests.c.id))
+
+
+def notes_folder(context: Context) -> Path:
+    """It has a file for each erasure that is not done, named by its token."""
+    return context.store.root / ".erasing"
+
+
+def is_unfinished(context: Context) -> bool:
+    """Cheap enough for every run to ask."""
+    if not (kept := {path.name for path in notes_folder(context).glob("*")}):
+        return False
+    with context.ledger.read() as tx:
+        return bool(kept - {request.token for request in find(tx, requests.c.state == Progress.HELD)})
+
+
+def begin(
+    tx: Connection, context: Context, kind: Kind, feed: str, column: str, reason: str, token: str = "", check: str = ""
+) -> Request:
+    signed = {"actor": context.actor, "reason": reason, "at": clock.now(), "state": Progress.UNFINISHED}
+    number = add(tx, requests, kind=kind, feed=feed, column=column, token=token, key_check=check, **signed)
+    return find(tx, requests.c.id == number)[0]
+
+
+def end(tx: Connection, context: Context, request: Request, state: Progress, left: Iterable[Task]) -> Request:
+    """Each owner is told of each task once. The notice says where, and never who."""
+    known = {task.place for task in find_tasks(tx, tasks.c.request_id == request.id)}
+    for task in {task.place: task for task in left if task.place not in known}.values():
+        number = add(tx, tasks, request_id=request.id, place=task.place, owner=task.owner, text=task.text)
+        lines = [task.text, f"Ask {request.actor} who it is. When it is done: tidegate privacy done {number}"]
+        title = f"Privacy task {number}: {request.kind} {request.id} needs you for {task.place}"
+        queue_notice(tx, context, f"privacy task {number}", task.owner, title, lines)
+    finished = clock.now() if state is Progress.DONE else None
+    tx.execute(update(requests).where(requests.c.id == request.id).values(state=state, finished_at=finished))
+    return find(tx, requests.c.id == request.id)[0]
+
+
+def find_tasks(tx: Connection, *conditions: ColumnElement[bool]) -> list[Task]:
+    return records(Task, tx, select(tasks).where(*conditions).order_by(tasks.c.id))
+
+
+def close_task(context: Context, number: int, reason: str) -> Task:
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        task = next((task for task in find_tasks(tx) if task.id == number), None)
+        if task is None:
+            raise TidegateError(f"There is no privacy task {number}. See: tidegate privacy list")
+        if not task.done_at:
+            tx.execute(update(tasks).where(tasks.c.id == number).values(done_at=clock.now()))
+            journal.note(tx, context, "did a privacy task", f"task {number}", reason=reason)
+    return task
+
+
+def holds(tx: Connection) -> list[LegalHold]:
+    standing = select(legal_holds).where(legal_holds.c.lifted_at.is_(None))
+    return records(LegalHold, tx, standing.order_by(legal_holds.c.id))
+
+
+def place_hold(context: Context, incident: int, reason: str) -> None:
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        incidents.get(tx, incident)
+        if all(hold.incident_id != incident for hold in holds(tx)):
+            add(tx, legal_holds, incident_id=incident, reason=reason, actor=context.actor, placed_at=clock.now())
+            journal.note(tx, context, "placed a legal hold", f"incident {incident}", reason=reason)
+
+
+def lift_hold(context: Context, incident: int, reason: str) -> None:
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        if all(hold.incident_id != incident for hold in holds(tx)):
+            raise Refusal(f"Incident {incident} is under no legal hold. See: tidegate privacy list")
+        standing = legal_holds.c.incident_id == incident, legal_holds.c.lifted_at.is_(None)
+        tx.execute(update(legal_holds).where(*standing).values(lifted_at=clock.now()))
+        tx.execute(update(requests).where(requests.c.state == Progress.HELD).values(state=Progress.UNFINISHED))
+        journal.note(tx, context, "lifted a legal hold", f"incident {incident}", reason=reason)

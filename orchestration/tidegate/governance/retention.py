@@ -1,0 +1,122 @@
+"""Carries retention out: the ledger lets go of files first, and they are removed second."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from tidegate import clock, prose
+from tidegate.governance import chain, naming
+from tidegate.governance.expiry import Expiry, find_expired
+from tidegate.ledger import audit_log, journal, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, Version
+from tidegate.ledger.rows import in_chunks
+from tidegate.store import leases
+from tidegate.store.files import EXPIRED
+
+# A sensor takes no lease, and names what it stores a moment later.
+_ORPHANED_AFTER_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Retained:
+    expiry: Expiry
+    # Files that nothing named even before, as a killed process leaves them.
+    orphans: int
+    # Zero in a preview.
+    files: int = 0
+    bytes: int = 0
+    # Then it is evidence, and none of it is removed.
+    audit_log_is_broken: bool = False
+
+
+def preview(context: Context) -> Retained:
+    with context.ledger.read() as tx:
+        expiry, names = find_expired(tx, context), naming.named(tx, context.store)
+    orphans = len(_unnamed(context, names, set(), clock.machine_seconds()))
+    if expiry.audit_through and chain.check(context).breaks:
+        return Retained(replace(expiry, audit_through=None, audit_entries=0), orphans, audit_log_is_broken=True)
+    return Retained(expiry, orphans)
+
+
+def apply(context: Context) -> Retained:
+    store, patience = context.store, context.home.settings.governance.wait_seconds
+    with leases.upkeep(store.root, patience):
+        started, planned = clock.machine_seconds(), preview(context)
+        with context.ledger.read() as tx:
+            before = naming.named(tx, store)
+        with context.ledger.write() as tx:
+            # An incident or a rollback may have come to need some of it meanwhile.
+            expiry = find_expired(tx, context)
+            if not planned.expiry.audit_through:
+                expiry = replace(expiry, audit_through=None, audit_entries=0)
+            _let_go(tx, context, expiry)
+        leases.outlast_readers(store.root, patience)
+        with context.ledger.read() as tx:
+            names = naming.named(tx, store)
+        files, size = remove(context, _unnamed(context, names, before - names, started), "retention")
+    return replace(planned, expiry=expiry, files=files, bytes=size)
+
+
+def remove(context: Context, paths: Sequence[Path], reason: str) -> tuple[int, int]:
+    """Return how many files and bytes they were."""
+    size = sum(path.stat().st_size for path in paths)
+    if paths:
+        with context.ledger.write() as tx:
+            naming.forget_remarks(tx, [path.relative_to(context.store.root).as_posix() for path in paths])
+            audit_log.append(
+                tx, context, "removed files", "the store", reason=reason, facts={"files": len(paths), "bytes": size}
+            )
+    for path in paths:
+        path.unlink(missing_ok=True)
+    return len(paths), size
+
+
+def _unnamed(context: Context, names: set[str], let_go: set[str], since: float) -> list[Path]:
+    """A file that was stored again `since` is about to be named again."""
+    return [
+        path
+        for key, path in context.store.listing()
+        if (stem := naming.stem(key)) not in names
+        and path.stat().st_mtime <= since - (0 if stem in let_go else _ORPHANED_AFTER_SECONDS)
+    ]
+
+
+def _let_go(tx: Connection, context: Context, expiry: Expiry) -> None:
+    """Their records stay, with counts and fingerprints, so that history and lineage are as they were."""
+    batches, versions, audits = schema.batches, schema.versions, schema.audits
+    for chunk in in_chunks([batch.id for batch in expiry.batches]):
+        tx.execute(update(batches).where(batches.c.id.in_(chunk)).values(original=EXPIRED, rows=None, rejected=None))
+        _drop_evidence(tx, audits.c.batch_id.in_(chunk))
+    for chunk in in_chunks([version.id for version in (*expiry.replaced, *expiry.abandoned)]):
+        tx.execute(update(versions).where(versions.c.id.in_(chunk)).values(rows=EXPIRED, adjusted=None))
+        _drop_evidence(tx, audits.c.version_id.in_(chunk))
+    for table, what, span, rows in summaries(expiry):
+        journal.note(tx, context, "expired", table, partition=span, reason=what, rows=rows)
+    if expiry.audit_through:
+        audit_log.trim(tx, context, expiry.audit_through)
+
+
+def _drop_evidence(tx: Connection, chosen: ColumnElement[bool]) -> None:
+    own = schema.results.c.audit_id.in_(select(schema.audits.c.id).where(chosen))
+    tx.execute(update(schema.results).where(own).values(failing=None))
+    tx.execute(update(schema.audits).where(chosen).values(messages=None))
+
+
+def summaries(expiry: Expiry) -> Iterator[tuple[str, str, str, int]]:
+    """Yield a table, what expires of it, in which partitions, and how many rows that is."""
+    kinds: list[tuple[Sequence[Batch | Version], str, str | None]] = [
+        (expiry.batches, "batch", "batches"),
+        (expiry.replaced, "replaced version", None),
+        (expiry.abandoned, "abandoned candidate", None),
+    ]
+    for held, noun, plural in kinds:
+        by_table: dict[str, list[Batch | Version]] = {}
+        for each in held:
+            by_table.setdefault(each.feed if isinstance(each, Batch) else each.product, []).append(each)
+        for table, own in by_table.items():
+            keys = sorted(each.partition for each in own)
+            rows = sum(each.row_count or 0 for each in own)
+            yield table, prose.count(len(own), noun, plural), prose.span(keys[0], keys[-1]), rows

@@ -1,0 +1,93 @@
+"""Swaps values and keys of stored files in the ledger, in whichever table and column they stand."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, Text, cast, delete, func, or_, select, update
+
+from tidegate.governance import naming
+from tidegate.intake.erased.swapping import Swap
+from tidegate.ledger import audit_log, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.schema import governance
+from tidegate.ledger.schema.incidents import pins
+from tidegate.store.files import KEY
+
+_AUDIT_WORDING = ("actor", "subject", "reason", "statement")
+
+
+@dataclass(frozen=True)
+class Rewording:
+    swap: Swap
+    # By stem.
+    moved: Mapping[str, str]
+    # Their pins go on naming the files as they were.
+    held_incidents: Collection[int] = ()
+
+    def text(self, text: str) -> str:
+        return KEY.sub(lambda key: self.moved.get(key[0], key[0]), self.swap.text(text))
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self.value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        return self.text(value) if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class Cell:
+    column: Column[Any]
+    # The row's primary key, by column name.
+    row: dict[str, Any]
+    value: Any
+
+
+def cells_to_change(tx: Connection, rewording: Rewording) -> Iterator[Cell]:
+    """Reading the whole ledger is slow, so this is for a reading transaction."""
+    for column in naming.text_columns():
+        # Under another name, a landed file would be taken in a second time.
+        if column is schema.batches.c.name:
+            continue
+        text, keys = cast(column, Text), list(column.table.primary_key)
+        tests = [func.lower(text).contains(needle, autoescape=True) for needle in rewording.swap.needles]
+        tests += [text.like(naming.LOOKS_LIKE_A_KEY)] if rewording.moved else []
+        if not tests:
+            return
+        query = select(column.label("value"), *keys).where(or_(*tests))
+        if column is pins.c.files:
+            query = query.where(pins.c.incident_id.not_in(rewording.held_incidents))
+        for value, *row in tx.execute(query):
+            if rewording.value(value) != value:
+                yield Cell(column, {key.name: each for key, each in zip(keys, row, strict=True)}, value)
+
+
+def change(tx: Connection, context: Context, rewording: Rewording, cells: Collection[Cell]) -> None:
+    entries = {cell.row["id"] for cell in cells if cell.column.table is governance.audit_log}
+    reworded = [
+        replace(entry, **{name: rewording.value(getattr(entry, name)) for name in _AUDIT_WORDING})
+        for number in sorted(entries)
+        for entry in audit_log.entries(tx, governance.audit_log.c.id == number)
+    ]
+    if reworded:
+        audit_log.reword(tx, context, reworded)
+    # A row's key changes last, since its other cells are found by it.
+    for cell in sorted(cells, key=lambda cell: cell.column.primary_key):
+        if cell.column.table is not governance.audit_log:
+            _change_cell(tx, cell, rewording.value)
+
+
+def _change_cell(tx: Connection, cell: Cell, reworded: Callable[[Any], Any]) -> None:
+    table = cell.column.table
+
+    def at(row: Mapping[str, Any]) -> list[ColumnElement[bool]]:
+        return [table.c[name] == value for name, value in row.items()]
+
+    # It may have changed since it was read.
+    new = reworded(tx.scalar(select(cell.column).where(*at(cell.row))))
+    twin = select(cell.column).where(*at(cell.row | {cell.column.name: new}))
+    if cell.column.primary_key and new is not None and tx.execute(twin).first():
+        tx.execute(delete(table).where(*at(cell.row)))
+    else:
+        tx.execute(update(table).where(*at(cell.row)).values({cell.column.name: new}))
