@@ -8,6 +8,7 @@ from tidegate import sql
 from tidegate.compare.plan import Plan
 from tidegate.compare.results import Change, Kind, Sample
 from tidegate.engine.database import Scratch
+from tidegate.engine.spelling import respelled, without_formulas
 from tidegate.errors import TidegateError
 
 Mask = Callable[[str], str | None] | None
@@ -50,6 +51,8 @@ def export(scratch: Scratch, plan: Plan, differences: str, path: Path, mask: Mas
         f"from (select kind, {', '.join(keys)}, nl, nr, unnest({changes}) as change from {differences}) as found "
         f"order by found.kind, {', '.join(f'found.{key}' for key in keys)}, found.change.name"
     )
+    if path.suffix.lower() == ".csv":
+        query = f"from {respelled(scratch, f'({query})', without_formulas)}"
     # DuckDB would take some names for a URL or for a wish to compress.
     written = scratch.new_file(".export")
     scratch.run(f"copy ({query}) to {sql.text(str(written))} ({_FORMATS[path.suffix.lower()]})")

@@ -1,9 +1,8 @@
 """A copy's own columns and rows, as SQL. Writing and verifying share it."""
 
-from collections.abc import Callable
-
 from tidegate import sql
 from tidegate.engine.database import Scratch
+from tidegate.engine.spelling import respelled, without_formulas
 from tidegate.policy.terms import Terms
 from tidegate.project.copies import Copy, Kind
 from tidegate.publishing.reading import Edition
@@ -24,25 +23,10 @@ def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy, terms: 
         rows = sql.read_parquet([space.write_parquet(f"from {rows}")])
         space.run("set TimeZone = 'UTC'")
     if copy.address.kind is Kind.EXCEL:
-        return _respelled(space, rows, _for_a_workbook)
+        return respelled(space, rows, _for_a_workbook)
     if copy.address.kind is Kind.CSV and copy.managed and copy.escape_formulas:
-        return _respelled(space, rows, _without_formulas)
+        return respelled(space, rows, without_formulas)
     return rows
-
-
-def _respelled(space: Scratch, rows: str, spell: Callable[[str], str]) -> str:
-    columns = (
-        f"{spell(sql.name(name)) if type == 'VARCHAR' else sql.name(name)} as {sql.name(name)}"
-        for name, type in space.columns(rows).items()
-    )
-    return f"(select {', '.join(columns)} from {rows})"
-
-
-def _without_formulas(text: str) -> str:
-    """Text that is escaped already gets one more apostrophe, so that two values never become one."""
-    formula, harmless = sql.text(r"^'*\s*[=+@-]"), sql.text(r"[+-][0-9 .,]*")
-    risky = f"regexp_matches({text}, {formula}) and not regexp_full_match({text}, {harmless})"
-    return f"case when {risky} then '''' || {text} else {text} end"
 
 
 def _for_a_workbook(text: str) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tidegate import sql
 from tidegate.engine.database import Scratch, scratch
+from tidegate.engine.spelling import respelled, without_formulas
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Result
 from tidegate.policy.patterns import REDACTED
@@ -49,7 +50,7 @@ def export_failing_rows(context: Context, table: str, results: list[Result], fil
             if result.failing
         ]
         rows = " union all by name ".join(parts or ["select '' as broken_rule where false"])
-        written = space.new_file(".csv")
-        count = int(space.value(f"copy ({rows}) to {sql.text(str(written))} (format csv, header)"))
+        rows, written = respelled(space, f"({rows})", without_formulas), space.new_file(".csv")
+        count = int(space.value(f"copy {rows} to {sql.text(str(written))} (format csv, header)"))
         shutil.copyfile(written, path)
     return count
