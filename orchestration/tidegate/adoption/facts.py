@@ -16,6 +16,10 @@ def add_facts(drafts: Mapping[str, Draft], graph: Graph) -> None:
         for name, said in graph.nodes[node]["columns"].items():
             if column := draft.column(name):
                 column.description = said["description"].strip()
+                enforced = (graph.nodes[node].get("contract") or {}).get("enforced")
+                kinds = {each["type"] for each in said["constraints"] if enforced}
+                column.required = bool(kinds & {"not_null", "primary_key"})
+                column.unique = bool(kinds & {"unique", "primary_key"})
     combinations: dict[str, list[str]] = {}
     refers: dict[str, set[str]] = {}
     for node, test, kind, given in _binding_tests(graph):

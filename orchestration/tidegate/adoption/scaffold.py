@@ -33,6 +33,9 @@ _WHY = {
 _ROUTES = f"""
 teams:
   {TEAM}: {{notify: [console]}}
+alerts:
+  # It answers for models without a contract too.
+  default_team: {TEAM}
 
 # Keep real routes and shared storage in an environment, so that a laptop pages nobody. TIDEGATE_ENV chooses one.
 # environments:

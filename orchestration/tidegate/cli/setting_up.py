@@ -1,6 +1,8 @@
 """`validate` and `ui`."""
 
 import sys
+import textwrap
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,9 +60,10 @@ def validate(
         prose.count(len(found.copies), "copy", "copies"),
         prose.count(rules, "rule"),
     ]
-    value = {"feeds": list(found.feeds), "products": list(found.products), "problems": list(map(asdict, problems))}
-    value["unused"] = list(map(asdict, unused))
-    lines = [*map(str, (*problems, *unused)), f"The project is valid: {', '.join(counts)}."]
+    value: dict[str, object] = {"feeds": list(found.feeds), "products": list(found.products)}
+    value |= {"problems": list(map(asdict, problems)), "unused": list(map(asdict, unused))}
+    value["rebuilt"] = rebuilt = {node.name: node.rebuilt for node in found.nodes.values() if node.rebuilt}
+    lines = [*map(str, (*problems, *unused)), *_ways(rebuilt), f"The project is valid: {', '.join(counts)}."]
     if against is None:
         return Output(value, lines)
     changes = _changes_since(context, against)
@@ -73,6 +76,12 @@ def validate(
     frozen = refused_changes(context, against)
     judged = {"changes": list(map(asdict, changes)), "frozen": [each.budget.product for each in frozen]}
     return Output(value | judged, [*lines, *map(str, frozen)], Exit.DATA_SAID_NO if refused or frozen else Exit.FINE)
+
+
+def _ways(rebuilt: dict[str, str]) -> Iterator[str]:
+    for way in sorted(set(rebuilt.values())):
+        names = ", ".join(name for name in rebuilt if rebuilt[name] == way)
+        yield from (way, *textwrap.wrap(names, 116, initial_indent="  ", subsequent_indent="  "))
 
 
 def _changes_since(context: "Context", reference: str) -> "list[ContractChange]":

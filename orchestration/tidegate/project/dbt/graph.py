@@ -39,6 +39,15 @@ class Graph:
     def seeds_behind(self) -> dict[str, str]:
         return seeds_behind(self.of_type("source"), self.of_type("seed"))
 
+    @cached_property
+    def by_relation(self) -> dict[tuple[str, str], set[str]]:
+        """Nodes by their schema and table, in lower case."""
+        found: dict[tuple[str, str], set[str]] = {}
+        for node in self.of_type("source", "model", "seed", "snapshot"):
+            at = self.relation(node["unique_id"])
+            found.setdefault((at.schema.lower(), at.identifier.lower()), set()).add(node["unique_id"])
+        return found
+
     def name(self, node: str) -> str:
         found = self.nodes[node]
         return str(found["name"]) + (f"_v{found['version']}" if found.get("version") else "")

@@ -21,6 +21,9 @@ _FILE = re.compile(
     r"""(\[[^\]]*\]|'[^'\n]+'|"[^"\n]+")""",
     re.IGNORECASE,
 )
+_PART = r'(?:\w+|"[^"\n]+")'
+_TABLE = re.compile(rf"(?<!distinct )\b(?:from|join)\s+({_PART}(?:\.{_PART}){{0,2}})(?![\w.(])", re.IGNORECASE)
+_NOT_A_TABLE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|'[^']*'|\b(extract|substring|trim|overlay)\s*\([^()]*\)", re.I | re.S)
 _DATA_FILE = re.compile(r"""['"]([^'"{}]+\.(?:csv|tsv|txt|parquet|json|jsonl|ndjson|xlsx)(?:\.gz)?)['"]""", re.I)
 
 
@@ -58,6 +61,14 @@ def asks_rows(code: str) -> bool:
 def leaves_the_build(code: str) -> bool:
     """Whether it writes a file or opens a database, and so would act before the audit."""
     return _LEAVES_THE_BUILD.search(code) is not None
+
+
+def tables_named(code: str) -> list[tuple[str, ...]]:
+    """Return the tables that it reads without `ref` or `source`, as lower-case parts. Its own CTEs are left out."""
+    text = _NOT_A_TABLE.sub("?", _COMMENTS.sub("", code)).lower()
+    own = {name.strip('"') for name in re.findall(rf"({_PART})\s*(?:\([^()]*\)\s*)?\bas\b[\w\s]*\(", text)}
+    named = (tuple(part.strip('"') for part in re.findall(_PART, found)) for found in _TABLE.findall(text))
+    return [parts for parts in dict.fromkeys(named) if len(parts) > 1 or parts[0] not in own]
 
 
 def files_read(code: str) -> list[str]:

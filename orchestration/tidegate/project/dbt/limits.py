@@ -17,6 +17,11 @@ def refusals(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield f"{name} is a function, which Tidegate cannot build.", "Create it in an on-run-start hook, or as a macro."
     if config.get("incremental_strategy") == "microbatch" and config.get("materialized") == "incremental":
         yield f"{name} is a microbatch model, whose rows depend on the clock.", "Use another incremental strategy."
+    for parts in habits.tables_named(node["raw_code"]) if node.get("language") == "sql" else ():
+        # A build of everything would find such a table by luck, and a change to it would rebuild nothing.
+        meant = graph.by_relation.get(((graph.target.schema.lower(), *parts)[-2], parts[-1]), set())
+        if meant and meant.isdisjoint({node["unique_id"], *node["depends_on"]["nodes"]}):
+            yield f"{name} reads {'.'.join(parts)} by name, so dbt does not know that.", "Use ref() or source()."
     for path in habits.files_read(node.get("raw_code") or ""):
         if not graph.sources.data_files(path):
             reason = f"is missing, lies outside the dbt project or is over {MOST_DATA_BYTES >> 20} MB"
