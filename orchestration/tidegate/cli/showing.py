@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tidegate.cli.commands import Folder, opened, register
-from tidegate.cli.output import Output, table
+from tidegate.cli.output import Output, progress, table
 from tidegate.errors import TidegateError
 
 if TYPE_CHECKING:
@@ -104,6 +104,24 @@ def _serve(registry: "CollectorRegistry", host: str, port: int) -> Output:
     return Output({"url": url}, ["Stopped."])
 
 
+def site(
+    to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: `site.folder`, which is site.")] = None,
+    role: Annotated[str | None, typer.Option(help="Show only what this role may read.")] = None,
+    project: Folder = None,
+) -> Output:
+    """Write the catalog, dashboards and incident pages as a static site.
+
+    Example: tidegate site --to public --role analysts
+    """
+    from tidegate.site.writing import write_site
+
+    with progress() as tell:
+        written = write_site(replace(opened(project), progress=tell), to, role)
+    audience = f" for the role {written.role}" if written.role else ""
+    lines = [f"Wrote {written.pages} pages{audience}. Open {(written.folder / 'index.html').as_uri()}"]
+    return Output(asdict(written), [*lines, *(f"Warning: {warning}" for warning in written.warnings)])
+
+
 def add_to(app: typer.Typer) -> None:
-    for command in (scores, metrics):
+    for command in (site, scores, metrics):
         register(app, command, "Learning")

@@ -1,9 +1,51 @@
-"""The site as an asset."""
+"""The site as an asset, and the sensor that keeps it fresh."""
 
 import dagster as dg
+from sqlalchemy import func, select
 
-from tidegate.project.settings import Home
+from tidegate import clock, digests
+from tidegate.defs import resource
+from tidegate.ledger import schema
+from tidegate.ledger.context import open_context
+from tidegate.ledger.schema.alerts import alert_events
+from tidegate.ledger.schema.incidents import entries
+from tidegate.project.settings import Home, find_home
+
+SITE = dg.AssetKey(["tidegate", "site"])
+
+
+@dg.asset(
+    key=SITE,
+    deps=[dg.AssetKey(["tidegate", "warehouse"])],
+    group_name="copies",
+    kinds={"html"},
+    required_resource_keys={resource.KEY},
+)
+def _site(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    """The catalog, dashboards and incident pages, for people who do not open Dagster."""
+    from tidegate.site.writing import write_site
+
+    with resource.access(context).open(context, from_files=False) as own:
+        written = write_site(own)
+    for warning in written.warnings:
+        context.log.warning(warning)
+    path = dg.MetadataValue.path(written.folder / "index.html")
+    return dg.MaterializeResult(metadata={"path": path, "pages": written.pages, "release": written.release})
 
 
 def definitions(home: Home) -> dg.Definitions:
-    return dg.Definitions()
+    job = dg.define_asset_job("refresh_site", selection=[SITE], description="Write the static site.")
+
+    @dg.sensor(job=job, minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
+    def site_is_behind() -> dg.RunRequest | dg.SkipReason:
+        """Once the site has been made, makes it again after every change, and each hour."""
+        from tidegate.site.writing import was_made
+
+        if not was_made(now := find_home(home.root)):
+            return dg.SkipReason("There is no site yet. Materialize tidegate/site once, or run: tidegate site")
+        changing = (schema.events, schema.releases, schema.audits, entries, alert_events)
+        with open_context(now).ledger.read() as tx:
+            latest = [tx.scalar(select(func.max(table.c.id))) for table in changing]
+        return dg.RunRequest(digests.of(latest, f"{clock.now():%F %H}")[:16])
+
+    return dg.Definitions(assets=[_site], jobs=[job], sensors=[site_is_behind])

@@ -31,6 +31,12 @@ class Score:
     # The share of the weights that the measured dimensions carry, from 0 to 1.
     measured: float
 
+    @property
+    def weakest(self) -> tuple[Dimension, float] | None:
+        """A dimension without weight can be failing under a perfect composite."""
+        short = [(name, value) for name, value in self.dimensions.items() if value is not None and value < 100]
+        return min(short, key=lambda pair: pair[1], default=None)
+
 
 @dataclass(frozen=True)
 class Quality:

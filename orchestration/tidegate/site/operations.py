@@ -1,0 +1,67 @@
+"""What has gone wrong lately, and how each consumer's copy stands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from tidegate import prose
+from tidegate.delivery.records import Stage, last_attempt
+from tidegate.ledger import outbox
+from tidegate.ledger.schema.copies import verification_findings, verifications
+from tidegate.ledger.schema.stages import stages
+from tidegate.ledger.stages import Status
+from tidegate.project.copies import Copy
+
+ERROR_DAYS = 7
+
+
+class Fault(NamedTuple):
+    """An error's own words can quote data or a secret, so they stay off the site."""
+
+    at: datetime
+    tables: list[str]
+    text: str
+
+
+@dataclass(frozen=True)
+class Consumer:
+    copy: Copy
+    release: int | None
+    failing: bool
+    verdict: str | None
+    verified_at: datetime | None
+
+
+def read_faults(tx: Connection, now: datetime) -> list[Fault]:
+    return sorted(_faults(tx, now), reverse=True)
+
+
+def _faults(tx: Connection, now: datetime) -> Iterator[Fault]:
+    alike: dict[tuple[str, tuple[str, ...]], list[datetime]] = {}
+    lately = stages.c.at > now - timedelta(days=ERROR_DAYS)
+    for row in tx.execute(select(stages).where(stages.c.status == Status.FAILED, lately)):
+        alike.setdefault((row.stage, tuple(row.tables)), []).append(row.at)
+    for (stage, tables), times in alike.items():
+        yield Fault(max(times), list(tables), f"The {stage} stage failed {prose.count(len(times), 'time')}")
+    for topic in outbox.Topic:
+        stuck: dict[str, list[outbox.Message]] = {}
+        for message in outbox.pending(tx, topic):
+            if message.last_error:
+                stuck.setdefault(message.subject if topic is outbox.Topic.DELIVER else "", []).append(message)
+        for name, own in stuck.items():
+            text = f"{prose.count(len(own), f'{topic} message')} in the outbox could not be sent yet"
+            yield Fault(own[0].queued_at, [name] if name else [], text)
+
+
+def read_consumer(tx: Connection, copy: Copy) -> Consumer:
+    done, last = last_attempt(tx, copy.name, Stage.DONE), last_attempt(tx, copy.name)
+    findings = verification_findings.c
+    latest = select(func.max(findings.verification_id)).where(findings.subject == copy.name).correlate(None)
+    found = select(findings.outcome, verifications.c.at).join(verifications)
+    rows = tx.execute(found.where(findings.subject == copy.name, verifications.c.id.in_(latest))).all()
+    verdict, at = max(rows, key=lambda row: row.outcome != "matches", default=(None, None))
+    failing = bool(last and last.state in (Stage.FAILED, Stage.BROKEN))
+    return Consumer(copy, done.release_id if done else None, failing, verdict, at)
