@@ -30,6 +30,7 @@ def shown_shop(parsed_shop, tmp_path_factory):
     drift = "{id: volume, type: custom, engine: tidegate, implementation: {drift: rows, tolerance: 0.5, baseline: 3}"
     shop.append("contracts/receipts.odcs.yaml", f"    quality: [{drift}, severity: minor}}]\n")
     shop.append("contracts/takings.odcs.yaml", "slaProperties: [{property: timeOfAvailability, value: '07:00'}]\n")
+    shop.edit("contracts/takings.odcs.yaml", "'07:00'}", "'07:00'}, {property: quality, value: 90}")
     shop.append("tidegate.yaml", f"site: {{title: {markup}, glossary: {{Town: {markup}}}}}\n")
     shop.append("tidegate.yaml", "access: {roles: {ely: {tables: {takings: {rows: \"town = 'Ely'\"}}}}}\n")
     for number in range(1, 6):
@@ -42,7 +43,7 @@ def shown_shop(parsed_shop, tmp_path_factory):
         assert waived.status == 0, waived.err
         shop.run()
         where = ("--product", "takings", "--from", day(2), "--to", day(2), "--class", "wrong-value")
-        number = shop.json("incident", "open", *where, "--title", MARKUP)["id"]
+        number = shop.json("incident", "open", *where, "--title", MARKUP, "--detected-by", "consumer")["id"]
         do(shop, "note", number, f"bob@example.com says {MARKUP}")
         shop.cli("hold", "two_day_takings", "--reason", MARKUP)
         shop.rows("from takings")

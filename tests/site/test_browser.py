@@ -117,9 +117,13 @@ def test_lineage_is_followed_down_to_columns(page):
 
 def test_an_incident_is_opened_from_its_table(page):
     page.goto("table-takings.html")
-    page.locator("#verdict").get_by_role("link", name="Incident 1").click()
+    page.locator("#verdict").get_by_role("link", name="Incident 3").click()
     expect(page.locator("h1")).to_have_text(f"{MARKUP} open")
     expect(page.locator("#timeline")).to_contain_text(f"*** says {MARKUP}")
+    page.get_by_role("link", name="Read the postmortem").click()
+    expect(page.locator("h1")).to_contain_text(MARKUP)
+    page.get_by_role("link", name="← Incident 3").click()
+    expect(page.locator("#timeline")).to_be_visible()
 
 
 def test_markup_stays_text(page):

@@ -50,9 +50,13 @@ def everything(folder):
         ("operations", "quarantine", f"receipts {day(6)} Batch 12, 1 row"),
         ("operations", "holds", f"two_day_takings : {MARKUP}"),
         ("team-finance", "reads", "receipts A batch is in quarantine"),
-        ("executive", None, "100% 1 of 1 promises are met"),
+        ("executive", None, "100% 2 of 2 promises are met"),
         ("executive", "adoption", "Products in use 1 of 2"),
-        ("incident-1", "consumers", "ledger_sheet finance"),
+        ("executive", "review", "Found by consumers 1 of 3"),
+        ("executive", "budgets", "90% of 90 partitions right the first time 0% 0 9 within budget"),
+        ("incident-1", "consumers", "stopped before anyone could read it"),
+        ("incident-3", "consumers", "ledger_sheet finance"),
+        ("postmortem-3", None, f"Postmortem of incident 3: {MARKUP}"),
     ],
 )
 def test_what_the_pages_say(shown_shop, page, section, said):
@@ -67,7 +71,7 @@ def test_no_file_holds_a_classified_value_or_an_address(shown_shop):
 def test_every_link_leads_to_a_file_of_the_site_and_a_place_in_it(shown_shop):
     folder = shown_shop.root / "site"
     for page in folder.glob("*.html"):
-        for link in re.findall(r'<[^>]* (?:href|src|action)="([^"]*)"', page.read_text()):
+        for link in re.findall(r'<[^>]* (?:href|src|action)="(?!data:)([^"]*)"', page.read_text()):
             name, _, place = link.partition("#")
             target = (folder / (name.partition("?")[0] or page.name)).read_text()
             assert not place or place.startswith("column=") or f'id="{place}"' in target, (page.name, link)
@@ -82,7 +86,8 @@ def test_a_role_gets_its_own_tables_and_rows_and_keeps_its_folder(shown_shop, tm
     assert [path.name for path in (shop.root / "site").glob("table-*")] == ["table-takings.html"]
     assert "Statistics are of 5 rows" in words(shop, "table-takings", "schema")
     assert words(shop, "table-takings", "sample") == f"Sample day town total {day(5)} Ely 40.00"
-    assert "does not show" in words(shop, "incident-1", "timeline")
+    assert "does not show" in words(shop, "incident-3", "timeline")
+    assert not list((shop.root / "site").glob("postmortem-*"))
     assert "branches" not in shop.read("site/graph.js")
     assert shop.read("site/CNAME") == "data.example.com"
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from tidegate.alerts.records import Alert, open_alerts
+from tidegate.learning.review import Review, review
 from tidegate.ledger import audit_log, incidents, releases, schema
 from tidegate.ledger.audit_log import Usage
 from tidegate.ledger.context import Context
@@ -19,6 +20,7 @@ from tidegate.lineage.impact.people import with_added_copies
 from tidegate.policy.classifying import current_classes
 from tidegate.publishing.planning import Scope
 from tidegate.publishing.survey import survey
+from tidegate.service.budgets import Budget, read_budgets
 from tidegate.site import operations
 from tidegate.site.audience import Audience, audience_of
 from tidegate.site.costs import Costs, read_costs
@@ -76,6 +78,8 @@ class Facts:
     consumers: dict[str, Consumer]
     graph: Graph
     costs: Costs
+    budgets: list[Budget]
+    review: Review
 
     def worst_first(self, names: Collection[str]) -> list[Listed]:
         order = list(TONES)
@@ -137,6 +141,7 @@ class Facts:
 
 def read_facts(context: Context, role: str | None) -> Facts:
     project, copies = context.project, with_added_copies(context).project.copies
+    reviewed = review(context)
     with context.ledger.read() as tx:
         found = survey(tx, context, Scope(tuple(project.products)))
         state, audience = found.state, audience_of(context, current_classes(tx, project), role)
@@ -171,6 +176,8 @@ def read_facts(context: Context, role: str | None) -> Facts:
             {name: operations.read_consumer(tx, copy) for name, copy in copies.items() if copy.product in tables},
             read_graph(tx, context, state, trusts),
             read_costs(tx, context, state.now),
+            read_budgets(tx, context, [name for name in names if name in project.products]),
+            reviewed,
         )
 
 

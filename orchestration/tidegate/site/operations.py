@@ -62,6 +62,7 @@ def read_consumer(tx: Connection, copy: Copy) -> Consumer:
     latest = select(func.max(findings.verification_id)).where(findings.subject == copy.name).correlate(None)
     found = select(findings.outcome, verifications.c.at).join(verifications)
     rows = tx.execute(found.where(findings.subject == copy.name, verifications.c.id.in_(latest))).all()
-    verdict, at = max(rows, key=lambda row: row.outcome != "matches", default=(None, None))
+    worst = max(rows, key=lambda row: row.outcome != "matches", default=None)
+    verdict, at = (worst.outcome, worst.at) if worst else (None, None)
     failing = bool(last and last.state in (Stage.FAILED, Stage.BROKEN))
     return Consumer(copy, done.release_id if done else None, failing, verdict, at)

@@ -1,12 +1,13 @@
 """Renders every page. Templates escape all that they are given, and only they write markup."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2.utils import htmlsafe_json_dumps
+from markupsafe import Markup
 
 from tidegate import digests, prose
 from tidegate.ledger.context import Context
@@ -22,14 +23,14 @@ from tidegate.site.trust import TONES
 
 _HERE = Path(__file__).parent
 # A file's name, its template, and what that needs besides the facts.
-Page = tuple[str, str, dict[str, object]]
+Page = tuple[str, str, Mapping[str, object]]
 
 
 def render(context: Context, facts: Facts) -> tuple[dict[str, str], list[str]]:
     """Return each file's text by its name, and a line for each thing that whoever makes the site should know."""
     files = {path.name: path.read_text(encoding="utf-8") for path in sorted((_HERE / "static").iterdir())}
     # A script, since a page that is opened from a disk may not fetch.
-    files["graph.js"] = f"const GRAPH = {json.dumps(facts.graph.as_json())};\n"
+    files["graph.js"] = f"const GRAPH = {htmlsafe_json_dumps(facts.graph.as_json())};\n"
     # So that a browser never mixes a new page with a graph that it has cached.
     environment = _environment(context, facts, {name: f"{name}?{digests.of(text)[:8]}" for name, text in files.items()})
     warnings = list(facts.costs.warnings(facts.tables))
@@ -49,6 +50,11 @@ def _pages(context: Context, facts: Facts, warnings: list[str]) -> Iterator[Page
         story = stories.read_story(context, facts.audience, incident)
         told = {"incident": incident, "story": story, "milestones": stories.milestones(incident)}
         yield address("incident", incident.id), "incident", told
+        if story:
+            opening, body, rest = story.postmortem.partition("<body>")
+            # It is escaped already, and only gains a way back.
+            parts = {"opening": Markup(opening + body), "rest": Markup(rest), "incident": incident}
+            yield address("postmortem", incident.id), "postmortem", parts
     for team, names in _teams(context, facts).items():
         yield address("team", team), "team", {"team": team, "names": names}
     for name in ("lineage", "glossary", "operations", "teams", "executive", "incidents", "index"):
@@ -73,7 +79,7 @@ def _about_table(context: Context, facts: Facts, listed: Listed) -> dict[str, ob
 def _teams(context: Context, facts: Facts) -> dict[str, list[str]]:
     owners = [
         *context.home.settings.teams,
-        *(each.owner for each in (*facts.tables.values(), *facts.graph.nodes.values())),
+        *(each.owner for each in facts.graph.nodes.values()),
     ]
     teams = sorted({owner for owner in owners if owner})
     return {team: [name for name, each in facts.tables.items() if each.owner == team] for team in teams}

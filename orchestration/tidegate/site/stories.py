@@ -1,13 +1,17 @@
 """An incident as its page tells it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from tidegate.incidents import items
-from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.case import Case
 from tidegate.incidents.items import Item
+from tidegate.learning.postmortem import composing, html
+from tidegate.learning.postmortem.dossier import read_dossier
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Entry, Incident, Topic
+from tidegate.policy.patterns import scrubbed
 from tidegate.response.reporting import worded
 from tidegate.site.audience import Audience
 
@@ -30,6 +34,8 @@ class Story:
     irreversible: list[Item]
     unknown: list[Item]
     timeline: list[tuple[Entry, str]]
+    # A whole page.
+    postmortem: str
 
 
 def milestones(incident: Incident) -> list[tuple[str, datetime | None]]:
@@ -46,7 +52,8 @@ def read_story(context: Context, audience: Audience, incident: Incident) -> Stor
         return None
     if audience.role and not audience.sees_whole(*(name for name in incident.tables if name in project.products)):
         return None
-    case = read_case(context, incident.id)
+    dossier = read_dossier(context, incident.id)
+    case = dossier.case
     causes, measured = case.entries(Topic.ROOT_CAUSE), case.entries(Topic.MEASURED)
     return Story(
         case,
@@ -56,4 +63,16 @@ def read_story(context: Context, audience: Audience, incident: Incident) -> Stor
         items.irreversibles(context, case),
         items.unknowns(case),
         [(entry, worded(entry)) for entry in case.timeline],
+        html.render(_without_people(composing.compose(dossier, None))),
     )
+
+
+def _without_people(part: Any) -> Any:
+    """What people have typed can name a customer."""
+    if is_dataclass(part) and not isinstance(part, type):
+        return replace(part, **{each.name: _without_people(getattr(part, each.name)) for each in fields(part)})
+    if isinstance(part, dict):
+        return {key: _without_people(each) for key, each in part.items()}
+    if isinstance(part, list | tuple):
+        return [_without_people(each) for each in part]
+    return scrubbed(part) if isinstance(part, str) else part
