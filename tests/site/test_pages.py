@@ -96,6 +96,30 @@ def test_a_role_gets_its_own_tables_and_rows_and_keeps_its_folder(shown_shop, tm
     assert "Did you mean ely?" in shop.cli("site", "--role", "elly", "--to", tmp_path / "other").err
 
 
+def test_a_column_that_only_a_product_marks_is_masked_in_its_feed_too(shop):
+    shop.edit("contracts/takings.odcs.yaml", "{name: town,", "{name: town, classification: confidential,")
+    assert "tidegate validate" in shop.cli("site").out
+    assert "01 Ely" in words(shop, "table-branches", "sample")
+    shop.context()
+    assert "Warning" not in shop.cli("site").out
+    assert "01 *** 02 ***" in words(shop, "table-branches", "sample")
+    assert "Ely" not in everything(shop.root / "site")
+
+
+@pytest.mark.long
+def test_the_site_and_the_metrics_on_a_postgresql_ledger(empty_shop, postgres_url):
+    shop = empty_shop
+    shop.append("tidegate.yaml", f"ledger: {postgres_url}\n")
+    shop.land(1, 10)
+    shop.land(2, 10, state="lost")
+    shop.run()
+    assert (shop.cli("verify").status, shop.cli("site").status) == (0, 0)
+    assert "ledger_sheet takings finance matches" in words(shop, "operations", "copies")
+    totals = {(each["name"], *list(each["labels"].values())[1:]): each["value"] for each in shop.json("metrics")}
+    assert totals["tidegate_stage_records_total", "intake"] == 4
+    assert totals["tidegate_rule_failures_total", "receipts", "error"] == 1
+
+
 def test_it_writes_over_nothing_of_the_users(shop):
     shop.write("site/index.html", "mine")
     ran = shop.cli("site")

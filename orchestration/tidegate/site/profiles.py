@@ -11,7 +11,9 @@ from tidegate.engine.relations import stored_rows
 from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
 from tidegate.ledger.state import State
+from tidegate.policy.patterns import REDACTED
 from tidegate.policy.samples import Sample, sample
+from tidegate.project.access_settings import Mask
 from tidegate.project.tables import Code, Column, Table
 from tidegate.publishing.reading import Edition
 from tidegate.rules.surroundings import current_batches, files_of
@@ -67,7 +69,15 @@ def read_profile(context: Context, state: State, audience: Audience, name: str) 
                 break
     except (TidegateError, duckdb.Error):
         return Profile(keys, unreadable=True)
-    return Profile(keys, count, columns, shown)
+    return Profile(keys, count, columns, shown and _without(shown, hidden - shown.masks.keys()))
+
+
+def _without(shown: Sample, columns: set[str]) -> Sample:
+    rows = [
+        tuple(REDACTED if name in columns else value for name, value in zip(shown.columns, row, strict=True))
+        for row in shown.rows
+    ]
+    return Sample(shown.columns, rows, shown.masks | dict.fromkeys(sorted(columns), Mask.REDACT))
 
 
 def _statistics(space: Scratch, rows: str, table: Table, hidden: set[str]) -> tuple[int, dict[str, Statistics]]:

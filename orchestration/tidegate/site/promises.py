@@ -72,7 +72,7 @@ def promises_of(standing: Standing) -> Iterator[Promise]:
     for name, least, share in shares:
         if least:
             actual, met = ("", None) if share is None else (f"{share:.1f}%", share >= least)
-            yield Promise(name, f"{least:g}% of the last {levels.window} partitions", actual, met)
+            yield Promise(name, f"{least:g}% of up to {levels.window} partitions", actual, met)
 
 
 def _deadline(deadline: Deadline) -> str:

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from tidegate.errors import TidegateError
 from tidegate.ledger import audit_log
-from tidegate.ledger.context import Context
+from tidegate.ledger.context import Context, edited_since_loaded
 from tidegate.project.settings import Home
 from tidegate.site.facts import read_facts
 from tidegate.site.pages import render
@@ -60,6 +60,8 @@ def write_site(context: Context, folder: Path | None = None, role: str | None = 
         for name in own - files.keys():
             (folder / name).unlink(missing_ok=True)
         _put(folder, {_LISTING: json.dumps({"role": role, "files": sorted(files)})})
+    if edited_since_loaded(context):
+        warnings.append("The project's files have changed since they were last read. To read them: tidegate validate")
     pages = sum(name.endswith(".html") for name in files)
     return Written(folder, role, pages, facts.release, facts.state.now, warnings)
 
