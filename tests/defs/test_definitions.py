@@ -43,6 +43,7 @@ def test_assets_run_from_feeds_to_copies_with_owners_schemas_and_blocking_checks
         "two_day_takings": ["takings"],
         "copies/ledger_sheet": ["takings"],
         "tidegate/warehouse": ["takings", "two_day_takings"],
+        "tidegate/site": ["warehouse"],
     }
     feed = graph.get(RECEIPTS)
     assert (feed.owners, feed.description) == (["team:tills"], "One row for each receipt.")

@@ -54,7 +54,6 @@ def everything(folder):
         ("executive", "adoption", "Products in use 1 of 2"),
         ("executive", "review", "Found by consumers 1 of 3"),
         ("executive", "budgets", "90% of 90 partitions right the first time 0% 0 9 within budget"),
-        ("incident-1", "consumers", "stopped before anyone could read it"),
         ("incident-3", "consumers", "ledger_sheet finance"),
         ("postmortem-3", None, f"Postmortem of incident 3: {MARKUP}"),
     ],

@@ -78,7 +78,7 @@ def read_costs(tx: Connection, context: Context, now: datetime) -> Costs:
                 seconds[name] = seconds.get(name, 0) + row.seconds / len(row.tables)
         stored = Counter[str]()
         for name, since, size in files:
-            stored[name] += size if since <= end else 0
+            stored[name] += size if since <= end or end == now else 0
         return Spend(seconds, stored)
 
     first = tx.scalar(select(stages.c.at).order_by(stages.c.at).limit(1))
