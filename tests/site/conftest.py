@@ -10,6 +10,11 @@ MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 TEAM = "../<i>Tills</i>"
 
 
+def declared(shop):
+    """Return the number of the incident that a person opened, after those that opened by themselves."""
+    return len(list((shop.root / "site").glob("incident-*")))
+
+
 def _add(shop, name, before, text):
     shop.edit(f"contracts/{name}.odcs.yaml", before, f"{text}\n{before}")
 

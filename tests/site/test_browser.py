@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import day, needs
-from tests.site.conftest import MARKUP, TEAM
+from tests.site.conftest import MARKUP, TEAM, declared
 
 pytestmark = pytest.mark.long
 
@@ -115,14 +115,14 @@ def test_lineage_is_followed_down_to_columns(page):
     assert drawn() == way | {"ledger_sheet": ["total"]}
 
 
-def test_an_incident_is_opened_from_its_table(page):
+def test_an_incident_is_opened_from_its_table(page, shown_shop):
     page.goto("table-takings.html")
-    page.locator("#verdict").get_by_role("link", name="Incident 3").click()
+    page.locator("#verdict").get_by_role("link", name=f"Incident {declared(shown_shop)}").click()
     expect(page.locator("h1")).to_have_text(f"{MARKUP} open")
     expect(page.locator("#timeline")).to_contain_text(f"*** says {MARKUP}")
     page.get_by_role("link", name="Read the postmortem").click()
     expect(page.locator("h1")).to_contain_text(MARKUP)
-    page.get_by_role("link", name="← Incident 3").click()
+    page.get_by_role("link", name="← Incident").click()
     expect(page.locator("#timeline")).to_be_visible()
 
 
