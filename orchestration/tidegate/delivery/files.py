@@ -44,7 +44,7 @@ class StagedFile:
         except FileNotFoundError:
             return False
         flush(path.parent)
-        _remove_abandoned(path)
+        remove_abandoned(path, _ABANDONED_AFTER_SECONDS)
         return True
 
 
@@ -149,9 +149,9 @@ def _prefix(path: Path) -> str:
     return f".{path.name}.tidegate-"
 
 
-def _remove_abandoned(target: Path) -> None:
-    for path in target.parent.iterdir():
+def remove_abandoned(target: Path, after_seconds: float) -> None:
+    for path in target.parent.iterdir() if target.parent.is_dir() else ():
         with suppress(OSError):
             left = path.name.startswith(_prefix(target))
-            if left and clock.machine_seconds() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+            if left and clock.machine_seconds() - path.stat().st_mtime >= after_seconds:
                 path.unlink()

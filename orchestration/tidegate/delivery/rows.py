@@ -15,6 +15,7 @@ _NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
 def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy, terms: Terms) -> str:
     """Return a relation of what the copy holds, with text spelled as its format needs."""
     rows = edition.rows(store, copy.product)
+    rows = terms.consents.over(rows, edition.project, store) if terms.consents else rows
     columns = copy.columns or edition.project.tables[copy.product].as_read.column_names
     rows = f"({terms.select(f'(from {rows} where {copy.where})' if copy.where else rows, columns)})"
     if copy.where or terms.view or terms.grantees:

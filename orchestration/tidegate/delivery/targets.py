@@ -16,6 +16,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label, Published, ReleaseKind
 from tidegate.ledger.state import active_holds
 from tidegate.policy.classifying import versions_on
+from tidegate.policy.consent import consents_for
 from tidegate.policy.terms import Terms, read_terms
 from tidegate.project.access_settings import AccessSettings
 from tidegate.project.copies import Copy, Kind
@@ -164,6 +165,7 @@ def read_due(tx: Connection, target: Target, published: Edition, *, heed_holds: 
     same = {key: entry for key, entry in shelf.items() if key in own and own[key].version.id == entry.version.id}
     built = versions_on({**published.shelves, copy.product: own | same})
     terms = read_terms(tx, published.project, target.access, copy, built)
+    terms = replace(terms, consents=consents_for(copy, published.shelves))
     return Due(target, replace(published, shelves={copy.product: own}), tuple(portions), withheld, held, stopped, terms)
 
 

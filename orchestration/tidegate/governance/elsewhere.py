@@ -13,7 +13,7 @@ from tidegate.delivery.records import Stage
 from tidegate.delivery.targets import delivered_to, targets_of
 from tidegate.engine.database import Scratch
 from tidegate.errors import TidegateError
-from tidegate.governance.leftovers import own_dagster_home
+from tidegate.governance.leftovers import files_below, holds, own_dagster_home
 from tidegate.governance.requests import Task
 from tidegate.intake.erased import files
 from tidegate.intake.erased.swapping import Editor, Met, Swap
@@ -24,6 +24,9 @@ from tidegate.lineage.impact.people import with_added_copies
 from tidegate.project.copies import Copy
 from tidegate.project.sources import read_sources
 from tidegate.verify.copies import open_copy, warehouse_copy
+
+# Tidegate drafts what is in these folders, and people then make it their own.
+_WRITTEN_FOR_PEOPLE = ("postmortems", "regressions")
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def copy_tasks(context: Context, copies: Collection[InCopy]) -> Iterator[Task]:
                 yield Task(location, None, text)
 
 
-def source_tasks(context: Context, swap: Swap, feeds: Collection[str]) -> Iterator[Task]:
+def source_tasks(context: Context, space: Scratch, swap: Swap, feeds: Collection[str]) -> Iterator[Task]:
     """Tidegate changes neither what lands nor the project's files."""
     home = context.home
     for table in (feed.table for name, feed in context.project.feeds.items() if name in feeds):
@@ -105,19 +108,14 @@ def source_tasks(context: Context, swap: Swap, feeds: Collection[str]) -> Iterat
     for batch in named:
         text = f"The file name of batch {batch.id} names the person, and stays. Have its files named otherwise."
         yield Task(f"batch {batch.id}", None, text)
+    paths = [path for folder in _WRITTEN_FOR_PEOPLE for path in files_below(home.path(folder))]
     try:
-        sources = read_sources(home)
-        own = {
-            **sources.contracts,
-            **{f"{home.settings.dbt_project}/{name}": data for name, data in sources.dbt.items()},
-        }
+        sources, dbt = read_sources(home), home.path(home.settings.dbt_project)
+        paths += [*map(home.path, sources.contracts), *(dbt / name for name in sources.dbt)]
     except (TidegateError, OSError):
-        own = {}
         yield Task("the project's files", None, "They could not be read. Search the seeds and models for the person.")
-    for name, content in own.items():
-        text = content.decode(errors="replace")
-        if swap.text(text) != text:
-            yield Task(swap.text(name), None, f"{swap.text(name)} names the person, and every build reads it. Edit it.")
+    for name in (home.shown(path) for path in paths if path.is_file() and holds(space, path, swap)):
+        yield Task(name, None, f"{name} names the person. Edit it, and its history in version control.")
     settings = (dagster := own_dagster_home()) and dagster / "dagster.yaml"
     if settings and settings.is_file() and any(each in settings.read_text() for each in ("storage", "compute_logs")):
         text = "DAGSTER_HOME sets its own storage, which was searched only inside that folder. Search the rest."

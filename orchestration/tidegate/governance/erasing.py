@@ -183,7 +183,7 @@ def _carry_out(context: Context, request: Request, notes: _Notes) -> Erased:
         retention.remove(context, list(_unnamed(context, space, swap)), f"erasure {request.id}")
         held = _held(context, hits)
         left += elsewhere.copy_tasks(context, elsewhere.in_copies(context, space, swap, notes.tables))
-        left += elsewhere.source_tasks(context, swap, notes.tables)
+        left += elsewhere.source_tasks(context, space, swap, notes.tables)
         for key, holding in replacing.unsearched.items():
             what = f"{holding.table.name}, {holding.of[0]}," if holding else f"The stored file {key}"
             text = f"{what} is damaged or in a closed format, so it could be searched only in part. Look at it."

@@ -1,6 +1,5 @@
 """Erases from what Tidegate keeps beside the ledger and the store: Dagster's storage, logs, caches, drills, pages."""
 
-import glob
 import os
 import shutil
 import sqlite3
@@ -9,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.delivery.files import remove_abandoned
 from tidegate.delivery.targets import targets_of
 from tidegate.engine.database import Scratch
 from tidegate.errors import Refusal
@@ -38,12 +38,11 @@ def erase_from(context: Context, space: Scratch, swap: Swap) -> None:
     for folder in drill_copies(home):
         shutil.rmtree(folder)
     for target in targets_of(context):
-        for staged in target.path.parent.glob(glob.escape(f".{target.path.name}.tidegate-") + "*"):
-            staged.unlink(missing_ok=True)
+        remove_abandoned(target.path, 0)
     for entry in (home.cache / "projects").glob("*/*/"):
         # dbt's own formats cannot be edited. The entry that a run is using is a copy of today's files.
         in_use = context.dbt and context.dbt.folder == entry
-        if not in_use and any(_holds(space, path, swap) for path in _files_below(entry)):
+        if not in_use and any(holds(space, path, swap) for path in files_below(entry)):
             shutil.rmtree(entry)
     for path in _written_files(context):
         context.progress(f"Searching {home.shown(path)}")
@@ -63,12 +62,12 @@ def erase_from(context: Context, space: Scratch, swap: Swap) -> None:
             _compact(database, home.ledger)
 
 
-def _holds(space: Scratch, path: Path, swap: Swap) -> bool:
+def holds(space: Scratch, path: Path, swap: Swap) -> bool:
     with space.tidied():
         return files.rewrite(space, path, Editor(swap)) is not None
 
 
-def _files_below(folder: Path, *skipped: Path) -> Iterator[Path]:
+def files_below(folder: Path, *skipped: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if Path(parent, name) not in skipped]
         yield from (path for name in names if (path := Path(parent, name)).is_file() and not path.is_symlink())
@@ -84,7 +83,7 @@ def _written_files(context: Context) -> Iterator[Path]:
     delivered = {file for target in targets_of(context) for file in target.files}
     # A folder that is also the project's holds the user's own files.
     for folder in (folder for folder in folders if not home.root.is_relative_to(folder)):
-        for path in _files_below(folder, context.store.root, home.cache / "projects"):
+        for path in files_below(folder, context.store.root, home.cache / "projects"):
             # A database's side files are dealt with through the database.
             if path != home.ledger and path not in delivered and not path.name.endswith(("-wal", "-shm", "-journal")):
                 yield path

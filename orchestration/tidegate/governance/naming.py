@@ -5,9 +5,10 @@ it, and then each stored JSON file that was found. A table that is added later i
 """
 
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from typing import Any
 
-from sqlalchemy import JSON, Column, ColumnElement, Connection, String, Text, cast, delete, select
+from sqlalchemy import JSON, Column, ColumnElement, Connection, String, Table, Text, cast, delete, func, literal, select
 
 from tidegate.ledger import schema
 from tidegate.ledger.rows import in_chunks
@@ -19,9 +20,16 @@ _REMARKS = (policy.scans.c.file,)
 LOOKS_LIKE_A_KEY = "%/__/%"
 
 
-def text_columns() -> Iterator[Column[Any]]:
-    for table in schema.every_table().sorted_tables:
-        yield from (column for column in table.columns if isinstance(column.type, String | JSON))
+def text_columns(*but: Column[Any]) -> Iterator[tuple[Table, list[Column[Any]], ColumnElement[str]]]:
+    """Yield each table, its columns that can hold text, and those as one text."""
+    for table in schema.every_table().tables.values():
+        columns = [c for c in table.columns if isinstance(c.type, String | JSON) and all(c is not each for each in but)]
+        if texts := [func.coalesce(cast(column, Text), "") for column in columns]:
+            yield table, columns, reduce(_joined, texts, literal(""))
+
+
+def _joined(one: ColumnElement[str], other: ColumnElement[str]) -> ColumnElement[str]:
+    return one.concat(" ").concat(other)
 
 
 def stem(key: str) -> str:
@@ -33,13 +41,11 @@ def stem(key: str) -> str:
 def named(tx: Connection, store: Store, ignoring: Mapping[str, ColumnElement[bool]] | None = None) -> set[str]:
     """Return the stems. `ignoring` leaves some rows of some tables out."""
     found: set[str] = set()
-    for column in text_columns():
-        if not any(column is remark for remark in _REMARKS):
-            text = cast(column, Text)
-            query = select(text).where(text.like(LOOKS_LIKE_A_KEY))
-            if ignoring and column.table.name in ignoring:
-                query = query.where(~ignoring[column.table.name])
-            found.update(key for value in tx.scalars(query) for key in KEY.findall(value))
+    for table, _, text in text_columns(*_REMARKS):
+        query = select(text).where(text.like(LOOKS_LIKE_A_KEY))
+        if ignoring and table.name in ignoring:
+            query = query.where(~ignoring[table.name])
+        found.update(key for value in tx.scalars(query) for key in KEY.findall(value))
     unread = set(found)
     while unread:
         if (path := store.root / f"{unread.pop()}.json").is_file():

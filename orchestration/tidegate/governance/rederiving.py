@@ -58,6 +58,9 @@ class Rederiving:
     # Those that got other rows.
     products: set[str] = field(default_factory=set)
     _derived: set[Place] = field(default_factory=set)
+    # The rows of each new file that the ledger has yet to name, and their product.
+    _counts: dict[str, int] = field(default_factory=dict)
+    _latest: str | None = None
     _parsed: dict[str, ParsedDbt] = field(default_factory=dict)
 
     def run(self) -> Iterator[Task]:
@@ -71,7 +74,13 @@ class Rederiving:
         groups: dict[tuple[str, str, str, str], list[Version]] = {}
         for version in (version for version in built if version.id in keys):
             groups.setdefault((version.product, version.project, version.inputs, keys[version.id]), []).append(version)
-        for (name, _, inputs, key), group in groups.items():
+        order = list(context.project.products)
+        # Products that the project no longer has go last, in the order in which they were built.
+        for (name, _, inputs, key), group in sorted(
+            groups.items(), key=lambda item: [*order, item[0][0]].index(item[0][0])
+        ):
+            if name != self._latest:
+                self._commit()
             columns = derived_columns(builds[key], self.swapped, self._derived)
             self._derived |= {(name, column) for column in columns}
             if not columns:
@@ -93,6 +102,12 @@ class Rederiving:
                     f"not be worked out again: {why}. Backfill it, and let retention remove the old version."
                 )
                 yield Task(name, project.tables[name].owner, text)
+        self._commit()
+
+    def _commit(self) -> None:
+        if self._counts:
+            self.replacing.commit(self._counts)
+            self._counts = {}
 
     def _rebuild(self, context: Context, recorded: Recorded, group: Sequence[Version], columns: set[str]) -> None:
         if not group:
@@ -119,7 +134,9 @@ class Rederiving:
         if counts:
             self.files.update(counts)
             self.products.add(name)
-            self.replacing.commit(counts)
+            self._counts |= counts
+            # A history's next step reads this one.
+            self._latest = None if product.keeps_history else name
 
     def _take(self, made: Attempt, version: Version, columns: set[str]) -> tuple[str, int] | None:
         """No gate sees these rows, so they are taken only if every total is as it was audited."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Text, cast, delete, func, or_, select, update
+from sqlalchemy import Column, ColumnElement, Connection, delete, false, func, or_, select, update
 
 from tidegate.governance import naming
 from tidegate.intake.erased.swapping import Swap
@@ -46,21 +46,15 @@ class Cell:
 
 def cells_to_change(tx: Connection, rewording: Rewording) -> Iterator[Cell]:
     """Reading the whole ledger is slow, so this is for a reading transaction."""
-    for column in naming.text_columns():
-        # Under another name, a landed file would be taken in a second time.
-        if column is schema.batches.c.name:
-            continue
-        text, keys = cast(column, Text), list(column.table.primary_key)
+    # Under another name, a landed file would be taken in a second time.
+    for table, columns, text in naming.text_columns(schema.batches.c.name):
         tests = [func.lower(text).contains(needle, autoescape=True) for needle in rewording.swap.needles]
         tests += [text.like(naming.LOOKS_LIKE_A_KEY)] if rewording.moved else []
-        if not tests:
-            return
-        query = select(column.label("value"), *keys).where(or_(*tests))
-        if column is pins.c.files:
-            query = query.where(pins.c.incident_id.not_in(rewording.held_incidents))
-        for value, *row in tx.execute(query):
-            if rewording.value(value) != value:
-                yield Cell(column, {key.name: each for key, each in zip(keys, row, strict=True)}, value)
+        for row in tx.execute(select(table).where(or_(false(), *tests))).mappings():
+            for column in columns:
+                is_held = column is pins.c.files and row["incident_id"] in rewording.held_incidents
+                if not is_held and rewording.value(value := row[column.name]) != value:
+                    yield Cell(column, {key.name: row[key.name] for key in table.primary_key}, value)
 
 
 def change(tx: Connection, context: Context, rewording: Rewording, cells: Collection[Cell]) -> None:

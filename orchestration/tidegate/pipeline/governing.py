@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from tidegate import prose
+from tidegate import prose, sql
 from tidegate.errors import TidegateError
 from tidegate.governance import erasing, exporting, requests, retention
 from tidegate.governance.erasing import Erased
@@ -77,7 +77,8 @@ def _erasure(erased: Erased) -> Done:
         place = (hit.holding.table.name, str(hit.holding.form)) if hit.holding else ("", "messages, queries or code")
         files[place] += 1
         rows[place] += len(hit.rows) if hit.holding else 0
-        columns.setdefault(place, set()).update(name for row in hit.rows if hit.holding for name in row.changed)
+        changed = (name for row in hit.rows if hit.holding for name in row.changed)
+        columns.setdefault(place, set()).update(name for name in changed if not name.startswith(sql.RESERVED_PREFIX))
     places = [
         {"table": t or None, "form": form, "files": files[t, form], "rows": rows[t, form], "columns": sorted(own)}
         for (t, form), own in sorted(columns.items())

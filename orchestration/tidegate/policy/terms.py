@@ -10,6 +10,7 @@ from tidegate.errors import TidegateError
 from tidegate.ledger.records import Version
 from tidegate.policy.classifying import Classes, read_classes
 from tidegate.policy.clearances import breach
+from tidegate.policy.consent import Consents
 from tidegate.policy.views import View, view_for
 from tidegate.project.access_settings import AccessSettings, Mask
 from tidegate.project.copies import Copy
@@ -39,11 +40,14 @@ class Terms:
     refusal: str = ""
     # The cause is its clearance, and not a mistake in the settings.
     is_breach: bool = False
+    consents: Consents | None = None
 
     @property
     def digest(self) -> str:
         granted = [(each.database_role, each.view.digest) for each in self.grantees]
-        return digests.of(self.view and self.view.digest, granted, self.refusal)
+        return digests.of(
+            self.view and self.view.digest, granted, self.refusal, *([self.consents] if self.consents else [])
+        )
 
     def extras(self, columns: Iterable[str]) -> dict[str, str]:
         """Return the columns that the grants need beside the copy's own, as SQL.

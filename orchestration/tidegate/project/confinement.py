@@ -72,4 +72,5 @@ def _copy(copy: Copy) -> Copy:
         query=copy.query,
         expect=copy.expect,
         also_reads=copy.also_reads,
+        consent=copy.consent,
     )

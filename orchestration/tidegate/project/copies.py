@@ -62,6 +62,16 @@ class Hook:
 
 
 @dataclass(frozen=True)
+class Consent:
+    """The product that says who agrees to what, its column for the person, and the copy's own."""
+
+    table: str
+    key: str
+    purpose: str
+    column: str
+
+
+@dataclass(frozen=True)
 class Copy:
     name: str
     product: str
@@ -92,6 +102,8 @@ class Copy:
     role: str | None = None
     # In PostgreSQL: the roles that get grants, row-level security and a view each.
     roles: tuple[str, ...] = ()
+    # It holds only the rows of people who agree to its purpose.
+    consent: Consent | None = None
 
     @property
     def address(self) -> Address:

@@ -30,6 +30,7 @@ def verify_feed(context: Context, space: Scratch, feed: str, period: Period) -> 
         )
         under = {row.id: row.project for row in tx.execute(judged)}
         projects = {digest: project_named(tx, digest) for digest in set(under.values())}
+    expired, standing = sum(batch.expired for batch in standing), [batch for batch in standing if not batch.expired]
     accepted = [batch for batch in standing if batch.state is BatchState.ACCEPTED]
     found = []
     for batch in accepted:
@@ -39,6 +40,9 @@ def verify_feed(context: Context, space: Scratch, feed: str, period: Period) -> 
             found += or_unverified(Boundary.SOURCE, feed, feed, reread)
     if standing and not found:
         found.append(_summary(feed, accepted, [batch for batch in standing if batch.state is not BatchState.ACCEPTED]))
+    if expired:
+        message = f"Retention has removed {prose.count(expired, 'batch', 'batches')}."
+        found.append(Finding(Boundary.SOURCE, feed, feed, Verdict.SEALED, message))
     partitions = list(dict.fromkeys(batch.partition for batch in accepted))
     return found + or_unverified(Boundary.SOURCE, feed, feed, partial(_control_totals, context, feed, partitions))
 
@@ -61,7 +65,8 @@ def _reread(context: Context, space: Scratch, project: Project, batch: Batch) ->
     current, original = project.tables[batch.feed], context.store.path(batch.original)
     table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
     named, remedy = f"batch {batch.id} ({batch.name})", "Restore the store from a backup, or land the file again."
-    if digests.of_file(original) != batch.sha256:
+    # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
+    if digests.of_file(original) != original.name:
         return [gap(f"The stored bytes of {named} are not those that landed. {remedy}")]
     reading = read_file(
         space,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.engine.database import Scratch
+from tidegate.intake.erased import parquet_files
 from tidegate.intake.erased.swapping import Editor
 from tidegate.readers import limits
 from tidegate.readers.layout import find_header
@@ -45,6 +46,18 @@ def text_of(path: Path) -> str:
     return "\n".join([*cells, *members.values()])
 
 
+def _swapped(space: Scratch, text: str, editor: Editor) -> str:
+    """A project's archive can hold Parquet files, such as the start of a snapshot's history."""
+    if not text.startswith("PAR1"):
+        return editor.swap.text(text)
+    (member := space.new_file(".member")).write_bytes(text.encode(errors="surrogateescape"))
+    return (
+        (parquet_files.rewrite(space, member, Editor(editor.swap)) or member)
+        .read_bytes()
+        .decode(errors="surrogateescape")
+    )
+
+
 def rewrite(space: Scratch, path: Path, editor: Editor) -> Path | None:
     members, edited = _members(path), None
     if "xl/workbook.xml" in members:
@@ -52,7 +65,7 @@ def rewrite(space: Scratch, path: Path, editor: Editor) -> Path | None:
         if sum(_edit_sheet(sheet, editor) for sheet in book.worksheets):
             book.save(edited := space.new_file(".xlsx"))
             members = _members(edited)
-    swapped = {name: editor.swap.text(text) for name, text in members.items()}
+    swapped = {name: _swapped(space, text, editor) for name, text in members.items()}
     if swapped == members:
         return edited
     with zipfile.ZipFile(target := space.new_file(".zip"), "w") as archive:

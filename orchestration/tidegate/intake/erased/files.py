@@ -46,7 +46,7 @@ def rewrite(space: Scratch, path: Path, editor: Editor) -> Path | None:
         with suppress(*_DAMAGED_PARQUET):
             return parquet_files.rewrite(space, path, editor)
     elif start.startswith(_ZIP):
-        with suppress(UnreadableFile, *_DAMAGED_ZIP):
+        with suppress(UnreadableFile, *_DAMAGED_ZIP, *_DAMAGED_PARQUET):
             return archives.rewrite(space, path, editor)
     editor.searched &= not start.startswith((_PARQUET, _ZIP, *_OPAQUE))
     return text_files.rewrite(space, path, editor)

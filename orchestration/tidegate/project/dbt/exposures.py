@@ -12,7 +12,7 @@ from tidegate import sql
 from tidegate.errors import InvalidProject, suggest
 from tidegate.project.classes import Clearance
 from tidegate.project.comparison_settings import ComparisonSettings
-from tidegate.project.copies import VARIABLE, Copy, Hook, Kind
+from tidegate.project.copies import VARIABLE, Consent, Copy, Hook, Kind
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dialect import Dialect
 from tidegate.project.differences import check_select, expression
@@ -51,6 +51,18 @@ class HookOptions(BaseModel):
         return self
 
 
+class ConsentOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    table: str
+    key: str
+    purpose: str = Field(min_length=1)
+    column: str | None = None
+
+    def consent(self) -> Consent:
+        return Consent(self.table, self.key, self.purpose, self.column or self.key)
+
+
 class CopyOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -69,6 +81,7 @@ class CopyOptions(BaseModel):
     clearance: Clearance | None = None
     role: str | None = Field(default=None, min_length=1)
     roles: tuple[str, ...] = ()
+    consent: ConsentOptions | None = None
 
 
 def read_copies(graph: Graph, products: dict[str, Product], problems: Problems) -> dict[str, Copy]:
@@ -117,8 +130,10 @@ def _read_copy(
         clearance=options.clearance,
         role=options.role,
         roles=tuple(dict.fromkeys(options.roles)),
+        consent=options.consent.consent() if options.consent else None,
     )
     mistakes = [*_address_mistakes(copy, others), *_option_mistakes(copy, table, options.model_fields_set)]
+    mistakes += _consent_mistakes(copy, products)
     if mistakes:
         raise InvalidProject(place.problem(*mistake) for mistake in mistakes)
     if copy.where:
@@ -145,6 +160,25 @@ def _address_mistakes(copy: Copy, others: dict[str, Copy]) -> Iterator[tuple[str
         yield f"Tidegate cannot write {copy.target}.", f"{_FORMS}, or set `managed: false`."
     elif twin := next((other for other in others.values() if _spot(other) == _spot(copy)), None):
         yield f"{twin.name} is kept at {copy.target} too.", "Give each copy its own file or table."
+
+
+def _consent_mistakes(copy: Copy, products: dict[str, Product]) -> Iterator[tuple[str, str]]:
+    if not (consent := copy.consent):
+        return
+    if not copy.target:
+        yield f"`consent` does nothing for {copy.name}, because it has no `copy`.", "Remove it."
+    if consent.table not in products:
+        yield (
+            f"The consent table {consent.table} is no product, so no gate audits it.",
+            suggest(consent.table, products),
+        )
+        return
+    given, own = products[consent.table].table, products[copy.product].table
+    for table, column in ((given, consent.key), (given, "purpose"), (given, "granted"), (own, consent.column)):
+        if column not in table.column_names:
+            yield f"{table.name} has no column {column}, which consent needs.", suggest(column, table.column_names)
+    if "granted" in given.column_names and given.column("granted").type != "BOOLEAN":
+        yield f"`granted` of {given.name} is no boolean.", "Make it one."
 
 
 def _spot(copy: Copy) -> tuple[str, ...]:

@@ -9,4 +9,3 @@ schema:
       - {name: member, logicalType: string, primaryKey: true, classification: personal}
       - {name: purpose, logicalType: string, primaryKey: true}
       - {name: granted, logicalType: boolean}
-      - {name: email_hash, logicalType: string, classification: personal}

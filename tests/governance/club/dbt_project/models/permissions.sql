@@ -1,2 +1,2 @@
-select member_id as member, 'news' as purpose, newsletter as granted, md5(email) as email_hash
+select member_id as member, 'news' as purpose, newsletter as granted
 from {{ source('desk', 'members') }}
