@@ -9,6 +9,7 @@ from dataclasses import asdict
 import typer
 
 from tidegate.cli import (
+    access,
     adopting,
     alerting,
     checking,
@@ -56,7 +57,8 @@ def build_app() -> typer.Typer:
             register(app, command, panel)
     app.add_typer(quarantine.build_app(), name="quarantine", rich_help_panel="Containing")
     setting_up_and_every_day = (adopting, planning, installed, checking, sources, contracts, tracing, alerting)
-    for module in (*setting_up_and_every_day, restating, proving, incidents, reviewing, drilling, showing, privacy):
+    governing = (showing, access, privacy)
+    for module in (*setting_up_and_every_day, restating, proving, incidents, reviewing, drilling, *governing):
         module.add_to(app)
     return app
 

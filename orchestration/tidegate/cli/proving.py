@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from tidegate.cli import access
 from tidegate.cli.commands import First, Folder, Last, ProductName, Unmasked, opened, register
 from tidegate.cli.output import Exit, Output, progress
 from tidegate.errors import TidegateError, suggest
@@ -15,7 +14,6 @@ def add_to(app: typer.Typer) -> None:
     register(app, gate, "Every day")
     register(app, deliver, "Recovering")
     register(app, verify, "Recovering")
-    access.add_to(app)
 
 
 def verify(

@@ -10,6 +10,7 @@ from dagster_dbt import build_dbt_asset_specs
 from tidegate.defs.naming import KeyedTranslator, Keys
 from tidegate.defs.partitioning import partitions_of
 from tidegate.delivery.targets import WAREHOUSE
+from tidegate.project.classes import level_of
 from tidegate.project.copies import Copy
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
@@ -106,6 +107,7 @@ def _describe(spec: dg.AssetSpec, project: Project, table: Table, group: str) ->
             ).strip()
             or None,
             dg.TableColumnConstraints(nullable=not column.required, unique=table.key == (column.name,)),
+            tags={"classification": level.value} if (level := level_of(column.classification)) else None,
         )
         for column in table.columns
     ]
