@@ -57,10 +57,10 @@ def template(tmp_path_factory):
 
 
 def as_here(word, before):
-    """Every example's batch, alert, incident or release is the first one here."""
+    """Every example's alert, incident or release is the first one here, and its batch is one of payments."""
     for shown, own in DAYS.items():
         word = word.replace(shown, own)
-    return "1" if word.isdigit() and before not in ("--limit", "--port") else word
+    return {"--batch": "2", "--limit": word}.get(before, "1") if word.isdigit() else word
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if scripts(page)], ids=lambda page: page.name)

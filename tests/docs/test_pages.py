@@ -30,7 +30,9 @@ def test_commands_and_their_options_exist(page, root):
         while hasattr(command, "commands") and rest and re.fullmatch(r"[a-z][a-z-]*", rest[0]):
             assert rest[0] in command.commands, words
             command = command.commands[rest.pop(0)]
-        known = {"--help", *(name for each in command.params for name in (*each.opts, *each.secondary_opts))}
+        # Without a subcommand, `drill` chooses one by its options.
+        params = [each for one in (command, *getattr(command, "commands", {}).values()) for each in one.params]
+        known = {"--help", "--all", *(name for each in params for name in (*each.opts, *each.secondary_opts))}
         assert {name for word in rest for name in re.findall(r"(?<![\w-])--[a-z][a-z-]*", word)} <= known, words
 
 
