@@ -167,7 +167,9 @@ def _files(space: Scratch, home: Home, survey: Survey, adopted: Adopted, is_new:
         if node in drafts:
             name = home.shown(home.path(home.settings.dbt_project) / HISTORY_FOLDER / f"{graph.name(node)}.parquet")
             files[name] = space.write_parquet(f"from {sample.rows}").read_bytes()
-            adopted.notes.append(f"{name} holds real rows: its history so far. Delete it once every environment has published it.")
+            adopted.notes.append(
+                f"{name} holds real rows: its history so far. Delete it once every environment has published it."
+            )
     if taken := [name for name in files if home.path(name).exists()]:
         raise TidegateError(f"{', '.join(taken)} would be overwritten, so nothing was written. Move it away.")
     histories = {

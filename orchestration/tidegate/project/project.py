@@ -95,6 +95,8 @@ class Product:
     code: str
     # A build goes on from its published rows, as a snapshot does.
     keeps_history: bool = False
+    # A fingerprint of the rows from before Tidegate, which its first build goes on from.
+    earlier_history: str | None = None
 
     @property
     def name(self) -> str:

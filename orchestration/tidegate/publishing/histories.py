@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tidegate import clock
 from tidegate.ledger import releases, versions
-from tidegate.ledger.context import Context
+from tidegate.ledger.context import Context, project_named
 from tidegate.ledger.records import Version
 from tidegate.ledger.state import State
 from tidegate.project.partitions import WHOLE
@@ -27,9 +27,13 @@ def outset(context: Context, prospect: Prospect, product: Product) -> Outset:
     with context.ledger.read() as tx:
         ledger = State(published=releases.published(tx), withdrawn=releases.withdrawn(tx))
         for built in _builds_behind(ledger, product.name):
-            if (built.inputs, built.code) == asked:
-                previous = versions.by_id(tx, [built.follows])[built.follows] if built.follows else None
-                return Outset(previous, built.built_at)
+            if (built.inputs, built.code) != asked:
+                continue
+            if built.follows:
+                return Outset(versions.by_id(tx, [built.follows])[built.follows], built.built_at)
+            # Without the rows that it started from, repeating the first step would lose them.
+            if project_named(tx, built.project).products[product.name].earlier_history == product.earlier_history:
+                return Outset(None, built.built_at)
     return Outset(ledger.last_read((product.name, WHOLE)), clock.now())
 
 

@@ -13,6 +13,7 @@ from tidegate.project.dbt.limits import refusals
 from tidegate.project.documents import Node, Problems
 from tidegate.project.project import Feed, Product
 from tidegate.project.rules import Severity
+from tidegate.project.sources import HISTORY_FOLDER
 from tidegate.project.tables import Load, Table
 
 
@@ -163,4 +164,5 @@ def _product(node: str, tests: list[str], owners: dict[str, Table], graph: Graph
         nodes=tuple(sorted(inside | for_tests)),
         code=digests.of(graph.code_digest(inside | for_tests), table.digest, history),
         keeps_history=history,
+        earlier_history=graph.sources.file_digests.get(f"dbt/{HISTORY_FOLDER}/{graph.name(node)}.parquet"),
     )
