@@ -144,5 +144,10 @@ def test_only_listed_settings_reach_the_copy(empty_shop):
         "settle_seconds": 0,
         "teams": {"tills": {"notify": ["console"]}, "finance": {"notify": ["console"]}},
         "drills": {"is_copy": True},
+        "access": {"scan": True},
+        "dbt_vars": {},
+        "select": [],
+        "exclude": [],
+        "history": [],
         "environments": {},
     }
