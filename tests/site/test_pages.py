@@ -149,6 +149,10 @@ def test_it_tells_of_staleness_that_no_run_has_seen_and_of_rows_that_are_lost(sh
 def test_dagster_makes_the_site_and_then_keeps_it_fresh(shop):
     definitions = build_definitions(shop.root)
 
+    @dg.asset
+    def other():
+        pass
+
     def asked():
         context = dg.build_sensor_context(dg.DagsterInstance.ephemeral(), definitions=definitions)
         return [
@@ -157,6 +161,9 @@ def test_dagster_makes_the_site_and_then_keeps_it_fresh(shop):
         ]
 
     with at("04 06:00"):
+        wider = dg.define_asset_job("wider", [other.key, dg.AssetKey(["tidegate", "site"])])
+        merged = dg.Definitions.merge(definitions, dg.Definitions([other], jobs=[wider]))
+        assert merged.resolve_job_def("wider").execute_in_process().success
         assert asked() == []
         assert definitions.resolve_job_def("refresh_site").execute_in_process().success
         assert "has passed its rules" in words(shop, "table-takings")

@@ -1,5 +1,7 @@
 """The site as an asset, and the sensor that keeps it fresh."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 from sqlalchemy import func, select
 
@@ -20,17 +22,22 @@ SITE = dg.AssetKey(["tidegate", "site"])
     group_name="copies",
     kinds={"html"},
     required_resource_keys={resource.KEY},
+    output_required=False,
 )
-def _site(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+def _site(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
     """The catalog, dashboards and incident pages, for people who do not open Dagster."""
-    from tidegate.site.writing import write_site
+    from tidegate.site.writing import was_made, write_site
 
     with resource.access(context).open(context, from_files=False) as own:
+        # A job that selects everything downstream must not start a site that nobody asked for.
+        if len(context.job_def.nodes) > 1 and not was_made(own.home):
+            context.log.info("There is no site yet. To start one, materialize this asset by itself.")
+            return
         written = write_site(own)
     for warning in written.warnings:
         context.log.warning(warning)
     path = dg.MetadataValue.path(written.folder / "index.html")
-    return dg.MaterializeResult(metadata={"path": path, "pages": written.pages, "release": written.release})
+    yield dg.MaterializeResult(metadata={"path": path, "pages": written.pages, "release": written.release})
 
 
 def definitions(home: Home) -> dg.Definitions:
