@@ -1,6 +1,12 @@
-from tests.policy.support import BRANCHES, RECEIPTS, classify, levels
+import pytest
+
+from tests.policy.support import BRANCHES, RECEIPTS, TAKINGS, classify, levels
+from tidegate.lineage.steps import Build, Source, Step
 from tidegate.policy.classifying import classes_of
+from tidegate.policy.flows import flow_of
 from tidegate.policy.samples import sample
+from tidegate.policy.screens import screen_for
+from tidegate.project.classes import level_of
 from tidegate.publishing.reading import read_edition
 
 
@@ -11,6 +17,27 @@ def test_a_class_follows_values_and_not_joins_as_soon_as_a_contract_states_it(sh
     assert levels(classes, "takings") == {"day": "internal", "town": "internal", "total": "confidential"}
     assert levels(classes, "two_day_takings") == {"day": "internal", "total": "confidential"}
     assert classes.tables["two_day_takings"]["total"].origins == {"receipts.amount": "confidential"}
+
+
+def test_the_unmarked_source_of_a_classified_column_is_masked_too(shop):
+    classify(shop, TAKINGS, "town", "pii")
+    context = shop.context()
+    assert levels(classes_of(context), "branches")["town"] == "internal"
+    assert [screen_for(context, "branches").value(name, "Ely") for name in ("branch", "town")] == ["Ely", "***"]
+
+
+def test_where_lineage_is_unknown_every_column_inherits():
+    source = Source("people", "main", "people", ("id", "email"))
+    step = Step("wide", "wide.py", "", "main", "wide", (("a", "text"),), (source,), unknown="it is a Python model")
+    assert flow_of(Build((step,))).columns == {"a": [("people", "email"), ("people", "id")]}
+
+
+@pytest.mark.parametrize(
+    ("word", "level"),
+    [(" Public", "public"), ("personal data", "pii"), ("Sensitive PII", "sensitive"), ("not public", "confidential")],
+)
+def test_a_companys_own_word_is_guarded_unless_it_is_known_to_be_open(word, level):
+    assert level_of(word) == level
 
 
 def test_a_sample_masks_what_is_classified_even_for_a_role_that_is_cleared(shop):

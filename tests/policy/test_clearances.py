@@ -67,6 +67,7 @@ def test_a_copy_above_its_clearance_is_not_written_and_stops_nothing_else(visits
     assert deliver(visits)["part"].refused
 
 
+@pytest.mark.long
 def test_validate_points_out_an_unused_personal_column_and_a_feed_drops_it(visits):
     visits.edit("dbt_project/models/visits.sql", "town as guest", "'' as guest")
     visits.edit("dbt_project/models/named.sql", "trim(buyer) as town", "'' as town /* not the buyer */")

@@ -48,6 +48,7 @@ def test_a_quarantined_batch_everywhere(visits, tmp_path):
         assert [each.tables for each in audit_log.entries(tx) if "unmasked" in each.action] == [["receipts"]]
 
 
+@pytest.mark.long
 def test_dbt_tests_and_errors_on_the_way_to_a_product(visits):
     # On the way, `town` holds the buyer, though the feed of branches has a harmless column of that name.
     visits.write("dbt_project/tests/no_q.sql", "select receipt, town, buyer as who from {{ ref('named') }}")
@@ -61,6 +62,7 @@ def test_dbt_tests_and_errors_on_the_way_to_a_product(visits):
     assert "Quill" in visits.cli("status", "visits", day(2), "--unmasked").out
 
 
+@pytest.mark.long
 def test_differences_and_explanations(visits, tmp_path):
     declare(visits, "visits", sheet={"copy": "out/sheet.csv"})
     deliver(visits)

@@ -93,6 +93,7 @@ def test_a_clearance_stops_it_before_anyone_reads_it(visits, capsys):
     assert "remark (pii, by the scan: card)" in capsys.readouterr().err
 
 
+@pytest.mark.long
 def test_switched_off_it_runs_only_when_asked(visits):
     set_access(visits, scan=False)
     land(visits, 2, note="+44 7700 900123")

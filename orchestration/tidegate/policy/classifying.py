@@ -40,6 +40,22 @@ class Classes:
     def tables(self) -> Classified:
         return {name: self._scanned(name, own, self.found.get(name, ())) for name, own in self.marked.items()}
 
+    def behind(self, table: str) -> set[str]:
+        """Return its unmarked columns that fill one which only a product marks. They would show the same values."""
+        return {column for source, column in self._behind if source == table}
+
+    @cached_property
+    def _behind(self) -> set[Place]:
+        tables, found = self.tables, set[Place]()
+        for product in reversed(self.project.products):
+            for flow in self.flows.get(product, ()):
+                for column, each in tables[product].items():
+                    sources = [(t, c) for t, c in flow.columns.get(column, ()) if c in tables.get(t, ())]
+                    explained = any(tables[t][c].level.is_classified for t, c in sources)
+                    if (product, column) in found or (each.level.is_classified and not explained):
+                        found.update(sources)
+        return found
+
     def of_build(self, product: str, built: Sequence[Flow], found: Sequence[Found]) -> dict[str, Classification]:
         """Classify one version by itself, whatever the product's other partitions hold."""
         return self._scanned(product, columns_of(self.project, product, built, self.declassified, self.marked), found)

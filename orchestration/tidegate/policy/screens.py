@@ -172,7 +172,10 @@ def _around(project: Project, name: str) -> list[str]:
 
 def meets_classified(project: Project, name: str) -> bool:
     """Tell whether a classified value can pass through a table's loads, builds or tests."""
-    return name not in project.tables or any(_declared(project.tables[other]) for other in _around(project, name))
+    if name not in project.tables:
+        return True
+    near = {other for each in _around(project, name) for other in (each, *project.descendants(each))}
+    return any(_declared(project.tables[other]) for other in near)
 
 
 def screen_by(classes: Classes, name: str) -> Screen:
@@ -183,7 +186,7 @@ def screen_by(classes: Classes, name: str) -> Screen:
 
     def classified(table: str) -> frozenset[str]:
         marked = (column for column, each in classes.marked[table].items() if each.level.is_classified)
-        return _folded(marked) | _declared(project.tables[table])
+        return _folded((*marked, *classes.behind(table))) | _declared(project.tables[table])
 
     around = _around(project, name)
     by_table = {table: classified(table) for table in around}

@@ -1,11 +1,9 @@
 """Who a site is for, and so what it may show."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from tidegate.ledger.context import Context
 from tidegate.policy.classifying import Classes
-from tidegate.policy.flows import Place
 from tidegate.policy.views import View, view_for
 
 
@@ -20,21 +18,7 @@ class Audience:
         """Return the columns whose values no page shows. Anyone can pass a site on, so clearance does not count."""
         view = self.views[table]
         classified = {name for name, each in self.classes.tables[table].items() if each.level.is_classified}
-        behind = {column for source, column in self._behind_classified if source == table}
-        return classified | behind | set(view.masks if view else ())
-
-    @cached_property
-    def _behind_classified(self) -> set[Place]:
-        """Classes flow downstream, so the unmarked sources of a column that only its product marks would show it."""
-        tables, found = self.classes.tables, set[Place]()
-        for product in reversed(self.classes.project.products):
-            for flow in self.classes.flows.get(product, ()):
-                for column, each in tables[product].items():
-                    sources = [(t, c) for t, c in flow.columns.get(column, ()) if c in tables.get(t, ())]
-                    explained = any(tables[t][c].level.is_classified for t, c in sources)
-                    if (product, column) in found or (each.level.is_classified and not explained):
-                        found.update(sources)
-        return found
+        return classified | self.classes.behind(table) | set(view.masks if view else ())
 
     def sees_whole(self, *tables: str) -> bool:
         """Whether figures over all rows and unclassified columns of these tables may be shown."""
