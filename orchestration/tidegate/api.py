@@ -165,22 +165,26 @@ def read(
     from tidegate.governance.reads import note_query
     from tidegate.publishing.reading import read_edition
     from tidegate.publishing.role_reading import chosen_role, rows_as
+    from tidegate.store import leases
 
     extras.require("arrow", "Reading published rows as Arrow")
     context = _opened(project)
-    edition = read_edition(context, release)
-    calendar, grain = edition.project.calendar, edition.project.product(product).table.grain
-    if (first or last) and not grain:
-        raise TidegateError(f"{product} has no partitions. Leave out `first` and `last`.")
-    keys = calendar.overlapping(grain, calendar.between(first, last))
-    shelf = {key: entry for key, entry in edition.shelves.get(product, {}).items() if key in keys}
-    labels = {key: label for name, key, label, *_ in edition.labels() if name == product and key in keys}
-    with scratch(context.home.settings.memory_limit) as space:
-        part, role = replace(edition, shelves={**edition.shelves, product: shelf}), chosen_role(context, role)
-        rows = (
-            part.native_rows(context.store, product) if role is None else rows_as(context, space, part, role, product)
-        )
-        table: pyarrow.Table = space.db.execute(f"from {rows}").to_arrow_table()
+    with leases.reading(context.store.root):
+        edition = read_edition(context, release)
+        calendar, grain = edition.project.calendar, edition.project.product(product).table.grain
+        if (first or last) and not grain:
+            raise TidegateError(f"{product} has no partitions. Leave out `first` and `last`.")
+        keys = calendar.overlapping(grain, calendar.between(first, last))
+        shelf = {key: entry for key, entry in edition.shelves.get(product, {}).items() if key in keys}
+        labels = {key: label for name, key, label, *_ in edition.labels() if name == product and key in keys}
+        with scratch(context.home.settings.memory_limit) as space:
+            part, role = replace(edition, shelves={**edition.shelves, product: shelf}), chosen_role(context, role)
+            rows = (
+                part.native_rows(context.store, product)
+                if role is None
+                else rows_as(context, space, part, role, product)
+            )
+            table: pyarrow.Table = space.db.execute(f"from {rows}").to_arrow_table()
     note_query(context, edition.project, f"select * from {sql.name(product)}", table.num_rows, reason)
     metadata = {"release": str(edition.release), "labels": json.dumps(labels)}
     return table.replace_schema_metadata(metadata)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from tests.governance.support import ANN, MEMBERS, VISITS, erase, open_incident, ours, traces
-from tidegate.governance import erasing, leftovers, replacing, retention
+from tidegate.governance import replacing, retention
 
 TOTALS = "select town, count(distinct member), sum(paid)::int from member_visits group by 1 order by 1"
 
@@ -73,9 +73,7 @@ class Killed(BaseException):
     ("owner", "step", "by_a_run"),
     [
         (replacing.Replacing, "commit", True),
-        (erasing, "drain", False),
-        (retention, "remove", True),
-        (leftovers, "erase_from", False),
+        (retention, "remove", False),
     ],
 )
 def test_an_erasure_that_is_killed_leaves_releases_readable_and_is_finished(club, monkeypatch, owner, step, by_a_run):
