@@ -90,6 +90,7 @@ def test_a_warehouse_with_odd_types_and_histories(tmp_path, monkeypatch):
     for product in ("branch_sizes", "loans"):
         assert "came out the same" in library.succeeds("verify", product, "--rebuild")
 
+    library.succeeds("verify", "Catalogue")
     library.succeeds("state", "export", tmp_path / "left.duckdb")
     assert library.tables(tmp_path / "left.duckdb") == library.tables("published.duckdb")
 

@@ -1,10 +1,15 @@
 """A copy's own columns and rows, as SQL. Writing and verifying share it."""
 
+from dataclasses import replace
+
 from tidegate import sql
+from tidegate.delivery.targets import WAREHOUSE
 from tidegate.engine.database import Scratch
 from tidegate.engine.spelling import respelled, without_formulas
 from tidegate.policy.terms import Terms
 from tidegate.project.copies import Copy, Kind
+from tidegate.project.tables import Table
+from tidegate.project.types import as_native
 from tidegate.publishing.reading import Edition
 from tidegate.store.files import Store
 
@@ -23,11 +28,21 @@ def rows_for(space: Scratch, store: Store, edition: Edition, copy: Copy, terms: 
         space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
         rows = sql.read_parquet([space.write_parquet(f"from {rows}")])
         space.run("set TimeZone = 'UTC'")
+    if copy.name == WAREHOUSE:
+        return _as_read_back(space, edition.project.tables[copy.product], rows)
     if copy.address.kind is Kind.EXCEL:
         return respelled(space, rows, _for_a_workbook)
     if copy.address.kind is Kind.CSV and copy.managed and copy.escape_formulas:
         return respelled(space, rows, without_formulas)
     return rows
+
+
+def _as_read_back(space: Scratch, table: Table, rows: str) -> str:
+    """The warehouse has dbt's own types, and is read through Parquet, where wide integers are decimals anyway."""
+    typed = tuple(each for each in table.columns if each.native and not each.type.startswith("DECIMAL"))
+    if not typed:
+        return rows
+    return sql.read_parquet([space.write_parquet(f"from {as_native(replace(table, columns=typed), rows)}")])
 
 
 def _for_a_workbook(text: str) -> str:
