@@ -75,7 +75,7 @@ def test_metrics_go_to_a_file_and_are_served_afresh(shop):
     assert server.returncode == -signal.SIGTERM
 
 
-def test_a_run_logs_each_stage(shop):
+def test_each_stage_is_logged(shop):
     lines = logged(shop)
     assert [(line["stage"], line["tables"], line["records"], line["status"]) for line in lines] == [
         ("intake", ["branches"], 2, "ok"),
@@ -87,6 +87,9 @@ def test_a_run_logs_each_stage(shop):
     ]
     assert {(line["pipeline"], line["run"]) for line in lines} == {(shop.root.name, lines[0]["run"])}
     assert lines[2]["duration_seconds"] > 0
+    shop.write("exports/takings.csv", "day,town,total\n")
+    shop.cli("verify", "takings", "--from", "2026-05-02")
+    assert [logged(shop)[-1][fact] for fact in ("stage", "records", "status")] == ["verify", 2, "refused"]
 
 
 def test_a_crash_is_logged_without_its_words_and_old_logs_go(shop):

@@ -35,6 +35,7 @@ def verify(
     """
     from tidegate.policy import screens
     from tidegate.verify import verifying
+    from tidegate.verify.staging import verify_as_a_stage
     from tidegate.verify.wording import verification_lines
 
     if copy and (product or first or last or rebuild):
@@ -48,7 +49,7 @@ def verify(
             made = verifying.verify_copies(context, copy)
         else:
             period = context.project.calendar.between(first, last)
-            made = verifying.verify(context, [] if product is None else [product], period, rebuild=rebuild)
+            made = verify_as_a_stage(context, [] if product is None else [product], period, rebuild=rebuild)
     status = Exit.FINE if made.passed else Exit.DATA_SAID_NO
     return Output({"passed": made.passed, **asdict(made)}, verification_lines(made), status)
 

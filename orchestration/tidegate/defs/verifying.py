@@ -11,6 +11,7 @@ from tidegate.defs.catalog import Catalog, copy_check_spec
 from tidegate.defs.checks import copy_checks
 from tidegate.ledger.context import Context
 from tidegate.verify import verifying
+from tidegate.verify.staging import verify_as_a_stage
 from tidegate.verify.wording import summary, verification_lines
 
 VERIFY = "verify"
@@ -45,7 +46,7 @@ def _job(catalog: Catalog) -> dg.JobDefinition:
     def step(context: dg.OpExecutionContext, config: VerifyForm) -> Iterator[Any]:
         with resource.access(context).open(context, from_files=False, actor=config.actor) as own:
             period = own.project.calendar.between(config.first, config.last)
-            made = verifying.verify(own, [config.product] if config.product else [], period, rebuild=config.rebuild)
+            made = verify_as_a_stage(own, [config.product] if config.product else [], period, rebuild=config.rebuild)
         (context.log.info if made.passed else context.log.error)("\n".join(verification_lines(made)))
         for each in copy_checks(catalog.copies, made):
             assert each.asset_key and each.check_name
