@@ -76,6 +76,13 @@ def test_one_file_gives_a_contract_that_it_passes(tmp_path):
     assert "is there already" in folder.cli("init", "--from", file).err
 
 
+@pytest.mark.parametrize("content", ["March report,,\n,,\nid,day,n\nA,2026-03-01,2\n", "id,day,n,\nA,2026-03-01,2,\n"])
+def test_a_title_and_an_empty_column_are_no_columns(tmp_path, content):
+    folder = Shop(tmp_path)
+    drafted = folder.json("init", "--from", folder.write("sales.csv", content))
+    assert drafted["columns"] == {"id": "varchar", "day": "date", "n": "bigint"}
+
+
 def checked(folder, file):
     found = check(folder / "contracts/refunds.odcs.yaml", file)
     return [(result.rule, result.severity) for result in found.results if result.outcome != "passed"]

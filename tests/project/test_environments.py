@@ -56,3 +56,18 @@ def test_an_unset_secret_stops_only_what_uses_it(shop):
     assert shop.cli("hold", "takings", "--reason", "looks high").status == 0
     with pytest.raises(TidegateError, match="NO_SUCH_TOKEN, the endpoint's token, is not set"):
         Endpoint(shop.context(), "127.0.0.1", 0)
+
+
+def test_an_environment_has_its_own_landing_copies_and_state(empty_shop, monkeypatch):
+    shop = empty_shop
+    places = "landing: drop, copies: {ledger_sheet: out/sheet.csv}, store: kept, ledger: kept.sqlite"
+    shop.append("tidegate.yaml", f"environments: {{staging: {{{places}}}}}\n")
+    shop.land(1, 10)
+    (shop.root / "drop").mkdir()
+    (shop.root / "landing").rename(shop.root / "drop/landing")
+    monkeypatch.setenv("TIDEGATE_ENV", "staging")
+    assert not shop.run().data_said_no
+    assert "2026-05-01,Ely,10.00" in shop.read("out/sheet.csv")
+    assert not (shop.root / "exports").exists()
+    monkeypatch.delenv("TIDEGATE_ENV")
+    assert shop.releases() == []

@@ -18,8 +18,9 @@ from tidegate.project.tables import Column, Table
 from tidegate.project.types import column_of
 from tidegate.readers.conform import conform
 from tidegate.readers.files import outline, read_file
-from tidegate.readers.reading import UnreadableFile
+from tidegate.readers.reading import Reading, UnreadableFile
 
+_UNNAMED = re.compile(r"\(column \d+\)")
 # For text that is not plainly of a type, such as `25.03.2026` or `1.234,50`: its shape, and the types to try.
 _SPELLED = (
     (r".*\d[-./ ]\w+[-./ ,]+\d.*|[A-Za-z]+ \d.*\d{4}.*", ("DATE", "TIMESTAMP")),
@@ -68,11 +69,18 @@ def _columns(space: Scratch, path: Path) -> list[DraftColumn]:
     names = [header for header in dict.fromkeys(found.headers) if header.strip()]
     if not names:
         raise TidegateError(f"{path.name} names no columns. Give a file with a header, or with at least one record.")
-    text = take(
-        space,
-        read_file(space, path, Table(path.name, tuple(map(Column, names))), name=path.name).relation,
-        list(map(Column, names)),
-    )
+    reading = _as_text(space, path, names)
+    if 2 * sum(bool(_UNNAMED.fullmatch(name)) for name in names if name not in reading.absent) >= len(names):
+        # That was a title. The header is the first of the fullest rows below it.
+        cells = space.rows(f"select {sql.names(names)} from {reading.relation} order by {sql.LINE} limit 100")
+        names = max(
+            (list(dict.fromkeys(filter(None, (str(c or "").strip() for c in row)))) for row in cells),
+            key=len,
+            default=names,
+        )
+        reading = _as_text(space, path, names)
+    names = [name for name in names if name not in reading.absent]
+    text = take(space, reading.relation, list(map(Column, names)))
     blanked = ", ".join(f"nullif(trim({sql.name(name)}), '') as {sql.name(name)}" for name in names)
     rows = f"(select {blanked} from {text.rows})"
     plain = plain_types(space, rows, names, (), None)
@@ -82,6 +90,10 @@ def _columns(space: Scratch, path: Path) -> list[DraftColumn]:
         else _spelled(space, rows, Column(name), found.has_nulls)
         for name in names
     ]
+
+
+def _as_text(space: Scratch, path: Path, names: list[str]) -> Reading:
+    return read_file(space, path, Table(path.name, tuple(map(Column, names))), name=path.name)
 
 
 def _spelled(space: Scratch, rows: str, column: Column, is_json: bool) -> DraftColumn:
