@@ -3,6 +3,7 @@ kind: DataContract
 id: daily-revenue
 version: 1.0.0
 status: active
+domain: finance
 team: {name: analytics}
 slaProperties:
   - {property: quality, value: 99}

@@ -3,6 +3,7 @@ kind: DataContract
 id: fct-orders
 version: 1.0.0
 status: active
+domain: sales
 team: {name: analytics}
 schema:
   - name: fct_orders

@@ -3,6 +3,7 @@ kind: DataContract
 id: int-orders-joined-to-payments
 version: 1.0.0
 status: active
+domain: sales
 team: {name: analytics}
 schema:
   - name: int_orders_joined_to_payments

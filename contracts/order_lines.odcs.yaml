@@ -3,6 +3,7 @@ kind: DataContract
 id: order-lines
 version: 1.0.0
 status: active
+domain: sales
 team: {name: shop}
 servers:
   - {server: landing, type: local, format: parquet, path: "landing/order_lines/{partition}*.parquet"}

@@ -3,6 +3,7 @@ kind: DataContract
 id: payments
 version: 1.0.0
 status: active
+domain: payments
 team: {name: payments}
 servers:
   - {server: landing, type: local, format: csv, path: "landing/payments/{partition}*.csv"}

@@ -3,6 +3,7 @@ kind: DataContract
 id: products
 version: 1.0.0
 status: active
+domain: sales
 team: {name: shop}
 servers:
   - {server: landing, type: local, format: csv, path: landing/products.csv}

@@ -3,6 +3,7 @@ kind: DataContract
 id: stg-payments-api-payments
 version: 1.0.0
 status: active
+domain: payments
 team: {name: analytics}
 schema:
   - name: stg_payments_api__payments

@@ -2,6 +2,7 @@
 
 from tests.harness import day
 from tidegate import clock
+from tidegate.ledger.incidents import Kind, Topic, write
 from tidegate.ledger.rows import add
 from tidegate.ledger.schema.incidents import incidents
 from tidegate.pipeline import restating
@@ -12,14 +13,17 @@ MODEL = "dbt_project/models/takings.sql"
 
 def open_incident(shop, *tables):
     """Record an incident that adopts the holds on `tables`."""
-    with shop.context().ledger.write() as tx:
-        return add(
+    context = shop.context()
+    with context.ledger.write() as tx:
+        number = add(
             tx,
             incidents,
             **{column.name: column.type.python_type() for column in incidents.c if _is_plain(column)}
             | {"title": "Takings are off", "subject": "takings", "failure": "wrong-value", "state": "open"}
             | {"detected_by": "consumer", "tables": list(tables), "opened_at": clock.now(), "detected_at": clock.now()},
         )
+        write(tx, context, number, Kind.DECISION, Topic.OPENED, "Takings are off", release=1)
+    return number
 
 
 def _is_plain(column):

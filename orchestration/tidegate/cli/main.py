@@ -63,9 +63,21 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _narrowed(app: typer.Typer, arguments: Sequence[str]) -> typer.Typer:
+    """Typer inspects every command before it runs one, which takes longer than `hold` itself."""
+    word = arguments[0] if arguments else None
+    commands = [
+        each for each in app.registered_commands if word == (each.name or getattr(each.callback, "__name__", ""))
+    ]
+    groups = [each for each in app.registered_groups if word == each.name]
+    if commands or groups:
+        app.registered_commands, app.registered_groups = commands, groups
+    return app
+
+
 def execute(arguments: Sequence[str]) -> int:
     try:
-        return int(build_app()(arguments, prog_name="tidegate", standalone_mode=False) or 0)
+        return int(_narrowed(build_app(), arguments)(arguments, prog_name="tidegate", standalone_mode=False) or 0)
     except InvalidProject as error:
         return _fail(arguments, str(error), Exit.COULD_NOT, problems=[asdict(problem) for problem in error.problems])
     except TidegateError as error:
