@@ -1,15 +1,16 @@
 import gc
 import os
 import shutil
-import socket
-import subprocess
-import tempfile
-import uuid
 from pathlib import Path
 
 import pytest
+from sqlalchemy import update
 
-from tests.harness import Shop, needs
+from tests.harness import Shop
+from tests.servers import new_database, running_postgres
+from tidegate.ledger import schema
+from tidegate.ledger.copying import copy_rows
+from tidegate.ledger.database import Ledger
 
 os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTOR="on-call", TIDEGATE_TRACEBACK="1")
 gc.set_threshold(100_000)  # As the command does.
@@ -40,50 +41,51 @@ def published_shop(parsed_shop, tmp_path_factory):
     return shop.root
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--ledger", choices=["sqlite", "postgresql"], default="sqlite", help="where the shop fixtures keep their ledger"
+    )
+
+
 @pytest.fixture
-def empty_shop(parsed_shop, tmp_path):
+def on_the_chosen_ledger(request):
+    def move(shop):
+        if request.config.getoption("--ledger") == "postgresql":
+            url = new_database(request.getfixturevalue("postgres_server"))
+            with Ledger(shop.root / ".tidegate/ledger.sqlite").write() as old, Ledger(url).write() as new:
+                copy_rows(old, new)
+                # So that a test that opens the file cannot pass on it.
+                old.execute(update(schema.turns).values(moved_to=url))
+            shop.append("tidegate.yaml", f"ledger: {url}\n")
+        return shop
+
+    return move
+
+
+@pytest.fixture
+def empty_shop(parsed_shop, tmp_path, on_the_chosen_ledger):
     """The project in tests/shop, with its branches landed and nothing run."""
-    return copy_of(parsed_shop, tmp_path)
+    return on_the_chosen_ledger(copy_of(parsed_shop, tmp_path))
 
 
 @pytest.fixture
-def shop(published_shop, tmp_path):
+def shop(published_shop, tmp_path, on_the_chosen_ledger):
     """The same after release 1: takings of 15, 20 and 30 on 1 to 3 May, and their two-day sums."""
-    return copy_of(published_shop, tmp_path)
+    return on_the_chosen_ledger(copy_of(published_shop, tmp_path))
 
 
 @pytest.fixture(scope="session")
-def postgres_server():
-    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    programs = Path(needs(initdb, "PostgreSQL")).resolve().parent
-    # PostgreSQL refuses to run as root.
-    user = "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
-        if user:
-            shutil.chown(folder, user)
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
+def postgres():
+    with running_postgres() as server:
+        yield server
 
-        def run(program, *arguments):
-            command = [programs / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-        run("initdb", "--username=tidegate", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
-        run("pg_ctl", "--wait", "-l", f"{folder}/log", "-o", options, "start")
-        try:
-            yield f"postgresql://tidegate@127.0.0.1:{port}"
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
+@pytest.fixture(scope="session")
+def postgres_server(postgres):
+    return postgres.url
 
 
 @pytest.fixture
 def postgres_url(postgres_server):
     """A new, empty database on a real server."""
-    import psycopg
-
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
-        connection.execute(f"create database {name}")
-    return f"{postgres_server}/{name}"
+    return new_database(postgres_server)

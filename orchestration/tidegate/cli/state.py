@@ -1,14 +1,18 @@
 """`state`: the ledger and the store as a whole."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tidegate import prose
 from tidegate.cli.commands import Folder, opened, register
-from tidegate.cli.output import Output, table
+from tidegate.cli.output import Exit, Output, progress_line, table
+from tidegate.errors import TidegateError
+
+if TYPE_CHECKING:
+    from tidegate.governance.moving import Copied
 
 
 def export(
@@ -32,7 +36,79 @@ def export(
     return Output({"file": str(file), **asdict(exported)}, lines)
 
 
+def move(
+    to: Annotated[str | None, typer.Option(metavar="ENVIRONMENT", help="To this one's ledger and store.")] = None,
+    ledger: Annotated[str | None, typer.Option(help="To this new SQLite file, or empty PostgreSQL database.")] = None,
+    store: Annotated[str | None, typer.Option(help="To this folder, or s3://BUCKET/PATH.")] = None,
+    project: Folder = None,
+) -> Output:
+    """Move the ledger and the store, and check them by count and hash. The old ledger then refuses all use.
+
+    Example: tidegate state move --to production
+    """
+    from tidegate.governance import moving
+    from tidegate.project.platform_settings import is_s3_url
+    from tidegate.project.settings import find_home
+
+    if not (to or ledger or store):
+        raise TidegateError("Say where to: give --to, --ledger or --store.")
+    if store and "://" in store and not is_s3_url(store):
+        raise TidegateError("--store takes a folder, or s3://BUCKET/PATH.")
+    context = opened(project)
+    home = find_home(context.home.root, to) if to else context.home
+    named = {name: value for name, value in (("ledger", ledger), ("store", store)) if value}
+    with progress_line() as progress:
+        target = replace(home, settings=home.settings.model_copy(update=named))
+        copied = moving.move(replace(context, progress=progress), target)
+    step = f"set {' and '.join(f'`{name}`' for name in named)} in tidegate.yaml" if named else f"set TIDEGATE_ENV={to}"
+    return _told(copied, f"Nothing was deleted. Now {step}, for every process that uses this project.")
+
+
+def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")], project: Folder = None) -> Output:
+    """Copy the ledger of one instant, and every file that it names. Runs go on meanwhile.
+
+    Example: tidegate state backup /backups/2026-03-01
+    """
+    from tidegate.governance import moving
+
+    with progress_line() as progress:
+        copied = moving.back_up(replace(opened(project), progress=progress), folder.resolve())
+    return _told(copied, f"The backup holds release {copied.release}.")
+
+
+def restore(
+    folder: Annotated[Path, typer.Argument(help="What `state backup` wrote.")],
+    files_only: Annotated[
+        bool, typer.Option("--files-only", help="Keep the ledger, and bring back its missing or changed files.")
+    ] = False,
+    project: Folder = None,
+) -> Output:
+    """Check a backup, and copy it to the ledger and the store of the settings. That ledger has to be unused.
+
+    Example: tidegate state restore /backups/2026-03-01
+    """
+    from tidegate.governance import moving
+    from tidegate.project.settings import find_home
+
+    with progress_line() as progress:
+        copied = moving.restore(find_home(project), folder.resolve(), progress, files_only=files_only)
+    return _told(copied, f"The ledger is at release {copied.release}. To see what each copy holds: tidegate verify")
+
+
+def _told(copied: "Copied", ending: str) -> Output:
+    lines = []
+    if copied.ledger:
+        rows = prose.count(sum(each.rows for each in copied.tables.values()), "row")
+        lines.append(f"{copied.ledger} has {rows} in {len(copied.tables)} tables, equal by count and hash.")
+    if copied.store:
+        files = prose.count(copied.files, "file")
+        lines.append(f"{copied.store} has {files} ({copied.bytes:,} bytes), each checked by its hash.")
+    lines += [f"The stored file {key} is missing or changed, and could not be copied." for key in copied.lost]
+    return Output(asdict(copied), [*lines, ending], Exit.DATA_SAID_NO if copied.lost else Exit.FINE)
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(help="Work with all that Tidegate keeps.", no_args_is_help=True)
-    register(app, export)
+    for command in (export, move, backup, restore):
+        register(app, command)
     return app

@@ -2,22 +2,28 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, create_engine, event, inspect, text, update
-from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
+from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, create_engine, event, inspect, select, text, update
+from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError, OperationalError
 from sqlalchemy.util import LRUCache
 
-from tidegate import extras
+from tidegate import clock, extras
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 
 _LOCK_WAIT_SECONDS = 120
+_RESTART_SECONDS = 60
 _SQLITE_DIALECT: dict[str, Dialect] = {}
 _COMPILED: LRUCache[Any, Any] = LRUCache(2000)
+
+
+class _Guard(NamedTuple):
+    before: Callable[[], None]
+    inside: Callable[[Connection], None]
 
 
 class Ledger:
@@ -32,11 +38,17 @@ class Ledger:
             raise TidegateError(
                 f"The `ledger` setting cannot be used: {error}. Correct it, or install its driver."
             ) from None
+        self.url = self._engine.url
+        self.is_on_a_server = self._engine.name != "sqlite"
+        self._guards: list[_Guard] = []
+        self._has_answered = False
         with self.read() as tx:
             current = _revision(tx)
+            if current == schema.REVISION:
+                self._refuse_if_moved(tx.scalar(select(schema.turns.c.moved_to)))
         if current != schema.REVISION and not may_migrate:
             held = "was written by another version of Tidegate" if current else "is empty"
-            raise TidegateError(f"The ledger at {self._engine.url} {held}. First use `tidegate run` on it.")
+            raise TidegateError(f"The ledger at {self.shown} {held}. First use `tidegate run` on it.")
         if current != schema.REVISION:
             from tidegate.ledger.migrating import migrate
 
@@ -45,6 +57,10 @@ class Ledger:
                     tx.execute(text("select pg_advisory_xact_lock(hashtext('tidegate'))"))
                 migrate(tx, _revision(tx))
 
+    @property
+    def shown(self) -> str:
+        return str(self.url.difference_update_query(["password"]) if self.is_on_a_server else self.url.database)
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """See the ledger as it stood at one instant."""
@@ -52,29 +68,84 @@ class Ledger:
             yield tx
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        """Change the ledger while no other process can. Keep it short: `hold` waits behind it."""
+    def write(self, *, slow: bool = False) -> Iterator[Connection]:
+        """Change the ledger while no other process can. Unless it is `slow`, keep it short: `hold` waits behind it."""
+        for guard in self._guards:
+            guard.before()
         with self._transaction(writing=True) as tx:
-            tx.execute(update(schema.turns).values(turn=schema.turns.c.turn + 1))
+            if self.is_on_a_server:
+                # A frozen process must not keep the turn. The server ends its transaction before others give up.
+                tx.exec_driver_sql(
+                    f"select set_config('lock_timeout', '{_LOCK_WAIT_SECONDS + 30}s', true), "
+                    f"set_config('idle_in_transaction_session_timeout', '{0 if slow else _LOCK_WAIT_SECONDS}s', true)"
+                )
+            turn = update(schema.turns).values(turn=schema.turns.c.turn + 1)
+            self._refuse_if_moved(tx.scalar(turn.returning(schema.turns.c.moved_to)))
+            for guard in self._guards:
+                guard.inside(tx)
             yield tx
 
     @contextmanager
-    def _transaction(self, *, writing: bool) -> Iterator[Connection]:
+    def guarded(
+        self, before: Callable[[], None] = lambda: None, inside: Callable[[Connection], None] = lambda tx: None
+    ) -> Iterator[None]:
+        """Meanwhile, either function can stop any write by raising: before it waits for its turn, or once it has it."""
+        self._guards.append(guard := _Guard(before, inside))
         try:
-            with self._engine.connect() as tx:
-                if tx.dialect.name == "sqlite":
-                    tx.exec_driver_sql("begin immediate" if writing else "begin")
-                elif not writing:
-                    tx.execution_options(isolation_level="REPEATABLE READ")
-                yield tx
-                tx.commit()
+            yield
+        finally:
+            self._guards.remove(guard)
+
+    def session(self) -> Connection:
+        """Return a connection outside any transaction, for the caller to close."""
+        with self.explained():
+            return self._connect().execution_options(isolation_level="AUTOCOMMIT")
+
+    def close(self) -> None:
+        """A SQLite ledger is then one file, unless another process has it open."""
+        self._engine.dispose()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
         except IntegrityError:
             raise
         except DatabaseError as error:
             raise TidegateError(
-                f"The ledger at {self._engine.url} cannot be used: {error.orig}. "
+                f"The ledger at {self.shown} cannot be used: {error.orig}. "
                 "Check that it is reachable and writable, and that its disk has room."
             ) from error
+
+    @contextmanager
+    def _transaction(self, *, writing: bool) -> Iterator[Connection]:
+        with self.explained(), self._connect() as tx:
+            if self.is_on_a_server:
+                # Whatever the server's default: a writer has to see all that was committed while it waited.
+                tx.execution_options(isolation_level="READ COMMITTED" if writing else "REPEATABLE READ")
+            else:
+                tx.exec_driver_sql("begin immediate" if writing else "begin")
+            yield tx
+            tx.commit()
+
+    def _connect(self) -> Connection:
+        """A server that has answered before is probably restarting. One that never has is reported at once."""
+        deadline = clock.machine_seconds() + _RESTART_SECONDS
+        while True:
+            try:
+                connection = self._engine.connect()
+            except OperationalError:
+                if not (self.is_on_a_server and self._has_answered) or clock.machine_seconds() > deadline:
+                    self._has_answered = False
+                    raise
+                time.sleep(0.5)
+            else:
+                self._has_answered = True
+                return connection
+
+    def _refuse_if_moved(self, moved_to: str | None) -> None:
+        if moved_to:
+            raise TidegateError(f"The ledger at {self.shown} has moved to {moved_to}. Name that one in `ledger`.")
 
 
 def _revision(tx: Connection) -> str | None:

@@ -7,6 +7,7 @@ from alembic.config import Config
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
+from tidegate import sql
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 
@@ -26,3 +27,17 @@ def migrate(tx: Connection, current: str | None) -> None:
             "It was left untouched. Upgrade Tidegate."
         )
     command.upgrade(config, "head")
+    if tx.dialect.name == "postgresql":
+        _sort_text_by_bytes(tx)
+
+
+def _sort_text_by_bytes(tx: Connection) -> None:
+    """As SQLite and Python do. A language's order skips punctuation, and would put batches in another order."""
+    by_language = tx.exec_driver_sql(
+        "select table_name, array_agg(column_name::text) from information_schema.columns "
+        "where table_schema = current_schema() and data_type = 'text' and collation_name is null group by 1"
+    )
+    for table, columns in by_language.all():
+        if table in schema.every_table().tables:
+            changes = ", ".join(f'alter {sql.name(column)} type text collate "C"' for column in columns)
+            tx.exec_driver_sql(f"alter table {sql.name(table)} {changes}")

@@ -27,7 +27,7 @@ def every_table() -> MetaData:
 
 
 # One row. Every writing transaction updates it first, which puts all writers in one line on any database.
-turns = Table("turns", metadata, serial(), Column("turn", BigInteger, nullable=False))
+turns = Table("turns", metadata, serial(), Column("turn", BigInteger, nullable=False), Column("moved_to", Text))
 
 projects = Table(
     "projects",
