@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Table, delete, func, insert, select
 from tidegate import digests, sql
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
+from tidegate.ledger.schema import work
 
 _ROWS_AT_ONCE = 2000
 # Any command leaves rows in some tables. These have rows only in a ledger that has been put to use.
@@ -24,8 +25,13 @@ def is_in_use(tx: Connection) -> bool:
     return any(tx.execute(select(table).limit(1)).first() for table in _SIGNS_OF_USE)
 
 
+def _lasting() -> list[Table]:
+    """Work under way is left behind: a restored ledger must not set it off again."""
+    return [table for table in schema.every_table().sorted_tables if table not in (work.assignments, work.chunks)]
+
+
 def tallies(tx: Connection) -> dict[str, Tally]:
-    return {table.name: _tally(tx, table) for table in schema.every_table().sorted_tables if table is not schema.turns}
+    return {table.name: _tally(tx, table) for table in _lasting() if table is not schema.turns}
 
 
 def _tally(tx: Connection, table: Table) -> Tally:
@@ -37,7 +43,7 @@ def _tally(tx: Connection, table: Table) -> Tally:
 
 def copy_rows(source: Connection, target: Connection) -> dict[str, Tally]:
     """Replace all that `target` holds, and read it back."""
-    tables = schema.every_table().sorted_tables
+    tables = _lasting()
     for table in reversed(tables):
         target.execute(delete(table))
     for table in tables:

@@ -54,3 +54,26 @@ class S3Settings(BaseModel):
         size = _SIZE.fullmatch(self.cache_limit)
         assert size
         return int(float(size[1]) * (1024 if size[3] else 1000) ** ("KMGT".index(size[2]) + 1))
+
+
+class WorkerSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    broker: str = Field(description="The `redis://` URL through which work reaches the workers.")
+    dagster: str = Field(description="The URL of a PostgreSQL database for Dagster's own records, not the ledger's.")
+    chunk: int = Field(default=30, ge=1, description="The most partitions of a product that one worker builds at once.")
+    lease_seconds: float = Field(default=60, ge=1, description="How long a worker may be silent and keep its work.")
+
+    @field_validator("broker")
+    @classmethod
+    def _is_redis(cls, value: str) -> str:
+        if not value.startswith(("redis://", "rediss://")):
+            raise ValueError("Write a URL that starts redis:// or rediss://")
+        return value
+
+    @field_validator("dagster")
+    @classmethod
+    def _is_postgresql(cls, value: str) -> str:
+        if not value.startswith("postgresql://"):
+            raise ValueError("Write a URL that starts postgresql://")
+        return value

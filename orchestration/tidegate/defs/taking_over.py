@@ -1,0 +1,72 @@
+"""Takes up a run or a backfill whose process has been silent for longer than its lease."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from tidegate.defs import resource
+from tidegate.defs.catalog import read_catalog
+from tidegate.defs.forms import one_step_job
+from tidegate.defs.jobs import fail_if_refused, release_events
+from tidegate.errors import TidegateError
+from tidegate.ledger import work
+from tidegate.ledger.context import open_context
+from tidegate.pipeline import runs, sharing
+from tidegate.project.settings import Home, find_home
+
+TAKE_OVER = "take_over"
+
+
+class TakeOverForm(dg.Config):
+    assignment: str = Field(description="The work's id in the ledger. The sensor `ended_leases` fills it in.")
+
+
+def _job() -> dg.JobDefinition:
+    @dg.op(name=f"{TAKE_OVER}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
+    def step(context: dg.OpExecutionContext, config: TakeOverForm) -> Iterator[Any]:
+        access = resource.access(context)
+        with access.open(context, from_files=True) as own:
+            if not (left := work.take_over(own, config.assignment)):
+                context.log.info("That work has ended, or another run has it.")
+                return
+            if (silent := context.instance.get_run_by_id(left.holder)) and not silent.is_finished:
+                context.instance.report_run_failed(silent, f"Its lease ended. The run {own.run} has its work.")
+            if left.takeovers >= work.MOST_TAKEOVERS:
+                raise TidegateError(
+                    f"{left.takeovers + 1} runs died on the same work, so it was given up. Look at the workers' memory, "
+                    "lower `workers.chunk`, and start it again."
+                )
+            own = replace(own, actor=left.actor)
+            report = runs.carry_out(own, sharing.request_of(left), left.id)
+            access.tell(context, own, report)
+            assert own.dbt
+            events = release_events(own, read_catalog(own.project, own.dbt.document(), access.keys), report)
+        yield from events
+        if report.request.scope.backfill:
+            fail_if_refused(report)
+        if report.errors:
+            raise resource.could_not("\n".join(report.errors))
+        resource.fail_if_undelivered(report.deliveries)
+
+    return one_step_job(TAKE_OVER, "Go on with the work of a run that died, from the chunks that are done.", step)
+
+
+def definitions(home: Home) -> dg.Definitions:
+    if home.settings.workers is None:
+        return dg.Definitions()
+    interval = max(int(home.settings.workers.lease_seconds / 2), 1)
+
+    @dg.sensor(job_name=TAKE_OVER, minimum_interval_seconds=interval, default_status=dg.DefaultSensorStatus.RUNNING)
+    def ended_leases() -> list[dg.RunRequest] | dg.SkipReason:
+        """Starts a run for the work of each one that has died."""
+        with open_context(find_home(home.root)).ledger.read() as tx:
+            left = work.abandoned(tx)
+        return [
+            dg.RunRequest(f"{each.id}-{each.takeovers}", {"ops": {f"{TAKE_OVER}_form": {"config": {"assignment": each.id}}}})
+            for each in left
+        ] or dg.SkipReason("No lease has ended.")
+
+    return dg.Definitions(jobs=[_job()], sensors=[ended_leases])
