@@ -39,6 +39,8 @@ _PAGES = {
     "alerts": "alerts.md",
     "incidents": "incidents.md",
     "drills": "drills.md",
+    "s3": "deployment.md",
+    "workers": "deployment.md",
     "lineage": "lineage.md",
     "governance": "privacy.md",
     "access": "privacy.md",

@@ -99,8 +99,8 @@ def loaded(folder: Path | None, progress: Callable[[str], None]) -> "Context":
 
 def _ended_with_the_command(context: "Context") -> "Context":
     from tidegate.lineage.parent import ending
-    from tidegate.store import leases
+    from tidegate.ledger import leases
 
-    _invocation.get().endings.enter_context(leases.reading(context.store.root))
+    _invocation.get().endings.enter_context(leases.reading(context))
     _invocation.get().endings.enter_context(ending(context))
     return context

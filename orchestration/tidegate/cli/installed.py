@@ -1,4 +1,4 @@
-"""What comes with an installation: `demo`, `schema` and `--version`."""
+"""What comes with an installation: `demo`, `schema`, `worker` and `--version`."""
 
 import json
 import sys
@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from tidegate.bundled import bundled
-from tidegate.cli.commands import register
-from tidegate.cli.output import Output
+from tidegate.cli.commands import Folder, register
+from tidegate.cli.output import Exit, Output
 
 
 class File(StrEnum):
@@ -63,7 +63,25 @@ def _options(
     pass
 
 
+def worker(
+    name: Annotated[str | None, typer.Option(help="As runs report it. Default: the machine's name.")] = None,
+    slots: Annotated[int, typer.Option(min=1, help="How many runs or chunks it takes at once.")] = 1,
+    project: Folder = None,
+) -> Output:
+    """Work for Dagster's runs and for long builds, until it is stopped. It needs `workers` in the settings.
+
+    Example: tidegate worker --name east-1
+    """
+    from tidegate.defs.workers import serve
+    from tidegate.project.settings import find_home
+
+    with redirect_stdout(sys.stderr):
+        status = serve(find_home(project), name, slots)
+    return Output({"stopped": True}, ["The worker has stopped."], Exit.COULD_NOT if status else Exit.FINE)
+
+
 def add_to(app: typer.Typer) -> None:
     app.callback()(_options)
     register(app, demo, "Setting up")
     register(app, schema, "Setting up")
+    register(app, worker, "Setting up")

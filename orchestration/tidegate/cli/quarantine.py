@@ -54,7 +54,7 @@ def show(
     context = screens.unmasked(context, [found.feed]) if unmasked else context
     results = wording.batch_results(context, found)
     views, details = results_with_rows(context, found.feed, results, found.name, limit)
-    original = context.home.shown(context.store.path(found.original))
+    original = context.home.shown(context.store.place(found.original))
     rows = "unreadable" if found.row_count is None else prose.count(found.row_count, "row")
     owner = context.project.tables[found.feed].owner if found.feed in context.project.tables else None
     lines = [

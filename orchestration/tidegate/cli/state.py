@@ -8,7 +8,7 @@ import typer
 
 from tidegate import prose
 from tidegate.cli.commands import Folder, opened, register
-from tidegate.cli.output import Exit, Output, progress_line, table
+from tidegate.cli.output import Exit, Output, progress, table
 from tidegate.errors import TidegateError
 
 if TYPE_CHECKING:
@@ -57,9 +57,9 @@ def move(
     context = opened(project)
     home = find_home(context.home.root, to) if to else context.home
     named = {name: value for name, value in (("ledger", ledger), ("store", store)) if value}
-    with progress_line() as progress:
+    with progress() as tell:
         target = replace(home, settings=home.settings.model_copy(update=named))
-        copied = moving.move(replace(context, progress=progress), target)
+        copied = moving.move(replace(context, progress=tell), target)
     step = f"set {' and '.join(f'`{name}`' for name in named)} in tidegate.yaml" if named else f"set TIDEGATE_ENV={to}"
     return _told(copied, f"Nothing was deleted. Now {step}, for every process that uses this project.")
 
@@ -71,8 +71,8 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")
     """
     from tidegate.governance import moving
 
-    with progress_line() as progress:
-        copied = moving.back_up(replace(opened(project), progress=progress), folder.resolve())
+    with progress() as tell:
+        copied = moving.back_up(replace(opened(project), progress=tell), folder.resolve())
     return _told(copied, f"The backup holds release {copied.release}.")
 
 
@@ -90,8 +90,8 @@ def restore(
     from tidegate.governance import moving
     from tidegate.project.settings import find_home
 
-    with progress_line() as progress:
-        copied = moving.restore(find_home(project), folder.resolve(), progress, files_only=files_only)
+    with progress() as tell:
+        copied = moving.restore(find_home(project), folder.resolve(), tell, files_only=files_only)
     return _told(copied, f"The ledger is at release {copied.release}. To see what each copy holds: tidegate verify")
 
 

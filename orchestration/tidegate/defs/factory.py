@@ -16,6 +16,7 @@ from tidegate.defs import (
     restating,
     reviewing,
     showing,
+    taking_over,
     verifying,
 )
 from tidegate.defs.assets import guarded_assets
@@ -46,7 +47,7 @@ def build_definitions(
         always,
         *(
             module.definitions(home)
-            for module in (alerting, restating, incidents, reviewing, drilling, privacy, showing)
+            for module in (alerting, restating, incidents, reviewing, drilling, privacy, showing, taking_over)
         ),
     )
     try:

@@ -8,10 +8,24 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from tidegate import extras
 from tidegate.errors import TidegateError
 from tidegate.project.settings import PROJECT_VARIABLE, Home
 
 LOCATION = "tidegate"
+_ALONE = "telemetry:\n  enabled: false\n"
+# The URLs can hold passwords, so the file only names variables.
+_ON_WORKERS = """\
+storage:
+  postgres:
+    postgres_url: {env: TIDEGATE_DAGSTER_STORAGE}
+run_launcher:
+  module: dagster_celery.launcher
+  class: CeleryRunLauncher
+  config:
+    broker: {env: TIDEGATE_BROKER}
+    backend: {env: TIDEGATE_BROKER}
+"""
 
 
 def instance_folder(home: Home) -> Path:
@@ -19,12 +33,17 @@ def instance_folder(home: Home) -> Path:
     if home.settings.drills.is_copy:
         # Dagster writes to that folder even when it is given another instance.
         os.environ.pop("DAGSTER_HOME", None)
+    if workers := home.settings.workers:
+        extras.require("celery", "The `workers` setting")
+        # dagster-postgres works only with this driver.
+        storage = workers.dagster.replace("postgresql://", "postgresql+psycopg2://", 1)
+        os.environ.update(TIDEGATE_DAGSTER_STORAGE=storage, TIDEGATE_BROKER=workers.broker)
     if os.environ.get("DAGSTER_HOME"):
         return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
-    folder = home.state / "dagster"
+    folder = home.state / ("dagster-workers" if home.settings.workers else "dagster")
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "dagster.yaml").exists():
-        (folder / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+        (folder / "dagster.yaml").write_text(_ALONE + (_ON_WORKERS if home.settings.workers else ""))
         # Without this, the UI opens with a form that signs up for a newsletter.
         (folder / ".nux").mkdir(exist_ok=True)
         (folder / ".nux/nux.yaml").write_text("seen: 1\n")

@@ -16,7 +16,7 @@ from tidegate.lineage import parent
 from tidegate.pipeline import wording
 from tidegate.pipeline.runs import Report
 from tidegate.project.settings import find_home
-from tidegate.store import leases
+from tidegate.ledger import leases
 
 KEY = "tidegate"
 # Marks a failure that leaves no cause in the ledger, for the sensor that raises alerts on failed runs.
@@ -51,7 +51,7 @@ class Access:
             context = replace(context, actor=actor or self.actor, run=run, progress=progress)
             # Slow, and the first event would otherwise pay for it inside a transaction.
             import_module("tidegate.lineage.events")
-            with leases.reading(context.store.root), parent.ending(context, report_any_failure=from_files):
+            with leases.reading(context), parent.ending(context, report_any_failure=from_files):
                 yield context
         except Exception as error:
             self.outcomes.append(error)

@@ -15,7 +15,7 @@ import duckdb
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
-from tidegate.delivery import files, hooks, notices, resending
+from tidegate.delivery import files, hooks, notices, remote, resending
 from tidegate.delivery.credentials import public_url, scrubbed
 from tidegate.delivery.records import Stage, last_attempt
 from tidegate.delivery.rows import rows_for
@@ -122,6 +122,8 @@ def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[T
 
 def location_of(target: Target) -> str:
     """Name a target for lineage and hooks: absolutely, and without credentials."""
+    if target.url:
+        return target.url
     if not target.copy or not (address := target.copy.address).table:
         return str(target.path)
     on_a_server = address.kind is Kind.POSTGRESQL
@@ -138,19 +140,21 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
             return Delivery(target.name, target.shown, 0, _reason(context, target, error))
         with context.ledger.read() as tx:
             due = read_due(tx, target, current_edition(tx, context.project))
-            forced = forced and last_attempt(tx, target.name, Stage.DONE) is not None
-            if not forced and not is_behind(tx, due):
-                return delivered
+            written_before, lags = last_attempt(tx, target.name, Stage.DONE) is not None, is_behind(tx, due)
+        forced = forced and written_before
+        again = forced or bool(target.url and written_before and not lags and remote.has_strayed(context, due))
+        if not again and not lags:
+            return delivered
         context.progress(f"Writing {target.shown}")
         started = clock.now()
         try:
             with (
                 stages.measured(context, stages.Stage.DELIVER, target.products) as tally,
                 scratch(context.home.settings.memory_limit) as space,
-                _stage(context, space, due) as staged,
+                _stage(context, space, due, forced) as staged,
             ):
                 tally.records = _row_count(context, space, due)
-                if _swap(context, due, staged, started, forced, tally.records):
+                if _swap(context, due, staged, started, again, tally.records):
                     delivered, forced = Delivery(target.name, target.shown, due.edition.release, note=due.note), False
         except _FAILURES as error:
             reason = _reason(context, target, error)
@@ -166,13 +170,13 @@ def _reason(context: Context, target: Target, error: Exception) -> str:
     return scrubbed(reason, target.shown).rstrip(".")
 
 
-def _stage(context: Context, space: Scratch, due: Due) -> AbstractContextManager[Staged]:
+def _stage(context: Context, space: Scratch, due: Due, forced: bool) -> AbstractContextManager[Staged]:
     if due.terms.refusal:
         raise Refusal(due.terms.refusal)
     if due.target.kind is not Kind.POSTGRESQL:
         if due.target.copy and due.target.path.resolve() == targets_of(context)[0].path.resolve():
             raise TidegateError("That file is the warehouse. Give the copy a file of its own.")
-        return files.staged(space, context.store, due)
+        return remote.staged(context, space, due, forced) if due.target.url else files.staged(space, context.store, due)
     try:
         from tidegate.delivery import postgres
     except ImportError:

@@ -20,6 +20,7 @@ from tidegate.policy.consent import consents_for
 from tidegate.policy.terms import Terms, read_terms
 from tidegate.project.access_settings import AccessSettings
 from tidegate.project.copies import Copy, Kind
+from tidegate.project.platform_settings import is_on_s3
 from tidegate.publishing.reading import Edition
 
 # dbt allows no space in an exposure's name, so no copy can be called this.
@@ -37,6 +38,8 @@ class Target:
     # Missing for the warehouse.
     copy: Copy | None = None
     access: AccessSettings = field(default_factory=AccessSettings)
+    # For a file on S3, or an Iceberg table. Its `path` then only stands for it in the ledger.
+    url: str = ""
 
     @property
     def kind(self) -> Kind:
@@ -45,7 +48,7 @@ class Target:
     @property
     def files(self) -> tuple[Path, ...]:
         beside = (Path(f"{self.path}{LABELS_SUFFIX}"),) if self.kind is Kind.CSV else ()
-        return () if self.kind is Kind.POSTGRESQL else (self.path, *beside)
+        return () if self.kind is Kind.POSTGRESQL or self.url else (self.path, *beside)
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,9 @@ class Due:
 
 
 def target_of(context: Context, copy: Copy) -> Target:
+    if copy.address.is_remote:
+        path = Path(copy.name if copy.address.kind is Kind.ICEBERG else copy.target)
+        return Target(copy.name, path, copy.target, copy.products, copy, context.home.settings.access, copy.target)
     on_a_server = copy.address.kind is Kind.POSTGRESQL
     path = Path(copy.name) if on_a_server else context.home.path(copy.address.location)
     shown = copy.target if copy.address.table else context.home.shown(path)
@@ -112,9 +118,10 @@ def target_of(context: Context, copy: Copy) -> Target:
 
 
 def targets_of(context: Context) -> list[Target]:
-    path = context.home.path(context.home.settings.warehouse)
+    written = context.home.settings.warehouse
+    url, path = (written, Path(written)) if is_on_s3(written) else ("", context.home.path(written))
     return [
-        Target(WAREHOUSE, path, context.home.shown(path), tuple(context.project.products)),
+        Target(WAREHOUSE, path, url or context.home.shown(path), tuple(context.project.products), url=url),
         *(target_of(context, copy) for copy in context.project.copies.values() if copy.managed),
     ]
 

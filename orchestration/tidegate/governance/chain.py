@@ -77,9 +77,6 @@ def _missing(first: int, last: int) -> Break:
 
 def _changed_statements(store: Store, entries: Iterable[Entry]) -> Iterator[Break]:
     for entry in entries:
-        key = entry.statement or ""
-        try:
-            if digests.of_file(store.path(key)) != PurePosixPath(key).stem:
-                yield Break(entry.id, f"The query of entry {entry.id} was changed.")
-        except TidegateError:
-            yield Break(entry.id, f"The query of entry {entry.id} is missing from the store.")
+        if not (intact := store.is_intact(entry.statement or "")):
+            what = "is missing from the store" if intact is None else "was changed"
+            yield Break(entry.id, f"The query of entry {entry.id} {what}.")

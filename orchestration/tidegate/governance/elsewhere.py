@@ -21,7 +21,8 @@ from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema.copies import deliveries
 from tidegate.lineage.impact.people import with_added_copies
-from tidegate.project.copies import Copy
+from tidegate.project.copies import Copy, Kind
+from tidegate.project.platform_settings import is_on_s3
 from tidegate.project.sources import read_sources
 from tidegate.verify.copies import open_copy, warehouse_copy
 
@@ -91,7 +92,7 @@ def copy_tasks(context: Context, copies: Collection[InCopy]) -> Iterator[Task]:
         )
         for name, location in ((row.copy, row.location) for row in before):
             # A table on a server goes by its copy's name.
-            if location not in now and (Path(location).exists() or location == name):
+            if location not in now and (Path(location).exists() or location == name or location.startswith("s3:/")):
                 text = f"Tidegate once wrote {name} to {location}, and no longer does. Remove what is there."
                 yield Task(location, None, text)
 
@@ -120,3 +121,20 @@ def source_tasks(context: Context, space: Scratch, swap: Swap, feeds: Collection
     if settings and settings.is_file() and any(each in settings.read_text() for each in ("storage", "compute_logs")):
         text = "DAGSTER_HOME sets its own storage, which was searched only inside that folder. Search the rest."
         yield Task("Dagster's storage", None, text)
+
+
+def platform_tasks(context: Context, products: Collection[str]) -> Iterator[Task]:
+    """What other machines and services keep is out of this one's reach."""
+    settings = context.home.settings
+    if is_on_s3(settings.store) or any(target.url for target in targets_of(context)):
+        text = "If the buckets keep versions or replicas, delete the older versions of the store's files and the copies."
+        yield Task("S3", None, text)
+    if is_on_s3(settings.store):
+        text = "Each machine empties its cache of the store when it next reads it. Delete `state` on those that will not."
+        yield Task("other machines", None, text)
+    if settings.workers:
+        yield Task("the workers", None, "Search Dagster's database, and the logs in each worker's `state`.")
+    for copy in context.project.copies.values():
+        if copy.address.kind is Kind.ICEBERG and copy.product in products:
+            text = f"Older snapshots of {copy.target} keep their rows. Expire them, and delete their files."
+            yield Task(f"{copy.name}'s snapshots", copy.owner, text)

@@ -8,7 +8,6 @@ import json
 import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 
 from tidegate.delivery.delivering import Delivery, drain
 from tidegate.engine.database import Scratch, scratch
@@ -27,8 +26,8 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.schema.governance import requests as table
 from tidegate.ledger.schema.governance import tasks
 from tidegate.project.copies import Kind as CopyKind
-from tidegate.store import leases
-from tidegate.store.files import flush
+from tidegate.ledger import leases
+from tidegate.store.files import Stored
 
 # Each further round means that another process stored the person again meanwhile.
 _ROUNDS = 6
@@ -66,13 +65,7 @@ class _Notes:
     tables: list[str] = field(default_factory=list)
 
     def save(self, context: Context) -> None:
-        path = requests.notes_folder(context) / self.person.token
-        path.parent.mkdir(exist_ok=True)
-        staged = path.with_suffix(".partial")
-        staged.write_text(json.dumps(asdict(self)))
-        flush(staged)
-        staged.replace(path)
-        flush(path.parent)
+        context.store.write_note(f"{requests.NOTES}/{self.person.token}", json.dumps(asdict(self)).encode())
 
     def add(self, hits: list[Hit]) -> None:
         known = [(hit.holding.table.name, hit) for hit in hits if hit.holding]
@@ -101,7 +94,7 @@ def nobody(who: Who) -> Refusal:
 
 
 def preview(context: Context, who: Who) -> Erased:
-    with leases.reading(context.store.root), scratch(context.home.settings.memory_limit) as space:
+    with leases.reading(context), scratch(context.home.settings.memory_limit) as space:
         search = search_for(context, space, who, secrets.token_bytes(32))
         if not (person := search.person(who)):
             return _done_before(context, who)
@@ -114,7 +107,7 @@ def erase(context: Context, who: Who, reason: str) -> Erased:
     reason, settings = journal.required_reason(reason), context.home.settings
     if settings.drills.is_copy:
         raise TidegateError("This is a drill's copy. Go back to the real project, or name it with --project.")
-    with leases.upkeep(context.store.root, settings.governance.wait_seconds), scratch(settings.memory_limit) as space:
+    with leases.upkeep(context), scratch(settings.memory_limit) as space:
         resumed = {each.request.id: each for each in _finish(context) if each.request}
         secret = marks.read_secret(context)
         search = search_for(context, space, who, secret)
@@ -158,19 +151,19 @@ def finish(context: Context) -> list[Erased]:
     """Finish the erasures that were killed, or that waited for a legal hold."""
     if not requests.is_unfinished(context):
         return []
-    with leases.upkeep(context.store.root, context.home.settings.governance.wait_seconds):
+    with leases.upkeep(context):
         return list(_finish(context))
 
 
 def _finish(context: Context) -> Iterator[Erased]:
     with context.ledger.read() as tx:
         known = {request.token: request for request in requests.find(tx, table.c.state != Progress.DONE)}
-    for path in sorted(requests.notes_folder(context).glob("*")):
-        if path.name not in known:
-            path.unlink(missing_ok=True)
-        elif known[path.name].state is Progress.UNFINISHED:
-            kept = json.loads(path.read_bytes())
-            yield _carry_out(context, known[path.name], _Notes(**kept | {"person": Person(**kept["person"])}))
+    for token in context.store.notes(requests.NOTES):
+        if token not in known:
+            context.store.remove_note(f"{requests.NOTES}/{token}")
+        elif known[token].state is Progress.UNFINISHED:
+            kept = json.loads(context.store.note(f"{requests.NOTES}/{token}") or b"")
+            yield _carry_out(context, known[token], _Notes(**kept | {"person": Person(**kept["person"])}))
 
 
 def _carry_out(context: Context, request: Request, notes: _Notes) -> Erased:
@@ -184,6 +177,7 @@ def _carry_out(context: Context, request: Request, notes: _Notes) -> Erased:
         held = _held(context, hits)
         left += elsewhere.copy_tasks(context, elsewhere.in_copies(context, space, swap, notes.tables))
         left += elsewhere.source_tasks(context, space, swap, notes.tables)
+        left += elsewhere.platform_tasks(context, notes.tables)
         for key, holding in replacing.unsearched.items():
             what = f"{holding.table.name}, {holding.of[0]}," if holding else f"The stored file {key}"
             text = f"{what} is damaged or in a closed format, so it could be searched only in part. Look at it."
@@ -196,7 +190,7 @@ def _carry_out(context: Context, request: Request, notes: _Notes) -> Erased:
         rows = sum(len(hit.rows) for hit in hits)
         journal.note(tx, context, f"finished erasure {request.id}", request.feed, reason=but.strip(), rows=rows)
     if not held:
-        (requests.notes_folder(context) / request.token).unlink()
+        context.store.remove_note(f"{requests.NOTES}/{request.token}")
     kept = left_as_they_are(context.project, places)
     return Erased(request, hits, held, _open_tasks(context, request.id), deliveries, kept, drills)
 
@@ -219,17 +213,17 @@ def _replace(replacing: Replacing, notes: _Notes) -> tuple[list[Hit], list[Task]
         # A database file is rebuilt from the last one, whose rows can stay behind in its free blocks.
         in_files = [c.name for c in context.project.copies.values() if c.address.kind is CopyKind.DUCKDB]
         deliveries |= {each.copy: each for each in drain(context, deliveries.keys() & in_files)}
-        leases.outlast_readers(context.store.root, context.home.settings.governance.wait_seconds)
+        leases.outlast_readers(context)
     raise Refusal("Other commands kept storing the person again. The next run goes on with the erasure.")
 
 
-def _unnamed(context: Context, space: Scratch, swap: Swap) -> Iterator[Path]:
+def _unnamed(context: Context, space: Scratch, swap: Swap) -> Iterator[Stored]:
     """Whose rows an unnamed file has is not known, so all go. A sensor may be about to name a message."""
     with context.ledger.read() as tx:
         names = naming.named(tx, context.store)
-    for key, path in context.store.listing():
-        if naming.stem(key) not in names and (path.suffix != ".json" or files.rewrite(space, path, Editor(swap))):
-            yield path
+    for each in (each for each in context.store.listing() if naming.stem(each.key) not in names):
+        if not each.key.endswith(".json") or files.rewrite(space, context.store.path(each.key), Editor(swap)):
+            yield each
 
 
 def _held(context: Context, hits: list[Hit]) -> list[Held]:

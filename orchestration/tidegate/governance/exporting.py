@@ -24,7 +24,7 @@ from tidegate.ledger import audit_log, journal
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema.governance import tasks
 from tidegate.project.tables import Load
-from tidegate.store import leases
+from tidegate.ledger import leases
 
 Row = dict[str, str | None]
 
@@ -48,7 +48,7 @@ def export(context: Context, who: Who, reason: str, path: Path) -> Exported:
     reason = journal.required_reason(reason)
     if path.exists() or not path.parent.is_dir():
         raise TidegateError(f"{path} {'exists' if path.exists() else 'is in no folder'}. Choose another --output.")
-    with leases.reading(context.store.root), scratch(context.home.settings.memory_limit) as space:
+    with leases.reading(context), scratch(context.home.settings.memory_limit) as space:
         search = search_for(context, space, who, secrets.token_bytes(32))
         if not (person := search.person(who)):
             raise nobody(who)

@@ -16,6 +16,9 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, records
 from tidegate.ledger.schema.governance import legal_holds, requests, tasks
 
+# In the store. It has a note for each erasure that is not done, named by its token.
+NOTES = ".erasing"
+
 
 class Kind(StrEnum):
     EXPORT = "export"
@@ -65,14 +68,9 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Request]:
     return records(Request, tx, select(requests).where(*conditions).order_by(requests.c.id))
 
 
-def notes_folder(context: Context) -> Path:
-    """It has a file for each erasure that is not done, named by its token."""
-    return context.store.root / ".erasing"
-
-
 def is_unfinished(context: Context) -> bool:
     """Cheap enough for every run to ask."""
-    if not (kept := {path.name for path in notes_folder(context).glob("*")}):
+    if not (kept := set(context.store.notes(NOTES))):
         return False
     with context.ledger.read() as tx:
         return bool(kept - {request.token for request in find(tx, requests.c.state == Progress.HELD)})

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
@@ -13,8 +12,8 @@ from tidegate.ledger import audit_log, journal, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.rows import in_chunks
-from tidegate.store import leases
-from tidegate.store.files import EXPIRED
+from tidegate.ledger import leases
+from tidegate.store.files import EXPIRED, Stored
 
 # A sensor takes no lease, and names what it stores a moment later.
 _ORPHANED_AFTER_SECONDS = 3600
@@ -42,8 +41,8 @@ def preview(context: Context) -> Retained:
 
 
 def apply(context: Context) -> Retained:
-    store, patience = context.store, context.home.settings.governance.wait_seconds
-    with leases.upkeep(store.root, patience):
+    store = context.store
+    with leases.upkeep(context):
         started, planned = clock.machine_seconds(), preview(context)
         with context.ledger.read() as tx:
             before = naming.named(tx, store)
@@ -53,34 +52,33 @@ def apply(context: Context) -> Retained:
             if not planned.expiry.audit_through:
                 expiry = replace(expiry, audit_through=None, audit_entries=0)
             _let_go(tx, context, expiry)
-        leases.outlast_readers(store.root, patience)
+        leases.outlast_readers(context)
         with context.ledger.read() as tx:
             names = naming.named(tx, store)
         files, size = remove(context, _unnamed(context, names, before - names, started), "retention")
     return replace(planned, expiry=expiry, files=files, bytes=size)
 
 
-def remove(context: Context, paths: Sequence[Path], reason: str) -> tuple[int, int]:
+def remove(context: Context, files: Sequence[Stored], reason: str) -> tuple[int, int]:
     """Return how many files and bytes they were."""
-    size = sum(path.stat().st_size for path in paths)
-    if paths:
+    keys, size = [each.key for each in files], sum(each.size for each in files)
+    if files:
         with context.ledger.write() as tx:
-            naming.forget_remarks(tx, [path.relative_to(context.store.root).as_posix() for path in paths])
+            naming.forget_remarks(tx, keys)
             audit_log.append(
-                tx, context, "removed files", "the store", reason=reason, facts={"files": len(paths), "bytes": size}
+                tx, context, leases.REMOVED, "the store", reason=reason, facts={"files": len(files), "bytes": size}
             )
-    for path in paths:
-        path.unlink(missing_ok=True)
-    return len(paths), size
+    context.store.remove(keys)
+    return len(files), size
 
 
-def _unnamed(context: Context, names: set[str], let_go: set[str], since: float) -> list[Path]:
+def _unnamed(context: Context, names: set[str], let_go: set[str], since: float) -> list[Stored]:
     """A file that was stored again `since` is about to be named again."""
     return [
-        path
-        for key, path in context.store.listing()
-        if (stem := naming.stem(key)) not in names
-        and path.stat().st_mtime <= since - (0 if stem in let_go else _ORPHANED_AFTER_SECONDS)
+        each
+        for each in context.store.listing()
+        if (stem := naming.stem(each.key)) not in names
+        and each.written_at <= since - (0 if stem in let_go else _ORPHANED_AFTER_SECONDS)
     ]
 
 

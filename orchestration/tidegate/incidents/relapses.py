@@ -33,10 +33,10 @@ def read_copies(context: Context) -> None:
 
 
 def copies_state(context: Context) -> str | None:
-    """Return a key that changes when a watched file does, and each hour for a table on a server."""
+    """Return a key that changes when a watched file does, and each hour for a copy on a server."""
 
     def state(copy: Copy) -> object:
-        if copy.address.kind is Kind.POSTGRESQL:
+        if copy.address.kind is Kind.POSTGRESQL or copy.address.is_remote:
             return f"{clock.now():%F %H}"
         path = context.home.path(copy.address.location)
         return path.exists() and (path.stat().st_ctime_ns, path.stat().st_size)

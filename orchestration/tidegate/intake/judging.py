@@ -13,7 +13,7 @@ from tidegate import clock, digests, prose
 from tidegate.errors import Refusal
 from tidegate.intake.erased.marks import read_marks, without_erased
 from tidegate.intake.examining import Judgement, examine
-from tidegate.intake.landing import LandedFile, signature
+from tidegate.intake.landing import LandedFile, copy_landed
 from tidegate.intake.standing import Standing, read_standing, supersede
 from tidegate.ledger import audits, batches, journal, schema
 from tidegate.ledger.context import Context
@@ -37,8 +37,7 @@ def take_in_file(context: Context, judge: Judge, file: LandedFile) -> Batch | No
             erased = read_marks(tx)
         # Only a private copy is sure to stay as it was judged.
         copy = judge.scratch.new_file(".landed")
-        copyfile(file.path, copy)
-        if signature(file.path) != file.signature:
+        if not copy_landed(context, file, copy):
             raise StillBeingWritten
         sha256 = digests.of_file(copy)
         if latest and latest.sha256 == sha256:

@@ -14,8 +14,13 @@ from tidegate.ledger.context import Context
 from tidegate.project.landing_paths import PathPattern
 from tidegate.project.partitions import WHOLE, Grain, KeyRange
 from tidegate.project.project import Feed
+from tidegate.project.platform_settings import is_on_s3
+from tidegate.store.buckets import Buckets, Entry
+from tidegate.errors import TidegateError
+from shutil import copyfile
 
 _UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
+_HIDDEN_FOLDERS = (".", "_temporary")
 # A write this soon after the last one may leave a file's timestamps as they were.
 _TIMESTAMP_GRAIN_SECONDS = 2
 
@@ -26,9 +31,12 @@ class LandedFile:
     partition: str
     # Its path below the feed's landing folder.
     name: str
-    path: Path
+    # Or its URL on S3.
+    path: Path | str
     # Changes whenever its content does.
     signature: str
+    # Only for an object on S3.
+    written_at: float = 0
 
 
 @dataclass
@@ -45,19 +53,39 @@ def signature(path: Path) -> str:
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
 
 
+def copy_landed(context: Context, file: LandedFile, copy: Path) -> bool:
+    """Return whether it was still as it had been found."""
+    if isinstance(file.path, Path):
+        copyfile(file.path, copy)
+        return signature(file.path) == file.signature
+    buckets = Buckets(context.home.settings.s3)
+    try:
+        buckets.download(file.path, copy)
+    except FileNotFoundError:
+        return False
+    now = buckets.entry(file.path)
+    return now is not None and now.signature == file.signature
+
+
 def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Arrivals:
     """Find the files that differ from the latest batch of their name and have lain still for `settle_seconds`."""
     arrivals = Arrivals()
-    hashes = _HashCache(context.home.cache / "landed.json")
+    hashes = _HashCache(context.home.cache / "landed.json", Buckets(context.home.settings.s3))
     for name, keys in wanted.items():
         if context.project.tables[name].is_extracted:
             continue
         with context.ledger.read() as tx:
             latest = batches.latest_by_name(tx, name)
-        for file in _landed(context, context.project.feeds[name], keys, arrivals.notes):
+        try:
+            landed = list(_landed(context, context.project.feeds[name], keys, arrivals.notes))
+        except TidegateError as error:
+            arrivals.errors.append(str(error))
+            continue
+        for file in landed:
             try:
                 # The time of last change, because a copy can give a file any modification time.
-                quiet = clock.machine_seconds() - file.path.stat().st_ctime
+                changed = file.path.stat().st_ctime if isinstance(file.path, Path) else file.written_at
+                quiet = clock.machine_seconds() - changed
                 if file.name in latest and hashes.of(file, quiet) == latest[file.name].sha256:
                     continue
             except OSError as error:
@@ -79,22 +107,25 @@ def _landed(context: Context, feed: Feed, keys: KeyRange, notes: list[str]) -> I
     table = feed.table
     assert table.landing
     pattern = PathPattern(table.landing.path, table.grain or Grain.DAY)
+    on_s3 = is_on_s3(pattern.folder)
+    objects = _objects_below(context, pattern) if on_s3 else {}
     folder = context.home.path(pattern.folder)
     first = context.project.first_key(table.grain) if table.grain else WHOLE
-    for name in sorted(filter(pattern.matches, _names_below(folder, pattern.depth))):
+    for name in sorted(filter(pattern.matches, objects if on_s3 else _names_below(folder, pattern.depth))):
+        path: Path | str = objects[name].url if on_s3 else folder / name
         try:
             name.encode()
             partition = pattern.partition(name) if table.grain else WHOLE
-            if (
-                partition >= first
-                and partition in keys
-                and not is_control_file(context.home, table, partition, folder / name)
-            ):
-                yield LandedFile(feed.name, partition, name, folder / name, signature(folder / name))
+            if partition < first or partition not in keys or is_control_file(context.home, table, partition, path):
+                continue
+            if isinstance(path, Path):
+                yield LandedFile(feed.name, partition, name, path, signature(path))
+            else:
+                yield LandedFile(feed.name, partition, name, path, objects[name].signature, objects[name].written_at)
         except UnicodeEncodeError:
             notes.append(f"The name {name!a} is not UTF-8 text, so the file was left. Rename it.")
         except ValueError:
-            notes.append(f"{context.home.shown(folder / name)} names no real {table.grain}, and was left. Rename it.")
+            notes.append(f"{context.home.shown(path)} names no real {table.grain}, and was left. Rename it.")
         except FileNotFoundError:
             continue
 
@@ -103,17 +134,30 @@ def _names_below(folder: Path, depth: int | None) -> Iterator[str]:
     for parent, folders, files in os.walk(folder, followlinks=depth is not None):
         below = Path(parent).relative_to(folder)
         deeper = depth is None or len(below.parts) < depth
-        folders[:] = [name for name in folders if deeper and not name.startswith((".", "_temporary"))]
+        folders[:] = [name for name in folders if deeper and not name.startswith(_HIDDEN_FOLDERS)]
         for name in files:
-            if not name.startswith((".", "~$")) and not name.lower().endswith(_UNFINISHED_SUFFIXES):
+            if _is_finished(name):
                 yield (below / name).as_posix()
+
+
+def _objects_below(context: Context, pattern: PathPattern) -> dict[str, Entry]:
+    found = {}
+    for entry in Buckets(context.home.settings.s3).below(pattern.folder):
+        *folders, last = (name := entry.url.removeprefix(pattern.folder)).split("/")
+        if _is_finished(last) and not any(folder.startswith(_HIDDEN_FOLDERS) for folder in folders):
+            found[name] = entry
+    return found
+
+
+def _is_finished(name: str) -> bool:
+    return not name.startswith((".", "~$")) and not name.lower().endswith(_UNFINISHED_SUFFIXES)
 
 
 class _HashCache:
     """Spares each run from reading the whole history of landed files again. Losing it costs only time."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, buckets: Buckets) -> None:
+        self._path, self._buckets = path, buckets
         self._changed = False
         try:
             self._known: dict[str, list[str]] = json.loads(path.read_bytes())
@@ -124,7 +168,7 @@ class _HashCache:
         known = self._known.get(str(file.path))
         if known and known[0] == file.signature:
             return known[1]
-        digest = digests.of_file(file.path)
+        digest = digests.of_file(file.path) if isinstance(file.path, Path) else self._buckets.digest(file.path)
         if quiet_seconds > _TIMESTAMP_GRAIN_SECONDS:
             self._known[str(file.path)] = [file.signature, digest]
             self._changed = True

@@ -17,6 +17,7 @@ from tidegate.ledger import agreements, schema
 from tidegate.ledger.database import Ledger
 from tidegate.ledger.rows import add_all
 from tidegate.project.confinement import confined
+from tidegate.project.platform_settings import is_on_s3
 from tidegate.project.project import Project
 from tidegate.project.settings import Home
 from tidegate.store.files import Store
@@ -48,24 +49,33 @@ class Context:
     unmasked: bool = False
 
 
+def open_store(home: Home) -> Store:
+    if not is_on_s3(url := home.settings.store or ""):
+        return Store(home.store)
+    from tidegate.store.buckets import Buckets
+    from tidegate.store.remote import RemoteStore
+
+    return RemoteStore(home.cache / "store", url.rstrip("/"), Buckets(home.settings.s3))
+
+
 def open_context(home: Home) -> Context:
     """Use the ledger's last valid project, so that it works at once, even while a contract is half edited."""
     ledger = Ledger(home.ledger)
     with ledger.read() as tx:
         digest = last_project(tx)
         project = _as_seen_from(home, project_named(tx, digest)) if digest else None
-    return Context(home, ledger, Store(home.store), project) if project else load_context(home)
+    return Context(home, ledger, open_store(home), project) if project else load_context(home)
 
 
 def try_context(home: Home) -> Context:
     """Load the project from its files without recording it, to try out contracts that may never be kept."""
-    return Context(home, Ledger(home.ledger), Store(home.store), _load(home).project)
+    return Context(home, Ledger(home.ledger), open_store(home), _load(home).project)
 
 
 def load_context(home: Home) -> Context:
     """Load the project from its files, and record it as the last valid one."""
     loaded = _load(home)
-    context = Context(home, Ledger(home.ledger), Store(home.store), loaded.project)
+    context = Context(home, Ledger(home.ledger), open_store(home), loaded.project)
     _register(context, loaded)
     return replace(context, dbt=loaded.dbt)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch
 from tidegate.project.copies import VARIABLE, Copy, Kind
+from tidegate.project.platform_settings import is_on_s3
 from tidegate.project.project import Project
 
 _URL = re.compile(r"(?P<scheme>[\w+]+)://(?:.*@)?(?P<host>[^/?#]*)/?(?P<path>[^?#]*)[^#]*#?(?P<table>.*)", re.DOTALL)
@@ -34,6 +35,12 @@ def of_node(project: Project, node: str) -> str:
 
 def located(context: Context, location: str) -> Dataset:
     """Name a file or a database table as other producers do. A URL loses its credentials and its options."""
+    if is_on_s3(location):
+        bucket, _, key = location.removeprefix("s3://").partition("/")
+        return Dataset(f"s3://{bucket}", key)
+    if location.startswith("iceberg://"):
+        catalog, _, table = location.partition("#")
+        return Dataset(catalog, table)
     if not (url := _URL.fullmatch(location)):
         return Dataset("file", os.path.normpath(context.home.path(location)))
     scheme = "postgres" if url["scheme"].startswith("postgres") else url["scheme"]

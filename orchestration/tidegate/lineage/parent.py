@@ -7,13 +7,12 @@ from sqlalchemy import delete
 
 from tidegate import clock
 from tidegate.errors import InvalidProject, TidegateError
-from tidegate.ledger.context import Context, last_project, load_context, project_named
+from tidegate.ledger.context import Context, last_project, load_context, open_store, project_named
 from tidegate.ledger.database import Ledger
 from tidegate.ledger.schema import lineage
 from tidegate.lineage.recording import is_open, record
 from tidegate.lineage.sending import send_queued
 from tidegate.project.settings import Home
-from tidegate.store.files import Store
 
 
 @contextmanager
@@ -40,7 +39,7 @@ def load_for_run(home: Home, run: str | None = None) -> Context:
                 digest = last_project(tx)
                 project = project_named(tx, digest) if digest else None
             if project:
-                _end(Context(home, ledger, Store(home.store), project), error, True, run)
+                _end(Context(home, ledger, open_store(home), project), error, True, run)
         raise
 
 

@@ -43,7 +43,7 @@ def hold(context: Context, subject: str, reason: str) -> Done:
     """Unlike the other actions it delivers nothing itself: it has to return at once."""
     placed = holds.hold(context, subject, reason)
     below = context.project.descendants(subject)
-    remaining = [context.home.shown(target.path) for target in wait_for(context, {subject, *below})]
+    remaining = [target.url or context.home.shown(target.path) for target in wait_for(context, {subject, *below})]
     lines = [
         f"{subject} is on hold{', and with it ' + ', '.join(below) if below else ''}. What is published stays readable."
     ]

@@ -17,7 +17,7 @@ from tidegate.publishing.measuring import Measures
 from tidegate.publishing.pinning import as_pinned
 from tidegate.publishing.planning import Scope
 from tidegate.publishing.survey import survey
-from tidegate.store import leases
+from tidegate.ledger import leases
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Preview:
 
     scope: Scope
     # Landed, and yet to be taken in.
-    files: list[Path]
+    files: list[Path | str]
     rebuilt: list[Slot]
     waiting: list[Verdict]
     holds: list[Hold]
@@ -91,7 +91,7 @@ def restate(
 def publish(context: Context, product: str | None = None, incident: int | None = None, reason: str = "") -> Report:
     """Take what is waiting through the gate, into one release. If the data says no, it stays waiting."""
     context = with_todays_files(context)
-    with leases.building(context.store.root):
+    with leases.building(context):
         with context.ledger.read() as tx:
             chosen = restating.choose(tx, product, incident)
             plan, scope = restating.as_plan(tx, context, chosen)

@@ -1,5 +1,6 @@
 """Intake, build, gate and delivery, in that order. Each step finds the last one's work in the ledger."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from tidegate import clock, digests
@@ -18,13 +19,14 @@ from tidegate.ledger.stages import Stage, Status, measured
 from tidegate.ledger.state import State, read_state
 from tidegate.pipeline.aftermath import follow_up
 from tidegate.pipeline.requests import Request, wanted_keys
+from tidegate.pipeline.sharing import Share, shared
 from tidegate.publishing import releasing, restating
 from tidegate.publishing.measuring import Measures
 from tidegate.publishing.planning import Plan, make_plan
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.survey import survey
 from tidegate.service.watching import watch
-from tidegate.store import leases
+from tidegate.ledger import leases
 
 
 @dataclass(frozen=True)
@@ -82,18 +84,22 @@ def find_work(context: Context, request: Request, *, thorough: bool = True) -> W
     return Work(slots + extracts + due, digests.of(context.project.digest, reasons))
 
 
-def carry_out(context: Context, request: Request) -> Report:
+def carry_out(context: Context, request: Request, assignment: str | None = None) -> Report:
+    """`assignment` names the work of a dead run, which this one has taken over."""
     erased = []
     if is_unfinished(context):
         from tidegate.pipeline.governing import finish_erasures
 
         erased = finish_erasures(context)
-    with leases.building(context.store.root):
-        report = _carry_out(context, request)
-    return replace(report, notes=[*erased, *report.notes])
+    with leases.building(context):
+        with shared(context, request, assignment) if context.home.settings.workers else nullcontext() as share:
+            report = _carry_out(context, request, share)
+        # Outside the lease: the outbox sees to these if this process dies.
+        report = finish(context, report)
+    return replace(report, notes=[*erased, *(share.notes if share else ()), *report.notes])
 
 
-def _carry_out(context: Context, request: Request) -> Report:
+def _carry_out(context: Context, request: Request, share: Share | None) -> Report:
     project, scope = context.project, request.scope
     if scope.incident is not None:
         request = replace(request, publish=False)
@@ -105,21 +111,23 @@ def _carry_out(context: Context, request: Request) -> Report:
         state = read_state(tx)
         plan = make_plan(tx, project, state, scope)
     if built := bool(plan.builds):
-        _build(context, state, plan, request)
+        _build(context, state, plan, request, share)
     decision = ask_for_release(context, plan, request, built=built)
     with context.ledger.read() as tx:
         taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
-    return finish(context, Report(request, decision, taken, quarantined, notes=intake.notes, errors=intake.errors))
+    return Report(request, decision, taken, quarantined, notes=intake.notes, errors=intake.errors)
 
 
-def _build(context: Context, state: State, plan: Plan, request: Request) -> None:
+def _build(context: Context, state: State, plan: Plan, request: Request, share: Share | None) -> None:
     slots = plan.slots
     with measured(context, Stage.BUILD, plan.builds) as tally:
         if request.scope.is_pinned:
             from tidegate.publishing.pinning import build_pinned
 
             build_pinned(context, state, plan, request.scope)
+        elif share:
+            share.build(state, plan)
         else:
             from tidegate.publishing.building import Builder
 

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from tidegate.project.classes import Level
 from tidegate.project.comparison_settings import ComparisonSettings
 from tidegate.project.dialect import Dialect
+from tidegate.project.platform_settings import is_on_s3
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SERVER = re.compile(r"postgres(ql)?(\+\w+)?://.*|\$\{\w+\}", re.IGNORECASE)
@@ -21,6 +22,7 @@ class Kind(StrEnum):
     # A table in a database file.
     DUCKDB = "duckdb"
     POSTGRESQL = "postgresql"
+    ICEBERG = "iceberg"
     # Any other file, which Tidegate may be able to read.
     FILE = "file"
     # A consumer that has only a query.
@@ -35,14 +37,22 @@ class Address:
     # The schema, if one is named, and the table.
     table: tuple[str, ...] = ()
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether it is on S3, or in an Iceberg catalog."""
+        return self.kind is Kind.ICEBERG or is_on_s3(self.location)
+
 
 def read_address(target: str) -> Address:
     location, _, table = target.rpartition("#")
-    if not location or not (_SERVER.fullmatch(location) or location.lower().endswith(_DATABASE_SUFFIXES)):
+    in_a_catalog = target.startswith("iceberg://")
+    if not location or not (in_a_catalog or _SERVER.fullmatch(location) or location.lower().endswith(_DATABASE_SUFFIXES)):
         location, table = target, ""
     parts = tuple(
         quoted.replace('""', '"') or plain for quoted, plain in re.findall(r'"((?:[^"]|"")+)"|([^.]+)', table)
     )
+    if in_a_catalog:
+        return Address(Kind.ICEBERG, location, parts)
     if _SERVER.fullmatch(location):
         return Address(Kind.POSTGRESQL, location, parts)
     if location.lower().endswith(_DATABASE_SUFFIXES):

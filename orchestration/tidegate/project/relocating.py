@@ -9,8 +9,11 @@ from tidegate.errors import Problem, suggest
 from tidegate.project import rules
 from tidegate.project.documents import Node, Problems
 from tidegate.project.odcs.servers import without_secret
+from tidegate.project.platform_settings import is_on_s3
 from tidegate.project.settings import FILE_NAME
 from tidegate.project.tables import Table
+
+_Move = Callable[[str], str]
 
 
 def relocate_feeds(tables: dict[str, Table], landing: str | Mapping[str, str], problems: Problems) -> dict[str, Table]:
@@ -18,15 +21,20 @@ def relocate_feeds(tables: dict[str, Table], landing: str | Mapping[str, str], p
 
     def below(path: str) -> str:
         is_relative = isinstance(landing, str) and "://" not in path and not path.startswith(("${", "~"))
+        if is_relative and is_on_s3(landing):
+            return f"{str(landing).rstrip('/')}/{PurePath(path).as_posix()}" if not path.startswith("/") else path
         return PurePath(str(landing), path).as_posix() if is_relative else path
+
+    def database(path: str) -> str:
+        return path if is_on_s3(landing) else below(path)
 
     def moved(table: Table) -> Table:
         if table.landing is None:
             return table
         old = table.landing.path
-        new = without_secret(named.get(table.name) or below(old), Node(FILE_NAME, 1))
+        new = without_secret(named.get(table.name) or (database(old) if table.is_extracted else below(old)), Node(FILE_NAME, 1))
         controls = tuple(
-            replace(rule, test=_moved_control(rule.test, {old: new}, below))
+            replace(rule, test=_moved_control(rule.test, {old: new}, below, database))
             if isinstance(rule.test, rules.Reconcile)
             else rule
             for rule in table.rules
@@ -41,8 +49,8 @@ def relocate_feeds(tables: dict[str, Table], landing: str | Mapping[str, str], p
     return {name: moved(table) for name, table in tables.items()} if landing else tables
 
 
-def _moved_control(test: rules.Reconcile, databases: Mapping[str, str], below: Callable[[str], str]) -> rules.Reconcile:
-    database = test.database and (databases.get(test.database) or below(test.database))
+def _moved_control(test: rules.Reconcile, databases: Mapping[str, str], below: _Move, elsewhere: _Move) -> rules.Reconcile:
+    database = test.database and (databases.get(test.database) or elsewhere(test.database))
     return replace(test, database=database, file=test.file and below(test.file))
 
 

@@ -124,5 +124,5 @@ def _evidence(context: Context, case: Case) -> Iterator[str]:
     if any(counts.values()):
         yield ", ".join(prose.count(number, *nouns[kind]) for kind, number in counts.items() if number)
     for pin in (pin for pin in pins if pin.kind is Pinned.COPY):
-        kept = ", ".join(context.home.shown(context.store.root / key) for key in pin.files)
+        kept = ", ".join(context.home.shown(context.store.place(key)) for key in pin.files)
         yield f"{pin.name}: {kept or 'no snapshot. ' + pin.note}"

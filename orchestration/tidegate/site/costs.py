@@ -95,9 +95,8 @@ def stored_files(tx: Connection, context: Context) -> list[tuple[str, datetime, 
         *tx.execute(select(built.built_at, built.product, built.rows, built.adjusted)),
     ]
     found: dict[str, tuple[str, datetime, int]] = {}
+    sizes = {each.key: each.size for each in context.store.listing()}
     for since, name, *keys in sorted(named, key=lambda row: row[0]):
-        for key in (key for key in keys if key and key not in found):
-            # Retention has removed it.
-            with suppress(TidegateError):
-                found[key] = name, since, context.store.path(key).stat().st_size
+        # Retention has removed some.
+        found.update({key: (name, since, sizes[key]) for key in keys if key in sizes and key not in found})
     return list(found.values())

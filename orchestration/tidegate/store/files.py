@@ -4,8 +4,8 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,8 +23,23 @@ EXPIRED = "expired"
 
 
 @dataclass(frozen=True)
+class Stored:
+    key: str
+    size: int
+    # In the machine's own seconds.
+    written_at: float
+
+
+def digest_in(key: str) -> str:
+    return key.rpartition("/")[2][:64]
+
+
+@dataclass(frozen=True)
 class Store:
-    """A key is `shelf/ab/<sha256><suffix>`, so a file can always be checked against its own name."""
+    """A key is `shelf/ab/<sha256><suffix>`, so a file can always be checked against its own name.
+
+    Beside the files it keeps a few notes, which do change, under names that start with a dot.
+    """
 
     root: Path
 
@@ -34,16 +49,23 @@ class Store:
 
         return fsspec.filesystem("file", auto_mkdir=True)
 
+    def place(self, key: str = "") -> Path | str:
+        """Return where a file really is, for people: a path or a URL."""
+        return self.root / key
+
     def put(self, shelf: Shelf, source: Path, suffix: str = "") -> str:
         """Keep a copy of a file that is no longer being written."""
         digest = digests.of_file(source)
-        key = f"{shelf}/{digest[:2]}/{digest}{suffix}"
-        target = self.root / key
+        self.put_as(key := f"{shelf}/{digest[:2]}/{digest}{suffix}", source)
+        return key
+
+    def put_as(self, key: str, source: Path) -> None:
+        target, digest = self.root / key, digest_in(key)
         if target.exists() and digests.of_file(target) == digest:
             # So that retention does not take it for an old orphan before it is named.
             with suppress(OSError):
                 os.utime(target)
-            return key
+            return
         partial = target.with_name(f".{uuid.uuid4().hex}.partial")
         try:
             self._filesystem.put_file(str(source), str(partial))
@@ -54,7 +76,6 @@ class Store:
             flush(target.parent)
         finally:
             partial.unlink(missing_ok=True)
-        return key
 
     def put_json(self, shelf: Shelf, value: object) -> str:
         with TemporaryDirectory(prefix="tidegate-") as folder:
@@ -64,25 +85,65 @@ class Store:
 
     def path(self, key: str) -> Path:
         """Return a local file with the key's content, to be read only."""
-        if key == EXPIRED:
-            raise TidegateError("Those rows have expired: retention removed them. See: tidegate history")
         path = self.root / key
         if not path.is_file():
-            raise TidegateError(f"The stored file {path} is missing. Restore it from a backup of the store.")
+            raise self.missing(key)
         return path
 
     def paths(self, keys: Iterable[str]) -> list[Path]:
         return [self.path(key) for key in keys]
 
-    def listing(self) -> Iterator[tuple[str, Path]]:
-        """Yield every stored file with its key, and what killed writers have left. Other files are not its own."""
+    def missing(self, key: str) -> TidegateError:
+        if key == EXPIRED:
+            return TidegateError("Those rows have expired: retention removed them. See: tidegate history")
+        remedy = "Bring it back with: tidegate state restore BACKUP --files-only"
+        return TidegateError(f"The stored file {self.place(key)} is missing. {remedy}")
+
+    def is_intact(self, key: str) -> bool | None:
+        """Check the file itself against its name, never a cached copy. None means that it is missing."""
+        path = self.root / key
+        return digests.of_file(path) == digest_in(key) if path.is_file() else None
+
+    @contextmanager
+    def borrowed(self, key: str) -> Iterator[Path | None]:
+        """Give a local file for a moment, or None unless it is intact. Going through a whole store fills no disk."""
+        yield self.root / key if self.is_intact(key) else None
+
+    def listing(self) -> Iterator[Stored]:
+        """Yield every stored file, and what killed writers have left. Other files are not its own."""
         for shelf in get_args(Shelf):
             for path in sorted((self.root / shelf).glob("??/*")):
                 if KEY.match(key := path.relative_to(self.root).as_posix()) or path.suffix == ".partial":
-                    yield key, path
+                    with suppress(FileNotFoundError):
+                        yield Stored(key, (stat := path.stat()).st_size, stat.st_mtime)
+
+    def remove(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            (self.root / key).unlink(missing_ok=True)
 
     def json(self, key: str) -> Any:
         return json.loads(self.path(key).read_bytes())
+
+    def note(self, name: str) -> bytes | None:
+        return (self.root / name).read_bytes() if (self.root / name).is_file() else None
+
+    def notes(self, folder: str) -> list[str]:
+        return sorted(path.name for path in (self.root / folder).glob("*"))
+
+    def write_note(self, name: str, content: bytes, *, only_if_new: bool = False) -> None:
+        path = self.root / name
+        if only_if_new and self.note(name):
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged = path.with_name(f"{path.name}.partial")
+        staged.touch(0o640)
+        staged.write_bytes(content)
+        flush(staged)
+        staged.replace(path)
+        flush(path.parent)
+
+    def remove_note(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
 
 
 def flush(path: Path) -> None:

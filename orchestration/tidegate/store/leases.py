@@ -1,7 +1,4 @@
-"""Who is using the store. Retention and erasure, which remove files, wait for them.
-
-A lease is a locked file, so it ends with its process, however that ends.
-"""
+"""Leases on a store in a folder. Each is a locked file, so it ends with its process, however that ends."""
 
 import time
 import uuid
@@ -15,6 +12,10 @@ from filelock import BaseFileLock, FileLock, Timeout
 from tidegate import clock
 from tidegate.errors import Refusal
 
+STILL_IN_USE = (
+    "A run or a command is still using the store, so no file was removed. Try again when it has ended, or raise "
+    "governance.wait_seconds."
+)
 _FOLDER = ".leases"
 _own: ContextVar[tuple[BaseFileLock, ...]] = ContextVar("leases", default=())
 
@@ -78,10 +79,7 @@ def outlast_readers(store: Path, patience: float) -> None:
     for path in (store / _FOLDER).glob("*.lease"):
         while not (own and str(path) == own.lock_file) and _is_held(path):
             if clock.machine_seconds() > deadline:
-                raise Refusal(
-                    "A run or a command is still using the store, so no file was removed. Try again when it has "
-                    "ended, or raise governance.wait_seconds."
-                )
+                raise Refusal(STILL_IN_USE)
             time.sleep(0.1)
 
 

@@ -4,10 +4,11 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import get_args
 
 from tidegate import digests
@@ -56,7 +57,7 @@ class RemoteStore(Store):
 
     def path(self, key: str) -> Path:
         if key == EXPIRED:
-            return super().path(key)
+            raise self.missing(key)
 
         def fetch(path: Path) -> None:
             try:
@@ -73,6 +74,14 @@ class RemoteStore(Store):
         found = [self.path(key) for key in keys[:1]]
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             return [*found, *pool.map(self.path, keys[1:])]
+
+    @contextmanager
+    def borrowed(self, key: str) -> Iterator[Path | None]:
+        with TemporaryDirectory(prefix="tidegate-") as folder:
+            path = Path(folder, key.rpartition("/")[2])
+            with suppress(FileNotFoundError):
+                self.buckets.download(self.place(key), path)
+            yield path if path.exists() and digests.of_file(path) == digest_in(key) else None
 
     def listing(self) -> Iterator[Stored]:
         for shelf in get_args(Shelf):

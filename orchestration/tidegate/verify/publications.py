@@ -43,9 +43,10 @@ def _faults(context: Context, space: Scratch, entry: Published | None, released:
     for key, audited in ((version.rows, version.row_count), (version.adjusted, version.adjusted_count)):
         if key is None:
             continue
-        path = context.store.path(key)
-        # A stored file is named after its content.
-        if digests.of_file(path) != PurePath(key).stem:
-            yield f"has changed in the store since it was audited. Restore {context.home.shown(path)}, or backfill it"
-        elif (count := space.value(f"select count(*) from {sql.read_parquet([path])}")) != audited:
+        if (intact := context.store.is_intact(key)) is None:
+            raise context.store.missing(key)
+        if not intact:
+            shown = context.home.shown(context.store.place(key))
+            yield f"has changed in the store since it was audited. Restore {shown}, or backfill it"
+        elif (count := space.value(f"select count(*) from {sql.read_parquet([context.store.path(key)])}")) != audited:
             yield f"has {prose.count(count, 'row')}, and was audited with {audited:,}. Backfill it"

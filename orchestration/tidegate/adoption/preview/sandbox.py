@@ -9,10 +9,9 @@ from tempfile import TemporaryDirectory
 from tidegate.errors import TidegateError
 from tidegate.intake.replaying import Overlay
 from tidegate.learning.drills.copying import copy_ledger
-from tidegate.ledger.context import Context, load_context
+from tidegate.ledger.context import Context, load_context, open_store
 from tidegate.ledger.database import Ledger
 from tidegate.project.settings import Home
-from tidegate.store.files import Store
 
 
 @contextmanager
@@ -23,8 +22,15 @@ def sandbox(real: Home, own: Home, progress: Callable[[str], None]) -> Iterator[
     with TemporaryDirectory(prefix="tidegate-") as folder:
         places = {"state": str(own.state), "ledger": f"{folder}/ledger.sqlite", "store": f"{folder}/store"}
         # `site` may name the environment's own folder for logs.
-        home = replace(real, settings=real.settings.model_copy(update={**places, "site": own.settings.site}))
+        apart = {**places, "site": own.settings.site, "workers": None}
+        home = replace(real, settings=real.settings.model_copy(update=apart))
         progress("Reading the ledger")
         copy_ledger(Ledger(real.ledger, may_migrate=False), Ledger(home.ledger))
         progress("Reading the project")
-        yield replace(load_context(home), store=Overlay(home.store, Store(real.store)), progress=progress)
+        # A store on S3 is cached in the caller's state folder.
+        stored = open_store(replace(home, settings=home.settings.model_copy(update={"store": _store_of(real)})))
+        yield replace(load_context(home), store=Overlay(home.store, stored), progress=progress)
+
+
+def _store_of(home: Home) -> str:
+    return str(open_store(home).place())

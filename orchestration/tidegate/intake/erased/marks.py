@@ -21,7 +21,7 @@ from tidegate.ledger.schema.governance import marks, requests
 from tidegate.project.settings import unset_variables
 from tidegate.store.files import flush
 
-_KEY_FILE = ".erasure-key"
+KEY_NOTE = ".erasure-key"
 _SHORTEST_KEY = 16
 
 
@@ -44,21 +44,19 @@ def read_secret(context: Context) -> bytes:
     """Refuse any other key than that of earlier erasures: it would let those people back in unnoticed."""
     with context.ledger.read() as tx:
         used: set[str] = set(tx.scalars(select(requests.c.key_check).where(requests.c.key_check != "")))
-    written, path = context.home.settings.governance.erasure_key, context.store.root / _KEY_FILE
+    written, store = context.home.settings.governance.erasure_key, context.store
     if unset := unset_variables(written or ""):
         raise TidegateError(f"The environment variable {unset[0]}, for governance.erasure_key, is not set. Export it.")
     if written is not None and len(written) < _SHORTEST_KEY:
         raise TidegateError(f"governance.erasure_key could be guessed. Use {_SHORTEST_KEY} characters or more.")
-    if written is None and not used and not (path.exists() and path.stat().st_size):
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o640), "w") as file:
-            file.write(secrets.token_hex(32))
-        flush(path)
-    written = written or (path.read_text().strip() if path.exists() else "")
+    if written is None and not used and not store.note(KEY_NOTE):
+        store.write_note(KEY_NOTE, secrets.token_hex(32).encode(), only_if_new=True)
+    written = written or (store.note(KEY_NOTE) or b"").decode().strip()
     secret = hashlib.sha256(written.encode(errors="surrogateescape")).digest()
     if used - {key_check(secret)}:
         raise TidegateError(
             "The erasure key is not the one that earlier erasures used, so erased people would go unnoticed. Set "
-            f"governance.erasure_key as it was, or restore {context.home.shown(path)}."
+            f"governance.erasure_key as it was, or restore {context.home.shown(store.place(KEY_NOTE))}."
         )
     return secret
 

@@ -19,6 +19,7 @@ from tidegate.ledger.schema.restatements import locks, restatements
 from tidegate.project.loading import load
 from tidegate.project.settings import FILE_NAME, Home, read_settings
 from tidegate.project.sources import Sources
+from tidegate.store.files import KEY, Store
 
 ACTOR = "drill"
 # The settings that shape rows and name no place. Every other one, of today or added later, has its default.
@@ -66,7 +67,7 @@ def make_copy(real: Context, root: Path) -> Context:
     shutil.copytree(loaded.dbt.folder, home.cache / loaded.dbt.folder.relative_to(real.home.cache))
     # In this order, because a file is stored before the ledger names it.
     copy_ledger(real.ledger, Ledger(home.ledger))
-    _link_store(real.store.root, home.store)
+    _link_store(real.store, home.store)
     return replace(load_context(home), actor=ACTOR)
 
 
@@ -100,10 +101,11 @@ def copy_ledger(real: Ledger, copy: Ledger) -> None:
         tx.execute(update(schema.holds).where(schema.holds.c.lifted_at.is_(None)).values(lifted_at=clock.now()))
 
 
-def _link_store(real: Path, copy: Path) -> None:
+def _link_store(real: Store, copy: Path) -> None:
     """A stored file is only ever replaced whole, so no write can pass through a hard link."""
-    for path in real.glob("*/*/[!.]*"):
-        target = copy / path.relative_to(real)
+    keys = [each.key for each in real.listing() if KEY.match(each.key)]
+    for key, path in zip(keys, real.paths(keys), strict=True):
+        target = copy / key
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             os.link(path, target)

@@ -12,16 +12,20 @@ from tidegate import sql
 from tidegate.errors import InvalidProject, suggest
 from tidegate.project.classes import Clearance
 from tidegate.project.comparison_settings import ComparisonSettings
-from tidegate.project.copies import VARIABLE, Consent, Copy, Hook, Kind
+from tidegate.project.copies import VARIABLE, Address, Consent, Copy, Hook, Kind
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dialect import Dialect
 from tidegate.project.differences import check_select, expression
 from tidegate.project.documents import Node, Problems, read_model
 from tidegate.project.odcs.statements import read_statement
+from tidegate.project.platform_settings import is_s3_url
 from tidegate.project.project import Product
 from tidegate.project.tables import Table
 
-_FORMS = "Name a .csv, .parquet or .xlsx file, FILE.duckdb#TABLE or postgresql://HOST/DATABASE#TABLE"
+_FORMS = (
+    "Name a .csv, .parquet or .xlsx file, here or at s3://BUCKET/, FILE.duckdb#TABLE, "
+    "postgresql://HOST/DATABASE#TABLE or iceberg://CATALOG#NAMESPACE.TABLE"
+)
 _PASSWORD = re.compile(r"://[^:/@]*:(.*)@|password=([^&#]*)", re.IGNORECASE | re.DOTALL)
 
 
@@ -144,6 +148,11 @@ def _read_copy(
     return copy
 
 
+def _is_a_place(address: Address) -> bool:
+    location = address.location
+    return "://" not in location or is_s3_url(location) or re.fullmatch(r"iceberg://[\w.-]+", location) is not None
+
+
 def _address_mistakes(copy: Copy, others: dict[str, Copy]) -> Iterator[tuple[str, str]]:
     """None of these quotes the target, which may hold a password."""
     address = copy.address
@@ -152,8 +161,12 @@ def _address_mistakes(copy: Copy, others: dict[str, Copy]) -> Iterator[tuple[str
             yield f"{copy.name} has neither a `copy` nor a `query`.", "Say what it reads, or how to repeat its task."
     elif _spells_a_password(copy.target):
         yield f"The copy {copy.name} spells out a password.", "Write ${NAME} in its place, and export that variable."
-    elif address.kind is not Kind.POSTGRESQL and ("://" in copy.target or VARIABLE.search(copy.target)):
+    elif address.kind is not Kind.POSTGRESQL and (VARIABLE.search(copy.target) or not _is_a_place(address)):
         yield f"The copy {copy.name} is at no plain path, and in no PostgreSQL database.", f"{_FORMS}."
+    elif address.kind is Kind.ICEBERG and len(address.table) != 2:
+        yield f"The copy {copy.name} names no table.", "End it with #NAMESPACE.TABLE."
+    elif address.kind is Kind.DUCKDB and address.is_remote and copy.managed:
+        yield f"Tidegate cannot write one table of {address.location}.", f"{_FORMS}, or set `managed: false`."
     elif address.kind in (Kind.DUCKDB, Kind.POSTGRESQL) and len(address.table) not in (1, 2):
         yield f"The copy {copy.name} names no table.", "End it with #TABLE or #SCHEMA.TABLE."
     elif copy.managed and (address.kind is Kind.FILE or address.location.endswith((".sqlite", ".sqlite3"))):

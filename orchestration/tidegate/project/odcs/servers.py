@@ -4,7 +4,9 @@ import re
 
 from tidegate import sql
 from tidegate.project.documents import Node
+from tidegate.project.landing_paths import PathPattern
 from tidegate.project.odcs.options import ExtractOptions
+from tidegate.project.platform_settings import is_s3_url
 from tidegate.project.tables import Landing
 
 _DATABASES = ("duckdb", "postgres", "postgresql")
@@ -14,6 +16,8 @@ _DATABASE_FORMATS = ("duckdb", "sqlite")
 def feed_server(document: Node, table: str) -> Node:
     """Prefer the server that is named after the table, then one named `landing`, then files before databases."""
     usable = [server for server in document["servers"] if server["type"].text in ("local", *_DATABASES)]
+    # A contract often says where a table is kept on S3. That is a place to land only under one of those two names.
+    usable += [s for s in document["servers"] if s["type"].text == "s3" and s["server"].text in (table, "landing")]
     usable.sort(key=lambda s: (s["server"].text != table, s["server"].text != "landing", s["type"].text != "local"))
     return usable[0] if usable else Node(document.file, document.line)
 
@@ -23,6 +27,11 @@ def read_landing(
 ) -> Landing | None:
     name, file_format = table["name"].text, server["format"].text.lower()
     path = server["path"].text.replace("{object}", name).replace("{model}", name)
+    if server["type"].text == "s3":
+        url = server["location"].text.replace("{object}", name).replace("{model}", name)
+        if not is_s3_url(url) or not is_s3_url(PathPattern(url).folder):
+            raise server.error("Its `location` names no bucket.", "Write it like s3://BUCKET/sales/{partition}.csv.")
+        return Landing(url, file_format, server["location"].line)
     if server["type"].text == "local" and file_format not in _DATABASE_FORMATS and not extract:
         return Landing(path, file_format, server["path"].line)
     if not server and not (extract and extract.database):
