@@ -98,8 +98,8 @@ def loaded(folder: Path | None, progress: Callable[[str], None]) -> "Context":
 
 
 def _ended_with_the_command(context: "Context") -> "Context":
-    from tidegate.lineage.parent import ending
     from tidegate.ledger import leases
+    from tidegate.lineage.parent import ending
 
     _invocation.get().endings.enter_context(leases.reading(context))
     _invocation.get().endings.enter_context(ending(context))

@@ -11,12 +11,12 @@ import dagster as dg
 from tidegate.defs.naming import Keys
 from tidegate.delivery.delivering import Delivery
 from tidegate.errors import InvalidProject, Refusal, TidegateError
+from tidegate.ledger import leases
 from tidegate.ledger.context import Context, open_context
 from tidegate.lineage import parent
 from tidegate.pipeline import wording
 from tidegate.pipeline.runs import Report
 from tidegate.project.settings import find_home
-from tidegate.ledger import leases
 
 KEY = "tidegate"
 # Marks a failure that leaves no cause in the ledger, for the sensor that raises alerts on failed runs.

@@ -36,8 +36,8 @@ def _job() -> dg.JobDefinition:
                 context.instance.report_run_failed(silent, f"Its lease ended. The run {own.run} has its work.")
             if left.takeovers >= work.MOST_TAKEOVERS:
                 raise TidegateError(
-                    f"{left.takeovers + 1} runs died on the same work, so it was given up. Look at the workers' memory, "
-                    "lower `workers.chunk`, and start it again."
+                    f"{left.takeovers + 1} runs died on the same work, so it was given up. Look at the workers' "
+                    "memory, lower `workers.chunk`, and start it again."
                 )
             own = replace(own, actor=left.actor)
             report = runs.carry_out(own, sharing.request_of(left), left.id)
@@ -65,7 +65,9 @@ def definitions(home: Home) -> dg.Definitions:
         with open_context(find_home(home.root)).ledger.read() as tx:
             left = work.abandoned(tx)
         return [
-            dg.RunRequest(f"{each.id}-{each.takeovers}", {"ops": {f"{TAKE_OVER}_form": {"config": {"assignment": each.id}}}})
+            dg.RunRequest(
+                f"{each.id}-{each.takeovers}", {"ops": {f"{TAKE_OVER}_form": {"config": {"assignment": each.id}}}}
+            )
             for each in left
         ] or dg.SkipReason("No lease has ended.")
 

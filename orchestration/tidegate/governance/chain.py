@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
-from tidegate import digests, prose
-from tidegate.errors import TidegateError
+from tidegate import prose
 from tidegate.ledger import audit_log
 from tidegate.ledger.audit_log import REWORDED, TRIMMED, Entry, Link
 from tidegate.ledger.context import Context

@@ -127,10 +127,14 @@ def platform_tasks(context: Context, products: Collection[str]) -> Iterator[Task
     """What other machines and services keep is out of this one's reach."""
     settings = context.home.settings
     if is_on_s3(settings.store) or any(target.url for target in targets_of(context)):
-        text = "If the buckets keep versions or replicas, delete the older versions of the store's files and the copies."
+        text = (
+            "If the buckets keep versions or replicas, delete the older versions of the store's files and the copies."
+        )
         yield Task("S3", None, text)
     if is_on_s3(settings.store):
-        text = "Each machine empties its cache of the store when it next reads it. Delete `state` on those that will not."
+        text = (
+            "Each machine empties its cache of the store when it next reads it. Delete `state` on those that will not."
+        )
         yield Task("other machines", None, text)
     if settings.workers:
         yield Task("the workers", None, "Search Dagster's database, and the logs in each worker's `state`.")

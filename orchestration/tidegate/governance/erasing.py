@@ -21,12 +21,11 @@ from tidegate.governance.requests import Kind, Progress, Request, Task
 from tidegate.intake.erased import files, marks
 from tidegate.intake.erased.places import Places, find_places
 from tidegate.intake.erased.swapping import Editor, Person, Swap, keyed_hash
-from tidegate.ledger import incidents, journal
+from tidegate.ledger import incidents, journal, leases
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema.governance import requests as table
 from tidegate.ledger.schema.governance import tasks
 from tidegate.project.copies import Kind as CopyKind
-from tidegate.ledger import leases
 from tidegate.store.files import Stored
 
 # Each further round means that another process stored the person again meanwhile.

@@ -20,11 +20,10 @@ from tidegate.governance.replacing import Hit, Replacing
 from tidegate.governance.requests import Kind, Progress, Request, Task
 from tidegate.intake.erased.places import references
 from tidegate.intake.erased.swapping import Met, Swap
-from tidegate.ledger import audit_log, journal
+from tidegate.ledger import audit_log, journal, leases
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema.governance import tasks
 from tidegate.project.tables import Load
-from tidegate.ledger import leases
 
 Row = dict[str, str | None]
 

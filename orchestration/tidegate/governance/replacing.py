@@ -57,7 +57,8 @@ class Replacing:
             holdings = read_holdings(tx, self.context)
         # A JSON file can name another, which therefore goes first.
         keys = sorted(
-            (each.key for each in store.listing() if naming.stem(each.key) in names), key=lambda key: key.endswith(".json")
+            (each.key for each in store.listing() if naming.stem(each.key) in names),
+            key=lambda key: key.endswith(".json"),
         )
         hits = []
         for position, key in enumerate(keys, 1):

@@ -8,11 +8,10 @@ from sqlalchemy import ColumnElement, Connection, select, update
 from tidegate import clock, prose
 from tidegate.governance import chain, naming
 from tidegate.governance.expiry import Expiry, find_expired
-from tidegate.ledger import audit_log, journal, schema
+from tidegate.ledger import audit_log, journal, leases, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.rows import in_chunks
-from tidegate.ledger import leases
 from tidegate.store.files import EXPIRED, Stored
 
 # A sensor takes no lease, and names what it stores a moment later.

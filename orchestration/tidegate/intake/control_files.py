@@ -8,10 +8,10 @@ from tidegate import digests
 from tidegate.project.landing_paths import PathPattern
 from tidegate.project.partitions import Grain
 from tidegate.project.platform_settings import is_on_s3
-from tidegate.store.buckets import Buckets
 from tidegate.project.rules import Reconcile
 from tidegate.project.settings import Home
 from tidegate.project.tables import Table
+from tidegate.store.buckets import Buckets
 
 
 def _spelled(table: Table, test: Reconcile, partition: str) -> str:

@@ -5,7 +5,6 @@ it was judged against is still the same, and the file is judged again otherwise.
 """
 
 from dataclasses import replace
-from shutil import copyfile
 
 from sqlalchemy import Connection
 

@@ -6,18 +6,18 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from shutil import copyfile
 
 from tidegate import clock, digests
+from tidegate.errors import TidegateError
 from tidegate.intake.control_files import is_control_file
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.project.landing_paths import PathPattern
 from tidegate.project.partitions import WHOLE, Grain, KeyRange
-from tidegate.project.project import Feed
 from tidegate.project.platform_settings import is_on_s3
+from tidegate.project.project import Feed
 from tidegate.store.buckets import Buckets, Entry
-from tidegate.errors import TidegateError
-from shutil import copyfile
 
 _UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
 _HIDDEN_FOLDERS = (".", "_temporary")

@@ -28,7 +28,9 @@ _FORGOTTEN_AFTER_SECONDS = 24 * 3600
 
 class TakenOver(Refusal):
     def __init__(self) -> None:
-        super().__init__("This run was silent for longer than its lease, and another has its work. See: tidegate status")
+        super().__init__(
+            "This run was silent for longer than its lease, and another has its work. See: tidegate status"
+        )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidegate.intake.landing import find_new
+from tidegate.ledger import leases
 from tidegate.ledger.context import Context, load_context
 from tidegate.ledger.records import Batch, Hold, Version
 from tidegate.ledger.releases import Slot
@@ -17,7 +18,6 @@ from tidegate.publishing.measuring import Measures
 from tidegate.publishing.pinning import as_pinned
 from tidegate.publishing.planning import Scope
 from tidegate.publishing.survey import survey
-from tidegate.ledger import leases
 
 
 @dataclass(frozen=True)

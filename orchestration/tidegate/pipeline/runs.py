@@ -11,7 +11,7 @@ from tidegate.governance.requests import is_unfinished
 from tidegate.intake.extracts import partitions_due
 from tidegate.intake.landing import find_new
 from tidegate.intake.taking_in import due_again, take_in
-from tidegate.ledger import batches
+from tidegate.ledger import batches, leases
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Miss
 from tidegate.ledger.restatements import Restatement, RestatementState
@@ -26,7 +26,6 @@ from tidegate.publishing.planning import Plan, make_plan
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.survey import survey
 from tidegate.service.watching import watch
-from tidegate.ledger import leases
 
 
 @dataclass(frozen=True)

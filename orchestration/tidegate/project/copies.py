@@ -46,7 +46,9 @@ class Address:
 def read_address(target: str) -> Address:
     location, _, table = target.rpartition("#")
     in_a_catalog = target.startswith("iceberg://")
-    if not location or not (in_a_catalog or _SERVER.fullmatch(location) or location.lower().endswith(_DATABASE_SUFFIXES)):
+    if not location or not (
+        in_a_catalog or _SERVER.fullmatch(location) or location.lower().endswith(_DATABASE_SUFFIXES)
+    ):
         location, table = target, ""
     parts = tuple(
         quoted.replace('""', '"') or plain for quoted, plain in re.findall(r'"((?:[^"]|"")+)"|([^.]+)', table)

@@ -32,7 +32,9 @@ def relocate_feeds(tables: dict[str, Table], landing: str | Mapping[str, str], p
         if table.landing is None:
             return table
         old = table.landing.path
-        new = without_secret(named.get(table.name) or (database(old) if table.is_extracted else below(old)), Node(FILE_NAME, 1))
+        new = without_secret(
+            named.get(table.name) or (database(old) if table.is_extracted else below(old)), Node(FILE_NAME, 1)
+        )
         controls = tuple(
             replace(rule, test=_moved_control(rule.test, {old: new}, below, database))
             if isinstance(rule.test, rules.Reconcile)
@@ -49,7 +51,9 @@ def relocate_feeds(tables: dict[str, Table], landing: str | Mapping[str, str], p
     return {name: moved(table) for name, table in tables.items()} if landing else tables
 
 
-def _moved_control(test: rules.Reconcile, databases: Mapping[str, str], below: _Move, elsewhere: _Move) -> rules.Reconcile:
+def _moved_control(
+    test: rules.Reconcile, databases: Mapping[str, str], below: _Move, elsewhere: _Move
+) -> rules.Reconcile:
     database = test.database and (databases.get(test.database) or elsewhere(test.database))
     return replace(test, database=database, file=test.file and below(test.file))
 

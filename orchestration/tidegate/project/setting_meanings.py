@@ -11,7 +11,7 @@ MEANINGS = {
     "select": "dbt's selectors, for the models that are published even without a contract.",
     "exclude": "Selectors that take models out of `select`.",
     "history": "Incremental models that go on from their published rows. Any other is built afresh.",
-    "landing": "A folder or an `s3://` URL from which the contracts' relative paths start, or by feed another path or database.",
+    "landing": "The folder or `s3://` URL at which contracts' relative paths start, or by feed a path or database.",
     "copies": "By exposure, another place for its copy, or `null` for none.",
     "state": "The folder for the ledger, the store, Dagster's storage, logs and caches.",
     "ledger": "A SQLite file, or a `postgresql://` URL. Default: `ledger.sqlite` in `state`.",

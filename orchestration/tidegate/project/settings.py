@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 from tidegate.errors import TidegateError, suggest
 from tidegate.project import documents, environments
@@ -18,6 +18,7 @@ from tidegate.project.drill_settings import DrillSettings
 from tidegate.project.governance_settings import GovernanceSettings
 from tidegate.project.incident_settings import IncidentSettings
 from tidegate.project.lineage_settings import LineageSettings
+from tidegate.project.platform_settings import Place, S3Settings, WorkerSettings
 from tidegate.project.routes import AlertSettings, Team
 from tidegate.project.site_settings import SiteSettings
 
@@ -62,12 +63,15 @@ class Settings(BaseModel):
     exclude: Words = ()
     # Incremental models that go on from their published rows.
     history: Words = ()
-    landing: str | dict[str, str] = {}
+    landing: Place | dict[str, str] = {}
     copies: dict[str, str | None] = {}
     state: str = ".tidegate"
     ledger: str | None = None
-    store: str | None = None
-    warehouse: str = "published.duckdb"
+    store: Place | None = None
+    warehouse: Place = "published.duckdb"
+    s3: S3Settings = S3Settings()
+    catalogs: dict[str, dict[str, str]] = {}
+    workers: WorkerSettings | None = None
     engine: Literal["duckdb"] = "duckdb"
     mode: Literal["guard", "observe"] = "guard"
     memory_limit: str | None = None
@@ -96,11 +100,14 @@ class Settings(BaseModel):
             raise ValueError("Write a size like 2GB")
         return value
 
-    @field_validator("store")
+    @field_validator("workers")
     @classmethod
-    def _is_a_folder(cls, value: str | None) -> str | None:
-        if value is not None and "://" in value:
-            raise ValueError("Name a folder; a URL is not supported")
+    def _can_share_the_ledger(cls, value: WorkerSettings | None, info: ValidationInfo) -> WorkerSettings | None:
+        ledger = info.data.get("ledger") or ""
+        if value and not ledger.startswith("postgresql"):
+            raise ValueError("Workers share the ledger, so set `ledger` to a postgresql:// URL")
+        if value and ledger.partition("://")[2] == value.dagster.partition("://")[2]:
+            raise ValueError("Give Dagster another database than the ledger's")
         return value
 
 
@@ -116,7 +123,9 @@ class Home:
     def path(self, relative: str) -> Path:
         return self.root / Path(relative).expanduser()
 
-    def shown(self, path: Path) -> str:
+    def shown(self, path: Path | str) -> str:
+        if isinstance(path, str):
+            return path
         return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
 
     def database(self, written: str) -> str:

@@ -65,24 +65,29 @@ def _order(context: Context, state: State, plan: Plan, product: Product, keys: l
         "candidates": sorted(version.id for (name, _), version in plan.candidates.items() if name in read),
     }
     inputs = [prospect.inputs(product, key).digest for key in keys], prospect.tested_against(product)
-    signed = {"actor": context.actor, "run": context.run, "now": os.environ.get(clock.VARIABLE) and clock.now().isoformat()}
+    signed = {
+        "actor": context.actor,
+        "run": context.run,
+        "now": os.environ.get(clock.VARIABLE) and clock.now().isoformat(),
+    }
     return digests.of({**what, "candidates": None}, inputs), what | signed
 
 
 def _see_through(context: Context, assignment: str, product: str, keys: set[str]) -> list[work.Chunk]:
     """Build whatever nobody else has, which comes to include the chunks of workers that died or failed."""
     while True:
-        chunk = None
+        built = False
         # It may have lost only that chunk. If it has lost all of the work, the check below says so.
         with suppress(work.TakenOver), work.claimed(context, assignment, worker_name()) as chunk:
             if chunk:
                 _build(context, chunk)
+                built = True
         with context.ledger.read() as tx:
             done = work.done(tx, assignment)
             work.check_held(tx, context, assignment)
         if keys <= done.keys():
             return [done[key] for key in sorted(keys, key=lambda key: done[key].order["partitions"])]
-        if not chunk:
+        if not built:
             context.progress(f"Waiting for {prose.count(len(keys - done.keys()), 'chunk')} of {product}")
             time.sleep(_POLL_SECONDS)
 

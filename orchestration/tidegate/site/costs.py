@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
 from tidegate import prose
-from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema.stages import stages

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from shutil import copyfile
 
 from tidegate import prose, sql
@@ -11,7 +12,7 @@ from tidegate.compare.loading import compare_sides
 from tidegate.compare.options import Options
 from tidegate.compare.results import Comparison
 from tidegate.compare.sides import File, Rows, Side
-from tidegate.delivery import decisions
+from tidegate.delivery import decisions, remote
 from tidegate.delivery.choosing import History, last_unwarned
 from tidegate.delivery.credentials import filled_url, scrubbed
 from tidegate.delivery.rows import rows_for
@@ -157,6 +158,10 @@ def open_copy(context: Context, space: Scratch, copy: Copy, shown: str) -> Side:
     address = copy.address
     if address.kind is Kind.POSTGRESQL:
         location = filled_url(address.location)
+    elif address.is_remote:
+        location = str(remote.fetch(context, space, copy))
+        if address.kind is Kind.ICEBERG:
+            return Rows(shown, sql.read_parquet([Path(location)]))
     else:
         location = str(path := context.home.path(address.location))
         if not path.is_file():

@@ -1,9 +1,8 @@
 """Transformed to published: what readers get is what was built, audited and released, byte for byte."""
 
 from collections.abc import Iterator
-from pathlib import PurePath
 
-from tidegate import digests, prose, sql
+from tidegate import prose, sql
 from tidegate.engine.database import Scratch
 from tidegate.ledger import releases
 from tidegate.ledger.context import Context

@@ -1,7 +1,6 @@
 """Remembers erased people by keyed hashes, and knows them again in a file that lands."""
 
 import hashlib
-import os
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +18,6 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add_all, records
 from tidegate.ledger.schema.governance import marks, requests
 from tidegate.project.settings import unset_variables
-from tidegate.store.files import flush
 
 KEY_NOTE = ".erasure-key"
 _SHORTEST_KEY = 16

@@ -37,6 +37,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_alerts_resolved_at", "alerts", ["resolved_at"], unique=False)
     op.create_table(
+        "assignments",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.Column("takeovers", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_assignments"),
+    )
+    op.create_table(
         "audit_head",
         sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
@@ -371,6 +381,7 @@ def upgrade() -> None:
         "turns",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("turn", sa.BigInteger(), nullable=False),
+        sa.Column("moved_to", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_turns"),
     )
     op.create_table(
@@ -409,6 +420,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_alert_events"),
     )
     op.create_index("ix_alert_events_alert_id", "alert_events", ["alert_id"], unique=False)
+    op.create_table(
+        "chunks",
+        sa.Column("assignment", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("order", sa.JSON(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("worker", sa.Text(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.Column("done", sa.Boolean(), nullable=False),
+        sa.Column("outcome", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["assignment"], ["assignments.id"], name="fk_chunks_assignment"),
+        sa.PrimaryKeyConstraint("assignment", "key", name="pk_chunks"),
+    )
     op.create_table(
         "contract_versions",
         sa.Column("id", sa.Integer(), nullable=False),
