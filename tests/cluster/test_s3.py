@@ -1,5 +1,6 @@
 """The store, landing folders and file copies on S3."""
 
+import gc
 import hashlib
 import json
 import shutil
@@ -73,8 +74,10 @@ def test_listing_and_removing_go_page_by_page_and_empty_every_cache(store_at, tm
     assert [each.key for each in store_at("a").listing()] == keys
     store_at("a").remove(keys[1:])
     assert [each.key for each in store_at("a").listing()] == keys[:1]
+    gc.collect()
     assert (len(traces(["secret"], tmp_path / "a")), len(traces(["secret"], tmp_path / "b"))) == (1, 5)
     store_at("b").path(keys[0])
+    gc.collect()
     assert len(traces(["secret"], tmp_path / "b")) == 1
 
 
@@ -84,8 +87,10 @@ def test_the_cache_spares_requests_keeps_its_limit_and_takes_no_file_that_is_in_
     in_use = reader.path(keys[0])
     for key in keys[1:]:
         store_at("a", cache_limit="1KB").path(key)
+    gc.collect()
     assert json.loads(in_use.read_bytes()) == "0" * 400
     del reader
+    gc.collect()
     assert sum(path.stat().st_size for path in (tmp_path / "a").rglob("*") if path.is_file()) == 804
     bucket.server.requests.clear()
     assert store_at("a").json(keys[-1]) == "5" * 400

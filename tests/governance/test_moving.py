@@ -18,7 +18,9 @@ TOTALS = {1: 15, 2: 20, 3: 30}
 def test_a_move_to_postgresql_keeps_everything_and_closes_the_old_ledger(shop, postgres_server, monkeypatch):
     # A server whose own order of text, and whose own isolation level, are not the ones that the ledger needs.
     url = new_database(postgres_server, "template template0 locale_provider icu icu_locale 'en'")
-    administer(postgres_server, f"alter database {url.rpartition('/')[2]} set default_transaction_isolation = serializable")
+    administer(
+        postgres_server, f"alter database {url.rpartition('/')[2]} set default_transaction_isolation = serializable"
+    )
     shop.cli("hold", "two_day_takings", "--reason", "naïve 'quotes'")
     history, running = shop.json("history"), shop.context()
     shop.append("tidegate.yaml", f"environments: {{team: {{ledger: '{url}', store: elsewhere}}}}\n")
@@ -38,7 +40,10 @@ def test_a_move_to_postgresql_keeps_everything_and_closes_the_old_ledger(shop, p
     assert (shop.totals()[4], 4 in shop.totals("two_day_takings")) == (3, False)
     with shop.context().ledger.read() as tx:
         names = [batch.name for batch in batches.standing(tx, "receipts") if batch.partition == day(4)]
-        assert tx.exec_driver_sql("select name from batches where partition > '2026-05-03' order by 1").scalars().all() == names
+        assert (
+            tx.exec_driver_sql("select name from batches where partition > '2026-05-03' order by 1").scalars().all()
+            == names
+        )
     assert names == sorted(names)
     assert (shop.cli("verify").status, shop.cli("audit", "verify").status) == (0, 0)
 

@@ -41,6 +41,8 @@ def instance_folder(home: Home) -> Path:
     if os.environ.get("DAGSTER_HOME"):
         return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
     folder = home.state / ("dagster-workers" if home.settings.workers else "dagster")
+    if home.settings.workers and "[" in str(folder):
+        raise TidegateError(f"Dagster would miss its settings in {folder}, for its bracket. Set another `state`.")
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "dagster.yaml").exists():
         (folder / "dagster.yaml").write_text(_ALONE + (_ON_WORKERS if home.settings.workers else ""))

@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from tidegate import clock
 from tidegate.defs import resource
 from tidegate.defs.catalog import read_catalog
 from tidegate.defs.forms import one_step_job
@@ -18,6 +19,7 @@ from tidegate.pipeline import runs, sharing
 from tidegate.project.settings import Home, find_home
 
 TAKE_OVER = "take_over"
+_ASK_AGAIN_AFTER_SECONDS = 600
 
 
 class TakeOverForm(dg.Config):
@@ -54,6 +56,10 @@ def _job() -> dg.JobDefinition:
     return one_step_job(TAKE_OVER, "Go on with the work of a run that died, from the chunks that are done.", step)
 
 
+def _form(assignment: str) -> dict[str, Any]:
+    return {"ops": {f"{TAKE_OVER}_form": {"config": {"assignment": assignment}}}}
+
+
 def definitions(home: Home) -> dg.Definitions:
     if home.settings.workers is None:
         return dg.Definitions()
@@ -64,11 +70,9 @@ def definitions(home: Home) -> dg.Definitions:
         """Starts a run for the work of each one that has died."""
         with open_context(find_home(home.root)).ledger.read() as tx:
             left = work.abandoned(tx)
-        return [
-            dg.RunRequest(
-                f"{each.id}-{each.takeovers}", {"ops": {f"{TAKE_OVER}_form": {"config": {"assignment": each.id}}}}
-            )
-            for each in left
-        ] or dg.SkipReason("No lease has ended.")
+        # A request can be lost with the worker that got it. One too many finds the work taken, and ends.
+        period = int(clock.machine_seconds() // _ASK_AGAIN_AFTER_SECONDS)
+        requests = [dg.RunRequest(f"{each.id}-{each.takeovers}-{period}", _form(each.id)) for each in left]
+        return requests or dg.SkipReason("No lease has ended.")
 
     return dg.Definitions(jobs=[_job()], sensors=[ended_leases])

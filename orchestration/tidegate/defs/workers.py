@@ -1,5 +1,6 @@
 """A Celery worker. It executes the runs that Dagster launches, and helps other runs with their chunks."""
 
+import gc
 import os
 import socket
 from importlib import import_module
@@ -18,6 +19,7 @@ def serve(home: Home, name: str | None, slots: int) -> int:
     if home.settings.workers is None:
         raise TidegateError("tidegate.yaml has no `workers`. Set them, or choose their environment with TIDEGATE_ENV.")
     options, name = celery_options(home.settings.workers), name or socket.gethostname()
+    from celery.signals import task_postrun
     from dagster_celery.make_app import make_app
     from dagster_celery.tasks import create_execute_job_task, create_resume_job_task
 
@@ -40,6 +42,8 @@ def serve(home: Home, name: str | None, slots: int) -> int:
     create_execute_job_task(app)
     create_resume_job_task(app)
     app.task(name=HELP, ignore_result=True)(_help)
+    # A task's links to cached files go with its objects, and an idle worker would never collect those.
+    task_postrun.connect(lambda **_: gc.collect(), weak=False)
     worker = app.Worker(
         hostname=f"{name}@{socket.gethostname()}",
         concurrency=slots,
@@ -51,6 +55,7 @@ def serve(home: Home, name: str | None, slots: int) -> int:
     )
     # Once, before the slots are forked. Otherwise the first chunk would wait seconds for it.
     import_module("dbt.cli.main")
+    gc.freeze()
     worker.start()
     return int(worker.exitcode or 0)
 

@@ -44,7 +44,7 @@ class _Session:
         with self.ledger.explained():
             return list(self.connection.scalars(text(statement)))
 
-    def _last_removal(self) -> int | None:
+    def _last_removal(self) -> object:
         with self.ledger.explained():
             return self.connection.scalar(select(func.max(audit_log.c.id)).where(audit_log.c.action == REMOVED))
 

@@ -34,10 +34,11 @@ def migrate(tx: Connection, current: str | None) -> None:
 def _sort_text_by_bytes(tx: Connection) -> None:
     """As SQLite and Python do. A language's order skips punctuation, and would put batches in another order."""
     by_language = tx.exec_driver_sql(
-        "select table_name, array_agg(column_name::text) from information_schema.columns "
+        "select table_name, array_agg(column_name::text) as names from information_schema.columns "
         "where table_schema = current_schema() and data_type = 'text' and collation_name is null group by 1"
     )
-    for table, columns in by_language.all():
-        if table in schema.every_table().tables:
-            changes = ", ".join(f'alter {sql.name(column)} type text collate "C"' for column in columns)
+    known = schema.every_table().tables
+    for row in by_language.mappings().all():
+        if (table := row["table_name"]) in known:
+            changes = ", ".join(f'alter {sql.name(column)} type text collate "C"' for column in row["names"])
             tx.exec_driver_sql(f"alter table {sql.name(table)} {changes}")

@@ -37,6 +37,11 @@ class RemoteStore(Store):
     def place(self, key: str = "") -> str:
         return f"{self.url}/{key}".rstrip("/")
 
+    def put(self, shelf: Shelf, source: Path, suffix: str = "") -> str:
+        key = super().put(shelf, source, suffix)
+        self._cache.get(key, lambda path: shutil.copyfile(source, path))
+        return key
+
     def put_as(self, key: str, source: Path) -> None:
         url = self.place(key)
         if self.is_intact(key):
@@ -47,7 +52,6 @@ class RemoteStore(Store):
             self.buckets.upload(source, url)
             if not self.is_intact(key):
                 raise TidegateError(f"What was written to {url} differs from {source.name}. Check the server.")
-        self._cache.get(key, lambda path: shutil.copyfile(source, path))
 
     def is_intact(self, key: str) -> bool | None:
         try:
