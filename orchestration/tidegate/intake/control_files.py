@@ -1,10 +1,11 @@
 """Where a source's control files lie."""
 
-from collections.abc import Callable
+import uuid
 from glob import escape
 from pathlib import Path, PurePosixPath
 
 from tidegate import digests
+from tidegate.errors import TidegateError
 from tidegate.project.landing_paths import PathPattern
 from tidegate.project.partitions import Grain
 from tidegate.project.platform_settings import is_on_s3
@@ -22,26 +23,29 @@ def _place(home: Home, written: str) -> Path | str:
     return written if is_on_s3(written) else home.path(written)
 
 
-def control_path(home: Home, table: Table, test: Reconcile, partition: str, name: str) -> Path | str:
-    """Return a path, or a URL on S3."""
+def _control_place(home: Home, table: Table, test: Reconcile, partition: str, name: str) -> Path | str:
     landed = PurePosixPath(name)
     return _place(home, _spelled(table, test, partition).replace("{stem}", landed.stem).replace("{file}", landed.name))
 
 
-def local_control(home: Home, place: Path | str, spare: Callable[[str], Path]) -> Path | None:
-    """Return a file to read, unless it has not landed. `spare` names a new one with a suffix."""
+def control_path(home: Home, table: Table, test: Reconcile, partition: str, name: str) -> Path:
+    """One that is on S3 is fetched afresh."""
+    place = _control_place(home, table, test, partition, name)
     if isinstance(place, Path):
-        return place if place.exists() else None
-    try:
-        return Buckets(home.settings.s3).download(place, spare("".join(PurePosixPath(place).suffixes)))
-    except FileNotFoundError:
-        return None
+        return place
+    content = Buckets(home.settings.s3).read(place)
+    if content is None:
+        raise TidegateError(f"{place} has not landed")
+    path = home.cache / "control-files" / digests.of(place)[:16] / PurePosixPath(place).name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (staged := path.with_name(f".{uuid.uuid4().hex}")).write_bytes(content)
+    return staged.replace(path)
 
 
 def control_digest(home: Home, table: Table, test: Reconcile, partition: str, name: str) -> str | None:
     if not test.file:
         return None
-    place = control_path(home, table, test, partition, name)
+    place = _control_place(home, table, test, partition, name)
     try:
         return digests.of_file(place) if isinstance(place, Path) else Buckets(home.settings.s3).digest(place)
     except OSError:

@@ -61,7 +61,7 @@ class Sample:
         """Stand in for the source system, which a drill never asks."""
         for test in (rule.test for rule in self.table.rules if isinstance(rule.test, Reconcile)):
             sums = "".join(f", coalesce(sum({self._as_number(n)}), 0) as {sql.name(n)}" for n in test.sums)
-            path = Path(control_path(self.context.home, self.table, test, self.partition, ""))
+            path = control_path(self.context.home, self.table, test, self.partition, "")
             self._write(f"select count(*) as rows{sums} from {self.rows(change)}", path)
 
     def _as_number(self, name: str) -> str:
