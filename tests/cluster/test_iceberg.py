@@ -47,7 +47,7 @@ def test_each_release_is_one_snapshot_and_is_verified_by_key(shop, catalog):
 
     table.delete("total = 30")
     status, found = findings(shop)
-    assert (status, found["lake"]["outcome"], "1 missing" in found["lake"]["message"]) == (1, "gap", True), found
+    assert (status, found["lake"]["outcome"], found["lake"]["comparison"]["missing"]) == (1, "gap", 1), found["lake"]
     deliver(shop, "lake")
     assert findings(shop)[1]["lake"]["outcome"] == "matches"
 

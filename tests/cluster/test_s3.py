@@ -125,6 +125,7 @@ def test_a_project_lands_publishes_delivers_and_verifies_on_s3(on_s3, bucket):
 
     shutil.rmtree(shop.root / ".tidegate/cache/store")
     status, found = findings(shop)
+    assert found["receipts"]["outcome"] == "matches"
     assert {found[name]["outcome"] for name in ("lake", "book", "ledger_sheet", "the warehouse")} == {"matches"}, found
     again = shop.run()
     assert (again.taken, again.deliveries, shop.releases()) == ([], [], ["publication"] * 2)

@@ -4,7 +4,7 @@ import shutil
 import duckdb
 
 from tests.harness import day, refused
-from tidegate.intake import judging
+from tidegate.intake import landing
 
 HEADER = "receipt,branch,state,amount\n"
 RECEIPTS = "contracts/receipts.odcs.yaml"
@@ -100,7 +100,7 @@ def test_files_that_are_unfinished_or_misnamed_are_left(empty_shop, intake, monk
             empty_shop.land(1, 10, 20)
 
     with monkeypatch.context() as patch:
-        patch.setattr(judging, "copyfile", copy_while_it_grows)
+        patch.setattr(landing, "copyfile", copy_while_it_grows)
         assert (intake(empty_shop), "changed while it was read" in intake.notes[0]) == ([], True)
     empty_shop.write("landing/receipts/2026-05-32.csv", HEADER)
     assert (intake(empty_shop), "names no real day" in intake.notes[0]) == (["01 accepted"], True)

@@ -31,10 +31,10 @@ class Cache:
         self._remove_abandoned()
 
     def get(self, key: str, fetch: Callable[[Path], object]) -> Path:
-        name = key.replace("/", "-")
-        own, kept = self._own / name, self._kept / name
+        own, kept = self._own / _name(key), self._kept / _name(key)
         if own.exists():
             return own
+        own.parent.mkdir(exist_ok=True)
         staged = self._own / f".{uuid.uuid4().hex}"
         try:
             try:
@@ -53,13 +53,14 @@ class Cache:
         folders = [self._kept, *filter(Path.is_dir, self._in_use.iterdir())]
         for key in keys:
             for folder in folders:
-                (folder / key.replace("/", "-")).unlink(missing_ok=True)
+                (folder / _name(key)).unlink(missing_ok=True)
 
     def _keep(self, file: Path, kept: Path) -> None:
         # Another process may have kept it first, or moved on to a later generation.
         with suppress(OSError):
             with file.open("r+b") as written:
                 os.fsync(written.fileno())
+            kept.parent.mkdir(exist_ok=True)
             os.link(file, kept)
         self._added += file.stat().st_size
         if self._added > self._limit // 10:
@@ -70,6 +71,11 @@ class Cache:
         for folder in filter(Path.is_dir, self._in_use.iterdir()):
             with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
                 _remove(folder)
+
+
+def _name(key: str) -> str:
+    """A file keeps its name, which is its hash, and its shelf."""
+    return f"{key.partition('/')[0]}/{key.rpartition('/')[2]}"
 
 
 def _link(source: Path, target: Path) -> None:
@@ -93,7 +99,7 @@ def _leave(own: Path, lock: BaseFileLock, kept: Path, limit: int) -> None:
 
 def _trim(folder: Path, limit: int) -> None:
     found = []
-    for path in folder.glob("*"):
+    for path in folder.glob("*/*"):
         with suppress(OSError):
             stat = path.stat()
             found.append((stat.st_mtime_ns, stat.st_size, path))

@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import select
 
-from tidegate import digests, prose, sql
+from tidegate import prose, sql
 from tidegate.compare.comparing import compare
 from tidegate.engine.database import Scratch
 from tidegate.engine.relations import without_dropped
@@ -66,7 +66,7 @@ def _reread(context: Context, space: Scratch, project: Project, batch: Batch) ->
     table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
     named, remedy = f"batch {batch.id} ({batch.name})", "Restore the store from a backup, or land the file again."
     # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
-    if digests.of_file(original) != original.name:
+    if not context.store.is_intact(batch.original):
         return [gap(f"The stored bytes of {named} are not those that landed. {remedy}")]
     reading = read_file(
         space,
