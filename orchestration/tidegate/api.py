@@ -163,13 +163,13 @@ def read(
     """
     from tidegate.engine.database import scratch
     from tidegate.governance.reads import note_query
+    from tidegate.ledger import leases
     from tidegate.publishing.reading import read_edition
     from tidegate.publishing.role_reading import chosen_role, rows_as
-    from tidegate.store import leases
 
     extras.require("arrow", "Reading published rows as Arrow")
     context = _opened(project)
-    with leases.reading(context.store.root):
+    with leases.reading(context):
         edition = read_edition(context, release)
         calendar, grain = edition.project.calendar, edition.project.product(product).table.grain
         if (first or last) and not grain:

@@ -5,7 +5,7 @@ import pytest
 
 from tests.governance.support import assert_no_orphans, open_incident
 from tests.harness import at, day, refused
-from tidegate.store import leases
+from tidegate.ledger import leases
 
 
 def retain(shop, contract, days):
@@ -15,7 +15,8 @@ def retain(shop, contract, days):
 
 
 def stored(shop):
-    return dict(shop.context().store.listing())
+    store = shop.context().store
+    return {each.key: store.path(each.key) for each in store.listing()}
 
 
 def age(shop):
@@ -92,7 +93,7 @@ def test_old_versions_and_abandoned_candidates_go_unless_an_incident_pins_them(s
 
 def test_an_orphan_goes_once_it_is_old_and_nobody_is_using_the_store(shop):
     shop.append("tidegate.yaml", "governance: {wait_seconds: 0}\n")
-    store = shop.context().store
+    store = (context := shop.context()).store
     orphan = store.path(store.put_json("evidence", "left by a killed run"))
     (foreign := store.root / "evidence/notes.txt").write_text("not Tidegate's")
     assert shop.json("retention")["orphans"] == 0
@@ -100,7 +101,7 @@ def test_an_orphan_goes_once_it_is_old_and_nobody_is_using_the_store(shop):
     began, may_end = threading.Event(), threading.Event()
 
     def run():
-        with leases.building(store.root):
+        with leases.building(context):
             began.set()
             may_end.wait()
 
