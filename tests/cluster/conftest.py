@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.cluster.platform import answers, eventually, running_s3
+from tests.cluster.machines import answers, eventually, running_s3
 from tests.harness import needs
 from tests.servers import free_port, new_database
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from examples.commerce import before, stage, story
-from tests.cluster.platform import wait_for_workers, worker, worker_settings
+from tests.cluster.machines import wait_for_workers, worker, worker_settings
 from tests.harness import Shop
 from tests.servers import new_database
 

@@ -12,7 +12,7 @@ import pytest
 import requests
 from sqlalchemy import select
 
-from tests.cluster.platform import Process, answers, eventually, wait_for_workers, worker, worker_settings
+from tests.cluster.machines import Process, answers, eventually, wait_for_workers, worker, worker_settings
 from tests.harness import Shop, day
 from tests.servers import free_port, new_database
 from tidegate.ledger import work
