@@ -38,7 +38,7 @@ $(CLUSTER): $(INSTALLED)
 test-cluster: $(CLUSTER)
 	.ci/debian postgresql redis-server
 	CI=true $(BIN)/pytest -m cluster tests/cluster
-	CI=true $(BIN)/pytest --ledger postgresql tests/publishing/test_gate_promises.py -k 'hold or slow or found_bad'
+	CI=true $(BIN)/pytest --ledger=postgresql tests/publishing/test_gate_promises.py -k 'hold or slow or found_bad'
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/wheel

@@ -54,7 +54,8 @@ def test_inside_the_gate_nothing_is_released_and_nothing_is_lost(busy, bucket, p
     monkeypatch.setattr(Builder, "build_all", lambda self: pytest.fail("it was built again"))
     busy.run()
     assert (busy.totals(), busy.totals("two_day_takings")[3], len(busy.releases())) == (NEW, 51, 2)
-    assert (verified := busy.cli("verify")).status == 0, verified.out
+    verified = busy.cli("verify")
+    assert verified.status == 0, verified.out
     assert busy.cli("audit", "verify").status == 0
 
 
@@ -71,4 +72,4 @@ def test_a_run_stops_if_its_files_were_removed_while_it_had_no_lease(busy, postg
         busy.run()
     assert busy.totals() == OLD
     busy.run()
-    assert (busy.totals(), (verified := busy.cli("verify")).status) == (NEW, 0), verified.out
+    assert (busy.totals(), busy.cli("verify").status) == (NEW, 0)

@@ -131,7 +131,8 @@ def test_a_frozen_run_is_taken_over_and_cannot_publish_when_it_wakes(team, bucke
         "selector": {"repositoryLocationName": "tidegate", "repositoryName": "__repository__", "jobName": "backfill"},
         "runConfigData": json.dumps({"ops": {"backfill_form": {"config": form}}}),
     }
-    assert "run" in (launched := ask(LAUNCH, run=run)["launchRun"]), launched
+    launched = ask(LAUNCH, run=run)["launchRun"]
+    assert "run" in launched, launched
     frozen = team.freeze(leading_with_a_chunk_done)
     assert shop.totals() == OLD
 
