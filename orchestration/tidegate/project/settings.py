@@ -26,7 +26,7 @@ FILE_NAME = "tidegate.yaml"
 PROJECT_VARIABLE = "TIDEGATE_PROJECT"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Here an unset `${NAME}` is left as it is, for its user to report: a missing pager key must not stop a `hold`.
-_NEEDED_LATER = ("teams", "alerts", "lineage", "access")
+_NEEDED_LATER = ("teams", "alerts", "lineage", "access", "governance")
 
 
 def known_zone(name: str) -> str:

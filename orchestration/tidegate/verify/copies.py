@@ -75,7 +75,7 @@ class _Reader:
         for version in shelf.values():
             if version.id not in self._counts:
                 chosen = (
-                    self.copy.where or self.terms.view
+                    self.copy.where or self.terms.view or self.terms.consents
                 ) and f"select count(*) from {self.expected({version.partition: version})}"
                 whole = version.adjusted_count or version.row_count
                 self._counts[version.id] = self.space.value(chosen) if chosen else whole
@@ -193,6 +193,8 @@ def _older_matches(reader: _Reader, history: History, latest: int, rows: int) ->
         stacks = history.standing(number).values()
         for chosen in ([stack[-1] for stack in stacks if stack], [last_unwarned(stack) for stack in stacks]):
             shelf = {each.partition: known[each.version_id] for each in chosen if each and each.version_id}
+            if any(version.expired for version in shelf.values()):
+                continue
             if (ids := frozenset(version.id for version in shelf.values())) in tried or reader.count(shelf) != rows:
                 continue
             tried.add(ids)
