@@ -99,9 +99,12 @@ def test_one_subgraph_is_observed_and_pages_nobody(tmp_path):
     bakery = Own.copy("bakery", tmp_path)
     (bakery.root / "dbt_packages").mkdir()
     (bakery.root / "dbt_packages/money").symlink_to(bakery.root / "vendor/money")
-    bakery.succeeds("init", "--select", "+stg_cafes", "--observe")
+    bakery.edit("seeds/raw_cafes.csv", "Station", "station@example.com")
+    told = bakery.succeeds("init", "--select", "+stg_cafes", "--observe")
+    assert "Marked as personal, by their values: raw_cafes.cafe, stg_cafes.cafe." in told
     assert list(bakery.context().project.products) == ["raw_cafes", "stg_cafes"]
-    assert not bakery.run().data_said_no
+    report = bakery.run()
+    assert (report.data_said_no, report.notes) == (False, [])
     bakery.edit("contracts/stg_cafes.odcs.yaml", "name: town\n", "name: town\n        required: true\n")
     report = bakery.run()
     assert report.data_said_no

@@ -45,7 +45,6 @@ def template(tmp_path_factory):
     project.write("corrected.csv", "county,state,confirmed,deaths\nKent,MI,2,0\n")
     with clock.fixed_at(NOW):
         assert project.cli("init").status == 0
-        project.edit("contracts/customers.odcs.yaml", "name: email\n", "name: email\n        classification: pii\n")
         project.append("tidegate.yaml", "environments: {production: {}}\n")
         assert not project.run().data_said_no
         land(project, 3, "11.00")

@@ -176,6 +176,8 @@ def _files(space: Scratch, home: Home, survey: Survey, adopted: Adopted, is_new:
         graph.name(n): f"{why[0].upper()}{why[1:]}." for n, why in survey.histories.items() if why and n in needed
     }
     adopted.notes += _notes(survey, histories)
+    if personal := [f"{d.name}.{each.column.name}" for d in drafts.values() for each in d.columns if each.is_personal]:
+        adopted.notes.append(f"Marked as personal, by their values: {', '.join(personal)}. Mark any others yourself.")
     if not is_new:
         adopted.notes += _settings_to_add(home, adopted.left_out, histories, first)
         return files

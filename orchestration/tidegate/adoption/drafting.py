@@ -6,10 +6,11 @@ from datetime import date
 from tidegate import prose
 from tidegate.adoption.drafts import Draft, DraftColumn, Extra
 from tidegate.adoption.facts import add_facts
-from tidegate.adoption.guessing import guess_habits, guess_key
+from tidegate.adoption.guessing import guess_habits, guess_key, guess_personal
 from tidegate.adoption.samples import Sample
 from tidegate.adoption.surveying import Survey
 from tidegate.adoption.windows import Proposal, Windows
+from tidegate.policy.scanning import scan
 from tidegate.project.dbt import habits
 from tidegate.project.partitions import Grain
 
@@ -33,6 +34,7 @@ def draft_all(survey: Survey, owner: str | None, start: date | None) -> dict[str
     for node, draft in drafts.items():
         survey.progress(f"Drafting {draft.name}")
         draft.owner = owner
+        guess_personal(survey.space, draft, survey.samples[node])
         if node in feeds:
             guess_habits(survey.space, draft, survey.samples[node])
         elif node not in survey.histories:
@@ -61,7 +63,8 @@ def _deserves_a_contract(survey: Survey, node: str) -> bool:
         graph.nodes[each].get("language") == "python" or habits.asks_rows(graph.code(each)) for each in own
     )
     between = found["config"]["materialized"] in ("view", "seed") and found.get("access") != "public"
-    return exposed or needs_rows or not is_read or not between
+    # Only a contract can say that a column is personal.
+    return exposed or needs_rows or not is_read or not between or bool(scan(survey.space, survey.samples[node].rows))
 
 
 def _names(survey: Survey, nodes: list[str]) -> dict[str, str]:

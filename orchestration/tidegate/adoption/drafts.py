@@ -49,6 +49,7 @@ class DraftColumn:
     description: str = ""
     required: bool = False
     unique: bool = False
+    is_personal: bool = False
     codes: tuple[object, ...] = ()
     refers_to: list[str] = field(default_factory=list)
     guesses: list[Guess] = field(default_factory=list)
@@ -147,6 +148,7 @@ def _column(draft: Draft, drafted: DraftColumn) -> Iterator[str]:
         "name": column.name,
         "description": drafted.description,
         **typed,
+        "classification": "pii" if drafted.is_personal else None,
         "primaryKey": in_key,
         "required": drafted.required and not in_key,
         "unique": drafted.unique and draft.key != (column.name,),

@@ -9,6 +9,7 @@ from tidegate.adoption.drafts import Draft, DraftColumn, Guess
 from tidegate.adoption.samples import PARTITION, Sample, partition_of
 from tidegate.engine.database import Scratch
 from tidegate.ledger.records import Outcome
+from tidegate.policy.scanning import scan
 from tidegate.project.partitions import Grain
 from tidegate.project.rules import Drift, Rule
 from tidegate.rules.drift_rules import Measure, judge_drift, measure
@@ -23,6 +24,14 @@ _HEADROOM = 1.5
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|uuid|sku|no|number))$|[a-z]I[dD]$")
 # A draft is committed and read widely, so it never lists what may be about a person.
 _PERSONAL = re.compile(r"name|mail|phone|mobile|address|street|birth|user|login|passw|token|secret|iban|ssn|_by$", re.I)
+
+
+def guess_personal(space: Scratch, draft: Draft, sample: Sample) -> None:
+    """Unmarked, these columns would open an incident on the first run."""
+    for name, kinds in scan(space, sample.rows).items():
+        if drafted := draft.column(name):
+            drafted.is_personal = True
+            drafted.note = f"Guess: it is personal, since some values look like: {', '.join(kinds)}."
 
 
 def guess_key(space: Scratch, draft: Draft, sample: Sample) -> None:
@@ -66,7 +75,8 @@ def guess_habits(space: Scratch, draft: Draft, sample: Sample) -> None:
 
 def _codes(space: Scratch, drafted: DraftColumn, sample: Sample, filled: int) -> tuple[str, ...]:
     column = drafted.column
-    if column.type != "VARCHAR" or column.native or _PERSONAL.search(column.name) or _IDENTIFIER.search(column.name):
+    is_personal = drafted.is_personal or _PERSONAL.search(column.name)
+    if column.type != "VARCHAR" or column.native or is_personal or _IDENTIFIER.search(column.name):
         return ()
     name = sql.name(column.name)
     counted = f"select {name}, count(*) from {sample.rows} where {name} is not null group by 1"

@@ -7,7 +7,7 @@ from pathlib import Path
 from tidegate import prose, sql
 from tidegate.adoption.dated_files import dated_name
 from tidegate.adoption.drafts import Draft, DraftColumn, Extra
-from tidegate.adoption.guessing import guess_habits
+from tidegate.adoption.guessing import guess_habits, guess_personal
 from tidegate.adoption.samples import take
 from tidegate.compare.inferring import plain_types
 from tidegate.engine.database import Scratch, scratch
@@ -51,6 +51,7 @@ def draft_from(path: Path, shown: str, name: str | None) -> Draft:
             },
             extras=[Extra("grain", str(pattern.grain))] if pattern and pattern.grain is not Grain.DAY else [],
         )
+        guess_personal(space, draft, sample)
         guess_habits(space, draft, sample)
     return draft
 
