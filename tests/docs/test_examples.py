@@ -45,7 +45,7 @@ def template(tmp_path_factory):
     project.write("corrected.csv", "county,state,confirmed,deaths\nKent,MI,2,0\n")
     with clock.fixed_at(NOW):
         assert project.cli("init").status == 0
-        project.append("tidegate.yaml", "environments: {production: {}}\n")
+        project.append("tidegate.yaml", "environments: {production: {}}\naccess: {roles: {analysts: {}}}\n")
         assert not project.run().data_said_no
         land(project, 3, "11.00")
         land(project, 5, sale="twice")
