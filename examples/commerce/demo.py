@@ -58,7 +58,9 @@ def where_next(folder: Path) -> None:
     say("Where to look next:")
     at_home = folder == stage.REPOSITORY
     shown = Path() if at_home else folder
-    tidegate, project = ".venv/bin/tidegate", f"--project {shlex.quote(str(shown))}"
+    # `make demo` runs it without activating its environment.
+    tidegate = ".venv/bin/tidegate" if at_home else "tidegate"
+    project = f"--project {shlex.quote(str(shown))}"
     incident = f"--project {shlex.quote(str(shown / stage.STORY))}"
     places = {
         "make ui" if at_home else f"{tidegate} ui {project}": "the two weeks, and the failed check, in Dagster",

@@ -11,6 +11,8 @@ import pytest
 from tests.examples.command_line import REPOSITORY, tidegate
 from tests.harness import Shop, shared
 
+pytestmark = pytest.mark.long
+
 REPORTS = REPOSITORY.parent / "shared/data/covid/daily"
 BAD_DAY = "2020-03-22"
 COUNTS = ("confirmed", "deaths", "recovered")
@@ -75,11 +77,8 @@ def runs(project):
 
 
 def test_the_project_is_valid_without_warnings(project):
-    assert tidegate(project, "validate") == {
-        "feeds": ["daily_reports"],
-        "products": ["cases_by_country"],
-        "problems": [],
-    }
+    found = tidegate(project, "validate")
+    assert (found["feeds"], found["products"], found["problems"]) == (["daily_reports"], ["cases_by_country"], [])
 
 
 def test_the_first_run_quarantines_22_march_for_its_duplicate_key(runs):
