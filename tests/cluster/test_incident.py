@@ -32,7 +32,7 @@ def play(folder):
 
 
 def amounts(said):
-    return re.findall(r"EUR [\d,.]*\d", said)
+    return re.findall(r"\w+: [\d,.]+ -> [\d,.]+, change \S+|off by [\d.]+%", said)
 
 
 def test_the_figures_are_the_same(bucket, postgres_server, redis_server, tmp_path, monkeypatch, capsys):
