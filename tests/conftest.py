@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTO
 gc.set_threshold(100_000)  # As the command does.
 for name in ("DAGSTER_HOME", "TIDEGATE_PROJECT", "TIDEGATE_NOW"):
     os.environ.pop(name, None)
+# Every commit waits for the disk, which proves nothing here: a killed process loses nothing that it has written.
+if "TMPDIR" not in os.environ and Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 8 << 30:
+    os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
 
 
 def copy_of(template, folder):

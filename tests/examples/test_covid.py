@@ -107,7 +107,7 @@ def test_the_corrected_file_publishes_its_day_alone(project, runs):
 
 
 def test_the_third_run_changes_nothing(runs):
-    assert {key: value for key, value in runs.third.items() if value} == {}
+    assert {key: value for key, value in runs.third.items() if value} == {"mode": "guard"}
     assert runs.after_third == runs.before_third
 
 

@@ -3,13 +3,13 @@
 import pytest
 
 from tests.harness import day, refused, released
-from tidegate.engine import dbt_build
+from tidegate.project.dbt import session
 
 
 @pytest.fixture
 def invocations(monkeypatch):
-    calls, invoke = [], dbt_build.invoke
-    monkeypatch.setattr(dbt_build, "invoke", lambda *a, **k: calls.append(a) or invoke(*a, **k))
+    calls, invoke = [], session.invoke
+    monkeypatch.setattr(session, "invoke", lambda *a, **k: calls.append(a) or invoke(*a, **k))
     return calls
 
 
