@@ -36,7 +36,7 @@ $(CLUSTER): $(INSTALLED)
 
 # The tests start each server on loopback, and stop it again. With CI set, a missing one fails and is not skipped.
 test-cluster: $(CLUSTER)
-	.ci/debian postgresql redis-server
+	.ci/debian postgresql redis-server default-jre-headless
 	CI=true $(BIN)/pytest -m cluster tests/cluster
 	CI=true $(BIN)/pytest --ledger=postgresql tests/publishing/test_gate_promises.py -k 'hold or slow or found_bad'
 

@@ -35,6 +35,7 @@ _VARIABLES = {
     "NO_COLOR": "Turns colours off.",
 }
 _PAGES = {
+    "spark": "spark.md",
     "teams": "alerts.md",
     "alerts": "alerts.md",
     "incidents": "incidents.md",

@@ -9,6 +9,7 @@ _MODULES = {
     "arrow": "pyarrow",
     "s3": "s3fs",
     "celery": "dagster_celery",
+    "spark": "pyspark",
     "iceberg": "pyiceberg",
 }
 

@@ -11,6 +11,7 @@ from tidegate.compare import periods, reporting, types
 from tidegate.compare.matching import differences
 from tidegate.compare.options import Options
 from tidegate.compare.pairs import HANDS, Hand, Pair
+from tidegate.compare.placing import placed
 from tidegate.compare.plan import Plan, declared_column, make_plan, require
 from tidegate.compare.results import ColumnSummary, Comparison, Kind
 from tidegate.engine.database import Scratch
@@ -44,7 +45,12 @@ def compare(scratch: Scratch, left: str, right: str, key: Sequence[str], options
         require(shapes, span.column, "period column")
         column = declared_column(span.column, options)
         relations = {hand: periods.within(relations[hand], span, column, shapes[hand][span.column]) for hand in HANDS}
+    with placed(scratch, plan, options, relations) as (space, readable):
+        return _compare(space, plan, readable, options)
 
+
+def _compare(scratch: Scratch, plan: Plan, relations: dict[Hand, str], options: Options) -> Comparison:
+    key = plan.keys
     totals = {hand: _totals(scratch, plan, hand, relations[hand]) for hand in HANDS}
     with differences(scratch, plan, relations, {hand: totals[hand].rows for hand in HANDS}) as found:
         size = "count(*)" if key else "sum(abs(nl - nr))"

@@ -66,7 +66,8 @@ class _Work:
 def differences(scratch: Scratch, plan: Plan, relations: Mapping[Hand, str], rows: Mapping[Hand, int]) -> Iterator[str]:
     sides = {hand: _prepared(plan, hand, relations[hand]) for hand in HANDS}
     slices = ceil(max(1, *rows.values()) * (len(plan.pairs) + 2) * _CELL_BYTES / _SLICE_BYTES)
-    work = _Work(scratch, plan, sides, slices if slices <= _FEW_SLICES else 1, [])
+    # Spark divides a join among its executors by itself.
+    work = _Work(scratch, plan, sides, slices if slices <= _FEW_SLICES and scratch is scratch.driver else 1, [])
     try:
         yield _within_memory(work, rows)
     finally:

@@ -21,6 +21,24 @@ class Scratch:
     folder: Path
     _serial: "count[int]"
 
+    @property
+    def driver(self) -> "Scratch":
+        """Where files are read: DuckDB, in this process."""
+        return self
+
+    @property
+    def executors(self) -> "Scratch":
+        """Where rules, models and comparisons run. Only with `engine: spark` is that another place."""
+        return self
+
+    def adopt(self, relation: str) -> str:
+        """Return a relation of the driver's in a form that both it and this space can read."""
+        return relation
+
+    def as_written(self, query: str, *, compiled: bool = False) -> str:
+        """Mark a contract's query, or one that dbt `compiled`, as the user's: it is never translated."""
+        return query
+
     def new_name(self, stem: str) -> str:
         return f"{sql.RESERVED_PREFIX}{stem}_{next(self._serial)}"
 
@@ -43,6 +61,13 @@ class Scratch:
         """Return the name and type of each column of a table, view, table function or bracketed query."""
         return {row[0]: row[1] for row in self.rows(f"describe select * from {relation}")}
 
+    def catalog(self, database: str) -> list[tuple[Any, ...]]:
+        """Return the schema, table, name and type of every column in a database, each table's in order."""
+        return self.rows(
+            "select schema_name, table_name, column_name, data_type from duckdb_columns() "
+            f"where database_name = {sql.text(database)} order by column_index"
+        )
+
     @contextmanager
     def tidied(self) -> Iterator[None]:
         """Remove the files and temporary tables that are made meanwhile, so that a long run does not pile them up."""
@@ -62,10 +87,12 @@ class Scratch:
 
 
 @contextmanager
-def scratch(memory_limit: str | None = None, file_name: str | None = None) -> Iterator[Scratch]:
+def scratch(
+    memory_limit: str | None = None, file_name: str | None = None, within: Path | None = None
+) -> Iterator[Scratch]:
     """The database is in memory, unless it gets a file by which dbt can open it too."""
     with (
-        tempfile.TemporaryDirectory(prefix="tidegate-") as folder,
+        tempfile.TemporaryDirectory(prefix="tidegate-", dir=within) as folder,
         duckdb.connect(Path(folder, file_name) if file_name else ":memory:") as db,
     ):
         # Set after connecting: DuckDB refuses a second connection whose configuration differs.

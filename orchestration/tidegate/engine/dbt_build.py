@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tidegate import clock, sql
 from tidegate.engine.database import Scratch
@@ -13,6 +13,9 @@ from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.dbt.session import Session
 from tidegate.project.project import DbtTarget, Product, Project, Relation
 from tidegate.project.types import as_native
+
+if TYPE_CHECKING:
+    from tidegate.engine.spark.building import SparkBuild
 
 _CHANGES_ROWS = re.compile(r"\b(insert|update|delete|merge|alter|truncate|replace)\b", re.IGNORECASE)
 
@@ -51,14 +54,20 @@ def relation_name(project: Project, relation: Relation) -> str:
     return project.target.name_of(relation)
 
 
-def _session(scratch: Scratch, project: Project) -> Session:
-    return Session(scratch.db, scratch.folder, project.target, project.calendar.timezone)
+def _session(scratch: Scratch, project: Project) -> "Session | SparkBuild":
+    if scratch is scratch.driver:
+        return Session(scratch.db, scratch.folder, project.target, project.calendar.timezone)
+    from tidegate.engine.spark.building import SparkBuild
+    from tidegate.engine.spark.executors import Executors
+
+    assert isinstance(scratch, Executors)
+    return SparkBuild(scratch, project.target, project.calendar.timezone)
 
 
 def bind(scratch: Scratch, project: Project, relation: Relation, rows: str) -> None:
     """Make a feed's or a product's relation a view of `rows`, in place of whatever it was."""
     table = next(holder.table for holder in project.holders.values() if holder.relation == relation)
-    _session(scratch, project).bind(relation, as_native(table, rows))
+    _session(scratch, project).bind(relation, as_native(table, rows) if scratch is scratch.driver else rows)
 
 
 def restore_history(

@@ -79,8 +79,11 @@ class _Examination:
                 started, audits.prepare(store, self.standing.context, [unreadable]), self.table.contract_version
             )
         kept = without_dropped(sifted.kept.table, sifted.kept.relation)
-        typed = space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {kept}")
-        count, newest = space.row(
+        # Unless rows were rejected, they are still as the driver read them.
+        typed = (space if sifted.rejected else space.driver).write_parquet(
+            f"select * exclude ({sql.MISTYPED}) from {kept}"
+        )
+        count, newest = space.driver.row(
             f"select count(*), {self._newest(sifted.kept.table)} from {sql.read_parquet([typed])}"
         )
         return Judgement(
@@ -99,7 +102,7 @@ class _Examination:
         table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
         assert table.landing
         reading = read_file(
-            self.judge.scratch,
+            self.judge.scratch.driver,
             self.context.store.path(batch.original),
             table,
             name=batch.name,
@@ -107,6 +110,7 @@ class _Examination:
             partition=batch.partition or None,
             timezone=timezone,
         )
+        reading = replace(reading, relation=self.judge.scratch.adopt(reading.relation))
         controls = [rule for rule in table.rules if ask_source and isinstance(rule.test, Reconcile)]
         subject = Subject(table, reading, batch.name, batch.partition, timezone)
         sifted = sift(
@@ -133,9 +137,9 @@ class _Examination:
         current, around = self.standing.versions[0]
         space = self.judge.scratch
         rows = sql.read_parquet([space.write_parquet(f"from {sifted.kept.relation}")])
-        converted = f"(select * exclude ({sql.LINE}) from {conform(space, rows, current).relation})"
+        converted = f"(select * exclude ({sql.LINE}) from {conform(space.driver, rows, current).relation})"
         lines = f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)"
-        kept = replace(sifted.kept, table=current, reading=Reading(lines))
+        kept = replace(sifted.kept, table=current, reading=Reading(space.adopt(lines)))
         fitting = [rule for rule in current.rules if isinstance(rule.test, Typed | Unique)]
         misfits = {result.rule: result for result in self.judge.results(kept, fitting, around) if result.blocks}
         return replace(

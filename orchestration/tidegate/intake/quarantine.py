@@ -82,7 +82,7 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
 
 
 def release_without_failing_rows(context: Context, batch_id: int, reason: str) -> Batch:
-    from tidegate.engine.database import scratch
+    from tidegate.engine.choosing import scratch_for
     from tidegate.intake import judging
     from tidegate.rules.judge import Judge
 
@@ -94,8 +94,8 @@ def release_without_failing_rows(context: Context, batch_id: int, reason: str) -
     if batch.found_bad:
         raise Refusal(f"Batch {batch.id} was found bad as a whole, and has no failing rows. Land a corrected file.")
     context.project.table(batch.feed)
-    with scratch(context.home.settings.memory_limit) as space:
-        return judging.release_without_failing_rows(context, Judge(space, context.store), batch, reason)
+    with scratch_for(context.home) as space:
+        return judging.release_without_failing_rows(context, Judge(space.executors, context.store), batch, reason)
 
 
 def reject(context: Context, batch_id: int, reason: str) -> Batch:

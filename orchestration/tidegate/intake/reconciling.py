@@ -69,7 +69,7 @@ def _compare(
     test = rule.test
     assert isinstance(test, Reconcile)
     try:
-        theirs = _ask(context, space, table, test, partition, name)
+        theirs = _ask(context, space.driver, table, test, partition, name)
     except TidegateError as error:
         return Finding(Outcome.ERRORED, f"{rule.id} could not ask the source: {str(error).rstrip('.')}")
     sums = "".join(f", coalesce(sum({sql.name(column)}), 0)" for column in test.sums)

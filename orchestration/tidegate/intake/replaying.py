@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidegate import prose
-from tidegate.engine.database import scratch
+from tidegate.engine.choosing import scratch_for
 from tidegate.intake.examining import examine
 from tidegate.intake.standing import Standing, parts_of, whole_table
 from tidegate.ledger import batches
@@ -54,9 +54,9 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
         tables = {name: whole_table(tx, project, name) for name in named}
     kept = [batch for batch in held if batch.partition < keys.first and batch.state is BatchState.ACCEPTED]
     chosen = [batch for batch in held if batch.partition in keys and not batch.expired]
-    with scratch(context.home.settings.memory_limit) as space:
+    with scratch_for(context.home) as space:
         apart = replace(context, store=Overlay(space.folder / "store", context.store))
-        judge = Judge(space, apart.store)
+        judge = Judge(space.executors, apart.store)
         for position, batch in enumerate(chosen, 1):
             context.progress(f"Replaying {prose.subject(feed, batch.partition)} ({position} of {len(chosen)})")
             versions = [table, *(older for older in table.earlier if older.contract_version == batch.contract_version)]

@@ -57,14 +57,14 @@ def _broken(tx: Connection, context: Context, name: str, partition: str) -> set[
 
 def _judge_drift_again(context: Context, warned: list[Batch]) -> None:
     """Quarantined batches are judged again by the next run. These were let in with a warning, which may now fall."""
-    from tidegate.engine.database import scratch
+    from tidegate.engine.choosing import scratch_for
     from tidegate.engine.relations import stored_rows
     from tidegate.readers.reading import Reading
     from tidegate.rules.findings import Subject
     from tidegate.rules.judge import Judge
 
-    with scratch(context.home.settings.memory_limit) as space:
-        judge = Judge(space, context.store)
+    with scratch_for(context.home) as space:
+        judge = Judge(space.executors, context.store)
         for batch in (batch for batch in warned if not batch.expired):
             with context.ledger.read() as tx:
                 table, around = read_standing(tx, context, batch.feed, batch.partition, batch.name).versions[0]

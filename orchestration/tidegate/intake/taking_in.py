@@ -65,13 +65,13 @@ def _judge_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals
 
 
 def _judge_all(context: Context, work: list[LandedFile | Batch], intake: Intake) -> None:
-    from tidegate.engine.database import scratch
+    from tidegate.engine.choosing import scratch_for
     from tidegate.rules.judge import Judge
 
     feeds = list(context.project.feeds)
     work.sort(key=lambda item: (feeds.index(item.feed), item.partition, item.name))
-    with scratch(context.home.settings.memory_limit) as space:
-        judge = Judge(space, context.store)
+    with scratch_for(context.home) as space:
+        judge = Judge(space.executors, context.store)
         for feed, items in groupby(enumerate(work, 1), key=lambda numbered: numbered[1].feed):
             with measured(context, Stage.INTAKE, [feed]) as tally:
                 errors, judged = len(intake.errors), []

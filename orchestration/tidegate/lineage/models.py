@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from tidegate import clock, sql
+from tidegate import clock
 from tidegate.engine.database import Scratch
 from tidegate.engine.dbt_build import NodeRun, relation_name
 from tidegate.ledger.context import Context
@@ -66,12 +66,8 @@ class Models:
     @cached_property
     def _catalog(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
         found: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        listing = (
-            "select lower(schema_name), lower(table_name), column_name, data_type from duckdb_columns() "
-            f"where database_name = {sql.text(self.context.project.target.database)} order by column_index"
-        )
-        for schema, table, column, kind in self.space.rows(listing):
-            found.setdefault((schema, table), []).append((column, kind))
+        for schema, table, column, kind in self.space.catalog(self.context.project.target.database):
+            found.setdefault((schema.lower(), table.lower()), []).append((column, kind))
         return found
 
     def _columns(self, name: str, relation: Relation) -> tuple[tuple[str, str], ...]:

@@ -15,6 +15,7 @@ from tidegate.project.dbt.matching import find_owners, keeps_history, match_tabl
 from tidegate.project.dbt.parsing import ParsedDbt, parse
 from tidegate.project.dbt.profile import Profile, read_profile
 from tidegate.project.dbt.selecting import implied_tables, selected
+from tidegate.project.dbt.spark_limits import spark_problems
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.linking import read_tables
 from tidegate.project.partitions import Calendar
@@ -70,6 +71,7 @@ def assemble(home: Home, sources: Sources, folder: Path, earlier: ParsedDbt | No
     )
     problems.extend(role_problems(project, settings))
     problems.extend(_warehouse_problems(home, profile, feeds))
+    problems.extend(spark_problems(project, graph) if settings.engine == "spark" else ())
     problems.extend(differences.problems(project))
     problems.raise_errors()
     project = replace(project, warnings=tuple(problems))

@@ -28,6 +28,7 @@ _SHAPING = {
     "landing",
     "copies",
     "warehouse",
+    "engine",
 }
 
 

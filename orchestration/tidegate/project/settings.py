@@ -21,6 +21,7 @@ from tidegate.project.lineage_settings import LineageSettings
 from tidegate.project.platform_settings import Place, S3Settings, WorkerSettings
 from tidegate.project.routes import AlertSettings, Team
 from tidegate.project.site_settings import SiteSettings
+from tidegate.project.spark_settings import SparkSettings
 
 FILE_NAME = "tidegate.yaml"
 PROJECT_VARIABLE = "TIDEGATE_PROJECT"
@@ -72,7 +73,8 @@ class Settings(BaseModel):
     s3: S3Settings = S3Settings()
     catalogs: dict[str, dict[str, str]] = {}
     workers: WorkerSettings | None = None
-    engine: Literal["duckdb"] = "duckdb"
+    engine: Literal["duckdb", "spark"] = "duckdb"
+    spark: SparkSettings = SparkSettings()
     mode: Literal["guard", "observe"] = "guard"
     memory_limit: str | None = None
     run_at: time = time(6)

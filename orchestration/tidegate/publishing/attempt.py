@@ -8,19 +8,19 @@ from dataclasses import dataclass, field, replace
 import duckdb
 
 from tidegate import prose, sql
-from tidegate.engine.database import Scratch, cause, scratch
+from tidegate.engine.choosing import scratch_for_dbt
+from tidegate.engine.database import Scratch, cause
 from tidegate.engine.dbt_build import NodeRun, bind, relation_name, restore_history, run_nodes
 from tidegate.engine.relations import in_partition, rows_digest, stored_rows
 from tidegate.ledger import versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Outcome, Result
-from tidegate.project.dbt.command import database_file
 from tidegate.project.project import DbtNode, Product
 from tidegate.project.rules import Group, Severity
 from tidegate.publishing.histories import Outset, outset
 from tidegate.publishing.inputs import Prospect
-from tidegate.readers.conform import conform
 from tidegate.readers.reading import Reading, UnreadableFile
+from tidegate.readers.spreading import conform_in_place
 from tidegate.rules.findings import Subject
 from tidegate.rules.judge import Judge
 from tidegate.rules.surroundings import files_of
@@ -28,7 +28,7 @@ from tidegate.rules.surroundings import files_of
 Targets = Mapping[str, Sequence[str]]
 _OUTCOMES = {"fail": Outcome.FAILED, "warn": Outcome.FAILED, "error": Outcome.ERRORED, "skipped": Outcome.SKIPPED}
 # Errors in the SQL itself, which no choice of rows can cause or cure.
-ABOUT_THE_CODE = re.compile(r"(Binder|Parser|Catalog|Compilation) Error")
+ABOUT_THE_CODE = re.compile(r"(Binder|Parser|Catalog|Compilation|Analysis) Error")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Attempt:
         rows = [stored_rows(table, self.context.store.paths(self.bound.get(product.name, ())))]
         try:
             # A view is only now read for the first time, so its errors show here.
-            reading = conform(self.space, relation_name(project, product.relation), table)
+            reading = conform_in_place(self.space, relation_name(project, product.relation), table)
             order = f" order by {sql.name(table.partition_column)}" if table.partition_column else ""
             self.space.run(f"create table {kept} as from {reading.relation}{order}")
         except (duckdb.Error, UnreadableFile) as error:
@@ -161,8 +161,9 @@ class Attempt:
             message = f"{what} gave other rows than expected"
         elif outcome is Outcome.FAILED and run.compiled:
             # A custom test need not be a plain query. Its outcome stands without its rows.
+            query = self.space.as_written(f"\n{run.compiled}\n", compiled=True)
             with suppress(duckdb.Error):
-                failing = Judge(self.space, self.context.store).keep(f"\n{run.compiled}\n")
+                failing = Judge(self.space, self.context.store).keep(query)
         return Result(node.rule, Group.DBT, severity, outcome, None, run.failures, message=message, failing=failing)
 
     def take(self, product: Product) -> dict[str, Built]:
@@ -190,13 +191,15 @@ class Attempt:
         subject = Subject(table, reading, None, partition, self.context.project.calendar.timezone)
         own_rules = [rule for rule in table.rules if not rule.looks_around]
         results = Judge(self.space, self.context.store).results(subject, own_rules)
-        count, *sums = self.space.row(rows_digest(table, reading.relation))
-        digest = versions.fingerprint(table, count, sums)
         # In a fixed order, so that the same rows give the same file and are stored once.
         order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
         file = self.space.write_parquet(
             f"select {sql.names(table.column_names)} from {reading.relation} order by {order}"
         )
+        # Under either engine DuckDB takes the fingerprint, so that the same rows always have the same.
+        rows = reading.relation if self.space is self.space.driver else sql.read_parquet([file])
+        count, *sums = self.space.driver.row(rows_digest(table, rows))
+        digest = versions.fingerprint(table, count, sums)
         return Built((*from_dbt, *results), self.context.store.put("versions", file, ".parquet"), count, digest)
 
 
@@ -211,7 +214,7 @@ def _spans(product: Product, partitions: Sequence[str]) -> list[tuple[str, str]]
 @contextmanager
 def attempt(context: Context, prospect: Prospect, targets: Targets) -> Iterator[Attempt]:
     project = context.project
-    with scratch(context.home.settings.memory_limit, database_file(project.target)) as space:
+    with scratch_for_dbt(context.home, project.target) as space:
         bound = bindings(prospect, targets)
         for name, files in bound.items():
             if name not in targets:

@@ -46,7 +46,7 @@ class Auditor(ExitStack):
         return audit
 
     def _run(self, version: Version, around: Surroundings) -> Audit:
-        from tidegate.engine.database import scratch
+        from tidegate.engine.choosing import scratch_for
         from tidegate.readers.reading import Reading
         from tidegate.rules.findings import Subject
         from tidegate.rules.judge import Judge
@@ -54,7 +54,7 @@ class Auditor(ExitStack):
         context, table = self._context, self._context.project.tables[version.product]
         context.progress(f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}")
         if self._judge is None:
-            self._judge = Judge(self.enter_context(scratch(context.home.settings.memory_limit)), context.store)
+            self._judge = Judge(self.enter_context(scratch_for(context.home)).executors, context.store)
         assert version.rows
         file = sql.read_parquet([context.store.path(version.rows)])
         reading = Reading(f"(select *, file_row_number + 1 as {sql.LINE} from {file})")

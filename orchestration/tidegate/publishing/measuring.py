@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 
 from tidegate import prose
-from tidegate.engine.database import Scratch, scratch
+from tidegate.engine.choosing import scratch_for
+from tidegate.engine.database import Scratch
 from tidegate.engine.relations import stored_rows
 from tidegate.ledger.context import Context
 from tidegate.ledger.differences import Difference, Total
@@ -30,9 +31,9 @@ class Measures:
 
     def take(self, context: Context, state: State, moves: Moves) -> None:
         if missing := {slot: after for slot, after in moves.items() if _pair(state, slot, after) not in self.known}:
-            with scratch(context.home.settings.memory_limit) as space:
+            with scratch_for(context.home) as space:
                 for slot, after in missing.items():
-                    found = _measure(context, space, slot, state.last_read(slot), after)
+                    found = _measure(context, space.executors, slot, state.last_read(slot), after)
                     self.known[found.before, found.after] = found
 
     def cover(self, state: State, moves: Moves) -> bool:

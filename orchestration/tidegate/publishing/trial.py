@@ -63,7 +63,7 @@ def _query_problems(space: Scratch, project: Project, table: Table) -> Iterator[
         if isinstance(rule.test, Query):
             empty = {name: f"({no_rows(project.tables[name])})" for name in (table.name, *rule.test.tables)}
             try:
-                space.columns(f"({with_tables(rule.test.statement, empty)})")
+                space.columns(f"({with_tables(space.as_written(rule.test.statement), empty)})")
             except duckdb.Error as error:
                 yield Problem(
                     table.file, rule.line, f"The query of {rule.id} cannot be run: {cause(error)}", "Correct it."

@@ -27,7 +27,8 @@ def judge_query(scratch: Scratch, subject: Subject, rule: Rule, tables: Mapping[
     own = sql.names(subject.table.column_names)
 
     def bound(statement: str, columns: str) -> str:
-        return with_tables(statement, {**tables, subject.table.name: f"(select {columns} from {subject.relation})"})
+        named = {**tables, subject.table.name: f"(select {columns} from {subject.relation})"}
+        return with_tables(scratch.as_written(statement), named)
 
     scratch.run(f"set variable {PARTITION_VARIABLE} = {_partition_value(subject)}")
     rows = scratch.rows(bound(rule.test.statement, own) + " limit 2")

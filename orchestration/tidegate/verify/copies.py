@@ -17,7 +17,8 @@ from tidegate.delivery.choosing import History, last_unwarned
 from tidegate.delivery.credentials import filled_url, scrubbed
 from tidegate.delivery.rows import rows_for
 from tidegate.delivery.targets import WAREHOUSE, Due, read_due, read_history, target_of
-from tidegate.engine.database import Scratch, scratch
+from tidegate.engine.choosing import scratch_for
+from tidegate.engine.database import Scratch
 from tidegate.errors import TidegateError
 from tidegate.ledger import releases, versions
 from tidegate.ledger.context import Context, project_named
@@ -110,7 +111,7 @@ def _verify(context: Context, published: Edition, copy: Copy) -> list[Finding]:
         return []
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
     finding = partial(Finding, Boundary.COPY, copy.name, copy.product)
-    with scratch(context.home.settings.memory_limit) as space:
+    with scratch_for(context.home) as space:
         reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
         wanted, everything = _shelf(due.edition, copy), _shelf(published, copy)
         comparison = reader.compare(wanted)

@@ -7,7 +7,8 @@ from itertools import pairwise
 from tidegate import prose, sql
 from tidegate.compare.comparing import compare
 from tidegate.compare.options import Options
-from tidegate.engine.database import Scratch, scratch
+from tidegate.engine.choosing import scratch_for
+from tidegate.engine.database import Scratch
 from tidegate.engine.relations import in_partition, stored_rows
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
@@ -47,7 +48,7 @@ def _reconcile(
     reading: dict[tuple[str, ...], list[str]] = {}
     for partition, entry in shelf.items():
         reading.setdefault(files_of(recorded[entry.basis.inputs].of(source.name)), []).append(partition)
-    with scratch(context.home.settings.memory_limit) as space:
+    with scratch_for(context.home) as space:
         # As in a build, where the project's zone says which day an instant falls on.
         space.run(f"set TimeZone = {sql.text(timezone)}")
         counts, parts = [0] * (len(declared.steps) + 1), []

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from tidegate import clock
 from tidegate.delivery.targets import WAREHOUSE
-from tidegate.engine.database import scratch
+from tidegate.engine.choosing import scratch_for
 from tidegate.errors import TidegateError, suggest
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, add_all
@@ -38,7 +38,7 @@ def verify(
     named = [project.product(name).name for name in products] or list(project.products)
     way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
     edition, found = read_edition(context), list[Finding]()
-    with scratch(context.home.settings.memory_limit) as space, TemporaryDirectory(prefix="tidegate-") as folder:
+    with scratch_for(context.home) as space, TemporaryDirectory(prefix="tidegate-") as folder:
         for name in (name for name in project.feeds if name in way):
             found += verify_feed(context, space, name, period)
         rebuilder = None

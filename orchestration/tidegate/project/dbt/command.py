@@ -35,6 +35,7 @@ def invoke(
     *,
     manifest: Any = None,
     on_event: Callable[[Any], None] | None = None,
+    spark: bool = False,
 ) -> Any:
     """Run a dbt command, writing only below `work_folder`, and return its `dbtRunnerResult`."""
     os.environ["DO_NOT_TRACK"] = "1"
@@ -55,6 +56,8 @@ def invoke(
     if arguments[0] == "build":
         output["plugins"] = [{"module": module} for module in target.plugins]
         output["module_paths"] = [str(project_folder / path) for path in target.module_paths]
+    if spark:
+        output = {"type": "spark", "method": "session", "host": "unused", "schema": target.schema, "threads": 1}
     profiles = {target.profile: {"target": target.name, "outputs": {target.name: output}}}
     (work_folder / "profiles.yml").write_text(json.dumps(profiles))
     # Spelled out even where they are defaults, so that DBT_* variables meant for the user's own runs change nothing.

@@ -22,6 +22,7 @@ class ParsedDbt:
     """Builds run on this copy, so that what ran is what was recorded, however the user edits meanwhile."""
 
     folder: Path
+    packed: str = "manifest.msgpack"
 
     @property
     def code(self) -> Path:
@@ -42,7 +43,7 @@ class ParsedDbt:
         from dbt.parser.manifest import extended_mashumuro_decoder
 
         manifest: Any = Manifest.from_msgpack(
-            (self.folder / "manifest.msgpack").read_bytes(), decoder=extended_mashumuro_decoder
+            (self.folder / self.packed).read_bytes(), decoder=extended_mashumuro_decoder
         )
         # A seed remembers where its package was when it was parsed, and the copy has moved since.
         for node in manifest.nodes.values():

@@ -16,6 +16,8 @@ from tidegate.project.dbt.command import invoke
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import DbtTarget, Relation
 
+BUILD = ("build", "--select", f"tag:{TAG}", "--indirect-selection", "empty", "--no-write-json", "--no-empty")
+
 
 @dataclass(frozen=True)
 class Session:
@@ -63,25 +65,11 @@ class Session:
                 manifest.nodes[node].config.severity = "warn"
         for database in {manifest.nodes[node].database for node in nodes if node in manifest.nodes}:
             self._attach(database or self.target.database)
-        arguments = [
-            "build",
-            "--select",
-            f"tag:{TAG}",
-            "--indirect-selection",
-            "empty",
-            "--no-write-json",
-            "--no-empty",
-        ]
         with self._as_in_the_profile():
             result = invoke(
-                arguments, dbt.code, self.folder, self.folder, self.target, manifest=manifest, on_event=on_event
+                BUILD, dbt.code, self.folder, self.folder, self.target, manifest=manifest, on_event=on_event
             )
-        if result.exception:
-            raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: tidegate validate")
-        results = list(result.result.results)
-        if hooks := [ran for ran in results if ran.node.resource_type == "operation" and ran.status == "error"]:
-            raise TidegateError(f"A dbt hook failed: {hooks[0].message}\nCorrect it in dbt_project.yml.")
-        return manifest, results
+        return manifest, results_of(result)
 
     @contextmanager
     def _as_in_the_profile(self) -> Iterator[None]:
@@ -97,3 +85,13 @@ class Session:
             for name, _ in self.target.settings:
                 with suppress(duckdb.Error), self.db.cursor() as cursor:
                     cursor.execute(f"reset {sql.name(name)}")
+
+
+def results_of(result: Any) -> list[Any]:
+    """Return what became of each node, unless the build as a whole failed."""
+    if result.exception:
+        raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: tidegate validate")
+    results = list(result.result.results)
+    if hooks := [ran for ran in results if ran.node.resource_type == "operation" and ran.status == "error"]:
+        raise TidegateError(f"A dbt hook failed: {hooks[0].message}\nCorrect it in dbt_project.yml.")
+    return results
