@@ -1,6 +1,5 @@
 """The one Spark application of this process. Starting it is slow, so it is kept until the process ends."""
 
-import logging
 import os
 import shutil
 import threading
@@ -11,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 from pyspark import SparkConf
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from tidegate.engine.spark.failures import as_engine_errors
@@ -65,9 +65,9 @@ def _has_ended(cluster: Cluster) -> bool:
 def _start(settings: SparkSettings, folder: Path) -> Cluster:
     if not shutil.which("java") and not os.environ.get("JAVA_HOME"):
         raise TidegateError("`engine: spark` needs Java 17 or later. Install it, or set JAVA_HOME.")
-    # pyspark would print each failed statement, values and all.
+    # pyspark would print each failed statement, values and all. Dagster would switch a disabled logger on again.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        logging.getLogger(name).disabled = True
+        PySparkLogger.getLogger(name).addFilter(lambda record: False)
     given = {
         name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in settings.conf.items()
     }
