@@ -7,6 +7,8 @@ export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 export DAGSTER_DISABLE_TELEMETRY := 1
 export AWS_EC2_METADATA_DISABLED := true
+# Without its bytecode, every process of every test compiles the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo ui test test-long test-cluster test-wheel lint docs wheel
 
@@ -37,7 +39,7 @@ $(CLUSTER): $(INSTALLED)
 # The tests start each server on loopback, and stop it again. With CI set, a missing one fails and is not skipped.
 test-cluster: $(CLUSTER)
 	.ci/debian postgresql redis-server default-jre-headless
-	CI=true $(BIN)/pytest -m cluster tests/cluster
+	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile -m cluster tests/cluster
 	CI=true $(BIN)/pytest --ledger=postgresql tests/publishing/test_gate_promises.py -k 'hold or slow or found_bad'
 
 test-wheel:
