@@ -129,9 +129,9 @@ def test_closure_waits_for_the_missed_export_and_the_same_fault_is_then_stopped_
     response, afterwards = closed.split("# AFTERWARDS")
     assert (
         "Incident 1 is closed." in response,
-        "PAGE" in played.output.split("# AN INCIDENT")[1].split("# AFTERWARDS")[0],
+        " pages " in played.output.split("# AN INCIDENT")[1].split("# AFTERWARDS")[0],
     ) == (True, False)
-    assert "PAGE, alert 3: stg_payments_api__payments (2026-10-15) is blocked by primary_key" in afterwards
+    assert "pages analytics: stg_payments_api__payments (2026-10-15) is blocked by primary_key" in afterwards
     newest = tidegate(played.folder / stage.STORY, "query", "select max(order_date) as day from daily_revenue")
     assert newest == [{"day": "2026-10-14"}]
 

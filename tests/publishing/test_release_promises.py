@@ -136,6 +136,7 @@ def test_running_again_changes_nothing_even_with_failures_standing(shop):
     assert not (shop.root / ".tidegate/dagster").exists()
 
 
+@pytest.mark.long
 def test_two_processes_that_run_at_once_publish_once(shop):
     shop.land(4, 40)
     processes = [shop.start("run") for _ in range(2)]
