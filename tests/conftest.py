@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from tidegate.ledger.copying import copy_rows
 from tidegate.ledger.database import Ledger
 
 os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTOR="on-call", TIDEGATE_TRACEBACK="1")
+# Dagster gives SIGTERM the handler of SIGINT, which a background job ignores. No server could then be stopped.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 gc.set_threshold(100_000)  # As the command does.
 for name in ("DAGSTER_HOME", "TIDEGATE_PROJECT", "TIDEGATE_NOW"):
     os.environ.pop(name, None)
