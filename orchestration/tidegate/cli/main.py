@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -111,6 +112,8 @@ def _fail(arguments: Sequence[str], message: str, status: int, **facts: object) 
 def main() -> None:
     # dbt and Dagster load millions of lasting objects, which the collector would otherwise walk again and again.
     gc.set_threshold(100_000)
+    # A background job starts with SIGINT ignored, and a Dagster run would make it ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # A terminal that cannot show a value must not end the command.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(execute(sys.argv[1:]))

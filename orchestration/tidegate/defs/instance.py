@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import sys
 from pathlib import Path
@@ -84,6 +83,4 @@ def become_ui(home: Home, command: list[str]) -> NoReturn:
     os.chdir(home.root)
     # Dagster's logs are no part of the command's output.
     os.dup2(2, 1)
-    # A shell starts a background job with SIGINT ignored, and Dagster would then ignore SIGTERM too.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     os.execve(command[0], command, os.environ | environment)

@@ -83,8 +83,7 @@ def _batches_behind(tx: Connection, entries: Iterable[Published]) -> dict[tuple[
     return {(batch.feed, batch.partition, batch.name): batch for batch in sorted(read, key=lambda batch: batch.id)}
 
 
-def recorded_dbt(context: Context, project: Project, folder: Path) -> ParsedDbt:
-    """Parse the stored code of a project that the ledger knows into `folder`."""
+def recorded_code(context: Context, project: Project) -> Sources:
     with context.ledger.read() as tx:
         key = tx.execute(select(schema.projects.c.archive).where(schema.projects.c.digest == project.digest)).one()[0]
     try:
@@ -92,8 +91,13 @@ def recorded_dbt(context: Context, project: Project, folder: Path) -> ParsedDbt:
             code = {n.removeprefix("dbt/"): archive.read(n) for n in archive.namelist() if n.startswith("dbt/")}
     except zipfile.BadZipFile:
         raise TidegateError(f"The stored code {key} is damaged. Restore it from a backup of the store.") from None
+    return Sources({}, code, context.home.settings.dbt_project, None)
+
+
+def recorded_dbt(context: Context, project: Project, folder: Path) -> ParsedDbt:
+    """Parse the stored code of a project that the ledger knows into `folder`."""
     context.progress("Reading the recorded dbt project")
-    return parse(Sources({}, code, context.home.settings.dbt_project, None), project.target, folder, None)[0]
+    return parse(recorded_code(context, project), project.target, folder, None)[0]
 
 
 def build_pinned(context: Context, state: State, plan: Plan, scope: Scope) -> None:

@@ -1,28 +1,24 @@
 """Promise 3: each published version, built again from its recorded inputs and code. Nothing is stored or published."""
 
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-
-from sqlalchemy import select
 
 from tidegate import digests, prose, sql
 from tidegate.compare.comparing import compare
 from tidegate.compare.results import Comparison
 from tidegate.engine.relations import in_partition, stored_rows
 from tidegate.errors import TidegateError
-from tidegate.ledger import schema
 from tidegate.ledger.context import Context, project_named
 from tidegate.ledger.records import Published, Version
 from tidegate.ledger.state import State, read_state
-from tidegate.project.dbt.parsing import ParsedDbt, parse
+from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Project
-from tidegate.project.sources import Sources
 from tidegate.project.tables import Load
 from tidegate.publishing.attempt import attempt
 from tidegate.publishing.inputs import Prospect
+from tidegate.publishing.pinning import recorded_code, recorded_dbt
 from tidegate.rules.surroundings import files_of
 from tidegate.verify.findings import Boundary, Finding, Verdict, differences, or_unverified
 from tidegate.verify.recorded import Recorded, read_recorded, sealed_finding, with_inputs_left
@@ -113,19 +109,8 @@ class Rebuilder:
         if digest not in self._recorded:
             with self.context.ledger.read() as tx:
                 project = project_named(tx, digest)
-                key = tx.execute(select(schema.projects.c.archive).where(schema.projects.c.digest == digest)).one()[0]
-            try:
-                with zipfile.ZipFile(self.context.store.path(key)) as archive:
-                    names = [name for name in archive.namelist() if name.startswith("dbt/")]
-                    code = {name.removeprefix("dbt/"): archive.read(name) for name in names}
-            except zipfile.BadZipFile:
-                raise TidegateError(
-                    f"The stored code {key} is damaged. Restore it from a backup of the store."
-                ) from None
-            sources = Sources({}, code, self.context.home.settings.dbt_project, None)
-            if (same := digests.of(sources.digest, project.target)) not in self._parsed:
-                self.context.progress("Reading the recorded dbt project")
-                self._parsed[same] = parse(sources, project.target, self.folder / same, None)[0]
+            if (same := digests.of(recorded_code(self.context, project).digest, project.target)) not in self._parsed:
+                self._parsed[same] = recorded_dbt(self.context, project, self.folder / same)
             self._recorded[digest] = replace(self.context, project=project, dbt=self._parsed[same])
         return self._recorded[digest]
 

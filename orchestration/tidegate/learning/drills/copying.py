@@ -42,6 +42,7 @@ def settings_of_copy(home: Home) -> dict[str, object]:
         "dbt_project": _inside(real.dbt_project, "dbt_project"),
         "settle_seconds": 0,
         "teams": {name: {"notify": ["console"]} for name in real.teams},
+        **({"alerts": {"default_team": real.alerts.default_team}} if real.alerts.default_team else {}),
         "drills": {"is_copy": True},
         "access": {"scan": real.access.scan},
         # Empty, so that a shell which names the environment can use the copy as it is.
