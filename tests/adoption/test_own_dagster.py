@@ -8,6 +8,8 @@ from dagster_dbt import DagsterDbtTranslator, build_dbt_asset_selection, dbt_ass
 import tidegate
 from tests.harness import day
 
+pytestmark = pytest.mark.long
+
 TAKINGS, EXPORT = dg.AssetKey(["finance", "takings"]), dg.AssetKey(["finance", "tills", "receipts"])
 
 

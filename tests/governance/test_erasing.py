@@ -6,6 +6,8 @@ import pytest
 from tests.governance.support import ANN, MEMBERS, VISITS, erase, open_incident, ours, traces
 from tidegate.governance import replacing, retention
 
+pytestmark = pytest.mark.long
+
 TOTALS = "select town, count(distinct member), sum(paid)::int from member_visits group by 1 order by 1"
 
 

@@ -63,6 +63,7 @@ def stored(shop):
         ("tidegate.delivery.delivering:_swap", NEW, NEW),
     ],
 )
+@pytest.mark.long
 def test_a_killed_run_leaves_a_whole_release_and_the_next_finishes(shop, step, by_query, in_warehouse):
     shop.land(2, 21)
     shop.land(4, 40)

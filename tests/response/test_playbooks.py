@@ -31,6 +31,7 @@ def test_the_five_defaults_differ(shop):
     assert len({(book.steps[0].action, book.steps[0].choose) for book, _ in books}) == 5
 
 
+@pytest.mark.long
 def test_wrong_value_serves_an_earlier_release_and_restates(shop):
     shop.land(2, 200)
     shop.run()
@@ -48,6 +49,7 @@ def test_wrong_value_serves_an_earlier_release_and_restates(shop):
     finish(shop)
 
 
+@pytest.mark.long
 def test_duplicate_quarantines_the_file_that_came_twice(shop):
     shop.land(2, 20, suffix="-again")
     shop.run()
@@ -64,6 +66,7 @@ def test_duplicate_quarantines_the_file_that_came_twice(shop):
     assert len(shop.json("incident", "list", "--all")) == 1
 
 
+@pytest.mark.long
 def test_a_bad_batch_can_stay_if_the_restated_model_copes_with_it(shop):
     shop.land(2, 20, suffix="-again")
     shop.run()
@@ -76,6 +79,7 @@ def test_a_bad_batch_can_stay_if_the_restated_model_copes_with_it(shop):
     assert left(shop) == set()
 
 
+@pytest.mark.long
 def test_missing_partition_pauses_nothing_and_waits_for_the_data(shop):
     declare(shop, "missing-partition", "takings", 4)
     assert (stops_at(shop), shop.json("status")["holds"]) == ("warn", [])
@@ -88,6 +92,7 @@ def test_missing_partition_pauses_nothing_and_waits_for_the_data(shop):
     finish(shop)
 
 
+@pytest.mark.long
 def test_stale_stops_one_delivery_and_catches_up(shop):
     shop.append("contracts/receipts.odcs.yaml", "slaProperties: [{property: freshness, value: 30, unit: h}]\n")
     with at("05 09:00"):
@@ -105,6 +110,7 @@ def test_stale_stops_one_delivery_and_catches_up(shop):
         finish(shop)
 
 
+@pytest.mark.long
 def test_exposure_withdraws_at_once(shop):
     shop.edit(MODEL, "day, town,", "day, town || ' (PIN 4711)' as town,")
     shop.backfill("takings", day(2), day(2))
