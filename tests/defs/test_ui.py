@@ -100,7 +100,14 @@ def launch(page, job, **form):
     page.goto(f"/locations/tidegate/jobs/{job}/playground/setup?config={quote(config)}")
     page.get_by_role("button", name="Launch Run").click()
     page.wait_for_url("**/runs/*")
-    page.get_by_text("RUN_SUCCESS").wait_for()
+    run = page.url.partition("?")[0].rpartition("/")[2]
+    query = f'{{runOrError(runId: "{run}") {{... on Run {{status}}}}}}'
+
+    def status():
+        return page.request.post("/graphql", data={"query": query}).json()["data"]["runOrError"]["status"]
+
+    eventually(lambda: status() in ("SUCCESS", "FAILURE"))
+    assert status() == "SUCCESS"
 
 
 def test_on_call_pauses_and_backfills_from_the_launchpad(page, shop):
