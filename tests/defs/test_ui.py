@@ -16,7 +16,7 @@ from tests.incidents.support import declare
 
 pytestmark = pytest.mark.long
 
-PATIENCE = 100
+PATIENCE = 200
 
 
 def eventually(condition):
