@@ -48,10 +48,13 @@ class Check:
     def clock_runs(self) -> bool:
         return self.kinds is None or (self.is_breach and self.notify_authority is None)
 
-    def lacking(self) -> Iterator[tuple[str, str]]:
-        """Yield each open question, and the options of the command that answers it."""
+    def lacking(self, incident_id: int) -> Iterator[tuple[str, str]]:
+        """Yield each open question, and the command that answers it."""
         if self.kinds is None:
-            yield "whether it is a breach", "assess --kind KIND|--not-a-breach --reason REASON"
+            yield (
+                "whether it is a breach",
+                f"tidegate breach assess {incident_id} --kind KIND|--not-a-breach --reason REASON",
+            )
         if not self.is_breach:
             return
         questions = {
@@ -61,7 +64,8 @@ class Check:
             "what notice a processor gave": (self.processor_notice, "--processor-notice TEXT"),
             "whether the record of processing is current": (self.record_outdated, "--record-outdated|--record-current"),
         }
-        yield from ((what, f"decide {how}") for what, (answer, how) in questions.items() if answer is None)
+        decide = f"tidegate breach decide {incident_id}"
+        yield from ((what, f"{decide} {how}") for what, (answer, how) in questions.items() if answer is None)
 
     def conflicts(self) -> Iterator[str]:
         """Yield the decisions that do not fit the recorded risk."""

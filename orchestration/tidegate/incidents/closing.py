@@ -118,10 +118,8 @@ def _unowned(facts: Facts) -> Iterator[Obstacle]:
 def _unassessed(facts: Facts) -> Iterator[Obstacle]:
     case, number = facts.case, facts.case.incident.id
     check = check_in(case.timeline) or (Check(case.state.now) if why_check(facts.context, case) else None)
-    for what, how in check.lacking() if check else ():
-        verb, options = how.split(" ", 1)
-        remedy = f"See: tidegate breach {verb} {number} {options}"
-        yield Obstacle("personal data", what, f"The personal data check does not say {what}.", remedy)
+    for what, command in check.lacking(number) if check else ():
+        yield Obstacle("personal data", what, f"The personal data check does not say {what}.", f"See: {command}")
     for conflict in check.conflicts() if check else ():
         yield Obstacle("personal data", "risk", conflict, f"See: tidegate breach show {number}")
 

@@ -33,7 +33,7 @@ def show(context: Context, number: int) -> Done:
         start = f"To start one: tidegate incident update {number} --personal-data"
         return Done({"incident": number, "aware_at": None}, [f"Incident {number} has no personal data check. {start}"])
     return Done(
-        entry_of(incident, check) | {"lacking": [what for what, _ in check.lacking()]}, [*_lines(number, check)]
+        entry_of(incident, check) | {"lacking": [what for what, _ in check.lacking(number)]}, [*_lines(number, check)]
     )
 
 
@@ -43,9 +43,7 @@ def _lines(number: int, check: Check) -> Iterator[str]:
     if check.clock_runs:
         left = check.deadline - clock.now()
         yield f"The 72 hours {'end in' if left.total_seconds() > 0 else 'are over by'} {prose.hours(abs(left))}."
-    for what, how in check.lacking():
-        verb, options = how.split(" ", 1)
-        yield f"Say {what}: tidegate breach {verb} {number} {options}"
+    yield from (f"Say {what}: {command}" for what, command in check.lacking(number))
     yield from (*check.conflicts(), DISCLAIMER)
 
 
