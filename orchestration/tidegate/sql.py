@@ -8,6 +8,7 @@ from pathlib import Path
 RESERVED_PREFIX = "_tidegate_"
 LINE = "_tidegate_line"
 MISTYPED = "_tidegate_mistyped"
+DOUBTED = "_tidegate_doubted"
 
 
 def name(*parts: str) -> str:

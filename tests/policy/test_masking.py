@@ -6,7 +6,7 @@ from tests.delivery.consumers import declare, deliver
 from tests.harness import day, tidegate
 from tests.policy.support import BUYERS, RECEIPTS, VISITS, land, leaks
 from tidegate.ledger import audit_log
-from tidegate.policy.screens import WITHHELD, Screen
+from tidegate.policy.masking import WITHHELD, Screen
 
 
 def said(shop, *commands):

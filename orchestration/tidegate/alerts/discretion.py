@@ -12,8 +12,9 @@ from tidegate.alerts.letters import one_line
 from tidegate.alerts.levels import Detail
 from tidegate.alerts.routing import all_routes
 from tidegate.ledger.records import Outcome, Result
+from tidegate.policy.masking import WITHHELD, Screen
 from tidegate.policy.patterns import scrubbed
-from tidegate.policy.screens import WITHHELD, Screen, meets_classified
+from tidegate.policy.screens import meets_classified
 from tidegate.project.copies import VARIABLE
 from tidegate.project.project import Project
 from tidegate.project.routes import Channel

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tidegate import prose
-from tidegate.cli.commands import Unmasked, register
+from tidegate.cli.commands import Unmasked, memory_limit, register
 from tidegate.cli.output import Exit, Output, plain, table
 from tidegate.errors import TidegateError
 
@@ -25,13 +25,14 @@ def check(
     partition: Annotated[str | None, typer.Option(help="Their partition. Default: from each file's name.")] = None,
     timezone: Annotated[str, typer.Option(help="The zone in which a day begins.")] = "UTC",
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the results as JUnit XML.")] = None,
+    memory: Annotated[str | None, typer.Option(metavar="SIZE", help="Spill to disk beyond this. Default: 2GB.")] = None,
     unmasked: Unmasked = False,
 ) -> Output:
     """Hold files to a contract, as a producer's own CI would before sending them.
 
     Example: tidegate check contracts/sales.odcs.yaml 2026-03-02.csv --junit results.xml
     """
-    from tidegate.policy.screens import screen_of_contract
+    from tidegate.policy.masking import screen_of_contract
     from tidegate.project.partitions import grain_of
     from tidegate.project.settings import known_zone
     from tidegate.rules import checking
@@ -44,7 +45,7 @@ def check(
     paired = [(path, checking.table_for(tables, path, name)) for path in files]
     if partition and any(grain_of(partition) is not own.grain for _, own in paired):
         raise TidegateError(f"{partition} is no partition of {paired[0][1].name}. Give one of its grain, or none.")
-    checked = list(checking.check(paired, partition, timezone))
+    checked = list(checking.check(paired, partition, timezone, memory_limit(memory)))
     if not unmasked:
         checked = [
             replace(each, results=screen_of_contract(own).results(each.results))

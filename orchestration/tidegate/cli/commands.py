@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
@@ -64,6 +65,12 @@ def register(
     printing.__signature__ = own.replace(parameters=[*own.parameters.values(), flag])  # type: ignore[attr-defined]
     printing.__annotations__ = {**command.__annotations__, "as_json": Json}
     app.command(name, rich_help_panel=panel)(printing)
+
+
+def memory_limit(flag: str | None, context: "Context | None" = None) -> str:
+    if flag is not None and not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)? ?[MGT]i?B", flag, re.IGNORECASE):
+        raise TidegateError(f"--memory {flag} is no size. Write it like 500MB or 2GB.")
+    return flag or (context.home.settings.memory_limit if context else None) or "2GB"
 
 
 def _enclosing_drill() -> Path | None:

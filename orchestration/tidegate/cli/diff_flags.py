@@ -22,9 +22,7 @@ from tidegate.project.tables import Column, Table
 from tidegate.readers.reading import UnreadableFile
 
 if TYPE_CHECKING:
-    from tidegate.ledger.context import Context
-
-_MEMORY = "2GB"
+    pass
 
 
 @dataclass(frozen=True)
@@ -110,12 +108,6 @@ def contract_table(path: Path | None, name: str | None) -> Table | None:
     if name is not None and name not in tables:
         raise TidegateError(f"{path} describes no table {name}. {suggest(name, tables)}")
     return tables[name or next(iter(tables))]
-
-
-def memory_limit(flag: str | None, context: "Context | None") -> str:
-    if flag is not None and not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)? ?[MGT]i?B", flag, re.IGNORECASE):
-        raise TidegateError(f"--memory {flag} is no size. Write it like 500MB or 2GB.")
-    return flag or (context.home.settings.memory_limit if context else None) or _MEMORY
 
 
 @contextmanager

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tidegate.cli.commands import First, Folder, Last, Unmasked, opened
+from tidegate.cli.commands import First, Folder, Last, Unmasked, memory_limit, opened
 from tidegate.cli.output import Output
 
 if TYPE_CHECKING:
     from tidegate.compare.sides import Side
     from tidegate.ledger.context import Context
-    from tidegate.policy.screens import Screen
+    from tidegate.policy.masking import Screen
     from tidegate.project.tables import Table
 
 _SIDE = "A file, DATABASE#TABLE, or PRODUCT@published, @candidate or @RELEASE."
@@ -92,7 +92,7 @@ def diff(
     )
     described = diff_flags.contract_table(contract, table)
     context = opened(project) if names_an_edition(left) or names_an_edition(right) else None
-    with scratch(diff_flags.memory_limit(memory, context)) as space, diff_flags.file_settings_named():
+    with scratch(memory_limit(memory, context)) as space, diff_flags.file_settings_named():
         sides = open_side(space, left, left_query, context), open_side(space, right, right_query, context)
         request = diff_flags.request(flags, *sides, described)
         screens = _screens(context, sides, described, unmasked)
@@ -111,10 +111,10 @@ def _screens(
 
     if not context and not described:
         return []
-    from tidegate.policy import screens
+    from tidegate.policy import masking, screens
 
     products = [side.table.name for side in sides if isinstance(side, Rows) and side.table]
     if context and unmasked:
         context = screens.unmasked(context, products)
     found = [screens.screen_for(context, name) for name in products] if context else []
-    return found + ([screens.screen_of_contract(described)] if described and not unmasked else [])
+    return found + ([masking.screen_of_contract(described)] if described and not unmasked else [])

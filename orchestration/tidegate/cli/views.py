@@ -10,8 +10,9 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
 from tidegate.pipeline import wording
 from tidegate.pipeline.evidence import export_failing_rows, failing_rows
+from tidegate.policy.masking import WITHHELD
 from tidegate.policy.patterns import REDACTED
-from tidegate.policy.screens import WITHHELD, screen_for
+from tidegate.policy.screens import screen_for
 from tidegate.publishing.gate import Verdict
 
 

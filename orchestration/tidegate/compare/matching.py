@@ -1,5 +1,7 @@
 """Finding the differences. Every value is compared as itself; hashes only decide which work can be skipped.
 
+No row is passed over for its hash. DuckDB's often gives two texts the same one if they differ in bytes 8 and 16.
+
 The result is a relation with one row for each difference: its `kind`; `k0`, `k1`, ... that name it; the number of
 rows on each side, `nl` and `nr`; whether the sides are `unequal` there; and for a changed key, each value column's
 `l0`, `r0` and whether they differ, `d0`.
@@ -8,6 +10,7 @@ rows on each side, `nl` and `nr`; whether the sides are `unequal` there; and for
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import ceil
 
 import duckdb
@@ -33,6 +36,8 @@ class _Work:
     sides: Mapping[Hand, str]
     slices: int
     tables: list[str]
+    # Ascending values of k0, at which slices begin. Without any, a hash of the key decides.
+    cuts: tuple[str, ...] = ()
 
     @property
     def keys(self) -> list[str]:
@@ -41,7 +46,10 @@ class _Work:
     def sliced(self, sides: Mapping[Hand, str]) -> list[tuple[str, str]]:
         if self.slices == 1:
             return [(sides["left"], sides["right"])]
-        tests = (f"hash({', '.join(self.keys)}) % {self.slices} = {index}" for index in range(self.slices))
+        tests = [f"hash({', '.join(self.keys)}) % {self.slices} = {index}" for index in range(self.slices)]
+        if self.cuts:
+            between = (f"k0 >= {low} and k0 < {high}" for low, high in pairwise(self.cuts))
+            tests = [f"k0 < {self.cuts[0]} or k0 is null", *between, f"k0 >= {self.cuts[-1]}"]
         return [(f"(from {sides['left']} where {test})", f"(from {sides['right']} where {test})") for test in tests]
 
     def kept(self, queries: Sequence[str]) -> str:
@@ -100,7 +108,9 @@ def _source(column: str) -> str:
 
 def _by_key(work: _Work, rows: Mapping[Hand, int]) -> str:
     # Joining duplicates to duplicates would multiply them. One side without any is enough to rule that out.
-    if _surely_unique(work, work.sides["left"]):
+    in_order = work.scratch.ascends(work.sides["left"], ", ".join(work.keys))
+    if in_order or _surely_unique(work, work.sides["left"]):
+        work = _cut_by_range(work, rows["left"]) if in_order else work
         found = _joined(work, work.sides)
         missing, extra = work.scratch.row(f"select count(*) filter (nr = 0), count(*) filter (nl = 0) from {found}")
         # Each right row met at most one left row. If as many met on both sides, none met two.
@@ -121,6 +131,17 @@ def _by_key(work: _Work, rows: Mapping[Hand, int]) -> str:
         }
 
     return f"(from {_joined(work, narrowed('anti'))} union all by name from {_duplicates(work, narrowed('semi'))})"
+
+
+def _cut_by_range(work: _Work, rows: int) -> _Work:
+    """Then a slice reads only its own part of a side that is in order."""
+    if work.slices == 1 or work.plan.keys[0].column.type not in ("VARCHAR", "INTEGER", "BIGINT"):
+        return work
+    places = (rows * index // work.slices for index in range(1, work.slices))
+    found = [
+        row for at in places for row in work.scratch.rows(f"select k0 from {work.sides['left']} limit 1 offset {at}")
+    ]
+    return replace(work, cuts=tuple(sql.text(str(cut)) for cut in sorted({cut for (cut,) in found} - {None})))
 
 
 def _surely_unique(work: _Work, relation: str) -> bool:

@@ -61,6 +61,13 @@ class Scratch:
         """Return the name and type of each column of a table, view, table function or bracketed query."""
         return {row[0]: row[1] for row in self.rows(f"describe select * from {relation}")}
 
+    def ascends(self, relation: str, key: str) -> bool:
+        """Tell whether each row's key is above the last, which rules duplicates out. It ends at the first that is not."""
+        if self is not self.driver:
+            return False
+        rises = f"select k > lag(k) over () as rises from (select ({key}) as k from {relation})"
+        return len(self.rows(f"from ({rises}) where rises is not true limit 2")) < 2
+
     def catalog(self, database: str) -> list[tuple[Any, ...]]:
         """Return the schema, table, name and type of every column in a database, each table's in order."""
         return self.rows(

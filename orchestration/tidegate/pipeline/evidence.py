@@ -8,8 +8,9 @@ from tidegate.engine.database import Scratch, scratch
 from tidegate.engine.spelling import respelled, without_formulas
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Result
+from tidegate.policy.masking import Screen
 from tidegate.policy.patterns import REDACTED
-from tidegate.policy.screens import Screen, screen_for
+from tidegate.policy.screens import screen_for
 
 
 def _readable(space: Scratch, context: Context, screen: Screen, result: Result, file: str | None) -> str:

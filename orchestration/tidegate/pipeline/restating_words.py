@@ -13,7 +13,8 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.differences import Difference, summed
 from tidegate.ledger.restatements import Restatement, RestatementState
 from tidegate.ledger.revisions import Revision
-from tidegate.policy.screens import Screen, screen_for
+from tidegate.policy.masking import Screen
+from tidegate.policy.screens import screen_for
 from tidegate.project.tables import VersionPolicy
 from tidegate.publishing.releasing import Decision
 from tidegate.publishing.restating import named

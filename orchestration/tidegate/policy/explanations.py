@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from tidegate.ledger.context import Context
 from tidegate.lineage.explain.results import Explanation, Movement, SourceChange, SourceRows
-from tidegate.policy.screens import Screen, screen_for
+from tidegate.policy.masking import Screen
+from tidegate.policy.screens import screen_for
 
 
 def masked_explanation(context: Context, found: Explanation) -> Explanation:

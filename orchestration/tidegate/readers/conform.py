@@ -6,6 +6,7 @@ alike, and cannot fail.
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from tidegate import sql
@@ -13,10 +14,11 @@ from tidegate.engine.database import Scratch
 from tidegate.project.dialect import Dialect
 from tidegate.project.tables import Column, Table
 from tidegate.readers import conversions, spellings
-from tidegate.readers.reading import Reading
+from tidegate.readers.reading import Reading, Sieve
 from tidegate.readers.sources import Field, Source, match
 
 _NOTHING_MISTYPED = "null::MAP(VARCHAR, VARCHAR)"
+_ROW = f"{sql.RESERVED_PREFIX}row"
 _QUICK_TO_WRITE = "dictionary_size_limit 1000, write_bloom_filter false"
 
 
@@ -56,7 +58,10 @@ def convert(scratch: Scratch, source: Source, table: Table, filled: Mapping[str,
 
     values = {column.name: f"c{index}" for index, column in enumerate(columns)}
     rows = sql.read_parquet([stored]) + (" where not blank" if source.blank else "")
-    return _describe(source, table, rows, values, _line(source), sql.MISTYPED, filled)
+    sieved = tuple(name for name in values if name in source.sieve)
+    values |= {name: f"sieved[{position}]" for position, name in enumerate(sieved, 1)}
+    marks = sql.MISTYPED + (f", sieved is not null as {sql.DOUBTED}" if sieved else "")
+    return replace(_describe(source, table, rows, values, _line(source), marks, filled), sieved=sieved)
 
 
 def unconverted(source: Source, table: Table, filled: Mapping[str, str]) -> Reading | None:
@@ -74,7 +79,9 @@ def unconverted(source: Source, table: Table, filled: Mapping[str, str]) -> Read
         else field.expression
         for name, field in fields.items()
     }
-    return _describe(source, table, source.relation, values, source.line, _NOTHING_MISTYPED, filled)
+    return _describe(
+        source, table, source.relation, values, source.line, f"{_NOTHING_MISTYPED} as {sql.MISTYPED}", filled
+    )
 
 
 def _describe(
@@ -83,7 +90,7 @@ def _describe(
     relation: str,
     values: Mapping[str, str],
     line: str,
-    mistyped: str,
+    marks: str,
     filled: Mapping[str, str],
 ) -> Reading:
     known = {**filled, **values}
@@ -93,7 +100,7 @@ def _describe(
     fields = match(source.fields, table, source.name)
     used = {id(field) for field in fields.values()}
     return Reading(
-        f"(select {selected}, ({line})::BIGINT as {sql.LINE}, {mistyped} as {sql.MISTYPED} from {relation})",
+        f"(select {selected}, ({line})::BIGINT as {sql.LINE}, {marks} from {relation})",
         absent=tuple(name for name in table.column_names if name not in known),
         unexpected=tuple(dict.fromkeys(field.header for field in source.fields if id(field) not in used)),
         retyped=tuple(
@@ -182,12 +189,25 @@ def _store(
     for layer in (cells, casts, values):
         query = f"(select {', '.join(layer)} from {query})"
     kept = [f"c{index}" for index in range(len(columns))] + ([sql.LINE] if source.line else []) + ["blank"]
+    query = f"select {', '.join([*kept, f'{mistyped} as {sql.MISTYPED}'])} from {query}"
     path = scratch.new_file(".parquet")
-    scratch.run(
-        f"copy (select {', '.join([*kept, f'{mistyped} as {sql.MISTYPED}'])} from {query}) "
-        f"to {sql.text(str(path))} (format parquet, {_QUICK_TO_WRITE})"
-    )
+    target = f"{sql.text(str(path))} (format parquet, {_QUICK_TO_WRITE})"
+    scratch.run(f"copy ({_through(source.sieve, query, columns)}) to {target}")
     return path
+
+
+def _through(sieve: Sieve, query: str, columns: list[Column]) -> str:
+    """Writing a value, even NULL, takes longer than judging it. So sieved ones share a list, in doubted rows only."""
+    places = {column.name: f"c{index}" for index, column in enumerate(columns) if column.name in sieve}
+    if not places:
+        return query
+    # The row is packed away, since a contract's column may be called `c0` or `blank`.
+    named = ", ".join(f"{place} as {sql.name(name)}" for name, place in places.items())
+    rows = f"(select {_ROW}, {sql.MISTYPED}, {named} from ({query}) as {_ROW})"
+    doubted = " or ".join([f"{sql.MISTYPED} is not null", *(sieve[name] for name in places)])
+    listed = ", ".join(f"{sql.name(name)}::VARCHAR" for name in places)
+    others = f"{_ROW}.* exclude ({', '.join(places.values())})"
+    return f"select {others}, case when {doubted} then [{listed}] end as sieved from {rows}"
 
 
 def _conversion(field: Field, column: Column, dialect: Dialect, typed: bool) -> tuple[str, str]:

@@ -21,8 +21,9 @@ from tidegate.readers.conform import convert
 from tidegate.readers.expressions import trimmed
 from tidegate.readers.layout import Header, find_layout, is_blank, named_fields
 from tidegate.readers.lines import count_lines
-from tidegate.readers.reading import Reading, UnreadableFile
+from tidegate.readers.reading import Reading, Sieve, UnreadableFile
 from tidegate.readers.sources import Source
+from tidegate.readers.totals import may_end_in_totals
 
 # DuckDB sizes its buffers by this. Longer rows are rare enough to leave to Python.
 _DIRECT_ROW_BYTES = 2**20
@@ -36,11 +37,13 @@ class _File:
     header: Header
 
 
-def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[str, str], usual: str) -> Reading:
+def read(
+    scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[str, str], usual: str, sieve: Sieve
+) -> Reading:
     """Read UTF-8 text. `usual` is the delimiter to prefer."""
     file = _File(path, name, *find_layout(path, table, name, usual))
     try:
-        if reading := _read_in_place(scratch, file, table, filled):
+        if reading := _read_in_place(scratch, file, table, filled, {} if may_end_in_totals(path) else sieve):
             return reading
     except duckdb.InvalidInputException:
         pass  # Python either reads the file or names the line at fault.
@@ -50,7 +53,9 @@ def read(scratch: Scratch, path: Path, table: Table, name: str, filled: Mapping[
     return convert(scratch, Source(name, relation, fields, line=staging.LINE), table, filled)
 
 
-def _read_in_place(scratch: Scratch, file: _File, table: Table, filled: Mapping[str, str]) -> Reading | None:
+def _read_in_place(
+    scratch: Scratch, file: _File, table: Table, filled: Mapping[str, str], sieve: Sieve
+) -> Reading | None:
     lines = count_lines(file.path, file.delimiter)
     cells = [f"f{index}" for index in range(len(file.header.cells))]
     # In a file of one column, an empty line is an empty value.
@@ -82,7 +87,7 @@ def _read_in_place(scratch: Scratch, file: _File, table: Table, filled: Mapping[
         all_cells = trimmed(f"concat({', '.join(cells)})")
         blank = f"case when {cells[0]} < '!' then {all_cells} = '' else false end"
     fields = named_fields(scratch, relation, file.header, cells, "VARCHAR")
-    source = Source(file.name, relation, fields, line, first_line, blank=blank)
+    source = Source(file.name, relation, fields, line, first_line, blank=blank, sieve={} if line else sieve)
     try:
         reading = convert(scratch, source, table, filled)
     except UnreadableFile:

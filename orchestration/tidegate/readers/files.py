@@ -16,7 +16,7 @@ from tidegate.project.tables import Table
 from tidegate.readers import delimited, parquet, records
 from tidegate.readers.decoding import as_utf8
 from tidegate.readers.layout import find_layout
-from tidegate.readers.reading import Outline, Reading, UnreadableFile
+from tidegate.readers.reading import Outline, Reading, Sieve, UnreadableFile
 from tidegate.readers.totals import without_total_row
 from tidegate.readers.unpacking import unpacked
 
@@ -41,6 +41,7 @@ def read_file(
     format: str | None = None,
     partition: str | None = None,
     timezone: str = "UTC",
+    sieve: Sieve = {},
 ) -> Reading:
     """Read `path`, which landed as `name`, into the table's types, or raise `UnreadableFile`."""
     filled = _partition_value(table, partition, timezone)
@@ -55,7 +56,7 @@ def read_file(
 
             reading = workbooks.read(scratch, plain, table, name, filled)
         else:
-            reading = delimited.read(scratch, plain, table, name, filled, _DELIMITERS[format])
+            reading = delimited.read(scratch, plain, table, name, filled, _DELIMITERS[format], sieve)
         return without_total_row(scratch, reading, table, name)
 
 

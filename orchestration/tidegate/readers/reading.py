@@ -1,8 +1,12 @@
 """What every reader gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tidegate.errors import TidegateError
+
+# By column, a condition on it. Where no column's holds, the caller has no use for their values.
+Sieve = Mapping[str, str]
 
 
 class UnreadableFile(TidegateError):
@@ -39,3 +43,5 @@ class Reading:
     unexpected: tuple[str, ...] = ()
     # Columns to which a typed source gives another kind of type than the contract does, with that type.
     retyped: tuple[tuple[str, str], ...] = ()
+    # With a sieve: the columns that have their values only in the rows that `sql.DOUBTED` marks.
+    sieved: tuple[str, ...] = ()

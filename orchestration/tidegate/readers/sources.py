@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tidegate.project.tables import Table
 from tidegate.prose import count, quoted
 from tidegate.readers import limits
-from tidegate.readers.reading import UnreadableFile
+from tidegate.readers.reading import Sieve, UnreadableFile
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Source:
     has_nulls: bool = False
     # SQL that is true for an empty row, which takes up a line and is then left out.
     blank: str | None = None
+    sieve: Sieve = field(default_factory=dict)
 
 
 def fold(header: str) -> str:
@@ -65,17 +66,17 @@ def match(fields: Sequence[Field], table: Table, name: str) -> dict[str, Field]:
             for header in dict.fromkeys(map(spell, (column.name, *column.aliases))):
                 owners.setdefault(f"{level}{header}", []).append(column.name)
     matched: dict[str, Field] = {}
-    for field in fields:
-        keys = (f"{level}{spell(field.header)}" for level, spell in enumerate(spellings))
+    for each in fields:
+        keys = (f"{level}{spell(each.header)}" for level, spell in enumerate(spellings))
         columns = next((owners[key] for key in keys if key in owners), [])
         if len(columns) > 1:
             raise UnreadableFile(
-                f"{name} has a column {quoted(field.header)}, which could be {' or '.join(columns)}. "
+                f"{name} has a column {quoted(each.header)}, which could be {' or '.join(columns)}. "
                 "Spell it as the contract does, or list it under the aliases of one of them."
             )
-        if columns and matched.setdefault(columns[0], field) is not field:
+        if columns and matched.setdefault(columns[0], each) is not each:
             raise UnreadableFile(
                 f"{name} has two columns for {columns[0]}: {quoted(matched[columns[0]].header)} and "
-                f"{quoted(field.header)}. Remove or rename one of them."
+                f"{quoted(each.header)}. Remove or rename one of them."
             )
     return matched

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from tidegate import sql
 from tidegate.engine.database import Scratch
@@ -9,7 +10,18 @@ from tidegate.project.tables import Table
 from tidegate.prose import quoted
 from tidegate.readers.reading import Reading, UnreadableFile
 
-_LABEL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*", re.IGNORECASE)
+_WORDS = "(grand )?totals?|sum|summe|gesamt|totaal|totale"
+_LABEL = re.compile(rf"\s*({_WORDS})\s*:?\s*", re.IGNORECASE)
+_TAIL_BYTES = 2**21
+
+
+def may_end_in_totals(path: Path) -> bool:
+    """Look at the last line that has a letter or a digit, in a text file whose rows take one line each."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        lines = file.read().decode(errors="replace").split("\n")
+    last = next((line for line in reversed(lines[1:]) if re.search(r"\w", line)), None)
+    return last is None or bool(re.search(_WORDS, last, re.IGNORECASE))
 
 
 def without_total_row(scratch: Scratch, reading: Reading, table: Table, name: str) -> Reading:

@@ -4,10 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import duckdb
+
 from tidegate import clock, sql
-from tidegate.engine.database import scratch
+from tidegate.engine.database import Scratch, scratch
+from tidegate.engine.relations import no_rows
 from tidegate.errors import TidegateError, suggest
 from tidegate.ledger.records import Outcome, Result
+from tidegate.project import rules
 from tidegate.project.documents import Problems
 from tidegate.project.landing_paths import PathPattern
 from tidegate.project.odcs.contracts import read_contract
@@ -15,13 +19,17 @@ from tidegate.project.odcs.linking import link
 from tidegate.project.partitions import Grain
 from tidegate.project.rules import READABLE, Group, Severity
 from tidegate.project.tables import Table
+from tidegate.readers.conform import conform
 from tidegate.readers.files import read_file
-from tidegate.readers.reading import UnreadableFile
+from tidegate.readers.reading import Reading, Sieve, UnreadableFile
 from tidegate.rules.findings import Subject
 from tidegate.rules.judge import Judge
 from tidegate.rules.rejecting import sift
+from tidegate.rules.row_rules import breaks
 from tidegate.rules.surroundings import Part, Surroundings, peers_of
 from tidegate.store.files import Store
+
+_SIEVE_FROM_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -76,10 +84,35 @@ def _partition_in_name(table: Table, path: Path) -> str | None:
     return None
 
 
-def check(files: Sequence[tuple[Path, Table]], partition: str | None, timezone: str) -> Iterator[Checked]:
+def _sieve(space: Scratch, subject: Subject) -> Sieve:
+    """Give the columns that only row rules look at, each with the condition under which one of those fails."""
+    table, needed = subject.table, set[str]()
+    for rule in table.rules:
+        if isinstance(rule.test, rules.Query):
+            return {}
+        if isinstance(rule.test, rules.Unique | rules.Reference):
+            needed.update(rule.test.columns, rule.test.to_columns if isinstance(rule.test, rules.Reference) else ())
+        if isinstance(rule.test, rules.InPartition | rules.MultipleOf) and rule.column:
+            needed.add(rule.column)
+    conditions: dict[str, list[str]] = {name: [] for name in table.column_names if name not in needed}
+    for rule in table.rules:
+        if isinstance(rule.test, rules.RowTest) and rule.column in conditions:
+            conditions[rule.column].append(breaks(rule, subject))
+    sieve = {name: f"({' or '.join(found) or 'false'})" for name, found in conditions.items()}
+    try:
+        space.rows(f"select {', '.join(sieve.values())} from {conform(space, f'({no_rows(table)})', table).relation}")
+    except duckdb.Error:
+        # A rule that cannot be run has to show as errored, and not as an unreadable file.
+        return {}
+    return sieve
+
+
+def check(
+    files: Sequence[tuple[Path, Table]], partition: str | None, timezone: str, memory_limit: str | None = None
+) -> Iterator[Checked]:
     """Judge each file as a batch. Keys must also be unique across the files, as they must in the project."""
     earlier: dict[str, list[Part]] = {}
-    with scratch() as space:
+    with scratch(memory_limit) as space:
         judge = Judge(space, Store(space.folder / "store") if len(files) > 1 else None)
         for position, (path, table) in enumerate(files):
             known, grain = partition or _partition_in_name(table, path), table.grain or Grain.DAY
@@ -87,8 +120,16 @@ def check(files: Sequence[tuple[Path, Table]], partition: str | None, timezone: 
             key = (known or grain.shift(grain.key(clock.now()), -position)) if table.grain else ""
             try:
                 own_format = table.landing.format if table.landing and not path.suffix else None
+                large = path.is_file() and path.stat().st_size >= _SIEVE_FROM_BYTES
                 reading = read_file(
-                    space, path, table, name=str(path), format=own_format, partition=key or None, timezone=timezone
+                    space,
+                    path,
+                    table,
+                    name=str(path),
+                    format=own_format,
+                    partition=key or None,
+                    timezone=timezone,
+                    sieve=_sieve(space, Subject(table, Reading(""), None, known, timezone)) if large else {},
                 )
             except UnreadableFile as error:
                 unreadable = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.ERRORED, message=str(error))

@@ -44,6 +44,8 @@ def judge_unique(
                 f"select {key}, count(*) - 1 + (exists (from {held} other where {equal}))::int as {_POSITION} "
                 f"from {own} own group by {key}"
             )
+    if holder is None and scratch.ascends(own, key):
+        return judge_count(rule, 0, total)
     scratch.run(f"create temp table {repeated} as from ({keys}) where {_POSITION} > 0")
     count = int(scratch.value(f"select coalesce(sum({_POSITION}), 0) from {repeated}"))
     finding = judge_count(rule, count, total)

@@ -18,7 +18,8 @@ _BROKEN_BOUNDS = {">=": "below", ">": "at or below", "<=": "above", "<": "at or 
 
 
 def scan_query(subject: Subject, row_rules: list[Rule]) -> str:
-    counts = "".join(f", count(*) filter (where {breaks(rule, subject)})" for rule in row_rules)
+    # A FILTER clause would copy every column for each rule.
+    counts = "".join(f", count(case when {breaks(rule, subject)} then 1 end)" for rule in row_rules)
     return f"select count(*){counts} from {subject.relation}"
 
 
@@ -29,10 +30,11 @@ def mistyped(column: str) -> str:
 def breaks(rule: Rule, subject: Subject) -> str:
     """Return the condition that a failing row meets. The token of an erased person need not look like their value."""
     assert rule.column
+    broken = _breaks(rule, subject)
     if isinstance(rule.test, rules.Allowed | rules.Bound) and subject.table.column(rule.column).type == "VARCHAR":
         is_token = f"regexp_matches({sql.name(rule.column)}, {sql.text(TOKEN_PATTERN)})"
-        return f"(case when {_breaks(rule, subject)} then not {is_token} else false end)"
-    return _breaks(rule, subject)
+        broken = f"(case when {broken} then not {is_token} else false end)"
+    return f"(case when {sql.DOUBTED} then {broken} end)" if rule.column in subject.reading.sieved else broken
 
 
 def _breaks(rule: Rule, subject: Subject) -> str:

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
 from tidegate import digests
-from tidegate.ledger.allowances import Allowances
 from tidegate.ledger.records import Batch, Version
 from tidegate.project.partitions import Grain, KeyRange
 from tidegate.project.rules import Drift, Unique
 from tidegate.project.tables import Load, Table
+
+if TYPE_CHECKING:
+    from tidegate.ledger.allowances import Allowances
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ def surround(
     partition: str,
     others: Sequence[Part],
     whole: Callable[[str], tuple[Table, tuple[str, ...]]],
-    allowances: Allowances,
+    allowances: "Allowances",
 ) -> Surroundings:
     """`others` is the rest of the table, in time order. `whole` gives any table with its files."""
     siblings = tuple(part for part in others if part.partition == partition)
@@ -90,7 +93,7 @@ def peers_of(table: Table, partition: str, others: Sequence[Part]) -> dict[str, 
 
 
 def _baseline(
-    drift: Drift, since: str, table: Table, partition: str, others: Sequence[Part], allowances: Allowances
+    drift: Drift, since: str, table: Table, partition: str, others: Sequence[Part], allowances: "Allowances"
 ) -> Baseline:
     grain = table.grain or Grain.DAY
     if allowances.excuses(table, partition):

@@ -14,7 +14,8 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.schema.copies import verification_findings, verifications
 from tidegate.lineage.impact.people import with_added_copies
-from tidegate.policy.screens import Screen, screen_for
+from tidegate.policy.masking import Screen
+from tidegate.policy.screens import screen_for
 from tidegate.project.copies import Copy
 from tidegate.project.partitions import Period
 from tidegate.publishing.reading import Edition, read_edition
