@@ -14,6 +14,7 @@ from tidegate.defs.factory import build_definitions
 from tidegate.defs.instance import LOCATION, instance_folder
 from tidegate.defs.jobs import BACKFILL
 from tidegate.defs.partitioning import range_tags
+from tidegate.defs.quick_storage import quick_events
 from tidegate.defs.resource import Access
 from tidegate.defs.restating import PUBLISH
 from tidegate.errors import TidegateError
@@ -46,7 +47,7 @@ def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[
     # Dagster creates its SQLite tables without a lock.
     with FileLock(folder / ".opening.lock"):
         instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=_NO_TELEMETRY))
-    with instance, warnings.catch_warnings():
+    with instance, quick_events(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         result = (
             build_definitions(context.home.root, access)

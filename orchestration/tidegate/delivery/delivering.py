@@ -15,7 +15,7 @@ import duckdb
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
-from tidegate.delivery import files, hooks, notices, remote, resending
+from tidegate.delivery import files, hooks, notices, remote, resending, warehouse
 from tidegate.delivery.credentials import public_url, scrubbed
 from tidegate.delivery.records import Stage, last_attempt
 from tidegate.delivery.rows import rows_for
@@ -176,7 +176,9 @@ def _stage(context: Context, space: Scratch, due: Due, forced: bool) -> Abstract
     if due.target.kind is not Kind.POSTGRESQL:
         if due.target.copy and due.target.path.resolve() == targets_of(context)[0].path.resolve():
             raise TidegateError("That file is the warehouse. Give the copy a file of its own.")
-        return remote.staged(context, space, due, forced) if due.target.url else files.staged(space, context.store, due)
+        if due.target.url:
+            return remote.staged(context, space, due, forced)
+        return files.staged(context, space, due, anew=forced)
     try:
         from tidegate.delivery import postgres
     except ImportError:
@@ -185,13 +187,11 @@ def _stage(context: Context, space: Scratch, due: Due, forced: bool) -> Abstract
 
 
 def _row_count(context: Context, space: Scratch, due: Due) -> int:
-    copy, store = due.target.copy, context.store
-    tables = (
-        [rows_for(space, store, due.edition, copy, due.terms)]
-        if copy
-        else [due.edition.rows(store, name) for name in due.target.products]
-    )
-    return sum(space.value(f"select count(*) from {rows}") for rows in tables)
+    copy, edition = due.target.copy, due.edition
+    if copy and (copy.where or due.terms.view or due.terms.consents):
+        return int(space.value(f"select count(*) from {rows_for(space, context.store, edition, copy, due.terms)}"))
+    held = (entry.version for name in due.target.products for entry in edition.shelves.get(name, {}).values())
+    return sum(warehouse.part_of(edition, version)[1] for version in held)
 
 
 def _swap(context: Context, due: Due, staged: Staged, started: datetime, forced: bool, rows: int) -> bool:

@@ -11,19 +11,22 @@ from pathlib import Path
 import duckdb
 
 from tidegate import clock, digests, sql
+from tidegate.delivery import warehouse
 from tidegate.delivery.rows import rows_for
 from tidegate.delivery.targets import LABELS_SUFFIX, Due, Target
 from tidegate.engine.database import Scratch, cause
 from tidegate.errors import TidegateError
+from tidegate.ledger.context import Context
 from tidegate.project.copies import Copy, Kind
-from tidegate.publishing.reading import LABEL_COLUMNS, LABELS_TABLE, create_tables
-from tidegate.store.files import Store, flush
+from tidegate.publishing.reading import LABEL_COLUMNS, LABELS_TABLE
+from tidegate.store.files import flush
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
 class StagedFile:
+    context: Context
     target: Target
     name: str
     # For a table in a database file: the state of the file whose other tables were carried over.
@@ -36,6 +39,8 @@ class StagedFile:
         path = self.target.path
         if self.made_from is not None and self.made_from != _state_of(path):
             return False
+        if self.target.copy is None:
+            warehouse.keep_as_spare(self.context, path, Path(self.name))
         try:
             # A log left by someone who wrote to the old database would be replayed into the new one.
             Path(f"{path}.wal").unlink(missing_ok=True)
@@ -49,24 +54,22 @@ class StagedFile:
 
 
 @contextmanager
-def staged(space: Scratch, store: Store, due: Due) -> Iterator[StagedFile]:
-    target, copy = due.target, due.target.copy
+def staged(context: Context, space: Scratch, due: Due, *, anew: bool) -> Iterator[StagedFile]:
+    target, copy, store = due.target, due.target.copy, context.store
     if target.path.is_dir():
         raise TidegateError("A folder is in its place. Move the folder, or give the copy another path.")
     target.path.parent.mkdir(parents=True, exist_ok=True)
     path, made_from = target.path.with_name(f"{_prefix(target.path)}{uuid.uuid4().hex}"), None
     try:
         if copy is None:
-            space.run(f"attach {sql.text(str(path))} as fresh (type duckdb)")
-            create_tables(space, store, due.edition, "table", "fresh")
-            space.run("detach fresh")
+            warehouse.write(context, space, due.edition, target.path, path, anew=anew)
         elif target.kind is Kind.DUCKDB:
             made_from = _state_of(target.path)
             _write_table(space, rows_for(space, store, due.edition, copy, due.terms), due, copy, path)
         else:
             _write_file(space, rows_for(space, store, due.edition, copy, due.terms), due, copy, path)
         flush(path)
-        yield StagedFile(target, str(path), made_from)
+        yield StagedFile(context, target, str(path), made_from)
     finally:
         discard(str(path))
 

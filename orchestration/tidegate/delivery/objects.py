@@ -47,7 +47,7 @@ class StagedObject:
 @contextmanager
 def staged(context: Context, space: Scratch, due: Due) -> Iterator[StagedObject]:
     here = replace(due.target, path=space.new_file(".outgoing"), url="")
-    with files.staged(space, context.store, replace(due, target=here)) as file:
+    with files.staged(context, space, replace(due, target=here), anew=True) as file:
         file.swap(())
     yield StagedObject(Buckets(context.home.settings.s3), due, here.files, uuid.uuid4().hex)
 

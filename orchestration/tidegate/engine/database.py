@@ -1,16 +1,24 @@
 """Throwaway DuckDB connections, and the few things that every user of one needs."""
 
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
 from tidegate import sql
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+# The machine's own zone must never shape a result.
+_SESSION = "set python_enable_replacements = false; set enable_progress_bar = false; set TimeZone = 'UTC'"
+_MOST_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,34 @@ class Scratch:
             if file.is_file() and file.suffix != ".wal":
                 file.unlink()
 
+    @contextmanager
+    def beside(self, folder: Path | None = None) -> "Iterator[Scratch]":
+        """Give a space for another thread. It sees this one's files and tables, but for the temporary ones."""
+        with self.db.cursor() as db:
+            db.execute(_SESSION)
+            yield Scratch(db, folder or self.folder, self._serial)
+
+    def side_by_side(self, work: "Callable[[Scratch, Item], Made]", items: Sequence[Item]) -> Iterator[Made]:
+        """Work on the items in threads, each in a space of its own on this database. Results come in order.
+
+        DuckDB gives one core to each 120,000 rows or so, and a partition often has fewer.
+        """
+        if self is not self.driver or len(items) < 2:
+            for item in items:
+                with self.tidied():
+                    yield work(self, item)
+            return
+
+        def apart(item: Item) -> Made:
+            with tempfile.TemporaryDirectory(dir=self.folder) as folder, self.beside(Path(folder)) as space:
+                return work(space, item)
+
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        try:
+            yield from pool.map(apart, items)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
     def write_parquet(self, query: str) -> Path:
         path = self.new_file(".parquet")
         self.run(f"copy ({query}) to {sql.text(str(path))} (format parquet)")
@@ -103,12 +139,8 @@ def scratch(
         duckdb.connect(Path(folder, file_name) if file_name else ":memory:") as db,
     ):
         # Set after connecting: DuckDB refuses a second connection whose configuration differs.
-        db.execute(
-            "set autoinstall_known_extensions = false; set python_enable_replacements = false;"
-            f"set temp_directory = {sql.text(str(Path(folder, 'spill')))}; set enable_progress_bar = false;"
-            # The machine's own zone must never shape a result.
-            "set TimeZone = 'UTC'"
-        )
+        spill = sql.text(str(Path(folder, "spill")))
+        db.execute(f"set autoinstall_known_extensions = false; set temp_directory = {spill}; {_SESSION}")
         if memory_limit:
             db.execute(f"set memory_limit = {sql.text(memory_limit)}")
         yield Scratch(db, Path(folder), count(1))

@@ -9,7 +9,9 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 
+from tidegate.delivery import warehouse
 from tidegate.delivery.delivering import Delivery, drain
+from tidegate.delivery.targets import WAREHOUSE, targets_of
 from tidegate.engine.database import Scratch, scratch
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance import elsewhere, leftovers, naming, requests, retention
@@ -208,7 +210,8 @@ def _replace(replacing: Replacing, notes: _Notes) -> tuple[list[Hit], list[Task]
             rederiving = Rederiving(replacing, swapped, set(notes.files), replacing.space.folder / f"dbt{number}")
             left += rederiving.run()
             notes.tables = sorted({*notes.tables, *rederiving.products})
-        deliveries |= {each.copy: each for each in drain(context)}
+        lingers = warehouse.forget(context, targets_of(context)[0].path)
+        deliveries |= {each.copy: each for each in drain(context, [WAREHOUSE] if lingers else [])}
         # A database file is rebuilt from the last one, whose rows can stay behind in its free blocks.
         in_files = [c.name for c in context.project.copies.values() if c.address.kind is CopyKind.DUCKDB]
         deliveries |= {each.copy: each for each in drain(context, deliveries.keys() & in_files)}

@@ -17,6 +17,7 @@ from tidegate.intake.erased.swapping import Editor, Swap
 from tidegate.ledger import revisions
 from tidegate.ledger.context import Context
 from tidegate.project.settings import FILE_NAME, Home
+from tidegate.rules import key_index
 
 _SQLITE = b"SQLite format 3\0"
 _LOCK_WAIT_SECONDS = 60
@@ -37,6 +38,7 @@ def erase_from(context: Context, space: Scratch, swap: Swap) -> None:
     # A drill's copy is a whole project with links to the old files, and can be made again.
     for folder in drill_copies(home):
         shutil.rmtree(folder)
+    key_index.forget_all(context.store)
     for target in targets_of(context):
         remove_abandoned(target.path, 0)
     for entry in (home.cache / "projects").glob("*/*/"):

@@ -12,6 +12,7 @@ from tidegate.ledger import audit_log, journal, leases, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.rows import in_chunks
+from tidegate.rules import key_index
 from tidegate.store.files import EXPIRED, Stored
 
 # A sensor takes no lease, and names what it stores a moment later.
@@ -67,6 +68,7 @@ def remove(context: Context, files: Sequence[Stored], reason: str) -> tuple[int,
             audit_log.append(
                 tx, context, leases.REMOVED, "the store", reason=reason, facts={"files": len(files), "bytes": size}
             )
+    key_index.forget(context.store, keys)
     context.store.remove(keys)
     return len(files), size
 

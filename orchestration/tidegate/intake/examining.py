@@ -1,9 +1,12 @@
 """Reads a batch's original bytes, and holds them to its contract. It writes to the store, and never to the ledger."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 from tidegate import clock, sql
+from tidegate.engine.database import Scratch
 from tidegate.engine.relations import without_dropped
 from tidegate.intake.reconciling import reconcile
 from tidegate.intake.standing import Standing
@@ -59,6 +62,10 @@ def examine(
     return judgements[0]
 
 
+def _typed_file(space: Scratch, table: Table, reading: Reading) -> Path:
+    return space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {without_dropped(table, reading.relation)}")
+
+
 @dataclass(frozen=True)
 class _Examination:
     context: Context
@@ -70,19 +77,25 @@ class _Examination:
     def run(self, around: Surroundings, reject_all: bool, ask_source: bool) -> Judgement:
         started, store, space = clock.now(), self.context.store, self.judge.scratch
         try:
-            sifted = self._sift(around, reject_all, ask_source)
-            if self.table is not self.standing.versions[0][0]:
+            reading = self._read()
+            # Most batches lose no row, so theirs are stored while they are being judged.
+            with ThreadPoolExecutor(1) as pool, space.driver.beside() as other:
+                as_read = pool.submit(_typed_file, other, self.table, reading) if self._stays_as_read() else None
+                sifted = self._sift(
+                    replace(reading, relation=space.adopt(reading.relation)), around, reject_all, ask_source
+                )
+            if not self._stays_as_read():
                 sifted = self._as_current(sifted)
         except UnreadableFile as error:
             unreadable = replace(_READABLE, outcome=Outcome.FAILED, message=str(error).rstrip("."))
             return Judgement(
                 started, audits.prepare(store, self.standing.context, [unreadable]), self.table.contract_version
             )
-        kept = without_dropped(sifted.kept.table, sifted.kept.relation)
-        # Unless rows were rejected, they are still as the driver read them.
-        typed = (space if sifted.rejected else space.driver).write_parquet(
-            f"select * exclude ({sql.MISTYPED}) from {kept}"
-        )
+        if as_read and not sifted.rejected:
+            typed = as_read.result()
+        else:
+            # Unless rows were rejected, they are still as the driver read them.
+            typed = _typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.reading)
         count, newest = space.driver.row(
             f"select count(*), {self._newest(sifted.kept.table)} from {sql.read_parquet([typed])}"
         )
@@ -98,10 +111,13 @@ class _Examination:
             min(newest.replace(tzinfo=UTC), self.batch.landed_at) if isinstance(newest, datetime) else None,
         )
 
-    def _sift(self, around: Surroundings, reject_all: bool, ask_source: bool) -> Sifted:
+    def _stays_as_read(self) -> bool:
+        return self.table is self.standing.versions[0][0]
+
+    def _read(self) -> Reading:
         table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
         assert table.landing
-        reading = read_file(
+        return read_file(
             self.judge.scratch.driver,
             self.context.store.path(batch.original),
             table,
@@ -110,7 +126,9 @@ class _Examination:
             partition=batch.partition or None,
             timezone=timezone,
         )
-        reading = replace(reading, relation=self.judge.scratch.adopt(reading.relation))
+
+    def _sift(self, reading: Reading, around: Surroundings, reject_all: bool, ask_source: bool) -> Sifted:
+        table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
         controls = [rule for rule in table.rules if ask_source and isinstance(rule.test, Reconcile)]
         subject = Subject(table, reading, batch.name, batch.partition, timezone)
         sifted = sift(

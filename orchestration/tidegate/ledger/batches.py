@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select, update
@@ -9,16 +10,16 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 from tidegate.ledger.records import Batch, BatchState
-from tidegate.ledger.rows import in_chunks, records
+from tidegate.ledger.rows import in_chunks, recalled
 
 _batches = schema.batches
 
 
 def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Batch]:
     """Return batches in the order in which they are judged and read."""
-    found = records(Batch, tx, select(_batches).where(*conditions))
+    found = recalled(Batch, tx, _batches, *conditions)
     # Sorted here, because a database's collation would be its own.
-    return sorted(found, key=lambda batch: (batch.partition, batch.name, batch.id))
+    return sorted(found, key=attrgetter("partition", "name", "id"))
 
 
 def standing(tx: Connection, *feeds: str) -> list[Batch]:

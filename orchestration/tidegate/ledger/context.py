@@ -51,7 +51,7 @@ class Context:
 
 def open_store(home: Home) -> Store:
     if not is_on_s3(url := home.settings.store or ""):
-        return Store(home.store)
+        return Store(home.store, cache=home.cache / "keys")
     from tidegate.store.buckets import Buckets
     from tidegate.store.remote import RemoteStore
 

@@ -6,9 +6,11 @@ from enum import Enum
 from functools import cache
 from typing import Any, TypeVar, get_args, get_type_hints
 
-from sqlalchemy import Connection, Executable, Table, insert
+from sqlalchemy import ColumnElement, Connection, Executable, Table, insert, select
 
 Record = TypeVar("Record")
+_MOST_RECALLED = 200_000
+_recalled: dict[tuple[type, str], dict[tuple[Any, ...], Any]] = {}
 
 
 @cache
@@ -40,6 +42,24 @@ def record(kind: type[Record], row: Any) -> Record:
 
 def records(kind: type[Record], tx: Connection, query: Executable) -> list[Record]:
     return [record(kind, row) for row in tx.execute(query).mappings()]
+
+
+def recalled(kind: type[Record], tx: Connection, table: Table, *conditions: ColumnElement[bool]) -> list[Record]:
+    """Read frozen records of which there are many. One whose row is the same as last time is not made again."""
+    known = _recalled.setdefault((kind, tx.dialect.name), {})
+    if len(known) > _MOST_RECALLED:
+        known.clear()
+    with tx.execute(select(table).where(*conditions)) as result:
+        # As the driver gives them, since converting takes longer than reading.
+        rows = list(map(tuple, result.cursor.fetchall()))
+    found = list(map(known.get, rows))
+    if new := [place for place, each in enumerate(found) if each is None]:
+        readers = {c.name: c.type.dialect_impl(tx.dialect).result_processor(tx.dialect, None) for c in table.columns}
+        for place in new:
+            values = zip(readers.items(), rows[place], strict=True)
+            made = record(kind, {name: read(value) if read else value for (name, read), value in values})
+            found[place] = known[rows[place]] = made
+    return found  # type: ignore[return-value]
 
 
 def add(tx: Connection, table: Table, /, **values: object) -> int:

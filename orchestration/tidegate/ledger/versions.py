@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from operator import attrgetter
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
 from tidegate import digests
 from tidegate.ledger import schema
 from tidegate.ledger.records import Version
-from tidegate.ledger.rows import add, add_all, in_chunks, records
+from tidegate.ledger.rows import add, add_all, in_chunks, recalled
 from tidegate.ledger.schema.governance import erased_digests
 from tidegate.project.tables import Table
 
@@ -22,7 +23,7 @@ class Members:
 
 
 def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
-    return records(Version, tx, select(_versions).where(*conditions).order_by(_versions.c.id))
+    return sorted(recalled(Version, tx, _versions, *conditions), key=attrgetter("id"))
 
 
 def by_id(tx: Connection, ids: Iterable[int]) -> dict[int, Version]:

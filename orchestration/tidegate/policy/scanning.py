@@ -66,12 +66,15 @@ def _scanned(tx: Connection, files: Sequence[str]) -> set[str]:
 def _scan_each(space: "Scratch", files: Mapping[str, Path]) -> dict[str, Found]:
     import duckdb
 
-    found = {}
-    for file, path in files.items():
-        # A damaged file stays unscanned, and `verify` reports it.
-        with suppress(duckdb.Error):
-            found[file] = scan(space, sql.read_parquet([path]))
-    return found
+    def scanned(own: "Scratch", path: Path) -> Found | None:
+        try:
+            return scan(own, sql.read_parquet([path]))
+        except duckdb.Error:
+            # A damaged file stays unscanned, and `verify` reports it.
+            return None
+
+    every = zip(files, space.side_by_side(scanned, list(files.values())), strict=True)
+    return {file: found for file, found in every if found is not None}
 
 
 def scan(space: "Scratch", rows: str) -> Found:

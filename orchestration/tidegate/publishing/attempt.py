@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import duckdb
 
@@ -17,8 +18,10 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Outcome, Result
 from tidegate.project.project import DbtNode, Product
 from tidegate.project.rules import Group, Severity
+from tidegate.project.tables import Table
 from tidegate.publishing.histories import Outset, outset
 from tidegate.publishing.inputs import Prospect
+from tidegate.readers.conform import conform
 from tidegate.readers.reading import Reading, UnreadableFile
 from tidegate.readers.spreading import conform_in_place
 from tidegate.rules.findings import Subject
@@ -91,22 +94,30 @@ class Attempt:
         product = next((project.products[name] for name in self.targets if project.products[name].node == node), None)
         if product is None:
             return
-        table, kept = product.table, self.space.new_name("built")
+        table = product.table
         rows = [stored_rows(table, self.context.store.paths(self.bound.get(product.name, ())))]
         try:
             # A view is only now read for the first time, so its errors show here.
-            reading = conform_in_place(self.space, relation_name(project, product.relation), table)
-            order = f" order by {sql.name(table.partition_column)}" if table.partition_column else ""
-            self.space.run(f"create table {kept} as from {reading.relation}{order}")
+            reading = self._kept(relation_name(project, product.relation), table)
         except (duckdb.Error, UnreadableFile) as error:
             self._unreadable[node] = NodeRun("error", cause(error) if isinstance(error, duckdb.Error) else str(error))
         else:
-            self.readings[product.name] = replace(reading, relation=sql.name(project.target.database, "main", kept))
+            self.readings[product.name] = reading
             wanted = " or ".join(self._holds(product, *span) for span in _spans(product, self.targets[product.name]))
             rows.append(
                 f"(select {sql.names(table.column_names)} from {self.readings[product.name].relation} where {wanted})"
             )
         bind(self.space, project, product.relation, f"({' union all '.join(rows)})")
+
+    def _kept(self, relation: str, table: Table) -> Reading:
+        """Keep a model's rows in order of partition, so that each can be read without the others."""
+        order = f" order by {sql.name(table.partition_column)}" if table.partition_column else ""
+        if self.space is self.space.driver:
+            has_column = table.partition_column in self.space.columns(relation)
+            return conform(self.space, f"(from {relation}{order if has_column else ''})", table)
+        reading, kept = conform_in_place(self.space, relation, table), self.space.new_name("built")
+        self.space.run(f"create table {kept} as from {reading.relation}{order}")
+        return replace(reading, relation=sql.name(self.context.project.target.database, "main", kept))
 
     def _holds(self, product: Product, first: str, last: str) -> str:
         return in_partition(product.table, first, self.context.project.calendar.timezone, last)
@@ -174,31 +185,33 @@ class Attempt:
         built = {}
         with self.context.ledger.read() as tx:
             kept = versions.before_erasure(tx, product.name)
-        for position, partition in enumerate(self.targets[product.name], 1):
+        partitions = self.targets[product.name]
+        every = self.space.side_by_side(partial(self._take_partition, product, from_dbt), partitions)
+        for position, (partition, taken) in enumerate(zip(partitions, every, strict=True), 1):
             subject = prose.subject(product.name, partition)
-            self.context.progress(f"Auditing {subject} ({position} of {len(self.targets[product.name])})")
-            with self.space.tidied():
-                taken = self._take_partition(product, partition, from_dbt)
+            self.context.progress(f"Auditing {subject} ({position} of {len(partitions)})")
             built[partition] = replace(taken, digest=kept.get(taken.digest, taken.digest))
         return built
 
-    def _take_partition(self, product: Product, partition: str, from_dbt: list[Result]) -> Built:
+    def _take_partition(self, product: Product, from_dbt: list[Result], space: Scratch, partition: str) -> Built:
         table, whole = product.table, self.readings[product.name]
         wanted = self._holds(product, partition, partition)
         if table.partition_column and table.partition_column not in whole.absent:
             wanted += f" or {sql.name(table.partition_column)} is null"
         reading = replace(whole, relation=f"(from {whole.relation} where {wanted})")
+        if space is space.driver and len(self.targets[product.name]) > 1:
+            # It is read three times, and its neighbours share its blocks.
+            space.run(f"create temp table {(own := space.new_name('partition'))} as from {reading.relation}")
+            reading = replace(reading, relation=own)
         subject = Subject(table, reading, None, partition, self.context.project.calendar.timezone)
         own_rules = [rule for rule in table.rules if not rule.looks_around]
-        results = Judge(self.space, self.context.store).results(subject, own_rules)
+        results = Judge(space, self.context.store).results(subject, own_rules)
         # In a fixed order, so that the same rows give the same file and are stored once.
         order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
-        file = self.space.write_parquet(
-            f"select {sql.names(table.column_names)} from {reading.relation} order by {order}"
-        )
+        file = space.write_parquet(f"select {sql.names(table.column_names)} from {reading.relation} order by {order}")
         # Under either engine DuckDB takes the fingerprint, so that the same rows always have the same.
-        rows = reading.relation if self.space is self.space.driver else sql.read_parquet([file])
-        count, *sums = self.space.driver.row(rows_digest(table, rows))
+        rows = reading.relation if space is space.driver else sql.read_parquet([file])
+        count, *sums = space.driver.row(rows_digest(table, rows))
         digest = versions.fingerprint(table, count, sums)
         return Built((*from_dbt, *results), self.context.store.put("versions", file, ".parquet"), count, digest)
 

@@ -1,5 +1,6 @@
 """Published rows, as readers see them."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -99,6 +100,10 @@ def create_tables(space: Scratch, store: Store, edition: Edition, kind: str, *da
         space.run(f"create schema if not exists {sql.name(*database, product.relation.schema)}")
         target = sql.name(*database, product.relation.schema, product.relation.identifier)
         space.run(f"create {kind} {target} as from {edition.native_rows(store, name)}")
+    create_lists(space, edition, *database)
+
+
+def create_lists(space: Scratch, edition: Edition, *database: str) -> None:
     _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, edition.labels())
     if edition.revisions or any(table.policy is VersionPolicy.REVISE for table in edition.project.tables.values()):
         revised = [
@@ -110,9 +115,10 @@ def create_tables(space: Scratch, store: Store, edition: Edition, kind: str, *da
 
 
 def _create_list(space: Scratch, target: str, columns: Mapping[str, str], listed: Sequence[Sequence[object]]) -> None:
-    space.run(f"create table {target} ({', '.join(f'{sql.name(name)} {type}' for name, type in columns.items())})")
-    if rows := [f"({sql.texts(map(str, row))})" for row in listed]:
-        space.run(f"insert into {target} values {', '.join(rows)}")
+    # As one JSON text, because thousands of VALUES take seconds to parse.
+    rows = f"select unnest(from_json({sql.text(json.dumps(listed))}, '[[\"text\"]]')) as cells"
+    typed = (f"cells[{place}]::{type} as {sql.name(name)}" for place, (name, type) in enumerate(columns.items(), 1))
+    space.run(f"create or replace table {target} as select {', '.join(typed)} from ({rows})")
 
 
 def query(space: Scratch, store: Store, edition: Edition, statement: str) -> tuple[list[str], list[tuple[object, ...]]]:

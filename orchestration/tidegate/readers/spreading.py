@@ -14,8 +14,6 @@ _MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
 def conform_in_place(space: Scratch, relation: str, table: Table) -> Reading:
-    if space is space.driver:
-        return conform(space, relation, table)
     table = replace(table, columns=tuple(replace(column, native=None) for column in table.columns))
     source = typed_source(space, relation, table.name)
     fields = match(source.fields, table, table.name)

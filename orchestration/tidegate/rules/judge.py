@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import duckdb
 
@@ -14,10 +15,12 @@ from tidegate.project.rules import PARTITION_VARIABLE, Rule, Severity
 from tidegate.project.tables import Load
 from tidegate.rules import drift_rules
 from tidegate.rules.findings import Finding, Subject, judge_count, skipped
+from tidegate.rules.joins import joined_on
+from tidegate.rules.key_index import KeyIndex
 from tidegate.rules.key_rules import judge_reference, judge_unique
 from tidegate.rules.query_rules import judge_query
 from tidegate.rules.row_rules import judge_rows, scan_query
-from tidegate.rules.surroundings import Surroundings
+from tidegate.rules.surroundings import Part, Surroundings
 from tidegate.store.files import Store
 
 
@@ -116,23 +119,44 @@ class Judge:
                 message = f"it has {prose.count(total, 'row')}, where the rule asks for {finding.expected}"
                 return finding if finding.outcome is Outcome.PASSED else replace(finding, message=message)
             case rules.Unique():
-                return judge_unique(self.scratch, subject, rule, total, around.peers.get(rule.id, ()), self.store)
-            case rules.Reference(table=name):
+                return judge_unique(self.scratch, subject, rule, total, self._peers(subject, rule, around), self.store)
+            case rules.Reference(columns, name, to_columns):
                 own = f"select {sql.names(subject.table.column_names)} from {subject.relation}"
-                target = self._whole(name, around)
+                target = self._whole(name, around, subject, list(zip(columns, to_columns, strict=True)))
                 if name == subject.table.name:
                     target = f"({own} union all from {target})" if target else f"({own})"
                 return judge_reference(self.scratch, subject, rule, total, target)
-            case rules.Query(tables=names):
-                return judge_query(self.scratch, subject, rule, {name: self._whole(name, around) for name in names})
+            case rules.Query(statement, names):
+                other = around.tables.get(names[0]) if len(names) == 1 else None
+                equal = joined_on(self.scratch, statement, subject.table, other[0]) if other else []
+                tables = {name: self._whole(name, around, subject, equal) for name in names}
+                return judge_query(self.scratch, subject, rule, tables)
             case rules.Drift():
                 return self._drift(subject, rule, around)
         raise AssertionError(rule)
 
-    def _whole(self, name: str, around: Surroundings) -> str:
+    @cached_property
+    def _index(self) -> KeyIndex:
+        assert self.store
+        return KeyIndex(self.scratch, self.store)
+
+    def _peers(self, subject: Subject, rule: Rule, around: Surroundings) -> Sequence[Part]:
+        assert isinstance(rule.test, rules.Unique)
+        if not (peers := around.peers.get(rule.id, ())) or not self.store:
+            return ()
+        filled = [name for name in rule.test.columns if name not in rule.test.nullable]
+        near = set(self._index.narrowed([part.rows for part in peers], filled, subject.relation, filled))
+        return [part for part in peers if part.rows in near]
+
+    def _whole(self, name: str, around: Surroundings, subject: Subject, equal: Sequence[tuple[str, str]]) -> str:
+        """Give another table, or as much of it as can have partners by the `equal` columns: ours, and its own."""
         if name not in around.tables or not self.store:
             return ""
         table, files = around.tables[name]
+        # Without a later file, a row that it replaces would stand again.
+        if equal and table.load is not Load.UPSERT:
+            own, theirs = zip(*equal, strict=True)
+            files = tuple(self._index.narrowed(files, theirs, subject.relation, own))
         return stored_rows(table, self.store.paths(files))
 
     def _drift(self, subject: Subject, rule: Rule, around: Surroundings) -> Finding:

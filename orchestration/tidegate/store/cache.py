@@ -19,14 +19,15 @@ class Cache:
         """What was kept under another `generation` is dropped: files have been removed from the store since."""
         self._limit, self._added = limit, 0
         self._kept, self._in_use = folder / "kept" / generation, folder / "in-use"
+        self.derived = folder / "derived" / generation
         self._own = self._in_use / uuid.uuid4().hex
         lock = FileLock(f"{self._own}.lock", thread_local=False)
         lock.acquire()
         self._own.mkdir()
         self._kept.mkdir(parents=True, exist_ok=True)
         weakref.finalize(self, _leave, self._own, lock, self._kept, limit)
-        for other in self._kept.parent.iterdir():
-            if other != self._kept:
+        for other in (*self._kept.parent.iterdir(), *self.derived.parent.glob("*")):
+            if other.name != generation:
                 shutil.rmtree(other, ignore_errors=True)
         self._remove_abandoned()
 

@@ -6,7 +6,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,6 +42,12 @@ class Store:
     """
 
     root: Path
+    # For what this machine works out from the files, and can work out again.
+    cache: Path | None = field(default=None, kw_only=True)
+
+    @property
+    def derived(self) -> Path | None:
+        return self.cache
 
     @cached_property
     def _filesystem(self) -> Any:

@@ -34,6 +34,10 @@ class RemoteStore(Store):
         generation = digests.of(self.url, self.note(_GENERATION))[:16]
         return Cache(self.root, self.buckets.settings.cache_bytes, generation)
 
+    @property
+    def derived(self) -> Path:
+        return self._cache.derived
+
     def place(self, key: str = "") -> str:
         return f"{self.url}/{key}".rstrip("/")
 

@@ -48,7 +48,7 @@ def read_statement(node: Node, table: str, column: str | None) -> tuple[str, tup
         raise node.error(f"The query is not valid SQL: {tree['error_message']}.", "Write it in DuckDB's dialect.")
     if tree["error"] or len(tree["statements"]) != 1:
         raise node.error("The query is not one SELECT statement.", "A rule may only read: write a single SELECT.")
-    parts = list(_parts(tree))
+    parts = list(parts_of(tree))
     for part in parts:
         if part.get("type") == "TABLE_FUNCTION" and part["function"].get("function_name") not in _TABLE_FUNCTIONS:
             raise node.error(
@@ -66,8 +66,8 @@ def read_statement(node: Node, table: str, column: str | None) -> tuple[str, tup
     return statement, tuple(sorted(name for name in named if name.casefold() not in local))
 
 
-def _parts(tree: Any) -> Iterator[dict[str, Any]]:
+def parts_of(tree: Any) -> Iterator[dict[str, Any]]:
     if isinstance(tree, dict):
         yield tree
     for child in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
-        yield from _parts(child)
+        yield from parts_of(child)
