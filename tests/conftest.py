@@ -52,6 +52,8 @@ def pytest_addoption(parser):
     parser.addoption(
         "--ledger", choices=["sqlite", "postgresql"], default="sqlite", help="where the shop fixtures keep their ledger"
     )
+    parser.addoption("--faults", choices=["quick", "long"], default="quick", help="how much tests/faults tries")
+    parser.addoption("--faults-seed", type=int, default=1, help="another seed tries other moments and inputs")
 
 
 @pytest.fixture

@@ -184,7 +184,7 @@ def read(
                 if role is None
                 else rows_as(context, space, part, role, product)
             )
-            table: pyarrow.Table = space.db.execute(f"from {rows}").to_arrow_table()
+            table: pyarrow.Table = space.db.sql(f"from {rows}").to_arrow_table()
     note_query(context, edition.project, f"select * from {sql.name(product)}", table.num_rows, reason)
     metadata = {"release": str(edition.release), "labels": json.dumps(labels)}
     return table.replace_schema_metadata(metadata)

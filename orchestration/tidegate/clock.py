@@ -42,8 +42,13 @@ def fixed_at(moment: datetime) -> Iterator[None]:
 
 
 def machine_seconds() -> float:
-    """Return the machine's own time, never simulated: for waits, and to compare with a file's timestamps."""
+    """Return the machine's own time, never simulated: to compare with a file's timestamps, or another process's."""
     return time.time()
+
+
+def steady_seconds() -> float:
+    """Return a time that never steps back, for waits and durations."""
+    return time.monotonic()
 
 
 def cpu_seconds() -> float:

@@ -44,16 +44,16 @@ def send_due(context: Context) -> list[str]:
         if not due:
             break
         for route in due:
-            deadline = clock.machine_seconds() + _PATIENCE_SECONDS
+            deadline = clock.steady_seconds() + _PATIENCE_SECONDS
             failures = list(_drain(context, route, deadline))
             lines += failures
-            if failures or clock.machine_seconds() > deadline:
+            if failures or clock.steady_seconds() > deadline:
                 left_alone.add(route)
     return list(dict.fromkeys(lines))
 
 
 def _drain(context: Context, route: str, deadline: float) -> Iterator[str]:
-    while clock.machine_seconds() <= deadline and (turn := _take(context, route)):
+    while clock.steady_seconds() <= deadline and (turn := _take(context, route)):
         error = attempt(context, route, _read(context, turn.notice))
         with context.ledger.write() as tx:
             _record(tx, context, turn, error)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 EXAMINATIONS = {
     "project": "tidegate.service.health:project_files",
     "daemon": "tidegate.defs.health:daemon",
+    "store": "tidegate.verify.stored:examine",
     "outbox": "tidegate.service.health:queues",
     "routes": "tidegate.service.health:routes",
     "heartbeat": "tidegate.service.health:heartbeat",
@@ -32,7 +33,7 @@ def doctor(
     ] = None,
     project: Folder = None,
 ) -> Output:
-    """Find out whether a failure would be noticed and told: the daemon, the outbox and the routes.
+    """Find out whether the store is whole, and whether a failure would be noticed and told.
 
     Example: tidegate doctor --test-alert payments
     """

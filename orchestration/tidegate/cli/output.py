@@ -86,11 +86,11 @@ def progress() -> Iterator[Callable[[str], None]]:
         return
     from tidegate import clock
 
-    last = [clock.machine_seconds()]
+    last = [clock.steady_seconds()]
 
     def log(message: str) -> None:
-        if clock.machine_seconds() - last[0] > 5:
-            last[0] = clock.machine_seconds()
+        if clock.steady_seconds() - last[0] > 5:
+            last[0] = clock.steady_seconds()
             print(f"{plain(message)} ...", file=sys.stderr, flush=True)
 
     yield log

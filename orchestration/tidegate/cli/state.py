@@ -95,6 +95,26 @@ def restore(
     return _told(copied, f"The ledger is at release {copied.release}. To see what each copy holds: tidegate verify")
 
 
+def repair(project: Folder = None) -> Output:
+    """Make missing or changed stored files again, from the landed files and the recorded inputs and code.
+
+    Example: tidegate state repair
+    """
+    from tidegate.pipeline import actions
+    from tidegate.verify import repairing
+
+    context = opened(project)
+    with progress() as tell:
+        done = repairing.repair(replace(context, progress=tell))
+    lines = [f"Repaired {what}." for what in done.rebuilt]
+    lines += [f"Could not repair {what}: {why.rstrip('.')}." for what, why in done.lost]
+    lines += ["A backup can bring those back: tidegate state restore BACKUP --files-only"] if done.lost else []
+    # Deliveries may have been waiting for those files.
+    lines += actions.deliver(context).lines[1:] if done.rebuilt else []
+    value = {"repaired": done.rebuilt, "lost": [{"file": what, "why": why} for what, why in done.lost]}
+    return Output(value, lines or ["Every stored file is whole."], Exit.DATA_SAID_NO if done.lost else Exit.FINE)
+
+
 def _told(copied: "Copied", ending: str) -> Output:
     lines = []
     if copied.ledger:
@@ -109,6 +129,6 @@ def _told(copied: "Copied", ending: str) -> Output:
 
 def build_app() -> typer.Typer:
     app = typer.Typer(help="Work with all that Tidegate keeps.", no_args_is_help=True)
-    for command in (export, move, backup, restore):
+    for command in (export, move, backup, restore, repair):
         register(app, command)
     return app

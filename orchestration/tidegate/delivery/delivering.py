@@ -107,14 +107,14 @@ def behind(context: Context) -> list[Target]:
 
 def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[Target]:
     """Wait briefly for other processes' deliveries of these products or copies, and return the ones that remain."""
-    deadline = clock.machine_seconds() + seconds
+    deadline = clock.steady_seconds() + seconds
     while True:
         with context.ledger.read() as tx:
             queued = [message for message in outbox.pending(tx, outbox.Topic.DELIVER) if message.subject in products]
             last = {name: last_attempt(tx, name) for name in products & context.project.copies.keys()}
         claimed = {name for name, attempt in last.items() if attempt and attempt.state is Stage.CLAIMED}
         # One that has failed before is waiting for a retry, not under way.
-        if (all(message.attempts for message in queued) and not claimed) or clock.machine_seconds() > deadline:
+        if (all(message.attempts for message in queued) and not claimed) or clock.steady_seconds() > deadline:
             remaining = behind(context) if queued or claimed else []
             return [target for target in remaining if target.name in claimed or products.intersection(target.products)]
         time.sleep(0.1)

@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tidegate import clock, sql
 from tidegate.engine.database import Scratch
+from tidegate.engine.watchdog import STOPPED, Watchdog
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.dbt.session import Session
 from tidegate.project.project import DbtTarget, Product, Project, Relation
@@ -48,6 +50,10 @@ class NodeRun:
     # Its place in the order in which dbt ran them.
     position: int = 0
     model: Model | None = None
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return self.message.startswith(STOPPED)
 
 
 def relation_name(project: Project, relation: Relation) -> str:
@@ -89,26 +95,32 @@ def run_nodes(
     dbt: ParsedDbt,
     nodes: Collection[str],
     on_built: Callable[[str], None],
+    timeout: float,
     snapshot_times: Mapping[str, datetime] = {},
 ) -> dict[str, NodeRun]:
     """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
     crashes: list[Exception] = []
     times: dict[tuple[str, str], datetime] = {}
+    session = _session(scratch, project)
+    watchdog = Watchdog(timeout, session.interrupt) if isinstance(session, Session) else Watchdog(inf, lambda: None)
 
     def on_event(event: Any) -> None:
         if event.info.name in ("NodeStart", "NodeFinished"):
             times[event.info.name, event.data.node_info.unique_id] = clock.now()
+        if event.info.name == "NodeStart":
+            watchdog.started(event.data.node_info.unique_id)
         # dbt fires this in the node's own thread, and starts its children only when we return.
         if event.info.name == "NodeFinished" and event.data.run_result.status == "success":
             try:
                 on_built(event.data.node_info.unique_id)
             except Exception as error:
                 crashes.append(error)
+        if event.info.name == "NodeFinished":
+            watchdog.finished()
 
     products = {product.node for product in project.products.values()}
-    manifest, results = _session(scratch, project).build(
-        dbt, nodes, on_event=on_event, read_afterwards=products, times=snapshot_times
-    )
+    with watchdog.watching():
+        manifest, results = session.build(dbt, nodes, on_event=on_event, read_afterwards=products, times=snapshot_times)
     if crashes:
         raise crashes[0]
     runs = {
@@ -123,6 +135,8 @@ def run_nodes(
         )
         for position, ran in enumerate(results)
     }
+    for node in watchdog.stopped & runs.keys():
+        runs[node] = replace(runs[node], status="error", message=f"{STOPPED} ({timeout:g})")
     return {
         node: replace(runs.get(node, NodeRun("skipped")), model=_model(manifest, node, project.target))
         for node in nodes

@@ -24,7 +24,7 @@ from tidegate.ledger.schema.copies import deliveries
 from tidegate.ledger.schema.governance import erased_digests
 from tidegate.ledger.schema.incidents import pins
 from tidegate.publishing.reading import current_edition
-from tidegate.store.files import Shelf
+from tidegate.store.files import REPAIR, Shelf
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,7 @@ class Replacing:
         if not swapped:
             return None
         if keep and digests.of_file(path) not in key:
-            raise TidegateError(
-                f"The stored file {path} is damaged, and erasing from it would hide that. Restore it from a backup."
-            )
+            raise TidegateError(f"The stored file {path} is damaged, and erasing from it would hide that. {REPAIR}")
         return Hit(key, holding, editor.met, self.keep(key, swapped) if keep else None)
 
     def keep(self, key: str, successor: Path) -> str:

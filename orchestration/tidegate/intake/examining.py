@@ -62,7 +62,14 @@ def examine(
     return judgements[0]
 
 
-def _typed_file(space: Scratch, table: Table, reading: Reading) -> Path:
+def in_current_columns(space: Scratch, older: str, current: Table) -> str:
+    """Convert rows that came under an older version of the contract. They keep their lines."""
+    rows = sql.read_parquet([space.write_parquet(f"from {older}")])
+    converted = f"(select * exclude ({sql.LINE}) from {conform(space.driver, rows, current).relation})"
+    return f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)"
+
+
+def typed_file(space: Scratch, table: Table, reading: Reading) -> Path:
     return space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {without_dropped(table, reading.relation)}")
 
 
@@ -80,7 +87,7 @@ class _Examination:
             reading = self._read()
             # Most batches lose no row, so theirs are stored while they are being judged.
             with ThreadPoolExecutor(1) as pool, space.driver.beside() as other:
-                as_read = pool.submit(_typed_file, other, self.table, reading) if self._stays_as_read() else None
+                as_read = pool.submit(typed_file, other, self.table, reading) if self._stays_as_read() else None
                 sifted = self._sift(
                     replace(reading, relation=space.adopt(reading.relation)), around, reject_all, ask_source
                 )
@@ -95,7 +102,7 @@ class _Examination:
             typed = as_read.result()
         else:
             # Unless rows were rejected, they are still as the driver read them.
-            typed = _typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.reading)
+            typed = typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.reading)
         count, newest = space.driver.row(
             f"select count(*), {self._newest(sifted.kept.table)} from {sql.read_parquet([typed])}"
         )
@@ -154,9 +161,7 @@ class _Examination:
         """Models see one table, so older rows take the current columns, and must fit its types and keys."""
         current, around = self.standing.versions[0]
         space = self.judge.scratch
-        rows = sql.read_parquet([space.write_parquet(f"from {sifted.kept.relation}")])
-        converted = f"(select * exclude ({sql.LINE}) from {conform(space.driver, rows, current).relation})"
-        lines = f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)"
+        lines = in_current_columns(space, sifted.kept.relation, current)
         kept = replace(sifted.kept, table=current, reading=Reading(space.adopt(lines)))
         fitting = [rule for rule in current.rules if isinstance(rule.test, Typed | Unique)]
         misfits = {result.rule: result for result in self.judge.results(kept, fitting, around) if result.blocks}

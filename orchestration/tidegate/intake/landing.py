@@ -77,7 +77,7 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
         with context.ledger.read() as tx:
             latest = batches.latest_by_name(tx, name)
         try:
-            landed = list(_landed(context, context.project.feeds[name], keys, arrivals.notes))
+            landed = list(landed_files(context, context.project.feeds[name], keys, arrivals.notes))
         except TidegateError as error:
             arrivals.errors.append(str(error))
             continue
@@ -103,7 +103,7 @@ def cannot_open(context: Context, file: LandedFile, error: OSError) -> str:
     return f"{context.home.shown(file.path)} cannot be opened ({error.strerror}), and was left. Check its permissions."
 
 
-def _landed(context: Context, feed: Feed, keys: KeyRange, notes: list[str]) -> Iterator[LandedFile]:
+def landed_files(context: Context, feed: Feed, keys: KeyRange, notes: list[str]) -> Iterator[LandedFile]:
     table = feed.table
     assert table.landing
     pattern = PathPattern(table.landing.path, table.grain or Grain.DAY)

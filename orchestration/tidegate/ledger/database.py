@@ -130,12 +130,12 @@ class Ledger:
 
     def _connect(self) -> Connection:
         """A server that has answered before is probably restarting. One that never has is reported at once."""
-        deadline = clock.machine_seconds() + _RESTART_SECONDS
+        deadline = clock.steady_seconds() + _RESTART_SECONDS
         while True:
             try:
                 connection = self._engine.connect()
             except OperationalError:
-                if not (self.is_on_a_server and self._has_answered) or clock.machine_seconds() > deadline:
+                if not (self.is_on_a_server and self._has_answered) or clock.steady_seconds() > deadline:
                     self._has_answered = False
                     raise
                 time.sleep(0.5)

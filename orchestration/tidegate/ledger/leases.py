@@ -150,10 +150,10 @@ def outlast_readers(context: Context) -> None:
     if not _in_the_ledger(context):
         in_a_folder.outlast_readers(context.store.root, patience)
         return
-    deadline = clock.machine_seconds() + patience
+    deadline = clock.steady_seconds() + patience
     with _session(context) as own:
         others = set(own.run(_OTHERS))
         while others := others.intersection(own.run(_OTHERS)):
-            if clock.machine_seconds() > deadline:
+            if clock.steady_seconds() > deadline:
                 raise Refusal(in_a_folder.STILL_IN_USE)
             time.sleep(0.1)

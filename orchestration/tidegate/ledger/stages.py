@@ -47,7 +47,7 @@ class Tally:
 def measured(context: Context, stage: Stage, tables: Iterable[str]) -> Iterator[Tally]:
     """Use it outside any transaction, since it opens one."""
     tally, concerned, error = Tally(), sorted(set(tables)), None
-    started, cpu_before = clock.machine_seconds(), clock.cpu_seconds()
+    started, cpu_before = clock.steady_seconds(), clock.cpu_seconds()
     try:
         yield tally
     except BaseException as raised:
@@ -56,7 +56,7 @@ def measured(context: Context, stage: Stage, tables: Iterable[str]) -> Iterator[
         raise
     finally:
         now, peak = clock.now(), _peak_memory()
-        seconds, cpu = max(clock.machine_seconds() - started, 0), clock.cpu_seconds() - cpu_before
+        seconds, cpu = clock.steady_seconds() - started, clock.cpu_seconds() - cpu_before
         told = {"run": context.run, "stage": stage, "tables": concerned, "records": tally.records}
         took = {"duration_seconds": round(seconds, 3), "cpu_seconds": round(cpu, 3), "peak_memory_bytes": peak}
         _log(context.home, now, {**told, "status": tally.status, "error": error, **took})

@@ -65,12 +65,12 @@ def _send(context: Context, settings: Transport, queue: Sequence[Message]) -> tu
         transport = _open(context, settings)
     except Exception as error:
         return 0, f"cannot be set up ({type(error).__name__}); check its entry in tidegate.yaml"
-    deadline = clock.machine_seconds() + _PATIENCE_SECONDS
+    deadline = clock.steady_seconds() + _PATIENCE_SECONDS
     with closing(transport):
         if transport.kind == "noop" and settings.type != "noop":
             return 0, "is switched off by OPENLINEAGE_DISABLED"
         for sent, message in enumerate(queue):
-            if clock.machine_seconds() > deadline:
+            if clock.steady_seconds() > deadline:
                 return sent, None
             with context.ledger.read() as tx:
                 body = select(lineage.events.c.body).where(lineage.events.c.id == message.payload["event"])

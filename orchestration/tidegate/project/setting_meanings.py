@@ -8,6 +8,7 @@ MEANINGS = {
     "dbt_profiles": "The folder of profiles.yml. Default: where dbt looks.",
     "dbt_target": "The profile's target. Default: its own.",
     "dbt_vars": "As dbt's `--vars`.",
+    "dbt_timeout_seconds": "After this long on DuckDB, one model or test is stopped, and counts as errored.",
     "select": "dbt's selectors, for the models that are published even without a contract.",
     "exclude": "Selectors that take models out of `select`.",
     "history": "Incremental models that go on from their published rows. Any other is built afresh.",

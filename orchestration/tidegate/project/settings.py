@@ -59,6 +59,7 @@ class Settings(BaseModel):
     dbt_profiles: str | None = None
     dbt_target: str | None = None
     dbt_vars: dict[str, Any] = {}
+    dbt_timeout_seconds: float = Field(default=3600, gt=0)
     # dbt's selectors, for the models that are published even without a contract.
     select: Words = ()
     exclude: Words = ()

@@ -85,8 +85,9 @@ class Attempt:
     def run(self, nodes: set[str]) -> None:
         assert self.context.dbt
         times = {node: each.at for node, each in self.outsets.items()}
-        self.runs |= run_nodes(self.space, self.context.project, self.context.dbt, nodes, self._on_built, times)
-        self.runs |= self._unreadable
+        timeout = self.context.home.settings.dbt_timeout_seconds
+        ran = run_nodes(self.space, self.context.project, self.context.dbt, nodes, self._on_built, timeout, times)
+        self.runs |= ran | self._unreadable | {node: run for node, run in ran.items() if run.ran_out_of_time}
 
     def _on_built(self, node: str) -> None:
         """Take a product's rows, and leave in its place what will be published: tests and other products read that."""
@@ -137,6 +138,9 @@ class Attempt:
 
     def has_broken_code(self, product: Product) -> bool:
         causes = [run for run in self.failures(product).values() if run.status != "skipped"]
+        # Trying each half of the range would wait as long again.
+        if any(run.ran_out_of_time for run in causes):
+            return True
         return bool(causes) and all(run.status == "error" and ABOUT_THE_CODE.search(run.message) for run in causes)
 
     def go_past_failed_tests(self, product: Product) -> None:

@@ -20,6 +20,7 @@ from tidegate.project.project import Product, Project
 from tidegate.project.sources import Sources
 from tidegate.publishing.inputs import Prospect
 from tidegate.publishing.planning import Plan, Scope
+from tidegate.store.files import REPAIR
 
 
 def as_pinned(tx: Connection, today: Project, state: State, plan: Plan, scope: Scope) -> Prospect:
@@ -90,7 +91,7 @@ def recorded_code(context: Context, project: Project) -> Sources:
         with zipfile.ZipFile(context.store.path(key)) as archive:
             code = {n.removeprefix("dbt/"): archive.read(n) for n in archive.namelist() if n.startswith("dbt/")}
     except zipfile.BadZipFile:
-        raise TidegateError(f"The stored code {key} is damaged. Restore it from a backup of the store.") from None
+        raise TidegateError(f"The stored code {key} is damaged. {REPAIR}") from None
     return Sources({}, code, context.home.settings.dbt_project, None)
 
 

@@ -20,6 +20,7 @@ Shelf = Literal["originals", "batches", "versions", "evidence", "projects"]
 KEY = re.compile(rf"(?:{'|'.join(get_args(Shelf))})/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
 # In place of a key, once retention has removed the file.
 EXPIRED = "expired"
+REPAIR = "To make it again from what is kept: tidegate state repair"
 
 
 @dataclass(frozen=True)
@@ -102,8 +103,7 @@ class Store:
     def missing(self, key: str) -> TidegateError:
         if key == EXPIRED:
             return TidegateError("Those rows have expired: retention removed them. See: tidegate history")
-        remedy = "Bring it back with: tidegate state restore BACKUP --files-only"
-        return TidegateError(f"The stored file {self.place(key)} is missing. {remedy}")
+        return TidegateError(f"The stored file {self.place(key)} is missing. {REPAIR}")
 
     def is_intact(self, key: str) -> bool | None:
         """Check the file itself against its name, never a cached copy. None means that it is missing."""

@@ -75,10 +75,10 @@ def _turn(store: Path) -> Iterator[None]:
 
 def outlast_readers(store: Path, patience: float) -> None:
     """Wait for the leases of this moment. Later ones know only what the ledger says now."""
-    own, deadline = _own_in(store), clock.machine_seconds() + patience
+    own, deadline = _own_in(store), clock.steady_seconds() + patience
     for path in (store / _FOLDER).glob("*.lease"):
         while not (own and str(path) == own.lock_file) and _is_held(path):
-            if clock.machine_seconds() > deadline:
+            if clock.steady_seconds() > deadline:
                 raise Refusal(STILL_IN_USE)
             time.sleep(0.1)
 

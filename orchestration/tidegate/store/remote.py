@@ -15,7 +15,7 @@ from tidegate import digests
 from tidegate.errors import TidegateError
 from tidegate.store.buckets import Buckets
 from tidegate.store.cache import Cache
-from tidegate.store.files import EXPIRED, KEY, Shelf, Store, Stored, digest_in
+from tidegate.store.files import EXPIRED, KEY, REPAIR, Shelf, Store, Stored, digest_in
 
 # A note that changes whenever files are removed, so that every machine empties its cache.
 _GENERATION = ".generation"
@@ -73,7 +73,7 @@ class RemoteStore(Store):
             except FileNotFoundError:
                 raise self.missing(key) from None
             if digests.of_file(path) != digest_in(key):
-                raise TidegateError(f"The stored file {self.place(key)} has changed. Restore it from a backup.")
+                raise TidegateError(f"The stored file {self.place(key)} has changed. {REPAIR}")
 
         return self._cache.get(key, fetch)
 

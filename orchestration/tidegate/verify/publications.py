@@ -9,6 +9,7 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Published
 from tidegate.project.partitions import KeyRange
 from tidegate.publishing.reading import Edition
+from tidegate.store.files import REPAIR
 from tidegate.verify.findings import Boundary, Finding, Verdict
 
 
@@ -45,7 +46,6 @@ def _faults(context: Context, space: Scratch, entry: Published | None, released:
         if (intact := context.store.is_intact(key)) is None:
             raise context.store.missing(key)
         if not intact:
-            shown = context.home.shown(context.store.place(key))
-            yield f"has changed in the store since it was audited. Restore {shown}, or backfill it"
+            yield f"has changed in the store since it was audited. {REPAIR}"
         elif (count := space.value(f"select count(*) from {sql.read_parquet([context.store.path(key)])}")) != audited:
             yield f"has {prose.count(count, 'row')}, and was audited with {audited:,}. Backfill it"

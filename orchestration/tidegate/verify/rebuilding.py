@@ -1,6 +1,7 @@
-"""Promise 3: each published version, built again from its recorded inputs and code. Nothing is stored or published."""
+"""Promise 3: each published version, built again from its recorded inputs and code. Nothing is published."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from tidegate.ledger.state import State, read_state
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Project
 from tidegate.project.tables import Load
-from tidegate.publishing.attempt import attempt
+from tidegate.publishing.attempt import Attempt, Built, attempt
 from tidegate.publishing.inputs import Prospect
 from tidegate.publishing.pinning import recorded_code, recorded_dbt
 from tidegate.rules.surroundings import files_of
@@ -57,6 +58,15 @@ class Rebuilder:
             Finding(Boundary.REBUILD, product, product, Verdict.MATCHES, message),
             *or_unverified(Boundary.REBUILD, product, product, together),
         ]
+
+    def store_again(self, version: Version) -> Built:
+        with self.context.ledger.read() as tx:
+            inputs = read_recorded(tx, [version])[version.inputs]
+        if inputs.expired:
+            raise TidegateError("retention has removed its inputs")
+        context = self._as_recorded(version.project)
+        with _attempt(context, _with(State(), inputs, list(context.project.tables)), [version]) as made:
+            return made.take(made.context.project.products[version.product])[version.partition]
 
     def _alone(self, group: Sequence[Version], inputs: Recorded) -> list[Finding]:
         context = self._as_recorded(group[0].project)
@@ -132,10 +142,11 @@ def _with(state: State, inputs: Recorded, tables: Sequence[str]) -> State:
     return State(accepted=state.accepted | accepted, published=state.published | published)
 
 
-def _rebuild(context: Context, state: State, group: Sequence[Version]) -> Iterator[tuple[Version, Comparison]]:
+@contextmanager
+def _attempt(context: Context, state: State, group: Sequence[Version]) -> Iterator[Attempt]:
     project, partitions = context.project, sorted({version.partition for version in group})
     product = project.products[group[0].product]
-    table, named = product.table, prose.subject(product.name, prose.span(partitions[0], partitions[-1]))
+    named = prose.subject(product.name, prose.span(partitions[0], partitions[-1]))
     context.progress(f"Building {named} again")
     # Tests shape no row, and one that a waiver let through would stop the build.
     models = tuple(node for node in product.nodes if not project.nodes[node].is_test)
@@ -146,9 +157,15 @@ def _rebuild(context: Context, state: State, group: Sequence[Version]) -> Iterat
             raise TidegateError(
                 f"{named} could not be built again: {' '.join(' '.join(said).split('LINE ')[0].split())}"
             )
+        yield made
+
+
+def _rebuild(context: Context, state: State, group: Sequence[Version]) -> Iterator[tuple[Version, Comparison]]:
+    table = context.project.tables[group[0].product]
+    with _attempt(context, state, group) as made:
         for version in group:
-            own = in_partition(table, version.partition, project.calendar.timezone)
-            again = f"(select {sql.names(table.column_names)} from {made.readings[product.name].relation} where {own})"
+            own = in_partition(table, version.partition, context.project.calendar.timezone)
+            again = f"(select {sql.names(table.column_names)} from {made.readings[table.name].relation} where {own})"
             stored = stored_rows(table, context.store.paths(files_of([version])))
             yield version, compare(made.space, stored, again, table.key)
 

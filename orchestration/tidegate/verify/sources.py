@@ -9,6 +9,7 @@ from tidegate import prose, sql
 from tidegate.compare.comparing import compare
 from tidegate.engine.database import Scratch
 from tidegate.engine.relations import without_dropped
+from tidegate.intake.examining import in_current_columns
 from tidegate.intake.reconciling import against_source
 from tidegate.ledger import batches, schema
 from tidegate.ledger.context import Context, project_named
@@ -16,8 +17,9 @@ from tidegate.ledger.records import Batch, BatchState, Outcome
 from tidegate.policy.screens import screen_for
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project
-from tidegate.readers.conform import conform
 from tidegate.readers.files import read_file
+from tidegate.readers.reading import Reading
+from tidegate.store.files import REPAIR
 from tidegate.verify.findings import Boundary, Explained, Finding, Verdict, differences, or_unverified
 
 
@@ -59,31 +61,38 @@ def _summary(feed: str, accepted: Sequence[Batch], quarantined: Sequence[Batch])
     return Finding(Boundary.SOURCE, feed, feed, Verdict.MATCHES, message, tuple(explained))
 
 
-def _reread(context: Context, space: Scratch, project: Project, batch: Batch) -> list[Finding]:
-    """Return nothing if the batch is as it should be."""
-    gap = partial(Finding, Boundary.SOURCE, batch.feed, batch.feed, Verdict.GAP)
-    current, original = project.tables[batch.feed], context.store.path(batch.original)
+def read_again(context: Context, space: Scratch, project: Project, batch: Batch) -> tuple[Reading, str]:
+    """Return all that a batch's bytes hold under the project that judged it, and the rows that it kept."""
+    current = project.tables[batch.feed]
     table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
-    named, remedy = f"batch {batch.id} ({batch.name})", "Restore the store from a backup, or land the file again."
-    # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
-    if not context.store.is_intact(batch.original):
-        return [gap(f"The stored bytes of {named} are not those that landed. {remedy}")]
     reading = read_file(
         space,
-        original,
+        context.store.path(batch.original),
         table,
         name=batch.name,
         format=table.landing.format if table.landing else None,
         partition=batch.partition or None,
         timezone=project.calendar.timezone,
     )
-    stored, expected = sql.read_parquet(context.store.paths([batch.rows or ""])), reading.relation
+    kept = reading.relation
     if batch.rejected:
         set_aside = f"select {sql.LINE} from {sql.read_parquet([context.store.path(batch.rejected)])}"
-        expected = f"(from {expected} where {sql.LINE} not in ({set_aside}))"
-    if table is not current:
-        # Rows that came under an older version of the contract were given the columns of the newer.
-        expected = conform(space, expected, current).relation
+        kept = f"(from {kept} where {sql.LINE} not in ({set_aside}))"
+    # Rows that came under an older version of the contract were given the columns of the newer.
+    return reading, kept if table is current else in_current_columns(space, kept, current)
+
+
+def _reread(context: Context, space: Scratch, project: Project, batch: Batch) -> list[Finding]:
+    """Return nothing if the batch is as it should be."""
+    gap = partial(Finding, Boundary.SOURCE, batch.feed, batch.feed, Verdict.GAP)
+    current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", REPAIR
+    # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
+    if (intact := context.store.is_intact(batch.original)) is None:
+        raise context.store.missing(batch.original)
+    if not intact:
+        return [gap(f"The stored bytes of {named} are not those that landed. {remedy}")]
+    reading, expected = read_again(context, space, project, batch)
+    stored = sql.read_parquet(context.store.paths([batch.rows or ""]))
     comparison = compare(space, without_dropped(current, expected), stored, ())
     if not comparison.equal:
         message = f"The rows of {named} differ from its original bytes: {differences(comparison)}. {remedy}"

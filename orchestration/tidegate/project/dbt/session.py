@@ -71,6 +71,15 @@ class Session:
             )
         return manifest, results_of(result)
 
+    def interrupt(self) -> None:
+        """End the statements that are running, dbt's and this connection's. It is called from another thread."""
+        from dbt.adapters.factory import FACTORY
+
+        self.db.interrupt()
+        for connection in list(FACTORY.adapters["duckdb"].connections.thread_connections.values()):  # type: ignore[attr-defined]
+            if connection.state == "open":
+                connection.handle.cursor().interrupt()
+
     @contextmanager
     def _as_in_the_profile(self) -> Iterator[None]:
         self.db.execute(f"set global TimeZone = {sql.text(self.timezone)}")

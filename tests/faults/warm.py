@@ -1,0 +1,16 @@
+"""Imported once by the server that commands are forked from. Nothing here may start a thread."""
+
+import gc
+
+import dbt.adapters.duckdb.impl
+import dbt.cli.main
+import dbt.task.build  # noqa: F401
+import pytest  # noqa: F401
+
+import tidegate.defs.launching
+import tidegate.lineage.events
+import tidegate.pipeline.governing
+import tidegate.publishing.building  # noqa: F401
+
+gc.set_threshold(100_000)
+gc.freeze()
