@@ -86,7 +86,7 @@ class _Examination:
         try:
             reading = self._read()
             # Most batches lose no row, so theirs are stored while they are being judged.
-            with ThreadPoolExecutor(1) as pool, space.driver.beside() as other:
+            with space.driver.beside() as other, ThreadPoolExecutor(1) as pool:
                 as_read = pool.submit(typed_file, other, self.table, reading) if self._stays_as_read() else None
                 sifted = self._sift(
                     replace(reading, relation=space.adopt(reading.relation)), around, reject_all, ask_source
