@@ -34,7 +34,10 @@ def random_sides(rng: random.Random) -> list[list[tuple]]:
     chosen = rng.sample(edits, rng.randrange(4))
     right = [new for row in left for new in (rng.choice(chosen)(row) if chosen and rng.random() < 0.4 else [row])]
     shared = [random_row(rng)] * rng.choice([0, 0, 0, 2])
-    return [rng.sample(side + shared, len(side + shared)) for side in rng.sample([left, right], 2)]
+    sides = [rng.sample(side + shared, len(side + shared)) for side in rng.sample([left, right], 2)]
+    # A side in order of key takes a way of its own.
+    in_order = [sorted(side, key=lambda row: [(value is None, value) for value in row[:2]]) for side in sides]
+    return rng.choice([sides, in_order])
 
 
 def relation(rows: list[tuple], number_type: str) -> str:
@@ -90,3 +93,14 @@ def test_agrees_with_python(seed: int, monkeypatch: pytest.MonkeyPatch) -> None:
             keyless = compare(scratch, "a", "b", [], Options(samples=0))
             assert keyless.missing == (Counter(left) - Counter(right)).total()
             assert keyless.extra == (Counter(right) - Counter(left)).total()
+
+
+def test_texts_that_duckdb_gives_one_hash_still_differ() -> None:
+    texts = "select 'aaaaaaa' || chr(a::INT) || 'bbbbbbb' || chr(b::INT) || 'cc' as v from range(65, 91) t(a), range(65, 91) u(b)"
+    with database.scratch() as scratch:
+        scratch.run(
+            f"create table pairs as select min(v) as l, max(v) as r from ({texts}) group by hash(v) having l < r"
+        )
+        count = scratch.value("select count(*) from pairs")
+        found = compare(scratch, "(select l as k, l as v from pairs)", "(select l as k, r as v from pairs)", ["k"])
+        assert found.changed == count > 0

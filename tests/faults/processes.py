@@ -3,6 +3,7 @@
 They are forked from a server that has imported Dagster and dbt, which takes longer than the commands do.
 """
 
+import faulthandler
 import multiprocessing
 import os
 import signal
@@ -15,11 +16,11 @@ from pathlib import Path
 
 from tidegate import clock
 from tidegate.alerts import channels
-from tidegate.cli.main import execute
+from tidegate.cli.main import main
 from tidegate.delivery import warehouse
 from tidegate.ledger.database import Ledger
 
-PATIENCE = 180
+PATIENCE = 90
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload([__name__, "tests.faults.warm"])
 
@@ -93,11 +94,12 @@ def _child(arguments, notes, fate, environment):
     with (notes / "output").open("w") as output:
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    faulthandler.dump_traceback_later(PATIENCE - 1)
     warehouse._LARGE_BYTES = 0
     clock.machine_seconds = lambda: time.time() + fate.later
     _mark_boundaries(notes, fate)
-    sys.exit(execute(arguments))
+    sys.argv[1:] = arguments
+    main()
 
 
 def _mark_boundaries(notes, fate):

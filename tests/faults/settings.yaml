@@ -23,6 +23,6 @@ lineage:
   transports: {catalog: {type: http, url: "http://127.0.0.1:5000"}}
   aliases: {takings: [{namespace: lake, name: takings}]}
 governance: {audit_years: 7}
-access: {roles: {tills: {clearance: internal, tables: {takings: {rows: "town = 'Ely'", masks: {town: hash}}}}}}
+access: {hash_key: made-up-for-this-test, roles: {tills: {clearance: internal, tables: {takings: {rows: "town = 'Ely'", masks: {town: hash}}}}}}
 site: {scores: {weights: {completeness: 0.5, accuracy: 0.5}}, cost: {compute_hour: 1.5}}
 environments: {production: {mode: observe}}

@@ -58,7 +58,7 @@ def command_lines():
                     not is_option and not chosen.opts[0].startswith("-") and taking.index(each) < taking.index(chosen)
                 )
                 if each is chosen or each.required or before_it or each.name == "reason":
-                    usual = USUAL.get(each.name, "1" if "int" in each.type.name else "takings")
+                    usual = USUAL.get(each.name, "takings")
                     line += [*each.opts[:1] * is_option, None if each is chosen else usual]
             yield line
 

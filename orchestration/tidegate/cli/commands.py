@@ -56,7 +56,11 @@ def register(
 ) -> None:
     @wraps(command)
     def printing(*, as_json: bool, **arguments: Any) -> None:
-        output = invoke(command, **arguments)
+        try:
+            output = invoke(command, **arguments)
+        except KeyboardInterrupt:
+            # Typer would end without a word.
+            raise typer.Abort from None
         show(output, as_json)
         raise typer.Exit(output.status)
 

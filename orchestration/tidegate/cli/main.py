@@ -35,6 +35,7 @@ from tidegate.cli import (
 )
 from tidegate.cli.commands import register
 from tidegate.cli.output import Exit, Output, plain, show
+from tidegate.engine import interrupts
 from tidegate.errors import InvalidProject, Refusal, TidegateError
 
 
@@ -114,6 +115,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     # A background job starts with SIGINT ignored, and a Dagster run would make it ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupts.listen()
     # A terminal that cannot show a value must not end the command.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(execute(sys.argv[1:]))

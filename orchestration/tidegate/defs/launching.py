@@ -1,12 +1,16 @@
 """Executes the jobs from the command line, so that their runs show in the UI."""
 
 import os
+import sqlite3
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
+from sqlalchemy.exc import DatabaseError
 
 from tidegate.defs.assets import STEP
 from tidegate.defs.automation import RUN
@@ -39,15 +43,26 @@ def launch_publish(context: Context, form: Mapping[str, object]) -> Report:
     return _launch(context, PUBLISH, {f"{PUBLISH}_form": {"config": dict(form)}}, {})
 
 
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseError, sqlite3.Error) as error:
+        raise TidegateError(
+            f"Dagster's storage in {folder} cannot be used: {getattr(error, 'orig', error)}. "
+            "Check that it is reachable and writable, and that its disk has room."
+        ) from error
+
+
 def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[str, str]) -> Report:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
     access = Access(context.home.root, context.actor, context.progress)
     folder = instance_folder(context.home)
     folder.mkdir(parents=True, exist_ok=True)
     # Dagster creates its SQLite tables without a lock.
-    with FileLock(folder / ".opening.lock"):
+    with _explained(folder), FileLock(folder / ".opening.lock"):
         instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=_NO_TELEMETRY))
-    with instance, quick_events(), warnings.catch_warnings():
+    with _explained(folder), instance, quick_events(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         result = (
             build_definitions(context.home.root, access)
@@ -63,7 +78,7 @@ def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[
         )
     if not access.outcomes:
         errors = [event.step_failure_data.error for event in result.all_events if event.is_step_failure]
-        if any(error and "Interrupted" in (error.cls_name or "") for error in errors):
+        if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
             raise KeyboardInterrupt
         raise TidegateError(f"The Dagster run {result.run_id} stopped early. {errors[0] if errors else ''}".strip())
     if isinstance(outcome := access.outcomes[-1], Exception):

@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,6 +13,9 @@ from typing import Any, TypeVar
 import duckdb
 
 from tidegate import sql
+from tidegate.engine.interrupts import stopped_by
+from tidegate.errors import TidegateError
+from tidegate.store.files import KEY, REPAIR
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -54,10 +57,12 @@ class Scratch:
         return self.folder / f"{next(self._serial)}{suffix}"
 
     def run(self, statement: str) -> None:
-        self.db.execute(statement)
+        with _interruptible(self.db):
+            self.db.execute(statement)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self.db.execute(query).fetchall()
+        with _interruptible(self.db):
+            return self.db.execute(query).fetchall()
 
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]
@@ -113,15 +118,22 @@ class Scratch:
                     yield work(self, item)
             return
 
+        at_work: list[duckdb.DuckDBPyConnection] = []
+
         def apart(item: Item) -> Made:
             with tempfile.TemporaryDirectory(dir=self.folder) as folder, self.beside(Path(folder)) as space:
+                at_work.append(space.db)
                 return work(space, item)
 
         pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
         try:
             yield from pool.map(apart, items)
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)
+            for db in at_work:
+                with suppress(duckdb.Error):
+                    db.interrupt()
+            pool.shutdown()
 
     def write_parquet(self, query: str) -> Path:
         path = self.new_file(".parquet")
@@ -143,7 +155,33 @@ def scratch(
         db.execute(f"set autoinstall_known_extensions = false; set temp_directory = {spill}; {_SESSION}")
         if memory_limit:
             db.execute(f"set memory_limit = {sql.text(memory_limit)}")
-        yield Scratch(db, Path(folder), count(1))
+        with stopped_by(db.interrupt), _interruptible(db), _explained():
+            yield Scratch(db, Path(folder), count(1))
+
+
+@contextmanager
+def _interruptible(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """DuckDB turns Ctrl-C into an ordinary error, which could be taken for a rule's or a model's own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            # Its other threads would go on, and closing the connection would wait for them.
+            db.interrupt()
+            raise error.__cause__ or KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        if "No space left" in str(error):
+            raise TidegateError(f"A disk is full: {cause(error)}. Make room, and try again.") from error
+        if stored := KEY.search(cause(error)):
+            raise TidegateError(f"The stored file {stored[0]} cannot be read. {REPAIR}") from error
+        raise
 
 
 def cause(error: duckdb.Error) -> str:

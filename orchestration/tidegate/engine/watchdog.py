@@ -26,7 +26,7 @@ class Watchdog:
     stopped: set[str] = field(default_factory=set)
     # The node at work, its thread, and its deadline.
     _current: tuple[str, int, float] | None = None
-    _cancelled: bool = False
+    _cancelled: BaseException | None = None
 
     def started(self, node: str) -> None:
         """Call this in the thread that runs the node."""
@@ -49,16 +49,26 @@ class Watchdog:
             watcher.start()
             endings.callback(watcher.join)
             endings.callback(over.set)
-            yield
+            try:
+                yield
+            except Exception:
+                # dbt can stumble while it is being stopped.
+                if not self._cancelled:
+                    raise
         if self._cancelled:
-            raise KeyboardInterrupt
+            raise self._cancelled
 
     def _cancel(self, then: Callable[..., Any], *arguments: Any) -> None:
         """dbt waits for the node at work before it lets an interrupt through."""
-        self._cancelled = True
+        self._cancelled = KeyboardInterrupt()
         if current := self._current:
             self._current = *current[:2], clock.steady_seconds()
-        then(*arguments)
+        try:
+            then(*arguments)
+        except BaseException as stop:
+            # Dagster has an exception of its own, by which it tells a cancelled run from a failed one.
+            self._cancelled = stop
+            raise
 
     def _abandon(self, *_: Any) -> None:
         raise TidegateError(f"{', '.join(sorted(self.stopped))} cannot be interrupted: {STOPPED} ({self.seconds:g})")

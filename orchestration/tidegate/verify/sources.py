@@ -87,10 +87,11 @@ def _reread(context: Context, space: Scratch, project: Project, batch: Batch) ->
     gap = partial(Finding, Boundary.SOURCE, batch.feed, batch.feed, Verdict.GAP)
     current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", REPAIR
     # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
-    if (intact := context.store.is_intact(batch.original)) is None:
-        raise context.store.missing(batch.original)
-    if not intact:
-        return [gap(f"The stored bytes of {named} are not those that landed. {remedy}")]
+    for key, fault in ((batch.original, "are not those that landed"), (batch.rows or "", "have changed")):
+        if (intact := context.store.is_intact(key)) is None:
+            raise context.store.missing(key)
+        if not intact:
+            return [gap(f"The stored {'bytes' if key == batch.original else 'rows'} of {named} {fault}. {remedy}")]
     reading, expected = read_again(context, space, project, batch)
     stored = sql.read_parquet(context.store.paths([batch.rows or ""]))
     comparison = compare(space, without_dropped(current, expected), stored, ())
