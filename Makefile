@@ -10,7 +10,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Without its bytecode, every process of every test compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo ui test test-long test-cluster test-wheel lint docs wheel
+.PHONY: install demo ui test test-long test-faults test-cluster test-wheel bench lint docs wheel
 
 install: $(INSTALLED)
 
@@ -27,10 +27,20 @@ ui: install
 	@$(BIN)/tidegate ui
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long and not cluster"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long and not cluster and not faults"
 
 test-long: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "long and not cluster"
+
+# CI runs it with FAULTS=quick. Another SEED tries other moments, histories and inputs.
+FAULTS ?= long
+SEED ?= 1
+test-faults: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --faults=$(FAULTS) --faults-seed=$(SEED) tests/faults
+
+# ONLY="check diff" chooses groups.
+bench: install
+	$(BIN)/python -m benchmarks $(ONLY)
 
 $(CLUSTER): $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dev-cluster]"

@@ -1,8 +1,11 @@
 """`check` and `diff`, on millions of orders."""
 
+import json
+import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -68,20 +71,43 @@ def _counts(compared: Timing) -> list[int]:
     return [compared.json[name] for name in _COUNTS]
 
 
+def _soda_command(bench: Bench, folder: Path, file: str) -> Timing:
+    """Its answer is read from the table that it prints."""
+    source = {"type": "duckdb", "name": "bench", "connection": {"database": file}}
+    (folder / "source.yml").write_text(json.dumps(source))
+    (folder / "soda.yml").write_text((PEERS / "soda.yml").read_text().replace("/orders", f"/{Path(file).stem}"))
+    command = _python_of(bench, "soda").with_name("soda"), "contract", "verify", "-ds", "source.yml", "-c", "soda.yml"
+    took, column, broken = timed(folder, *command, status=file.startswith("spoiled")), "", set[str]()
+    for named, outcome in re.findall(r"^\| (\S*) .*(PASSED|FAILED) ", took.output, re.MULTILINE):
+        column = named or column
+        broken.update([column] if outcome == "FAILED" else [])
+    rows = int(re.findall(r"dataset_rows_tested: (\d+)", took.output)[0])
+    return replace(took, output=json.dumps({"rows": rows, "broken": sorted(broken)}))
+
+
 def check(bench: Bench) -> Iterator[Row]:
-    folder = _orders(bench, _ROWS)
-    for suffix, work, peer, name, ratio, megabytes in (
-        ("parquet", "`check`, 5 million rows of Parquet", "soda", "Soda Core", 0.6, 600),
-        ("csv", "`check`, the same as CSV", "pandera", "pandera", 0.5, 800),
+    folder, parquet = _orders(bench, _ROWS), "`check`, 5 million rows of Parquet"
+    script = {
+        peer: partial(timed, folder, _python_of(bench, peer), PEERS / f"with_{peer}.py") for peer in ("soda", "pandera")
+    }
+    peers: dict[str, Callable[[str], Timing]] = {
+        "Soda Core's command": partial(_soda_command, bench, folder),
+        "Soda Core from Python": script["soda"],
+        "pandera": script["pandera"],
+    }
+    for work, suffix, limits in (
+        (parquet, "parquet", {"Soda Core's command": (0.6, 600), "Soda Core from Python": (None, None)}),
+        ("`check`, the same as CSV", "csv", {"pandera": (0.5, 800)}),
     ):
-        theirs = partial(timed, folder, _python_of(bench, peer), PEERS / f"with_{peer}.py")
         clean, spoiled = f"orders.{suffix}", f"spoiled.{suffix}"
         with duckdb.connect(config={"file_search_path": str(folder)}) as db:
             db.execute(f"copy ({_SPOILED}) to ?", [str(folder / spoiled)])
-        agree(spoiled, tidegate=_verdict(_check(folder, spoiled, status=1)), peer=theirs(spoiled).json)
-        took = in_turns(bench.repeats, {"own": partial(_check, folder, clean), "peer": partial(theirs, clean)})
-        agree(clean, tidegate=_verdict(took["own"]), peer=took["peer"].json)
-        yield Row(work, took["own"], name, took["peer"], ratio, megabytes)
+        found = {name: peers[name](spoiled).json for name in limits}
+        agree(spoiled, tidegate=_verdict(_check(folder, spoiled, status=1)), **found)
+        theirs = {name: partial(peers[name], clean) for name in limits}
+        took = in_turns(bench.repeats, {"own": partial(_check, folder, clean), **theirs})
+        agree(clean, tidegate=_verdict(took["own"]), **{name: took[name].json for name in limits})
+        yield from (Row(work, took["own"], name, took[name], *limit) for name, limit in limits.items())
 
 
 def diff(bench: Bench) -> Iterator[Row]:
@@ -101,11 +127,12 @@ def diff(bench: Bench) -> Iterator[Row]:
 
 def large(bench: Bench) -> Iterator[Row]:
     folders, limited = {rows: _orders(bench, rows) for rows in (_ROWS, 10 * _ROWS)}, ("--memory", "2GB")
-    for work, command in (
-        ("`check`, 50 million rows of Parquet", lambda folder: _check(folder, "orders.parquet", *limited)),
-        ("`check`, the same as CSV", lambda folder: _check(folder, "orders.csv", *limited)),
-        ("`diff`, 50 million rows a side", lambda folder: _diff(folder, *limited)),
-    ):
+    commands: dict[str, Callable[[Path], Timing]] = {
+        "`check`, 50 million rows of Parquet": lambda folder: _check(folder, "orders.parquet", *limited),
+        "`check`, 50 million rows of CSV": lambda folder: _check(folder, "orders.csv", *limited),
+        "`diff`, 50 million rows a side": lambda folder: _diff(folder, *limited),
+    }
+    for work, command in commands.items():
         small = in_turns(bench.repeats, {"small": partial(command, folders[_ROWS])})["small"]
         big = command(folders[10 * _ROWS])
         if "rows" in big.json:

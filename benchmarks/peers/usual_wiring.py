@@ -1,4 +1,4 @@
-"""The dbt project of the working directory under dagster-dbt, with no guard. `run` builds it; otherwise it only loads."""
+"""This folder's dbt project under dagster-dbt, with no guard. `run` builds it; otherwise it only loads."""
 
 import sys
 from collections.abc import Iterator

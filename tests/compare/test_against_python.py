@@ -96,7 +96,7 @@ def test_agrees_with_python(seed: int, monkeypatch: pytest.MonkeyPatch) -> None:
 
 
 def test_texts_that_duckdb_gives_one_hash_still_differ() -> None:
-    texts = "select 'aaaaaaa' || chr(a::INT) || 'bbbbbbb' || chr(b::INT) || 'cc' as v from range(65, 91) t(a), range(65, 91) u(b)"
+    texts = "select printf('aaaaaaa%cbbbbbbb%ccc', a, b) as v from range(65, 91) t(a), range(65, 91) u(b)"
     with database.scratch() as scratch:
         scratch.run(
             f"create table pairs as select min(v) as l, max(v) as r from ({texts}) group by hash(v) having l < r"

@@ -19,7 +19,12 @@ from tidegate.ledger import outbox
 from tidegate.verify.stored import recorded_files
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
-ENDLESS_SQL = "{{{{ config(materialized='{}') }}}} select day, sum(total) + (select sum(i % 2) from range((select count(*) * 10_000_000_000_000 from {{{{ ref('takings') }}}})) t(i)) as total from {{{{ ref('takings') }}}} group by day"
+# Each ends at once on no rows, as when the project is validated.
+ENDLESS_SQL = """
+with endless as (select count(*) * 10_000_000_000_000 as steps from {{ ref('takings') }})
+select day, sum(total) + (select sum(i % 2) from range((from endless)) t(i)) as total
+from {{ ref('takings') }} group by day
+"""
 ENDLESS_PYTHON = """
 import pathlib, time
 
@@ -155,7 +160,7 @@ def test_a_wait_ends_although_the_clock_steps_back(shop, monkeypatch):
 def make_it_hang(shop, how):
     (shop.root / "dbt_project/models/two_day_takings.sql").unlink()
     if how in ("table", "view"):
-        shop.write("dbt_project/models/two_day_takings.sql", ENDLESS_SQL.format(how))
+        shop.write("dbt_project/models/two_day_takings.sql", f"{{{{ config(materialized={how!r}) }}}}{ENDLESS_SQL}")
     else:
         code = ENDLESS_PYTHON.format(began=str(shop.root / "began"), hang=how)
         shop.write("dbt_project/models/two_day_takings.py", code)

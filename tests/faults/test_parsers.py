@@ -79,7 +79,7 @@ def test_playbooks(fuzz, shop):
         shop.write("incident_playbooks/own.yaml", content)
         assert shop.cli("validate").status in (0, 2)
 
-    fuzz("playbooks", spoiled_yaml(*sorted(REPOSITORY.glob("incident_playbooks/*.yaml"))), read, 0.3)
+    fuzz("playbooks", spoiled_yaml(*sorted(REPOSITORY.glob("incident_playbooks/*.yaml"))), read, 0.1)
 
 
 def test_lineage_events(fuzz):

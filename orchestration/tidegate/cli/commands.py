@@ -43,6 +43,9 @@ _invocation: ContextVar[_Invocation] = ContextVar("invocation")
 
 
 def invoke(command: Callable[..., Output], /, **arguments: Any) -> Output:
+    for given in (each for value in arguments.values() for each in (value if isinstance(value, list) else [value])):
+        if isinstance(given, str) and re.search("[\ud800-\udfff]", given):
+            raise TidegateError(f"{given[:80]!a} is not UTF-8 text. Set the terminal's encoding, or type it again.")
     with ExitStack() as endings:
         is_run = command.__name__ in ("run", "backfill") and not arguments.get("plan")
         endings.callback(_invocation.reset, _invocation.set(_Invocation(endings, is_run)))

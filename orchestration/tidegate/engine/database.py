@@ -75,7 +75,7 @@ class Scratch:
         return {row[0]: row[1] for row in self.rows(f"describe select * from {relation}")}
 
     def ascends(self, relation: str, key: str) -> bool:
-        """Tell whether each row's key is above the last, which rules duplicates out. It ends at the first that is not."""
+        """Tell whether each row's key is above the last, which rules duplicates out. A no comes at once."""
         if self is not self.driver:
             return False
         rises = f"select k > lag(k) over () as rises from (select ({key}) as k from {relation})"

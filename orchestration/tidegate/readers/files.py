@@ -41,7 +41,7 @@ def read_file(
     format: str | None = None,
     partition: str | None = None,
     timezone: str = "UTC",
-    sieve: Sieve = {},
+    sieve: Sieve | None = None,
 ) -> Reading:
     """Read `path`, which landed as `name`, into the table's types, or raise `UnreadableFile`."""
     filled = _partition_value(table, partition, timezone)
@@ -56,7 +56,7 @@ def read_file(
 
             reading = workbooks.read(scratch, plain, table, name, filled)
         else:
-            reading = delimited.read(scratch, plain, table, name, filled, _DELIMITERS[format], sieve)
+            reading = delimited.read(scratch, plain, table, name, filled, _DELIMITERS[format], sieve or {})
         return without_total_row(scratch, reading, table, name)
 
 

@@ -43,7 +43,7 @@ class _Repair:
         """Each file comes after those that it is made from."""
         rebuilder = Rebuilder(self.context, self.space.folder)
         with self.context.ledger.read() as tx:
-            archives = list(tx.scalars(select(schema.projects.c.archive)))
+            archives: list[str] = list(tx.scalars(select(schema.projects.c.archive)))
             landed, built = batches.find(tx), versions.find(tx)
         yield from ((key, partial(self._archive, key)) for key in archives)
         for batch in landed:
@@ -74,7 +74,7 @@ class _Repair:
     def _typed(self, batch: Batch) -> None:
         context, audits = self.context, schema.audits
         with context.ledger.read() as tx:
-            judged_by = tx.execute(select(audits.c.project).where(audits.c.id == batch.audit_id)).scalar_one()
+            judged_by: str = tx.execute(select(audits.c.project).where(audits.c.id == batch.audit_id)).scalar_one()
             project = project_named(tx, judged_by)
         if not all(context.store.is_intact(key) for key in (batch.original, batch.rejected) if key):
             raise TidegateError("what they are made from is damaged too")

@@ -76,7 +76,7 @@ class Session:
         from dbt.adapters.factory import FACTORY
 
         self.db.interrupt()
-        for connection in list(FACTORY.adapters["duckdb"].connections.thread_connections.values()):  # type: ignore[attr-defined]
+        for connection in list(FACTORY.adapters["duckdb"].connections.thread_connections.values()):
             if connection.state == "open":
                 connection.handle.cursor().interrupt()
 
