@@ -14,6 +14,7 @@ from tidegate.store.files import Store
 
 TEXTS = ["aaaaaaa0bbbbbbb0cc", "aaaaaaa1bbbbbbb1cc", "", "a", "B", "é", "😀", "\uffff", "10", "9", None]
 VALUES = {"VARCHAR": TEXTS, "BIGINT": [9, 10, -1, 2**40, None], "INTEGER": [9, 10, -1, None], "DOUBLE": [9, 10, 0.5]}
+VALUES |= dict.fromkeys(("DATE", "TIMESTAMP"), ("2026-05-01", "0999-01-01", "12026-01-01", "-infinity", None))
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def put(space, store, rows):
     return store.put("batches", space.write_parquet(f"from {rows}"), ".parquet")
 
 
-@pytest.mark.parametrize("types", [["VARCHAR"], ["BIGINT", "INTEGER"], ["BIGINT", "DOUBLE"]])
+@pytest.mark.parametrize("types", [["VARCHAR"], ["BIGINT", "INTEGER"], ["BIGINT", "DOUBLE"], ["DATE", "TIMESTAMP"]])
 def test_no_file_with_a_key_is_ever_ruled_out(store, types, monkeypatch):
     monkeypatch.setattr(key_index, "_PER_SEGMENT", 3)
     chance, ruled_out = random.Random(1), 0
@@ -86,10 +87,19 @@ def test_keys_in_no_order_are_found_by_hash_whatever_became_of_the_cache(store, 
         ("lines join orders using (id) where n < (select max(n) from orders)", []),
         ("lines join (from orders limit 5) using (id)", []),
         ("lines, orders", []),
+        ("orders where n > 1 and id in (select ref from lines where id > 'a')", [("ref", "id")]),
+        ("(from orders where placed::date in (select day from lines))", [("day", "placed")]),
+        ("orders where id::date in (select ref from lines)", []),
+        ("orders where id not in (select ref from lines)", []),
+        ("orders where id in (select ref from lines) or n > 1", []),
+        ("orders where id > any (select ref from lines)", []),
+        ("orders where id in (select ref from lines union select 'a')", []),
+        ("orders where id in (with lines as (select 'a' as ref) select ref from lines)", []),
     ],
 )
-def test_only_a_plain_join_narrows_a_sql_rule(tables, pairs):
-    lines, orders = Table("lines", (Column("id"), Column("ref"))), Table("orders", (Column("id"), Column("n")))
+def test_only_a_plain_equality_narrows_a_sql_rule(tables, pairs):
+    lines = Table("lines", (Column("id"), Column("ref"), Column("day", "DATE")))
+    orders = Table("orders", (Column("id"), Column("n"), Column("placed", "TIMESTAMP")))
     with scratch() as space:
         assert joined_on(space, f"select count(*) from {tables}", lines, orders) == pairs
 

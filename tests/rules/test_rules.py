@@ -137,7 +137,7 @@ def test_row_rules_share_one_scan(space, monkeypatch):
     assert (
         judge(space, options("integer", "minimum: 0, maximum: 9") + ", required: true, enum: [{value: 1}]", "1") == {}
     )
-    assert [query.count("filter (where") for query in queries if "filter (where" in query] == [6]
+    assert [query.count("count(case when") for query in queries if "count(case when" in query] == [6]
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,12 @@ from tidegate.store.files import Store, flush
 _FEW = 8
 # So many files share one file of hashes.
 _PER_SEGMENT = 16
-# Python puts values of these types in the same order as DuckDB.
-_KINDS = {"VARCHAR": "VARCHAR", "SMALLINT": "BIGINT", "INTEGER": "BIGINT", "BIGINT": "BIGINT"}
+# Values are looked at in these types, which Python can put in the same order as DuckDB. A time counts as its day.
+_KINDS = {
+    "VARCHAR": "VARCHAR",
+    **dict.fromkeys(("SMALLINT", "INTEGER", "BIGINT"), "BIGINT"),
+    **dict.fromkeys(("DATE", "TIMESTAMP"), "DATE"),
+}
 
 # For each column of a key: its kind, and its lowest and highest value. None if the type has no kind.
 Bounds = list[tuple[str, Any, Any] | None]
@@ -91,7 +95,7 @@ class KeyIndex:
     def _bounds(self, rows: str, columns: Sequence[str]) -> Bounds:
         types = self.space.columns(rows)
         kinds = {name: _KINDS[types[name]] for name in columns if types.get(name) in _KINDS}
-        ends = ", ".join(f"[min({sql.name(name)}), max({sql.name(name)})]" for name in kinds)
+        ends = ", ".join(f"[{_end('min', name, kind)}, {_end('max', name, kind)}]" for name, kind in kinds.items())
         found = dict(zip(kinds, self.space.row(f"select {ends} from {rows}"), strict=True)) if kinds else {}
         return [(kinds[name], *found[name]) if name in kinds else None for name in columns]
 
@@ -125,6 +129,12 @@ class KeyIndex:
             return set()
         covered = {file for name in segments for file in known.segments[name]}
         return (covered & files) - {known.segments[segments[segment]][place] for segment, place in hits}
+
+
+def _end(which: str, column: str, kind: str) -> str:
+    end = f"{which}({sql.name(column)})"
+    # Within these years, dates are in the order of their texts.
+    return f"greatest(least({end}::DATE, date '9999-12-31'), date '0001-01-01')::VARCHAR" if kind == "DATE" else end
 
 
 def _apart(one: tuple[str, Any, Any] | None, other: tuple[str, Any, Any] | None) -> bool:
