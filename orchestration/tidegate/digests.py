@@ -4,6 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
+_ENCODER = json.JSONEncoder(sort_keys=True, default=str)
+
 
 def of_file(path: Path) -> str:
     with path.open("rb") as file:
@@ -11,4 +13,4 @@ def of_file(path: Path) -> str:
 
 
 def of(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
+    return hashlib.sha256(_ENCODER.encode(values).encode()).hexdigest()

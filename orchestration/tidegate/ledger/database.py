@@ -120,6 +120,7 @@ class Ledger:
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[Connection]:
         with self.explained(), self._connect() as tx:
+            tx.execution_options(writing=writing)
             if self.is_on_a_server:
                 # Whatever the server's default: a writer has to see all that was committed while it waited.
                 tx.execution_options(isolation_level="READ COMMITTED" if writing else "REPEATABLE READ")

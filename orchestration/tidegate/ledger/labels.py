@@ -22,11 +22,14 @@ class Labelled(NamedTuple):
     warned: bool = False
 
 
+_GOOD = Labelled()
 _CAVEATS = {Caveat.WARNING: "broke a rule that only warns", Caveat.WAIVER: "was let through by hand"}
 
 
 def _worst(labels: Sequence[Labelled]) -> Labelled:
-    worst = max(labels, key=lambda labelled: list(Label).index(labelled.label), default=Labelled())
+    if labels.count(_GOOD) == len(labels):
+        return _GOOD
+    worst = max(labels, key=lambda labelled: list(Label).index(labelled.label))
     return worst._replace(warned=any(labelled.warned for labelled in labels))
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from weakref import WeakKeyDictionary
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Engine, delete, func, select, union, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
@@ -18,6 +19,7 @@ Slot = tuple[str, str]
 Shelves = dict[str, dict[str, Published]]
 
 _published, _changes, _releases = schema.published, schema.changes, schema.releases
+_last_read: WeakKeyDictionary[Engine, tuple[int | None, Shelves]] = WeakKeyDictionary()
 
 
 def latest_number(tx: Connection) -> int:
@@ -42,13 +44,31 @@ def changes(tx: Connection, *conditions: ColumnElement[bool]) -> list[Change]:
 
 
 def published(tx: Connection) -> Shelves:
-    rows = sorted(tx.execute(select(_published)), key=lambda row: row.partition)
-    known = versions.by_id(tx, (version for row in rows for version in (row.version_id, row.basis_id)))
+    """One run asks a dozen times, so the answer is kept until anything is written to the ledger."""
+    turn = None if tx.get_execution_options().get("writing", True) else tx.scalar(select(schema.turns.c.turn))
+    kept_at, shelves = _last_read.get(tx.engine, (None, {}))
+    if turn is None or turn != kept_at:
+        _last_read[tx.engine] = turn, (shelves := _read_published(tx, shelves))
+    return {product: dict(shelf) for product, shelf in shelves.items()}
+
+
+def _read_published(tx: Connection, earlier: Shelves) -> Shelves:
+    ids = union(select(_published.c.version_id), select(_published.c.basis_id))
+    known = {version.id: version for version in versions.find(tx, schema.versions.c.id.in_(ids))}
+    columns = _published.c[
+        "partition", "product", "version_id", "basis_id", "release_id", "label", "label_reason", "warned"
+    ]
     shelves: Shelves = {}
-    for row in rows:
-        shelves.setdefault(row.product, {})[row.partition] = Published(
-            known[row.version_id], known[row.basis_id], row.release_id, Label(row.label), row.label_reason, row.warned
+    for partition, product, version, basis, release, label, reason, warned in sorted(
+        map(tuple, tx.execute(select(*columns)).all())
+    ):
+        entry, now = (
+            earlier.get(product, {}).get(partition),
+            (known[version], known[basis], release, label, reason, warned),
         )
+        if entry is None or tuple(vars(entry).values()) != now:
+            entry = Published(known[version], known[basis], release, Label(label), reason, warned)
+        shelves.setdefault(product, {})[partition] = entry
     return shelves
 
 

@@ -68,9 +68,10 @@ def save(tx: Connection, version: Version, members: Members, run: str) -> Versio
 def members_of(tx: Connection, inputs: Iterable[str]) -> dict[str, Members]:
     found = {digest: Members() for digest in inputs}
     for chunk in in_chunks(sorted(found)):
-        for row in tx.execute(select(_members).where(_members.c.inputs.in_(chunk)).order_by(_members.c.id)):
-            if row.batch_id is None:
-                found[row.inputs].versions.append(row.version_id)
+        listed = select(*_members.c["inputs", "batch_id", "version_id"]).where(_members.c.inputs.in_(chunk))
+        for digest, batch, version in tx.execute(listed.order_by(_members.c.id)).all():
+            if batch is None:
+                found[digest].versions.append(version)
             else:
-                found[row.inputs].batches.append(row.batch_id)
+                found[digest].batches.append(batch)
     return found

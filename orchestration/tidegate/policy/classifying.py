@@ -97,7 +97,8 @@ def classes_ever(tx: Connection, project: Project) -> Classes:
 
 def versions_on(shelves: Shelves) -> Iterator[Version]:
     # The basis is the latest code to give the same rows, so its lineage is what they stand on now.
-    return (replace(entry.version, id=entry.basis.id) for shelf in shelves.values() for entry in shelf.values())
+    for entry in (entry for shelf in shelves.values() for entry in shelf.values()):
+        yield entry.version if entry.version.id == entry.basis.id else replace(entry.version, id=entry.basis.id)
 
 
 def read_classes(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tidegate.project.partitions import Grain
 
@@ -60,6 +60,8 @@ class PathPattern:
         """Whether it matches a path below `folder`."""
         return self._expression.fullmatch(name) is not None
 
+    # A run asks twice, of every file that has ever landed.
+    @lru_cache(maxsize=100_000)  # noqa: B019
     def partition(self, name: str) -> str:
         """Return the key in a matching name. Raises ValueError if it is no real date."""
         match = self._expression.fullmatch(name)

@@ -3,18 +3,21 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import attrgetter
 from typing import TypeVar
 
 from tidegate import digests
 from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.state import State
-from tidegate.project.partitions import KeyRange, Period
+from tidegate.project.partitions import Calendar, Grain, KeyRange
 from tidegate.project.project import Product, Project
 from tidegate.project.tables import Load
 from tidegate.rules.surroundings import current_batches, files_of
 
 Held = TypeVar("Held", Batch, Version)
+_ALL, _PARTITION = KeyRange(), attrgetter("partition")
 
 
 @dataclass(frozen=True)
@@ -28,23 +31,19 @@ class Inputs:
 
 
 def within(held: Sequence[Held], keys: KeyRange) -> Sequence[Held]:
-    first = bisect_left(held, keys.first, key=lambda each: each.partition)
-    return held[first : bisect_right(held, keys.last, key=lambda each: each.partition)]
+    return held[bisect_left(held, keys.first, key=_PARTITION) : bisect_right(held, keys.last, key=_PARTITION)]
 
 
-def own_period(project: Project, product: Product, partition: str) -> Period:
-    grain = product.table.grain
-    return project.calendar.period(grain, partition) if grain else Period()
-
-
-def window(project: Project, product: Product, partition: str) -> Period:
-    grain, reach = product.table.grain, product.table.window
-    return project.calendar.period(grain, partition, reach.before, reach.after) if grain and reach else Period()
+# Planning asks this of every partition, many times over.
+@lru_cache(maxsize=100_000)
+def _keys_around(calendar: Calendar, grain: Grain, partition: str, before: int, after: int, other: Grain) -> KeyRange:
+    return calendar.overlapping(other, calendar.period(grain, partition, before, after))
 
 
 def same_time(project: Project, product: Product, partition: str, other: str) -> KeyRange:
     """Return the partitions of another table that overlap one product partition in time."""
-    return project.calendar.overlapping(project.tables[other].grain, own_period(project, product, partition))
+    own, theirs = product.table.grain, project.tables[other].grain
+    return _keys_around(project.calendar, own, partition, 0, 0, theirs) if own and theirs else _ALL
 
 
 def keys_read(project: Project, product: Product, partition: str, source: str) -> KeyRange:
@@ -55,7 +54,10 @@ def keys_read(project: Project, product: Product, partition: str, source: str) -
         return KeyRange()
     if table.load is Load.SNAPSHOT:
         return KeyRange(last=same_time(project, product, partition, source).last)
-    return project.calendar.overlapping(table.grain, window(project, product, partition))
+    own, reach = product.table.grain, product.table.window
+    if not (own and reach and table.grain):
+        return _ALL
+    return _keys_around(project.calendar, own, partition, reach.before, reach.after, table.grain)
 
 
 @dataclass
@@ -111,7 +113,8 @@ class Prospect:
         if not product.table.grain:
             return Inputs(tuple(batches), tuple(upstream), digest, digests.of(digest, product.code))
         dated = [batch for held in read.values() for batch in held if batch.partition]
-        triggers = _fingerprint(dated, (version for version in upstream if version.partition))
+        above = [version for version in upstream if version.partition]
+        triggers = digest if (dated, above) == (batches, upstream) else _fingerprint(dated, above)
         return Inputs(tuple(batches), tuple(upstream), digest, triggers)
 
 

@@ -1,5 +1,6 @@
 """Which partitions a run or a backfill has to build, and which it need not or cannot."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -171,7 +172,7 @@ def _awaited(project: Project, plan: Plan, product: Product, partition: str) -> 
     return [
         name
         for name in product.upstream
-        if _any_within(plan.builds.get(name, []), keys_read(project, product, partition, name))
+        if name in plan.builds and _any_within(plan.builds[name], keys_read(project, product, partition, name))
     ]
 
 
@@ -227,6 +228,9 @@ def _with_what_they_need(project: Project, state: State, slots: set[Slot]) -> di
     found: dict[str, set[str]] = {name: set() for name in project.products}
     everything = {name: partitions_in(project, state, product, Period()) for name, product in project.products.items()}
     seen: set[tuple[str, KeyRange]] = set()
+    if all((name, key) in slots for name, keys in everything.items() for key in keys):
+        # Nothing is left to add, as in a bare run.
+        return {name: {key for own, key in slots if own == name} for name in project.products}
     waiting = list(slots)
     while waiting:
         name, partition = waiting.pop()
@@ -236,7 +240,10 @@ def _with_what_they_need(project: Project, state: State, slots: set[Slot]) -> di
         for other, keys in _needs(project, project.products[name], partition):
             if (other, keys) not in seen:
                 seen.add((other, keys))
-                waiting.extend((other, key) for key in everything[other] if key in keys)
+                known = everything[other]
+                waiting += (
+                    (other, key) for key in known[bisect_left(known, keys.first) : bisect_right(known, keys.last)]
+                )
     return found
 
 

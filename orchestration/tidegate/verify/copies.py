@@ -34,6 +34,7 @@ from tidegate.verify.findings import Boundary, Explained, Finding, Verdict, diff
 
 # Tidegate wrote the file, so nothing in it is a row of totals or a local spelling.
 _AS_WRITTEN = Dialect(total_row="keep", decimal_separator=".")
+_MANY_FILES, _FEW_ROWS = 20, 1_000_000
 
 
 def warehouse_copy(context: Context, product: str) -> Copy:
@@ -98,6 +99,10 @@ class _Reader:
         redacted = {name for name, mask in view.masks.items() if mask is Mask.REDACT} if view else set()
         key = table.key if set(table.key) <= set(chosen) - redacted else ()
         with self.space.tidied():
+            if len(shelf) > _MANY_FILES and sum(each.row_count for each in shelf.values()) < _FEW_ROWS:
+                # A comparison reads each side several times, and would open every small file each time.
+                self.space.run(f"create temp table {(kept := self.space.new_name('expected'))} as from {expected}")
+                expected = kept
             return compare_sides(self.space, Rows(copy.product, expected), self.real, key, options)
 
 
