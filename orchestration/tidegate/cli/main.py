@@ -118,4 +118,7 @@ def main() -> None:
     interrupts.listen()
     # A terminal that cannot show a value must not end the command.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(execute(sys.argv[1:]))
+    status = execute(sys.argv[1:])
+    # Taking those objects apart one by one would add two seconds to a run.
+    gc.freeze()
+    sys.exit(status)
