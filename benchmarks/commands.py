@@ -48,7 +48,7 @@ def _on_call(bench: Bench) -> Guarded:
         _write_events(root / "events.jsonl")
         agree("new events", tidegate=shop.tidegate("lineage", "import", "events.jsonl").json["new"], sent=10**6)
         (root / "events.jsonl").unlink()
-        shop.tidegate("incident", "open", "--product", _PRODUCT, "--class", "duplicates", *days, "--title", "Doubled")
+        shop.tidegate("incident", "open", "--product", _PRODUCT, "--class", "duplicate", *days, "--title", "Doubled")
 
     return Guarded(bench, once(bench.folder / "on-call", create))
 
