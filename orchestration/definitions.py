@@ -4,9 +4,9 @@ from pathlib import Path
 
 import dagster as dg
 
-from tidegate.defs.factory import build_definitions
+from tidegate.defs.location import load
 
 
 @dg.definitions
 def definitions() -> dg.Definitions:
-    return build_definitions(Path(__file__).parent.parent)
+    return load(Path(__file__).parent.parent)

@@ -14,7 +14,6 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch
 from tidegate.ledger.releases import Slot
 from tidegate.pipeline import restating_words, wording
-from tidegate.pipeline.aftermath import follow_up
 from tidegate.project.partitions import grain_of
 from tidegate.publishing import holds, policies, restating, rollback, suspicions, waivers, withdrawing
 from tidegate.service import watching
@@ -28,6 +27,9 @@ class Done:
 
 
 def _delivered(context: Context, facts: dict[str, object], *lines: str) -> Done:
+    # Slow to import, and `hold` has to be quick.
+    from tidegate.pipeline.aftermath import follow_up
+
     deliveries = drain(context)
     told = {"deliveries": [asdict(delivery) for delivery in deliveries]}
     with context.ledger.read() as tx:

@@ -3,22 +3,25 @@
 import shlex
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from tidegate import prose
-from tidegate.delivery.delivering import Delivery
 from tidegate.intake.quarantine import last_good
 from tidegate.intake.shifts import persistent_breaches
 from tidegate.ledger import audits, journal, misses, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Miss, Outcome, Result
 from tidegate.pipeline.restating_words import OBSERVING, outcome_lines, pending_lines
-from tidegate.pipeline.runs import Report
 from tidegate.policy.screens import screen_for
 from tidegate.project.partitions import grain_of
 from tidegate.project.rules import Group
 from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, WITHDRAWN, Verdict
 from tidegate.publishing.readiness import ARRIVED, QUARANTINE
 from tidegate.publishing.rollback import Rollback
+
+if TYPE_CHECKING:
+    from tidegate.delivery.delivering import Delivery
+    from tidegate.pipeline.runs import Report
 
 _MOST_LINES = 12
 
@@ -150,7 +153,7 @@ def miss_lines(missed: Iterable[Miss]) -> Iterator[str]:
         yield f"{'Warning' if first.kind == misses.SLOWER else 'Missed'}: {first.message}{others}."
 
 
-def delivery_lines(deliveries: Iterable[Delivery]) -> Iterator[str]:
+def delivery_lines(deliveries: "Iterable[Delivery]") -> Iterator[str]:
     for delivery in deliveries:
         yield from delivery.lines()
 
@@ -172,7 +175,7 @@ def _remarks(subjects: Iterable[tuple[tuple[str, str], list[Result]]]) -> Iterat
         yield f"{subject} {what}{example} {result.message}."
 
 
-def report_lines(context: Context, report: Report) -> Iterator[str]:
+def report_lines(context: Context, report: "Report") -> Iterator[str]:
     decision = report.decision
     if context.home.settings.mode == "observe":
         yield OBSERVING

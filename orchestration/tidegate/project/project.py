@@ -126,6 +126,10 @@ class Project:
         return {**self.feeds, **self.products}
 
     @cached_property
+    def has_days_off(self) -> bool:
+        return any(table.service.holidays or len(set(table.service.weekdays)) < 7 for table in self.tables.values())
+
+    @cached_property
     def tables(self) -> dict[str, Table]:
         return {name: holder.table for name, holder in self.holders.items()}
 

@@ -10,6 +10,8 @@ from tidegate.project.tables import Table
 
 def is_excused(project: Project, state: State, name: str, partition: str) -> bool:
     """A product expects nothing where none of the partitioned tables that it reads does."""
+    if not (project.has_days_off or state.allowances.skips):
+        return False
     table = project.tables[name]
     if state.allowances.excuses(table, partition):
         return True
