@@ -3,6 +3,7 @@
 Run it once for each release, after writing VERSION/calls.py.
 """
 
+import gc
 import inspect
 import json
 import os
@@ -79,7 +80,8 @@ def play(shop):
         shop.land(2, 21)
         shop.backfill("takings", day(2), day(2))
         shop.cli("hold", "takings", "--reason", "until the tills have answered")
-        shop.context().ledger.close()
+    # Its last connection has to close, so that the ledger is one file.
+    gc.collect()
 
 
 def keep(version):

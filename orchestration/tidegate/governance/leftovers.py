@@ -48,9 +48,7 @@ def erase_from(context: Context, space: Scratch, swap: Swap) -> None:
             shutil.rmtree(entry)
     for path in _written_files(context):
         context.progress(f"Searching {home.shown(path)}")
-        with path.open("rb") as file:
-            is_database = file.read(len(_SQLITE)) == _SQLITE
-        if is_database:
+        if _is_database(path):
             _erase_from_database(path, swap)
             continue
         with space.tidied():
@@ -62,6 +60,14 @@ def erase_from(context: Context, space: Scratch, swap: Swap) -> None:
     if isinstance(home.ledger, Path):
         with closing(sqlite3.connect(home.ledger, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)) as database:
             _compact(database, home.ledger)
+
+
+def _is_database(path: Path) -> bool:
+    # Opening and closing one that this process is connected to would drop its locks.
+    if Path(f"{path}-shm").exists():
+        return True
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE)) == _SQLITE
 
 
 def holds(space: Scratch, path: Path, swap: Swap) -> bool:
