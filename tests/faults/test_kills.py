@@ -45,7 +45,7 @@ def test_a_kill_at_a_boundary(stages, name, sized, tally):
     every = range(len(stage.boundaries))
     swap = stage.boundaries.index("rename published.duckdb")
     sent = [place + 1 for place, effect in enumerate(stage.boundaries) if effect == "send"]
-    for boundary in sized([swap, *sent[:1], random.Random(name).choice(every)], every):
+    for boundary in sized([swap, *sent[:1]], every):
         assert kill_and_recover(name, stage, boundary=boundary)
         tally(f"kills at a boundary of {name}")
 

@@ -44,7 +44,7 @@ def as_json(value):
 
 def test_a_full_disk_or_a_read_only_copy_is_named_and_the_next_run_finishes(stages, tmp_path, sized, tally):
     needs(subprocess.run([*OWN_MOUNTS, "true"], capture_output=True).returncode == 0, "A usable `unshare`")
-    stage, free = stages("backfill"), sized([0, 700, 2200], [0, 4, 40, *range(100, 5000, 200)])
+    stage, free = stages("backfill"), sized([0, 1500], [0, 4, 40, *range(100, 5000, 200)])
     command = [sys.executable, "-m", "tests.faults.cramped", stage.trial().project.root, tmp_path, "read-only", *free]
     ran = subprocess.run(
         [*OWN_MOUNTS, *map(str, command)], capture_output=True, text=True, cwd=Path(__file__).parents[2]

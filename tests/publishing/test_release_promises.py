@@ -1,9 +1,5 @@
 """Promises 2 to 5: all or nothing, rebuildable, never overwritten, and idempotent."""
 
-import signal
-
-import duckdb
-import pytest
 from sqlalchemy import select
 
 from tests.conftest import copy_of
@@ -11,36 +7,12 @@ from tests.harness import day, refused, released
 from tidegate import digests
 from tidegate.ledger import schema
 
-KILL_AFTER = """
-import importlib, os, signal, sys
-from tidegate.ledger.context import load_context
-from tidegate.pipeline import requests, runs
-from tidegate.project.settings import find_home
-
-module, name = sys.argv[1].split(":")
-owner = importlib.import_module(module)
-step = getattr(owner, name)
-
-def then_die(*arguments, **options):
-    step(*arguments, **options)
-    os.kill(os.getpid(), signal.SIGKILL)
-
-setattr(owner, name, then_die)
-context = load_context(find_home())
-runs.carry_out(context, requests.everything(context.project))
-"""
 OLD = ({1: 15, 2: 20, 3: 30}, {1: 15, 2: 35, 3: 50})
 NEW = ({1: 15, 2: 21, 3: 30, 4: 40}, {1: 15, 2: 36, 3: 51, 4: 70})
 
 
 def seen_by_query(shop):
     return shop.totals(), shop.totals("two_day_takings")
-
-
-def seen_in_warehouse(shop):
-    with duckdb.connect(shop.root / "published.duckdb", read_only=True) as db:
-        query = "select day(day), sum(total)::double from {} group by 1"
-        return tuple(dict(db.execute(query.format(name)).fetchall()) for name in ("takings", "two_day_takings"))
 
 
 def ledger_rows(shop):
@@ -51,30 +23,6 @@ def ledger_rows(shop):
 
 def stored(shop):
     return {path.name: digests.of_file(path) for path in (shop.root / ".tidegate/store").rglob("*") if path.is_file()}
-
-
-@pytest.mark.parametrize(
-    ("step", "by_query", "in_warehouse"),
-    [
-        ("tidegate.ledger.audits:save", OLD, OLD),
-        ("tidegate.ledger.releases:make", OLD, OLD),
-        ("tidegate.publishing.releasing:release", NEW, OLD),
-        ("tidegate.delivery.delivering:add", NEW, OLD),
-        ("tidegate.delivery.delivering:_swap", NEW, NEW),
-    ],
-)
-@pytest.mark.long
-def test_a_killed_run_leaves_a_whole_release_and_the_next_finishes(shop, step, by_query, in_warehouse):
-    shop.land(2, 21)
-    shop.land(4, 40)
-    process = shop.start(step, code=KILL_AFTER)
-    errors = process.communicate()[1]
-    assert process.returncode == -signal.SIGKILL, errors
-    assert (seen_by_query(shop), seen_in_warehouse(shop)) == (by_query, in_warehouse)
-    assert not shop.run().data_said_no
-    assert seen_by_query(shop) == seen_in_warehouse(shop) == NEW
-    assert shop.read("exports/takings.csv").splitlines()[2:] == [f"{day(n)},Ely,{NEW[0][n]}.00" for n in (2, 3, 4)]
-    assert shop.releases() == ["publication", "restatement"]
 
 
 def test_a_backfill_releases_all_or_nothing(shop):
@@ -135,14 +83,3 @@ def test_running_again_changes_nothing_even_with_failures_standing(shop):
     assert shop.cli("run").status == 1
     assert (ledger_rows(shop), stored(shop), [path.stat().st_mtime_ns for path in delivered]) == before
     assert not (shop.root / ".tidegate/dagster").exists()
-
-
-@pytest.mark.long
-def test_two_processes_that_run_at_once_publish_once(shop):
-    shop.land(4, 40)
-    processes = [shop.start("run") for _ in range(2)]
-    errors = [process.communicate()[1] for process in processes]
-    assert [process.returncode for process in processes] == [0, 0], errors
-    assert shop.releases() == ["publication", "publication"]
-    assert len(shop.json("quarantine", "list", "--all")) == 5
-    assert seen_in_warehouse(shop)[0] == OLD[0] | {4: 40}

@@ -3,7 +3,6 @@
 Run it once for each release, after writing VERSION/calls.py.
 """
 
-import gc
 import inspect
 import json
 import os
@@ -80,8 +79,6 @@ def play(shop):
         shop.land(2, 21)
         shop.backfill("takings", day(2), day(2))
         shop.cli("hold", "takings", "--reason", "until the tills have answered")
-    # Its last connection has to close, so that the ledger is one file.
-    gc.collect()
 
 
 def keep(version):
@@ -90,7 +87,8 @@ def keep(version):
     assert not (folder / "printed.json").exists(), f"{version} is kept already."
     # The ledger records where it delivered, so the folder has a plain name.
     shop = Shop(shutil.copytree(HERE.parent / "shop", Path(gettempdir(), "shop")))
-    play(shop)
+    # In a process of its own, whose end leaves the ledger as one file.
+    subprocess.run([sys.executable, "-m", __spec__.name, "--play", shop.root], check=True)
     for unneeded in ("cache", "logs", "store/.leases"):
         shutil.rmtree(shop.root / ".tidegate" / unneeded)
     (shop.root / "published.duckdb").unlink()
@@ -101,4 +99,4 @@ def keep(version):
 
 
 if __name__ == "__main__":
-    keep(sys.argv[1])
+    play(Shop(Path(sys.argv[2]))) if sys.argv[1] == "--play" else keep(sys.argv[1])

@@ -17,6 +17,7 @@ from tidegate.ledger.context import Context, open_store
 from tidegate.ledger.copying import Tally, copy_rows, is_in_use, tallies
 from tidegate.ledger.database import Ledger
 from tidegate.project.settings import Home
+from tidegate.rules import key_index
 from tidegate.store.files import Store, flush
 
 # Written last, so a folder without it is no backup.
@@ -121,6 +122,7 @@ def restore(home: Home, folder: Path, progress: Callable[[str], None], *, files_
     backup, lost_before = _open_backup(folder)
     files = _Files(Store(folder / _STORE), open_store(home), progress)
     if files_only:
+        key_index.forget_all(files.target)
         with Ledger(home.ledger).read() as tx:
             # Twice, because a file that has come back can name others.
             for _ in range(2):

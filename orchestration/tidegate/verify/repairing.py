@@ -20,6 +20,7 @@ from tidegate.project.partitions import KeyRange
 from tidegate.project.sources import read_sources
 from tidegate.publishing.compensating import with_adjustments
 from tidegate.readers.reading import Reading
+from tidegate.rules import key_index
 from tidegate.store.files import digest_in
 from tidegate.verify.rebuilding import Rebuilder
 from tidegate.verify.sources import read_again
@@ -112,6 +113,8 @@ def repair(context: Context) -> Repaired:
     with leases.building(context), scratch(context.home.settings.memory_limit) as space:
         context.progress("Checking every stored file")
         damaged, mended, causes = damaged_files(context), set[str](), dict[str, str]()
+        # What was learnt from a damaged file is no better than the file.
+        key_index.forget(context.store, damaged)
         for key, make_again in _Repair(context, space).in_order():
             if key not in damaged or key in mended:
                 continue
