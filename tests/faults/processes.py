@@ -115,7 +115,8 @@ def _mark_boundaries(notes, fate):
     def on_audit(event, arguments):
         if event in ("os.rename", "os.link", "os.remove"):
             path = Path(arguments[event != "os.remove"])
-            lasting = path.is_absolute() and not path.is_relative_to(notes) and ".leases" not in path.parts
+            # Whether a cache is written depends on the time, and would shift the count.
+            lasting = path.is_absolute() and not path.is_relative_to(notes) and not {".leases", "cache"} & {*path.parts}
             if lasting and (event != "os.remove" or path.exists()):
                 boundary(f"{event[3:]} {'a stored file' if 'store' in path.parts else path.name}")
 
