@@ -54,8 +54,9 @@ def test_a_kill_at_a_boundary(stages, name, sized, tally):
 def test_a_kill_at_a_random_moment(stages, name, sized, tally, seed):
     stage, moments = stages(name), random.Random(f"{seed} {name}")
     for _ in range(sized(1, 40)):
-        # One that comes too late kills nothing, and does not count.
-        while not kill_and_recover(name, stage, seconds=moments.uniform(0, stage.seconds)):
+        # One that comes too late kills nothing and does not count, and the next try is earlier.
+        latest = stage.seconds
+        while not kill_and_recover(name, stage, seconds=(latest := moments.uniform(0, latest))):
             pass
         tally("kills at a random moment")
 

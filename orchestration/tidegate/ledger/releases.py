@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import ColumnElement, Connection, Engine, delete, func, select, union, update
@@ -55,13 +56,12 @@ def published(tx: Connection) -> Shelves:
 def _read_published(tx: Connection, earlier: Shelves) -> Shelves:
     ids = union(select(_published.c.version_id), select(_published.c.basis_id))
     known = {version.id: version for version in versions.find(tx, schema.versions.c.id.in_(ids))}
-    columns = _published.c[
+    columns: Any = _published.c[
         "partition", "product", "version_id", "basis_id", "release_id", "label", "label_reason", "warned"
     ]
     shelves: Shelves = {}
-    for partition, product, version, basis, release, label, reason, warned in sorted(
-        map(tuple, tx.execute(select(*columns)).all())
-    ):
+    rows: list[Any] = sorted(map(tuple, tx.execute(select(*columns)).all()))
+    for partition, product, version, basis, release, label, reason, warned in rows:
         entry, now = (
             earlier.get(product, {}).get(partition),
             (known[version], known[basis], release, label, reason, warned),
