@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from operator import attrgetter
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
@@ -69,7 +70,8 @@ def members_of(tx: Connection, inputs: Iterable[str]) -> dict[str, Members]:
     found = {digest: Members() for digest in inputs}
     for chunk in in_chunks(sorted(found)):
         listed = select(*_members.c["inputs", "batch_id", "version_id"]).where(_members.c.inputs.in_(chunk))
-        for digest, batch, version in tx.execute(listed.order_by(_members.c.id)).all():
+        rows: Sequence[Any] = tx.execute(listed.order_by(_members.c.id)).all()
+        for digest, batch, version in rows:
             if batch is None:
                 found[digest].versions.append(version)
             else:

@@ -142,9 +142,9 @@ def attach(tx: Connection, version_id: int, key: str) -> None:
 
 def keys_of(tx: Connection, version_ids: Collection[int]) -> dict[int, str]:
     return {
-        version: key
+        row[0]: row[1]
         for chunk in in_chunks(sorted(version_ids))
-        for version, key in tx.execute(select(lineage.builds).where(lineage.builds.c.version_id.in_(chunk))).all()
+        for row in tx.execute(select(lineage.builds).where(lineage.builds.c.version_id.in_(chunk))).all()
     }
 
 
