@@ -39,7 +39,7 @@ class Reference:
         return range(1, max([*known, *self.published]) + 1)
 
     def take_in(self, last_day=99):
-        for (day, name), content in sorted(self.landed.items()):
+        for (day, name), content in sorted(self.landed.items(), key=lambda item: "{}{}.csv".format(*item[0])):
             own = [each for each in self.batches if (each.day, each.name) == (day, name)]
             if day <= last_day and not (own and (own[-1].amount, own[-1].is_valid) == content):
                 # The branches are batch 1.

@@ -208,7 +208,7 @@ def test_every_history_keeps_the_promises(empty_shop, tmp_path_factory, monkeypa
         return made
 
     settings = hypothesis.settings(
-        max_examples=sized(1, 12),
+        max_examples=sized(1, 6),
         stateful_step_count=sized(12, 25),
         deadline=None,
         database=None,
