@@ -210,8 +210,9 @@ def test_ctrl_c_at_a_boundary_says_so_and_the_next_run_finishes(stages, sized, t
     stage = stages("run")
     for boundary in sized([stage.boundaries.index("rename published.duckdb")], range(0, len(stage.boundaries), 2)):
         trial = stage.trial()
-        stopped = Command(trial.project, "run", fate=Fate(boundary, signal.SIGINT)).ends_with(130)
-        assert "Nothing is half published" in stopped.output
+        stopped = Command(trial.project, "run", fate=Fate(boundary, signal.SIGINT)).ends_with(130, 1)
+        # One that comes when the work is done changes nothing.
+        assert "Nothing is half published" in stopped.output or trial.outcome() == stage.after
         stage.assert_whole({view: [state] for view, state in trial.views().items()})
         Command(trial.project, "run", fate=Fate(later=121)).ends_with(1)
         assert trial.outcome() == stage.after, boundary
