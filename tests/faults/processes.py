@@ -38,6 +38,8 @@ class Command:
     def __init__(self, project, *arguments, fate=Fate()):
         self._folder = tempfile.TemporaryDirectory(dir=project.root.parent)
         self._notes = Path(self._folder.name)
+        # It may be killed before it has written anything.
+        (self._notes / "output").touch()
         words = [*map(str, arguments), "--project", str(project.root)]
         self._process = _forks.Process(target=_child, args=(words, self._notes, fate, dict(os.environ)), daemon=True)
         self._process.start()
