@@ -2,11 +2,14 @@
 
 import random
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tidegate import sql
-from tidegate.compare import matching
+from tidegate.compare import matching, narrowing
 from tidegate.compare.comparing import Options, compare
 from tidegate.engine import database
 from tidegate.project.comparison_settings import Leeway
@@ -71,9 +74,17 @@ def by_key(left: list[tuple], right: list[tuple], tolerance: int) -> dict[str, o
     }
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_agrees_with_python(seed: int, monkeypatch: pytest.MonkeyPatch) -> None:
-    rng = random.Random(seed)
+@pytest.fixture
+def narrowed(monkeypatch: pytest.MonkeyPatch) -> Options:
+    """Any side is narrowed, and its few keys share buckets."""
+    for name, value in {"FROM_ROWS": 1, "BUCKETS": 4, "MOST_SHARE": 1}.items():
+        monkeypatch.setattr(narrowing, name, value)
+    return Options(may_narrow=True, samples=0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_agrees_with_python(seed: int, narrowed: Options, monkeypatch: pytest.MonkeyPatch) -> None:
+    rng, options = random.Random(seed), replace(narrowed, may_narrow=seed >= 4)
     if seed % 2:
         monkeypatch.setattr(matching, "_SLICE_BYTES", 500)
     with database.scratch() as scratch:
@@ -82,7 +93,7 @@ def test_agrees_with_python(seed: int, monkeypatch: pytest.MonkeyPatch) -> None:
             scratch.run(f"create or replace table a as {relation(left, 'BIGINT')}")
             scratch.run(f"create or replace table b as {relation(right, rng.choice(['BIGINT', 'DECIMAL(38,2)']))}")
             tolerance = rng.choice([0, 0, 1])
-            found = compare(scratch, "a", "b", ["k", "n"], Options(numbers=Leeway(tolerance=tolerance), samples=0))
+            found = compare(scratch, "a", "b", ["k", "n"], replace(options, numbers=Leeway(tolerance=tolerance)))
             expected = by_key(left, right, tolerance)
             assert [found.column(name).changed for name in "abx"] == expected.pop("by_column")
             assert {name: getattr(found, name) for name in expected} == expected
@@ -90,17 +101,87 @@ def test_agrees_with_python(seed: int, monkeypatch: pytest.MonkeyPatch) -> None:
             assert found.column("x").right_sum == sum(row[4] or 0 for row in right)
             assert tolerance or found.equal == (Counter(left) == Counter(right))
 
-            keyless = compare(scratch, "a", "b", [], Options(samples=0))
+            keyless = compare(scratch, "a", "b", [], options)
             assert keyless.missing == (Counter(left) - Counter(right)).total()
             assert keyless.extra == (Counter(right) - Counter(left)).total()
 
 
-def test_texts_that_duckdb_gives_one_hash_still_differ() -> None:
+def test_texts_that_duckdb_gives_one_hash_still_differ(narrowed: Options) -> None:
     texts = "select printf('aaaaaaa%cbbbbbbb%ccc', a, b) as v from range(65, 91) t(a), range(65, 91) u(b)"
     with database.scratch() as scratch:
         scratch.run(
             f"create table pairs as select min(v) as l, max(v) as r from ({texts}) group by hash(v) having l < r"
         )
         count = scratch.value("select count(*) from pairs")
-        found = compare(scratch, "(select l as k, l as v from pairs)", "(select l as k, r as v from pairs)", ["k"])
-        assert found.changed == count > 0
+        left = "(select l as k, l as v from pairs)"
+        assert compare(scratch, left, "(select l as k, r as v from pairs)", ["k"], narrowed).changed == count > 0
+        assert compare(scratch, left, "(select r as k, l as v from pairs)", ["k"], narrowed).missing == count
+
+
+@pytest.mark.parametrize("letter", ["a", "é"])
+def test_texts_that_differ_in_any_two_places_have_hashes_of_their_own(letter: str) -> None:
+    def run(length: str) -> str:
+        return f"repeat('{letter}', {length})"
+
+    texts = (
+        f"select distinct {run('i')} || chr(a::INT) || {run('j - i')} || chr(b::INT) || {run('24 - j')} as v "
+        "from range(24) p(i), range(24) q(j), range(48, 123, 3) t(a), range(48, 123, 3) u(b) where i <= j"
+    )
+    with database.scratch() as scratch:
+        hashed = narrowing.row_hash({"v": "VARCHAR"})
+        rows, own, plain = scratch.row(
+            f"select count(*), count(distinct {hashed}), count(distinct hash(v)) from ({texts})"
+        )
+    assert own == rows > plain
+
+
+@pytest.mark.parametrize(
+    ("type", "first", "second"),
+    [
+        *((type, "0", "-1") for type in ("BIGINT", "HUGEINT", "DECIMAL(18,0)", "DECIMAL(38,0)", "DOUBLE")),
+        *((type, "0", "null") for type in ("BIGINT", "BOOLEAN", "FLOAT", "UBIGINT")),
+        ("UUID", f"'{'0' * 31}1'", f"'{'0' * 15}1{'0' * 16}'"),
+        ("TIMESTAMP_NS", "'2026-07-01 00:00:00.000000001'", "'2026-07-01 00:00:00.000000002'"),
+        ("VARCHAR[]", "[null]", "['NULL']"),
+        ("BLOB", "'aaaaaaa0bbbbbbb0'", "'aaaaaaa1bbbbbbb1'"),
+    ],
+)
+def test_hashes_hide_no_change_in_any_type(type: str, first: str, second: str, narrowed: Options) -> None:
+    with database.scratch() as scratch:
+        left, right = (f"(select 1 as k, ({value})::{type} as v)" for value in (first, second))
+        assert compare(scratch, left, right, ["k"], narrowed).changed == 1
+
+
+def test_hashes_never_miss_swapped_columns_null_for_empty_text_or_repeated_rows(
+    narrowed: Options, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    # In one bucket, no other difference can bring an overlooked one to light.
+    monkeypatch.setattr(narrowing, "BUCKETS", 1)
+    text = st.none() | st.just("") | st.text("ab é", max_size=20)
+    edits = {
+        "swapped": lambda one, two: [(*one[:2], one[3], one[2], one[4]), two],
+        "traded": lambda one, two: [(*one[:4], two[4]), (*two[:4], one[4])],
+        "emptied": lambda one, two: [(*one[:2], {None: "", "": None}.get(one[2], one[2]), *one[3:]), two],
+        "shifted": lambda one, two: [(*one[:2], f"{one[2]}{one[3]}", "", one[4]), two],
+        "doubled": lambda one, two: [one, one],
+        "tripled": lambda one, two: [one, one, one, two],
+    }
+
+    @settings(max_examples=100, deadline=None, database=None, derandomize=True)
+    @given(st.tuples(text, text, text, text), st.sampled_from(list(edits)), st.booleans())
+    def check(texts: tuple, edit: str, keyed: bool) -> None:
+        left = [("k", 1, *texts[:2], 1), ("k", 2, *texts[2:], 2)]
+        right = edits[edit](*left)
+        sides = (relation(rows, "BIGINT") for rows in (left, right))
+        assert compare(scratch, *sides, ["k", "n"] if keyed else [], narrowed).equal == (left == right)
+
+    with database.scratch() as scratch:
+        check()
+
+
+def test_rows_are_set_aside_only_if_the_caller_allows_it(narrowed: Options, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(narrowing, "row_hash", lambda shape: "0")
+    with database.scratch() as scratch:
+        sides = "(select 1 as k, 1 as v)", "(select 1 as k, 2 as v)"
+        assert compare(scratch, *sides, ["k"], narrowed).equal
+        assert not compare(scratch, *sides, ["k"]).equal

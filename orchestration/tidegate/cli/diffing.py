@@ -45,7 +45,8 @@ def diff(
     ] = None,
     timezone: Annotated[str | None, _option("ZONE", "The zone of wall times and of the period.", _LEEWAY)] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Set the contract's comparison settings aside.", rich_help_panel=_LEEWAY)
+        bool,
+        typer.Option("--exact", help="Set the contract's leeway aside, and trust no hash.", rich_help_panel=_LEEWAY),
     ] = False,
     contract: Annotated[
         Path | None, _option("FILE", "Take key, types, aliases and settings from it.", _READING)
@@ -97,7 +98,7 @@ def diff(
         request = diff_flags.request(flags, *sides, described)
         screens = _screens(context, sides, described, unmasked)
         options = replace(request.options, mask=lambda name: REDACTED if any(s.hides(name) for s in screens) else None)
-        found = compare_sides(space, request.left, request.right, request.key, options)
+        found = compare_sides(space, request.left, request.right, request.key, replace(options, may_narrow=not exact))
     for screen in screens:
         found = screen.comparison(found)
     return diff_views.report(found, request)

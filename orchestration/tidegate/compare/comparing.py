@@ -52,7 +52,8 @@ def compare(scratch: Scratch, left: str, right: str, key: Sequence[str], options
 def _compare(scratch: Scratch, plan: Plan, relations: dict[Hand, str], options: Options) -> Comparison:
     key = plan.keys
     totals = {hand: _totals(scratch, plan, hand, relations[hand]) for hand in HANDS}
-    with differences(scratch, plan, relations, {hand: totals[hand].rows for hand in HANDS}) as found:
+    rows = {hand: totals[hand].rows for hand in HANDS}
+    with differences(scratch, plan, relations, rows, may_narrow=options.may_narrow) as found:
         size = "count(*)" if key else "sum(abs(nl - nr))"
         counts = dict(scratch.rows(f"select kind, {size} from {found} group by kind"))
         flags = {pair.name: f"d{index}" for index, pair in enumerate(plan.values) if key}

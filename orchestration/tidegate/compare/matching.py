@@ -1,6 +1,4 @@
-"""Finding the differences. Every value is compared as itself; hashes only decide which work can be skipped.
-
-No row is passed over for its hash. DuckDB's often gives two texts the same one if they differ in bytes 8 and 16.
+"""Finding the differences. Every value is compared as itself, unless the caller lets hashes narrow large sides.
 
 The result is a relation with one row for each difference: its `kind`; `k0`, `k1`, ... that name it; the number of
 rows on each side, `nl` and `nr`; whether the sides are `unequal` there; and for a changed key, each value column's
@@ -16,9 +14,11 @@ from math import ceil
 import duckdb
 
 from tidegate import sql
+from tidegate.compare import narrowing
 from tidegate.compare.pairs import HANDS, Hand
 from tidegate.compare.plan import Plan
 from tidegate.engine.database import Scratch
+from tidegate.readers.conversions import short_name
 
 # A join holds one side in memory. It stays near this size when the keys are taken in slices.
 _SLICE_BYTES = 600 * 10**6
@@ -34,14 +34,20 @@ class _Work:
     plan: Plan
     # With the keys' identities as k0, k1, ... and the other values as v0, v1, ...
     sides: Mapping[Hand, str]
+    rows: Mapping[Hand, int]
     slices: int
     tables: list[str]
+    may_narrow: bool
     # Ascending values of k0, at which slices begin. Without any, a hash of the key decides.
     cuts: tuple[str, ...] = ()
 
     @property
     def keys(self) -> list[str]:
         return [f"k{index}" for index in range(len(self.plan.naming))]
+
+    def identities(self, hand: Hand) -> list[str]:
+        values = self.plan.values if self.plan.keys else ()
+        return [*self.keys, *(f"{pair.identity(hand, f'v{index}')} as i{index}" for index, pair in enumerate(values))]
 
     def sliced(self, sides: Mapping[Hand, str]) -> list[tuple[str, str]]:
         if self.slices == 1:
@@ -71,21 +77,24 @@ class _Work:
 
 
 @contextmanager
-def differences(scratch: Scratch, plan: Plan, relations: Mapping[Hand, str], rows: Mapping[Hand, int]) -> Iterator[str]:
+def differences(
+    scratch: Scratch, plan: Plan, relations: Mapping[Hand, str], rows: Mapping[Hand, int], *, may_narrow: bool
+) -> Iterator[str]:
     sides = {hand: _prepared(plan, hand, relations[hand]) for hand in HANDS}
     slices = ceil(max(1, *rows.values()) * (len(plan.pairs) + 2) * _CELL_BYTES / _SLICE_BYTES)
     # Spark divides a join among its executors by itself.
-    work = _Work(scratch, plan, sides, slices if slices <= _FEW_SLICES and scratch is scratch.driver else 1, [])
+    alone = scratch is scratch.driver
+    work = _Work(scratch, plan, sides, rows, slices if slices <= _FEW_SLICES and alone else 1, [], may_narrow and alone)
     try:
-        yield _within_memory(work, rows)
+        yield _within_memory(work)
     finally:
         work.drop_tables()
 
 
-def _within_memory(work: _Work, rows: Mapping[Hand, int]) -> str:
+def _within_memory(work: _Work) -> str:
     while True:
         try:
-            return _by_key(work, rows) if work.plan.keys else _as_multisets(work)
+            return _by_key(work) if work.plan.keys else _as_multisets(_narrowed(work) or work)
         except duckdb.OutOfMemoryException:
             # Even a join that spills needs room for its share of the rows.
             work.drop_tables()
@@ -106,15 +115,41 @@ def _source(column: str) -> str:
     return f"source.{sql.name(column)}"
 
 
-def _by_key(work: _Work, rows: Mapping[Hand, int]) -> str:
+def _narrowed(work: _Work) -> _Work | None:
+    """Leave out what is alike on both sides. That would include a key that both repeat."""
+    if not work.may_narrow or min(work.rows.values()) < narrowing.FROM_ROWS:
+        return None
+    sides = {hand: f"(select {', '.join(work.identities(hand))} from {work.sides[hand]})" for hand in HANDS}
+    left, right = (
+        {name: short_name(type) for name, type in work.scratch.columns(sides[hand]).items()} for hand in HANDS
+    )
+    if left != right or not (query := narrowing.unlike_buckets(sides, left, work.keys)):
+        return None
+    work.scratch.run(narrowing.SETTING)
+    unlike = work.kept([query])
+    counts = work.scratch.row(f"select coalesce(sum(nl), 0), coalesce(sum(nr), 0) from {unlike}")
+    share = sum(counts) / sum(work.rows.values())
+    if share > narrowing.MOST_SHARE:
+        return None
+    test = f"{narrowing.bucket(work.keys)} in (select bucket from {unlike})" if share else "false"
+    return replace(
+        work,
+        sides={hand: f"(from {side} where {test})" for hand, side in work.sides.items()},
+        rows=dict(zip(HANDS, counts, strict=True)),
+        slices=max(1, ceil(work.slices * share)),
+    )
+
+
+def _by_key(work: _Work) -> str:
     # Joining duplicates to duplicates would multiply them. One side without any is enough to rule that out.
     in_order = work.scratch.ascends(work.sides["left"], ", ".join(work.keys))
     if in_order or _surely_unique(work, work.sides["left"]):
-        work = _cut_by_range(work, rows["left"]) if in_order else work
+        work = _narrowed(work) or (_cut_by_range(work) if in_order else work)
         found = _joined(work, work.sides)
         missing, extra = work.scratch.row(f"select count(*) filter (nr = 0), count(*) filter (nl = 0) from {found}")
         # Each right row met at most one left row. If as many met on both sides, none met two.
-        if rows["left"] - missing == rows["right"] - extra and _surely_unique(work, f"(from {found} where nl = 0)"):
+        met_once = work.rows["left"] - missing == work.rows["right"] - extra
+        if met_once and _surely_unique(work, f"(from {found} where nl = 0)"):
             return found
 
     repeated = work.kept(
@@ -124,20 +159,21 @@ def _by_key(work: _Work, rows: Mapping[Hand, int]) -> str:
         ]
     )
 
-    def narrowed(join: str) -> dict[Hand, str]:
+    def where_repeated(join: str) -> dict[Hand, str]:
         return {
             hand: f"(select l.* from {side} l {join} join {repeated} r on {work.same_key})"
             for hand, side in work.sides.items()
         }
 
-    return f"(from {_joined(work, narrowed('anti'))} union all by name from {_duplicates(work, narrowed('semi'))})"
+    duplicates = _duplicates(work, where_repeated("semi"))
+    return f"(from {_joined(work, where_repeated('anti'))} union all by name from {duplicates})"
 
 
-def _cut_by_range(work: _Work, rows: int) -> _Work:
+def _cut_by_range(work: _Work) -> _Work:
     """Then a slice reads only its own part of a side that is in order."""
     if work.slices == 1 or work.plan.keys[0].column.type not in ("VARCHAR", "INTEGER", "BIGINT"):
         return work
-    places = (rows * index // work.slices for index in range(1, work.slices))
+    places = (work.rows["left"] * index // work.slices for index in range(1, work.slices))
     found = [
         row for at in places for row in work.scratch.rows(f"select k0 from {work.sides['left']} limit 1 offset {at}")
     ]
@@ -179,13 +215,7 @@ def _counted(left: str, right: str, left_columns: Sequence[str], right_columns: 
 
 
 def _duplicates(work: _Work, sides: Mapping[Hand, str]) -> str:
-    columns = [
-        [
-            *work.keys,
-            *(f"{pair.identity(hand, f'v{index}')} as i{index}" for index, pair in enumerate(work.plan.values)),
-        ]
-        for hand in HANDS
-    ]
+    columns = [work.identities(hand) for hand in HANDS]
     keys = ", ".join(work.keys)
     found = work.kept(
         [

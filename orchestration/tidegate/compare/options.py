@@ -35,6 +35,8 @@ class Options:
     # The zone of all wall times, in place of the declared ones.
     timezone: str | None = None
     period: Span | None = None
+    # Whether rows of large sides may count as equal for their hashes. No proof allows it.
+    may_narrow: bool = False
     # How many to keep of each kind of difference.
     samples: int = 10
     # A .csv or .parquet file that gets every difference.
