@@ -54,7 +54,8 @@ def _first_fault(path: Path) -> tuple[bytes, int] | None:
             chunk = file.read(CHUNK)
             at = chunk.find(b"\0")
             try:
-                is_utf8 |= not decoder.decode(chunk, final=not chunk).isascii()
+                if not chunk.isascii() or decoder.getstate()[0]:
+                    is_utf8 |= not decoder.decode(chunk, final=not chunk).isascii()
             except UnicodeDecodeError as error:
                 at, chunk = error.start, error.object
                 is_utf8 |= b"\0" not in chunk and not chunk[:at].isascii()
