@@ -74,6 +74,7 @@ def commands(bench: Bench) -> Iterator[Row]:
     )
     for command in ("hold", "status", "incident show"):
         yield Row(f"`{command}`", took[command], "`import dagster`", took["import"], 1)
-    reached = {each["name"][-5:]: len(each["runs"]) for each in took["impact"].json["readers"] if each["kind"] == "job"}
-    agree("the affected runs", tidegate=reached, sent={f"job_{job}": len(_BAD_RUNS) for job in range(1, _CHAIN)})
+    reached = {each["name"]: len(each["runs"]) for each in took["impact"].json["readers"] if each["kind"] == "job"}
+    sent = {f"job_{job} (scheduler)": len(_BAD_RUNS) for job in range(1, _CHAIN)}
+    agree("the affected runs", tidegate=reached, sent=sent)
     yield Row("`impact`, over a million events", took["impact"], "`status`", took["status"], 3)

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 REPOSITORY = Path(__file__).parent.parent
 PEERS = Path(__file__).with_name("peers")
 TIDEGATE, DBT = (Path(sys.executable).with_name(name) for name in ("tidegate", "dbt"))
+_STOPWATCH = Path(__file__).with_name("stopwatch.py")
 _QUIET = {
     "DO_NOT_TRACK": "1",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
@@ -70,17 +70,15 @@ class Row:
 def timed(folder: Path, *command: object, status: int = 0) -> Timing:
     environment = {name: value for name, value in os.environ.items() if name not in _UNSET} | _QUIET
     words = list(map(str, command))
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen(words, cwd=folder, env=environment, stdout=out, stderr=errors)
-        _, ending, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(ending)
-        out.seek(0)
-        errors.seek(0)
-        if process.returncode != status:
-            said = out.read()[-2000:] + errors.read()[-2000:]
-            raise Void(f"`{' '.join(words)}` exited with {process.returncode} in {folder}:\n{said}")
-        return Timing(seconds, usage.ru_maxrss * 1024 / 1e6, out.read())
+    with tempfile.NamedTemporaryFile("r") as report:
+        watched = [sys.executable, "-S", str(_STOPWATCH), report.name, *words]
+        ran = subprocess.run(watched, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+        if ran.returncode:
+            raise Void(f"`{words[0]}` did not start in {folder}:\n{ran.stderr[-2000:]}")
+        seconds, kilobytes, code = report.read().split()
+    if int(code) != status:
+        raise Void(f"`{' '.join(words)}` exited with {code} in {folder}:\n{ran.stdout[-2000:]}{ran.stderr[-2000:]}")
+    return Timing(float(seconds), int(kilobytes) * 1024 / 1e6, ran.stdout)
 
 
 def typical(timings: Sequence[Timing]) -> Timing:
