@@ -10,7 +10,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Without its bytecode, every process of every test compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo ui test test-long test-faults test-cluster test-wheel bench lint docs wheel
+.PHONY: install install-cluster demo ui test test-long test-faults test-cluster test-gate-postgresql test-slow test-wheel bench lint docs wheel
 
 install: $(INSTALLED)
 
@@ -46,11 +46,20 @@ $(CLUSTER): $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dev-cluster]"
 	@touch $@
 
-# The tests start each server on loopback, and stop it again. With CI set, a missing one fails and is not skipped.
-test-cluster: $(CLUSTER)
+install-cluster: $(CLUSTER)
 	.ci/debian postgresql redis-server default-jre-headless
+
+# The tests start each server on loopback, and stop it again. With CI set, a missing one fails and is not skipped.
+test-cluster: install-cluster test-gate-postgresql
 	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile -m cluster tests/cluster
+
+test-gate-postgresql: install-cluster
 	CI=true $(BIN)/pytest --ledger=postgresql tests/publishing/test_gate_promises.py -k 'hold or slow or found_bad'
+
+# The long, cluster and quick fault tests in one pool, so that they share fixtures. A third worker uses the time that
+# the others wait for servers. Sorted by their number of tests, the files would end with the longest stories.
+test-slow: install-cluster
+	CI=true $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 40 -m "long or cluster or faults"
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/wheel
