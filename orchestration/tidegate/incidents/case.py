@@ -47,6 +47,11 @@ class Case:
         }
 
     @property
+    def is_absence(self) -> bool:
+        """Readers lack data, and have no bad rows."""
+        return self.incident.failure.is_absence and not self.incident.automatic
+
+    @property
     def reached_nobody(self) -> bool:
         return self.incident.detected_by is Detection.CHECK and not self.reach.published and not self.reach.readers
 

@@ -10,7 +10,7 @@ from tidegate.incidents.reach import Reach
 from tidegate.ledger import audits, misses, releases, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident
-from tidegate.ledger.records import Label, Published, ReleaseKind
+from tidegate.ledger.records import Label, Published, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.state import State
 from tidegate.policy.exposures import read_exposures
@@ -27,6 +27,8 @@ class Correction:
     faults: tuple[tuple[Slot, str], ...]
     # The latest release that changed the partitions in question.
     release: int
+    # The published versions that a reader needs, to have the correction.
+    versions: tuple[Version, ...] = ()
 
     @property
     def done(self) -> bool:
@@ -75,9 +77,13 @@ def judge(
     release = max((entry.release for entry in entries.values()), default=0)
     if incident.failure is Failure.EXPOSURE:
         faults += _still_exposed(tx, project, state, incident)
+    needed = list(entries.values())
     if incident.failure is Failure.STALE:
         faults += _still_stale(tx, project, state, incident, opened_on)
-    return Correction(tuple(faults), release)
+        newer = [e for name in incident.tables for e in state.published.get(name, {}).values() if e.release > opened_on]
+        release = max(release, min((entry.release for entry in newer), default=0))
+        needed += [entry for entry in newer if entry.release <= release]
+    return Correction(tuple(faults), release, tuple(entry.version for entry in needed))
 
 
 def _fault(entry: Published, wrong: set[int], broken: list[str], rollbacks: set[int]) -> str | None:

@@ -106,6 +106,17 @@ def snapshot(context: Context, copy: Copy) -> Pin:
     return Pin(Pinned.COPY, copy.name, "", [key])
 
 
+def compared(context: Context, copy: Copy) -> dict[str, object] | None:
+    """Say which release an unmanaged copy holds as its snapshot is taken. It is no verification, and alerts nobody."""
+    from tidegate.publishing.reading import read_edition
+    from tidegate.verify.copies import verify_copy
+
+    edition = read_edition(context)
+    for finding in verify_copy(context, edition, copy):
+        return {"release": edition.release, "outcome": finding.outcome, "matches_release": finding.matches_release}
+    return None
+
+
 def keep(tx: Connection, incident_id: int, found: Iterable[Pin]) -> list[Pin]:
     """Return the pins that are new. What was pinned as an input can be pinned again as bad."""
     known, new = {(pin.kind, pin.name, pin.ref, pin.bad) for pin in incidents.pinned(tx, incident_id)}, []

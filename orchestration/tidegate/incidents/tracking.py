@@ -1,5 +1,6 @@
 """Keeps an open incident's record level with the ledger: its readers, times, figures, severity and notices."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from datetime import timedelta
 
@@ -25,6 +26,7 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
         kept = {pin.name for pin in incidents.pinned(tx, number) if pin.kind is incidents.Pinned.COPY}
     copies = [context.project.copies.get(reader.name) for reader in case.reach.readers if reader.name not in kept]
     snapshots = [evidence.snapshot(context, copy) for copy in copies if copy and copy.target]
+    seen = {copy.name: evidence.compared(context, copy) for copy in copies if copy and copy.target and not copy.managed}
     measured = _measure(context, case)
     drafts, check = notices.due(context, case), breach_record.due_start(context, case)
     with context.ledger.write() as tx:
@@ -32,7 +34,7 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
             return []
         times = {name: value for name, value in asdict(case.incident).items() if name.endswith("_at")}
         incident = incidents.change(tx, incident, **times)
-        lines = _note_readers(tx, context, case, snapshots)
+        lines = _note_readers(tx, context, case, snapshots, seen)
         if measured and not any(
             entry.facts["release"] == case.correction.release
             for entry in incidents.timeline(tx, number, Topic.MEASURED)
@@ -47,7 +49,9 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
     return [f"Incident {number}: {line}" for line in lines]
 
 
-def _note_readers(tx: Connection, context: Context, case: Case, snapshots: list[Pin]) -> list[str]:
+def _note_readers(
+    tx: Connection, context: Context, case: Case, snapshots: list[Pin], seen: Mapping[str, object]
+) -> list[str]:
     number = case.incident.id
     reached = [bad.version for bad in case.reach.impact.versions]
     known = {pin.ref for pin in incidents.pinned(tx, number) if pin.kind is incidents.Pinned.VERSION}
@@ -57,7 +61,12 @@ def _note_readers(tx: Connection, context: Context, case: Case, snapshots: list[
     for reader in (reader for reader in case.reach.readers if reader.name not in listed):
         listed.add(reader.name)
         lines.append(f"{reader.name} ({reader.owner or 'no known owner'}) is affected.")
-        facts = {"owner": reader.owner, "basis": reader.basis, "missed_by_lineage": reader.kind == "added"}
+        facts = {
+            "owner": reader.owner,
+            "basis": reader.basis,
+            "missed_by_lineage": reader.kind == "added",
+            "snapshot": seen.get(reader.name),
+        }
         incidents.write(tx, context, number, Kind.OBSERVATION, Topic.READER, lines[-1], reader.name, **facts)
     return lines
 
