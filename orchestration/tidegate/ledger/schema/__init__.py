@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from tidegate.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
 
-REVISION = "0001"
+REVISION = "0002"
 
 
 def every_table() -> MetaData:
