@@ -182,7 +182,7 @@ def _files(space: Scratch, home: Home, survey: Survey, adopted: Adopted, is_new:
         adopted.notes += _settings_to_add(home, adopted.left_out, histories, first)
         return files
     files[FILE_NAME] = scaffold.settings_text(
-        _changed(home, start=first).settings, adopted.left_out, histories
+        _changed(home, start=first, siblings_wait=True).settings, adopted.left_out, histories
     ).encode()
     files |= {name: text.encode() for name, text in scaffold.CODE_LOCATION.items() if not home.path(name).exists()}
     if "workspace.yaml" not in files:

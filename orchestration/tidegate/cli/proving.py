@@ -59,14 +59,14 @@ def gate(
     first: First = None,
     last: Last = None,
     copy: Annotated[str | None, typer.Option(help="Answer for this copy's reader. Default: the warehouse's.")] = None,
-    provisional: Annotated[bool, typer.Option("--provisional", help="Accept rows that broke a warning rule.")] = False,
+    provisional: Annotated[bool, typer.Option("--provisional", help="Accept rows that are provisional.")] = False,
     project: Folder = None,
 ) -> Output:
     """Tell a job that pulls on its own timer whether it may: exit status 0 if so, and 1 if not.
 
     Example: tidegate gate daily_sales --from 2026-03-03 --to 2026-03-03
     """
-    from tidegate.delivery.pulling import may_pull
+    from tidegate.status.pulling import may_pull
 
     context = opened(project)
     answer = may_pull(context, product, context.project.calendar.between(first, last), copy, provisional)

@@ -75,7 +75,7 @@ def while_held(
     holding: Sequence[Portion], since: int, shelf: Mapping[str, Published], history: History, provisional: bool
 ) -> list[Portion]:
     """A copy on hold keeps what it got in release `since`. Only rollbacks, withdrawals and labels reach it."""
-    kept = {portion.partition: portion for portion in holding}
+    kept = {portion.partition: portion for portion in holding if portion.release}
     before = cache(history.standing)
     for change in history.changes:
         own = kept.get(change.partition)
@@ -89,4 +89,10 @@ def while_held(
         else:
             del kept[own.partition]
     current = {(portion.partition, portion.version_id): portion for portion in all_published(shelf)}
-    return [current.get((portion.partition, portion.version_id), portion) for portion in kept.values()]
+    return [current.get((each.partition, each.version_id)) or _outdated(each, shelf) for each in kept.values()]
+
+
+def _outdated(portion: Portion, shelf: Mapping[str, Published]) -> Portion:
+    if portion.version_id is None and portion.partition not in shelf:
+        return portion
+    return portion._replace(label=Label.STALE, reason="other rows are published here, and this copy is on hold")

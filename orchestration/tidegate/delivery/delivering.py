@@ -29,6 +29,7 @@ from tidegate.ledger.schema.copies import deliveries
 from tidegate.lineage import emitting
 from tidegate.policy.screens import screen_for
 from tidegate.project.copies import Kind
+from tidegate.publishing import labels
 from tidegate.publishing.reading import current_edition
 
 _FAILURES = (OSError, duckdb.Error, TidegateError)
@@ -68,6 +69,7 @@ class Staged(Protocol):
 
 def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
     """Deliver what is behind, and what is named in `again`. A target that fails stays queued, and holds up no other."""
+    labels.catch_up(context)
     with context.ledger.read() as tx:
         messages = outbox.pending(tx, outbox.Topic.DELIVER)
     targets = delivered_to(context)
@@ -155,7 +157,7 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
             ):
                 tally.records = _row_count(context, space, due)
                 if _swap(context, due, staged, started, again, tally.records):
-                    delivered, forced = Delivery(target.name, target.shown, due.edition.release, note=due.note), False
+                    delivered, forced = Delivery(target.name, target.shown, due.release, note=due.note), False
         except _FAILURES as error:
             reason = _reason(context, target, error)
             _record_failure(context, due, started, reason)
@@ -222,7 +224,7 @@ def _swap(context: Context, due: Due, staged: Staged, started: datetime, forced:
             hooked = last.rows != due.rows or last.hook_due
         tx.execute(own.values(state=Stage.DONE, finished_at=clock.now(), hook_due=hooked))
         _emit(tx, context, due, started, due.version_ids)
-        why = f"release {due.edition.release}"
+        why = f"release {due.release}"
         audit_log.append(tx, context, "delivered", target.name, reason=why, tables=target.products, rows=rows)
     return True
 

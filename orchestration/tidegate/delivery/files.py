@@ -82,7 +82,7 @@ def discard(name: str) -> None:
 def _write_file(space: Scratch, rows: str, due: Due, copy: Copy, path: Path) -> None:
     about = {
         "copy": copy.name,
-        "release": due.edition.release,
+        "release": due.release,
         "labels": [dict(zip(LABEL_COLUMNS, row, strict=True)) for row in due.labels],
     }
     writing = f"copy (from {rows}) to {sql.text(str(path))}"

@@ -11,7 +11,7 @@ from tidegate.delivery import choosing, decisions
 from tidegate.delivery.choosing import History, Portion
 from tidegate.delivery.decisions import Choice, Swap
 from tidegate.delivery.records import Stage, last_attempt
-from tidegate.ledger import labels, releases, schema, versions
+from tidegate.ledger import releases, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label, Published, ReleaseKind
 from tidegate.ledger.state import active_holds
@@ -21,6 +21,7 @@ from tidegate.policy.terms import Terms, read_terms
 from tidegate.project.access_settings import AccessSettings
 from tidegate.project.copies import Copy, Kind
 from tidegate.project.platform_settings import is_on_s3
+from tidegate.publishing import labels
 from tidegate.publishing.reading import Edition
 
 # dbt allows no space in an exposure's name, so no copy can be called this.
@@ -64,6 +65,8 @@ class Due:
     # For a copy with side effects: where it keeps the rows that it has, pending a decision or by one.
     stopped: Mapping[Swap, Choice] = field(default_factory=dict)
     terms: Terms = field(default_factory=Terms)
+    # The partitions in which its rows are not the published ones, for whatever reason.
+    lacking: frozenset[str] = frozenset()
 
     @property
     def labels(self) -> list[tuple[str, str, str, str, int]]:
@@ -99,7 +102,17 @@ class Due:
         return digests.of(tables, choice, *([self.terms.view.digest] if self.terms.view else []))
 
     @property
+    def release(self) -> int:
+        """The release whose rows it has: an earlier one, while a hold or a decision keeps newer rows from it."""
+        if not (self.held or self.stopped) or not self.lacking:
+            return self.edition.release
+        kept = [each.release for each in self.portions if each.version_id and each.partition in self.lacking]
+        return max(kept or [each.release for each in self.portions if each.release] or [self.edition.release])
+
+    @property
     def note(self) -> str | None:
+        if self.held and self.lacking:
+            return "It is on hold, so it gets labels and loses what is taken back, but gets no newer rows."
         if not self.withheld:
             return None
         dated = [key for key in self.withheld if key]
@@ -167,13 +180,20 @@ def read_due(tx: Connection, target: Target, published: Edition, *, heed_holds: 
             if (choice := known[swap].choice if swap in known else Choice.PENDING) in keeps:
                 stopped[swap] = choice
         portions = decisions.keeping(portions, stopped)
+    if portions or last:
+        never = ((key, why) for (product, key), why in published.unpublished.items() if product == copy.product)
+        without_rows = {key: Portion(key, None, Label.STALE, why, 0) for key, why in never}
+        portions = [each for _, each in sorted((without_rows | {each.partition: each for each in portions}).items())]
     portions, own = _shelved(tx, copy.product, portions, published)
     # Rows that are still published stand on the lineage of their latest build.
     same = {key: entry for key, entry in shelf.items() if key in own and own[key].version.id == entry.version.id}
     built = versions_on({**published.shelves, copy.product: own | same})
     terms = read_terms(tx, published.project, target.access, copy, built)
     terms = replace(terms, consents=consents_for(copy, published.shelves))
-    return Due(target, replace(published, shelves={copy.product: own}), tuple(portions), withheld, held, stopped, terms)
+    ours, theirs = ({key: entry.version.digest for key, entry in each.items()} for each in (own, shelf))
+    lacking = frozenset(key for key, _ in ours.items() ^ theirs.items())
+    edition = replace(published, shelves={copy.product: own})
+    return Due(target, edition, tuple(portions), withheld, held, stopped, terms, lacking)
 
 
 def _shelved(
@@ -202,7 +222,7 @@ def _shelved(
 def is_behind(tx: Connection, due: Due) -> bool:
     last = last_attempt(tx, due.target.name, Stage.CLAIMED, Stage.DONE, Stage.BROKEN)
     if last is None:
-        return bool(due.labels)
+        return bool(due.labels and due.edition.release)
     if due.held and not last_attempt(tx, due.target.name, Stage.CLAIMED, Stage.DONE):
         return False
     return last.state is not Stage.DONE or last.content != due.content or not all(map(Path.exists, due.target.files))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tidegate.incidents import correction, evidence, reach
+from tidegate.incidents import correction, reach
 from tidegate.incidents.correction import Correction
 from tidegate.incidents.reach import Reach
 from tidegate.ledger import incidents, releases
@@ -13,6 +13,7 @@ from tidegate.ledger.records import Batch, Hold, Version
 from tidegate.ledger.state import State, read_state
 from tidegate.lineage.impact.results import Span
 from tidegate.project.incident_settings import Detection
+from tidegate.publishing import doubts
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,8 @@ def read_case(context: Context, incident_id: int) -> Case:
     with context.ledger.read() as tx:
         incident, timeline = incidents.get(tx, incident_id), incidents.timeline(tx, incident_id)
         state, release = read_state(tx), releases.latest_number(tx)
-        landed, built = evidence.bad_data(tx, incident_id)
+        landed, built = doubts.called_bad(tx, incident)
         adopted = incidents.adopted_holds(tx, incident_id)
-    if incident.automatic:
-        landed = [batch for batch in landed if not reach.is_vindicated(batch)]
-        built = [version for version in built if not version.passed_at or version.caveat]
     if incident.failure.is_absence and not incident.automatic:
         lacking = Span(incident.signalled_at or incident.detected_at, incident.corrected_at)
         found = reach.of_absence(context, state.published, incident.tables, lacking)

@@ -126,9 +126,3 @@ def keep(tx: Connection, incident_id: int, found: Iterable[Pin]) -> list[Pin]:
             new.append(pin)
     add_all(tx, pins, [asdict(pin) | {"incident_id": incident_id, "at": clock.now()} for pin in new])
     return new
-
-
-def bad_data(tx: Connection, incident_id: int) -> tuple[list[Batch], list[Version]]:
-    bad = [pin for pin in incidents.pinned(tx, incident_id) if pin.bad]
-    landed, built = ([int(pin.ref) for pin in bad if pin.kind is kind] for kind in (Pinned.BATCH, Pinned.VERSION))
-    return batches.by_id(tx, landed), list(versions.by_id(tx, built).values())

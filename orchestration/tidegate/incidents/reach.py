@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from tidegate.delivery.targets import WAREHOUSE
-from tidegate.ledger import restatements, schema, versions
+from tidegate.ledger import schema, versions
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch, BatchState, Version
+from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.releases import Shelves, Slot
-from tidegate.ledger.restatements import RestatementState
 from tidegate.lineage.impact.finding import impact_of
 from tidegate.lineage.impact.results import BadVersion, Basis, Impact, Reader, Span
+from tidegate.publishing import doubts
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def of_bad_data(
     context: Context, shelves: Shelves, incident_id: int, landed: Sequence[Batch], built: Sequence[Version]
 ) -> Reach:
     with context.ledger.read() as tx:
-        restated = _first_restated(tx, incident_id) if any(_is_kept(batch) for batch in landed) else None
+        restated = doubts.first_restated(tx, incident_id, landed)
     if restated is None:
         return _of(context, shelves, landed, built)
     # The batch stays, and the models have learnt to cope with it. Only what they built before that is bad.
@@ -54,26 +54,14 @@ def of_bad_data(
     return replace(found, impact=replace(found.impact, batches=whole.batches, flows=flows))
 
 
-def _is_kept(batch: Batch) -> bool:
-    return batch.state is BatchState.ACCEPTED and not batch.found_bad
-
-
-def _first_restated(tx: Connection, incident_id: int) -> int | None:
-    """Return the first version by which the incident's own restatements changed any rows."""
-    done = (each for each in restatements.of_incident(tx, incident_id) if each.state is RestatementState.PUBLISHED)
-    return min((d.after for each in done for d in each.differences if d.after and d.changes_rows), default=None)
-
-
 def _consumers(impact: Impact) -> tuple[Reader, ...]:
     """The warehouse is verified like any copy, and has no owner or task of its own."""
     return tuple(reader for reader in impact.readers if not reader.denied and reader.name != WAREHOUSE)
 
 
 def _of(context: Context, shelves: Shelves, landed: Sequence[Batch], built: Sequence[Version]) -> Reach:
-    # Where a rebuild changed some rows, those that it left as they were had been right all along.
-    built = [version for version in built if not _confirmed(version, built, shelves)] or built
     with context.ledger.read() as tx:
-        alike = _with_the_same_rows(tx, built)
+        alike = _with_the_same_rows(tx, doubts.unconfirmed(built, shelves))
     impact = impact_of(context, landed, alike)
     return Reach(impact, _consumers(impact))
 
@@ -87,21 +75,6 @@ def of_absence(context: Context, shelves: Shelves, tables: Collection[str], span
         if read := tuple(name for name in copy.products if name in tables):
             found.setdefault(copy.name, Reader(copy.name, "copy", Basis.DECLARED, copy.owner, read, (span,)))
     return Reach(replace(impact, versions=()), tuple(found.values()))
-
-
-def is_vindicated(batch: Batch) -> bool:
-    """It was stopped, and passed once its reference, its control file or a corrected contract had come."""
-    return (
-        batch.state is not BatchState.QUARANTINED and bool(batch.accepted_at) and not (batch.found_bad or batch.caveat)
-    )
-
-
-def _confirmed(version: Version, bad: Sequence[Version], shelves: Shelves) -> bool:
-    now = shelves.get(version.product, {}).get(version.partition)
-    if now is None or now.version.digest != version.digest:
-        return False
-    tried = {(other.code, other.inputs) for other in bad if other.digest == version.digest}
-    return (now.basis.code, now.basis.inputs) not in tried
 
 
 def _with_the_same_rows(tx: Connection, built: Sequence[Version]) -> list[Version]:

@@ -5,13 +5,14 @@ from sqlalchemy import Connection
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
 from tidegate.intake.standing import read_standing, supersede
-from tidegate.ledger import audits, batches, journal, labels
+from tidegate.ledger import audits, batches, journal
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat, Label
 from tidegate.ledger.releases import Slot
 from tidegate.lineage import emitting
 from tidegate.project.partitions import WHOLE
 from tidegate.project.rules import Typed
+from tidegate.publishing import labels
 
 
 def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]:

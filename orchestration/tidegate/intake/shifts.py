@@ -4,13 +4,14 @@ from sqlalchemy import Connection
 
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.intake.standing import read_standing
-from tidegate.ledger import audits, batches, journal, labels, schema, versions
+from tidegate.ledger import audits, batches, journal, schema, versions
 from tidegate.ledger.allowances import read_allowances
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Caveat, Outcome, Result
 from tidegate.ledger.rows import add_all
 from tidegate.ledger.schema.sources import shifts
 from tidegate.project.rules import Drift, Group
+from tidegate.publishing import labels
 
 # From this many in a row, a breach is more likely a new level than an accident.
 PERSISTENT = 3

@@ -1,9 +1,11 @@
 """What follows every change, once its data is where it belongs."""
 
 from tidegate.alerts.sending import send_due
+from tidegate.delivery.delivering import drain
 from tidegate.incidents.watching import watch
 from tidegate.ledger.context import Context
 from tidegate.lineage.sending import send_queued
+from tidegate.publishing import labels
 from tidegate.service.alerting import sweep
 
 
@@ -12,4 +14,6 @@ def follow_up(context: Context) -> list[str]:
     # The page goes first, so that nothing about an incident's record can delay or prevent it.
     alerts = sweep(context)
     incidents = watch(context)
-    return [*alerts, *incidents, *send_due(context), *send_queued(context)]
+    # An incident that has just opened, reopened or ended changes what readers are told.
+    relabelled = [line for each in drain(context) for line in each.lines()] if labels.catch_up(context) else []
+    return [*alerts, *incidents, *relabelled, *send_due(context), *send_queued(context)]

@@ -124,7 +124,7 @@ def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str
             first, span = group[0], spans(verdict.partition for verdict in group)
             example = f". On {first.partition}," if len(group) > 1 else ":"
             why = f"{example} {'; '.join(objection_messages(context, first))}."
-            if first.version is None:
+            if first.is_waiting:
                 waiting.setdefault((span, why), []).append(product)
                 continue
             yield f"{prose.subject(product, span)} is blocked{why}"

@@ -62,6 +62,8 @@ class DbtNode:
     rebuilt: str = ""
     # Its SQL or its columns may depend on the data.
     asks_rows: bool = False
+    # A fingerprint of its SQL and settings, or of a seed's file. Empty in projects that version 0.1 recorded.
+    code: str = ""
 
     @property
     def rule(self) -> str:

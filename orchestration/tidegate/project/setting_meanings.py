@@ -24,6 +24,7 @@ MEANINGS = {
     "engine": "What runs rules, models and comparisons: `duckdb` or `spark`.",
     "spark": "The cluster, with `engine: spark`.",
     "mode": "With `observe`, it records what would have been stopped, pages nobody and delivers no copy.",
+    "siblings_wait": "When a product fails its audit on new input, the others that are built from it wait too.",
     "memory_limit": "Such as `2GB`. Beyond it, work spills to the temporary folder. Default: DuckDB's own.",
     "run_at": "When the daily schedule runs.",
     "settle_seconds": "How long a file must lie still before Dagster takes it in.",

@@ -77,6 +77,7 @@ class Settings(BaseModel):
     engine: Literal["duckdb", "spark"] = "duckdb"
     spark: SparkSettings = SparkSettings()
     mode: Literal["guard", "observe"] = "guard"
+    siblings_wait: bool = False
     memory_limit: str | None = None
     run_at: time = time(6)
     settle_seconds: float = Field(default=30, ge=0)

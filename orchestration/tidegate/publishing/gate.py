@@ -1,6 +1,6 @@
 """The gate: every reason not to publish a candidate. Pure, so that it can be asked anywhere and tested alone."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tidegate import digests, prose
@@ -14,11 +14,16 @@ from tidegate.project.project import Product, Project
 from tidegate.project.rules import Severity
 from tidegate.publishing import policies
 from tidegate.publishing.inputs import Prospect, keys_read, same_time
-from tidegate.publishing.readiness import UPSTREAM, Objection, Readiness, waiver_for
+from tidegate.publishing.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
+from tidegate.publishing.siblings import RecordedInputs, Siblings
 from tidegate.rules.surroundings import Part, Surroundings, surround
 
 HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
-RESTATEMENT, REVISION, WITHDRAWN = "restatement", "revision", "withdrawn"
+RESTATEMENT, REVISION, WITHDRAWN, SIBLING = "restatement", "revision", "withdrawn", "sibling"
+# An objection by any other name is a rule's.
+CONDITION_NAMES = frozenset(
+    (HOLD, INPUTS, TOGETHER, UNAUDITED, RESTATEMENT, REVISION, WITHDRAWN, SIBLING, CLEARANCE, UPSTREAM, *OF_FEEDS)
+)
 
 # Gives a version's audit in some surroundings, or with None that of its own rows. None if there is no such audit.
 AuditSource = Callable[[Version, Surroundings | None], Audit | None]
@@ -37,6 +42,11 @@ class Verdict:
     @property
     def slot(self) -> Slot:
         return self.product, self.partition
+
+    @property
+    def is_waiting(self) -> bool:
+        """Nothing is wrong with it but what it waits for."""
+        return self.version is None or [each.name for each in self.objections] == [SIBLING]
 
     @property
     def results(self) -> list[Result]:
@@ -62,6 +72,9 @@ class GateFacts:
     as_of: int | None = None
     # What each candidate would carry above its product's clearance, in words.
     above_clearance: Mapping[Slot, str] = field(default_factory=dict)
+    # Only where siblings wait: the versions that failed their audits earlier, and what versions were built from.
+    failed_before: Sequence[Version] = ()
+    recorded_inputs: RecordedInputs | None = None
 
     def __post_init__(self) -> None:
         self.prospect = Prospect(self.project, self.state, self.candidates)
@@ -192,21 +205,54 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
         for slot, version in going.items():
             facts.audits[slot] = tuple(_audits(version, after, audit_of))
             verdicts[slot] = _verdict(version, facts)
+        if not any(verdicts[slot].objections for slot in going):
+            verdicts |= _with_failed_siblings(going, verdicts, facts)
         stopped = {slot for slot in going if verdicts[slot].objections}
         if not stopped:
-            return {slot: _with_upstream(verdict, facts) for slot, verdict in verdicts.items()}
+            return {slot: _with_upstream(verdict, facts, verdicts) for slot, verdict in verdicts.items()}
         facts.left_out |= stopped
         if all_or_nothing:
             return verdicts
 
 
-def _with_upstream(verdict: Verdict, facts: GateFacts) -> Verdict:
+def _with_failed_siblings(
+    going: Mapping[Slot, Version], verdicts: Mapping[Slot, Verdict], facts: GateFacts
+) -> dict[Slot, Verdict]:
+    """Stop what new input would change while another product fails its audit on that input."""
+    failed = [each for each in facts.failed_before if (each.product, each.partition) not in verdicts]
+    failed += [v.version for v in verdicts.values() if v.version and any(each.is_rule for each in v.objections)]
+    if not (facts.recorded_inputs and failed and going):
+        return {}
+    siblings = Siblings(facts.project, facts.state.published, facts.candidates, facts.recorded_inputs)
+    failures, found = siblings.failures(failed), {}
+    for slot, version in going.items():
+        entry = facts.state.published.get(version.product, {}).get(version.partition)
+        for failure in () if entry and entry.version.digest == version.digest else failures:
+            if read := siblings.shared(failure, version, entry and entry.basis):
+                said = f"{failure} failed its audit on the same new input ({read})"
+                objection = Objection(SIBLING, said, digests.of(version.inputs, version.digest))
+                waiver, verdict = waiver_for(facts.state, slot, objection), verdicts[slot]
+                found[slot] = (
+                    replace(verdict, waivers=(*verdict.waivers, waiver))
+                    if waiver
+                    else replace(verdict, objections=(objection,))
+                )
+                break
+    return found
+
+
+def _with_upstream(verdict: Verdict, facts: GateFacts, verdicts: Mapping[Slot, Verdict]) -> Verdict:
     """What it is built from may have been stopped in the same round as itself, or later."""
-    if not verdict.objections or verdict.version is None:
+    if not verdict.objections or verdict.version is None or verdict.is_waiting:
         return verdict
-    below = _upstream_published(verdict.version, facts.project.products[verdict.product], facts)
+    product = facts.project.products[verdict.product]
+    if any(each.is_rule for each in verdict.objections) and any(
+        other.is_waiting and other.objections for other in verdicts.values() if other.product in product.upstream
+    ):
+        # That waits for this one, and is not why this one is stopped.
+        return verdict
     own = (objection for objection in verdict.objections if objection.name != UPSTREAM)
-    return replace(verdict, objections=(*own, *below))
+    return replace(verdict, objections=(*own, *_upstream_published(verdict.version, product, facts)))
 
 
 def _audits(version: Version, after: Prospect, audit_of: AuditSource) -> Iterable[Audit]:

@@ -4,11 +4,12 @@ from sqlalchemy import Connection, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError, suggest
-from tidegate.ledger import journal, labels, schema
+from tidegate.ledger import journal, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Hold
 from tidegate.ledger.rows import add
 from tidegate.ledger.state import active_holds
+from tidegate.publishing import labels
 
 
 def hold(context: Context, subject: str, reason: str) -> Hold:

@@ -14,6 +14,7 @@ from tidegate.publishing import timeliness
 from tidegate.publishing.inputs import Prospect, keys_read, same_time, within
 
 ARRIVED, QUARANTINE, FRESHNESS, UPSTREAM = "arrived", "quarantine", "freshness", "upstream"
+OF_FEEDS = (ARRIVED, QUARANTINE, FRESHNESS)
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Readiness:
         ):
             message = " and ".join(f"{feed} is more than {prose.duration(limit)} old" for feed, limit in old.items())
             yield Objection(FRESHNESS, message, self._fingerprint(product, partition, list(old)))
+
+    def unwaived_quarantine(self, product: Product, partition: str) -> list[Batch]:
+        objection = self._quarantine(product, partition)
+        stands = objection and not waiver_for(self.state, (product.name, partition), objection)
+        return self._in_quarantine(product, partition) if stands else []
 
     def _is_newest_due(self, product: Product, partition: str) -> bool:
         """Older partitions are history, and how recent today's data is has no bearing on them."""

@@ -20,6 +20,7 @@ from tidegate.ledger.revisions import Revision
 from tidegate.project.project import Project
 from tidegate.project.tables import ADJUSTMENT, Table, VersionPolicy
 from tidegate.project.types import as_native
+from tidegate.publishing.labels import Labels, read_labels, without_any_rows
 from tidegate.rules.surroundings import files_of
 from tidegate.store.files import Store
 
@@ -52,6 +53,8 @@ class Edition:
     shelves: Shelves
     withdrawn: Mapping[Slot, Withdrawn] = field(default_factory=dict)
     revisions: Sequence[Revision] = ()
+    # Why a partition has never been published.
+    unpublished: Mapping[Slot, str] = field(default_factory=dict, kw_only=True)
 
     def files(self, product: str) -> tuple[str, ...]:
         held = [entry.version for entry in self.shelves.get(product, {}).values()]
@@ -67,23 +70,25 @@ class Edition:
         return as_native(self.project.tables[product], self.rows(store, product))
 
     def labels(self) -> list[tuple[str, str, str, str, int]]:
-        there = [
-            (product, partition, entry.label.value, entry.label_reason, entry.release)
-            for product in self.project.products
-            for partition, entry in self.shelves.get(product, {}).items()
+        rows = {
+            name: [
+                (name, key, e.label.value, e.label_reason, e.release) for key, e in self.shelves.get(name, {}).items()
+            ]
+            for name in self.project.products
+        }
+        without_rows = [
+            *((*slot, Label.WITHDRAWN.value, each.reason, each.release) for slot, each in self.withdrawn.items()),
+            *((*slot, Label.STALE.value, why, 0) for slot, why in self.unpublished.items()),
         ]
-        gone = [(*slot, Label.WITHDRAWN.value, each.reason, each.release) for slot, each in self.withdrawn.items()]
-        return (
-            [row for product in self.project.products for row in sorted(there + gone) if row[0] == product]
-            if gone
-            else there
-        )
+        for row in without_rows:
+            rows.get(row[0], []).append(row)
+        return [row for own in rows.values() for row in sorted(own)]
 
 
-def current_edition(tx: Connection, project: Project) -> Edition:
-    return Edition(
-        releases.latest_number(tx), project, releases.published(tx), releases.withdrawn(tx), revisions.find(tx)
-    )
+def current_edition(tx: Connection, project: Project, labels: Labels | None = None) -> Edition:
+    labels, number = labels or read_labels(tx, project), releases.latest_number(tx)
+    withdrawn, revised = releases.withdrawn(tx), revisions.find(tx)
+    return Edition(number, project, labels.shelves, withdrawn, revised, unpublished=labels.unpublished)
 
 
 def read_edition(context: Context, number: int | None = None) -> Edition:
@@ -91,7 +96,9 @@ def read_edition(context: Context, number: int | None = None) -> Edition:
         if number is None:
             return current_edition(tx, context.project)
         project, shelves = project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number)
-        return Edition(number, project, shelves, releases.withdrawn(tx, number), revisions.find(tx, number))
+        withdrawn = releases.withdrawn(tx, number)
+        unpublished = without_any_rows(project, {*shelves, *(name for name, _ in withdrawn)})
+        return Edition(number, project, shelves, withdrawn, revisions.find(tx, number), unpublished=unpublished)
 
 
 def create_tables(space: Scratch, store: Store, edition: Edition, kind: str, *database: str) -> None:

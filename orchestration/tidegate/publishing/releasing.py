@@ -1,12 +1,13 @@
 """Takes a plan's candidates to the gate, and releases those that pass in one transaction."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
 from tidegate.errors import Refusal
-from tidegate.ledger import incidents, labels, releases, revisions, schema
+from tidegate.ledger import incidents, releases, revisions, schema
 from tidegate.ledger.context import Context, last_project, project_named
 from tidegate.ledger.records import Caveat, Hold, Release, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
@@ -16,11 +17,13 @@ from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
 from tidegate.policy import clearances, scanning
-from tidegate.publishing import policies, restating
+from tidegate.publishing import labels, policies, restating
 from tidegate.publishing.auditing import Auditor, RecordedAudits
+from tidegate.publishing.blocks import read_blocks
 from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
 from tidegate.publishing.measuring import Measures, Moves
 from tidegate.publishing.planning import Plan, Scope
+from tidegate.publishing.siblings import RecordedInputs
 
 # Each further try means that another process changed the audited data within the last few moments.
 _TRIES = 5
@@ -68,6 +71,10 @@ def read_facts(
     # A slow run is held to the classes and clearances of the last valid project.
     guarded = latest if all(name in latest.products for name, _ in plan.candidates) else project
     left_out = {*plan.waiting, *plan.slots}
+    siblings_wait = context.home.settings.siblings_wait and bool(plan.candidates)
+    blocks = read_blocks(tx, project, state) if siblings_wait else []
+    # The audit asks the gate after this transaction has ended.
+    inputs = RecordedInputs(lambda: context.ledger.read() if tx.closed else nullcontext(tx))
     return GateFacts(
         project,
         state,
@@ -79,6 +86,8 @@ def read_facts(
         for_incident=scope.incident is not None,
         as_of=plan.as_of,
         above_clearance=clearances.of_candidates(tx, guarded, state.published, plan.candidates),
+        failed_before=[block.version for block in blocks if block.fails_its_audit(state)],
+        recorded_inputs=inputs if siblings_wait else None,
     )
 
 

@@ -56,6 +56,7 @@ def query_as(
             edition.withdrawn,
             [revision for revision in edition.revisions if revision.product in products],
             written,
+            unpublished=edition.unpublished,
         )
         return query(asking, Store(masking.folder), seen, statement)
 

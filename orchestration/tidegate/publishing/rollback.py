@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from tidegate import prose
 from tidegate.errors import Refusal
-from tidegate.ledger import journal, labels, releases, revisions, schema, versions
+from tidegate.ledger import journal, releases, revisions, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label, Published, Release, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
@@ -16,7 +16,7 @@ from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
 from tidegate.project.project import Project
 from tidegate.project.tables import VersionPolicy
-from tidegate.publishing import holds, policies, timeliness
+from tidegate.publishing import holds, labels, policies, timeliness
 from tidegate.publishing.measuring import Measures, Moves
 
 

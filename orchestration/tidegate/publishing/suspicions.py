@@ -6,13 +6,14 @@ from sqlalchemy import Connection, select, update
 
 from tidegate import clock, prose
 from tidegate.errors import Refusal
-from tidegate.ledger import incidents, journal, labels, releases
+from tidegate.ledger import incidents, journal, releases
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label, Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.rows import add_all, in_chunks
 from tidegate.ledger.schema.restatements import suspicions
 from tidegate.project.partitions import Period
+from tidegate.publishing import labels
 
 _STANDING = select(suspicions).where(suspicions.c.lifted_at.is_(None))
 

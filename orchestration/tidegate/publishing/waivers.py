@@ -12,9 +12,9 @@ from tidegate.ledger.rows import add, add_all
 from tidegate.policy.clearances import CLEARANCE
 from tidegate.project.partitions import KeyRange, Period
 from tidegate.project.project import Product
-from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, TOGETHER, UNAUDITED, WITHDRAWN
+from tidegate.publishing.gate import HOLD, INPUTS, RESTATEMENT, REVISION, SIBLING, TOGETHER, UNAUDITED, WITHDRAWN
 from tidegate.publishing.planning import Scope
-from tidegate.publishing.readiness import ARRIVED, FRESHNESS, QUARANTINE, UPSTREAM
+from tidegate.publishing.readiness import OF_FEEDS, UPSTREAM
 from tidegate.publishing.survey import Survey, survey
 
 _NOT_WAIVABLE = {
@@ -71,7 +71,7 @@ def _check_name(context: Context, product: Product, rule: str) -> None:
     if rule in _NOT_WAIVABLE:
         raise TidegateError(f"The condition `{rule}` cannot be waived. {_NOT_WAIVABLE[rule]}")
     known = [own.id for own in product.table.rules] + [context.project.nodes[node].rule for node in product.nodes]
-    known += [ARRIVED, QUARANTINE, FRESHNESS]
+    known += [*OF_FEEDS, SIBLING]
     if rule not in known:
         raise TidegateError(f"{product.name} has no rule {rule}. {suggest(rule, known)}")
 

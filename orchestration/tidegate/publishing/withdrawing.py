@@ -3,13 +3,13 @@
 from sqlalchemy import Connection
 
 from tidegate.errors import Refusal
-from tidegate.ledger import journal, labels, releases, versions
+from tidegate.ledger import journal, releases, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Hold, Release, ReleaseKind
 from tidegate.ledger.releases import Slot
 from tidegate.lineage import emitting
 from tidegate.project.partitions import Period
-from tidegate.publishing import holds
+from tidegate.publishing import holds, labels
 
 
 def preview(context: Context, product: str, period: Period) -> list[Slot]:

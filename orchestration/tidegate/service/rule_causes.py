@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import select
 
 from tidegate import prose
 from tidegate.alerts.discretion import detail_of
 from tidegate.alerts.letters import partitions_in_words, some
 from tidegate.alerts.levels import Cause, Detail
 from tidegate.errors import TidegateError
-from tidegate.ledger import audits, journal, schema, versions
+from tidegate.ledger import audits, journal, schema
 from tidegate.ledger.audits import Audit
 from tidegate.ledger.records import Batch, Outcome, Result, Version
 from tidegate.ledger.rows import in_chunks
@@ -22,8 +22,7 @@ from tidegate.policy.screens import screen_in
 from tidegate.project import rules
 from tidegate.project.routes import Kind
 from tidegate.project.rules import Group, Severity
-from tidegate.publishing.inputs import Prospect
-from tidegate.publishing.planning import is_current
+from tidegate.publishing.blocks import read_blocks
 from tidegate.publishing.timeliness import is_excused
 from tidegate.service.scene import Scene
 
@@ -118,12 +117,10 @@ def _stopped(scene: Scene, judged: _Judged) -> _Judged:
 
 
 def blocked_rules(scene: Scene) -> Iterator[Cause]:
-    """The gate's last word stands until it gives another, so a run that is under way does not look like recovery."""
-    refused = _last_refusals(scene)
-    built = sorted(versions.by_id(scene.tx, refused).values(), key=lambda version: version.partition)
-    prospect = Prospect(scene.project, scene.state)
+    blocks = read_blocks(scene.tx, scene.project, scene.state)
+    refused = {block.version.id: {each.name: each.message for each in block.objections} for block in blocks}
     for name in scene.project.products:
-        own = [version for version in built if version.product == name and not _is_moot(prospect, version)]
+        own = [block.version for block in blocks if block.version.product == name]
         judged = [_refused(each, refused[each.item.id]) for each in _of_versions(scene, own)]
         if judged := [each for each in judged if each.broken]:
             yield _cause(scene, Kind.BLOCKED_RULE, name, judged, "is blocked by {}")
@@ -135,26 +132,6 @@ def _refused(judged: _Judged, objections: Mapping[str, str]) -> _Judged:
         return judged
     above = Result(CLEARANCE, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=objections[CLEARANCE])
     return replace(judged, broken=[*judged.broken, above])
-
-
-def _last_refusals(scene: Scene) -> dict[int, dict[str, str]]:
-    """Return the objections to each partition's newest refused version, unless it or a later one has passed."""
-    built, later, refusals = schema.versions, schema.versions.alias("later"), schema.refusals
-    same = (later.c.product == built.c.product, later.c.partition == built.c.partition)
-    passed = exists().where(*same, later.c.id >= built.c.id, later.c.passed_at.is_not(None))
-    last = select(func.max(refusals.c.id)).join(built).where(~passed).group_by(built.c.product, built.c.partition)
-    rows = scene.tx.execute(select(refusals).where(refusals.c.id.in_(last.correlate(None))))
-    return {row.version_id: {each["name"]: each["message"] for each in row.objections} for row in rows}
-
-
-def _is_moot(prospect: Prospect, version: Version) -> bool:
-    """No run will come back to it: its partition is skipped, or what failed was undone and nothing is due."""
-    project, state, slot = prospect.project, prospect.state, (version.product, version.partition)
-    if version.partition not in state.published.get(version.product, ()):
-        return is_excused(project, state, *slot)
-    product = project.products[version.product]
-    inputs = prospect.inputs(product, version.partition)
-    return is_current(state, slot, inputs) and (version.code, version.inputs) != (product.code, inputs.digest)
 
 
 def warnings(scene: Scene) -> Iterator[Cause]:

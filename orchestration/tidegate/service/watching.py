@@ -8,7 +8,7 @@ from sqlalchemy import Connection, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
-from tidegate.ledger import batches, journal, labels, releases, schema
+from tidegate.ledger import batches, journal, releases, schema
 from tidegate.ledger.allowances import read_allowances
 from tidegate.ledger.context import Context
 from tidegate.ledger.misses import open_misses
@@ -17,6 +17,7 @@ from tidegate.ledger.rows import add, add_all
 from tidegate.ledger.schema.sources import misses, skips
 from tidegate.ledger.state import State, read_state
 from tidegate.project.partitions import Period
+from tidegate.publishing import labels
 from tidegate.service.measuring import History, Record, find_misses, measure
 
 

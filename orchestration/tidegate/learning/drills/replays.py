@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from tidegate import prose
 from tidegate.errors import TidegateError
-from tidegate.incidents.evidence import bad_data, behind
+from tidegate.incidents.evidence import behind
 from tidegate.learning.drills.samples import Sample
 from tidegate.learning.drills.trials import Bench, check_ready, throwaway
 from tidegate.learning.drills.verdicts import Fate, Trial
@@ -19,6 +19,7 @@ from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.state import State, read_state
 from tidegate.project.project import Project
 from tidegate.project.sources import read_sources
+from tidegate.publishing.doubts import called_bad
 from tidegate.publishing.inputs import same_time
 
 
@@ -37,8 +38,7 @@ def recall(real: Context, incident: int) -> Past:
     check_ready(real)
     project = real.project
     with real.ledger.read() as tx:
-        incidents.get(tx, incident)
-        (bad, built), state = bad_data(tx, incident), read_state(tx)
+        (bad, built), state = called_bad(tx, incidents.get(tx, incident)), read_state(tx)
         wrong = sorted((v for v in built if v.product in project.products), key=lambda v: (v.partition, v.id))
         # An incident that was declared on a product names no batch. The bad one is then the input that was replaced.
         # Tables without partitions are replaced all the time, so they count only if nothing else has changed.

@@ -10,13 +10,14 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from tidegate import clock
-from tidegate.ledger import batches, labels, releases
+from tidegate.ledger import batches, releases
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat, ReleaseKind
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.state import State
 from tidegate.project.project import Project
 from tidegate.project.tables import Load
+from tidegate.publishing import labels
 from tidegate.publishing.inputs import keys_read, same_time
 
 REASON = "loaded again for a drill"

@@ -121,6 +121,7 @@ class Graph:
             severity=SEVERITY_WORDS[str(word).lower() if is_test else "error"],
             judges=tuple(self.judged_by(node_id)) if is_test else (),
             asks_rows=node.get("language") == "python" or habits.asks_rows(self.code(node_id)),
+            code=digests.of(self._node_code(node)),
         )
 
     def code_digest(self, nodes: Iterable[str]) -> str:

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tidegate import prose
-from tidegate.delivery.choosing import Portion, all_published
-from tidegate.delivery.targets import Target, is_behind, read_due, target_of, targets_of
+from tidegate.delivery.choosing import Portion
+from tidegate.delivery.targets import WAREHOUSE
 from tidegate.errors import TidegateError, suggest
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label
-from tidegate.ledger.state import active_holds
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project
-from tidegate.publishing.reading import current_edition
+from tidegate.status.reading import read_status
+from tidegate.status.values import CopyState, CopyStatus
 
 
 @dataclass(frozen=True)
@@ -36,35 +36,42 @@ def may_pull(
     own = {name: each for name, each in project.copies.items() if product in each.products}
     if copy is not None and copy not in own:
         raise TidegateError(f"{copy} is no copy of {product}. {suggest(copy, own)}")
-    warehouse, *managed = targets_of(context)
-    target: Target = next((each for each in managed if each.name == copy), warehouse)
     with context.ledger.read() as tx:
-        published = current_edition(tx, project)
-        due = read_due(tx, target, published)
-        covering = {product, copy, *project.ancestors(product)}
-        reasons = [
-            f"{hold.subject} is on hold ({hold.actor}: {hold.reason})"
-            for hold in active_holds(tx)
-            if hold.subject in covering
+        status = read_status(tx, context, [product])
+    table, keys = status.tables[product], project.calendar.overlapping(grain, period)
+    asked = status.copies.get(copy or WAREHOUSE)
+    source = asked if asked and asked.managed else status.copies[WAREHOUSE]
+    holds = (*table.holds, *(hold for hold in status.holds if hold.subject == copy))
+    reasons = [f"{hold.subject} is on hold ({hold.actor}: {hold.reason})" for hold in holds]
+    if asked and asked.due.terms.refusal:
+        reasons.append(asked.due.terms.refusal.rstrip("."))
+    else:
+        reasons += _not_delivered(source)
+    if source.name == WAREHOUSE:
+        shelf = source.due.edition.shelves.get(product, {})
+        portions = [
+            Portion(key, shelf[key].version.id if key in shelf else None, Label(label), reason, release)
+            for name, key, label, reason, release in source.due.labels
+            if name == product
         ]
-        asked = read_due(tx, target_of(context, own[copy]), published) if copy and not target.copy else due
-        if asked.terms.refusal:
-            reasons.append(asked.terms.refusal.rstrip("."))
-        elif is_behind(tx, due):
-            reasons.append(f"{target.shown} is yet to get release {published.release}; run: tidegate deliver")
-    shelf, keys = published.shelves.get(product, {}), project.calendar.overlapping(grain, period)
-    portions = [each for each in (due.portions if target.copy else all_published(shelf)) if each.partition in keys]
-    if not target.copy:
-        portions += [
-            Portion(key, None, Label.WITHDRAWN, each.reason, each.release)
-            for (name, key), each in published.withdrawn.items()
-            if name == product and key in keys
-        ]
+    else:
+        portions = list(source.due.portions)
+    portions = [each for each in portions if each.partition in keys]
     accepted = provisional or bool(copy and own[copy].provisional)
-    warned = set() if accepted else {entry.version.id for entry in shelf.values() if entry.warned}
-    reasons += _absent(project, product, period, portions)
-    reasons += _unfit(product, portions, warned)
-    return Answer(product, published.release, tuple(reasons))
+    unaccepted = {p.published.version.id for p in table.partitions.values() if p.published and p.needs_opt_in}
+    reasons += _absent(project, product, period, [each for each in portions if each.release])
+    reasons += _unfit(product, portions, set() if accepted else unaccepted)
+    return Answer(product, status.release, tuple(reasons))
+
+
+def _not_delivered(copy: CopyStatus) -> Iterator[str]:
+    shown = copy.due.target.shown
+    if copy.state in (CopyState.GAP, CopyState.UNREADABLE):
+        yield f"{shown} {copy.reason}; run: {copy.next_command}"
+    elif copy.state in (CopyState.BEHIND, CopyState.FAILED):
+        yield f"{shown} is yet to get release {copy.due.edition.release}; run: {copy.next_command}"
+    elif copy.state is CopyState.NOT_DUE and copy.due.portions:
+        yield f"{shown} {copy.reason}"
 
 
 def _named(product: str, keys: Sequence[str]) -> str:

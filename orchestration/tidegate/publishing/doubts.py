@@ -1,0 +1,81 @@
+"""What incidents call bad. Labels and an incident's reach both go by this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from tidegate.ledger import batches, incidents, restatements, versions
+from tidegate.ledger.incidents import Incident, Pinned
+from tidegate.ledger.records import Batch, BatchState, Version
+from tidegate.ledger.releases import Shelves
+from tidegate.ledger.restatements import RestatementState
+
+
+@dataclass(frozen=True)
+class BadBatch:
+    incident: int
+    batch: Batch
+    # From this version on, the models have learnt to cope with it.
+    restated: int | None
+
+
+@dataclass(frozen=True)
+class Doubts:
+    batches: list[BadBatch] = field(default_factory=list)
+    # The incident, by product, partition and fingerprint: a green rerun gives a new version of the same bad rows.
+    rows: dict[tuple[str, str, str], int] = field(default_factory=dict)
+
+
+def of_open_incidents(tx: Connection, published: Shelves) -> Doubts:
+    doubts = Doubts()
+    for incident in incidents.still_open(tx):
+        landed, built = called_bad(tx, incident)
+        if incident.automatic:
+            # Whoever let it through has had a later word than the rule, and it is labelled provisional for that.
+            landed = [batch for batch in landed if batch.accepted_at and not batch.caveat]
+            built = [version for version in built if not version.caveat]
+        restated = first_restated(tx, incident.id, landed)
+        doubts.batches.extend(BadBatch(incident.id, batch, restated) for batch in landed)
+        for version in unconfirmed(built, published):
+            doubts.rows.setdefault((version.product, version.partition, version.digest), incident.id)
+    return doubts
+
+
+def called_bad(tx: Connection, incident: Incident) -> tuple[list[Batch], list[Version]]:
+    bad = [pin for pin in incidents.pinned(tx, incident.id) if pin.bad]
+    batch_ids, version_ids = ([int(p.ref) for p in bad if p.kind is kind] for kind in (Pinned.BATCH, Pinned.VERSION))
+    landed, built = batches.by_id(tx, batch_ids), list(versions.by_id(tx, version_ids).values())
+    if not incident.automatic:
+        return landed, built
+    return [each for each in landed if not is_vindicated(each)], [v for v in built if not v.passed_at or v.caveat]
+
+
+def is_vindicated(batch: Batch) -> bool:
+    """It was stopped, and passed once its reference, its control file or a corrected contract had come."""
+    return (
+        batch.state is not BatchState.QUARANTINED and bool(batch.accepted_at) and not (batch.found_bad or batch.caveat)
+    )
+
+
+def first_restated(tx: Connection, incident_id: int, landed: Sequence[Batch]) -> int | None:
+    """Where a bad batch stays, return the first version by which the incident's own restatements changed any rows."""
+    if not any(batch.state is BatchState.ACCEPTED and not batch.found_bad for batch in landed):
+        return None
+    done = (each for each in restatements.of_incident(tx, incident_id) if each.state is RestatementState.PUBLISHED)
+    return min((d.after for each in done for d in each.differences if d.after and d.changes_rows), default=None)
+
+
+def unconfirmed(built: Sequence[Version], published: Shelves) -> Sequence[Version]:
+    """Where a rebuild changed some rows, those that it left as they were had been right all along."""
+    tried: dict[str, set[tuple[str, str]]] = {}
+    for version in built:
+        tried.setdefault(version.digest, set()).add((version.code, version.inputs))
+
+    def is_confirmed(version: Version) -> bool:
+        now = published.get(version.product, {}).get(version.partition)
+        if now is None or now.version.digest != version.digest:
+            return False
+        return (now.basis.code, now.basis.inputs) not in tried[version.digest]
+
+    return [version for version in built if not is_confirmed(version)] or built

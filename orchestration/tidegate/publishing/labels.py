@@ -1,0 +1,279 @@
+"""Labels follow from the ledger's facts, and are worked out afresh wherever they are shown.
+
+The ledger keeps each partition's last label only to notice a change, which it records and delivers.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
+
+from tidegate import prose
+from tidegate.ledger import batches, incidents, journal, misses, outbox, releases, revisions, schema
+from tidegate.ledger.context import Context
+from tidegate.ledger.records import Batch, BatchState, Caveat, Label, Published, Release, Version
+from tidegate.ledger.releases import Shelves, Slot
+from tidegate.ledger.schema.restatements import fallbacks, suspicions
+from tidegate.ledger.state import State, read_state
+from tidegate.project.incident_settings import Failure
+from tidegate.project.partitions import WHOLE
+from tidegate.project.project import Project
+from tidegate.publishing import doubts
+from tidegate.publishing.blocks import Block, last_refusals, read_blocks
+from tidegate.publishing.doubts import BadBatch
+from tidegate.publishing.shortfalls import shortfalls
+from tidegate.publishing.siblings import FailedAudit, Input, RecordedInputs, Siblings
+
+
+class Labelled(NamedTuple):
+    label: Label = Label.GOOD
+    reason: str = ""
+    warned: bool = False
+
+
+@dataclass(frozen=True)
+class Labels:
+    # What is published, under today's labels.
+    shelves: Shelves
+    # Why a partition has never been published. It is labelled stale, and has no rows.
+    unpublished: dict[Slot, str] = field(default_factory=dict)
+    # Published from input on which another product failed its audit, which nobody has decided about.
+    disputed: frozenset[Slot] = frozenset()
+
+
+_GOOD = Labelled()
+_CAVEATS = {Caveat.WARNING: "broke a rule that only warns", Caveat.WAIVER: "was let through by hand"}
+_RANKS = {label: rank for rank, label in enumerate(Label)}
+
+
+def _worst(labels: Sequence[Labelled]) -> Labelled:
+    if labels.count(_GOOD) == len(labels):
+        return _GOOD
+    worst = max(labels, key=lambda labelled: _RANKS[labelled.label])
+    return worst._replace(warned=any(labelled.warned for labelled in labels))
+
+
+def _of_caveat(which: str, caveat: Caveat | None) -> Labelled:
+    return Labelled(Label.PROVISIONAL, f"{which} {_CAVEATS[caveat]}", caveat is Caveat.WARNING) if caveat else _GOOD
+
+
+def _named(batch: Batch) -> str:
+    return f"batch {batch.id} of {prose.subject(batch.feed, batch.partition)}"
+
+
+def incident_calls(incident: int) -> str:
+    """Begin the reason of what an incident calls bad. Its title stays out, since labels go to every reader."""
+    return f"incident {incident} calls "
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Labels a version by what it stands on."""
+
+    published: Shelves
+    inputs: RecordedInputs
+    # Only the batches that are found bad or have a caveat.
+    marked: Mapping[int, Batch]
+    bad_batches: Sequence[BadBatch]
+    # Why some rows are in doubt, by product, partition and fingerprint.
+    doubted: Mapping[tuple[str, str, str], str]
+    _by_inputs: dict[str, tuple[Labelled, list[BadBatch]]] = field(default_factory=dict)
+
+    def label(self, version: Version) -> Labelled:
+        if version.inputs not in self._by_inputs:
+            self._by_inputs[version.inputs] = self._of_inputs(version)
+        inherited, bad = self._by_inputs[version.inputs]
+        own = _of_caveat(prose.subject(version.product, version.partition), version.caveat)
+        why = self.doubted.get((version.product, version.partition, version.digest))
+        if not why and (read := next((b for b in bad if b.restated is None or version.id < b.restated), None)):
+            why = f"{incident_calls(read.incident)}{_named(read.batch)} bad"
+        return _worst([own._replace(label=Label.SUSPECT, reason=why) if why else own, inherited])
+
+    def _of_inputs(self, version: Version) -> tuple[Labelled, list[BadBatch]]:
+        self.inputs.load([version])
+        members = self.inputs.members[version.inputs]
+        inherited = [
+            *(self._of_batch(self.marked[batch]) for batch in members.batches if batch in self.marked),
+            *(self.label(self._standing_for(self.inputs.versions[other])) for other in members.versions),
+        ]
+        return _worst(inherited), [each for each in self.bad_batches if each.batch.id in members.batches]
+
+    def _standing_for(self, version: Version) -> Version:
+        """Rows that a later build confirmed stand on that build's inputs."""
+        now = self.published.get(version.product, {}).get(version.partition)
+        return now.basis if now and now.version.digest == version.digest else version
+
+    @staticmethod
+    def _of_batch(batch: Batch) -> Labelled:
+        own = _of_caveat(_named(batch), batch.caveat)
+        return own._replace(label=Label.SUSPECT, reason=f"{_named(batch)} was found bad") if batch.found_bad else own
+
+
+def read_labeller(tx: Connection, published: Shelves) -> Labeller:
+    """It reads on in `tx` as it is asked."""
+    marked = batches.find(tx, or_(schema.batches.c.found_bad, schema.batches.c.caveat.is_not(None)))
+    bad = doubts.of_open_incidents(tx, releases.published(tx))
+    doubted = {rows: f"{incident_calls(number)}{prose.subject(*rows[:2])} bad" for rows, number in bad.rows.items()}
+    for row in tx.execute(select(suspicions).where(suspicions.c.lifted_at.is_(None)).order_by(suspicions.c.id)):
+        which = prose.subject(row.product, row.partition)
+        doubted[row.product, row.partition, row.digest] = f"{which} is in doubt: {row.reason}"
+    inputs = RecordedInputs(lambda: nullcontext(tx))
+    return Labeller(published, inputs, {batch.id: batch for batch in marked}, bad.batches, doubted)
+
+
+def read_labels(tx: Connection, project: Project) -> Labels:
+    published = releases.published(tx)
+    labeller = read_labeller(tx, published)
+    found: dict[Slot, list[Labelled]] = {}
+    for slot, labelled in (*_revised(tx, published), *_rolled_back(tx, published).items()):
+        found.setdefault(slot, []).append(labelled)
+    # Most ledgers hold no mark at all, and then nothing behind the published rows needs reading.
+    if (
+        labeller.marked
+        or labeller.bad_batches
+        or labeller.doubted
+        or _has_any(tx, schema.versions.c.caveat.is_not(None))
+    ):
+        labeller.inputs.load([entry.basis for shelf in published.values() for entry in shelf.values()])
+        for name, shelf in published.items():
+            for key, entry in shelf.items():
+                found.setdefault((name, key), []).append(labeller.label(entry.basis))
+    short, disputed, withdrawn = dict[Slot, str](), dict[Slot, str](), releases.withdrawn(tx)
+    if last_refusals(tx) or _has_any(tx, schema.batches.c.state == BatchState.QUARANTINED):
+        blocks = read_blocks(tx, project, state := read_state(tx))
+        short, disputed = shortfalls(project, state, blocks), _disputed(tx, project, state, blocks, labeller.inputs)
+    late = _late(tx, project, published)
+    for label, reasons in ((Label.STALE, late), (Label.STALE, short), (Label.PROVISIONAL, disputed)):
+        for slot, why in reasons.items():
+            found.setdefault(slot, []).append(Labelled(label, why))
+    for name, shelf in published.items():
+        for key, entry in shelf.items():
+            label, reason, warned = _worst(found.get((name, key), ()))
+            if (label, reason, warned) != (entry.label, entry.label_reason, entry.warned):
+                shelf[key] = replace(entry, label=label, label_reason=reason, warned=warned)
+    unpublished = {
+        (name, key): f"never published: {why}"
+        for (name, key), why in short.items()
+        if key not in published.get(name, ()) and (name, key) not in withdrawn
+    }
+    unpublished |= without_any_rows(project, {*published, *(name for name, _ in (*unpublished, *withdrawn))})
+    return Labels(published, dict(sorted(unpublished.items())), frozenset(disputed))
+
+
+def without_any_rows(project: Project, labelled: Collection[str]) -> dict[Slot, str]:
+    """An empty table has a label too, on its first partition."""
+    grains = {name: product.table.grain for name, product in project.products.items() if name not in labelled}
+    return {
+        (name, project.first_key(grain) if grain else WHOLE): "never published: the table has no rows yet"
+        for name, grain in grains.items()
+    }
+
+
+def _has_any(tx: Connection, condition: ColumnElement[bool]) -> bool:
+    return bool(tx.scalar(select(exists().where(condition))))
+
+
+def _late(tx: Connection, project: Project, published: Shelves) -> dict[Slot, str]:
+    """Earlier partitions are as right as they were. It is the table's end that has fallen behind."""
+    causes = [(miss.subject, miss.message) for miss in misses.open_misses(tx) if miss.kind in misses.STALING]
+    causes += [
+        (each.subject, f"{incident_calls(each.id)}{each.subject} out of date")
+        for each in incidents.still_open(tx)
+        if each.failure is Failure.STALE and not each.corrected_at
+    ]
+    late: dict[Slot, str] = {}
+    for subject, why in causes:
+        for name in (subject, *project.descendants(subject)):
+            if name in published:
+                late.setdefault((name, max(published[name])), why)
+    return late
+
+
+def _disputed(
+    tx: Connection, project: Project, state: State, blocks: Sequence[Block], inputs: RecordedInputs
+) -> dict[Slot, str]:
+    """Find the published rows that were changed by new input on which another product failed its audit."""
+    if not (failed := [block.version for block in blocks if block.fails_its_audit(state)]):
+        return {}
+    siblings, built = Siblings(project, state.published, {}, inputs), schema.versions.c
+    firsts = {row[0]: row[1] for row in tx.execute(select(built.product, func.min(built.id)).group_by(built.product))}
+    entries = [entry for name in project.products for entry in state.published.get(name, {}).values()]
+    inputs.load([entry.version for entry in entries])
+    failures = [each for each in siblings.failures(failed) if each.data or each.code]
+
+    def dispute(entry: Published, failure: FailedAudit) -> str | None:
+        # What was published before the failing product existed had no new input.
+        is_new = entry.version.id > firsts[failure.version.product] or entry.version.project == failure.version.project
+        # The version gave the rows first, so input that only its later builds had has changed nothing.
+        read = is_new and siblings.shared(failure, entry.version) and siblings.shared(failure, entry.basis)
+        return f"{failure} failed its audit on the same new input ({read})" if read else None
+
+    found: dict[Input, str] = {}
+    for entry in entries if failures else ():
+        inherited = (found[each] for each in sorted(found.keys() & siblings.behind(entry.basis)))
+        if why := next(filter(None, (dispute(entry, failure) for failure in failures)), None) or next(inherited, None):
+            found[Input.of(entry.version)] = why
+    return {(each.name, each.partition): why for each, why in found.items()}
+
+
+def _rolled_back(tx: Connection, published: Shelves) -> dict[Slot, Labelled]:
+    """Label the earlier rows that a rollback serves, and the end of a table that it has shortened."""
+    found = {}
+    held = select(fallbacks, schema.releases.c.reason).join(schema.releases).join(schema.holds)
+    for row in tx.execute(held.where(schema.holds.c.lifted_at.is_(None)).order_by(fallbacks.c.release_id)).all():
+        for change in releases.changes(tx, schema.changes.c.release_id == row.release_id):
+            shelf = published.get(change.product, {})
+            entry = shelf.get(change.partition)
+            if entry and entry.release == row.release_id and entry.basis.id <= row.last_version:
+                why = f"release {row.release_id} went back to these earlier rows: {row.reason}"
+                found[change.product, change.partition] = Labelled(Label.STALE, why)
+            elif shelf and change.partition > (newest := max(shelf)):
+                why = f"release {row.release_id} took later partitions back: {row.reason}"
+                found.setdefault((change.product, newest), Labelled(Label.STALE, why))
+    return found
+
+
+def _revised(tx: Connection, published: Shelves) -> Iterator[tuple[Slot, Labelled]]:
+    notices = {
+        each.after: f"revision {revision.number}; see {revision.notice}"
+        for revision in revisions.find(tx)
+        for each in revision.differences
+    }
+    for name, shelf in published.items() if notices else ():
+        for key, entry in shelf.items():
+            if entry.version.id in notices:
+                yield (name, key), Labelled(Label.GOOD, notices[entry.version.id])
+
+
+def refresh(tx: Connection, context: Context, release: Release | None = None) -> dict[Slot, Label]:
+    """Record the labels that changed, queue deliveries for what readers should now see, and return those labels."""
+    changed = {}
+    for slot, entry in _changed(tx, context.project):
+        releases.set_label(tx, slot, entry.label, entry.label_reason, entry.warned, in_release=release)
+        journal.note(tx, context, f"labelled {entry.label}", slot[0], partition=slot[1], reason=entry.label_reason)
+        changed[slot] = entry.label
+    moved = releases.changes(tx, schema.changes.c.release_id == release.id) if release else []
+    for product in sorted({product for product, _ in changed} | {change.product for change in moved}):
+        outbox.queue(tx, outbox.Topic.DELIVER, product)
+    return changed
+
+
+def catch_up(context: Context) -> dict[Slot, Label]:
+    """Refresh them, without waiting for a turn to write if none has changed."""
+    with context.ledger.read() as tx:
+        if not _changed(tx, context.project):
+            return {}
+    with context.ledger.write() as tx:
+        return refresh(tx, context)
+
+
+def _changed(tx: Connection, project: Project) -> list[tuple[Slot, Published]]:
+    recorded = releases.published(tx)
+    return [
+        ((name, key), entry)
+        for name, shelf in read_labels(tx, project).shelves.items()
+        for key, entry in shelf.items()
+        if entry is not recorded[name][key] and entry != recorded[name][key]
+    ]

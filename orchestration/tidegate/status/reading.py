@@ -1,0 +1,34 @@
+"""Reads the ledger's facts at one instant, and hands them to the functions that decide."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from tidegate.ledger import incidents
+from tidegate.ledger.context import Context
+from tidegate.publishing import doubts
+from tidegate.publishing.labels import read_labels
+from tidegate.publishing.planning import Scope
+from tidegate.publishing.reading import current_edition
+from tidegate.publishing.survey import survey
+from tidegate.status.copies import copy_statuses
+from tidegate.status.tables import table_statuses
+from tidegate.status.values import Status
+
+
+def read_status(tx: Connection, context: Context, products: Collection[str] = ()) -> Status:
+    """With `products`, leave out what is neither one of them, nor behind one, nor a copy of one."""
+    project = context.project
+    asked = tuple(products or project.products)
+    names = {name for each in asked for name in (each, *project.ancestors(each))} if products else set(project.tables)
+    labels = read_labels(tx, project)
+    found = survey(tx, context, Scope(tuple(name for name in project.products if name in names)))
+    found = replace(found, state=replace(found.state, published=labels.shelves))
+    still_open = tuple(each for each in incidents.still_open(tx) if not products or not names.isdisjoint(each.tables))
+    bad_batches = doubts.of_open_incidents(tx, labels.shelves).batches
+    tables = {each.name: each for each in table_statuses(project, names, found, labels, still_open, bad_batches)}
+    edition = current_edition(tx, project, labels)
+    copies = {each.name: each for each in copy_statuses(tx, context, edition, set(asked))}
+    holds = tuple(hold for hold in found.state.holds if not products or hold.subject in {*names, *copies})
+    return Status(edition.release, tables, copies, holds, still_open, found)
