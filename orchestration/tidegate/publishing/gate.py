@@ -228,7 +228,7 @@ def _with_failed_siblings(
     for slot, version in going.items():
         entry = facts.state.published.get(version.product, {}).get(version.partition)
         for failure in () if entry and entry.version.digest == version.digest else failures:
-            if read := siblings.shared(failure, version, entry and entry.basis):
+            if read := siblings.shared(failure, version, entry.basis if entry else None):
                 said = f"{failure} failed its audit on the same new input ({read})"
                 objection = Objection(SIBLING, said, digests.of(version.inputs, version.digest))
                 waiver, verdict = waiver_for(facts.state, slot, objection), verdicts[slot]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from tidegate import prose
-from tidegate.ledger import batches, incidents, journal, misses, outbox, releases, revisions, schema
+from tidegate.ledger import batches, incidents, journal, misses, outbox, refusals, releases, revisions, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat, Label, Published, Release, Version
 from tidegate.ledger.releases import Shelves, Slot
@@ -21,7 +21,7 @@ from tidegate.project.incident_settings import Failure
 from tidegate.project.partitions import WHOLE
 from tidegate.project.project import Project
 from tidegate.publishing import doubts
-from tidegate.publishing.blocks import Block, last_refusals, read_blocks
+from tidegate.publishing.blocks import Block, read_blocks
 from tidegate.publishing.doubts import BadBatch
 from tidegate.publishing.shortfalls import shortfalls
 from tidegate.publishing.siblings import FailedAudit, Input, RecordedInputs, Siblings
@@ -141,7 +141,7 @@ def read_labels(tx: Connection, project: Project) -> Labels:
             for key, entry in shelf.items():
                 found.setdefault((name, key), []).append(labeller.label(entry.basis))
     short, disputed, withdrawn = dict[Slot, str](), dict[Slot, str](), releases.withdrawn(tx)
-    if last_refusals(tx) or _has_any(tx, schema.batches.c.state == BatchState.QUARANTINED):
+    if refusals.standing(tx) or _has_any(tx, schema.batches.c.state == BatchState.QUARANTINED):
         blocks = read_blocks(tx, project, state := read_state(tx))
         short, disputed = shortfalls(project, state, blocks), _disputed(tx, project, state, blocks, labeller.inputs)
     late = _late(tx, project, published)

@@ -7,13 +7,13 @@ from sqlalchemy import Connection, select, update
 
 from tidegate import clock
 from tidegate.errors import Refusal
-from tidegate.ledger import incidents, releases, revisions, schema
+from tidegate.ledger import incidents, refusals, releases, revisions, schema
 from tidegate.ledger.context import Context, last_project, project_named
 from tidegate.ledger.records import Caveat, Hold, Release, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.restatements import Restatement
 from tidegate.ledger.revisions import Revision
-from tidegate.ledger.rows import add, add_all
+from tidegate.ledger.rows import add_all
 from tidegate.ledger.state import State, read_state
 from tidegate.lineage import emitting
 from tidegate.policy import clearances, scanning
@@ -149,9 +149,8 @@ def release(
             measured = measures.cover(state, _to_measure(context, state, plan, decision, publish))
             if not measured or (decision.lacks_an_audit and tries_left):
                 continue
-            for verdict in decision.verdicts.values():
-                if verdict.version and verdict.objections:
-                    _note_refusal(tx, context, verdict.version, verdict)
+            refused = (v for v in decision.verdicts.values() if v.objections)
+            refusals.record(tx, context, [(each.version, _as_recorded(each)) for each in refused if each.version])
             if not decision.passing:
                 return decision
             if publish:
@@ -188,6 +187,7 @@ def _carry_out(
         else:
             moves[slot] = version
             restates |= bool(state.last_read(slot) and version.partition)
+    refusals.record(tx, context, [(version, []) for version in decision.passing])
     kind = ReleaseKind.RESTATEMENT if restates or scope.incident is not None else ReleaseKind.PUBLICATION
     made = releases.make(tx, context, kind, reason, moves) if moves else None
     revised = _revised(context, state, decision)
@@ -221,9 +221,5 @@ def _note_pass(tx: Connection, version: Version, verdict: Verdict) -> None:
         add_all(tx, uses, [{"waiver_id": waiver, "version_id": version.id} for waiver in used])
 
 
-def _note_refusal(tx: Connection, context: Context, version: Version, verdict: Verdict) -> None:
-    refusals = schema.refusals
-    reasons = [{"name": each.name, "message": each.message, "inputs": each.inputs} for each in verdict.objections]
-    last = select(refusals.c.objections).where(refusals.c.version_id == version.id).order_by(refusals.c.id.desc())
-    if tx.scalar(last.limit(1)) != reasons:
-        add(tx, refusals, version_id=version.id, objections=reasons, run=context.run, at=clock.now())
+def _as_recorded(verdict: Verdict) -> refusals.Objections:
+    return [{"name": each.name, "message": each.message, "inputs": each.inputs} for each in verdict.objections]

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError, suggest
-from tidegate.ledger import journal, schema
+from tidegate.ledger import journal, refusals, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.rows import add, add_all
 from tidegate.policy.clearances import CLEARANCE
@@ -78,16 +78,12 @@ def _check_name(context: Context, product: Product, rule: str) -> None:
 
 def _refused_backfills(tx: Connection, found: Survey, name: str, rule: str, keys: KeyRange) -> dict[str, str | None]:
     """A run would not rebuild what a backfill did, so the survey does not show those refusals."""
-    versions, refusals = schema.versions, schema.refusals
-    newest = select(func.max(versions.c.id)).where(versions.c.product == name).group_by(versions.c.partition)
-    refused = select(versions.c.partition, refusals.c.objections).join(refusals).order_by(refusals.c.id)
-    rows = tx.execute(refused.where(versions.c.id.in_(newest), versions.c.passed_at.is_(None)))
-    latest = {row.partition: row.objections for row in rows}
     return {
         partition: objection["inputs"]
-        for partition, objections in latest.items()
-        for objection in objections
-        if partition in keys and objection["name"] == rule and (name, partition) not in found.decision.verdicts
+        for (product, partition), refused in refusals.standing(tx).items()
+        for objection in refused.objections
+        if product == name and partition in keys and objection["name"] == rule
+        if (name, partition) not in found.decision.verdicts
     }
 
 

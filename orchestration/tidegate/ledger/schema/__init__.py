@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from tidegate.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
 
-REVISION = "0002"
+REVISION = "0003"
 
 
 def every_table() -> MetaData:
@@ -113,7 +113,7 @@ results = Table(
     Column("failing", Text),
 )
 
-# Each time the gate's reasons for refusing a candidate changed.
+# Each time the gate's reasons for refusing a partition changed, or came to an end.
 refusals = Table(
     "refusals",
     metadata,
