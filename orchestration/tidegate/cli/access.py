@@ -87,6 +87,8 @@ def scan(project: Folder = None) -> Output:
     ]
     advice = "Take the values out, classify the column as pii, or list the harmless kinds under its `mayHold`."
     value = [{"table": each.table, "partitions": each.partitions, "columns": each.columns} for each in found]
+    if unknown := scanning.unscanned_lines(context):
+        raise TidegateError("\n".join([*lines, *unknown]))
     if found:
         return Output(value, [*lines, advice], Exit.DATA_SAID_NO)
     return Output(value, ["The scan finds nothing in what is accepted or published."])

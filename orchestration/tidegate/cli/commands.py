@@ -85,11 +85,13 @@ def _enclosing_drill() -> Path | None:
     from tidegate.project import documents
     from tidegate.project.settings import FILE_NAME
 
-    with suppress(TidegateError, OSError):
+    with suppress(OSError):
         for folder in (Path.cwd(), *Path.cwd().parents):
             if (folder / FILE_NAME).is_file():
-                settings = documents.parse((folder / FILE_NAME).read_bytes(), FILE_NAME)
-                return folder if settings["drills"]["is_copy"].value else None
+                written = (folder / FILE_NAME).read_bytes()
+                # A mistake in a drill's settings is raised, or the command would go to the real project.
+                is_copy = b"is_copy" in written and documents.parse(written, FILE_NAME)["drills"]["is_copy"].value
+                return folder if is_copy else None
     return None
 
 

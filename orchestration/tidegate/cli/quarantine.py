@@ -42,6 +42,7 @@ def show(
     Example: tidegate quarantine show 17 --export failing.csv
     """
     from tidegate.cli.views import batch_view, exported, results_with_rows
+    from tidegate.intake import early
     from tidegate.ledger import batches, journal, schema
     from tidegate.ledger.records import BatchState
     from tidegate.pipeline import wording
@@ -55,7 +56,8 @@ def show(
     results = wording.batch_results(context, found)
     views, details = results_with_rows(context, found.feed, results, found.name, limit)
     original = context.home.shown(context.store.place(found.original))
-    rows = "unreadable" if found.row_count is None else prose.count(found.row_count, "row")
+    unread = "not read" if found.is_early else "unreadable"
+    rows = unread if found.row_count is None else prose.count(found.row_count, "row")
     owner = context.project.tables[found.feed].owner if found.feed in context.project.tables else None
     lines = [
         f"Batch {found.id}: {prose.subject(found.feed, found.partition)}, {found.name}, {rows}, {found.state}.",
@@ -65,7 +67,9 @@ def show(
         *details,
         *exported(context, found.feed, results, found.name, export),
     ]
-    if found.state is BatchState.QUARANTINED:
+    if found.state is BatchState.QUARANTINED and found.is_early:
+        lines.append(f"It is judged when its time comes. {early.remedy(found)}")
+    elif found.state is BatchState.QUARANTINED:
         lines.append(
             f"Land a corrected {found.name}, or: tidegate quarantine release|reject {found.id} --reason REASON"
         )

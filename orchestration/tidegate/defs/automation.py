@@ -67,7 +67,7 @@ def sensors(root: Path, partitioned: bool) -> list[dg.SensorDefinition]:
             return dg.SkipReason("The last run is still under way.")
         own, work = _find_work(root)
         if not work.slots:
-            return dg.SkipReason("Nothing new has landed.")
+            return dg.SkipReason(" ".join(work.notes[:10]) or "Nothing new has landed.")
         # The same work is asked for once, unless something has happened since.
         with own.ledger.read() as tx:
             last_event = tx.scalar(select(func.max(schema.events.c.id)))

@@ -8,7 +8,7 @@ import dagster as dg
 from dagster_dbt import build_dbt_asset_specs
 
 from tidegate.defs.naming import KeyedTranslator, Keys
-from tidegate.defs.partitioning import partitions_of
+from tidegate.defs.partitioning import across_zones, partitions_of
 from tidegate.delivery.targets import WAREHOUSE
 from tidegate.project.classes import level_of
 from tidegate.project.copies import Copy
@@ -66,7 +66,7 @@ def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys) -> Cata
     copies = _copies(project, tables)
     managed = {name: spec for name, spec in copies.items() if name == WAREHOUSE or project.copies[name].managed}
     return Catalog(
-        built=[*built, *managed.values()],
+        built=across_zones([*built, *managed.values()]),
         external=[spec for name, spec in copies.items() if name not in managed],
         checks=[
             *(spec for name, key in tables.items() for spec in _checks(project, name, key)),

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import cache
+from math import ceil
 
 import dagster as dg
 
@@ -12,6 +13,8 @@ RANGE_START, RANGE_END = "dagster/asset_partition_range_start", "dagster/asset_p
 # Dagster cannot spell a quarter, so it names one by its first month.
 _FORMATS = {Grain.HOUR: "%Y-%m-%dT%H", Grain.DAY: "%Y-%m-%d", Grain.MONTH: "%Y-%m", Grain.QUARTER: "%Y-%m"}
 _CRONS = {Grain.HOUR: "0 * * * *", Grain.DAY: "0 0 * * *", Grain.MONTH: "0 0 1 * *", Grain.QUARTER: "0 0 1 1,4,7,10 *"}
+# The fewest and the most hours that a partition has.
+_HOURS = {Grain.HOUR: (1, 1), Grain.DAY: (23, 25), Grain.MONTH: (671, 745), Grain.QUARTER: (2159, 2209)}
 
 
 def main_grain(project: Project) -> Grain | None:
@@ -24,15 +27,51 @@ def partitions_of(project: Project, grain: Grain | None) -> dg.TimeWindowPartiti
     if grain is None:
         return None
     zone = "UTC" if grain is Grain.HOUR else project.calendar.timezone
-    return _definition(grain, dagster_key(grain, project.first_key(grain)), zone)
+    ahead = max(
+        (
+            ceil((table.look_ahead + 1) * _HOURS[table.grain][1] / _HOURS[grain][0])
+            if table.grain is not grain
+            else table.look_ahead
+            for table in project.tables.values()
+            if table.grain and table.look_ahead
+        ),
+        default=0,
+    )
+    return _definition(grain, dagster_key(grain, project.first_key(grain)), zone, ahead)
 
 
 @cache
-def _definition(grain: Grain, start: str, zone: str) -> dg.TimeWindowPartitionsDefinition:
+def _definition(grain: Grain, start: str, zone: str, ahead: int) -> dg.TimeWindowPartitionsDefinition:
     # The offset adds the partition that is under way, for which files can land already.
     return dg.TimeWindowPartitionsDefinition(
-        start=start, fmt=_FORMATS[grain], cron_schedule=_CRONS[grain], timezone=zone, end_offset=1
+        start=start, fmt=_FORMATS[grain], cron_schedule=_CRONS[grain], timezone=zone, end_offset=1 + ahead
     )
+
+
+def across_zones(specs: list[dg.AssetSpec]) -> list[dg.AssetSpec]:
+    """Dagster cannot map partitions between time zones, and hours are in UTC whatever the project's zone is.
+
+    So an asset is read as a whole if any reader can run in another zone, as one without partitions can. It is so for
+    all of its readers, since one step has one mapping for each input. What is built follows the ledger, and not this.
+    """
+    zones = {
+        spec.key: spec.partitions_def.timezone
+        for spec in specs
+        if isinstance(spec.partitions_def, dg.TimeWindowPartitionsDefinition)
+    }
+    if len(set(zones.values())) < 2:
+        return specs
+    whole = {
+        dep.asset_key
+        for spec in specs
+        for dep in spec.deps
+        if dep.asset_key in zones and zones[dep.asset_key] != zones.get(spec.key)
+    }
+
+    def mapped(dep: dg.AssetDep) -> dg.AssetDep:
+        return dg.AssetDep(dep.asset_key, partition_mapping=dg.AllPartitionMapping()) if dep.asset_key in whole else dep
+
+    return [spec.replace_attributes(deps=list(map(mapped, spec.deps))) for spec in specs]
 
 
 def dagster_key(grain: Grain, key: str) -> str:
@@ -51,8 +90,9 @@ def range_tags(project: Project, period: Period | None) -> dict[str, str]:
         return {}
     earliest = project.first_key(grain)
     latest = own_key(grain, definition.get_last_partition_key() or dagster_key(grain, earliest))
+    under_way = grain.shift(latest, 1 - definition.end_offset)
     keys = project.calendar.overlapping(grain, period) if period else None
-    ends = (keys.first, keys.last) if keys else (grain.shift(latest, -1),) * 2
+    ends = (keys.first, keys.last) if keys else (grain.shift(under_way, -1),) * 2
     first, last = (dagster_key(grain, max(earliest, min(key, latest))) for key in ends)
     return {"dagster/partition": first} if first == last else {RANGE_START: first, RANGE_END: last}
 

@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -152,9 +152,14 @@ def _prefix(path: Path) -> str:
     return f".{path.name}.tidegate-"
 
 
-def remove_abandoned(target: Path, after_seconds: float) -> None:
+def remove_abandoned(target: Path, after_seconds: float) -> list[Path]:
+    """Return those that could not be removed."""
+    stuck = []
     for path in target.parent.iterdir() if target.parent.is_dir() else ():
-        with suppress(OSError):
+        try:
             left = path.name.startswith(_prefix(target))
             if left and clock.machine_seconds() - path.stat().st_mtime >= after_seconds:
                 path.unlink()
+        except OSError:
+            stuck.append(path)
+    return [path for path in stuck if path.exists()]

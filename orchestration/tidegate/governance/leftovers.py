@@ -11,7 +11,7 @@ from tidegate import sql
 from tidegate.delivery.files import remove_abandoned
 from tidegate.delivery.targets import targets_of
 from tidegate.engine.database import Scratch
-from tidegate.errors import Refusal
+from tidegate.errors import Refusal, TidegateError
 from tidegate.intake.erased import files
 from tidegate.intake.erased.swapping import Editor, Swap
 from tidegate.ledger import revisions
@@ -40,7 +40,8 @@ def erase_from(context: Context, space: Scratch, swap: Swap) -> None:
         shutil.rmtree(folder)
     key_index.forget_all(context.store)
     for target in targets_of(context):
-        remove_abandoned(target.path, 0)
+        if left := remove_abandoned(target.path, 0):
+            raise TidegateError(f"{left[0]} may hold erased rows, and cannot be removed. Check its permissions.")
     for entry in (home.cache / "projects").glob("*/*/"):
         # dbt's own formats cannot be edited. The entry that a run is using is a copy of today's files.
         in_use = context.dbt and context.dbt.folder == entry
@@ -76,9 +77,14 @@ def holds(space: Scratch, path: Path, swap: Swap) -> bool:
 
 
 def files_below(folder: Path, *skipped: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder, onerror=_unlisted):
         folders[:] = [name for name in folders if Path(parent, name) not in skipped]
         yield from (path for name in names if (path := Path(parent, name)).is_file() and not path.is_symlink())
+
+
+def _unlisted(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise TidegateError(f"{error.filename} cannot be searched: {error.strerror}. Check its permissions.")
 
 
 def _written_files(context: Context) -> Iterator[Path]:

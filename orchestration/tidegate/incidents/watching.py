@@ -70,12 +70,15 @@ def _take_up(context: Context, cause: Cause) -> list[str]:
 
 
 def _unclaimed(tx: Connection, cause: Cause) -> tuple[list[Batch], list[Version]]:
-    """A batch that a person found bad broke no rule, and its incident is that person's to open."""
+    """A batch that a person found bad broke no rule, and its incident is that person's to open.
+
+    One that came early has not been read, and holds nothing up.
+    """
     standing = select(pins.c.kind, pins.c.ref).join(table).where(pins.c.bad, table.c.state != Stage.CLOSED)
     claimed = {(row.kind, row.ref) for row in tx.execute(standing.where(pins.c.name == cause.table))}
     landed = batches.by_id(tx, [each for each in cause.batch_ids if (Pinned.BATCH, str(each)) not in claimed])
     built = versions.by_id(tx, (each for each in cause.version_ids if (Pinned.VERSION, str(each)) not in claimed))
-    return [batch for batch in landed if not batch.found_bad], list(built.values())
+    return [batch for batch in landed if not (batch.found_bad or batch.is_early)], list(built.values())
 
 
 def _repeats(context: Context, incident: Incident, cause: Cause) -> bool:

@@ -13,6 +13,7 @@ from tidegate.project.rules import Reconcile
 from tidegate.project.settings import Home
 from tidegate.project.tables import Table
 from tidegate.store.buckets import Buckets
+from tidegate.writers import has_writer
 
 
 def _spelled(table: Table, test: Reconcile, partition: str) -> str:
@@ -32,6 +33,8 @@ def control_path(home: Home, table: Table, test: Reconcile, partition: str, name
     """One that is on S3 is fetched afresh."""
     place = _control_place(home, table, test, partition, name)
     if isinstance(place, Path):
+        if has_writer(place):
+            raise TidegateError(f"{home.shown(place)} is still open for writing")
         return place
     content = Buckets(home.settings.s3).read(place)
     if content is None:
@@ -46,10 +49,19 @@ def control_digest(home: Home, table: Table, test: Reconcile, partition: str, na
     if not test.file:
         return None
     place = _control_place(home, table, test, partition, name)
+    if isinstance(place, Path) and has_writer(place):
+        # Like one that has not landed: once it is closed, the batch is judged again.
+        return None
     try:
         return digests.of_file(place) if isinstance(place, Path) else Buckets(home.settings.s3).digest(place)
     except OSError:
         return None
+
+
+def control_being_written(home: Home, table: Table, partition: str, name: str) -> Path | None:
+    tests = (rule.test for rule in table.rules if isinstance(rule.test, Reconcile) and rule.test.file)
+    places = (_control_place(home, table, test, partition, name) for test in tests)
+    return next((place for place in places if isinstance(place, Path) and has_writer(place)), None)
 
 
 def is_control_file(home: Home, table: Table, partition: str, path: Path | str) -> bool:

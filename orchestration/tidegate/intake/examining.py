@@ -8,13 +8,14 @@ from pathlib import Path
 from tidegate import clock, sql
 from tidegate.engine.database import Scratch
 from tidegate.engine.relations import without_dropped
+from tidegate.intake.early import why_early
 from tidegate.intake.reconciling import reconcile
 from tidegate.intake.standing import Standing
 from tidegate.ledger import audits
 from tidegate.ledger.audits import Audit
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch, Outcome, Result
-from tidegate.project.rules import READABLE, Group, Reconcile, Severity, Typed, Unique
+from tidegate.ledger.records import EARLY, Batch, Outcome, Result
+from tidegate.project.rules import BEGUN, READABLE, Group, Reconcile, Severity, Typed, Unique
 from tidegate.project.tables import Table
 from tidegate.readers.conform import conform
 from tidegate.readers.files import read_file
@@ -53,6 +54,10 @@ def examine(
     ask_source: bool = True,
 ) -> Judgement:
     """Try the current contract, then each older version that is still accepted. If all fail, report the first."""
+    if standing.context == EARLY:
+        result = Result(BEGUN, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=why_early(context.project, batch))
+        version = standing.versions[0][0].contract_version
+        return Judgement(clock.now(), audits.prepare(context.store, EARLY, [result]), version)
     judgements = []
     for table, around in standing.versions:
         with judge.scratch.tidied():

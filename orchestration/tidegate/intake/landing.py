@@ -3,14 +3,14 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import copyfile
 
-from tidegate import clock, digests
+from tidegate import clock, digests, prose
 from tidegate.errors import TidegateError
-from tidegate.intake.control_files import is_control_file
+from tidegate.intake.control_files import control_being_written, is_control_file
 from tidegate.ledger import batches
 from tidegate.ledger.context import Context
 from tidegate.project.landing_paths import PathPattern
@@ -18,9 +18,10 @@ from tidegate.project.partitions import WHOLE, Grain, KeyRange
 from tidegate.project.platform_settings import is_on_s3
 from tidegate.project.project import Feed
 from tidegate.store.buckets import Buckets, Entry
+from tidegate.writers import has_writer
 
 _UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
-_HIDDEN_FOLDERS = (".", "_temporary")
+_HIDDEN_FOLDERS = (".", "_temporary", "lost+found")
 # A write this soon after the last one may leave a file's timestamps as they were.
 _TIMESTAMP_GRAIN_SECONDS = 2
 
@@ -81,7 +82,11 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
         except TidegateError as error:
             arrivals.errors.append(str(error))
             continue
-        for file in landed:
+        grain = context.project.tables[name].grain
+        first = context.project.first_key(grain) if grain else WHOLE
+        if before := [file for file in landed if file.partition < first and file.name not in latest]:
+            arrivals.notes.append(_before_start(context, before))
+        for file in (file for file in landed if file.partition >= first):
             try:
                 # The time of last change, because a copy can give a file any modification time.
                 changed = file.path.stat().st_ctime if isinstance(file.path, Path) else file.written_at
@@ -91,12 +96,32 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
             except OSError as error:
                 arrivals.errors.append(cannot_open(context, file, error))
                 continue
-            if 0 <= quiet < settle_seconds:
+            if unfinished := _being_written(context, file):
+                arrivals.notes.append(unfinished)
+            elif 0 <= quiet < settle_seconds:
                 arrivals.notes.append(f"{context.home.shown(file.path)} may still be being written, and was left.")
             else:
                 arrivals.files.append(file)
     hashes.save()
     return arrivals
+
+
+def _before_start(context: Context, files: list[LandedFile]) -> str:
+    keys = [file.partition for file in files]
+    return (
+        f"Left {prose.count(len(files), 'file')} of {prose.subject(files[0].feed, prose.span(min(keys), max(keys)))}, "
+        f"from before the project's start, {context.project.start}. To take those in, move `start` in tidegate.yaml."
+    )
+
+
+def _being_written(context: Context, file: LandedFile) -> str | None:
+    """Asked after the file's signature was taken, so a writer that opens it later shows when it is copied."""
+    home = context.home
+    if isinstance(file.path, Path) and has_writer(file.path):
+        return f"{home.shown(file.path)} is still open for writing, and was left. A run takes it in once it is closed."
+    if control := control_being_written(home, context.project.tables[file.feed], file.partition, file.name):
+        return f"{home.shown(file.path)} was left, because its control file {home.shown(control)} is open for writing."
+    return None
 
 
 def cannot_open(context: Context, file: LandedFile, error: OSError) -> str:
@@ -110,13 +135,22 @@ def landed_files(context: Context, feed: Feed, keys: KeyRange, notes: list[str])
     on_s3 = is_on_s3(pattern.folder)
     objects = _objects_below(context, pattern) if on_s3 else {}
     folder = context.home.path(pattern.folder)
-    first = context.project.first_key(table.grain) if table.grain else WHOLE
-    for name in sorted(filter(pattern.matches, objects if on_s3 else _names_below(folder, pattern.depth))):
+
+    def unlisted(error: OSError) -> None:
+        said = f"The folder {context.home.shown(Path(error.filename))} cannot be listed ({error.strerror})"
+        if isinstance(error, FileNotFoundError):
+            return
+        if Path(error.filename) == folder:
+            raise TidegateError(f"{said}, so no file of {feed.name} was taken in. Check its path and permissions.")
+        # One below it may belong to somebody else.
+        notes.append(f"{said}, so any file of {feed.name} in it was left. Check its permissions.")
+
+    for name in sorted(filter(pattern.matches, objects if on_s3 else _names_below(folder, pattern.depth, unlisted))):
         path: Path | str = objects[name].url if on_s3 else folder / name
         try:
             name.encode()
             partition = pattern.partition(name) if table.grain else WHOLE
-            if partition < first or partition not in keys or is_control_file(context.home, table, partition, path):
+            if partition not in keys or is_control_file(context.home, table, partition, path):
                 continue
             if isinstance(path, Path):
                 yield LandedFile(feed.name, partition, name, path, signature(path))
@@ -127,11 +161,12 @@ def landed_files(context: Context, feed: Feed, keys: KeyRange, notes: list[str])
         except ValueError:
             notes.append(f"{context.home.shown(path)} names no real {table.grain}, and was left. Rename it.")
         except FileNotFoundError:
-            continue
+            if Path(path).is_symlink():
+                notes.append(f"{context.home.shown(path)} is a link to a file that is not there, and was left.")
 
 
-def _names_below(folder: Path, depth: int | None) -> Iterator[str]:
-    for parent, folders, files in os.walk(folder, followlinks=depth is not None):
+def _names_below(folder: Path, depth: int | None, unlisted: Callable[[OSError], None]) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder, onerror=unlisted, followlinks=depth is not None):
         below = Path(parent).relative_to(folder)
         deeper = depth is None or len(below.parts) < depth
         folders[:] = [name for name in folders if deeper and not name.startswith(_HIDDEN_FOLDERS)]

@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
+from tidegate.intake import early
 from tidegate.intake.standing import read_standing, supersede
 from tidegate.ledger import audits, batches, journal
 from tidegate.ledger.context import Context
@@ -57,6 +58,11 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
         if batch.state is BatchState.ACCEPTED:
             return batch
         table = context.project.table(batch.feed)
+        if context.project.is_early(batch.feed, batch.partition, clock.now()):
+            why = early.why_early(context.project, batch)
+            raise Refusal(f"Batch {batch.id} cannot be released: {why}. {early.remedy(batch)}")
+        if batch.is_early:
+            raise Refusal(f"Batch {batch.id} came early, and has not been read yet. To judge it: tidegate run")
         broken = {result.rule for result in audits.get(tx, batch.audit_id).results if result.blocks}
         if batch.rows is None or any(isinstance(rule.test, Typed) and rule.id in broken for rule in table.rules):
             raise Refusal(
@@ -103,6 +109,11 @@ def reject(context: Context, batch_id: int, reason: str) -> Batch:
     """Resolve a quarantine without the batch. Its bytes are kept."""
     reason = journal.required_reason(reason)
     with context.ledger.write() as tx:
+        batch = batches.get(tx, batch_id)
+        if batch.state is BatchState.ACCEPTED and context.project.is_early(batch.feed, batch.partition, clock.now()):
+            # It belongs in quarantine, and what was built from it is suspect until it is rebuilt.
+            batches.change(tx, batch, state=BatchState.QUARANTINED, found_bad=True)
+            journal.note_batch(tx, context, "found bad", batch, reason)
         batch = _in_quarantine(tx, batch_id, unless=BatchState.REJECTED)
         if batch.state is BatchState.QUARANTINED:
             batch = batches.change(tx, batch, state=BatchState.REJECTED)

@@ -53,7 +53,7 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
         named = {name for each in (table, *table.earlier) for rule in each.rules for name in rule.other_tables}
         tables = {name: whole_table(tx, project, name) for name in named}
     kept = [batch for batch in held if batch.partition < keys.first and batch.state is BatchState.ACCEPTED]
-    chosen = [batch for batch in held if batch.partition in keys and not batch.expired]
+    chosen = [batch for batch in held if batch.partition in keys and not (batch.expired or batch.is_early)]
     with scratch_for(context.home) as space:
         apart = replace(context, store=Overlay(space.folder / "store", context.store))
         judge = Judge(space.executors, apart.store)

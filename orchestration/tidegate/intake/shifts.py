@@ -93,7 +93,9 @@ def persistent_breaches(tx: Connection, context: Context, feed: str) -> list[tup
     if not any(isinstance(rule.test, Drift) for rule in table.rules):
         return []
     latest = {
-        batch.partition: batch for batch in batches.standing(tx, feed) if not allowances.excuses(table, batch.partition)
+        batch.partition: batch
+        for batch in batches.standing(tx, feed)
+        if not batch.is_early and not allowances.excuses(table, batch.partition)
     }
     runs: dict[tuple[str, bool], list[str]] = {}
     for position, partition in enumerate(sorted(latest, reverse=True)):

@@ -11,7 +11,7 @@ from tidegate.intake.control_files import control_digest
 from tidegate.ledger import batches, journal, releases
 from tidegate.ledger.allowances import read_allowances
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Batch, BatchState
+from tidegate.ledger.records import EARLY, Batch, BatchState
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.project.rules import Reconcile
@@ -66,6 +66,8 @@ def read_standing(tx: Connection, context: Context, feed: str, partition: str, n
     control_files = [control_digest(context.home, table, test, partition, name) for test in controls]
     judged_by = [(each.digest, around.digest) for each, around in versions]
     rivals = tuple(batch for batch in own if _is_rival(table, name, batch))
+    if project.is_early(feed, partition, clock.now()):
+        return Standing(rivals, versions, received, EARLY)
     return Standing(
         rivals, versions, received, digests.of(project.calendar.timezone, judged_by, received, control_files)
     )

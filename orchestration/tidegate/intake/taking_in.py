@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from tidegate import prose
+from tidegate.intake.early import accepted_early
 from tidegate.intake.extracts import extract_due
 from tidegate.intake.landing import Arrivals, LandedFile, cannot_open, find_new
 from tidegate.intake.standing import read_standing
@@ -29,7 +30,7 @@ class Intake:
 
 
 def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, str], Batch]:
-    """Return the quarantined batches whose contract, baseline or referred-to data has changed, by id and context."""
+    """Return the quarantined batches whose time has come, or whose contract, baseline or references have changed."""
     due = {}
     with context.ledger.read() as tx:
         for batch in batches.quarantined(tx):
@@ -42,6 +43,7 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
 
 def take_in(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Intake:
     arrivals = find_new(context, wanted, settle_seconds)
+    arrivals.notes += accepted_early(context, wanted)
     with TemporaryDirectory(prefix="tidegate-") as folder:
         for feed in (name for name in wanted if context.project.tables[name].is_extracted):
             with measured(context, Stage.EXTRACT, [feed]) as tally:

@@ -7,6 +7,9 @@ from enum import StrEnum
 from tidegate.project.rules import Group, Severity
 from tidegate.store.files import EXPIRED
 
+# The context of a batch that is not read until its partition begins.
+EARLY = "early"
+
 
 class Outcome(StrEnum):
     PASSED = "passed"
@@ -103,6 +106,11 @@ class Batch:
     def expired(self) -> bool:
         """Retention has removed its files. It still counts as having arrived."""
         return self.original == EXPIRED
+
+    @property
+    def is_early(self) -> bool:
+        """When it was last judged, its partition had not begun."""
+        return self.context == EARLY
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from tidegate.ledger.records import Batch
 from tidegate.ledger.releases import Slot
 from tidegate.pipeline import restating_words, wording
 from tidegate.project.partitions import grain_of
-from tidegate.publishing import holds, policies, restating, rollback, suspicions, waivers, withdrawing
+from tidegate.publishing import early, holds, policies, restating, rollback, suspicions, waivers, withdrawing
 from tidegate.service import watching
 
 
@@ -94,6 +94,8 @@ def release_batch(context: Context, batch_id: int, reason: str, without_failing_
 def reject_batch(context: Context, batch_id: int, reason: str) -> Done:
     batch = quarantine.reject(context, batch_id, reason)
     line = f"{_named(batch)} is rejected. Its bytes are kept."
+    if gone := early.take_back(context, batch, reason):
+        line += f" Took back what it gave ahead of time: {'; '.join(wording.by_table(gone))}."
     return _delivered(context, {"batch": batch.id, "state": batch.state}, line)
 
 

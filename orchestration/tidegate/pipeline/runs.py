@@ -7,9 +7,11 @@ from tidegate import clock, digests
 from tidegate.delivery import decisions
 from tidegate.delivery.decisions import Resend
 from tidegate.delivery.delivering import Delivery, drain
+from tidegate.errors import TidegateError
 from tidegate.governance.requests import is_unfinished
 from tidegate.intake.extracts import partitions_due
 from tidegate.intake.landing import find_new
+from tidegate.intake.seeds import unfinished_seed
 from tidegate.intake.taking_in import due_again, take_in
 from tidegate.ledger import batches, leases
 from tidegate.ledger.context import Context
@@ -20,6 +22,7 @@ from tidegate.ledger.state import State, read_state
 from tidegate.pipeline.aftermath import follow_up
 from tidegate.pipeline.requests import Request, wanted_keys
 from tidegate.pipeline.sharing import Share, shared
+from tidegate.policy.scanning import unscanned_lines
 from tidegate.publishing import releasing, restating
 from tidegate.publishing.measuring import Measures
 from tidegate.publishing.planning import Plan, make_plan
@@ -61,12 +64,17 @@ class Work:
 
     slots: list[tuple[str, str]]
     digest: str
+    # Why files that were seen are left, and which sources cannot be read.
+    notes: tuple[str, ...] = ()
 
 
 def find_work(context: Context, request: Request, *, thorough: bool = True) -> Work:
     """A sensor is not `thorough`: it leaves it to the schedule to retry crashes and to extract partitions again."""
+    if seed := unfinished_seed(context):
+        return Work([], "", (seed,))
     wanted = wanted_keys(context.project, request)
-    files = find_new(context, wanted, request.settle_seconds).files
+    arrivals = find_new(context, wanted, request.settle_seconds)
+    files, notes = arrivals.files, (*arrivals.errors, *arrivals.notes)
     again = due_again(context, wanted)
     extracts = [
         (feed, partition)
@@ -80,7 +88,7 @@ def find_work(context: Context, request: Request, *, thorough: bool = True) -> W
     # A source that has no rows yet is asked again each hour.
     asked_at = extracts and f"{clock.now():%F %H}"
     reasons = ([file.signature for file in files], list(again), due, extracts, asked_at)
-    return Work(slots + extracts + due, digests.of(context.project.digest, reasons))
+    return Work(slots + extracts + due, digests.of(context.project.digest, reasons), notes)
 
 
 def carry_out(context: Context, request: Request, assignment: str | None = None) -> Report:
@@ -115,10 +123,13 @@ def _carry_out(context: Context, request: Request, share: Share | None) -> Repor
     with context.ledger.read() as tx:
         taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
-    return Report(request, decision, taken, quarantined, notes=intake.notes, errors=intake.errors)
+    unscanned = unscanned_lines(context) if context.home.settings.access.scan else []
+    return Report(request, decision, taken, quarantined, notes=intake.notes + unscanned, errors=intake.errors)
 
 
 def _build(context: Context, state: State, plan: Plan, request: Request, share: Share | None) -> None:
+    if seed := unfinished_seed(context):
+        raise TidegateError(seed)
     slots = plan.slots
     with measured(context, Stage.BUILD, plan.builds) as tally:
         if request.scope.is_pinned:

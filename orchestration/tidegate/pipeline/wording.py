@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tidegate import prose
+from tidegate.intake import early
 from tidegate.intake.quarantine import last_good
 from tidegate.intake.shifts import persistent_breaches
 from tidegate.ledger import audits, journal, misses, schema
@@ -78,11 +79,13 @@ def quarantine_lines(context: Context, batch: Batch) -> list[str]:
     table = context.project.tables.get(batch.feed)
     with context.ledger.read() as tx:
         good = last_good(tx, batch)
+    advice = f"Land a corrected file, or see: tidegate quarantine show {batch.id}"
+    if batch.is_early:
+        advice = f"It is judged when its time comes. {early.remedy(batch)}"
     return [
         f"{prose.subject(batch.feed, batch.partition)} is quarantined: {quarantine_cause(context, batch)}.",
         f"  Owner: {(table and table.owner) or 'none named'}. "
-        f"Last good batch: {(good.partition or good.name) if good else 'none'}. "
-        f"Land a corrected file, or see: tidegate quarantine show {batch.id}",
+        f"Last good batch: {(good.partition or good.name) if good else 'none'}. {advice}",
     ]
 
 

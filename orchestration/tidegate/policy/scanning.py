@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, func, select
 
-from tidegate import sql
+from tidegate import prose, sql
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 from tidegate.ledger.context import Context
@@ -19,21 +19,24 @@ from tidegate.policy import flows
 from tidegate.policy.classifying import Found
 from tidegate.policy.patterns import CANDIDATE, card_lookalikes, traces
 from tidegate.project.classes import Trace
+from tidegate.store.files import EXPIRED
 
 if TYPE_CHECKING:
     from tidegate.engine.database import Scratch
 
 
 def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: bool = False) -> None:
-    """Record what classifying needs to know of new builds and files. Slow work, so outside any transaction."""
+    """Record what classifying needs to know of new builds and files. Slow work, so outside any transaction.
+
+    A file that cannot be read gets no record, so it stays among the `unscanned` and is tried again.
+    """
     flows.record_new(context)
     if not (asked or context.home.settings.access.scan):
         return
     with context.ledger.read() as tx:
-        due = _unscanned(tx, candidates)
+        due = _due(tx, candidates)
     paths: dict[str, dict[str, Path]] = defaultdict(dict)
-    for file, table in due.items():
-        # Whoever needs the rows of a lost file says so.
+    for file, (table, _) in due.items():
         with suppress(TidegateError):
             paths[table][file] = context.store.path(file)
     if not any(paths.values()):
@@ -47,15 +50,43 @@ def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: boo
         add_all(tx, scans, [{"file": file, "found": found[file], "clean": not found[file]} for file in new])
 
 
-def _unscanned(tx: Connection, candidates: Iterable[Version]) -> dict[str, str]:
+def unscanned(tx: Connection) -> list[tuple[str, str]]:
+    """Return the accepted and the published partitions of which it is not known what they hold."""
+    return sorted({slot for _, slot in _stored_and_due(tx)})
+
+
+def unscanned_among(tx: Connection, candidates: Iterable[Version]) -> set[tuple[str, str]]:
+    files = {(each.product, each.partition): file for each in candidates if (file := each.adjusted or each.rows)}
+    known = _scanned(tx, list(files.values()))
+    return {slot for slot, file in files.items() if file not in known and file != EXPIRED}
+
+
+def unscanned_lines(context: Context) -> list[str]:
+    """Call this after `catch_up`: what is left could not be read."""
+    with context.ledger.read() as tx:
+        left = unscanned(tx)
+    keys = {table: [key for name, key in left if name == table] for table, _ in left if table in context.project.tables}
+    return [
+        f"{prose.subject(table, prose.span(own[0], own[-1]))} could not be scanned for personal data, so what it holds "
+        "is unknown. Check its stored rows with: tidegate verify"
+        for table, own in keys.items()
+    ]
+
+
+def _due(tx: Connection, candidates: Iterable[Version]) -> dict[str, tuple[str, str]]:
+    built = {file: (each.product, each.partition) for each in candidates if (file := each.adjusted or each.rows)}
+    known = _scanned(tx, list(built))
+    return dict(_stored_and_due(tx)) | {file: slot for file, slot in built.items() if file not in known}
+
+
+def _stored_and_due(tx: Connection) -> list[tuple[str, tuple[str, str]]]:
     batches, versions, done = schema.batches, schema.versions, select(scans.c.file)
     read = func.coalesce(versions.c.adjusted, versions.c.rows)
-    accepted = select(batches.c.rows, batches.c.feed).where(batches.c.state == BatchState.ACCEPTED)
-    published = select(read, versions.c.product).where(versions.c.id.in_(select(schema.published.c.version_id)))
-    built = {file: version.product for version in candidates if (file := version.adjusted or version.rows)}
-    known = _scanned(tx, list(built))
+    accepted = select(batches.c.rows, batches.c.feed, batches.c.partition).where(batches.c.state == BatchState.ACCEPTED)
+    published = select(read, versions.c.product, versions.c.partition)
+    published = published.where(versions.c.id.in_(select(schema.published.c.version_id)))
     due = [*tx.execute(accepted.where(batches.c.rows.not_in(done))), *tx.execute(published.where(read.not_in(done)))]
-    return {file: table for file, table in (*due, *built.items()) if file and file not in known}
+    return [(file, (table, partition)) for file, table, partition in due if file and file != EXPIRED]
 
 
 def _scanned(tx: Connection, files: Sequence[str]) -> set[str]:
@@ -70,7 +101,6 @@ def _scan_each(space: "Scratch", files: Mapping[str, Path]) -> dict[str, Found]:
         try:
             return scan(own, sql.read_parquet([path]))
         except duckdb.Error:
-            # A damaged file stays unscanned, and `verify` reports it.
             return None
 
     every = zip(files, space.side_by_side(scanned, list(files.values())), strict=True)

@@ -1,7 +1,7 @@
 """The frozen value that a valid project is read into."""
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cache, cached_property
 
 from pydantic import TypeAdapter
@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from tidegate import sql
 from tidegate.errors import Problem, TidegateError, suggest
 from tidegate.project.copies import Copy
-from tidegate.project.partitions import Calendar, Grain
+from tidegate.project.partitions import WHOLE, Calendar, Grain
 from tidegate.project.rules import Severity
 from tidegate.project.tables import Table
 
@@ -148,6 +148,26 @@ class Project:
 
     def first_key(self, grain: Grain) -> str:
         return self.calendar.key_at(grain, self.calendar.begins_on(self.start))
+
+    def last_key(self, name: str, now: datetime) -> str:
+        """Return the latest partition that a table may have: the one under way, unless a feed looks ahead.
+
+        A product reaches as far as the feeds behind it, so a month that is under way gives all of its days.
+        """
+        table = self.tables[name]
+        if table.grain is None:
+            return WHOLE
+        keys = [table.grain.shift(self.calendar.key_at(table.grain, now), table.look_ahead)]
+        for feed in self.ancestors(name) & self.feeds.keys():
+            if grain := self.tables[feed].grain:
+                period = self.calendar.period(grain, self.last_key(feed, now))
+                keys.append(self.calendar.overlapping(table.grain, period).last)
+        return max(keys)
+
+    def is_early(self, name: str, partition: str, now: datetime) -> bool:
+        table = self.tables.get(name)
+        # A key from before a change of grain cannot be placed.
+        return table is not None and partition > self.last_key(name, now) and table.can_hold(partition)
 
     def ancestors(self, name: str) -> set[str]:
         """Return every feed and product that a product is built from, at any distance."""

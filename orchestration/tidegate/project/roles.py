@@ -46,6 +46,9 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
         if published.setdefault(place, table.name) != table.name:
             message = f"{table.name} and {published[place]} would both be published as {'.'.join(place)}."
             yield Problem(table.file, table.line, message, "Give one of them another schema or alias.")
+        if table.look_ahead:
+            message = f"{table.name} is a product, and reaches as far ahead as its feeds do."
+            yield Problem(table.file, table.line, message, "Move `lookAhead` to the feed's contract.")
         if table.window and not table.grain:
             message = f"{table.name} has an inputWindow, but no partitions."
             yield Problem(table.file, table.line, message, "Mark its date column `partitioned: true`.")

@@ -11,6 +11,8 @@ from pydantic import Field
 
 # The rule that a file can be read at all. Every feed has it.
 READABLE = "readable"
+# The rule that a batch's partition has begun. It has a result only where it fails.
+BEGUN = "begun"
 # The SQL variable that `{partition}` stands for in a query.
 PARTITION_VARIABLE = "tidegate_partition"
 

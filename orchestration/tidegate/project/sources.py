@@ -162,9 +162,19 @@ def _data_files(dbt: Path, code: dict[str, bytes]) -> list[str]:
 
 def _files_below(folder: Path) -> list[Path]:
     found: list[Path] = []
-    for parent, folders, files in os.walk(folder, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=_unlisted, followlinks=True):
         skipped = (*_NOT_CODE, *(_BESIDE_A_PROJECT if "dbt_project.yml" in files else ()))
         folders[:] = [name for name in folders if not name.startswith(".") and name not in skipped]
         kept = (name for name in files if not name.startswith(".") and not name.endswith((".duckdb", ".wal")))
         found.extend(Path(parent, name) for name in kept if name != "profiles.yml")
+    for path in found:
+        if path.suffix in (".yaml", ".yml", ".sql") and path.is_symlink() and not path.exists():
+            raise InvalidProject([Problem(str(path), 1, "It links to a file that is not there.", "Mend or remove it.")])
     return sorted(path for path in found if path.is_file())
+
+
+def _unlisted(error: OSError) -> None:
+    """A contract or a test that is passed over would be a rule that never runs."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        message = f"The folder cannot be listed ({error.strerror})."
+        raise InvalidProject([Problem(str(error.filename), 1, message, "Check its permissions.")])

@@ -110,6 +110,8 @@ class Table:
     partition_column: str | None = None
     window: Window | None = None
     load: Load = Load.APPEND
+    # How many partitions after the one under way a feed may deliver.
+    look_ahead: int = 0
     policy: VersionPolicy = VersionPolicy.REPLACE
     # Under `compensate`: the columns that add up.
     amounts: tuple[str, ...] = ()

@@ -75,6 +75,8 @@ class GateFacts:
     # Only where siblings wait: the versions that failed their audits earlier, and what versions were built from.
     failed_before: Sequence[Version] = ()
     recorded_inputs: RecordedInputs | None = None
+    # The candidates that the scan for personal data has no result for.
+    unscanned: Collection[Slot] = ()
 
     def __post_init__(self) -> None:
         self.prospect = Prospect(self.project, self.state, self.candidates)
@@ -103,6 +105,9 @@ def _rules_passed(candidate: Version, product: Product, facts: GateFacts) -> Ite
 def _within_clearance(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
     if words := facts.above_clearance.get((product.name, candidate.partition)):
         yield Objection(CLEARANCE, words)
+    if (product.name, candidate.partition) in facts.unscanned:
+        why = "the scan for personal data has no result for it. If the next run has none either, see: tidegate verify"
+        yield Objection(UNAUDITED, why)
 
 
 def _not_held(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:

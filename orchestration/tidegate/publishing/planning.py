@@ -88,7 +88,10 @@ def partitions_in(project: Project, state: State, product: Product, period: Peri
         return [WHOLE]
     keys = project.calendar.overlapping(grain, period)
     last = keys.last if period.end else latest_landed(project, state, product) or ""
-    return list(grain.keys(max(keys.first, project.first_key(grain)), last))
+    first = max(keys.first, project.first_key(grain))
+    # What is published ahead of its time is kept up to date, and the partitions before it are not waited for.
+    ahead = [key for key in state.published.get(product.name, {}) if last < key and first <= key <= keys.last]
+    return [*grain.keys(first, last), *sorted(filter(product.table.can_hold, ahead))]
 
 
 def make_plan(tx: Connection, project: Project, state: State, scope: Scope, *, retry_crashed: bool = True) -> Plan:

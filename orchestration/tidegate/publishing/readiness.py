@@ -52,6 +52,10 @@ class Readiness:
 
     def __post_init__(self) -> None:
         self._prospect = Prospect(self.project, self.state)
+        # A batch that came early stops only the partitions of its own time.
+        self._stopped = {
+            feed: _in_time(self.project, self.state, held) for feed, held in self.state.quarantined.items()
+        }
 
     def objections(self, product: Product, partition: str) -> Iterator[Objection]:
         """Yield what is wrong with its feeds, waived or not."""
@@ -105,7 +109,7 @@ class Readiness:
         held = [within(group.get(feed, []), keys) for group in (self.state.accepted, self.state.quarantined)]
         needed = own_keys(self.project, product, partition, feed)
         if needed is None:
-            return None if any(held) else feed
+            return None if held[0] or within(self._stopped.get(feed, []), keys) else feed
         missing = [
             key
             for key in needed
@@ -119,13 +123,21 @@ class Readiness:
     def _quarantine(self, product: Product, partition: str) -> Objection | None:
         if (product.name, partition) not in self._quarantines:
             objection = None
-            if found := self._in_quarantine(product, partition):
+            if found := self._in_quarantine(product, partition) or self._early(product, partition):
                 first = f"{prose.subject(found[0].feed, found[0].partition)} is in quarantine (batch {found[0].id})"
                 more = f", and {len(found) - 1} more" if len(found) > 1 else ""
                 inputs = self._fingerprint(product, partition, [batch.id for batch in found])
                 objection = Objection(QUARANTINE, first + more, inputs)
             self._quarantines[product.name, partition] = objection
         return self._quarantines[product.name, partition]
+
+    def _early(self, product: Product, partition: str) -> list[Batch]:
+        return [
+            batch
+            for feed in (product.feeds if product.table.grain else ())
+            for batch in within(self.state.quarantined.get(feed, []), same_time(self.project, product, partition, feed))
+            if self.project.is_early(feed, batch.partition, self.state.now)
+        ]
 
     def _in_quarantine(self, product: Product, partition: str) -> list[Batch]:
         """Return the quarantined batches in its window, and in those of upstream partitions that have no waiver."""
@@ -138,7 +150,7 @@ class Readiness:
         if memo not in self._blocking:
             found = {}
             for feed in product.feeds:
-                waiting = within(self.state.quarantined.get(feed, []), ranges[feed])
+                waiting = within(self._stopped.get(feed, []), ranges[feed])
                 if self.project.tables[feed].load is Load.SNAPSHOT and (
                     used := self._prospect.batches(feed, ranges[feed])
                 ):
@@ -166,13 +178,26 @@ class Readiness:
         return digests.of(failed, [batch.id for batches in read for batch in batches])
 
 
+def _in_time(project: Project, state: State, held: list[Batch]) -> list[Batch]:
+    """Return a feed's batches without those that came early, which are the last."""
+    end = len(held)
+    while end and project.is_early(held[end - 1].feed, held[end - 1].partition, state.now):
+        end -= 1
+    return held[:end]
+
+
 def latest_landed(project: Project, state: State, product: Product) -> str | None:
-    """Return the product's partition that holds the latest batch of any feed behind its contract."""
+    """Return the product's partition that holds the latest batch of any feed behind its contract.
+
+    What came early does not count, or every partition up to it would be waited for.
+    """
     together = (product.name, *project.released_with(product.name))
     ends = []
     for feed in {name for member in together for name in project.ancestors(member)} & project.feeds.keys():
         for group in (state.accepted, state.quarantined):
-            if (grain := project.tables[feed].grain) and group.get(feed) and group[feed][-1].partition:
-                period = project.calendar.period(grain, group[feed][-1].partition)
+            held = _in_time(project, state, group.get(feed, []))
+            if (grain := project.tables[feed].grain) and held and held[-1].partition:
+                period = project.calendar.period(grain, held[-1].partition)
                 ends.append(project.calendar.overlapping(product.table.grain, period).last)
-    return max([*ends, *state.published.get(product.name, {})], default=None)
+    last = project.last_key(product.name, state.now)
+    return max([*ends, *(key for key in state.published.get(product.name, {}) if key <= last)], default=None)

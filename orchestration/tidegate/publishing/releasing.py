@@ -88,6 +88,7 @@ def read_facts(
         above_clearance=clearances.of_candidates(tx, guarded, state.published, plan.candidates),
         failed_before=[block.version for block in blocks if block.fails_its_audit(state)],
         recorded_inputs=inputs if siblings_wait else None,
+        unscanned=scanning.unscanned_among(tx, plan.candidates.values()) if context.home.settings.access.scan else (),
     )
 
 

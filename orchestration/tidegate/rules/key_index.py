@@ -163,5 +163,6 @@ def forget(store: Store, files: Collection[str]) -> None:
 
 
 def forget_all(store: Store) -> None:
-    if store.derived:
-        shutil.rmtree(store.derived, ignore_errors=True)
+    """The index holds keys, so an erasure must not pass over what cannot be removed."""
+    if store.derived and store.derived.exists():
+        shutil.rmtree(store.derived)

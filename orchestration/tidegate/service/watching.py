@@ -29,7 +29,15 @@ def read_history(tx: Connection, context: Context, name: str) -> History:
     bad = {event.partition for event in faults}
     ready_at: dict[str, datetime] = {}
     if name in context.project.feeds:
-        for batch in batches.find(tx, schema.batches.c.feed == name):
+        landed = batches.find(tx, schema.batches.c.feed == name)
+        # Having come early does not count against a partition, once the batch is rejected or accepted.
+        settled = {batch.id for batch in landed if batch.accepted_at or batch.state is BatchState.REJECTED}
+        bad = {
+            event.partition
+            for event in faults
+            if not (event.batch_id in settled and context.project.is_early(name, event.partition, event.at))
+        }
+        for batch in landed:
             if batch.accepted_at:
                 ready_at[batch.partition] = min(batch.accepted_at, ready_at.get(batch.partition, batch.accepted_at))
         return History(ready_at, frozenset(bad))

@@ -118,7 +118,9 @@ class Store:
     def listing(self) -> Iterator[Stored]:
         """Yield every stored file, and what killed writers have left. Other files are not its own."""
         for shelf in get_args(Shelf):
-            for path in sorted((self.root / shelf).glob("??/*")):
+            # `glob` passes over a folder that it may not list, and what the files there name would look like orphans.
+            folders = (self.root / shelf).iterdir() if (self.root / shelf).is_dir() else ()
+            for path in sorted(p for each in folders if len(each.name) == 2 and each.is_dir() for p in each.iterdir()):
                 if KEY.match(key := path.relative_to(self.root).as_posix()) or path.suffix == ".partial":
                     with suppress(FileNotFoundError):
                         yield Stored(key, (stat := path.stat()).st_size, stat.st_mtime)

@@ -70,6 +70,7 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
         partition_column=partition_column,
         window=Window(**options.input_window.model_dump()) if options.input_window else None,
         load=options.load or (Load.APPEND if grain else Load.SNAPSHOT),
+        look_ahead=options.look_ahead,
         policy=options.version_policy,
         landing=landing,
         dialect=read_options(Dialect, properties, node),

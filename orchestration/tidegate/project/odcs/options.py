@@ -54,6 +54,7 @@ class TableOptions(Options):
     reconcile: dict[str, Any] = Field(default_factory=dict)
     grain: Grain | None = None
     load: Load | None = None
+    look_ahead: int = Field(default=0, ge=0, le=10_000, strict=True)
     input_window: WindowOptions | None = None
     tier: Literal[1, 2, 3] | None = None
     version_policy: VersionPolicy = VersionPolicy.REPLACE
