@@ -5,6 +5,9 @@ import pytest
 from tests.conftest import copy_of
 from tests.harness import at
 from tests.incidents.support import declare, do, left, record
+from tidegate.defs.factory import build_definitions
+from tidegate.ledger import incidents
+from tidegate.ledger.incidents import Kind, Topic
 from tidegate.pipeline.aftermath import follow_up
 
 
@@ -74,7 +77,7 @@ def test_a_breach_is_sev1_and_its_decisions_have_to_fit_its_risk(touched):
     assert asked(touched) == {"risk"}
     with at("08 09:30"):
         breach(touched, "decide", 1, "--authority", "--no-people", "--exemption", "risk-removed", "--reason", "deleted")
-        assert "notified after the 72 hours" in touched.cli("breach", "show", 1).out
+        assert "notified at a time that is not recorded: deleted" in touched.cli("breach", "show", 1).out
         assert asked(touched) == set()
 
 
@@ -91,3 +94,70 @@ def test_the_clock_runs_from_awareness_and_reminds_until_the_authority_is_decide
     assert check["deadline"] == "2026-05-08T07:00:00+00:00"
     breach(touched, "decide", 1, "--authority", "--reason", "by its form")
     assert reminders("08 08:00") == []
+
+
+@pytest.fixture
+def assessed(touched):
+    """A breach whose 72 hours end on 8 May at 09:00, typed up on 10 May."""
+    breach(touched, "assess", 1, "--kind", "confidentiality", "--reason", "sent to the wrong branch")
+    with at("10 12:00"):
+        yield touched
+
+
+def notified(check):
+    return check["authority_at"], check["authority_late"]
+
+
+def test_the_register_has_the_real_times_and_the_remedial_action(assessed):
+    times = ("--authority-at", "2026-05-06T11:00+02:00", "--people-at", "2026-05-07 08:15")
+    breach(assessed, "decide", 1, *times, "--remedial-action", "Recalled the file", "--reason", "by its form")
+    assert "notified at 2026-05-06 09:00 UTC, within the 72 hours" in assessed.cli("breach", "show", 1).out
+    assert "Recalled the file" in assessed.cli("breach", "register", "--export", assessed.root / "all.csv").out
+    [row] = csv.DictReader((assessed.root / "all.csv").read_text("utf-8-sig").splitlines())
+    assert notified(row) == ("2026-05-06T09:00:00+00:00", "False")
+    assert (row["people_at"], row["remedial_action"]) == ("2026-05-07T08:15:00+00:00", "Recalled the file")
+    undone = breach(assessed, "decide", 1, "--risk", "unlikely", "--no-authority", "--reason", "it was only a draft")
+    assert notified(undone) == (None, None)
+
+
+def test_a_late_notification_needs_its_reason_and_a_late_entry_does_not(assessed):
+    late = "why the authority was notified late"
+    untimed = breach(assessed, "decide", 1, "--authority", "--reason", "by its form")
+    assert (notified(untimed), late in untimed["lacking"]) == ((None, None), False)
+    assert "when the authority was notified" in untimed["unrecorded"]
+    breach(assessed, "decide", 1, "--delay-reason", "a holiday", status=2)
+    assert breach(assessed, "decide", 1, "--authority-at", "2026-05-08T09:01")["authority_late"] is True
+    assert late in asked(assessed)
+    assert late not in breach(assessed, "decide", 1, "--delay-reason", "a holiday")["lacking"]
+
+
+def test_impossible_times_are_refused(assessed):
+    for wrong, why in (
+        (("--authority-at", "2026-05-10T12:01"), "has not come yet"),
+        (("--people-at", "2026-05-10T12:00-01:00"), "has not come yet"),
+        (("--people-at", "2026-05-05T08:59"), "before the breach became known"),
+        (("--no-authority", "--authority-at", "2026-05-06T09:00"), "Drop one"),
+    ):
+        assert why in breach(assessed, "decide", 1, *wrong, "--reason", "x", status=2)["error"]
+    assert breach(assessed, "show", 1)["notify_authority"] is None
+    breach(assessed, "decide", 1, "--authority-at", "2026-05-06T09:00", "--reason", "x")
+    again = ("assess", 1, "--kind", "integrity", "--reason", "x", "--aware-at")
+    assert "before the breach became known" in breach(assessed, *again, "2026-05-07T09:00", status=2)["error"]
+    assert "Aware since: 2026-05-05 11:00 UTC" in assessed.cli("breach", *again, "2026-05-05T07:00-04:00").out
+
+
+def test_a_time_of_typing_that_the_first_release_stored_is_no_time_of_notification(assessed):
+    context, typed = assessed.context(), "2026-05-10T12:00:00+00:00"
+    with context.ledger.write() as tx:
+        incidents.write(tx, context, 1, Kind.DECISION, Topic.BREACH, "x", notify_authority=True, authority_at=typed)
+    [check] = breach(assessed, "register")
+    assert (notified(check), check["authority_recorded_at"]) == ((None, None), typed)
+
+
+def test_the_job_takes_the_same(assessed):
+    form = {"incident": 1, "reason": "x", "authority_at": "2026-05-09T10:00", "people_at": "2026-05-09T11:00"}
+    form |= {"delay_reason": "a holiday", "remedial_action": "Recalled the file"}
+    job = build_definitions(assessed.root).resolve_job_def("decide_breach")
+    assert job.execute_in_process({"ops": {"decide_breach_form": {"config": form}}}).success
+    check = breach(assessed, "show", 1)
+    assert (notified(check), check["unrecorded"]) == (("2026-05-09T10:00:00+00:00", True), [])

@@ -4,7 +4,6 @@ import csv
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -15,7 +14,7 @@ from tidegate.cli.output import Output, jsonable, table
 from tidegate.errors import TidegateError
 from tidegate.project.incident_settings import BreachKind, Exemption, Risk
 
-_TIMES = ["%Y-%m-%dT%H:%M%z", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"]
+_TIMES = ["%Y-%m-%dT%H:%M%z", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M"]
 
 
 def show(number: Number, project: Folder = None) -> Output:
@@ -56,8 +55,7 @@ def assess(
     if bool(kind) == no_breach:
         raise TidegateError("Give either --kind or --not-a-breach.")
     context = opened(project)
-    if aware_at and not aware_at.tzinfo:
-        aware_at = aware_at.replace(tzinfo=ZoneInfo(context.project.calendar.timezone))
+    aware_at = breach_acts.in_project_time(context, aware_at)
     return told(breach_acts.assess(context, number, Assessment(kind or (), reason, aware_at, column or (), person)))
 
 
@@ -77,6 +75,18 @@ def decide(
     outdated: Annotated[
         bool | None, typer.Option("--record-outdated/--record-current", help="The record of processing (Art. 30).")
     ] = None,
+    authority_at: Annotated[
+        datetime | None, typer.Option(formats=_TIMES, metavar="TIME", help="When you notified the authority.")
+    ] = None,
+    people_at: Annotated[
+        datetime | None, typer.Option(formats=_TIMES, metavar="TIME", help="When you told the people.")
+    ] = None,
+    delay_reason: Annotated[
+        str, typer.Option(metavar="TEXT", help="Why the authority was notified after the 72 hours (Art. 33(1)).")
+    ] = "",
+    remedial_action: Annotated[
+        str, typer.Option(metavar="TEXT", help="What was done to remedy the breach (Art. 33(5)).")
+    ] = "",
     reason: Reason = "",
     project: Folder = None,
 ) -> Output:
@@ -87,8 +97,11 @@ def decide(
     from tidegate.incidents.breach_record import Decision
     from tidegate.response import breach_acts
 
-    said = Decision(reason, risk, authority, people, exemption, processor_notice, outdated)
-    return told(breach_acts.decide(opened(project), number, said))
+    context = opened(project)
+    authority_at, people_at = (breach_acts.in_project_time(context, each) for each in (authority_at, people_at))
+    decided = (reason, risk, authority, people, exemption, processor_notice, outdated)
+    said = Decision(*decided, authority_at, people_at, delay_reason, remedial_action)
+    return told(breach_acts.decide(context, number, said))
 
 
 def list_checks(
@@ -107,8 +120,13 @@ def list_checks(
         with export.open("w", encoding="utf-8-sig", newline="") as file:
             rows = [[_cell(value) for value in entry.values()] for entry in entries]
             csv.writer(file).writerows([list(entries[0]) if entries else ["incident"], *rows])
-    shown = [(i.id, f"{c.aware_at:%Y-%m-%d}", c.people, c.risk, c.facts()["Breach (Art. 4(12))"]) for i, c in found]
-    lines = list(table(("incident", "aware", "people", "risk", "breach"), shown)) if shown else ["It is empty."]
+    worded = {
+        "breach": "Breach (Art. 4(12))",
+        "authority": "Authority (Art. 33)",
+        "remedy": "Remedial action (Art. 33(5))",
+    }
+    shown = [(i.id, f"{c.aware_at:%Y-%m-%d}", c.people, c.risk, *map(c.facts().get, worded.values())) for i, c in found]
+    lines = list(table(("incident", "aware", "people", "risk", *worded), shown)) if shown else ["It is empty."]
     return Output(entries, [*lines, *([f"Wrote {export}."] if export else [])])
 
 

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 import dagster as dg
 from pydantic import Field
@@ -36,19 +35,28 @@ class DecideForm(IncidentForm):
     exemption: Literal["none", "unintelligible", "risk-removed", "disproportionate"] = "none"
     processor_notice: str | None = Field(None, description="The notice from or to a processor, or that there is none.")
     record_outdated: bool | None = Field(None, description="Whether the record of processing is out of date.")
+    authority_at: str | None = Field(None, description="When the authority was notified, such as 2026-03-01T14:30.")
+    people_at: str | None = Field(None, description="When the people were told.")
+    delay_reason: str = Field("", description="Why the authority was notified after the 72 hours.")
+    remedial_action: str = Field("", description="What was done to remedy the breach.")
+
+
+def _time(own: Context, written: str | None) -> datetime | None:
+    try:
+        return breach_acts.in_project_time(own, datetime.fromisoformat(written) if written else None)
+    except ValueError:
+        raise TidegateError(f"{written} is no time. Write it like 2026-03-01T14:30.") from None
 
 
 def _assess(own: Context, form: AssessForm) -> Done:
-    try:
-        aware = datetime.fromisoformat(form.aware_at) if form.aware_at else None
-    except ValueError:
-        raise TidegateError(f"{form.aware_at} is no time. Write it like 2026-03-01T14:30.") from None
-    aware = aware and aware.replace(tzinfo=aware.tzinfo or ZoneInfo(own.project.calendar.timezone))
+    aware = _time(own, form.aware_at)
     kinds = [kind for kind in BreachKind if getattr(form, kind)]
     return breach_acts.assess(own, form.incident, Assessment(kinds, form.reason, aware, form.columns, form.person))
 
 
 def _decide(own: Context, form: DecideForm) -> Done:
+    for day in (each for each in (form.authority_at, form.people_at) if each and ":" not in each):
+        raise TidegateError(f"{day} has no time of day. Write it like 2026-03-01T14:30.")
     said = Decision(
         form.reason,
         None if form.risk == "undecided" else Risk(form.risk),
@@ -57,6 +65,10 @@ def _decide(own: Context, form: DecideForm) -> Done:
         None if form.exemption == "none" else Exemption(form.exemption),
         form.processor_notice,
         form.record_outdated,
+        _time(own, form.authority_at),
+        _time(own, form.people_at),
+        form.delay_reason,
+        form.remedial_action,
     )
     return breach_acts.decide(own, form.incident, said)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Connection
@@ -11,7 +11,7 @@ from tidegate import clock, prose
 from tidegate.alerts.notices import queue_notice
 from tidegate.errors import Refusal, TidegateError
 from tidegate.incidents import breach_scope
-from tidegate.incidents.breaches import DEADLINE, Check, check_in
+from tidegate.incidents.breaches import DEADLINE, STORED_AS, Check, check_in
 from tidegate.incidents.case import Case, read_case
 from tidegate.ledger import incidents, journal
 from tidegate.ledger.context import Context
@@ -73,7 +73,7 @@ class Assessment:
 def assess(context: Context, number: int, said: Assessment) -> None:
     case, reason = read_case(context, number), journal.required_reason(said.reason)
     if said.aware_at and said.aware_at > clock.now():
-        raise TidegateError(f"{said.aware_at:%Y-%m-%d %H:%M} has not come yet. Say when it became known.")
+        raise TidegateError(f"{_shown(said.aware_at)} has not come yet. Say when it became known.")
     before = check_in(case.timeline)
     columns = [*breach_scope.touched_columns(context, case), *breach_scope.resolve(context, case, said.columns)]
     person = breach_scope.resolve(context, case, [said.person] if said.person else [])
@@ -85,6 +85,8 @@ def assess(context: Context, number: int, said: Assessment) -> None:
     with context.ledger.write() as tx:
         # Its decisions, and the reminders of its clock, need an open incident.
         incident = incidents.check_open(tx, number) if said.kinds else incidents.get(tx, number)
+        if before and said.aware_at:
+            _check_times(number, replace(before, aware_at=said.aware_at))
         if before is None or replace(before, **facts) != before:
             _write(tx, context, number, f"It is {verdict} of personal data: {reason}", facts)
         if said.kinds and incident.severity > 1:
@@ -104,28 +106,71 @@ class Decision:
     exemption: Exemption | None = None
     processor_notice: str | None = None
     record_outdated: bool | None = None
+    # When each was really told. A time implies that they were.
+    authority_at: datetime | None = None
+    people_at: datetime | None = None
+    delay_reason: str = ""
+    remedial_action: str = ""
+
+
+# Each decision to tell, the field of its time, and what happened then.
+_NOTIFICATIONS = (
+    ("notify_authority", "authority_at", "the authority was notified"),
+    ("tell_people", "people_at", "the people were told"),
+)
 
 
 def decide(context: Context, number: int, said: Decision) -> None:
-    facts: dict[str, Any] = {name: value for name, value in vars(said).items() if value not in (None, "")}
+    given = {name: value.strip() if isinstance(value, str) else value for name, value in vars(said).items()}
+    facts: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, "")}
     facts.pop("reason", None)
     if not facts:
         raise TidegateError("Nothing was decided. See: tidegate breach decide --help")
     reasons = {"risk": "risk_reason", "notify_authority": "authority_reason", "tell_people": "people_reason"}
-    facts |= {why: journal.required_reason(said.reason) for what, why in reasons.items() if what in facts}
     with context.ledger.write() as tx:
         before = _read(tx, incidents.get(tx, number).id)
         if before is None or not before.is_breach:
             raise Refusal(f"Incident {number} is not on record as a breach. First: tidegate breach assess {number}")
-        if said.notify_authority is not None and said.notify_authority != before.notify_authority:
-            facts["authority_at"] = clock.now()
+        for told, time, what in _NOTIFICATIONS:
+            if facts.get(told) is False and time in facts:
+                raise TidegateError(f"This says when {what}, and also that this did not happen. Drop one of the two.")
+            if facts.get(told) is False:
+                facts[time] = None
+            elif time in facts:
+                facts[time] = facts[time].astimezone(UTC)
+                facts |= {} if getattr(before, told) else {told: True}
+        facts |= {why: journal.required_reason(said.reason) for what, why in reasons.items() if what in facts}
+        if facts.get("notify_authority", before.notify_authority) != before.notify_authority:
+            facts["authority_recorded_at"] = clock.now()
         after = replace(before, **facts)
+        _check_times(number, after)
+        if "delay_reason" in facts and not after.is_late:
+            raise TidegateError(
+                "The record shows no notification after the 72 hours, so there is no delay to explain. "
+                f"Say when the authority was notified: tidegate breach decide {number} --authority-at TIME"
+            )
         # A risk that has grown is always recorded, and closing then asks for the decisions again.
         if (said.notify_authority is False or said.tell_people is False) and (conflicts := list(after.conflicts())):
             raise Refusal(" ".join([*conflicts, "Nothing was recorded."]))
-        changed = {label: text for label, text in after.facts().items() if text != before.facts()[label]}
+        changed = {label: text for label, text in after.facts().items() if text != before.facts().get(label)}
         if after != before:
             _write(tx, context, number, " ".join(f"{label}: {text}." for label, text in changed.items()), facts)
+
+
+def _check_times(number: int, check: Check) -> None:
+    for moment, what in ((getattr(check, time), what) for _, time, what in _NOTIFICATIONS):
+        if moment and moment > clock.now():
+            raise TidegateError(f"{_shown(moment)} has not come yet. Say when {what}, once that has happened.")
+        # People give times to the minute.
+        if moment and moment < check.aware_at.replace(second=0, microsecond=0):
+            raise TidegateError(
+                f"That would mean that {what} at {_shown(moment)}, before the breach became known at "
+                f"{_shown(check.aware_at)}. Correct that time, or this one: tidegate breach assess {number} --aware-at"
+            )
+
+
+def _shown(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _read(tx: Connection, number: int) -> Check | None:
@@ -134,4 +179,5 @@ def _read(tx: Connection, number: int) -> Check | None:
 
 def _write(tx: Connection, context: Context, number: int, text: str, facts: dict[str, Any]) -> None:
     plain = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in facts.items()}
-    incidents.write(tx, context, number, Kind.DECISION, Topic.BREACH, text, "", **plain)
+    stored = {STORED_AS.get(name, name): value for name, value in plain.items()}
+    incidents.write(tx, context, number, Kind.DECISION, Topic.BREACH, text, "", **stored)

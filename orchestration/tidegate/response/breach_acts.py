@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from tidegate import clock, prose
 from tidegate.incidents import breach_record
@@ -13,11 +15,16 @@ from tidegate.pipeline.actions import Done
 from tidegate.pipeline.aftermath import follow_up
 
 
+def in_project_time(context: Context, moment: datetime | None) -> datetime | None:
+    """A time without an offset is in the project's time zone."""
+    return moment and moment.replace(tzinfo=moment.tzinfo or ZoneInfo(context.project.calendar.timezone))
+
+
 def entry_of(incident: Incident, check: Check) -> dict[str, object]:
     """Return its line in the register."""
     about = {"incident": incident.id, "title": incident.title, "table": incident.subject, "state": incident.state}
     decided = {"is_breach": None if check.kinds is None else check.is_breach, "deadline": check.deadline}
-    return about | decided | asdict(check)
+    return about | decided | asdict(check) | {"authority_late": check.is_late}
 
 
 def register(context: Context) -> list[tuple[Incident, Check]]:
@@ -32,9 +39,9 @@ def show(context: Context, number: int) -> Done:
     if check is None:
         start = f"To start one: tidegate incident update {number} --personal-data"
         return Done({"incident": number, "aware_at": None}, [f"Incident {number} has no personal data check. {start}"])
-    return Done(
-        entry_of(incident, check) | {"lacking": [what for what, _ in check.lacking(number)]}, [*_lines(number, check)]
-    )
+    gaps = {"lacking": check.lacking(number), "unrecorded": check.unrecorded(number)}
+    left = {name: [what for what, _ in own] for name, own in gaps.items()}
+    return Done(entry_of(incident, check) | left, [*_lines(number, check)])
 
 
 def _lines(number: int, check: Check) -> Iterator[str]:
@@ -43,7 +50,7 @@ def _lines(number: int, check: Check) -> Iterator[str]:
     if check.clock_runs:
         left = check.deadline - clock.now()
         yield f"The 72 hours {'end in' if left.total_seconds() > 0 else 'are over by'} {prose.hours(abs(left))}."
-    yield from (f"Say {what}: {command}" for what, command in check.lacking(number))
+    yield from (f"Say {what}: {command}" for what, command in (*check.lacking(number), *check.unrecorded(number)))
     yield from (*check.conflicts(), DISCLAIMER)
 
 
