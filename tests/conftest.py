@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import update
 
-from tests.harness import Shop
+from tests.harness import Shop, at
+from tests.market.market import published_market
 from tests.servers import new_database, running_postgres
 from tidegate.ledger import schema
 from tidegate.ledger.copying import copy_rows
@@ -98,3 +99,9 @@ def postgres_server(postgres):
 def postgres_url(postgres_server):
     """A new, empty database on a real server."""
     return new_database(postgres_server)
+
+
+@pytest.fixture(scope="session")
+def market_template(tmp_path_factory):
+    with at("05 06:00"):
+        return published_market(tmp_path_factory.mktemp("market"))

@@ -35,7 +35,7 @@ def validate(
     from tidegate.learning.freezing import refused_changes
     from tidegate.policy.reviewing import review
     from tidegate.project.sources import read_sources
-    from tidegate.project.strictness import strict_problems
+    from tidegate.project.strictness import recommendations, strict_problems
     from tidegate.publishing.trial import trial_build
     from tidegate.response.playbooks import playbook_problems
 
@@ -63,7 +63,8 @@ def validate(
     value: dict[str, object] = {"feeds": list(found.feeds), "products": list(found.products)}
     value |= {"problems": list(map(asdict, problems)), "unused": list(map(asdict, unused))}
     value["rebuilt"] = rebuilt = {node.name: node.rebuilt for node in found.nodes.values() if node.rebuilt}
-    lines = [*map(str, (*problems, *unused)), *_ways(rebuilt), f"The project is valid: {', '.join(counts)}."]
+    value["recommended"] = advice = list(recommendations(found, context.home.settings))
+    lines = [*map(str, (*problems, *unused)), *_ways(rebuilt), *advice, f"The project is valid: {', '.join(counts)}."]
     if against is None:
         return Output(value, lines)
     changes = _changes_since(context, against)

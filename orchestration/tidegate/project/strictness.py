@@ -1,4 +1,4 @@
-"""What `validate --strict` demands of a source agreement, beyond what is needed to run."""
+"""What `validate --strict` demands of a source agreement, beyond what is needed to run, and what it recommends."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,15 @@ def strict_problems(project: Project, settings: Settings) -> Iterator[Problem]:
             )
     for table in project.tables.values():
         yield from _undescribed(table)
+
+
+def recommendations(project: Project, settings: Settings) -> Iterator[str]:
+    """Name the stricter settings that `init` writes, where a project has not chosen either way."""
+    if "siblings_wait" not in settings.model_fields_set and len(project.products) > 1:
+        yield (
+            "Recommended: set `siblings_wait: true` in tidegate.yaml. Without it, when one product is blocked, "
+            "the others that are built from the same new input are published, as provisional."
+        )
 
 
 def _undescribed(table: Table) -> Iterator[Problem]:

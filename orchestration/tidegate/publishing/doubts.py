@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from tidegate.ledger import batches, incidents, restatements, versions
+from tidegate.ledger import batches, incidents, restatements, schema, versions
 from tidegate.ledger.incidents import Incident, Pinned
 from tidegate.ledger.records import Batch, BatchState, Version
 from tidegate.ledger.releases import Shelves
@@ -34,7 +34,8 @@ def of_open_incidents(tx: Connection, published: Shelves) -> Doubts:
         if incident.automatic:
             # Whoever let it through has had a later word than the rule, and it is labelled provisional for that.
             landed = [batch for batch in landed if batch.accepted_at and not batch.caveat]
-            built = [version for version in built if not version.caveat]
+            passed = _passed_since(tx, built)
+            built = [version for version in built if version.id not in passed]
         restated = first_restated(tx, incident.id, landed)
         doubts.batches.extend(BadBatch(incident.id, batch, restated) for batch in landed)
         for version in unconfirmed(built, published):
@@ -48,7 +49,20 @@ def called_bad(tx: Connection, incident: Incident) -> tuple[list[Batch], list[Ve
     landed, built = batches.by_id(tx, batch_ids), list(versions.by_id(tx, version_ids).values())
     if not incident.automatic:
         return landed, built
-    return [each for each in landed if not is_vindicated(each)], [v for v in built if not v.passed_at or v.caveat]
+    passed = _passed_since(tx, built)
+    built = [version for version in built if version.id not in passed or passed[version.id].caveat]
+    return [batch for batch in landed if not is_vindicated(batch)], built
+
+
+def _passed_since(tx: Connection, blocked: Sequence[Version]) -> dict[int, Version]:
+    """Return, by each blocked version, the latest build of the same rows that the gate has let through since."""
+    if not blocked:
+        return {}
+    own = schema.versions.c
+    later = versions.find(tx, own.id >= min(v.id for v in blocked), own.product.in_({v.product for v in blocked}))
+    passed = {(each.product, each.partition, each.digest): each for each in later if each.passed_at}
+    found = {version.id: passed.get((version.product, version.partition, version.digest)) for version in blocked}
+    return {number: version for number, version in found.items() if version and version.id >= number}
 
 
 def is_vindicated(batch: Batch) -> bool:

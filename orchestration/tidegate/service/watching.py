@@ -8,12 +8,13 @@ from sqlalchemy import Connection, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
-from tidegate.ledger import batches, journal, releases, schema
+from tidegate.ledger import batches, incidents, journal, releases, schema
 from tidegate.ledger.allowances import read_allowances
 from tidegate.ledger.context import Context
 from tidegate.ledger.misses import open_misses
 from tidegate.ledger.records import BatchState, Label, Miss
 from tidegate.ledger.rows import add, add_all
+from tidegate.ledger.schema.incidents import incidents as incidents_table
 from tidegate.ledger.schema.sources import misses, skips
 from tidegate.ledger.state import State, read_state
 from tidegate.project.partitions import Period
@@ -26,7 +27,10 @@ def read_history(tx: Connection, context: Context, name: str) -> History:
     faults = journal.events(
         tx, events.subject == name, events.kind.in_([BatchState.QUARANTINED, "found bad", f"labelled {Label.SUSPECT}"])
     )
-    bad = {event.partition for event in faults}
+    # A false alarm spends no error budget.
+    dismissed = incidents.find(tx, incidents_table.c.state == incidents.Stage.DISMISSED)
+    false_alarms = tuple(labels.incident_calls(incident.id) for incident in dismissed)
+    bad = {event.partition for event in faults if not event.reason.startswith(false_alarms)}
     ready_at: dict[str, datetime] = {}
     if name in context.project.feeds:
         landed = batches.find(tx, schema.batches.c.feed == name)

@@ -1,0 +1,2 @@
+name: market
+profile: market

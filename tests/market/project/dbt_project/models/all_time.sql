@@ -1,0 +1,1 @@
+select file, amount from {{ source('tills', 'sales') }}

@@ -1,0 +1,1 @@
+select day, file, amount from {{ source('tills', 'sales') }}
