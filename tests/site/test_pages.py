@@ -34,13 +34,13 @@ def everything(folder):
     [
         ("table-takings", None, "Made 2026-05-07 06:00 UTC"),
         ("table-takings", None, f"{day(6)} is waiting: receipts {day(6)} is in quarantine"),
-        ("table-takings", "partitions", "4 good 1 provisional 1 waiting"),
+        ("table-takings", "partitions", "3 good 1 provisional 1 suspect 1 waiting"),
         ("table-takings", "schema", "Gross sales internal 100% 4 -7.00 to 40.00 mean 10.10"),
         ("table-takings", "service-levels", "Deadline by 07:00 nothing overdue met"),
         ("table-takings", "waivers", f"not-negative {day(4)} 2026-05-07 06:00 on-call {MARKUP}"),
         ("table-takings", "releases", f"1 2026-05-07 06:00 {day(1)} to {day(3)}, {day(5)}"),
         ("table-takings", "usage", "Read 1 time by 1 reader"),
-        ("table-takings", "usage", "ledger_sheet finance never verified"),
+        ("table-takings", "usage", "ledger_sheet finance current It has the rows of release 2. Never verified"),
         ("table-takings", "quality", "Consistency weight 0.2 unmeasured"),
         ("table-receipts", "schema", "paid Settled. 100% open Not settled yet. 0%"),
         ("table-receipts", "rules", "state.enum Values are among the listed codes validity blocks failed 1 row"),
@@ -49,11 +49,11 @@ def everything(folder):
         ("glossary", None, "Gross sales takings total"),
         ("operations", "quarantine", f"receipts {day(6)} Batch 12, 1 row"),
         ("operations", "holds", f"two_day_takings : {MARKUP}"),
-        ("team-finance", "reads", "receipts A batch is in quarantine"),
-        ("executive", None, "100% 2 of 2 promises are met"),
+        ("team-finance", "reads", "incident is open. A batch is in quarantine"),
+        ("executive", None, "50.0% 1 of 2 promises are met"),
         ("executive", "adoption", "Products in use 1 of 2"),
         ("executive", "review", "Found by consumers 1 of"),
-        ("executive", "budgets", "90% of 90 partitions right the first time 0% 0 9 within budget"),
+        ("executive", "budgets", "90% of 90 partitions right the first time 11% 1 9 within budget"),
         ("incident-{}", "consumers", "ledger_sheet finance"),
         ("postmortem-{}", None, f": {MARKUP} Draft Document control"),
     ],
@@ -113,7 +113,7 @@ def test_the_site_and_the_metrics_on_a_postgresql_ledger(empty_shop, postgres_ur
     shop.land(2, 10, state="lost")
     shop.run()
     assert (shop.cli("verify").status, shop.cli("site").status) == (0, 0)
-    assert "ledger_sheet takings finance matches" in words(shop, "operations", "copies")
+    assert "ledger_sheet takings finance current" in words(shop, "operations", "copies")
     totals = {(each["name"], *list(each["labels"].values())[1:]): each["value"] for each in shop.json("metrics")}
     assert totals["tidegate_stage_records_total", "intake"] == 4
     assert totals["tidegate_rule_failures_total", "receipts", "error"] == 1
@@ -142,7 +142,7 @@ def test_it_tells_of_staleness_that_no_run_has_seen_and_of_rows_that_are_lost(sh
     with at("05 08:00"):
         ran = shop.cli("site")
     assert "The rows of receipts cannot be read" in ran.out
-    assert f"older than promised. {day(3)} is stale: receipts {day(4)} was due" in words(shop, "table-two_day_takings")
+    assert f"Newer data is late. receipts {day(4)} was due" in words(shop, "table-two_day_takings")
     assert f"{day(4)} is missing." in words(shop, "table-receipts")
 
 

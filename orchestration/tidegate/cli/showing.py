@@ -26,14 +26,18 @@ def scores(
 
     Example: tidegate scores daily_sales
     """
-    from tidegate.ledger.state import read_state
     from tidegate.project.site_settings import Dimension
+    from tidegate.site.audience import tables_to_report
     from tidegate.site.scores import shown
     from tidegate.site.standing import read_standings
+    from tidegate.status.reading import read_status
 
     context = opened(project)
+    listed = tables_to_report(context)
+    if name and context.project.table(name).name not in listed:
+        raise TidegateError(f"The role in TIDEGATE_ROLE may not read {name}. See: tidegate access show --help")
     with context.ledger.read() as tx:
-        standings = read_standings(tx, context, read_state(tx), [name] if name else context.project.tables)
+        standings = read_standings(tx, context, read_status(tx, context), [name] if name else listed)
     found = {each: standing.quality for each, standing in standings.items()}
 
     def lines() -> Iterator[str]:
@@ -70,11 +74,15 @@ def metrics(
     """
     from prometheus_client import generate_latest, write_to_textfile
 
+    from tidegate.site.audience import tables_to_report
     from tidegate.site.metrics import registry_of
 
     if to and serve:
         raise TidegateError("Metrics go either to a file or over HTTP. Drop --to or --serve.")
-    registry = registry_of(opened(project).home)
+    context = opened(project)
+    # A wrong role is said now, and not at the first scrape.
+    tables_to_report(context)
+    registry = registry_of(context.home)
     if serve:
         return _serve(registry, host, port)
     if to:
@@ -106,7 +114,7 @@ def _serve(registry: "CollectorRegistry", host: str, port: int) -> Output:
 
 def site(
     to: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Default: `site.folder`, which is site.")] = None,
-    role: Annotated[str | None, typer.Option(help="Show only what this role may read.")] = None,
+    role: Annotated[str | None, typer.Option(help="Show only what this role may read. Or set TIDEGATE_ROLE.")] = None,
     project: Folder = None,
 ) -> Output:
     """Write the catalog, dashboards and incident pages as a static site.

@@ -10,6 +10,7 @@ from tidegate.defs import resource
 from tidegate.ledger import schema
 from tidegate.ledger.context import open_context
 from tidegate.ledger.schema.alerts import alert_events
+from tidegate.ledger.schema.copies import deliveries, verifications
 from tidegate.ledger.schema.incidents import entries
 from tidegate.project.settings import Home, find_home
 
@@ -50,9 +51,10 @@ def definitions(home: Home) -> dg.Definitions:
 
         if not was_made(now := find_home(home.root)):
             return dg.SkipReason("There is no site yet. Materialize tidegate/site once, or run: tidegate site")
-        changing = (schema.events, schema.releases, schema.audits, entries, alert_events)
+        changing = (schema.events, schema.releases, schema.audits, entries, alert_events, deliveries, verifications)
         with open_context(now).ledger.read() as tx:
             latest = [tx.scalar(select(func.max(table.c.id))) for table in changing]
-        return dg.RunRequest(digests.of(latest, f"{clock.now():%F %H}")[:16])
+        audience = now.settings.site.role, now.settings.access.model_dump(mode="json", exclude={"hash_key"})
+        return dg.RunRequest(digests.of(latest, audience, f"{clock.now():%F %H}")[:16])
 
     return dg.Definitions(assets=[_site], jobs=[job], sensors=[site_is_behind])

@@ -20,6 +20,8 @@ from tidegate.project.types import as_native
 from tidegate.publishing.reading import Edition, query
 from tidegate.store.files import Store
 
+ROLE_VARIABLE = "TIDEGATE_ROLE"
+
 
 @dataclass(frozen=True)
 class _Masked(Edition):
@@ -29,8 +31,16 @@ class _Masked(Edition):
         return (self.written[product],) if product in self.written else ()
 
 
-def chosen_role(context: Context, named: str | None) -> str | None:
-    return (os.environ.get("TIDEGATE_ROLE") or context.home.settings.access.default_role) if named is None else named
+def chosen_role(context: Context, named: str | None, default: str | None = None) -> str | None:
+    """An empty role is most often a script's unset variable, and must not open everything."""
+    access, variable = context.home.settings.access, os.environ.get(ROLE_VARIABLE)
+    if named is not None and not named.strip():
+        raise TidegateError("The role is empty. Name one under `access.roles` in tidegate.yaml, or leave it out.")
+    role = named or variable or default or access.default_role
+    if role is None and access.roles and "" in (variable, default):
+        where = ROLE_VARIABLE if variable == "" else "site.role"
+        raise TidegateError(f"{where} is empty. Name a role under `access.roles` in tidegate.yaml, or unset it.")
+    return role
 
 
 def rows_as(context: Context, space: Scratch, edition: Edition, role: str, product: str) -> str:

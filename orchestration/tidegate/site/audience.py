@@ -1,10 +1,12 @@
 """Who a site is for, and so what it may show."""
 
+import os
 from dataclasses import dataclass
 
 from tidegate.ledger.context import Context
 from tidegate.policy.classifying import Classes
 from tidegate.policy.views import View, view_for
+from tidegate.publishing.role_reading import ROLE_VARIABLE, chosen_role
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,19 @@ def audience_of(context: Context, classes: Classes, role: str | None) -> Audienc
     project, access = context.project, context.home.settings.access
     if role is None:
         return Audience(None, classes, {name: View("", t.as_read, None, {}) for name, t in project.tables.items()})
-    # A role is granted products. One that has them all is told of the feeds too, and shown none of their rows.
-    views: dict[str, View | None] = dict.fromkeys(project.feeds if access.role(role).tables is None else ())
-    for name in project.products:
-        if view := view_for(access, role, project.tables[name], classes.tables[name]):
-            views[name] = view
+    views = {
+        name: view_for(access, role, project.tables[name], classes.tables[name]) if name in project.products else None
+        for name in tables_for(context, role)
+    }
     return Audience(role, classes, views)
+
+
+def tables_for(context: Context, role: str | None) -> list[str]:
+    """A role is granted products. One that has them all is told of the feeds too, and shown none of their rows."""
+    project, granted = context.project, None if role is None else context.home.settings.access.role(role).tables
+    return list(project.tables) if granted is None else [name for name in project.products if name in granted]
+
+
+def tables_to_report(context: Context) -> list[str]:
+    """Scores and metrics follow TIDEGATE_ROLE. They serve operators, so the readers' default role does not count."""
+    return tables_for(context, chosen_role(context, None) if ROLE_VARIABLE in os.environ else None)

@@ -1,7 +1,7 @@
 """All that the pages say, read from the ledger at one instant."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import NamedTuple
@@ -9,17 +9,19 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from tidegate.alerts.records import Alert, open_alerts
+from tidegate.delivery.targets import WAREHOUSE
 from tidegate.learning.review import Review, review
 from tidegate.ledger import audit_log, incidents, releases, schema
 from tidegate.ledger.audit_log import Usage
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Stage
+from tidegate.ledger.misses import STALING
 from tidegate.ledger.records import Batch, Hold, Release, Waiver
 from tidegate.ledger.state import State
 from tidegate.lineage.impact.people import with_added_copies
 from tidegate.policy.classifying import current_classes
-from tidegate.publishing.planning import Scope
-from tidegate.publishing.survey import survey
+from tidegate.project.project import Project
+from tidegate.publishing import timeliness
 from tidegate.service.budgets import Budget, read_budgets
 from tidegate.site import operations
 from tidegate.site.audience import Audience, audience_of
@@ -27,9 +29,12 @@ from tidegate.site.costs import Costs, read_costs
 from tidegate.site.graph import Graph, read_graph
 from tidegate.site.operations import Consumer, Fault
 from tidegate.site.promises import Promise, promises_of
+from tidegate.site.redaction import ELSEWHERE, Redaction, redaction_of
 from tidegate.site.scores import TREND_POINTS, mean
 from tidegate.site.standing import Standing, read_standings
 from tidegate.site.trust import TONES, Trust, trust_of
+from tidegate.status.reading import read_status
+from tidegate.status.values import CopyStatus, Status
 
 USAGE_DAYS = 30
 
@@ -68,6 +73,7 @@ class Listed:
 @dataclass(frozen=True)
 class Facts:
     audience: Audience
+    redaction: Redaction
     state: State
     release: int
     # Products come first, the ones that people read before those that they are built from.
@@ -76,6 +82,7 @@ class Facts:
     alerts: list[Alert]
     faults: list[Fault]
     consumers: dict[str, Consumer]
+    warehouse: CopyStatus | None
     graph: Graph
     costs: Costs
     budgets: list[Budget]
@@ -109,8 +116,13 @@ class Facts:
         return [each for each in self.incidents if each.state is Stage.OPEN and not set(names).isdisjoint(each.tables)]
 
     def holds_on(self, names: Collection[str]) -> list[Hold]:
+        """Return those that stop these tables, from upstream too, or their copies."""
         copies = [name for name, consumer in self.consumers.items() if consumer.copy.product in names]
-        return [hold for hold in self.state.holds if hold.subject in (*names, *copies)]
+        covering = {hold.id for name in names for hold in self.tables[name].trust.holds}
+        return [self.redaction.hold(hold) for hold in self.state.holds if hold.id in covering or hold.subject in copies]
+
+    def held_by(self, hold: Hold) -> list[str]:
+        return [name for name, each in self.tables.items() if any(own.id == hold.id for own in each.trust.holds)]
 
     def quarantined(self, names: Collection[str]) -> list[Batch]:
         return [batch for name in names for batch in self.state.quarantined.get(name, ())]
@@ -143,16 +155,22 @@ def read_facts(context: Context, role: str | None) -> Facts:
     project, copies = context.project, with_added_copies(context).project.copies
     reviewed = review(context)
     with context.ledger.read() as tx:
-        found = survey(tx, context, Scope(tuple(project.products)))
-        state, audience = found.state, audience_of(context, current_classes(tx, project), role)
+        status = read_status(tx, context)
+        state, audience = status.survey.state, audience_of(context, current_classes(tx, project), role)
         names = [name for name in (*reversed(project.products), *project.feeds) if name in audience.views]
-        standings = read_standings(tx, context, state, project.tables)
-        misses = [miss for each in standings.values() for miss in each.misses]
-        known = [each for each in reversed(incidents.find(tx)) if not role or not set(names).isdisjoint(each.tables)]
-        still_open = [each for each in known if each.state is Stage.OPEN]
-        trusts = {name: trust_of(project, found, standings[name], misses, still_open) for name in names}
+        standings, every = read_standings(tx, context, status, project.tables), incidents.find(tx)
+        elsewhere = [each for each in every if role and each.subject not in names]
+        quoting = {hold for each in elsewhere for hold in incidents.holds_placed_by(tx, each.id)}
+        redaction = redaction_of(project, names, quoting)
+
+        def concerns(tables: Collection[str]) -> bool:
+            return not redaction.tables or not set(names).isdisjoint(tables)
+
+        trusts = {name: _trust(project, status, standings, redaction, name) for name in names}
+        graph = read_graph(tx, context, state, trusts)
         usage = audit_log.usage(tx, state.now - timedelta(days=USAGE_DAYS))
-        made = {release.id: release for release in releases.find(tx)}
+        # A release of one table can have been made because of any other.
+        made = {each.id: replace(each, reason="") if redaction.tables else each for each in releases.find(tx)}
         sources = {name: (*product.feeds, *product.upstream) for name, product in project.products.items()}
         tables = {
             name: Listed(
@@ -167,18 +185,41 @@ def read_facts(context: Context, role: str | None) -> Facts:
         }
         return Facts(
             audience,
+            redaction,
             state,
             max(made, default=0),
             tables,
-            known,
-            [alert for alert in reversed(open_alerts(tx)) if not role or alert.table in tables],
+            [redaction.incident(each) for each in reversed(every) if concerns(each.tables)],
+            [redaction.alert(each) for each in reversed(open_alerts(tx)) if concerns([each.table, *each.tables])],
             operations.read_faults(tx, state.now),
-            {name: operations.read_consumer(tx, copy) for name, copy in copies.items() if copy.product in tables},
-            read_graph(tx, context, state, trusts),
+            {
+                name: operations.read_consumer(tx, copy, status.copies.get(name))
+                for name, copy in copies.items()
+                if copy.product in tables
+            },
+            status.copies.get(WAREHOUSE),
+            graph.without_models() if redaction.tables else graph,
             read_costs(tx, context, state.now),
             read_budgets(tx, context, [name for name in names if name in project.products]),
             reviewed,
         )
+
+
+def _trust(
+    project: Project, status: Status, standings: Mapping[str, Standing], redaction: Redaction, name: str
+) -> Trust:
+    """Add what the service levels say at this moment, which no label does until a run or a sensor has seen it."""
+    state, gaps = status.survey.state, dict.fromkeys(standings[name].record.missing, "missing")
+    if grain := project.tables[name].grain:
+        ended = grain.keys(project.first_key(grain), project.calendar.last_whole(grain, state.now))
+        gaps |= {key: "skipped" for key in ended if timeliness.is_excused(project, state, name, key)}
+    late = [
+        f"It waits for {ELSEWHERE}" if source in redaction.tables else miss.message
+        for source in (name, *sorted(project.ancestors(name)))
+        for miss in standings[source].misses
+        if miss.kind in STALING
+    ]
+    return trust_of(status, name, redaction, gaps, late)
 
 
 def _released(tx: Connection, made: dict[int, Release], name: str) -> list[Released]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from sqlalchemy import Connection
 
@@ -13,7 +13,7 @@ from tidegate.lineage import steps
 from tidegate.lineage.impact.people import added_readers
 from tidegate.lineage.steps import Build, Kind
 from tidegate.site.addresses import address
-from tidegate.site.trust import TONES, Trust
+from tidegate.site.trust import Trust
 
 _CARRYING = (*Kind.direct(), Kind.CONDITIONAL)
 
@@ -42,6 +42,21 @@ class Graph:
         found = (self.nodes[target] for source, target in sorted(self.edges) if source == product)
         return [node for node in found if node.kind in ("copy", "reader")]
 
+    def without_models(self) -> "Graph":
+        """A model's name and columns tell of the tables behind it, so what went through one goes straight."""
+        edges, links = set(self.edges), set(self.links)
+        models = {key for key, node in self.nodes.items() if node.kind == "model"}
+        for model in sorted(models):
+            edges |= {(a, d) for a, b in edges if b == model for c, d in edges if c == model}
+            into, out = [each for each in links if each[2] == model], [each for each in links if each[0] == model]
+            links |= {(*a[:2], *b[2:4], a[4] and b[4]) for a in into for b in out if a[3] == b[1]}
+        nodes = {
+            key: replace(node, unknown=node.unknown and "lineage could not follow them")
+            for key, node in self.nodes.items()
+            if key not in models
+        }
+        return Graph(nodes, edges, links)
+
     def as_json(self) -> dict[str, object]:
         return {
             "nodes": [{"id": key, **asdict(node)} for key, node in self.nodes.items()],
@@ -55,7 +70,7 @@ def read_graph(tx: Connection, context: Context, state: State, listed: Mapping[s
     for name, trust in listed.items():
         table, product, build = project.tables[name], project.products.get(name), builds.get(name)
         unknown = build.steps[-1].unknown if build else "no build of it is on record" if product else None
-        about = (table.owner, table.column_names, address("table", name), trust.state, TONES[trust.state], unknown)
+        about = (table.owner, table.column_names, address("table", name), trust.state, trust.state_tone, unknown)
         graph.nodes[name] = Node(name, "product" if product else "feed", *about)
         if build:
             _add_build(graph, build)
@@ -63,7 +78,8 @@ def read_graph(tx: Connection, context: Context, state: State, listed: Mapping[s
             graph.edges.update((source, name) for source in (*product.feeds, *product.upstream))
     for copy in project.copies.values():
         for name in (name for name in copy.products if name in listed):
-            columns = (copy.columns or project.tables[name].column_names) if copy.target else ()
+            holds_rows = copy.target and name == copy.product
+            columns = (copy.columns or project.tables[name].column_names) if holds_rows else ()
             _add_reader(graph, name, Node(copy.name, "copy" if copy.target else "reader", copy.owner, columns))
     for (reader, dataset), owner in added_readers(tx).items():
         if dataset.name in listed and dataset.namespace == context.home.settings.lineage.namespace:

@@ -12,17 +12,19 @@ from prometheus_client.utils import floatToGoString
 from sqlalchemy import Connection, case, func, select
 
 from tidegate.alerts.records import open_alerts
-from tidegate.ledger import incidents, outbox, releases, schema
+from tidegate.ledger import outbox, schema
 from tidegate.ledger.context import Context, open_context
 from tidegate.ledger.records import Label, Outcome
 from tidegate.ledger.schema.stages import stages
 from tidegate.ledger.stages import Stage, Status, pipeline_name
-from tidegate.ledger.state import State, read_state
 from tidegate.project.routes import Level
 from tidegate.project.rules import Severity
 from tidegate.project.settings import Home
+from tidegate.site.audience import tables_to_report
 from tidegate.site.costs import read_costs
 from tidegate.site.standing import read_standings
+from tidegate.status import values
+from tidegate.status.reading import read_status
 
 _BUCKETS = (0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 # The values of its labels, and then its own. One without a value is unmeasured, and left out.
@@ -33,21 +35,23 @@ Sample = Sequence[Any]
 class _Reading:
     tx: Connection
     context: Context
-    state: State
+    status: values.Status
+    # The tables that may be named.
+    listed: Sequence[str]
 
     def gauge(self, name: str, meaning: str, labels: str, samples: Iterable[Sample]) -> Metric:
         kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
         family = kind(f"tidegate_{name}", meaning, labels=["pipeline", *labels.split()])
-        for *values, number in samples:
-            if number is not None:
-                family.add_metric([pipeline_name(self.context.home), *map(str, values)], float(number))
+        for *own, number in samples:
+            if number is not None and (not labels.startswith("table") or own[0] in self.listed):
+                family.add_metric([pipeline_name(self.context.home), *map(str, own)], float(number))
         return family
 
     # The name's ending makes it one.
     counter = gauge
 
     def tables(self) -> Iterator[Metric]:
-        tables = read_standings(self.tx, self.context, self.state, self.context.project.tables).items()
+        tables = read_standings(self.tx, self.context, self.status, self.listed).items()
         yield self.gauge("rows", "Rows that are published or accepted.", "table", ((n, t.rows or 0) for n, t in tables))
         newest = ((name, each.judged[-1].rows) for name, each in tables if each.judged)
         yield self.gauge("newest_partition_rows", "Rows in the newest partition.", "table", newest)
@@ -63,18 +67,23 @@ class _Reading:
         yield self.gauge("missed_service_levels", "Service levels that are being missed.", "table", missed)
 
     def troubles(self) -> Iterator[Metric]:
-        tx, state, project = self.tx, self.state, self.context.project
-        yield self.gauge("release", "The latest release's number.", "", [(releases.latest_number(tx),)])
-        labels = Counter((name, entry.label) for name, shelf in state.published.items() for entry in shelf.values())
-        labels.update((name, Label.WITHDRAWN) for name, _ in state.withdrawn)
+        tx, status, state, project = self.tx, self.status, self.status.survey.state, self.context.project
+        yield self.gauge("release", "The latest release's number.", "", [(status.release,)])
+        tables = status.tables.values()
+        labels = Counter((table.name, each.label) for table in tables for each in table.partitions.values())
         partitions = ((name, label, labels[name, label]) for name in project.products for label in Label)
         yield self.gauge("partitions", "Partitions under each label.", "table label", partitions)
         waiting = ((name, len(state.quarantined.get(name, ()))) for name in project.feeds)
         yield self.gauge("quarantined_batches", "Batches in unresolved quarantine.", "table", waiting)
-        yield self.gauge("holds", "Holds that stand.", "", [(len(state.holds),)])
+        yield self.gauge("holds", "Holds that stand.", "", [(len(status.holds),)])
+        held = ((table.name, bool(table.holds)) for table in tables)
+        yield self.gauge("table_held", "1 while a hold stands on the table, or upstream.", "table", held)
+        copies = [copy for copy in status.copies.values() if not set(copy.products).isdisjoint(self.listed)]
+        states = ((copy.name, each, copy.state is each) for copy in copies for each in values.CopyState)
+        yield self.gauge("copy_state", "1 for the state that the warehouse or a copy is in.", "copy state", states)
         levels = Counter(alert.level for alert in open_alerts(tx))
         yield self.gauge("open_alerts", "Unresolved alerts.", "level", ((level, levels[level]) for level in Level))
-        severities = Counter(incident.severity for incident in incidents.still_open(tx))
+        severities = Counter(incident.severity for incident in status.incidents)
         by_severity = ((f"SEV{number}", severities[number]) for number in range(1, 5))
         yield self.gauge("open_incidents", "Open incidents.", "severity", by_severity)
         yield self.counter("rule_failures_total", "Rules that failed or crashed.", "table severity", self._failures())
@@ -113,7 +122,7 @@ class _Reading:
         yield self.gauge("stage_peak_memory_bytes", "The process's peak when the stage last ended.", "stage", peaks)
 
     def costs(self) -> Iterator[Metric]:
-        costs, tables = read_costs(self.tx, self.context, self.state.now), self.context.project.tables
+        costs, tables = read_costs(self.tx, self.context, self.status.survey.state.now), self.listed
         stored = ((name, costs.now.stored.get(name, 0)) for name in tables)
         yield self.gauge("stored_bytes", "Original bytes and stored rows, of every version.", "table", stored)
         changes = ((f.name.lower(), f.change_percent and f.change_percent / 100) for f in costs.figures(tables))
@@ -127,7 +136,7 @@ class _Ledger(Collector):
     def collect(self) -> list[Metric]:
         context = open_context(self.home)
         with context.ledger.read() as tx:
-            reading = _Reading(tx, context, read_state(tx))
+            reading = _Reading(tx, context, read_status(tx, context), tables_to_report(context))
             return [*reading.tables(), *reading.troubles(), *reading.stages(), *reading.costs()]
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from tidegate import prose
-from tidegate.delivery.records import Stage, last_attempt
 from tidegate.ledger import outbox
 from tidegate.ledger.schema.copies import verification_findings, verifications
 from tidegate.ledger.schema.stages import stages
 from tidegate.ledger.stages import Status
 from tidegate.project.copies import Copy
+from tidegate.status.values import CopyStatus
 
 ERROR_DAYS = 7
 
@@ -29,8 +29,9 @@ class Fault(NamedTuple):
 @dataclass(frozen=True)
 class Consumer:
     copy: Copy
-    release: int | None
-    failing: bool
+    # Missing for one that has only a query.
+    status: CopyStatus | None
+    # What the last verification found, which may no longer be so.
     verdict: str | None
     verified_at: datetime | None
 
@@ -56,13 +57,11 @@ def _faults(tx: Connection, now: datetime) -> Iterator[Fault]:
             yield Fault(own[0].queued_at, [name] if name else [], text)
 
 
-def read_consumer(tx: Connection, copy: Copy) -> Consumer:
-    done, last = last_attempt(tx, copy.name, Stage.DONE), last_attempt(tx, copy.name)
+def read_consumer(tx: Connection, copy: Copy, status: CopyStatus | None) -> Consumer:
     findings = verification_findings.c
     latest = select(func.max(findings.verification_id)).where(findings.subject == copy.name).correlate(None)
     found = select(findings.outcome, verifications.c.at).join(verifications)
     rows = tx.execute(found.where(findings.subject == copy.name, verifications.c.id.in_(latest))).all()
     worst = max(rows, key=lambda row: row.outcome != "matches", default=None)
     verdict, at = (worst.outcome, worst.at) if worst else (None, None)
-    failing = bool(last and last.state in (Stage.FAILED, Stage.BROKEN))
-    return Consumer(copy, done.release_id if done else None, failing, verdict, at)
+    return Consumer(copy, status, verdict, at)

@@ -19,6 +19,7 @@ from tidegate.site import calendars, charts, formats, glossary, operations, prom
 from tidegate.site.addresses import address
 from tidegate.site.facts import USAGE_DAYS, Facts, Listed
 from tidegate.site.profiles import read_profile
+from tidegate.site.redaction import ELSEWHERE
 from tidegate.site.trust import TONES
 
 _HERE = Path(__file__).parent
@@ -46,7 +47,7 @@ def _pages(context: Context, facts: Facts, warnings: list[str]) -> Iterator[Page
         if profile.unreadable:
             warnings.append(f"The rows of {name} cannot be read, so it has no statistics. See: tidegate verify")
         yield address("table", name), "table", {"profile": profile, **_about_table(context, facts, listed)}
-    for incident in facts.incidents:
+    for incident in (each for each in facts.incidents if each.subject):
         story = stories.read_story(context, facts.audience, incident)
         told = {"incident": incident, "story": story, "milestones": stories.milestones(incident)}
         yield address("incident", incident.id), "incident", told
@@ -78,7 +79,7 @@ def _about_table(context: Context, facts: Facts, listed: Listed) -> dict[str, ob
 
 def _teams(context: Context, facts: Facts) -> dict[str, list[str]]:
     owners = [
-        *context.home.settings.teams,
+        *(() if facts.redaction.tables else context.home.settings.teams),
         *(each.owner for each in facts.graph.nodes.values()),
     ]
     teams = sorted({owner for owner in owners if owner})
@@ -106,9 +107,12 @@ def _environment(context: Context, facts: Facts, assets: dict[str, str]) -> Envi
         counted=prose.count,
         duration=prose.duration,
         # What people have typed can name a customer.
-        said=scrubbed,
+        said=lambda text: facts.redaction.in_notes.masked(scrubbed(text)),
+        named=facts.redaction.in_notes.masked,
+        described=facts.redaction.in_descriptions.masked,
         **{name: getattr(formats, name) for name in ("size", "seconds", "age", "share", "number", "cost")},
     )
+    terms = glossary.terms_of(settings.glossary, (each.standing.table for each in facts.tables.values()))
     environment.globals.update(
         facts=facts,
         settings=settings,
@@ -117,7 +121,8 @@ def _environment(context: Context, facts: Facts, assets: dict[str, str]) -> Envi
         address=address,
         tones=TONES,
         teams=_teams(context, facts),
-        terms=glossary.terms_of(settings.glossary, (each.standing.table for each in facts.tables.values())),
+        terms=[term for term in terms if term.places or not facts.redaction.tables],
+        elsewhere=ELSEWHERE,
         levels={name: highest(c.level for c in own.values()) for name, own in facts.audience.classes.tables.items()},
         trend_chart=charts.trend_chart,
         span=prose.span,

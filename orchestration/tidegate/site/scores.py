@@ -1,7 +1,7 @@
 """Quality scores, from 0 to 100. Pure. None stands for unmeasured."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -45,6 +45,8 @@ class Quality:
     change: float | None
     # The composite of each partition by itself.
     trend: dict[str, float | None]
+    # How many partitions are stopped or in doubt.
+    unusable: int = 0
 
 
 def rule_marks(judged: Iterable[Judged], dimensions: Mapping[str, Dimension]) -> Iterator[Mark]:
@@ -94,18 +96,25 @@ def score(marks: Iterable[Mark], weights: Mapping[Dimension, float]) -> Score:
     return weigh({name: mean(100 * fmean(runs) for runs in own.values()) for name, own in by_rule.items()}, weights)
 
 
-def quality(marks: Iterable[Mark], settings: ScoreSettings) -> Quality:
-    by_key: dict[str, list[Mark]] = {}
+def quality(marks: Iterable[Mark], settings: ScoreSettings, unusable: Collection[str] = ()) -> Quality:
+    """An `unusable` partition counts however old it is, and as 0 if no dimension with a weight shows its fault."""
+    by_key: dict[str, list[Mark]] = {key: [] for key in unusable}
     for mark in marks:
         by_key.setdefault(mark.key, []).append(mark)
 
+    unmarked = {key for key in unusable if score(by_key[key], settings.weights).composite in (100, None)}
+
     def over(keys: Sequence[str]) -> Score:
-        return score((mark for key in keys for mark in by_key[key]), settings.weights)
+        found = score((mark for key in keys for mark in by_key[key]), settings.weights)
+        if lost := len(unmarked.intersection(keys)):
+            return replace(found, composite=round((found.composite or 0) * (1 - lost / len(keys)), 9))
+        return found
 
     keys, window = sorted(by_key), settings.window
-    now, before = over(keys[-window:]), over(keys[-2 * window : -window])
+    now = over(sorted({*keys[-window:], *unusable}))
+    before = over([key for key in keys[-2 * window : -window] if key not in unusable])
     change = None if now.composite is None or before.composite is None else now.composite - before.composite
-    return Quality(now, change, {key: over([key]).composite for key in keys[-TREND_POINTS:]})
+    return Quality(now, change, {key: over([key]).composite for key in keys[-TREND_POINTS:]}, len(unusable))
 
 
 def shown(value: float | None) -> str:

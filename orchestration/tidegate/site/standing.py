@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import Miss, Outcome
-from tidegate.ledger.state import State
+from tidegate.ledger.records import Label, Miss, Outcome
 from tidegate.project.rules import Unique
 from tidegate.project.tables import Table
+from tidegate.publishing.gate import HOLD
 from tidegate.rules.surroundings import current_batches
 from tidegate.service.measuring import Record, find_misses, measure
 from tidegate.service.watching import read_history
 from tidegate.site import dimensions, scores
 from tidegate.site.judgements import Judged, read_judged
 from tidegate.site.scores import Quality
+from tidegate.status.values import PartitionState, PartitionStatus, Status
 
 _PARTITIONS_READ = 90
 
@@ -47,12 +48,19 @@ class Standing:
         return shares
 
 
-def read_standings(tx: Connection, context: Context, state: State, names: Collection[str]) -> dict[str, Standing]:
-    return {name: _read_standing(tx, context, state, name) for name in names}
+def read_standings(tx: Connection, context: Context, status: Status, names: Collection[str]) -> dict[str, Standing]:
+    return {name: _read_standing(tx, context, status, name) for name in names}
 
 
-def _read_standing(tx: Connection, context: Context, state: State, name: str) -> Standing:
-    project, settings = context.project, context.home.settings.site.scores
+def _is_unusable(each: PartitionStatus) -> bool:
+    """A hold alone says nothing about the data."""
+    refused = each.verdict and any(objection.name != HOLD for objection in each.verdict.objections)
+    stopped = each.state is PartitionState.QUARANTINED or (each.state is PartitionState.BLOCKED and bool(refused))
+    return stopped or each.label in (Label.SUSPECT, Label.WITHDRAWN)
+
+
+def _read_standing(tx: Connection, context: Context, status: Status, name: str) -> Standing:
+    project, settings, state = context.project, context.home.settings.site.scores, status.survey.state
     table, history = project.table(name), read_history(tx, context, name)
     record = measure(project, state, name, history)
     judged = read_judged(tx, project, name, max(_PARTITIONS_READ, 2 * settings.window))
@@ -62,7 +70,8 @@ def _read_standing(tx: Connection, context: Context, state: State, name: str) ->
         *scores.time_marks(project.calendar, record, history, newest),
     ]
     # Without partitions, only the latest load is still there.
-    quality = scores.quality(marks, settings if table.grain else settings.model_copy(update={"window": 1}))
+    unusable = {key or newest or "" for key, each in status.tables[name].partitions.items() if _is_unusable(each)}
+    quality = scores.quality(marks, settings if table.grain else settings.model_copy(update={"window": 1}), unusable)
     if name in project.products:
         counts = [entry.version.row_count for entry in state.published.get(name, {}).values()]
     else:

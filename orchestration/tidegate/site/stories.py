@@ -46,9 +46,9 @@ def milestones(incident: Incident) -> list[tuple[str, datetime | None]]:
 
 
 def read_story(context: Context, audience: Audience, incident: Incident) -> Story | None:
-    """Its record has figures over whole tables, so a role that sees only part of them gets none."""
+    """Its record names tables upstream and has figures over whole ones, so a role that sees only part gets none."""
     project = context.project
-    if incident.subject not in project.tables:
+    if incident.subject not in project.tables or project.tables.keys() - audience.views.keys():
         return None
     if audience.role and not audience.sees_whole(*(name for name in incident.tables if name in project.products)):
         return None

@@ -1,17 +1,15 @@
-"""Whether a table can be trusted now, and the state of each of its partitions."""
+"""A table's status in the site's words: its heading, its remarks and its calendar. Pure, and it decides no label."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from tidegate.ledger.incidents import Incident
-from tidegate.ledger.misses import STALING
-from tidegate.ledger.records import Label, Miss
+from tidegate.ledger.records import Hold, Label
 from tidegate.pipeline.wording import spans
-from tidegate.project.project import Project
-from tidegate.publishing import timeliness
-from tidegate.publishing.survey import Survey
-from tidegate.site.standing import Standing
+from tidegate.publishing.gate import HOLD
+from tidegate.site.redaction import ELSEWHERE, Redaction
+from tidegate.status.values import PartitionState, PartitionStatus, Status, TableStatus
 
 # From what readers most need to know, to what they least do.
 TONES = {
@@ -32,14 +30,20 @@ TONES = {
 _SENTENCES = {
     "withdrawn": "Some partitions are withdrawn.",
     "suspect": "Some of this data may be wrong.",
-    "quarantined": "A batch is in quarantine, and nothing new is built from it.",
-    "missing": "A partition is missing.",
-    "stale": "The data is older than promised.",
+    "quarantined": "A batch is in quarantine.",
+    "stale": "Newer data is late, or has been stopped.",
     "provisional": "Usable, with a caveat.",
     "good": "Everything published has passed its rules.",
     "accepted": "Every batch in use has passed its rules.",
     "empty": "There is no data yet.",
 }
+# A label's own reason can quote any table upstream or beside, and whatever was said about it.
+_NEUTRAL = {
+    Label.PROVISIONAL: "it, or data that it depends on, went through with a caveat",
+    Label.STALE: "newer data is late, or has been stopped",
+    Label.SUSPECT: "it, or data that it is built from, may be wrong",
+}
+_NOTHING_HIDDEN = Redaction()
 
 
 class Cell(NamedTuple):
@@ -47,100 +51,113 @@ class Cell(NamedTuple):
     state: str
     rows: int | None = None
     note: str = ""
+    # A hold or the gate stands against it, whatever its label.
+    stopped: bool = False
+
+    @property
+    def tone(self) -> str:
+        return "wait" if self.stopped and TONES[self.state] == "good" else TONES[self.state]
 
 
 @dataclass(frozen=True)
 class Trust:
+    label: Label | None
+    # The label, or a feed's word for it.
     state: str
     cells: dict[str, Cell]
     remarks: list[str]
-    held: bool
+    # Those on the table, and those upstream.
+    holds: list[Hold]
     incidents: list[Incident]
+    # It, or a table upstream, misses a deadline or a freshness target at this moment.
+    late: bool = False
+
+    @property
+    def held(self) -> bool:
+        return bool(self.holds)
 
     @property
     def sentence(self) -> str:
-        if self._is_in_doubt:
-            return "It passed its rules, but an incident is open. Use it with care."
-        return _SENTENCES[self.state]
+        usable, own = TONES[self.state] in ("good", "warn"), _SENTENCES[self.state]
+        if self.state == "stale" and all(cell.rows is None for cell in self.cells.values()):
+            own = _SENTENCES["empty"]
+        if self.incidents:
+            opening = f"A SEV{min(each.severity for each in self.incidents)} incident is open."
+            return f"{opening} {'Do not rely on this data unchecked.' if usable else own}"
+        if self.holds:
+            return f"It is on hold. {'Nothing new is released.' if usable else own}"
+        return "Newer data is late." if self.late and usable else own
 
     @property
     def tone(self) -> str:
-        return "warn" if self._is_in_doubt else TONES[self.state]
+        own = TONES[self.state]
+        if self.incidents:
+            return "bad"
+        if own in ("good", "warn") and (self.holds or self.late):
+            return "wait" if self.holds else "late"
+        return "warn" if own == "good" and self.remarks else own
 
     @property
-    def _is_in_doubt(self) -> bool:
-        """What the gate stopped casts no doubt on what it let through."""
-        return TONES[self.state] == "good" and any(each.published_at or not each.automatic for each in self.incidents)
+    def state_tone(self) -> str:
+        """A good label is not drawn green while something else stands against the table."""
+        return "idle" if TONES[self.state] == "good" and self.tone != "good" else TONES[self.state]
 
     @property
     def is_clear(self) -> bool:
-        return not self.incidents and not self.remarks and TONES[self.state] == "good"
+        return self.tone == "good"
 
 
 def trust_of(
-    project: Project, found: Survey, standing: Standing, misses: Sequence[Miss], incidents: Sequence[Incident]
+    status: Status,
+    name: str,
+    redaction: Redaction = _NOTHING_HIDDEN,
+    gaps: Mapping[str, str] | None = None,
+    late: Sequence[str] = (),
 ) -> Trust:
-    name = standing.table.name
-    sources = {name, *project.ancestors(name)}
-    # Worked out here too, since labels in the ledger are only as recent as the last run or sensor tick.
-    behind = [miss.message for miss in misses if miss.subject in sources and miss.kind in STALING]
-    cells = dict.fromkeys(standing.record.missing, "missing") | dict.fromkeys(_skipped(project, found, name), "skipped")
-    known = {key: Cell(key, state) for key, state in cells.items()}
-    own = list(_of_product(found, name, behind) if standing.is_product else _of_feed(found, name))
-    known |= {cell.key: cell for cell in own if standing.table.can_hold(cell.key)}
-    known = dict(sorted(known.items()))
-    # A product is judged by what readers get. What the gate is keeping from them is a remark.
-    counted = {cell.state for cell in known.values()} & (set(Label) if standing.is_product else _SENTENCES.keys())
-    state = next((each for each in TONES if each in counted | ({"stale"} if behind and counted else set())), "empty")
-    holds = [hold for hold in found.state.holds if hold.subject in sources]
+    """`gaps` are the partitions that are missing or skipped, and `late` the service levels that are being missed."""
+    table = status.tables[name]
+    cells = {key: Cell(key, state) for key, state in (gaps or {}).items()}
+    cells |= {key: _cell(each, redaction) for key, each in table.partitions.items()}
+    cells = dict(sorted(cells.items()))
+    holds = [redaction.hold(hold) for hold in table.holds]
+    copies = (each for each in status.copies.values() if name in each.products and each.needs_attention)
     remarks = [
-        *_remarks(known),
-        *(f"{said}." for said in behind[:1] if "stale" not in counted),
-        *(f"{hold.subject} is on hold ({hold.actor}: {hold.reason})." for hold in holds),
+        *dict.fromkeys(map(_held, holds)),
+        *_remarks(cells),
+        *(f"{said}." for said in late[:1] if not any(said in cell.note for cell in cells.values())),
+        *(f"The copy {each.name} {each.reason}." for each in copies),
     ]
-    return Trust(state, known, remarks, bool(holds), [each for each in incidents if name in each.tables])
+    incidents = [redaction.incident(each) for each in table.incidents]
+    return Trust(table.label, _state(table), cells, remarks, holds, incidents, bool(late))
 
 
-def _skipped(project: Project, found: Survey, name: str) -> Iterator[str]:
-    if grain := project.tables[name].grain:
-        ended = grain.keys(project.first_key(grain), project.calendar.last_whole(grain, found.state.now))
-        yield from (key for key in ended if timeliness.is_excused(project, found.state, name, key))
+def _state(table: TableStatus) -> str:
+    states = {each.state for each in table.partitions.values()}
+    if PartitionState.QUARANTINED in states and table.label is not Label.SUSPECT:
+        return "quarantined"
+    return "accepted" if table.label is Label.GOOD and not table.is_product else table.label or "empty"
 
 
-def _of_feed(found: Survey, name: str) -> Iterator[Cell]:
-    """A later cell replaces an earlier one."""
-    rows: dict[str, int] = {}
-    doubted: dict[str, str] = {}
-    for batch in found.state.accepted.get(name, ()):
-        rows[batch.partition] = rows.get(batch.partition, 0) + (batch.row_count or 0)
-        if batch.caveat:
-            doubted[batch.partition] = f"batch {batch.id} was accepted under a {batch.caveat}"
-    for key, count in rows.items():
-        yield Cell(key, "provisional" if key in doubted else "accepted", count, doubted.get(key, ""))
-    for batch in found.state.quarantined.get(name, ()):
-        how = "was found bad" if batch.found_bad else "broke a rule"
-        yield Cell(batch.partition, "quarantined", rows.get(batch.partition), f"batch {batch.id} {how}")
+def _held(hold: Hold) -> str:
+    if not hold.subject:
+        return f"It is held because of {ELSEWHERE}."
+    return f"{hold.subject} is on hold ({hold.actor}{hold.reason and ': '}{hold.reason})."
 
 
-def _of_product(found: Survey, name: str, behind: Sequence[str]) -> Iterator[Cell]:
-    """A later cell replaces an earlier one."""
-    due, stopped = set(found.due), {}
-    yield from (Cell(key, "due") for product, key in due if product == name)
-    for (product, key), verdict in found.decision.verdicts.items():
-        if product == name and (product, key) not in due:
-            stopped[key] = verdict.objections[0].message
-            yield Cell(key, "blocked" if verdict.version else "waiting", note=stopped[key])
-    shelf = found.state.published.get(name, {})
-    newest = max(shelf, default=None)
-    for key, entry in shelf.items():
-        label, note = entry.label, entry.label_reason
-        if behind and key == newest and label in (Label.GOOD, Label.PROVISIONAL):
-            label, note = Label.STALE, behind[0]
-        newer = f"a newer version is stopped: {stopped[key]}" if key in stopped else ""
-        yield Cell(key, label, entry.version.row_count, "; ".join(filter(None, (note, newer))))
-    for (product, key), gone in found.state.withdrawn.items():
-        if product == name:
-            yield Cell(key, Label.WITHDRAWN, note=gone.reason)
+def _cell(each: PartitionStatus, redaction: Redaction) -> Cell:
+    reason, stopped = each.label_reason, each.verdict.objections[0] if each.verdict else None
+    why = stopped.message if stopped else ""
+    if redaction.tables:
+        reason = _NEUTRAL.get(each.label, "") if each.label else ""
+        if stopped and not stopped.is_rule:
+            why = "it is on hold" if stopped.name == HOLD else "the gate has not let it through"
+    if each.state is PartitionState.QUARANTINED:
+        return Cell(each.partition, each.state, each.rows, reason)
+    if each.rows is None and each.label is not Label.WITHDRAWN:
+        return Cell(each.partition, each.state, note=why or (reason if each.state is not PartitionState.DUE else ""))
+    state = "accepted" if each.batches and each.label is Label.GOOD else each.label or each.state
+    newer = f"a newer version is stopped: {why}" if why and why not in reason else ""
+    return Cell(each.partition, state, each.rows, "; ".join(filter(None, (reason, newer))), not each.is_sound)
 
 
 def _remarks(cells: dict[str, Cell]) -> Iterator[str]:

@@ -14,10 +14,12 @@ from tidegate.errors import TidegateError
 from tidegate.ledger import audit_log
 from tidegate.ledger.context import Context, edited_since_loaded
 from tidegate.project.settings import Home
+from tidegate.publishing.role_reading import chosen_role
 from tidegate.site.facts import read_facts
 from tidegate.site.pages import render
 
 _LISTING = ".tidegate-site.json"
+_PAGES = ("table-*.html", "incident-[0-9]*.html", "postmortem-[0-9]*.html")
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def write_site(context: Context, folder: Path | None = None, role: str | None = 
     folder = (folder or default_folder(home)).absolute()
     if folder.exists() and not folder.is_dir():
         raise TidegateError(f"{folder} is a file. Name a folder for the site.")
-    role = role or home.settings.site.role or home.settings.access.default_role
+    role = chosen_role(context, role, home.settings.site.role)
     home.cache.mkdir(parents=True, exist_ok=True)
     # Without it, a slow older site could overwrite a newer one.
     with FileLock(home.cache / "site.lock"):
@@ -53,12 +55,18 @@ def write_site(context: Context, folder: Path | None = None, role: str | None = 
         files, warnings = render(context, facts)
         if foreign := sorted(name for name in files.keys() - own if (folder / name).exists()):
             raise TidegateError(f"{folder / foreign[0]} is not the site's own file. Move it, or name another folder.")
+        if role and (left := sorted({path.name for each in _PAGES for path in folder.glob(each)} - own)):
+            raise TidegateError(
+                f"{folder / left[0]} looks like a page of an earlier site, and may show more than the role {role} "
+                "may read. Remove the folder, or name another."
+            )
         audit_log.note_read(context, "wrote the site", facts.tables, None, subject=role or "everyone")
         folder.mkdir(parents=True, exist_ok=True)
         # Listed first, so that whatever an interrupted attempt leaves is known to be the site's.
-        _put(folder, {_LISTING: json.dumps({"role": role, "files": sorted({*own, *files})}), **files})
-        for name in own - files.keys():
-            (folder / name).unlink(missing_ok=True)
+        _put(folder, {_LISTING: json.dumps({"role": role, "files": sorted({*own, *files})})})
+        for path in (*(folder / name for name in own - files.keys()), *folder.glob(f".{'[0-9a-f]' * 32}.partial")):
+            path.unlink(missing_ok=True)
+        _put(folder, files)
         _put(folder, {_LISTING: json.dumps({"role": role, "files": sorted(files)})})
     if edited_since_loaded(context):
         warnings.append("The project's files have changed since they were last read. To read them: tidegate validate")
