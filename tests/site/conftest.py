@@ -47,8 +47,6 @@ def shown_shop(parsed_shop, tmp_path_factory):
         waived = shop.cli("waive", "takings", "not-negative", "--from", day(4), "--to", day(4), "--reason", MARKUP)
         assert waived.status == 0, waived.err
         shop.run()
-        [blocked] = (each["id"] for each in shop.json("incident", "list") if each["subject"] == "takings")
-        do(shop, "dismiss", blocked, "--reason", "a refund")
         where = ("--product", "takings", "--from", day(2), "--to", day(2), "--class", "wrong-value")
         number = shop.json("incident", "open", *where, "--title", MARKUP, "--detected-by", "consumer")["id"]
         do(shop, "note", number, f"bob@example.com says {MARKUP}")
