@@ -1,8 +1,11 @@
 """Driving incidents in the shop."""
 
+import shutil
+
 from tests.harness import day
 
 MODEL = "dbt_project/models/takings.sql"
+SHEET = "exports/takings.csv"
 
 
 def declare(shop, failure="wrong-value", table="takings", first=2, last=None, *more):
@@ -37,3 +40,14 @@ def settle(shop, *consumers, number=1):
 
 def notices(shop, number=1):
     return [entry["text"] for entry in record(shop, number)["timeline"] if entry["topic"] == "notice"]
+
+
+def refresh(shop):
+    """The owner of own.csv takes what the managed copy has."""
+    shutil.copy(shop.root / SHEET, shop.root / "own.csv")
+
+
+def add_own_sheet(shop):
+    refresh(shop)
+    where = ("--reads", "takings", "--owner", "tills", "--copy", "own.csv", "--reason", "pulls nightly")
+    assert shop.cli("lineage", "add-reader", "own_sheet", *where).status == 0

@@ -7,15 +7,11 @@ import pytest
 
 from tests.delivery.consumers import declare as declare_copies
 from tests.harness import day
-from tests.incidents.support import MODEL, declare, do, left, notices, record, settle
+from tests.incidents.support import MODEL, declare, do, left, notices, record, refresh, settle
 from tidegate.defs.factory import build_definitions
 from tidegate.incidents import relapses
 
 BOTH = ("ledger_sheet", "own_sheet")
-
-
-def refresh(shop):
-    shutil.copy(shop.root / "exports/takings.csv", shop.root / "own.csv")
 
 
 @pytest.fixture
@@ -67,13 +63,15 @@ def test_each_owner_is_told_once_at_each_moment_how_far_the_figures_were_off(clo
     assert left(closed) == set()
     assert sorted(notices(closed)) == sorted(
         f"Notice of {moment} to {owner}, for {name}."
-        for moment in ("containment", "correction", "closure")
-        for name, owner in zip(BOTH, ("finance", "tills"), strict=True)
+        for name, owner, own in zip(BOTH, ("finance", "tills"), ("correction", "pending correction"), strict=True)
+        for moment in ("containment", own, "closure")
     )
     told = closed.read("notices.txt")
     assert f"ledger_sheet had wrong rows of takings {day(2)}, from " in told
     assert "total was overstated by GBP 4 (25.00%): GBP 20, where GBP 16 is right" in told
     assert "Refresh your data from it" in told
+    assert "ledger_sheet: incident 1 is corrected" in told
+    assert "own_sheet: incident 1 has a correction, and you still have the bad rows" in told
     assert (record(closed)["error_percent"], record(closed)["severity"]) == ("25.0000", "SEV1")
 
 
@@ -134,3 +132,15 @@ def test_another_affected_reader_reopens_it(closed):
 
 def test_one_that_was_corrected_cannot_be_dismissed(restated):
     assert "closes on proof" in do(restated, "dismiss", 1, "--reason", "x", status=1).err
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_reopening_tells_nobody_that_it_is_corrected(closed, by_hand):
+    shutil.copy(closed.root / "old.csv", closed.root / "own.csv")
+    ran = do(closed, "reopen", 1, "--reason", "too high") if by_hand else closed.cli("verify", "--copy", "own_sheet")
+    told = ran.err + closed.cli("deliver").err
+    own = "your data is unverified" if by_hand else "you still have the bad rows"
+    assert ("is corrected" in told, f"own_sheet: incident 1 is reopened, and {own}" in told) == (False, True)
+    refresh(closed)
+    ran = closed.cli("verify", "--copy", "own_sheet")
+    assert "own_sheet: incident 1 is corrected" in ran.err + closed.cli("deliver").err

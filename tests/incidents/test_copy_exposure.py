@@ -4,12 +4,12 @@ import shutil
 from datetime import timedelta
 
 from tests.harness import day
-from tests.incidents.support import declare
+from tests.incidents.support import SHEET, add_own_sheet, declare, refresh
 from tidegate import clock
 from tidegate.incidents.case import read_case
 from tidegate.incidents.copy_exposure import copy_exposures
 
-SHEET, WAREHOUSE = "exports/takings.csv", "the warehouse"
+WAREHOUSE = "the warehouse"
 
 
 def exposures(shop):
@@ -19,16 +19,6 @@ def exposures(shop):
 
 def having(shop):
     return {name: each.has for name, each in exposures(shop).items()}
-
-
-def refresh(shop):
-    shutil.copy(shop.root / SHEET, shop.root / "own.csv")
-
-
-def add_own_sheet(shop):
-    refresh(shop)
-    where = ("--reads", "takings", "--owner", "tills", "--copy", "own.csv", "--reason", "pulls nightly")
-    assert shop.cli("lineage", "add-reader", "own_sheet", *where).status == 0
 
 
 def test_a_hold_stops_the_spread_and_takes_nothing_away(shop):

@@ -37,7 +37,7 @@ def test_opening_pins_the_evidence_and_contains_nothing(shop):
         None,
         [],
     )
-    assert (shop.labels()[2], notices(shop)) == ("good", [])
+    assert (shop.labels()[2], notices(shop)) == ("suspect", [])
     assert {pin["kind"] for pin in shown["evidence"]} == {"batch", "version", "code", "results", "copy"}
     [snapshot] = [pin["files"][0] for pin in shown["evidence"] if pin["kind"] == "copy"]
     assert shop.read(f".tidegate/store/{snapshot}") == sheet

@@ -1,7 +1,7 @@
 """`incident`: looking, responding and closing, and the place of the commands that keep the record."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,6 +14,9 @@ from tidegate.cli.incident_record import Number
 from tidegate.cli.output import Exit, Output, progress, table
 from tidegate.project.incident_settings import Containment
 
+if TYPE_CHECKING:
+    from tidegate.pipeline.actions import Done
+
 
 def list_incidents(
     every: Annotated[bool, typer.Option("--all", help="Closed and dismissed ones too.")] = False, project: Folder = None
@@ -23,16 +26,33 @@ def list_incidents(
     Example: tidegate incident list --all
     """
     from tidegate.ledger import incidents
-    from tidegate.response.reporting import summary
+    from tidegate.response import reporting
 
-    with opened(project).ledger.read() as tx:
+    context = opened(project)
+    with context.ledger.read() as tx:
         found = incidents.find(tx) if every else incidents.still_open(tx)
+    listed = [reporting.listed(context, incident) for incident in found]
     rows = [
-        (i.id, i.state, f"SEV{i.severity}", i.failure, prose.subject(i.subject, prose.span(i.first, i.last)), i.title)
-        for i in found
+        (
+            i.id,
+            i.state,
+            f"SEV{i.severity}",
+            i.failure,
+            prose.subject(i.subject, prose.span(i.first, i.last)),
+            readers,
+            i.title,
+        )
+        for i, (_, readers) in zip(found, listed, strict=True)
     ]
-    lines = table(("id", "state", "level", "class", "where", "title"), rows) if rows else ["No incident is open."]
-    return Output(list(map(summary, found)), lines)
+    header = ("id", "state", "level", "class", "where", "readers", "title")
+    return Output([facts for facts, _ in listed], table(header, rows) if rows else ["No incident is open."])
+
+
+def _with_its_effect(done: "Done") -> Output:
+    output, left = told(done), done.facts.get("unfinished")
+    if not isinstance(left, list) or not left or output.status is Exit.COULD_NOT:
+        return output
+    return replace(output, status=Exit.COULD_NOT if any(each["failed"] for each in left) else Exit.DATA_SAID_NO)
 
 
 def show(number: Number, project: Folder = None) -> Output:
@@ -73,7 +93,9 @@ def run(
 
     with progress() as tell:
         context = replace(opened(project), progress=tell)
-        return told(guiding.preview(context, number) if plan else guiding.run(context, number, choose, approve))
+        return _with_its_effect(
+            guiding.preview(context, number) if plan else guiding.run(context, number, choose, approve)
+        )
 
 
 def done(
@@ -107,7 +129,7 @@ def contain(
     """
     from tidegate.response import acts
 
-    return told(acts.contain(opened(project), number, choice, copy, release))
+    return _with_its_effect(acts.contain(opened(project), number, choice, copy, release))
 
 
 def close(number: Number, project: Folder = None) -> Output:
@@ -119,7 +141,7 @@ def close(number: Number, project: Folder = None) -> Output:
 
     with progress() as tell:
         closed = acts.close(replace(opened(project), progress=tell), number)
-    return Output(closed.facts, closed.lines, Exit.DATA_SAID_NO if closed.facts["left"] else Exit.FINE)
+    return Output(closed.facts, closed.lines, Exit.DATA_SAID_NO) if closed.facts["left"] else told(closed)
 
 
 def dismiss(number: Number, reason: Reason, project: Folder = None) -> Output:

@@ -146,7 +146,13 @@ def _playbook(own: Context, form: PlaybookForm) -> Done:
         raise TidegateError(f"{form.choose} is no containment. Choose from: {', '.join(Containment)}.")
     if form.task_done:
         guiding.mark(own, form.incident, form.task_done, skip=False, reason="")
-    return guiding.run(own, form.incident, Containment(form.choose) if form.choose else None, form.approve)
+    return _finished(guiding.run(own, form.incident, Containment(form.choose) if form.choose else None, form.approve))
+
+
+def _finished(done: Done) -> Done:
+    if done.facts["unfinished"]:
+        raise Refusal("\n".join(done.lines))
+    return done
 
 
 def _unknown(own: Context, form: UnknownForm) -> Done:
@@ -180,7 +186,9 @@ def _jobs() -> list[dg.JobDefinition]:
             "contain_incident",
             "Stop an incident from going further.",
             ContainForm,
-            lambda own, form: acts.contain(own, form.incident, Containment(form.choice), form.delivery, form.release),
+            lambda own, form: _finished(
+                acts.contain(own, form.incident, Containment(form.choice), form.delivery, form.release)
+            ),
         ),
         action_job(
             "run_playbook", "Run an incident's playbook, up to a step that needs a person.", PlaybookForm, _playbook

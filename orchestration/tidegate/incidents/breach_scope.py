@@ -36,7 +36,7 @@ def why_check(context: Context, case: Case) -> str | None:
         return "the incident is an exposure"
     if case.incident.personal_data:
         return "the incident was marked as touching personal data"
-    if not case.reached_nobody and touched_columns(context, case):
+    if not case.was_caught and touched_columns(context, case):
         return "its tables have personal columns"
     return None
 

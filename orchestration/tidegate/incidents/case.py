@@ -1,9 +1,10 @@
 """All that is known of one incident: its record, read together with what the ledger says now."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from tidegate.incidents import correction, reach
+from tidegate.incidents import correction, reach, shared_input
 from tidegate.incidents.correction import Correction
 from tidegate.incidents.reach import Reach
 from tidegate.ledger import incidents, releases
@@ -27,6 +28,8 @@ class Case:
     reach: Reach
     correction: Correction
     adopted: list[Hold]
+    # For a blocked product: what was published of others, from the same new input.
+    beside: Sequence[Version] = ()
 
     def entries(self, *topics: Topic) -> list[Entry]:
         return [entry for entry in self.timeline if entry.topic in topics]
@@ -53,8 +56,13 @@ class Case:
         return self.incident.failure.is_absence and not self.incident.automatic
 
     @property
-    def reached_nobody(self) -> bool:
+    def was_caught(self) -> bool:
+        """A check stopped the bad rows themselves before they were published. Such an incident closes itself."""
         return self.incident.detected_by is Detection.CHECK and not self.reach.published and not self.reach.readers
+
+    @property
+    def reached_nobody(self) -> bool:
+        return self.was_caught and not self.beside
 
 
 def read_case(context: Context, incident_id: int) -> Case:
@@ -69,6 +77,7 @@ def read_case(context: Context, incident_id: int) -> Case:
     else:
         found = reach.of_bad_data(context, state.published, incident_id, landed, built)
     with context.ledger.read() as tx:
-        judged = correction.judge(tx, context, state, incident, found, timeline[0].facts["release"])
+        beside = shared_input.published_beside(tx, context.project, built) if incident.automatic else []
+        judged = correction.judge(tx, context, state, incident, found, timeline[0].facts["release"], built, beside)
     holds = [hold for hold in state.holds if hold.id in adopted]
-    return Case(incident, timeline, state, release, landed, built, found, judged, holds)
+    return Case(incident, timeline, state, release, landed, built, found, judged, holds, beside)

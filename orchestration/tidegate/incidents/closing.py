@@ -1,26 +1,31 @@
 """Closing on proof, dismissing, and reopening."""
 
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, update
 
 from tidegate import clock
-from tidegate.alerts.notices import find_notice
 from tidegate.delivery import decisions
 from tidegate.errors import Refusal
-from tidegate.incidents import findings, items, notices, reviews
+from tidegate.incidents import copy_wording, findings, items, notices, reviews
 from tidegate.incidents.breach_scope import why_check
 from tidegate.incidents.breaches import Check, check_in
 from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.copy_exposure import CopyExposure, Has, copy_exposures
 from tidegate.incidents.proposing import upstream_gap
-from tidegate.incidents.tracking import bring_up_to_date
-from tidegate.ledger import incidents, journal, releases, schema
+from tidegate.incidents.tracking import bring_up_to_date, has_moved_on, note_copies
+from tidegate.ledger import incidents, journal, outbox, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Kind, Stage, Topic
+from tidegate.ledger.records import BatchState, Hold
+from tidegate.ledger.schema.restatements import suspicions
+from tidegate.ledger.state import active_holds
 from tidegate.lineage.impact.people import with_added_copies
+from tidegate.project.project import Project
+from tidegate.publishing import labels
 
 if TYPE_CHECKING:
     from tidegate.verify.findings import Finding, Verification
@@ -48,6 +53,7 @@ class Facts:
     # Copies with side effects that wait for a decision, and those that it was decided to leave as they are.
     undecided: tuple[str, ...]
     kept: tuple[str, ...]
+    exposures: Sequence[CopyExposure]
 
     def command(self, verb: str, *words: str) -> str:
         return shlex.join(["tidegate", "incident", verb, str(self.case.incident.id), *words])
@@ -65,10 +71,19 @@ def holds_the_correction(case: Case, finding: "Finding") -> bool:
 
 def _unproven(facts: Facts) -> Iterator[Obstacle]:
     affected = {reader.name for reader in facts.case.reach.readers}
+    context, case, failed = facts.context, facts.case, set()
     for finding in facts.findings or ():
-        bystander = finding.subject in facts.context.project.copies and finding.subject not in affected
-        if finding.fails and not bystander and not holds_the_correction(facts.case, finding):
+        bystander = finding.subject in context.project.copies and finding.subject not in affected
+        if finding.fails and not bystander and not holds_the_correction(case, finding):
+            failed.add(finding.subject)
             yield Obstacle("proof", finding.subject, f"{finding.subject}: {finding.message}", "")
+    # A copy can match what it is due, or an earlier release, and have the bad rows all the same.
+    for each in facts.exposures if case.correction.done else ():
+        copy, said = context.project.copies.get(each.name), each.name in {*failed, *facts.kept, *facts.undecided}
+        if each.has in (Has.BAD_ROWS, Has.GAP) and (each.managed or (copy and copy.target)) and not said:
+            yield Obstacle(
+                "proof", each.name, copy_wording.holding(context, case, each), copy_wording.remedy(context, case, each)
+            )
 
 
 def _untried(facts: Facts) -> Iterator[Obstacle]:
@@ -139,15 +154,12 @@ CONDITIONS: tuple[Callable[[Facts], Iterator[Obstacle]], ...] = (
 def obstacles(context: Context, case: Case, findings: "tuple[Finding, ...] | None" = None) -> list[Obstacle]:
     """Return all that keeps an incident open. Without `findings`, no copy has been looked at."""
     with context.ledger.read() as tx:
-        keys = {r.name: notices.key_of(case, notices.Moment.CORRECTION, r.name) for r in case.reach.readers}
-        told = frozenset(
-            name for name, key in keys.items() if (sent := find_notice(tx, key)) and sent.sent_at and not sent.unrouted
-        )
+        keys, told = [reader.name for reader in case.reach.readers], notices.told_of_the_correction(tx, case)
         undecided = tuple(dict.fromkeys(each.copy for each in decisions.pending(tx, keys)))
         wrong = {bad.version for bad in case.reach.wrong}
         last = {(each.copy, each.partition): each for each in decisions.of_copies(tx, keys) if each.had in wrong}
     kept = tuple(dict.fromkeys(each.copy for each in last.values() if each.choice is decisions.Choice.KEEP))
-    facts = Facts(with_added_copies(context), case, findings, told, undecided, kept)
+    facts = Facts(with_added_copies(context), case, findings, told, undecided, kept, copy_exposures(context, case))
     return [obstacle for condition in CONDITIONS for obstacle in condition(facts)]
 
 
@@ -185,17 +197,18 @@ def finish(context: Context, case: Case, text: str, verification: int | None = N
     """Close it, unless the ledger has moved on since the case was read."""
     number = case.incident.id
     closed = replace(case, incident=replace(case.incident, state=Stage.CLOSED, closed_at=clock.now()))
-    drafts, review = notices.due(with_added_copies(context), closed), reviews.review_of(context, closed)
+    exposures, review = copy_exposures(context, closed), reviews.review_of(context, closed)
+    drafts = notices.due(with_added_copies(context), closed, exposures)
     with context.ledger.write() as tx:
-        latest = incidents.timeline(tx, number)[-1].id, releases.latest_number(tx)
-        if latest != (case.timeline[-1].id, case.release):
+        if has_moved_on(tx, case):
             return []
+        note_copies(tx, context, case, exposures)
         facts = {"release": case.correction.release, "verification": verification}
         due = None if review.excused else str(review.due)
         incidents.write(tx, context, number, Kind.DECISION, Topic.CLOSED, text, "", review_due=due, **facts)
         lines = _end(tx, context, case, Stage.CLOSED)
         reviews.announce(tx, context, case, review)
-        if case.reached_nobody:
+        if case.was_caught:
             gap = upstream_gap(context, case)
             findings.keep(tx, number, gap.control, gap.failure_mode, gap.text, gap.key)
         return [f"Incident {number} is closed.", *lines, *notices.queue(tx, context, case, drafts)]
@@ -212,7 +225,18 @@ def dismiss(context: Context, number: int, reason: str) -> list[str]:
         incidents.check_open(tx, number)
         incidents.write(tx, context, number, Kind.DECISION, Topic.DISMISSED, reason)
         notices.call_off(tx, context, case, reason)
-        return [f"Incident {number} is dismissed.", *_end(tx, context, case, Stage.DISMISSED)]
+        own = suspicions.c.incident == number, suspicions.c.lifted_at.is_(None)
+        tx.execute(update(suspicions).where(*own).values(lifted_at=clock.now()))
+        return [f"Incident {number} is dismissed.", *_end(tx, context, case, Stage.DISMISSED), *_not_undone(case)]
+
+
+def _not_undone(case: Case) -> Iterator[str]:
+    for batch in (batch for batch in case.bad_batches if batch.state is BatchState.QUARANTINED):
+        release = f"tidegate quarantine release {batch.id} --reason REASON"
+        yield f"Batch {batch.id} stays in quarantine. To accept it: {release}"
+    taken = (bad for bad in case.reach.published if (bad.product, bad.partition) in case.state.withdrawn)
+    for product in dict.fromkeys(bad.product for bad in taken):
+        yield f"What was withdrawn of {product} stays so until a run publishes it again."
 
 
 def _end(tx: Connection, context: Context, case: Case, state: Stage) -> list[str]:
@@ -220,16 +244,27 @@ def _end(tx: Connection, context: Context, case: Case, state: Stage) -> list[str
     incident, now = case.incident, clock.now()
     incidents.change(tx, incident, state=state, closed_at=now)
     journal.note(tx, context, f"incident {state}", incident.subject, reason=f"{incident.id}: {incident.title}")
-    own, lines = incidents.holds_placed_by(tx, incident.id), []
-    for hold in case.state.holds:
-        if hold.id in own:
-            tx.execute(update(schema.holds).where(schema.holds.c.id == hold.id).values(lifted_at=now))
-            journal.note(tx, context, "resumed", hold.subject, reason=f"incident {incident.id} is {state}")
-            lines.append(f"{hold.subject} is resumed.")
-        elif hold in case.adopted:
+    own = incidents.holds_placed_by(tx, incident.id)
+    lifted = [hold for hold in active_holds(tx) if hold.id in own]
+    for hold in lifted:
+        tx.execute(update(schema.holds).where(schema.holds.c.id == hold.id).values(lifted_at=now))
+        journal.note(tx, context, "resumed", hold.subject, reason=f"incident {incident.id} is {state}")
+        if copy := context.project.copies.get(hold.subject):
+            outbox.queue(tx, outbox.Topic.DELIVER, copy.product)
+    labels.refresh(tx, context)
+    subjects = dict.fromkeys(hold.subject for hold in (*lifted, *case.adopted))
+    return list(dict.fromkeys(_hold_lines(context.project, subjects, active_holds(tx))))
+
+
+def _hold_lines(project: Project, subjects: Iterable[str], standing: Sequence[Hold]) -> Iterator[str]:
+    for subject in subjects:
+        covering = [hold for hold in standing if hold.subject in (subject, *project.ancestors(subject))]
+        if not covering:
+            yield f"{subject} is resumed."
+        for hold in covering:
+            how = "on hold" if hold.subject == subject else f"stopped by the hold on {hold.subject}"
             lift = f"tidegate resume {shlex.quote(hold.subject)} --reason REASON"
-            lines.append(f"{hold.subject} is still on hold ({hold.actor}: {hold.reason}). To lift it: {lift}")
-    return lines
+            yield f"{subject} is still {how} ({hold.actor}: {hold.reason}). To lift it: {lift}"
 
 
 def reopen(context: Context, number: int, reason: str) -> Incident:
@@ -240,4 +275,6 @@ def reopen(context: Context, number: int, reason: str) -> Incident:
             incidents.write(tx, context, number, Kind.DECISION, Topic.REOPENED, reason)
             journal.note(tx, context, "incident reopened", incident.subject, reason=f"{number}: {reason}")
             notices.tell_of_reopening(tx, context, incident, reason)
-        return incidents.change(tx, incident, state=Stage.OPEN, closed_at=None)
+        incident = incidents.change(tx, incident, state=Stage.OPEN, closed_at=None)
+        labels.refresh(tx, context)
+        return incident

@@ -31,7 +31,7 @@ class Evidence(StrEnum):
 class Observation:
     at: datetime
     evidence: Evidence
-    # The latest release at the time. It orders the observations of one instant.
+    # The latest release at the time. Unlike the clock, it never steps back.
     release: int
     # None if it could not be told.
     bad: bool | None = None
@@ -49,7 +49,7 @@ class _Product:
     is_absence: bool
 
     def judge(self, held: Collection[int | None]) -> tuple[bool, bool]:
-        bad = not self.wrong.isdisjoint(held)
+        bad = any(version in self.wrong for version in held)
         corrected = self.is_corrected and not bad and self.right.issubset(held)
         return not corrected if self.is_absence else bad, corrected
 
@@ -83,8 +83,8 @@ def observations(
     return sorted(found, key=_order)
 
 
-def _order(observation: Observation) -> tuple[datetime, int]:
-    return observation.at, observation.release
+def _order(observation: Observation) -> tuple[int, datetime]:
+    return observation.release, observation.at
 
 
 def _product(tx: Connection, case: Case, product: str) -> _Product:

@@ -91,7 +91,8 @@ def _exposure(
     managed = reader.name == WAREHOUSE or bool(copy and copy.managed)
     wrong = {bad.product for bad in case.reach.wrong if bad.version in reader.versions}
     if reader.versions and not wrong:
-        return CopyExposure(reader.name, reader.owner, managed, Has.NO_BAD_ROWS, None, None, None, None, None, None)
+        right = Has.CORRECTION if case.correction.done else Has.NO_BAD_ROWS
+        return CopyExposure(reader.name, reader.owner, managed, right, None, None, None, None, None, None)
     products, got = sorted(wrong) or [name for name in reader.reads if name in project.products], reader.spans[0].since
     if managed:
         seen = [observations(tx, case, reader.name, copy, product, got) for product in products]
@@ -110,9 +111,18 @@ def _exposure(
         stopped = latest(_stopped_at(tx, project, case, reader, product, taken) for product in products)
     stopped = earliest([stopped, taken])
     seen_at = max((each.at for own in seen for each in own if each.bad), default=None)
-    evidence = (last.evidence, last.at) if last else (None, None)
+    evidence, evidence_at = (last.evidence, last.at) if last else (None, None)
     return CopyExposure(
-        reader.name, reader.owner, managed, has, *evidence, got, seen_at, stopped and max(stopped, got), taken
+        reader.name,
+        reader.owner,
+        managed,
+        has,
+        evidence,
+        evidence_at,
+        got,
+        seen_at,
+        stopped and max(stopped, got),
+        taken,
     )
 
 

@@ -1,6 +1,6 @@
 """Whether what is published is right again, as far as the ledger can tell. Copies are another matter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -19,6 +19,7 @@ from tidegate.project.partitions import WHOLE, KeyRange
 from tidegate.project.project import Project
 from tidegate.publishing.timeliness import is_excused
 from tidegate.service.causes import read_causes
+from tidegate.service.waiting import unreplaced, waiting_for
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,14 @@ def keys_of(project: Project, incident: Incident, table: str) -> KeyRange:
 
 
 def judge(
-    tx: Connection, context: Context, state: State, incident: Incident, reach: Reach, opened_on: int
+    tx: Connection,
+    context: Context,
+    state: State,
+    incident: Incident,
+    reach: Reach,
+    opened_on: int,
+    blocked: Sequence[Version],
+    beside: Sequence[Version],
 ) -> Correction:
     """`opened_on` is the release that readers had when it went wrong."""
     project = context.project
@@ -72,8 +80,15 @@ def judge(
         elif not is_excused(project, state, *slot):
             faults.append((slot, "is not published"))
     if incident.automatic and incident.subject in project.products:
-        causes = (cause for cause in read_causes(tx, context) if cause.blocking and cause.table == incident.subject)
-        faults += [((incident.subject, key), "is still blocked") for c in causes for key in c.partitions or (WHOLE,)]
+        causes = (each for root in read_causes(tx, context) for each in (root, *root.effects))
+        own = (cause for cause in causes if cause.version_ids and cause.blocking and cause.table == incident.subject)
+        faults += [((incident.subject, key), "is still blocked") for c in own for key in c.partitions or (WHOLE,)]
+    if not reach.published and (incident.automatic or not incident.failure.is_absence):
+        # That the first cause is gone proves nothing: it may only have moved upstream.
+        awaited = unreplaced(state, blocked) if blocked else _first_built(project, state, incident)
+        awaited += [(each.product, each.partition) for each in beside]
+        waits = {} if faults else waiting_for(tx, project, state, list(dict.fromkeys(awaited)))
+        faults += [(slot, f"is waiting: {why}") for slot, why in waits.items()]
     release = max((entry.release for entry in entries.values()), default=0)
     if incident.failure is Failure.EXPOSURE:
         faults += _still_exposed(tx, project, state, incident)
@@ -106,6 +121,15 @@ def _due(project: Project, state: State, incident: Incident) -> Iterator[Slot]:
         if name in project.products and project.tables[name].grain is grain:
             wanted = grain.keys(keys.first, keys.last) if grain and incident.first else [] if grain else [WHOLE]
             yield from ((name, key) for key in wanted if not is_excused(project, state, name, key))
+
+
+def _first_built(project: Project, state: State, incident: Incident) -> list[Slot]:
+    """Return the published partitions that read the incident's feed in its range."""
+    if incident.subject not in project.feeds:
+        return []
+    readers = (name for name, product in project.products.items() if incident.subject in product.feeds)
+    ranges = {name: keys_of(project, incident, name) for name in readers}
+    return [(name, key) for name, keys in ranges.items() for key in state.published.get(name, ()) if key in keys]
 
 
 def _in_quarantine(project: Project, state: State, incident: Incident) -> Iterator[tuple[Slot, str]]:

@@ -32,11 +32,12 @@ def key_for(case: Case, topic: Topic, text: str) -> str:
 
 
 def irreversibles(context: Context, case: Case) -> list[Item]:
-    copies = (context.project.copies.get(reader.name) for reader in case.reach.readers if reader.versions)
+    wrong = {bad.version for bad in case.reach.wrong}
+    copies = (context.project.copies.get(each.name) for each in case.reach.readers if wrong.intersection(each.versions))
     acted = [
-        Item(f"effects-of-{copy.name}", f"{copy.name} has side effects, and acted on the bad rows.", copy.owner)
+        Item(f"effects-of-{copy.name}", f"{copy.name} has side effects, and {did} on the bad rows.", copy.owner)
         for copy in copies
-        if copy and copy.side_effects
+        if copy and copy.side_effects and (did := "acted" if copy.managed else "may have acted")
     ]
     return _with_the_record(case, acted, Topic.IRREVERSIBLE, case.latest(Topic.REVIEWED))
 
@@ -52,7 +53,7 @@ def unknowns(case: Case) -> list[Item]:
     answers = case.latest(Topic.ANSWERED)
     if causes := case.entries(Topic.ROOT_CAUSE):
         answers[CAUSE] = causes[-1]
-    elif not case.reached_nobody:
+    elif not case.was_caught:
         found.append(Item(CAUSE, "The root cause."))
     return _with_the_record(case, found, Topic.UNKNOWN, answers)
 

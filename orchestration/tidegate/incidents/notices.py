@@ -1,85 +1,133 @@
-"""What each affected consumer's owner is told: at containment, at correction and at closure, once each."""
+"""What each affected consumer's owner is told, whenever things change for that consumer's own copy."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
 from tidegate import prose
-from tidegate.alerts.notices import queue_notice
+from tidegate.alerts.desk import local_time
+from tidegate.alerts.notices import find_notice, queue_notice
+from tidegate.incidents import copy_wording
 from tidegate.incidents.case import Case
+from tidegate.incidents.copy_exposure import CopyExposure, Has
 from tidegate.ledger import incidents
 from tidegate.ledger.context import Context
-from tidegate.ledger.incidents import Incident, Kind, Stage, Topic
-from tidegate.lineage.impact.results import Basis, Reader
+from tidegate.ledger.incidents import Entry, Incident, Kind, Stage, Topic
+from tidegate.lineage.impact.results import Reader
 from tidegate.policy.screens import screen_for
 from tidegate.project.incident_settings import Failure
 
 
 class Moment(StrEnum):
+    # The spread is stopped, which takes nothing away.
     CONTAINMENT = "containment"
+    REMOVAL = "removal"
+    # It was rid of the bad rows, and may have them again.
+    RELAPSE = "relapse"
+    # A correction is published, and this reader is not known to have it.
+    PENDING = "pending correction"
     CORRECTION = "correction"
     CLOSURE = "closure"
+    REOPENING = "reopening"
 
 
 @dataclass(frozen=True)
 class Draft:
+    key: str
     moment: Moment
-    reader: Reader
+    exposure: CopyExposure
     title: str
     lines: list[str]
 
 
-def key_of(case: Case, moment: Moment, reader: str) -> str:
-    return f"incident/{case.incident.id}/{case.round}/{moment}/{reader}"
-
-
-def due(context: Context, case: Case) -> list[Draft]:
+def due(context: Context, case: Case, exposures: Sequence[CopyExposure]) -> list[Draft]:
     """A reader that is found late is told where things stand now, and not what it has missed."""
-    incident = case.incident
-    if incident.state is Stage.CLOSED:
-        moment = Moment.CLOSURE
-    elif case.correction.done:
-        moment = Moment.CORRECTION
-    elif incident.contained_at:
-        moment = Moment.CONTAINMENT
-    else:
-        return []
-    told = {entry.facts["key"] for entry in case.entries(Topic.NOTICE)}
-    state = {Moment.CONTAINMENT: "is contained", Moment.CORRECTION: "is corrected", Moment.CLOSURE: "is closed"}[moment]
-    return [
-        Draft(
-            moment,
-            reader,
-            f"{reader.name}: incident {incident.id} {state} ({incident.title})",
-            [_received(context, case, reader), *_error(context, case, reader), _advice(context, case, reader, moment)],
-        )
-        for reader in case.reach.readers
-        if reader.owner and key_of(case, moment, reader.name) not in told
-    ]
+    incident, readers, drafts = case.incident, {reader.name: reader for reader in case.reach.readers}, []
+    for exposure in (each for each in exposures if each.owner and each.name in readers):
+        reader, last = readers[exposure.name], case.latest(Topic.NOTICE).get(exposure.name)
+        if (moment := _moment(case, exposure, last)) and _is_news(case, exposure, moment, last):
+            key = f"incident/{incident.id}/{case.round}/{moment}/{reader.name}/after-{last.id if last else 0}"
+            title = f"{reader.name}: incident {incident.id} {_headline(exposure, moment)} ({incident.title})"
+            lines = [
+                *_received(context, case, reader, exposure),
+                *(_error(context, case, reader) if exposure.got_at else ()),
+                *_advice(context, case, exposure, moment),
+            ]
+            drafts.append(Draft(key, moment, exposure, title, lines))
+    return drafts
+
+
+def _moment(case: Case, exposure: CopyExposure, last: Entry | None) -> Moment | None:
+    if case.incident.state is Stage.CLOSED:
+        return Moment.CLOSURE
+    if last and _is_as_when_reopened(case, exposure):
+        return Moment.REOPENING
+    if case.correction.done:
+        return Moment.CORRECTION if exposure.has is Has.CORRECTION else Moment.PENDING
+    if exposure.is_clear:
+        return Moment.REMOVAL if exposure.got_at else None
+    if last and last.facts["moment"] != Moment.CONTAINMENT and not exposure.stopped_at:
+        return Moment.RELAPSE
+    return Moment.CONTAINMENT if exposure.stopped_at or case.incident.contained_at else None
+
+
+def _is_as_when_reopened(case: Case, exposure: CopyExposure) -> bool:
+    """What was proof before a reopening is in doubt, so it takes something new to call a copy corrected again."""
+    opening = case.entries(Topic.OPENED, Topic.REOPENED)[-1]
+    if opening.topic is not Topic.REOPENED:
+        return False
+    told = [entry for entry in case.entries(Topic.NOTICE) if entry.about == exposure.name and entry.id > opening.id]
+    if not told:
+        return True
+    said, since = told[-1].facts, exposure.evidence_at and exposure.evidence_at > opening.at
+    unchanged = (said.get("has"), said.get("correction")) == (exposure.has, _correction(case))
+    return said["moment"] == Moment.REOPENING and unchanged and not (since and exposure.is_clear)
+
+
+def _correction(case: Case) -> int | None:
+    return case.correction.release if case.correction.done else None
+
+
+def _is_news(case: Case, exposure: CopyExposure, moment: Moment, last: Entry | None) -> bool:
+    if not last or last.id < case.round or last.facts["moment"] != moment:
+        return True
+    return exposure.has is Has.BAD_ROWS and last.facts.get("has") == Has.NO_BAD_ROWS
 
 
 def queue(tx: Connection, context: Context, case: Case, drafts: Sequence[Draft]) -> list[str]:
     lines = []
     for draft in drafts:
-        name, owner = draft.reader.name, draft.reader.owner
-        key = key_of(case, draft.moment, name)
-        if owner and queue_notice(tx, context, key, owner, draft.title, draft.lines):
+        name, owner = draft.exposure.name, draft.exposure.owner
+        if queue_notice(tx, context, draft.key, owner, draft.title, draft.lines):
             lines.append(f"Notice of {draft.moment} to {owner}, for {name}.")
-            facts = {"key": key, "moment": draft.moment, "owner": owner}
+            facts = copy_wording.claims(draft.exposure)
+            facts |= {"key": draft.key, "moment": draft.moment, "owner": owner, "correction": _correction(case)}
             incidents.write(tx, context, case.incident.id, Kind.DECISION, Topic.NOTICE, lines[-1], name, **facts)
     return lines
+
+
+def told_of_the_correction(tx: Connection, case: Case) -> frozenset[str]:
+    """Return the consumers to whom word of it has really been sent, since the incident was last opened."""
+    return frozenset(
+        entry.about
+        for entry in case.entries(Topic.NOTICE)
+        if entry.id > case.round
+        if entry.facts["moment"] == Moment.CORRECTION or entry.facts.get("correction") is not None
+        if (sent := find_notice(tx, entry.facts["key"])) and sent.sent_at and not sent.unrouted
+    )
 
 
 def call_off(tx: Connection, context: Context, case: Case, reason: str) -> None:
     """Whoever was warned has to hear that it was a false alarm."""
     incident = case.incident
     for name, entry in case.latest(Topic.NOTICE).items():
+        key = f"incident/{incident.id}/{case.round}/{Moment.CLOSURE}/{name}"
         title = f"{name}: incident {incident.id} is dismissed ({incident.title})"
-        queue_notice(tx, context, key_of(case, Moment.CLOSURE, name), entry.facts["owner"], title, [reason])
+        queue_notice(tx, context, key, entry.facts["owner"], title, [reason])
 
 
 def tell_of_reopening(tx: Connection, context: Context, incident: Incident, reason: str) -> None:
@@ -92,23 +140,50 @@ def tell_of_reopening(tx: Connection, context: Context, incident: Incident, reas
         queue_notice(tx, context, key, incident.owner, title, lines, page=incident.severity == 1)
 
 
-def _received(context: Context, case: Case, reader: Reader) -> str:
-    incident, zone = case.incident, ZoneInfo(context.project.calendar.timezone)
-    since, until = reader.spans[0].since, reader.spans[-1].until
-    lasted = prose.hours((until or case.state.now) - since)
-    end = f"until {until.astimezone(zone):%Y-%m-%d %H:%M} ({lasted})" if until else f"until now ({lasted})"
-    when = f"from {since.astimezone(zone):%Y-%m-%d %H:%M %Z} {end}"
-    if incident.failure.is_absence and not reader.versions:
+def _headline(exposure: CopyExposure, moment: Moment) -> str:
+    own = {
+        Has.BAD_ROWS: "you still have the bad rows",
+        Has.GAP: "you still go without the data",
+        Has.UNKNOWN: "your data is unverified",
+        Has.NO_BAD_ROWS: "you have none of the bad rows",
+    }.get(exposure.has)
+    if moment is Moment.CORRECTION:
+        return "is corrected"
+    if moment is Moment.CLOSURE:
+        return "is closed" if exposure.is_clear else f"is closed, and {own}"
+    if moment is Moment.REOPENING:
+        return "is reopened" if exposure.is_clear else f"is reopened, and {own}"
+    if moment is Moment.PENDING:
+        return "has a correction that you lack" if exposure.is_clear else f"has a correction, and {own}"
+    if moment is Moment.CONTAINMENT and exposure.stopped_at and exposure.has is not Has.GAP:
+        return f"has stopped spreading, and {own}"
+    return f"is open, and {own}"
+
+
+def _received(context: Context, case: Case, reader: Reader, exposure: CopyExposure) -> Iterator[str]:
+    incident, since, until = case.incident, exposure.got_at, exposure.taken_at
+    if since is None:
+        yield f"{reader.name} got rows that were built from the bad data, and they proved to be right."
+        return
+    # Of a copy that its owner writes, it is known only when it was first seen without them.
+    when = _period(context, since, until) if exposure.managed else f"from {local_time(context, since)}"
+    if case.is_absence:
         lacking = prose.subject(incident.subject, prose.span(incident.first, incident.last))
-        return f"{reader.name} has gone without {'current ' * (incident.failure is Failure.STALE)}{lacking} {when}."
-    had: dict[str, list[str]] = {}
-    for bad in case.reach.published:
-        if bad.version in reader.versions:
+        yield f"{reader.name} went without {'current ' * (incident.failure is Failure.STALE)}{lacking} {when}."
+    else:
+        had: dict[str, list[str]] = {}
+        for bad in (bad for bad in case.reach.wrong if bad.version in reader.versions):
             had.setdefault(bad.product, []).append(bad.partition)
-    what = "; ".join(prose.subject(name, prose.span(min(keys), max(keys))) for name, keys in had.items())
-    rows = "rows that should not have been shown" if incident.failure is Failure.EXPOSURE else "wrong rows"
-    verb = "had" if reader.basis is Basis.OBSERVED else "could take"
-    return f"{reader.name} {verb} {rows} of {what or ', '.join(reader.reads)}, {when}."
+        what = "; ".join(prose.subject(name, prose.span(min(keys), max(keys))) for name, keys in had.items())
+        rows = "rows that should not have been shown" if incident.failure is Failure.EXPOSURE else "wrong rows"
+        verb = "had" if reader.basis == "observed" else "could take"
+        yield f"{reader.name} {verb} {rows} of {what or ', '.join(reader.reads)}, {when}."
+    yield copy_wording.state(context, case, exposure)
+
+
+def _period(context: Context, since: datetime, until: datetime | None) -> str:
+    end = f" until {local_time(context, until)} ({prose.hours(until - since)})" if until else ""
+    return f"from {local_time(context, since)}{end}"
 
 
 def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
@@ -116,14 +191,17 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
     if not case.reach.wrong or incident.failure is Failure.EXPOSURE:
         return
     if not case.correction.done:
-        estimate = f"about {float(incident.error_percent):.2f}%, by a first estimate" if incident.error_percent else ""
-        yield f"The figures are off by {estimate}." if estimate else "How far the figures are off is not known yet."
+        estimate = incident.error_percent and f"about {float(incident.error_percent):.2f}%, by the latest estimate"
+        yield f"The bad figures are off by {estimate}." if estimate else "How far the figures are off is not known yet."
         return
     from tidegate.incidents import figures
 
     copy = context.project.copies.get(reader.name)
     offsets = figures.totalled(figures.measure(context, case, reader.versions or None, copy))
-    if not offsets:
+    own = (bad for bad in case.reach.wrong if not reader.versions or bad.version in reader.versions)
+    if any(bad.partition not in case.state.published.get(bad.product, ()) for bad in own):
+        yield "Some of the bad rows were taken away with nothing in their place. No figure here counts those."
+    elif not offsets:
         yield "No total has moved, though single rows may have."
     for each in sorted(offsets, key=lambda each: each.column != incident.figure)[:8]:
         if each.column != figures.ROWS and screen_for(context, each.product).hides(each.column):
@@ -132,15 +210,30 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
             yield f"{each.product}: {each.worded(incident.unit if each.column == incident.figure else '')}."
 
 
-def _advice(context: Context, case: Case, reader: Reader, moment: Moment) -> str:
-    incident, copy = case.incident, context.project.copies.get(reader.name)
-    if moment is Moment.CLOSURE:
-        return "There is nothing more to do. If you still see it, tell whoever is on call."
-    if moment is Moment.CONTAINMENT:
-        if incident.failure is Failure.EXPOSURE:
-            return "Do not open it or pass it on, and list where it has gone."
-        return "Do not use these figures until the correction, and list what was decided or sent on them."
-    fresh = f"Release {case.correction.release} is right."
-    take = "Tidegate delivers it to you." if copy and copy.managed and copy.target else "Refresh your data from it."
-    agree = f"tidegate incident sign-off {incident.id} {shlex.quote(reader.name)} --retried"
-    return f"{fresh} {take} Then repeat your task, and if it comes out right: {agree}"
+def _advice(context: Context, case: Case, exposure: CopyExposure, moment: Moment) -> Iterator[str]:
+    if moment is Moment.REOPENING:
+        yield f"It was reopened because: {case.entries(Topic.REOPENED)[-1].text}"
+    if moment is Moment.CLOSURE and exposure.is_clear:
+        yield "There is nothing more to do. If you still see it, tell whoever is on call."
+    elif moment is Moment.CLOSURE:
+        yield "Do not rely on those rows until they are replaced. To have that done, tell whoever is on call."
+    elif case.correction.done:
+        yield from _taking_the_correction(context, case, exposure, moment)
+    elif case.is_absence:
+        yield "Treat these figures as incomplete until the data has come."
+    elif case.incident.failure is Failure.EXPOSURE:
+        yield "Do not open or pass on what you took from it, and list where it has gone."
+    else:
+        yield "Do not use these figures until the correction, and list what was decided or sent on them."
+
+
+def _taking_the_correction(context: Context, case: Case, exposure: CopyExposure, moment: Moment) -> Iterator[str]:
+    has_it, is_named = exposure.has is Has.CORRECTION, case.correction.versions and moment is not Moment.REOPENING
+    if is_named:
+        yield f"Release {case.correction.release} has the correction."
+    if not has_it and not exposure.managed:
+        yield "Refresh your data from it." if is_named else "Refresh your data."
+    agree = f"tidegate incident sign-off {case.incident.id} {shlex.quote(exposure.name)} --retried"
+    if (remedy := copy_wording.remedy(context, case, exposure)) and not remedy.endswith(agree):
+        yield remedy
+    yield f"{'Repeat' if has_it else 'Then repeat'} your task, and if it comes out right: {agree}"

@@ -28,7 +28,7 @@ class Proposal:
 
 
 def proposals(tx: Connection, context: Context, case: Case) -> list[Proposal]:
-    if case.reached_nobody:
+    if case.was_caught:
         return [upstream_gap(context, case)]
     seen = signals(tx, context, case)
     return [*_unseen(context, case, seen), *_let_through(case, seen), *_unheard(tx, case, seen), *_untold(tx, case)]

@@ -23,7 +23,7 @@ def earliest(moments: Iterable[datetime | None]) -> datetime | None:
 def unpublished_at(case: Case, product: str) -> datetime | None:
     """Return when the last bad version of a product stopped being published."""
     if case.is_absence:
-        return case.incident.corrected_at
+        return case.incident.corrected_at if case.correction.done else None
     built = [bad for bad in case.reach.published if bad.product == product]
     if wrong := [bad for bad in built if bad.same_rows_as is None]:
         return latest(bad.published[-1].until for bad in wrong)

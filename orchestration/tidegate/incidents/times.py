@@ -1,16 +1,16 @@
 """An incident's times, from the ledger. Nobody types them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Connection, or_, select
 
-from tidegate.incidents import evidence
+from tidegate.incidents import evidence, spread
 from tidegate.incidents.case import Case
 from tidegate.incidents.correction import keys_of
 from tidegate.ledger import releases, schema
 from tidegate.ledger.context import Context
-from tidegate.ledger.incidents import Topic
+from tidegate.ledger.incidents import Stage, Topic
 from tidegate.ledger.records import Outcome
 from tidegate.ledger.rows import in_chunks
 from tidegate.ledger.schema.sources import misses
@@ -51,20 +51,27 @@ def signals(tx: Connection, context: Context, case: Case) -> list[Signal]:
     return sorted(found, key=lambda signal: (signal.at, signal.table, signal.partition, signal.rule))
 
 
+def with_times(context: Context, case: Case) -> Case:
+    """Work an open incident's times out afresh: `hold` returns before the record is brought up to date."""
+    if case.incident.state is not Stage.OPEN:
+        return case
+    with context.ledger.read() as tx:
+        return replace(case, incident=replace(case.incident, **times_of(tx, context, case)))  # type: ignore[arg-type]
+
+
 def times_of(tx: Connection, context: Context, case: Case) -> dict[str, datetime | None]:
     incident, first = case.incident, next(iter(signals(tx, context, case)), None)
     published = min((bad.published[0].since for bad in case.reach.published), default=None)
+    # A signal that nobody acted on is no detection. Whoever contained it had detected it.
+    noticed = min([incident.opened_at, *_stops(tx, context, case, published)])
+    detected = min(first.at if first and incident.detected_by is not Detection.CONSUMER else noticed, noticed)
     corrected = None
     if case.correction.done:
         made = releases.get(tx, case.correction.release).made_at if case.correction.release else None
+        is_new = made and made >= (published or detected)
         # Later releases of the same partitions do not move it.
-        corrected = incident.corrected_at or (made if made and made >= (published or made) else case.state.now)
-    stops = _stops(tx, context, case, published)
-    # A signal that nobody acted on is no detection. Whoever contained it had detected it.
-    noticed = min([incident.opened_at, *stops])
-    detected = first.at if first and incident.detected_by is not Detection.CONSUMER else noticed
-    detected = min(detected, noticed)
-    contained = detected if case.reached_nobody else min([*stops, *filter(None, [corrected])], default=None)
+        corrected = max(incident.corrected_at or (made if made and is_new else case.state.now), detected)
+    contained = detected if case.reached_nobody else spread.earliest([_stopped(tx, context, case), corrected])
     return {
         "landed_at": _landed(tx, context, case),
         "published_at": published,
@@ -73,6 +80,16 @@ def times_of(tx: Connection, context: Context, case: Case) -> dict[str, datetime
         "contained_at": contained and max(contained, detected),
         "corrected_at": corrected,
     }
+
+
+def _stopped(tx: Connection, context: Context, case: Case) -> datetime | None:
+    """Return from when no product could publish more of it. Holding a copy leaves the warehouse open to it."""
+    project, incident = context.project, case.incident
+    reached = {each.product for each in case.reach.published} or {each.product for each in case.beside}
+    products = (reached or set(incident.tables)) & project.products.keys()
+    if not products:
+        return spread.held_at(tx, case, [incident.subject], None, is_over=False)
+    return spread.latest(spread.product_stopped_at(tx, project, case, name) for name in products)
 
 
 def _landed(tx: Connection, context: Context, case: Case) -> datetime | None:
@@ -86,7 +103,7 @@ def _landed(tx: Connection, context: Context, case: Case) -> datetime | None:
 
 
 def _stops(tx: Connection, context: Context, case: Case, published: datetime | None) -> list[datetime]:
-    """Return when anyone stopped the bad data from going further, by whichever command."""
+    """Return when anyone acted against the bad data, by whichever command."""
     incident, holds, events = case.incident, schema.holds, schema.events
     since = published or incident.opened_at
     copies = [reader.name for reader in case.reach.readers]

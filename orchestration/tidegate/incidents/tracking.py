@@ -1,17 +1,18 @@
 """Keeps an open incident's record level with the ledger: its readers, times, figures, severity and notices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import timedelta
 
 from sqlalchemy import Connection
 
 from tidegate.alerts.notices import queue_notice
-from tidegate.incidents import breach_record, evidence, notices, severity
+from tidegate.incidents import breach_record, copy_wording, evidence, notices, severity, spread
 from tidegate.incidents.breach_scope import touched_columns
 from tidegate.incidents.case import Case
-from tidegate.incidents.times import times_of
-from tidegate.ledger import incidents
+from tidegate.incidents.copy_exposure import CopyExposure, Has, copy_exposures
+from tidegate.incidents.times import with_times
+from tidegate.ledger import incidents, releases
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Kind, Pin, Stage, Topic
 from tidegate.lineage.impact.people import with_added_copies
@@ -21,14 +22,14 @@ from tidegate.project.incident_settings import Failure
 def bring_up_to_date(context: Context, case: Case) -> list[str]:
     """Return a line for each thing that is new. Doing it again changes nothing."""
     context, number = with_added_copies(context), case.incident.id
+    case = with_times(context, case)
     with context.ledger.read() as tx:
-        case = replace(case, incident=replace(case.incident, **times_of(tx, context, case)))  # type: ignore[arg-type]
         kept = {pin.name for pin in incidents.pinned(tx, number) if pin.kind is incidents.Pinned.COPY}
     copies = [context.project.copies.get(reader.name) for reader in case.reach.readers if reader.name not in kept]
     snapshots = [evidence.snapshot(context, copy) for copy in copies if copy and copy.target]
     seen = {copy.name: evidence.compared(context, copy) for copy in copies if copy and copy.target and not copy.managed}
     measured = _measure(context, case)
-    drafts, check = notices.due(context, case), breach_record.due_start(context, case)
+    check = breach_record.due_start(context, case)
     with context.ledger.write() as tx:
         if (incident := incidents.get(tx, number)).state is not Stage.OPEN:
             return []
@@ -45,8 +46,44 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
             incident = incidents.change(tx, incident, error_percent=percent or incident.error_percent)
         lines += _raise_severity(tx, context, case, incident)
         lines += breach_record.keep_up(tx, context, incident, check)
-        lines += notices.queue(tx, context, case, drafts)
-    return [f"Incident {number}: {line}" for line in lines]
+        # The snapshots are evidence of what the copies have.
+        case = replace(case, timeline=incidents.timeline(tx, number))
+    return [f"Incident {number}: {line}" for line in (*lines, *_tell_readers(context, case))]
+
+
+def _tell_readers(context: Context, case: Case) -> list[str]:
+    exposures = copy_exposures(context, case)
+    drafts = notices.due(context, case, exposures)
+    if not drafts and not _changed(case, exposures):
+        return []
+    with context.ledger.write() as tx:
+        # Whoever has released or recorded something meanwhile tells them, from newer facts.
+        if has_moved_on(tx, case):
+            return []
+        note_copies(tx, context, case, exposures)
+        return notices.queue(tx, context, case, drafts)
+
+
+def has_moved_on(tx: Connection, case: Case) -> bool:
+    latest = incidents.timeline(tx, case.incident.id)[-1].id, releases.latest_number(tx)
+    return latest != (case.timeline[-1].id, case.release)
+
+
+def _changed(case: Case, exposures: Sequence[CopyExposure]) -> list[CopyExposure]:
+    """The first entry of a reader, which says that it is affected, stands until something is done for it."""
+    said = {name: (e.facts["has"], e.facts["spread_stopped"]) for name, e in case.latest(Topic.COPY).items()}
+    return [
+        each
+        for each in exposures
+        if each.name in said or each.stopped_at or each.has is Has.CORRECTION
+        if said.get(each.name) != (each.has, bool(each.stopped_at))
+    ]
+
+
+def note_copies(tx: Connection, context: Context, case: Case, exposures: Sequence[CopyExposure]) -> None:
+    for each in _changed(case, exposures):
+        text, facts = copy_wording.state(context, case, each), copy_wording.claims(each)
+        incidents.write(tx, context, case.incident.id, Kind.OBSERVATION, Topic.COPY, text, each.name, **facts)
 
 
 def _note_readers(
@@ -80,6 +117,8 @@ def _measure(context: Context, case: Case) -> tuple[str, str, str] | None:
 
     offsets = figures.measure(context, case)
     key = figures.store(context, offsets)
+    if not offsets:
+        return "The bad rows are no longer published, and nothing has taken their place.", "", key
     if (worst := figures.headline(case, offsets)) is None or worst.percent is None:
         return f"Release {case.correction.release} corrected the rows.", "", key
     text = f"Release {case.correction.release} shows that {worst.column} of {worst.product} was off by"
@@ -88,14 +127,16 @@ def _measure(context: Context, case: Case) -> tuple[str, str, str] | None:
 
 def _measures(context: Context, case: Case, incident: Incident) -> severity.Measures:
     tables = [context.project.tables[name] for name in incident.tables if name in context.project.tables]
-    began = incident.published_at or (None if case.reached_nobody else incident.signalled_at or incident.detected_at)
+    began = incident.published_at or (None if case.was_caught else incident.signalled_at or incident.detected_at)
+    # Rows may have been replaced long before anybody knew that they were bad.
+    replaced = spread.latest(bad.published[-1].until for bad in case.reach.wrong) if incident.corrected_at else None
     shows_people = incident.failure is Failure.EXPOSURE and bool(case.reach.published)
     shows_people = shows_people and bool(touched_columns(context, case))
     return severity.Measures(
         tier=min((table.tier for table in tables if table.tier), default=None),
         error_percent=float(incident.error_percent) if incident.error_percent else None,
         consumers=len(case.reach.readers),
-        duration=(incident.corrected_at or case.state.now) - began if began else timedelta(),
+        duration=(replaced or incident.corrected_at or case.state.now) - began if began else timedelta(),
         personal_data=incident.personal_data or shows_people,
     )
 

@@ -1,50 +1,91 @@
-"""Opens incidents for blocking breaches, keeps the open ones true, and closes those that reached nobody."""
+"""Opens incidents for blocking breaches, keeps the open ones true, and closes those that a check caught."""
 
+from collections.abc import Iterator
 from datetime import date
 
 from sqlalchemy import Connection, select
 
 from tidegate import clock
 from tidegate.alerts.notices import queue_notice
-from tidegate.incidents import closing, opening, relapses, reviews
-from tidegate.incidents.case import read_case
+from tidegate.delivery.delivering import drain
+from tidegate.incidents import closing, opening, relapses, reviews, shared_input
+from tidegate.incidents.case import Case, read_case
 from tidegate.incidents.correction import keys_of
 from tidegate.incidents.exposures import raise_exposures
 from tidegate.incidents.opening import Declaration, Suspect
 from tidegate.incidents.tracking import bring_up_to_date
-from tidegate.ledger import batches, incidents, versions
+from tidegate.ledger import batches, incidents, outbox, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Kind, Pinned, Stage, Topic
-from tidegate.ledger.records import Batch, Version
+from tidegate.ledger.records import Batch, BatchState, Label, Version
 from tidegate.ledger.schema.incidents import entries, pins
 from tidegate.ledger.schema.incidents import incidents as table
 from tidegate.project.incident_settings import Detection, Failure
+from tidegate.publishing import labels
+from tidegate.publishing.timeliness import is_excused
 from tidegate.service.causes import Cause, current_causes
 
 
 def watch(context: Context) -> list[str]:
     """Return a line for each thing that is new."""
+    before = _open_numbers(context)
     lines = relapses.reopen_relapsed(context)
     if context.home.settings.mode != "observe":
         causes = current_causes(context)
         lines += raise_exposures(context, causes)
         lines += [line for cause in causes if cause.blocking for line in _take_up(context, cause)]
-    with context.ledger.read() as tx:
-        numbers = [incident.id for incident in incidents.still_open(tx)]
-    for number in numbers:
+    for number in (numbers := _open_numbers(context)):
         lines += bring_up_to_date(context, case := read_case(context, number))
-        if case.reached_nobody and case.correction.done and case.incident.failure is not Failure.EXPOSURE:
+        if case.was_caught and case.correction.done and case.incident.failure is not Failure.EXPOSURE:
             lines += _close_unaided(context, number)
+    if not before == numbers == _open_numbers(context):
+        # Labels follow what incidents call bad, and closing one lifts its holds.
+        lines += _deliver_what_is_queued(context)
     _chase_unknowns(context)
     reviews.chase(context)
     return lines
 
 
+def _open_numbers(context: Context) -> list[int]:
+    with context.ledger.read() as tx:
+        return [incident.id for incident in incidents.still_open(tx)]
+
+
+def _deliver_what_is_queued(context: Context) -> list[str]:
+    labels.catch_up(context)
+    with context.ledger.read() as tx:
+        untried = any(not message.attempts for message in outbox.pending(tx, outbox.Topic.DELIVER))
+    return [line for delivery in drain(context) for line in delivery.lines()] if untried else []
+
+
 def _close_unaided(context: Context, number: int) -> list[str]:
     case = read_case(context, number)
-    if not case.reached_nobody or closing.obstacles(context, case):
+    if not case.was_caught or closing.obstacles(context, case):
         return []
-    return closing.finish(context, case, "Good data is published, and the ledger shows that no reader had the bad.")
+    return closing.finish(context, case, " ".join(_how_it_ended(context, case)))
+
+
+def _how_it_ended(context: Context, case: Case) -> Iterator[str]:
+    incident, release, state = case.incident, case.correction.release, case.state
+    if release <= case.timeline[0].facts["release"]:
+        yield "Nothing is stopped any more, and no new rows were published."
+    elif all(state.published[each.product][each.partition].label is Label.GOOD for each in case.correction.versions):
+        yield f"Good data is published, as of release {release}."
+    else:
+        yield f"New rows are published, as of release {release}, and not all of them are labelled good."
+    yield from (f"Batch {each.id} was rejected." for each in case.bad_batches if each.state is BatchState.REJECTED)
+    stopped = {each.partition for each in case.bad_batches} | {each.partition for each in case.bad_versions}
+    tables = context.project.tables
+    for key in sorted(stopped) if incident.subject in tables else ():
+        if key and is_excused(context.project, state, incident.subject, key):
+            yield f"Nothing is expected of {incident.subject} {key}."
+    if case.beside:
+        beside = shared_input.named(case.beside)
+        yield f"The blocked rows were never published, but {beside} went out from the same input, and readers had that."
+    elif stopped:
+        yield "The ledger shows that no reader had the bad rows."
+    else:
+        yield "What was stopped has passed its rules since."
 
 
 def _take_up(context: Context, cause: Cause) -> list[str]:

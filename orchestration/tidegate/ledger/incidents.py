@@ -45,6 +45,8 @@ class Topic(StrEnum):
     ROOT_CAUSE = "root cause"
     STEP = "step"
     READER = "reader"
+    # What a reader has, or whether more can reach it, has changed.
+    COPY = "copy"
     NOTICE = "notice"
     MEASURED = "measured"
     RETRIED = "retried"

@@ -57,11 +57,13 @@ def hold(context: Context, subject: str, reason: str) -> Done:
 
 def resume(context: Context, subject: str, reason: str) -> Done:
     lifted, upstream = holds.resume(context, subject, reason)
-    lines = [
-        f"{subject} is resumed. The next run publishes what is waiting."
-        if lifted
-        else f"{subject} has no hold of its own."
-    ]
+    if not lifted:
+        lines = [f"{subject} has no hold of its own."]
+    elif upstream:
+        lines = [f"The hold on {subject} is lifted."]
+    else:
+        later = "" if subject in context.project.copies else " The next run publishes what is waiting."
+        lines = [f"{subject} is resumed.{later}"]
     lines += [f"It is still stopped by the hold on {held.subject} ({held.actor}: {held.reason})." for held in upstream]
     facts: dict[str, object] = {"lifted": list(map(asdict, lifted)), "still_held_by": list(map(asdict, upstream))}
     return _delivered(context, facts, *lines)

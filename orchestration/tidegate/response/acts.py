@@ -1,23 +1,39 @@
 """What on-call does with an incident's record. The command line and the Dagster jobs both call these."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
 
-from tidegate.incidents import blame, closing, opening, recording
+from tidegate.delivery.delivering import drain
+from tidegate.incidents import blame, closing, copy_wording, opening, recording
 from tidegate.incidents.case import read_case
 from tidegate.ledger import incidents
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Kind, Stage
+from tidegate.pipeline import wording
 from tidegate.pipeline.actions import Done, deliver
 from tidegate.pipeline.aftermath import follow_up
 from tidegate.project.incident_settings import Containment, Role
 from tidegate.response import containing, reporting
+from tidegate.response.effects import Effects
+from tidegate.response.playbooks import Action
 
 
 def _told(context: Context, number: int, *lines: str, **facts: object) -> Done:
     later = follow_up(context)
     with context.ledger.read() as tx:
         return Done(reporting.summary(incidents.get(tx, number)) | facts, [*lines, *later])
+
+
+def _delivered(context: Context, number: int, *lines: str, **facts: object) -> Done:
+    """For what changes labels or lifts holds, which the warehouse and the copies have to follow."""
+    made = drain(context)
+    told = _told(context, number, *lines, *wording.delivery_lines(made), **facts, deliveries=list(map(asdict, made)))
+    return replace(told, deliveries=made)
+
+
+def _recorded(context: Context, number: int, *lines: str, **facts: object) -> Done:
+    """A copy that cannot be written is named, and does not make it look as if nothing had been recorded."""
+    return replace(_delivered(context, number, *lines, **facts), deliveries=())
 
 
 def open_incident(context: Context, declared: opening.Declaration) -> Done:
@@ -29,15 +45,15 @@ def open_incident(context: Context, declared: opening.Declaration) -> Done:
         reporting.headline(case.incident),
         "It was open already, and this is added to it." if opened.repeat else "Its evidence is pinned.",
         f"Known consumers that it reached: {readers or 'none'}.",
-        f"It adopts the hold on {holds}." if holds else "Opening it has contained nothing.",
+        f"It adopts the hold on {holds}, which takes no rows away." if holds else "Opening it has contained nothing.",
         f"Next: tidegate incident next {opened.id}",
     ]
-    return _told(context, opened.id, *lines, repeat=opened.repeat)
+    return _recorded(context, opened.id, *lines, repeat=opened.repeat)
 
 
 def widen(context: Context, number: int, suspect: opening.Suspect, reason: str) -> Done:
     opening.widen(context, number, suspect, reason)
-    return _told(
+    return _recorded(
         context, number, f"Incident {number} now covers {', '.join(read_case(context, number).incident.tables)}."
     )
 
@@ -68,10 +84,16 @@ def amend(context: Context, number: int, severity: int | None, reason: str, **va
 
 
 def contain(context: Context, number: int, choice: Containment, copy: str | None, release: int | None) -> Done:
+    """`unfinished` in its facts is empty once it has had its effect on the warehouse and the managed copies."""
     with context.ledger.read() as tx:
         incidents.check_open(tx, number)
     done = containing.contain(context, read_case(context, number), choice, copy, release)
-    told = _told(context, number, *done.lines)
+    effects = Effects(context, case := read_case(context, number))
+    left = effects.unfinished(Action(choice))
+    others = [each for each in effects.exposures if each.name not in {one.subject for one in left}]
+    lines = [*done.lines, *copy_wording.open_lines(context, case, others)]
+    lines += [f"The containment is not complete. {each.message}" for each in left]
+    told = _told(context, number, *lines, unfinished=list(map(asdict, left)))
     return Done(told.facts, told.lines, done.deliveries)
 
 
@@ -103,15 +125,16 @@ def close(context: Context, number: int) -> Done:
     # Deliveries and notices that are still queued would only show as things that are left.
     deliver(context)
     left, lines = closing.close(context, number)
-    if left:
-        lines = [f"Incident {number} stays open:", *(f"  {obstacle}" for obstacle in left)]
+    if not left:
+        return _delivered(context, number, *lines, left=[])
+    lines = [f"Incident {number} stays open:", *(f"  {obstacle}" for obstacle in left)]
     return _told(context, number, *lines, left=list(map(asdict, left)))
 
 
 def dismiss(context: Context, number: int, reason: str) -> Done:
-    return _told(context, number, *closing.dismiss(context, number, reason))
+    return _delivered(context, number, *closing.dismiss(context, number, reason))
 
 
 def reopen(context: Context, number: int, reason: str) -> Done:
     closing.reopen(context, number, reason)
-    return _told(context, number, f"Incident {number} is {Stage.OPEN}. Next: tidegate incident next {number}")
+    return _recorded(context, number, f"Incident {number} is {Stage.OPEN}. Next: tidegate incident next {number}")

@@ -12,6 +12,7 @@ from tidegate.ledger.state import active_holds
 from tidegate.pipeline import actions
 from tidegate.pipeline.actions import Done
 from tidegate.project.incident_settings import Containment
+from tidegate.response.effects import Effects
 
 
 def roots(context: Context, case: Case) -> dict[str, tuple[str | None, str | None]]:
@@ -55,30 +56,41 @@ def contain(
         Containment.WITHDRAW: lambda: [
             actions.withdraw(context, name, *ends, reason) for name, ends in products.items()
         ],
-        Containment.SERVE_EARLIER: lambda: [
-            actions.serve_earlier(context, name, _before(context, case, name) if release is None else release, reason)
-            for name in products
-        ],
+        Containment.SERVE_EARLIER: lambda: [_serve_earlier(context, case, name, release) for name in products],
     }
     try:
-        return together(ways[choice]())
-    finally:
+        done = together(ways[choice]())
+    except TidegateError:
         # Of several products, the first may be contained although the second is refused.
-        _record(context, case, choice)
+        _record(context, case, choice, release, refused=True)
+        raise
+    _record(context, case, choice, release, refused=False)
+    return done
 
 
-def _record(context: Context, case: Case, choice: Containment) -> None:
-    number = case.incident.id
+def _serve_earlier(context: Context, case: Case, product: str, release: int | None) -> Done:
+    """Asked for again, it only finishes its deliveries."""
+    last = Effects(context, case).chosen()
+    is_back = all(bad.published[-1].until for bad in case.reach.wrong if bad.product == product)
+    if last and (last.about, last.facts.get("release")) == (Containment.SERVE_EARLIER, release) and is_back:
+        return actions.deliver(context)
+    to_release = _before(context, case, product) if release is None else release
+    return actions.serve_earlier(context, product, to_release, reason_of(case))
+
+
+def _record(context: Context, case: Case, choice: Containment, release: int | None, *, refused: bool) -> None:
+    """Record the choice, and not that it worked: what each reader has is recorded from the evidence."""
+    number, last = case.incident.id, Effects(context, case).chosen()
     with context.ledger.write() as tx:
         known = incidents.holds_placed_by(tx, number)
         new = [hold for hold in active_holds(tx) if hold.reason.endswith(reason_of(case)) and hold.id not in known]
         marked = schema.events.c.kind == "found bad", schema.events.c.run == context.run
-        quarantined = choice is Containment.QUARANTINE and journal.events(tx, *marked)
-        if new or quarantined:
-            text = f"Contained by {choice}: {', '.join(sorted({each.subject for each in new or quarantined or ()}))}."
-            incidents.write(
-                tx, context, number, Kind.DECISION, Topic.CONTAINMENT, text, choice, holds=[h.id for h in new]
-            )
+        quarantined = journal.events(tx, *marked) if choice is Containment.QUARANTINE else []
+        subjects = sorted({hold.subject for hold in new} | {event.subject for event in quarantined})
+        if subjects or not (refused or (last and last.about == choice)):
+            text = f"Chose to contain it by {choice}{': ' * bool(subjects)}{', '.join(subjects)}."
+            facts = {"holds": [hold.id for hold in new], "release": release}
+            incidents.write(tx, context, number, Kind.DECISION, Topic.CONTAINMENT, text, choice, **facts)
 
 
 def _accepted(case: Case) -> list[int]:

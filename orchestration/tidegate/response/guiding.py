@@ -1,19 +1,22 @@
 """Where an incident stands in its playbook, what to do now, and doing it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 
 from tidegate import prose
+from tidegate.delivery.delivering import Delivery
 from tidegate.errors import Problem, Refusal, TidegateError, suggest
-from tidegate.incidents import closing
+from tidegate.incidents import closing, copy_wording, shared_input
 from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.times import with_times
 from tidegate.ledger import incidents, journal
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Kind, Stage, Topic
 from tidegate.pipeline.actions import Done
 from tidegate.project.incident_settings import Containment
-from tidegate.response import steps
+from tidegate.response import reporting, steps
+from tidegate.response.effects import Effects, Unfinished
 from tidegate.response.playbooks import Action, Circumstance, Step, playbook_for
 
 
@@ -30,6 +33,10 @@ class Place:
     # Whoever has the step's role, or else the role.
     who: str
     what: str
+    # Its own action, or the containment that was chosen for it.
+    action: Action | None = None
+    # The action has been taken, and these keep it from being done.
+    unfinished: Sequence[Unfinished] = ()
 
     def facts(self) -> dict[str, object]:
         return {"step": self.step.id, "progress": self.progress, "who": self.who, "what": self.what}
@@ -38,6 +45,7 @@ class Place:
 @dataclass(frozen=True)
 class Guide:
     case: Case
+    effects: Effects
     places: list[Place]
     problems: list[Problem]
 
@@ -47,24 +55,35 @@ class Guide:
 
 
 def guide(context: Context, number: int) -> Guide:
-    case = read_case(context, number)
+    case = with_times(context, read_case(context, number))
     playbook, problems = playbook_for(context.home, case.incident.failure)
-    holding = set(_circumstances(context, case))
-    taken = {about: entry for about, entry in case.latest(Topic.STEP).items() if entry.id > case.round}
+    effects, holding = Effects(context, case), set(_circumstances(context, case))
+    chosen = effects.chosen()
+    if (
+        chosen
+        and chosen.about == Containment.STOP_DELIVERY
+        and steps.goal_holds(effects, Action.STOP_DELIVERY, holding) is None
+    ):
+        holding |= set() if effects.unfinished(Action.STOP_DELIVERY) else {Circumstance.CONTAINED}
+    said = {about: e.facts["progress"] for about, e in case.latest(Topic.STEP).items() if e.id > case.round}
     holders = {role: entry.facts["holder"] for role, entry in case.latest(Topic.ROLE).items()}
     places = []
     for step in (step for step in playbook.steps if not step.when or step.when in holding):
-        reached = step.until in holding or bool(step.choose and Circumstance.CONTAINED in holding)
+        action = step.action or (Action(chosen.about) if step.choose and chosen else None)
         # An action that the ledger can judge is done when its goal holds, whatever anyone did or said.
-        goal = steps.goal_holds(context, case, step.action, holding) if step.action else None
-        if step.id in taken and taken[step.id].facts["progress"] == Progress.SKIPPED:
-            progress = Progress.SKIPPED
-        elif reached or goal or (goal is None and step.id in taken):
-            progress = Progress.DONE
+        goal = steps.goal_holds(effects, action, holding) if action else None
+        if step.choose:
+            taken = goal is not False and bool(chosen or Circumstance.CONTAINED in holding)
         else:
-            progress = Progress.TO_DO
-        places.append(Place(step, progress, holders.get(step.role, step.role), _worded(case, step)))
-    return Guide(case, places, problems)
+            taken = bool(goal) or (goal is None and step.id in said)
+        judged = action and taken and case.incident.state is Stage.OPEN
+        left = effects.unfinished(action) if action and judged else []
+        if said.get(step.id) == Progress.SKIPPED:
+            progress, left = Progress.SKIPPED, []
+        else:
+            progress = Progress.DONE if (taken or step.until in holding) and not left else Progress.TO_DO
+        places.append(Place(step, progress, holders.get(step.role, step.role), _worded(case, step), action, left))
+    return Guide(case, effects, places, problems)
 
 
 def _circumstances(context: Context, case: Case) -> Iterator[Circumstance]:
@@ -93,21 +112,29 @@ def _worded(case: Case, step: Step) -> str:
 
 
 def advise(context: Context, number: int) -> Done:
-    """Say what to do now."""
+    """Say what to do now, and which readers still have the bad rows."""
     found = guide(context, number)
-    case, place = found.case, found.next
+    case, place, exposures = found.case, found.next, found.effects.exposures
     left = closing.obstacles(context, case) if case.incident.state is Stage.OPEN else []
+    named: set[str] = set()
     if case.incident.state is not Stage.OPEN:
-        place, lines = None, [f"Incident {number} is {case.incident.state}. There is nothing to do."]
-    elif case.reached_nobody:
+        place, lines = None, [f"Incident {number} is {case.incident.state}. No step is left."]
+    elif case.was_caught:
         place, lines = None, [*_caught(case)]
     elif place is None or place.step.action is Action.CLOSE:
+        named = {each.subject for each in left if each.condition == "proof"}
         lines = [*map(str, left), f"Verify and close it: tidegate incident close {number}"]
     else:
         position = f"Step {found.places.index(place) + 1} of {len(found.places)}, {place.step.id}, for {place.who}"
-        lines = [f"{position}: {place.what}", *filter(None, [place.step.why]), *_commands(number, place.step)]
+        lines, named = [f"{position}: {place.what}"], {each.subject for each in place.unfinished}
+        if place.unfinished:
+            lines += [f"It is not done. {each.message}" for each in place.unfinished]
+            lines.append(f"Then: tidegate incident run {number}")
+        else:
+            lines += [*filter(None, [place.step.why]), *_commands(number, place.step)]
+    readers = copy_wording.open_lines(context, case, [each for each in exposures if each.name not in named])
     facts: dict[str, object] = {"id": number, "next": place and place.facts(), "left": list(map(asdict, left))}
-    return Done(facts, [*_faulty(found), *lines])
+    return Done(facts | reporting.readers_now(exposures), [*_faulty(found), *readers, *lines])
 
 
 def _faulty(found: Guide) -> list[str]:
@@ -115,7 +142,11 @@ def _faulty(found: Guide) -> list[str]:
 
 
 def _caught(case: Case) -> Iterator[str]:
-    yield "It was stopped before any reader had it, and closes itself when good data is published."
+    if case.beside:
+        yield f"The blocked rows reached no reader, but {shared_input.named(case.beside)} went out from the same input."
+        yield "It closes itself when good data is published."
+    else:
+        yield "It was stopped before any reader had it, and closes itself when good data is published."
     yield from case.correction.lines()
     stopped = [batch.id for batch in case.bad_batches if batch.state == "quarantined"]
     if stopped:
@@ -152,24 +183,53 @@ def run(context: Context, number: int, choice: Containment | None = None, approv
         raise TidegateError(f"{approved} is no step that waits for approval. {suggest(approved, gated)}")
     taken: list[str] = []
     lines: list[str] = []
-    while (place := found.next) and found.case.incident.state is Stage.OPEN and not found.case.reached_nobody:
+    deliveries: list[Delivery] = []
+    left: Sequence[Unfinished] = ()
+    while (place := _next(found, choice)) and found.case.incident.state is Stage.OPEN and not found.case.was_caught:
         step = place.step
         if step.choose and choice and choice not in step.choose:
             raise TidegateError(f"The playbook does not offer {choice}. {suggest(choice, step.choose)}")
-        action = Action(choice) if step.choose and choice else step.action
+        action = Action(choice) if step.choose and choice else place.action if place.unfinished else step.action
+        only_delivers = bool(place.unfinished) and action is place.action
         # An approval is of what its giver has seen, so not of a candidate that this same run has built.
-        if not action or step.id in taken or (step.approve and (approved != step.id or taken)):
+        if not action or step.id in taken or (step.approve and not only_delivers and (approved != step.id or taken)):
             break
         try:
-            said = steps.take(context, found.case, action)
+            done = steps.take(context, found.case, Action.DELIVER if only_delivers else action)
         except Refusal as refusal:
             raise Refusal("\n".join([*lines, f"The step {step.id} is refused. {refusal}"])) from None
-        lines += [f"{step.id}: {line}" for line in said]
+        lines += [f"{step.id}: {line}" for line in done.lines]
+        deliveries += done.deliveries
+        left = _left_of(guide(context, number), action)
+        if left:
+            _record(context, number, step.id, Progress.TO_DO, " ".join(each.message for each in left))
+            lines.append(f"The step {step.id} is not done.")
+            break
         taken.append(step.id)
         _record(context, number, step.id, Progress.DONE, steps.MEANINGS[action])
         found = guide(context, number)
     advice = advise(context, number)
-    return Done(advice.facts | {"taken": taken}, [*lines, *advice.lines])
+    facts = {"taken": taken, "unfinished": list(map(asdict, left))}
+    # A containment names the readers that are left, and so does the advice.
+    lines = [line for line in lines if line.partition(": ")[2] not in advice.lines]
+    return Done(advice.facts | facts, [*lines, *advice.lines], deliveries)
+
+
+def _next(found: Guide, choice: Containment | None) -> Place | None:
+    """A choice that is asked for is carried out, even if the incident has been contained in another way."""
+    chosen = found.effects.chosen()
+    is_new = choice and not found.case.correction.done and not (chosen and chosen.about == choice)
+    return next((p for p in found.places if p.progress is Progress.TO_DO or (p.step.choose and is_new)), None)
+
+
+def _left_of(found: Guide, action: Action) -> list[Unfinished]:
+    """Return what keeps an action that has just been taken from being done."""
+    case, effects = found.case, found.effects
+    if case.incident.state is not Stage.OPEN:
+        return []
+    if steps.goal_holds(effects, action, set(_circumstances(effects.context, case))) is False:
+        return [Unfinished(case.incident.subject, " ".join(case.correction.lines()) or "It has had no effect.")]
+    return effects.unfinished(action)
 
 
 def mark(context: Context, number: int, step_id: str, *, skip: bool, reason: str) -> Done:
@@ -188,5 +248,9 @@ def mark(context: Context, number: int, step_id: str, *, skip: bool, reason: str
 
 def _record(context: Context, number: int, step_id: str, progress: Progress, text: str) -> None:
     with context.ledger.write() as tx:
-        said = f"The step {step_id} is {progress}. {text}".replace("{id}", str(number)).strip()
+        word = "not done" if progress is Progress.TO_DO else progress
+        said = f"The step {step_id} is {word}. {text}".replace("{id}", str(number)).strip()
+        earlier = [entry.text for entry in incidents.timeline(tx, number, Topic.STEP) if entry.about == step_id]
+        if progress is Progress.TO_DO and earlier[-1:] == [said]:
+            return
         incidents.write(tx, context, number, Kind.DECISION, Topic.STEP, said, step_id, progress=progress)

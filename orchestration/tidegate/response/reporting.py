@@ -1,16 +1,19 @@
 """An incident in words and as JSON, for the command line and for Dagster's log alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from tidegate import prose
-from tidegate.incidents import items
-from tidegate.incidents.case import Case
+from tidegate.delivery.targets import WAREHOUSE
+from tidegate.incidents import copy_wording, items
+from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.copy_exposure import CopyExposure, copy_exposures, taken_from_all
+from tidegate.incidents.times import with_times
 from tidegate.ledger import incidents
 from tidegate.ledger.context import Context
-from tidegate.ledger.incidents import Incident, Pinned, Topic
+from tidegate.ledger.incidents import Incident, Pinned, Stage, Topic
 from tidegate.project.incident_settings import Role
 
 TIMES = {
@@ -19,10 +22,11 @@ TIMES = {
     "signalled_at": "First signal",
     "detected_at": "Detected",
     "opened_at": "Declared",
-    "contained_at": "Contained",
+    "contained_at": "Spread stopped",
     "corrected_at": "Corrected",
     "closed_at": "Closed",
 }
+TAKEN = "Taken from readers"
 # These entries hold only what someone typed, so their topic has to be shown with them.
 _IN_OWN_WORDS = {
     *(Topic.OPENED, Topic.SYMPTOM, Topic.EXPECTED, Topic.REPORTED, Topic.REPEAT, Topic.ROOT_CAUSE, Topic.UNKNOWN),
@@ -37,25 +41,47 @@ def summary(incident: Incident) -> dict[str, object]:
     return {"class": facts.pop("failure")} | facts | levels | unset
 
 
+def readers_now(exposures: Sequence[CopyExposure]) -> dict[str, object]:
+    return {"taken_from_readers_at": taken_from_all(exposures), "copies": list(map(asdict, exposures))}
+
+
 def details(context: Context, case: Case) -> dict[str, object]:
+    case = with_times(context, case)
     with context.ledger.read() as tx:
         pins = incidents.pinned(tx, case.incident.id)
-    return summary(case.incident) | {
-        "roles": _roles(case),
-        "root_cause": next((entry.text for entry in reversed(case.entries(Topic.ROOT_CAUSE))), None),
-        "holds": list(map(asdict, case.adopted)),
-        "readers": [
-            {"name": r.name, "owner": r.owner, "basis": r.basis, "spans": [span._asdict() for span in r.spans]}
-            for r in case.reach.readers
-        ],
-        "uncorrected": case.correction.lines(),
-        "irreversible": list(map(asdict, items.irreversibles(context, case))),
-        "unknown": list(map(asdict, items.unknowns(case))),
-        "evidence": list(map(asdict, pins)),
-        "timeline": [
-            {name: value for name, value in asdict(entry).items() if name != "facts"} for entry in case.timeline
-        ],
-    }
+    return (
+        summary(case.incident)
+        | readers_now(copy_exposures(context, case))
+        | {
+            "roles": _roles(case),
+            "root_cause": next((entry.text for entry in reversed(case.entries(Topic.ROOT_CAUSE))), None),
+            "holds": list(map(asdict, case.adopted)),
+            "readers": [
+                {"name": r.name, "owner": r.owner, "basis": r.basis, "spans": [span._asdict() for span in r.spans]}
+                for r in case.reach.readers
+            ],
+            "uncorrected": case.correction.lines(),
+            "irreversible": list(map(asdict, items.irreversibles(context, case))),
+            "unknown": list(map(asdict, items.unknowns(case))),
+            "evidence": list(map(asdict, pins)),
+            "timeline": [
+                {name: value for name, value in asdict(entry).items() if name != "facts"} for entry in case.timeline
+            ],
+        }
+    )
+
+
+def listed(context: Context, incident: Incident) -> tuple[dict[str, object], str]:
+    """Return an incident for a list, with its readers in a few words. Only an open one's are looked up."""
+    if incident.state is not Stage.OPEN:
+        return summary(incident) | {"taken_from_readers_at": None, "copies": None}, ""
+    case = with_times(context, read_case(context, incident.id))
+    exposures = copy_exposures(context, case)
+    words = "the same input went out elsewhere" if case.beside and not exposures else copy_wording.tally(exposures)
+    if not case.is_absence:
+        stops = [bool(case.incident.contained_at), *(bool(each.stopped_at) for each in exposures if each.got_at)]
+        words = f"spread {'stopped' if all(stops) else 'partly stopped' if any(stops) else 'not stopped'}; {words}"
+    return summary(case.incident) | readers_now(exposures), words
 
 
 def _roles(case: Case) -> dict[str, str | None]:
@@ -69,6 +95,8 @@ def headline(incident: Incident) -> str:
 
 
 def lines(context: Context, case: Case) -> Iterator[str]:
+    case = with_times(context, case)
+    exposures = copy_exposures(context, case)
     incident, zone = case.incident, ZoneInfo(context.project.calendar.timezone)
 
     def when(moment: datetime) -> str:
@@ -81,22 +109,11 @@ def lines(context: Context, case: Case) -> Iterator[str]:
     yield "Roles: " + ", ".join(f"{role} {holder or 'unassigned'}" for role, holder in _roles(case).items()) + "."
     yield "Root cause: " + next((entry.text for entry in reversed(case.entries(Topic.ROOT_CAUSE))), "not known yet.")
     yield f"\nTimes ({zone.key})"
-    for name, label in TIMES.items():
-        if moment := getattr(incident, name):
-            after = incident.signalled_at and name == "opened_at" and moment - incident.signalled_at
-            yield f"  {label:13}{when(moment)}" + (f", {prose.hours(after)} after the first signal" if after else "")
-        elif name == "contained_at":
-            yield f"  {label:13}not yet"
+    yield from _times(case, exposures, when)
     sections = {
         "Not yet right": case.correction.lines(),
         "Holds": [f"{hold.subject} ({hold.actor}: {hold.reason})" for hold in case.adopted],
-        "Consumers": [
-            f"{reader.name} ({reader.owner or 'no known owner'}, {reader.basis}): from {when(span.since)} "
-            f"{'to ' + when(span.until) if span.until else 'until now'}, "
-            f"{prose.hours((span.until or case.state.now) - span.since)}"
-            for reader in case.reach.readers
-            for span in reader.spans
-        ],
+        "Readers": [line for each in exposures for line in _reader(context, case, each, when)],
         "Cannot be undone": list(map(_item, items.irreversibles(context, case))),
         "Unknown": list(map(_item, items.unknowns(case))),
         "Evidence": list(_evidence(context, case)),
@@ -104,6 +121,34 @@ def lines(context: Context, case: Case) -> Iterator[str]:
     }
     for title, section in sections.items():
         yield from [f"\n{title}", *(f"  {line}" for line in section)] if section else ()
+
+
+def _times(case: Case, exposures: Sequence[CopyExposure], when: Callable[[datetime], str]) -> Iterator[str]:
+    incident = case.incident
+    times = {label: getattr(incident, name) for name, label in TIMES.items()}
+    closed = times.pop("Closed")
+    times |= {TAKEN: None if case.is_absence else taken_from_all(exposures), "Closed": closed}
+    remarks = {}
+    if after := incident.signalled_at and incident.opened_at - incident.signalled_at:
+        remarks["Declared"] = f", {prose.hours(after)} after the first signal"
+    if unstopped := [each.name for each in exposures if each.got_at and not each.stopped_at and not case.is_absence]:
+        remarks[TIMES["contained_at"]] = f", but not to {', '.join(unstopped)}"
+    for label, moment in sorted(((label, at) for label, at in times.items() if at), key=lambda pair: pair[1]):
+        yield f"  {label:20}{when(moment)}{remarks.get(label, '')}"
+    if incident.state is Stage.OPEN and not incident.contained_at:
+        yield f"  {TIMES['contained_at']:20}not yet"
+    if not case.is_absence and not all(each.is_clear for each in exposures):
+        yield f"  {TAKEN:20}not yet: {copy_wording.tally(exposures)}"
+
+
+def _reader(context: Context, case: Case, each: CopyExposure, when: Callable[[datetime], str]) -> Iterator[str]:
+    start = "without it from" if case.is_absence else "got them" if each.managed else "could take them from"
+    moments = {start: each.got_at, "spread stopped": None if case.is_absence else each.stopped_at}
+    moments["until" if case.is_absence else "taken away" if each.managed else "found clear"] = each.taken_at
+    said = ", ".join(f"{what} {when(at)}" for what, at in moments.items() if at)
+    owner = f" ({each.owner or 'no known owner'})" if each.name != WAREHOUSE else ""
+    yield f"{each.name}{owner}: {said or 'what it got proved to be right'}"
+    yield f"  {copy_wording.state(context, case, each)} {copy_wording.remedy(context, case, each)}".rstrip()
 
 
 def worded(entry: incidents.Entry) -> str:

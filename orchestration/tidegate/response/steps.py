@@ -10,26 +10,28 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Stage
 from tidegate.ledger.records import Hold
 from tidegate.pipeline import actions, requests, restating, runs, wording
+from tidegate.pipeline.actions import Done
 from tidegate.pipeline.requests import Request
 from tidegate.pipeline.runs import Report
 from tidegate.project.incident_settings import Containment
 from tidegate.response import acts, containing
+from tidegate.response.effects import Effects
 from tidegate.response.playbooks import Action, Circumstance
 
 MEANINGS = {
     Action.PAUSE: "Hold the affected products. What is published stays readable.",
     Action.QUARANTINE: "Quarantine the bad batches.",
-    Action.STOP_DELIVERY: "Hold each affected copy.",
-    Action.WITHDRAW: "Take the affected partitions away from readers.",
+    Action.STOP_DELIVERY: "Hold each affected copy. It keeps the rows that it has.",
+    Action.WITHDRAW: "Take the affected partitions out of the warehouse and the managed copies.",
     Action.SERVE_EARLIER: "Go back to the last release before the bad rows.",
     Action.LABEL_SUSPECT: "Label the affected partitions suspect.",
     Action.TRACE: "List who is affected, and what lineage cannot see.",
-    Action.DELIVER: "Write the copies that are behind.",
+    Action.DELIVER: "Write the managed copies that are behind, unless they are held.",
     Action.TAKE_IN: "Take in what has landed, and publish what passes.",
     Action.RECOVER: "Take in what has landed, and stop here unless that ends the gap.",
     Action.RESTATE: "Rebuild and audit the affected range, and show the difference.",
     Action.PUBLISH: "Release the restatement, all at once.",
-    Action.RESUME: "Lift the holds that the incident has placed or adopted.",
+    Action.RESUME: "Lift the holds that the incident has placed or adopted, where no other stands beside them.",
     Action.CLOSE: "Verify afresh, and close.",
 }
 _CONTAINING = (*Containment, Action.LABEL_SUSPECT)
@@ -40,12 +42,21 @@ def is_restated(context: Context, case: Case) -> bool:
         return case.correction.done or any(each.incident == case.incident.id for each in restatements.waiting(tx))
 
 
-def goal_holds(context: Context, case: Case, action: Action, holding: Collection[Circumstance]) -> bool | None:
-    """Return None where only the record can say whether it was done."""
-    corrected = Circumstance.CORRECTED in holding
-    if action in _CONTAINING:
-        paused = action is Action.PAUSE and containing.roots(context, case).keys() <= {h.subject for h in case.adopted}
-        return corrected or paused or None
+def goal_holds(effects: Effects, action: Action, holding: Collection[Circumstance]) -> bool | None:
+    """Judge an action's own part, without its deliveries. Return None where only the record can say."""
+    context, case, corrected = effects.context, effects.case, Circumstance.CORRECTED in holding
+    if action in _CONTAINING and corrected:
+        return True
+    if action is Action.PAUSE:
+        held, ancestors = {hold.subject for hold in case.state.holds}, context.project.ancestors
+        roots = containing.roots(context, case) or [case.incident.subject]
+        return all(held.intersection((name, *ancestors(name))) for name in roots)
+    if action is Action.STOP_DELIVERY:
+        copies, tables = context.project.copies, set(case.incident.tables)
+        held_copies = (copies[hold.subject] for hold in case.state.holds if hold.subject in copies)
+        return None if any(tables.intersection(copy.products) for copy in held_copies) else False
+    if action in (Action.WITHDRAW, Action.SERVE_EARLIER) and effects.still_published():
+        return False
     return {
         Action.RESTATE: Circumstance.RESTATED in holding,
         Action.PUBLISH: corrected,
@@ -55,39 +66,38 @@ def goal_holds(context: Context, case: Case, action: Action, holding: Collection
     }.get(action)
 
 
-def take(context: Context, case: Case, action: Action) -> list[str]:
+def take(context: Context, case: Case, action: Action) -> Done:
     number, reason, products = case.incident.id, containing.reason_of(case), containing.roots(context, case)
     match action:
         case Action.LABEL_SUSPECT:
             # An earlier release that is served in their place is not in doubt.
             readable = {bad.product for bad in case.reach.wrong if bad.published[-1].until is None}
-            marked = (
+            marked = [
                 actions.suspect(context, n, *ends, reason, number) for n, ends in products.items() if n in readable
-            )
-            return containing.together(list(marked)).lines
+            ]
+            return containing.together(marked or [actions.deliver(context)])
         case Action.TRACE:
             readers = (f"{r.name} ({r.owner or 'no known owner'}, {r.basis})" for r in case.reach.readers)
-            return [f"Affected: {', '.join(readers) or 'no known consumer'}.", *case.reach.impact.unknown]
+            return Done({}, [f"Affected: {', '.join(readers) or 'no known consumer'}.", *case.reach.impact.unknown])
         case Action.DELIVER:
-            return actions.deliver(context).lines
+            return actions.deliver(context)
         case Action.TAKE_IN | Action.RECOVER:
-            return _run(context, case, must_correct=action is Action.RECOVER)
+            return Done({}, _run(context, case, must_correct=action is Action.RECOVER))
         case Action.RESTATE:
-            return _restate(context, case)
+            return Done({}, _restate(context, case))
         case Action.PUBLISH:
-            return _passed(context, restating.publish(context, incident=number))
+            return Done({}, _passed(context, restating.publish(context, incident=number)))
         case Action.RESUME:
+            why = f"{reason} is corrected" if case.correction.done else reason
             subjects = dict.fromkeys(hold.subject for hold in _holds(context, case))
-            return containing.together(
-                [actions.resume(context, name, f"{reason} is corrected") for name in subjects]
-            ).lines
+            return containing.together([actions.resume(context, name, why) for name in subjects])
         case Action.CLOSE:
             closed = acts.close(context, number)
             if closed.facts["left"]:
                 raise Refusal("\n".join(closed.lines))
-            return closed.lines
+            return closed
         case _:
-            return acts.contain(context, number, Containment(action), None, None).lines
+            return acts.contain(context, number, Containment(action), None, None)
 
 
 def _holds(context: Context, case: Case) -> list[Hold]:

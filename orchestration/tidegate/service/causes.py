@@ -38,7 +38,8 @@ def current_causes(context: Context) -> list[Cause]:
 
 def read_causes(tx: Connection, context: Context) -> list[Cause]:
     scene = Scene(tx, context, read_state(tx))
-    return roots(context.project, scene.state, [cause for find in _FINDERS for cause in find(scene)])
+    found = [cause for find in _FINDERS for cause in find(scene)]
+    return roots(context.project, scene.state, [*found, *rule_causes.moved_blocks(scene, found)])
 
 
 def roots(project: Project, state: State, causes: Iterable[Cause]) -> list[Cause]:

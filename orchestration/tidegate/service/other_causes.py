@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import Row, func, or_, select
 
 from tidegate.alerts import routing, signals
 from tidegate.alerts.discretion import free_text
@@ -14,7 +14,7 @@ from tidegate.alerts.letters import partitions_in_words
 from tidegate.alerts.levels import Cause, Detail
 from tidegate.alerts.signals import Signal
 from tidegate.errors import TidegateError
-from tidegate.ledger import misses, outbox
+from tidegate.ledger import misses, outbox, schema
 from tidegate.ledger.records import Miss
 from tidegate.ledger.schema.alerts import dead_routes
 from tidegate.ledger.schema.copies import deliveries, verification_findings, verifications
@@ -78,7 +78,9 @@ def verification_gaps(scene: Scene) -> Iterator[Cause]:
         .order_by(found.verification_id, found.position)
     )
     groups: dict[tuple[str, str], list[Any]] = {}
-    for row in scene.tx.execute(failing):
+    for row in scene.tx.execute(failing).all():
+        if _is_due_to_a_hold(scene, row):
+            continue
         # The warehouse is the one subject that the project does not name.
         if row.table in project.tables and (row.subject in {*project.tables, *project.copies} or " " in row.subject):
             groups.setdefault((row.subject, row.table), []).append(row)
@@ -98,6 +100,18 @@ def verification_gaps(scene: Scene) -> Iterator[Cause]:
             next_command="tidegate verify" + ("" if subject in project.feeds else f" {scope}"),
             **({} if subject == table else _of_copy(scene, subject, table)),
         )
+
+
+def _is_due_to_a_hold(scene: Scene, finding: Row[Any]) -> bool:
+    """A managed copy on hold is meant to lag. Any other gap that it had then ends when it is written anew."""
+    copy, holds = scene.project.copies.get(finding.subject), schema.holds.c
+    if not (copy and copy.managed and finding.outcome == "gap" and finding.boundary == "published to copy"):
+        return False
+    then = holds.placed_at <= finding.at, or_(holds.lifted_at.is_(None), holds.lifted_at >= finding.at)
+    if not scene.tx.scalar(select(func.count()).where(holds.subject == copy.name, *then)):
+        return False
+    since = deliveries.c.copy == copy.name, deliveries.c.state == "done", deliveries.c.finished_at > finding.at
+    return finding.matches_release is not None or bool(scene.tx.scalar(select(func.count()).where(*since)))
 
 
 def failed_deliveries(scene: Scene) -> Iterator[Cause]:

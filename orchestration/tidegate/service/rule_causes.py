@@ -12,8 +12,9 @@ from tidegate import prose
 from tidegate.alerts.discretion import detail_of
 from tidegate.alerts.letters import partitions_in_words, some
 from tidegate.alerts.levels import Cause, Detail
+from tidegate.alerts.records import open_alerts
 from tidegate.errors import TidegateError
-from tidegate.ledger import audits, journal, schema
+from tidegate.ledger import audits, journal, schema, versions
 from tidegate.ledger.audits import Audit
 from tidegate.ledger.records import Batch, Outcome, Result, Version
 from tidegate.ledger.rows import in_chunks
@@ -25,6 +26,7 @@ from tidegate.project.rules import Group, Severity
 from tidegate.publishing.blocks import read_blocks
 from tidegate.publishing.timeliness import is_excused
 from tidegate.service.scene import Scene
+from tidegate.service.waiting import unreplaced, waiting_for
 
 FOUND_BAD = "found_bad"
 
@@ -124,6 +126,31 @@ def blocked_rules(scene: Scene) -> Iterator[Cause]:
         judged = [_refused(each, refused[each.item.id]) for each in _of_versions(scene, own)]
         if judged := [each for each in judged if each.broken]:
             yield _cause(scene, Kind.BLOCKED_RULE, name, judged, "is blocked by {}")
+
+
+def moved_blocks(scene: Scene, found: Sequence[Cause]) -> Iterator[Cause]:
+    """An open alert of a block is not over while the product only waits for something else in its place."""
+    standing = {cause.key for cause in found}
+    for alert in open_alerts(scene.tx):
+        if alert.kind is not Kind.BLOCKED_RULE or alert.key in standing:
+            continue
+        marks = tuple(mark for mark in alert.evidence if mark.isdigit())
+        slots = unreplaced(scene.state, versions.by_id(scene.tx, map(int, marks)).values())
+        if waits := waiting_for(scene.tx, scene.project, scene.state, slots):
+            partitions = tuple(key for _, key in waits)
+            where = partitions_in_words(partitions)
+            yield scene.cause(
+                Kind.BLOCKED_RULE,
+                alert.table,
+                f"{alert.table}{f' ({where})' if where else ''} was blocked by {some(alert.rules, 3)}, and still waits",
+                alert.since,
+                partitions=partitions,
+                rules=tuple(alert.rules),
+                blocking=True,
+                evidence=marks,
+                details=tuple(Detail(why) for why in dict.fromkeys(waits.values())),
+                next_command=f"tidegate status {shlex.quote(alert.table)}",
+            )
 
 
 def _refused(judged: _Judged, objections: Mapping[str, str]) -> _Judged:

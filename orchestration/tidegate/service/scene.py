@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from tidegate.alerts.desk import local_time
 from tidegate.alerts.levels import Cause
 from tidegate.ledger.context import Context
+from tidegate.ledger.incidents import Pinned, Stage
 from tidegate.ledger.records import Label
+from tidegate.ledger.schema.incidents import incidents, pins
 from tidegate.ledger.state import State
 from tidegate.project.project import Project
 from tidegate.project.routes import Kind
@@ -46,7 +48,10 @@ class Scene:
 
     def _last_good(self, table: str, bad: Iterable[str]) -> str:
         bad = set(bad) - {""}
-        loads = [(b.partition, b.landed_at) for b in self.state.accepted.get(table, ()) if not b.caveat]
+        called_bad = pins.c.bad, pins.c.kind == Pinned.BATCH, incidents.c.state == Stage.OPEN
+        doubted = set(map(int, self.tx.scalars(select(pins.c.ref).join(incidents).where(*called_bad))))
+        accepted = (batch for batch in self.state.accepted.get(table, ()) if batch.id not in doubted)
+        loads = [(batch.partition, batch.landed_at) for batch in accepted if not batch.caveat]
         loads += [
             (partition, entry.basis.built_at)
             for partition, entry in self.state.published.get(table, {}).items()
