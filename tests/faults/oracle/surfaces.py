@@ -1,0 +1,156 @@
+"""Holds everything that Tidegate says to the truth."""
+
+from tests.faults.oracle.truth import BLOCKS_ON, DAYS, FEED_OF, SLOTS
+from tests.harness import day
+from tests.market.market import DAILY, FINE, HUGE, PRODUCTS, number_of
+
+
+def check_labels(truth):
+    for slot in SLOTS:
+        rows, label = truth.rows.get(slot, set()), truth.labels.get(slot)
+        if rows:
+            assert label in truth.fair_labels(slot, rows), f"{slot} has the files {rows}, and the label {label}"
+        else:
+            assert label in (None, "stale", "withdrawn"), f"{slot} has no rows, and the label {label}"
+            own = {each for each in truth.quarantined(slot) if truth.day_of(each) == slot[1]}
+            assert label or not (own or slot in truth.blocking().values()), f"{slot} is stopped, and has no label"
+    assert {name for name, _ in truth.labels} == set(PRODUCTS), "Every table has a label."
+
+
+def check_consistency(truth):
+    """What follows a run."""
+    blocking = truth.blocking()
+    if truth.siblings_wait:
+        out = blocking.keys() & set().union(*truth.rows.values()) - truth.published_alone
+        assert not out, f"Siblings were published from the files {out}, on which another product failed."
+    if truth.holds or any(each["state"] == "waiting" for each in truth.done["restatements"]):
+        return
+    for slot, due in truth.stopped.items():
+        near = truth.read_by(("all_time", 0), truth.having(state="accepted"))
+        huge = any(abs(truth.day_of(each) - slot[1]) <= 1 for each in truth.of_amount(near, HUGE))
+        is_fine = due and due == truth.of_amount(due, FINE) and not truth.quarantined(slot) and not (slot[1] and huge)
+        assert not is_fine or slot[0] == "two_days", f"Nothing is wrong with {slot}, and it was not published."
+
+
+def check_status(truth):
+    said = truth.market.json("status")
+    parts = {(p["name"], number_of(each["partition"])): each for p in said["products"] for each in p["partitions"]}
+    assert {slot: each["label"] for slot, each in parts.items() if each["label"]} == truth.labels
+    assert {slot: each["rows"] for slot, each in parts.items() if each["rows"]} == {
+        slot: len(rows) for slot, rows in truth.rows.items()
+    }
+    assert all(each["held"] == truth.is_held(name) for (name, _), each in parts.items())
+    for slot in truth.blocking().values():
+        assert parts[slot]["state"] in ("blocked", "waiting", "due"), slot
+    copies = {each["name"]: each["state"] for each in said["copies"]}
+    assert copies["the warehouse"] == "current"
+    _check_export(truth, copies["totals_export"])
+    totals = {slot: rows for slot, rows in truth.rows.items() if slot[0] == "totals"}
+    assert copies["own_sheet"] != "current" or truth.own_sheet == totals
+    assert said["open_incidents"] == truth.open
+    if not (truth.open or truth.holds or set(truth.labels.values()) != {"good"}):
+        behind = truth.export != totals or any(truth.due(slot) != truth.rows.get(slot, set()) for slot in SLOTS)
+        assert not (behind and "Nothing needs attention" in truth.market.cli("status").out)
+
+
+def _check_export(truth, state):
+    assert (state == "held") <= any(each["subject"] == "totals_export" for each in truth.holds)
+    if state not in ("current", "held"):
+        assert truth.share_was_down or state in ("gap", "unreadable"), f"The export is said to be {state}."
+        return
+    for slot in (slot for slot in SLOTS if slot[0] == "totals"):
+        rows, label, published = (
+            truth.export.get(slot, set()),
+            truth.export_labels.get(slot),
+            truth.rows.get(slot, set()),
+        )
+        where = f"The export is {state}. {slot} has the files {rows} there, and the label {label}"
+        if rows and truth.is_doubted(slot, rows, surely=True):
+            assert label == "suspect", where
+        elif rows and rows == published:
+            assert label == truth.labels[slot], where
+        elif rows or label:
+            assert label != "good" and (published or not rows), where
+        # Only rows that broke a warning rule are kept from a copy that is up to date.
+        assert state == "held" or rows == published or published != truth.of_amount(published, FINE), where
+
+
+def check_gate(truth, random):
+    name = random.choice(PRODUCTS)
+    number = random.choice(DAYS) if name in DAILY and random.random() < 0.6 else None
+    ran = truth.market.cli("gate", name, *(("--from", day(number), "--to", day(number)) if number else ()))
+    labels = {label for slot, label in truth.labels.items() if slot[0] == name and number in (None, slot[1])}
+    assert ran.status in (0, 1), ran.err
+    if truth.is_held(name) or not labels or labels - {"good", "provisional"}:
+        assert ran.status == 1, f"The gate of {name} {number} is open, with the labels {labels}."
+    elif labels == {"good"}:
+        assert ran.status == 0, ran.out
+    elif any(rows & truth.blocking().keys() for slot, rows in truth.rows.items() if slot == (name, number or 0)):
+        assert ran.status == 1, f"The gate of {name} {number} is open, on rows that a sibling failed on."
+
+
+def readers(truth):
+    return {"the warehouse": truth.rows, "totals_export": truth.export, "own_sheet": truth.own_sheet}
+
+
+def has_bad_rows(truth, number, reader, *, surely=True):
+    held = readers(truth)[reader].items()
+    return any(truth.called_bad(number, slot, rows, surely=surely) for slot, rows in held)
+
+
+def check_claim(truth, number, reader, claim):
+    """A notice, or a line of `incident show`, says what one reader has."""
+    if claim["has"] in ("no bad rows", "correction"):
+        assert not has_bad_rows(truth, number, reader), f"Incident {number} says that {reader} has {claim['has']}."
+    elif claim["has"] == "bad rows" and reader != "own_sheet" and number in truth.declared:
+        odd = any(truth.has_odd_files(slot, rows) for slot, rows in readers(truth)[reader].items())
+        assert odd or has_bad_rows(truth, number, reader, surely=False), (
+            f"Incident {number} says that {reader} has bad rows."
+        )
+    assert not claim.get("taken_at") or not has_bad_rows(truth, number, reader)
+
+
+def check_timelines(truth, since):
+    for number, incident in truth.incidents.items():
+        names = ("detected_at", "contained_at", "corrected_at", "closed_at")
+        times = [incident[name] for name in names if incident[name]]
+        assert times == sorted(times), f"The times of incident {number} are out of order: {incident}"
+        if incident["corrected_at"] and number in truth.open:
+            assert not has_bad_rows(truth, number, "the warehouse"), f"Incident {number} is said to be corrected."
+    last_notices = {
+        (each["incident_id"], each["about"]): each for each in truth.entries[since:] if each["topic"] == "notice"
+    }
+    for (number, reader), notice in last_notices.items():
+        check_claim(truth, number, reader, notice["facts"])
+        assert notice["facts"]["moment"] not in ("correction", "removal") or not has_bad_rows(truth, number, reader)
+    for entry in (each for each in truth.entries[since:] if each["topic"] == "closed"):
+        _check_closure(truth, truth.incidents[entry["incident_id"]], entry["text"])
+
+
+def _check_closure(truth, incident, text):
+    number, subject = incident["id"], incident["subject"]
+    days = range(number_of(incident["first"]), number_of(incident["last"]) + 1)
+    for reader in readers(truth):
+        assert not has_bad_rows(truth, number, reader), f"Incident {number} is closed, and {reader} has its bad rows."
+    if number in truth.declared:
+        return
+    left = [slot for slot in truth.blocking().values() if slot[0] == subject and slot[1] in days]
+    assert not left, f"Incident {number} is closed, and {left} is still blocked."
+    if "no reader had" in text and subject in BLOCKS_ON:
+        stopped = truth.blocked_under.get(number, set())
+        assert not stopped & truth.ever_read, f"Incident {number} says that nobody had the files {stopped}."
+    if "Good data is published" in text:
+        own = [(subject, each) for each in days if subject in FEED_OF and (subject, each) in truth.rows]
+        assert all("good" in truth.fair_labels(slot, truth.rows[slot]) for slot in own)
+
+
+def check_alerts(truth):
+    """What follows a run: nothing is blocked or quarantined without an alert and an incident that stand."""
+    for file, slot in truth.blocking().items():
+        if slot[0] == "two_days" and truth.stopped.get(("totals", slot[1] - 1)) == set():
+            continue
+        assert any(not each["resolved_at"] and slot[0] in each["tables"] for each in truth.done["alerts"]), slot
+        assert any(slot[0] in each["tables"] and each["state"] != "closed" for each in truth.incidents.values()), slot
+        for number in truth.open:
+            if truth.incidents[number]["subject"] == slot[0]:
+                truth.blocked_under.setdefault(number, set()).add(file)

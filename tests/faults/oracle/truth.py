@@ -1,0 +1,171 @@
+"""What is true of the market, from the rows that its readers really have. It imports nothing of Tidegate.
+
+Every file has a number that its rows keep, so a reader's rows say which files they were built from. From the ledger it
+takes only what was done, such as which batch was accepted or which hold was placed, and never a status.
+"""
+
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tests.market.market import DAILY, FINE, HUGE, NEGATIVE, UNUSUAL, number_of
+
+DAYS = (1, 2, 3, 4)
+FEED_OF = dict.fromkeys((*DAILY, "all_time"), "sales") | {"prices": "rates", "price_list": "rates"}
+BLOCKS_ON = {"orders": NEGATIVE, "prices": NEGATIVE, "two_days": HUGE}
+SLOTS = [(name, number) for name in FEED_OF for number in (DAYS if name in DAILY else (0,))]
+
+
+class File(NamedTuple):
+    feed: str
+    day: int
+    amount: object
+
+
+class Doubt(NamedTuple):
+    """The rows that one partition had, or one feed's files, when a person called them bad."""
+
+    table: str
+    day: int
+    files: frozenset
+
+
+def upstream_of(name):
+    return {name, FEED_OF.get(name), *(["totals"] if name == "two_days" else [])}
+
+
+@dataclass
+class Truth:
+    market: object
+    siblings_wait: bool
+    files: dict = field(
+        default_factory=lambda: {1: File("sales", 1, FINE), 2: File("sales", 2, FINE), 3: File("rates", 0, FINE)}
+    )
+    # By the SHA-256 of its bytes.
+    landed: dict = field(default_factory=dict)
+    # By incident, and by the id of a `suspect` that somebody typed.
+    declared: dict = field(default_factory=dict)
+    suspected: dict = field(default_factory=dict)
+    # What the last run should have published in each place, and did not.
+    stopped: dict = field(default_factory=dict)
+    accepted_at_last_run: set = field(default_factory=set)
+    waived: set = field(default_factory=set)
+    # Files that a backfill of one product published, before their siblings had been built.
+    published_alone: set = field(default_factory=set)
+    ever_read: set = field(default_factory=set)
+    # By incident, the files that were blocked while it was open.
+    blocked_under: dict = field(default_factory=dict)
+    share_was_down: bool = False
+
+    def look(self):
+        self.rows, self.labels = self.market.warehouse()
+        self.export, self.export_labels = self.market.export()
+        self.own_sheet = self.market.copy("own/totals.csv")
+        self.ever_read.update(*self.rows.values())
+        with closing(sqlite3.connect(self.market.root / ".tidegate/ledger.sqlite")) as db:
+            db.row_factory = sqlite3.Row
+            tables = ("batches", "holds", "suspicions", "incidents", "incident_entries", "restatements", "alerts")
+            self.done = {name: list(map(dict, db.execute(f"select * from {name} order by id"))) for name in tables}
+            self.rollback_holds = {row[0] for row in db.execute("select hold_id from fallbacks")}
+            self.release = db.execute("select max(id) from releases").fetchone()[0]
+        self.batches = [each | {"file": self.landed.get(each["sha256"])} for each in self.done["batches"]]
+        self.holds = [each for each in self.done["holds"] if not each["lifted_at"]]
+        self.incidents = {each["id"]: each for each in self.done["incidents"]}
+        self.open = [number for number, each in self.incidents.items() if each["state"] == "open"]
+        self.entries = [each | {"facts": json.loads(each["facts"])} for each in self.done["incident_entries"]]
+        for each in self.done["suspicions"]:
+            slot = each["product"], number_of(each["partition"])
+            self.suspected.setdefault(each["id"], Doubt(*slot, frozenset(self.rows.get(slot, ()))))
+
+    def after_a_run(self):
+        self.stopped = {slot: self.due(slot) for slot in SLOTS if self.due(slot) != self.rows.get(slot, set())}
+        self.accepted_at_last_run = self.having(state="accepted")
+
+    def having(self, **facts):
+        return {each["file"] for each in self.batches if facts.items() <= each.items()}
+
+    def read_by(self, slot, files):
+        name, number = slot
+        days = DAYS if name == "all_time" else (number - 1, number) if name == "two_days" else (number,)
+        return {each for each in files if self.files[each].feed == FEED_OF[name] and self.files[each].day in days}
+
+    def due(self, slot):
+        return self.read_by(slot, self.having(state="accepted"))
+
+    def quarantined(self, slot):
+        return self.read_by(slot, self.having(state="quarantined"))
+
+    def of_amount(self, files, *amounts):
+        return {each for each in files if self.files[each].amount in amounts}
+
+    def is_held(self, name):
+        return any(each["subject"] in upstream_of(name) for each in self.holds)
+
+    def is_rolled_back(self, name):
+        return any(each["subject"] in upstream_of(name) and each["id"] in self.rollback_holds for each in self.holds)
+
+    def stands_on(self, slot, rows, doubt):
+        if doubt.table in ("sales", "rates"):
+            return bool(rows & doubt.files)
+        if (slot[0], doubt.table) == ("two_days", "totals"):
+            return bool(rows) and {each for each in rows if self.files[each].day == doubt.day} == doubt.files != set()
+        return bool(rows) and (*slot, rows) == doubt
+
+    def called_bad(self, number, slot, rows, *, surely):
+        """An approved restatement vouches for what it builds from a feed's file that stays."""
+        restated = any((each["incident"], each["state"]) == (number, "published") for each in self.done["restatements"])
+        doubts = (each for each in self.declared.get(number, ()) if each.table in FEED_OF or not (surely and restated))
+        return any(self.stands_on(slot, rows, each) for each in doubts)
+
+    def is_doubted(self, slot, rows, *, surely):
+        typed = (self.suspected[each["id"]] for each in self.done["suspicions"] if not each["lifted_at"])
+        # A correction that is blocked in its turn is added to the incident.
+        added = not surely and any(n in self.declared for n in self.open) and self.has_odd_files(slot, rows)
+        return bool(
+            rows & self.having(found_bad=1)
+            or any(self.stands_on(slot, rows, each) for each in typed)
+            or any(self.called_bad(number, slot, rows, surely=surely) for number in self.open)
+            or added
+        )
+
+    def has_odd_files(self, slot, rows):
+        """Whether any file near it broke a rule, or did when the gate last spoke."""
+        near = rows | self.having(state="accepted") | self.accepted_at_last_run | self.waived
+        same = {each for each in near if self.files[each].feed == FEED_OF[slot[0]]}
+        if slot[1]:
+            same = {each for each in same if abs(self.files[each].day - slot[1]) <= 2}
+        return bool(self.of_amount(same, NEGATIVE, UNUSUAL, HUGE))
+
+    def blocking(self):
+        """Return the files on which a product failed its audit in the last run, and that nobody has let through."""
+        return {
+            each: slot
+            for slot, due in self.stopped.items()
+            if slot[0] in BLOCKS_ON and due == self.due(slot) and slot[1] in (0, *map(self.day_of, due))
+            if not self.quarantined(slot) and not self.quarantined((slot[0], slot[1] - 1))
+            for each in self.of_amount(due - self.rows.get(slot, set()), BLOCKS_ON[slot[0]]) - self.waived
+            if self.files[each].day == slot[1]
+        }
+
+    def day_of(self, file):
+        return self.files[file].day
+
+    def fair_labels(self, slot, rows):
+        """Return the labels that would be true of these rows, best first."""
+        name = slot[0]
+        if self.is_doubted(slot, rows, surely=True):
+            return ["suspect"]
+        behind = rows != self.due(slot) or bool(self.quarantined(slot))
+        stopped = self.quarantined(slot) or (behind and self.stopped.get(slot) == self.due(slot))
+        broke_a_rule = self.of_amount(
+            rows, BLOCKS_ON.get(name), *((UNUSUAL, HUGE) if "totals" in upstream_of(name) else ())
+        )
+        fair = {
+            "good": not (stopped or broke_a_rule or rows & self.blocking().keys()),
+            "provisional": not stopped and self.has_odd_files(slot, rows),
+            "stale": behind or self.is_rolled_back(name),
+            "suspect": self.is_doubted(slot, rows, surely=False),
+        }
+        return [label for label, is_true in fair.items() if is_true]

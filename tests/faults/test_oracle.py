@@ -1,0 +1,47 @@
+"""Promise 9. After each step of a random history, every surface is held to the rows that readers really have."""
+
+import hashlib
+import os
+from datetime import UTC, datetime, timedelta
+from random import Random
+
+from tests.faults.oracle import surfaces
+from tests.faults.oracle.steps import Steps
+from tests.faults.oracle.truth import Truth
+from tidegate import clock
+
+HISTORIES, STEPS = {"quick": 2, "long": 100}, {"quick": 30, "long": 50}
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("history", range(HISTORIES[metafunc.config.getoption("--faults")]))
+
+
+def test_every_surface_says_what_is_so(history, market_template, tmp_path, monkeypatch, request, tally, seed):
+    now, random = datetime(2026, 5, 5, 7, tzinfo=UTC), Random(f"{seed}/{history}")
+    monkeypatch.setenv(clock.VARIABLE, now.isoformat())
+    market = market_template.copied_to(tmp_path, siblings_wait=history % 2 == 0)
+    truth = Truth(market, siblings_wait=history % 2 == 0)
+    for path in market.root.glob("landing/**/*.csv"):
+        truth.landed[hashlib.sha256(path.read_bytes()).hexdigest()] = int(path.read_text().split()[1].split(",")[0])
+    truth.look()
+    steps = Steps(truth, random)
+    for position in range(STEPS[request.config.getoption("--faults")]):
+        os.environ[clock.VARIABLE] = (now + timedelta(minutes=position + 1)).isoformat()
+        entries, read = len(truth.entries), set(truth.ever_read)
+        # The history is shown if the test fails.
+        print(f"Step {position}: {steps.take()}")
+        truth.look()
+        if steps.has_run:
+            truth.after_a_run()
+            surfaces.check_consistency(truth)
+            surfaces.check_alerts(truth)
+        else:
+            truth.published_alone |= truth.ever_read - read
+        if number := steps.claims_removal:
+            assert not any(surfaces.has_bad_rows(truth, number, each) for each in ("the warehouse", "totals_export"))
+        surfaces.check_labels(truth)
+        surfaces.check_status(truth)
+        surfaces.check_gate(truth, random)
+        surfaces.check_timelines(truth, entries)
+        tally("steps held to the oracle")
