@@ -9,6 +9,9 @@ from tests.faults.oracle import surfaces
 from tests.faults.oracle.steps import Steps
 from tests.faults.oracle.truth import Truth
 from tidegate import clock
+from tidegate.ledger.context import open_context
+from tidegate.project.settings import find_home
+from tidegate.status.reading import read_status
 
 HISTORIES, STEPS = {"quick": 2, "long": 100}, {"quick": 30, "long": 50}
 
@@ -44,4 +47,7 @@ def test_every_surface_says_what_is_so(history, market_template, tmp_path, monke
         surfaces.check_status(truth)
         surfaces.check_gate(truth, random)
         surfaces.check_timelines(truth, entries)
+        context = open_context(find_home(market.root))
+        with context.ledger.read() as tx:
+            surfaces.check_site(truth, read_status(tx, context))
         tally("steps held to the oracle")

@@ -91,3 +91,12 @@ def test_a_copy_that_is_behind_or_was_found_wrong_needs_attention(shop):
     assert "Nothing needs attention" in shop.cli("status").out
     (shop.root / "exports/takings.csv").unlink()
     assert "ledger_sheet is yet to get release 1" in shop.cli("status").out
+
+
+def test_what_a_person_adds_to_an_incident_that_a_rule_opened_is_suspect_too(shop):
+    shop.land(2, -20)
+    shop.run()
+    assert declare(shop, "wrong-value", "takings", 1, 2) == 1
+    shop.land(2, 21)
+    shop.run()
+    assert (everywhere(shop), len(shop.json("incident", "list"))) == (GOOD | {1: "suspect"}, 1)

@@ -118,11 +118,12 @@ def compared(context: Context, copy: Copy) -> dict[str, object] | None:
 
 
 def keep(tx: Connection, incident_id: int, found: Iterable[Pin]) -> list[Pin]:
-    """Return the pins that are new. What was pinned as an input can be pinned again as bad."""
-    known, new = {(pin.kind, pin.name, pin.ref, pin.bad) for pin in incidents.pinned(tx, incident_id)}, []
-    for pin in found:
-        if known.isdisjoint((pin.kind, pin.name, pin.ref, bad) for bad in (pin.bad, True)):
-            known.add((pin.kind, pin.name, pin.ref, pin.bad))
-            new.append(pin)
+    """Return the pins that are new. What was pinned as an input can be pinned again as bad, and then as declared."""
+    known, new = dict[tuple[str, str, str], tuple[bool, bool]](), []
+    for pin, is_kept in (*((pin, True) for pin in incidents.pinned(tx, incident_id)), *((pin, False) for pin in found)):
+        name, weight = (pin.kind, pin.name, pin.ref), (pin.bad, pin.note == incidents.DECLARED)
+        if name not in known or weight > known[name]:
+            known[name] = weight
+            new += [] if is_kept else [pin]
     add_all(tx, pins, [asdict(pin) | {"incident_id": incident_id, "at": clock.now()} for pin in new])
     return new

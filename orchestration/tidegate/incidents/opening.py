@@ -1,7 +1,7 @@
 """Opening an incident, and widening one. Neither contains anything."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -72,7 +72,7 @@ def declare(context: Context, declared: Declaration) -> Opened:
             if other.first <= last and first <= other.last
         ]
         incident = same[0] if same else create(tx, context, declared, first, last, automatic=False)
-        grew = include(tx, context, incident, table.name, (first, last), landed, built)
+        grew = include(tx, context, incident, table.name, (first, last), landed, built, by_hand=True)
         told = {entry.text for entry in incidents.timeline(tx, incident.id)}
         if same and (grew or declared.title.strip() not in told):
             incidents.write(tx, context, incident.id, Kind.OBSERVATION, Topic.REPEAT, declared.title.strip())
@@ -91,7 +91,9 @@ def widen(context: Context, incident_id: int, suspect: Suspect, reason: str) -> 
         is_absence = incidents.check_open(tx, incident_id).failure.is_absence
     landed, built = ([], []) if is_absence else _bad_data(context, suspect)
     with context.ledger.write() as tx:
-        if include(tx, context, incidents.check_open(tx, incident_id), suspect.table, ends, landed, built):
+        if include(
+            tx, context, incidents.check_open(tx, incident_id), suspect.table, ends, landed, built, by_hand=True
+        ):
             text = f"{prose.subject(suspect.table, prose.span(*ends))} is bad too: {reason}"
             incidents.write(tx, context, incident_id, Kind.OBSERVATION, Topic.WIDENED, text, suspect.table)
     bring_up_to_date(context, read_case(context, incident_id))
@@ -182,6 +184,8 @@ def include(
     ends: tuple[str, str],
     landed: Sequence[Batch],
     built: Sequence[Version],
+    *,
+    by_hand: bool = False,
 ) -> bool:
     """Pin some bad data, and stretch the incident over it. Return whether it was new."""
     project = context.project
@@ -189,5 +193,8 @@ def include(
     values: dict[str, object] = {"tables": [name for name in project.tables if name in tables]}
     if table == incident.subject:
         values |= {"first": min(incident.first, ends[0]), "last": max(incident.last, ends[1])}
-    new = evidence.keep(tx, incident.id, evidence.pins_for(tx, landed, built, ()))
+    # What a rule stopped is cleared by passing that rule. What a person adds to its incident is not.
+    note = incidents.DECLARED if by_hand and incident.automatic else ""
+    pins = (replace(pin, note=note) if pin.bad else pin for pin in evidence.pins_for(tx, landed, built, ()))
+    new = evidence.keep(tx, incident.id, pins)
     return incidents.change(tx, incident, **values) != incident or any(pin.bad for pin in new)

@@ -118,6 +118,10 @@ class Pinned(StrEnum):
     COPY = "copy"
 
 
+# The note on a pin that a person, and not a rule, called bad.
+DECLARED = "declared"
+
+
 @dataclass(frozen=True)
 class Pin:
     kind: Pinned

@@ -30,12 +30,7 @@ class Doubts:
 def of_open_incidents(tx: Connection, published: Shelves) -> Doubts:
     doubts = Doubts()
     for incident in incidents.still_open(tx):
-        landed, built = called_bad(tx, incident)
-        if incident.automatic:
-            # Whoever let it through has had a later word than the rule, and it is labelled provisional for that.
-            landed = [batch for batch in landed if batch.accepted_at and not batch.caveat]
-            passed = _passed_since(tx, built)
-            built = [version for version in built if version.id not in passed]
+        landed, built = called_bad(tx, incident, unless_waived=True)
         restated = first_restated(tx, incident.id, landed)
         doubts.batches.extend(BadBatch(incident.id, batch, restated) for batch in landed)
         for version in unconfirmed(built, published):
@@ -43,15 +38,23 @@ def of_open_incidents(tx: Connection, published: Shelves) -> Doubts:
     return doubts
 
 
-def called_bad(tx: Connection, incident: Incident) -> tuple[list[Batch], list[Version]]:
+def called_bad(tx: Connection, incident: Incident, *, unless_waived: bool = False) -> tuple[list[Batch], list[Version]]:
+    """What a rule stopped is cleared once it passes. If it is let through instead, it is labelled provisional."""
     bad = [pin for pin in incidents.pinned(tx, incident.id) if pin.bad]
-    batch_ids, version_ids = ([int(p.ref) for p in bad if p.kind is kind] for kind in (Pinned.BATCH, Pinned.VERSION))
-    landed, built = batches.by_id(tx, batch_ids), list(versions.by_id(tx, version_ids).values())
+    ids = ({int(pin.ref) for pin in bad if pin.kind is kind} for kind in (Pinned.BATCH, Pinned.VERSION))
+    landed, built = batches.by_id(tx, sorted(next(ids))), list(versions.by_id(tx, next(ids)).values())
     if not incident.automatic:
         return landed, built
-    passed = _passed_since(tx, built)
-    built = [version for version in built if version.id not in passed or passed[version.id].caveat]
-    return [batch for batch in landed if not is_vindicated(batch)], built
+    declared, passed = {(p.kind, int(p.ref)) for p in bad if p.note == incidents.DECLARED}, _passed_since(tx, built)
+    return [
+        batch for batch in landed if (Pinned.BATCH, batch.id) in declared or not (unless_waived or is_vindicated(batch))
+    ], [
+        version
+        for version in built
+        if (Pinned.VERSION, version.id) in declared
+        or version.id not in passed
+        or (passed[version.id].caveat and not unless_waived)
+    ]
 
 
 def _passed_since(tx: Connection, blocked: Sequence[Version]) -> dict[int, Version]:

@@ -3,6 +3,9 @@
 from tests.faults.oracle.truth import BLOCKS_ON, DAYS, FEED_OF, SLOTS
 from tests.harness import day
 from tests.market.market import DAILY, FINE, HUGE, PRODUCTS, number_of
+from tidegate.site.trust import trust_of
+
+LABELS = ("good", "provisional", "stale", "suspect", "withdrawn")
 
 
 def check_labels(truth):
@@ -154,3 +157,21 @@ def check_alerts(truth):
         for number in truth.open:
             if truth.incidents[number]["subject"] == slot[0]:
                 truth.blocked_under.setdefault(number, set()).add(file)
+
+
+def check_site(truth, status):
+    for name in PRODUCTS:
+        shown = trust_of(status, name)
+        labels = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name}
+        with_rows = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name and slot in truth.rows}
+        assert with_rows.items() <= {number_of(key): cell.state for key, cell in shown.cells.items()}.items()
+        assert shown.label == max(labels.values(), key=LABELS.index)
+        under_an_incident = any(name in truth.incidents[number]["tables"] for number in truth.open)
+        troubled = truth.is_held(name) or under_an_incident or set(labels.values()) - {"good", "provisional"}
+        assert shown.held == truth.is_held(name)
+        assert not troubled or not (shown.is_clear or shown.sentence.startswith(("Usable", "Everything")))
+        for key, cell in shown.cells.items():
+            assert cell.tone != "good" or (with_rows.get(number_of(key)) == "good" and not truth.is_held(name))
+    for name in ("sales", "rates"):
+        stopped = any(truth.files[each].feed == name for each in truth.having(state="quarantined"))
+        assert not (stopped and trust_of(status, name).is_clear)
