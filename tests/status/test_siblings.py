@@ -113,3 +113,12 @@ def test_a_seed_is_input_too_and_init_writes_the_setting(tmp_path, selected):
         ]
         assert set(project.rows("select label from tidegate_labels")) == {("good" if fee else "stale",)}
         assert len(project.json("incident", "list")) == project.cli("gate", "income").status == (0 if fee else 1)
+
+
+def test_a_rule_that_is_added_and_taken_out_again_leaves_no_doubt(market):
+    market.edit("contracts/prices.odcs.yaml", "minimum: 0", "minimum: 99")
+    market.run()
+    assert not_good(market) == {("prices", 0): "suspect"}
+    market.edit("contracts/prices.odcs.yaml", "minimum: 99", "minimum: 0")
+    market.run()
+    assert (not_good(market), market.json("incident", "list")) == ({}, [])

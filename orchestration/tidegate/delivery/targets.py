@@ -204,7 +204,7 @@ def _shelved(
     older = versions.by_id(tx, {each.version_id for each in portions if each.version_id} - known.keys())
     if older:
         kept = {version.partition: Published(version, version, 0) for version in older.values()}
-        labeller = labels.read_labeller(tx, {**published.shelves, product: kept})
+        labeller = labels.read_labeller(tx, published.project, {**published.shelves, product: kept})
         found = {version.partition: labeller.label(version) for version in older.values()}
         bad = {key: each for key, each in found.items() if each.label in (Label.SUSPECT, Label.WITHDRAWN)}
         portions = [

@@ -69,7 +69,7 @@ def read_case(context: Context, incident_id: int) -> Case:
     with context.ledger.read() as tx:
         incident, timeline = incidents.get(tx, incident_id), incidents.timeline(tx, incident_id)
         state, release = read_state(tx), releases.latest_number(tx)
-        landed, built = doubts.called_bad(tx, incident)
+        landed, built = doubts.called_bad(tx, context.project, incident)
         adopted = incidents.adopted_holds(tx, incident_id)
     if incident.failure.is_absence and not incident.automatic:
         lacking = Span(incident.signalled_at or incident.detected_at, incident.corrected_at)

@@ -10,6 +10,7 @@ from tidegate.ledger.incidents import Incident, Pinned
 from tidegate.ledger.records import Batch, BatchState, Version
 from tidegate.ledger.releases import Shelves
 from tidegate.ledger.restatements import RestatementState
+from tidegate.project.project import Project
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,10 @@ class Doubts:
     rows: dict[tuple[str, str, str], int] = field(default_factory=dict)
 
 
-def of_open_incidents(tx: Connection, published: Shelves) -> Doubts:
+def of_open_incidents(tx: Connection, project: Project, published: Shelves) -> Doubts:
     doubts = Doubts()
     for incident in incidents.still_open(tx):
-        landed, built = called_bad(tx, incident, unless_waived=True)
+        landed, built = called_bad(tx, project, incident, unless_waived=True)
         restated = first_restated(tx, incident.id, landed)
         doubts.batches.extend(BadBatch(incident.id, batch, restated) for batch in landed)
         for version in unconfirmed(built, published):
@@ -38,14 +39,16 @@ def of_open_incidents(tx: Connection, published: Shelves) -> Doubts:
     return doubts
 
 
-def called_bad(tx: Connection, incident: Incident, *, unless_waived: bool = False) -> tuple[list[Batch], list[Version]]:
+def called_bad(
+    tx: Connection, project: Project, incident: Incident, *, unless_waived: bool = False
+) -> tuple[list[Batch], list[Version]]:
     """What a rule stopped is cleared once it passes. If it is let through instead, it is labelled provisional."""
     bad = [pin for pin in incidents.pinned(tx, incident.id) if pin.bad]
     ids = ({int(pin.ref) for pin in bad if pin.kind is kind} for kind in (Pinned.BATCH, Pinned.VERSION))
     landed, built = batches.by_id(tx, sorted(next(ids))), list(versions.by_id(tx, next(ids)).values())
     if not incident.automatic:
         return landed, built
-    declared, passed = {(p.kind, int(p.ref)) for p in bad if p.note == incidents.DECLARED}, _passed_since(tx, built)
+    declared, passed = {(p.kind, int(p.ref)) for p in bad if p.note == incidents.DECLARED}, _passed(tx, project, built)
     return [
         batch for batch in landed if (Pinned.BATCH, batch.id) in declared or not (unless_waived or is_vindicated(batch))
     ], [
@@ -57,15 +60,17 @@ def called_bad(tx: Connection, incident: Incident, *, unless_waived: bool = Fals
     ]
 
 
-def _passed_since(tx: Connection, blocked: Sequence[Version]) -> dict[int, Version]:
-    """Return, by each blocked version, the latest build of the same rows that the gate has let through since."""
-    if not blocked:
-        return {}
-    own = schema.versions.c
-    later = versions.find(tx, own.id >= min(v.id for v in blocked), own.product.in_({v.product for v in blocked}))
-    passed = {(each.product, each.partition, each.digest): each for each in later if each.passed_at}
-    found = {version.id: passed.get((version.product, version.partition, version.digest)) for version in blocked}
-    return {number: version for number, version in found.items() if version and version.id >= number}
+def _passed(tx: Connection, project: Project, blocked: Sequence[Version]) -> dict[int, Version]:
+    """Return, by blocked version, a build of the same rows that passed since, or under a contract that is back."""
+    same = versions.find(tx, schema.versions.c.digest.in_({version.digest for version in blocked if version.rows}))
+    passed = {(each.product, each.partition, each.digest): each for each in same if each.passed_at}
+    code = {name: product.code for name, product in project.products.items()}
+    return {
+        version.id: other
+        for version in blocked
+        if (other := passed.get((version.product, version.partition, version.digest)))
+        if other.id >= version.id or version.code != other.code == code.get(version.product)
+    }
 
 
 def is_vindicated(batch: Batch) -> bool:

@@ -111,10 +111,10 @@ class Labeller:
         return own._replace(label=Label.SUSPECT, reason=f"{_named(batch)} was found bad") if batch.found_bad else own
 
 
-def read_labeller(tx: Connection, published: Shelves) -> Labeller:
+def read_labeller(tx: Connection, project: Project, published: Shelves) -> Labeller:
     """It reads on in `tx` as it is asked."""
     marked = batches.find(tx, or_(schema.batches.c.found_bad, schema.batches.c.caveat.is_not(None)))
-    bad = doubts.of_open_incidents(tx, releases.published(tx))
+    bad = doubts.of_open_incidents(tx, project, releases.published(tx))
     doubted = {rows: f"{incident_calls(number)}{prose.subject(*rows[:2])} bad" for rows, number in bad.rows.items()}
     for row in tx.execute(select(suspicions).where(suspicions.c.lifted_at.is_(None)).order_by(suspicions.c.id)):
         which = prose.subject(row.product, row.partition)
@@ -125,7 +125,7 @@ def read_labeller(tx: Connection, published: Shelves) -> Labeller:
 
 def read_labels(tx: Connection, project: Project) -> Labels:
     published = releases.published(tx)
-    labeller = read_labeller(tx, published)
+    labeller = read_labeller(tx, project, published)
     found: dict[Slot, list[Labelled]] = {}
     for slot, labelled in (*_revised(tx, published), *_rolled_back(tx, published).items()):
         found.setdefault(slot, []).append(labelled)

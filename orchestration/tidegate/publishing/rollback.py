@@ -113,7 +113,7 @@ def _unfit(tx: Connection, project: Project, state: State, rollback: Rollback) -
         shelves.setdefault(each.product, {}).pop(each.partition, None)
         if each.then:
             shelves[each.product][each.partition] = Published(each.then, each.then, 0)
-    labeller = labels.read_labeller(tx, shelves)
+    labeller = labels.read_labeller(tx, project, shelves)
     for slot, then in rollback.moves.items():
         if project.tables[slot[0]].policy is VersionPolicy.COMPENSATE:
             return f"the versionPolicy of {slot[0]} is compensate, so its published rows stay"

@@ -26,7 +26,7 @@ def read_status(tx: Connection, context: Context, products: Collection[str] = ()
     found = survey(tx, context, Scope(tuple(name for name in project.products if name in names)))
     found = replace(found, state=replace(found.state, published=labels.shelves))
     still_open = tuple(each for each in incidents.still_open(tx) if not products or not names.isdisjoint(each.tables))
-    bad_batches = doubts.of_open_incidents(tx, labels.shelves).batches
+    bad_batches = doubts.of_open_incidents(tx, project, labels.shelves).batches
     tables = {each.name: each for each in table_statuses(project, names, found, labels, still_open, bad_batches)}
     edition = current_edition(tx, project, labels)
     copies = {each.name: each for each in copy_statuses(tx, context, edition, set(asked))}

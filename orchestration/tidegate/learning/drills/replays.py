@@ -38,7 +38,7 @@ def recall(real: Context, incident: int) -> Past:
     check_ready(real)
     project = real.project
     with real.ledger.read() as tx:
-        (bad, built), state = called_bad(tx, incidents.get(tx, incident)), read_state(tx)
+        (bad, built), state = called_bad(tx, project, incidents.get(tx, incident)), read_state(tx)
         wrong = sorted((v for v in built if v.product in project.products), key=lambda v: (v.partition, v.id))
         # An incident that was declared on a product names no batch. The bad one is then the input that was replaced.
         # Tables without partitions are replaced all the time, so they count only if nothing else has changed.
