@@ -141,6 +141,16 @@ def test_a_project_lands_publishes_delivers_and_verifies_on_s3(on_s3, bucket):
     assert "has changed in the store" in shop.cli("verify").out
 
 
+def test_deliver_does_not_call_a_copy_checked_that_it_cannot_reach(on_s3, bucket, monkeypatch):
+    def refuse(context, due):
+        raise TidegateError("no answer")
+
+    on_s3.run()
+    assert on_s3.json("deliver")["notes"] == []
+    monkeypatch.setattr(objects, "has_strayed", refuse)
+    assert "ledger_sheet cannot be reached, and is unverified" in on_s3.cli("deliver").out
+
+
 def test_a_contract_can_name_s3_itself_and_its_control_file(empty_shop, bucket):
     shop, receipts = empty_shop, "contracts/receipts.odcs.yaml"
     shop.append("tidegate.yaml", bucket.settings)

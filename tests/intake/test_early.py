@@ -113,6 +113,16 @@ def test_rejecting_one_that_was_published_takes_it_back(shop):
     assert "2099" not in shop.cli("status").out
 
 
+def test_an_incident_that_reaches_a_misdated_batch_closes_once_that_is_rejected(shop):
+    shop.land(20, 7, state="lost")
+    with at("20 12:00"):
+        shop.run(day(20), day(20))
+    with at("04 12:00"):
+        assert len(shop.json("incident", "list")) == 1
+        assert shop.cli("quarantine", "reject", 5, "--reason", "a typing mistake").status == 0
+        assert (shop.json("incident", "list"), shop.json("alert", "list")) == ([], [])
+
+
 def test_files_from_before_the_start_are_mentioned(empty_shop, intake):
     land(empty_shop, "2026-04-29")
     land(empty_shop, "2026-04-30")

@@ -134,7 +134,7 @@ def test_a_few_bad_rows_are_rejected_kept_shown_and_reconciled(empty_shop):
         )
         shop.write(f"landing/{day(number)}.json", f'{{"rows": {good + bad}, "amount": {good + bad}}}')
     shop.run()
-    assert (shop.totals(), shop.labels()) == ({1: 6}, {1: "good"})
+    assert (shop.totals(), shop.labels()) == ({1: 6}, {1: "good", 2: "stale", 3: "stale"})
     assert [cause.partition("; ")[2] for cause in causes(shop)] == [
         "rejecting 2 of 7 rows would pass the cap of 2 rows and 25%",
         "rejecting 3 of 23 rows would pass the cap of 2 rows and 25%",

@@ -84,6 +84,19 @@ def test_an_exposure_opens_one_incident_and_one_alert_that_quote_nothing(visits,
     assert visits.json("alert", "list") == []
 
 
+def test_an_exposure_is_not_corrected_by_rows_that_could_not_be_scanned(visits, monkeypatch):
+    def fail(*_):
+        raise duckdb.IOException("unreadable")
+
+    land(visits, 2, note="reach me at caller@example.com")
+    visits.run()
+    land(visits, 2, note="reach me at other@example.com")
+    monkeypatch.setattr("tidegate.policy.scanning.scan", fail)
+    visits.run()
+    closing = visits.cli("incident", "close", 1)
+    assert f"receipts {day(2)} has not been scanned" in closing.out + closing.err
+
+
 def test_a_clearance_stops_it_before_anyone_reads_it(visits, capsys):
     visits.edit("dbt_project/models/visits.sql", "town as guest, years as age", "'' as guest, 0 as age")
     visits.edit(VISITS, "customProperties:", "customProperties:\n      - {property: clearance, value: internal}")

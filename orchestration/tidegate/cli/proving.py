@@ -86,7 +86,7 @@ def deliver(
 
     Example: tidegate deliver --again finance_export
     """
-    from tidegate.delivery.delivering import drain
+    from tidegate.delivery.delivering import drain, out_of_reach
     from tidegate.delivery.targets import targets_of
     from tidegate.pipeline.aftermath import follow_up
 
@@ -96,7 +96,9 @@ def deliver(
         for name in again or ():
             if name not in known:
                 raise TidegateError(f"{name} is no copy that Tidegate writes. {suggest(name, known)}")
-        made = drain(context, again or ())
+        made, notes = drain(context, again or ()), out_of_reach(context)
     lines = [line for delivery in made for line in delivery.lines()] or ["No delivery was due."]
     status = Exit.COULD_NOT if any(delivery.error for delivery in made) else Exit.FINE
-    return Output({"deliveries": list(map(asdict, made))}, [*lines, *follow_up(context)], status)
+    return Output(
+        {"deliveries": list(map(asdict, made)), "notes": notes}, [*lines, *notes, *follow_up(context)], status
+    )

@@ -101,6 +101,16 @@ def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
     return made
 
 
+def out_of_reach(context: Context) -> list[str]:
+    """Return a line for each copy that was written to a server which does not answer now."""
+    with context.ledger.read() as tx:
+        published = current_edition(tx, context.project)
+        written = [each for each in delivered_to(context) if each.url and last_attempt(tx, each.name, Stage.DONE)]
+        dues = [read_due(tx, target, published) for target in written]
+    names = (due.target.name for due in dues if remote.is_out_of_reach(context, due))
+    return [f"{name} cannot be reached, and is unverified. For the cause, see: tidegate verify" for name in names]
+
+
 def behind(context: Context) -> list[Target]:
     with context.ledger.read() as tx:
         published = current_edition(tx, context.project)

@@ -36,14 +36,26 @@ def staged(
 def has_strayed(context: Context, due: Due) -> bool:
     """It asks a server, so it is for outside any transaction. A copy that is out of reach is left to `verify`."""
     try:
-        if due.target.kind is not Kind.ICEBERG:
-            return objects.has_strayed(context, due)
-        _require_iceberg()
-        from tidegate.delivery import iceberg
-
-        return iceberg.has_strayed(context, due)
+        return _ask(context, due)
     except TidegateError:
         return False
+
+
+def is_out_of_reach(context: Context, due: Due) -> bool:
+    try:
+        _ask(context, due)
+    except TidegateError:
+        return True
+    return False
+
+
+def _ask(context: Context, due: Due) -> bool:
+    if due.target.kind is not Kind.ICEBERG:
+        return objects.has_strayed(context, due)
+    _require_iceberg()
+    from tidegate.delivery import iceberg
+
+    return iceberg.has_strayed(context, due)
 
 
 def fetch(context: Context, space: Scratch, copy: Copy) -> Path:

@@ -14,9 +14,11 @@ from tidegate.ledger.records import Label, Published, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.state import State
 from tidegate.policy.exposures import read_exposures
+from tidegate.policy.scanning import unscanned
 from tidegate.project.incident_settings import Failure
 from tidegate.project.partitions import WHOLE, KeyRange
 from tidegate.project.project import Project
+from tidegate.publishing.readiness import latest_landed
 from tidegate.publishing.timeliness import is_excused
 from tidegate.service.causes import read_causes
 from tidegate.service.waiting import unreplaced, waiting_for
@@ -92,6 +94,11 @@ def judge(
     release = max((entry.release for entry in entries.values()), default=0)
     if incident.failure is Failure.EXPOSURE:
         faults += _still_exposed(tx, project, state, incident)
+        faults += [
+            ((table, key), "has not been scanned for personal data. See: tidegate access scan")
+            for table, key in unscanned(tx)
+            if table in incident.tables and table in project.tables and key in keys_of(project, incident, table)
+        ]
     needed = list(entries.values())
     if incident.failure is Failure.STALE:
         faults += _still_stale(tx, project, state, incident, opened_on)
@@ -119,7 +126,11 @@ def _due(project: Project, state: State, incident: Incident) -> Iterator[Slot]:
     keys = keys_of(project, incident, incident.subject)
     for name in (incident.subject, *project.descendants(incident.subject)):
         if name in project.products and project.tables[name].grain is grain:
-            wanted = grain.keys(keys.first, keys.last) if grain and incident.first else [] if grain else [WHOLE]
+            last = keys.last
+            if grain and incident.last and project.is_early(name, last, state.now):
+                # A misdated batch may have stretched the range over years that no run will build.
+                last = latest_landed(project, state, project.products[name]) or ""
+            wanted = grain.keys(keys.first, last) if grain and incident.first else [] if grain else [WHOLE]
             yield from ((name, key) for key in wanted if not is_excused(project, state, name, key))
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from tidegate import prose
 from tidegate.delivery import decisions, resending
-from tidegate.delivery.delivering import Delivery, drain, wait_for
+from tidegate.delivery.delivering import Delivery, drain, out_of_reach, wait_for
 from tidegate.errors import TidegateError
 from tidegate.intake import quarantine, shifts
 from tidegate.ledger import revisions
@@ -38,7 +38,9 @@ def _delivered(context: Context, facts: dict[str, object], *lines: str) -> Done:
 
 
 def deliver(context: Context) -> Done:
-    return _delivered(context, {}, "Checked the warehouse and the managed copies.")
+    unverified = out_of_reach(context)
+    checked = f"Checked the warehouse and the managed copies{' within reach' if unverified else ''}."
+    return _delivered(context, {}, checked, *unverified)
 
 
 def hold(context: Context, subject: str, reason: str) -> Done:
