@@ -11,7 +11,7 @@ from hashlib import md5
 import duckdb
 
 from tidegate import sql
-from tidegate.governance import naming
+from tidegate.ledger import naming
 
 MEMBERS = """member_id,email,name,born,town,newsletter
 M00001,Ann.Lee@example.com,Ann Lee-Orr,1990-02-03,Ely,true

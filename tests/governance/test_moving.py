@@ -60,7 +60,7 @@ def test_a_copy_that_differs_is_not_kept_and_the_old_ledger_goes_on(shop):
 
 
 def test_a_backup_is_of_one_instant_and_restores_only_into_an_unused_ledger(shop, tmp_path, monkeypatch):
-    backup, copy = tmp_path / "backup", moving._Files.copy
+    backup, copy = tmp_path / "backup", moving.Files.copy
 
     def while_a_release_is_made(self, names):
         monkeypatch.undo()
@@ -68,7 +68,7 @@ def test_a_backup_is_of_one_instant_and_restores_only_into_an_unused_ledger(shop
         shop.run()
         copy(self, names)
 
-    monkeypatch.setattr(moving._Files, "copy", while_a_release_is_made)
+    monkeypatch.setattr(moving.Files, "copy", while_a_release_is_made)
     assert (shop.json("state", "backup", backup)["release"], shop.totals()[4]) == (1, 40)
     assert "is there already" in shop.cli("state", "backup", backup).err
     ran = shop.cli("state", "restore", backup)

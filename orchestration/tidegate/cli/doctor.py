@@ -21,6 +21,7 @@ EXAMINATIONS = {
     "project": "tidegate.service.health:project_files",
     "daemon": "tidegate.defs.health:daemon",
     "store": "tidegate.verify.stored:examine",
+    "backup": "tidegate.governance.backing_up:examine",
     "outbox": "tidegate.service.health:queues",
     "routes": "tidegate.service.health:routes",
     "heartbeat": "tidegate.service.health:heartbeat",

@@ -18,7 +18,13 @@ Person = Annotated[
 Plan = Annotated[bool, typer.Option("--plan", help="Only say what would change.")]
 
 
-def retention(plan: Plan = False, project: Folder = None) -> Output:
+def retention(
+    plan: Plan = False,
+    unnamed: Annotated[
+        bool, typer.Option("--unnamed", help="Also remove the files that a restore or an upgrade found unnamed.")
+    ] = False,
+    project: Folder = None,
+) -> Output:
     """Remove what is past its contract's retention, abandoned candidates and orphaned files.
 
     Example: tidegate retention --plan
@@ -28,7 +34,7 @@ def retention(plan: Plan = False, project: Folder = None) -> Output:
 
     with progress() as show:
         # From the files: a retention that was just lengthened has to count.
-        return told(governing.retain(loaded(project, show), plan=plan))
+        return told(governing.retain(loaded(project, show), plan=plan, unnamed_too=unnamed))
 
 
 def export(

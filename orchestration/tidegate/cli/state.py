@@ -2,17 +2,16 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from tidegate import prose
 from tidegate.cli.commands import Folder, opened, register
 from tidegate.cli.output import Exit, Output, progress, table
+from tidegate.cli.restoring import overwrite, restore
+from tidegate.cli.state_views import told_copied
 from tidegate.errors import TidegateError
-
-if TYPE_CHECKING:
-    from tidegate.governance.moving import Copied
 
 
 def export(
@@ -61,7 +60,7 @@ def move(
         target = replace(home, settings=home.settings.model_copy(update=named))
         copied = moving.move(replace(context, progress=tell), target)
     step = f"set {' and '.join(f'`{name}`' for name in named)} in tidegate.yaml" if named else f"set TIDEGATE_ENV={to}"
-    return _told(copied, f"Nothing was deleted. Now {step}, for every process that uses this project.")
+    return told_copied(copied, f"Nothing was deleted. Now {step}, for every process that uses this project.")
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")], project: Folder = None) -> Output:
@@ -73,26 +72,7 @@ def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")
 
     with progress() as tell:
         copied = moving.back_up(replace(opened(project), progress=tell), folder.resolve())
-    return _told(copied, f"The backup holds release {copied.release}.")
-
-
-def restore(
-    folder: Annotated[Path, typer.Argument(help="What `state backup` wrote.")],
-    files_only: Annotated[
-        bool, typer.Option("--files-only", help="Keep the ledger, and bring back its missing or changed files.")
-    ] = False,
-    project: Folder = None,
-) -> Output:
-    """Check a backup, and copy it to the ledger and the store of the settings. That ledger has to be unused.
-
-    Example: tidegate state restore /backups/2026-03-01
-    """
-    from tidegate.governance import moving
-    from tidegate.project.settings import find_home
-
-    with progress() as tell:
-        copied = moving.restore(find_home(project), folder.resolve(), tell, files_only=files_only)
-    return _told(copied, f"The ledger is at release {copied.release}. To see what each copy holds: tidegate verify")
+    return told_copied(copied, f"The backup holds release {copied.release}.")
 
 
 def repair(project: Folder = None) -> Output:
@@ -115,20 +95,8 @@ def repair(project: Folder = None) -> Output:
     return Output(value, lines or ["Every stored file is whole."], Exit.DATA_SAID_NO if done.lost else Exit.FINE)
 
 
-def _told(copied: "Copied", ending: str) -> Output:
-    lines = []
-    if copied.ledger:
-        rows = prose.count(sum(each.rows for each in copied.tables.values()), "row")
-        lines.append(f"{copied.ledger} has {rows} in {len(copied.tables)} tables, equal by count and hash.")
-    if copied.store:
-        files = prose.count(copied.files, "file")
-        lines.append(f"{copied.store} has {files} ({copied.bytes:,} bytes), each checked by its hash.")
-    lines += [f"The stored file {key} is missing or changed, and could not be copied." for key in copied.lost]
-    return Output(asdict(copied), [*lines, ending], Exit.DATA_SAID_NO if copied.lost else Exit.FINE)
-
-
 def build_app() -> typer.Typer:
     app = typer.Typer(help="Work with all that Tidegate keeps.", no_args_is_help=True)
-    for command in (export, move, backup, restore, repair):
+    for command in (export, move, backup, restore, overwrite, repair):
         register(app, command)
     return app

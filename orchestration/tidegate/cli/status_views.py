@@ -6,11 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tidegate import prose
-from tidegate.cli.output import Output, table
+from tidegate.cli.output import Exit, Output, table
 from tidegate.cli.views import batch_view, exported, miss_view, results_with_rows, verdict_view
 from tidegate.delivery import decisions
 from tidegate.errors import TidegateError
-from tidegate.ledger import audits, batches, outbox, restatements, schema, versions
+from tidegate.ledger import audits, batches, outbox, pairing, restatements, schema, versions
 from tidegate.ledger.context import Context, edited_since_loaded
 from tidegate.ledger.records import Label
 from tidegate.pipeline import restating_words, wording
@@ -74,6 +74,7 @@ def overview(context: Context, only: str | None) -> Output:
     locks = {name: through for name, through in found.state.locks.items() if name in names}
     waiting = [b for held in found.state.quarantined.values() for b in held if not concerned or b.feed in concerned]
     edited = edited_since_loaded(context)
+    no_store = pairing.why_store_is_unusable(context.home, context.ledger, context.store)
 
     def lines() -> Iterator[str]:
         yield f"Release {release}." if release else "Nothing is published yet. Land some files, then: tidegate run"
@@ -100,6 +101,7 @@ def overview(context: Context, only: str | None) -> Output:
         yield from (_copy_line(copy) for copy in status.copies.values() if copy.state is CopyState.UNVERIFIED)
 
     def needing_attention() -> Iterator[str]:
+        yield from filter(None, [no_store])
         for incident in status.incidents:
             said = f"Incident {incident.id} is open (SEV{incident.severity}): {incident.title.rstrip('.')}."
             yield f"{said} Next: tidegate incident next {incident.id}"
@@ -145,8 +147,9 @@ def overview(context: Context, only: str | None) -> Output:
         "budgets": [budget.facts() for budget in budgets],
         "deliveries_queued": bool(stuck),
         "edited_since_read": edited,
+        "store_error": no_store,
     }
-    return Output(value, lines())
+    return Output(value, lines(), Exit.COULD_NOT if no_store else Exit.FINE)
 
 
 def one_partition(context: Context, name: str, key: str, limit: int, export: Path | None) -> Output:

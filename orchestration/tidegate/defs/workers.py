@@ -7,9 +7,8 @@ from importlib import import_module
 
 from tidegate.defs.instance import instance_folder
 from tidegate.errors import TidegateError
-from tidegate.ledger import leases
-from tidegate.ledger.context import open_context
-from tidegate.ledger.database import Ledger
+from tidegate.ledger import leases, pairing
+from tidegate.ledger.context import open_context, open_store
 from tidegate.pipeline.sharing import HELP, QUEUE, celery_options
 from tidegate.project.settings import PROJECT_VARIABLE, Home, find_home
 
@@ -24,7 +23,7 @@ def serve(home: Home, name: str | None, slots: int) -> int:
     from dagster_celery.tasks import create_execute_job_task, create_resume_job_task
 
     # So that wrong settings show now, and not in the first run.
-    Ledger(home.ledger)
+    pairing.checked(home, open_store(home)).close()
     own = {"DAGSTER_HOME": str(instance_folder(home)), PROJECT_VARIABLE: str(home.root), "TIDEGATE_WORKER": name}
     os.environ.update(own, DAGSTER_DISABLE_TELEMETRY="1")
     os.chdir(home.root)

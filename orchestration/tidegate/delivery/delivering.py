@@ -15,7 +15,7 @@ import duckdb
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
-from tidegate.delivery import files, hooks, notices, remote, resending, warehouse
+from tidegate.delivery import ahead, files, hooks, notices, remote, resending, warehouse
 from tidegate.delivery.credentials import public_url, scrubbed
 from tidegate.delivery.records import Stage, last_attempt
 from tidegate.delivery.rows import rows_for
@@ -183,6 +183,7 @@ def _reason(context: Context, target: Target, error: Exception) -> str:
 
 
 def _stage(context: Context, space: Scratch, due: Due, forced: bool) -> AbstractContextManager[Staged]:
+    ahead.refuse(context, due.target)
     if due.terms.refusal:
         raise Refusal(due.terms.refusal)
     if due.target.kind is not Kind.POSTGRESQL:

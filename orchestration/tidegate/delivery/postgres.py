@@ -4,7 +4,7 @@ The table itself stays, with its grants, indexes and views, and its readers neve
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from tidegate.delivery.rows import rows_for
 from tidegate.delivery.targets import Due
 from tidegate.engine.database import Scratch
 from tidegate.errors import TidegateError
+from tidegate.project.copies import Copy
 from tidegate.publishing.reading import LABEL_COLUMNS, LABELS_TABLE
 from tidegate.readers.locations import locate
 from tidegate.store.files import Store
@@ -66,6 +67,16 @@ def staged(space: Scratch, store: Store, due: Due) -> Iterator[StagedTable]:
         # The details that follow the first line quote rows.
         remedy = "Check the right to write there, and what else uses the table."
         raise place.failure("refused it", error.diag.message_primary or error, remedy) from None
+
+
+def has_labels(copy: Copy) -> bool:
+    """Whether any ledger has delivered to its table. False if the server does not say."""
+    *schema, name = copy.address.table[-2:]
+    address = locate(filled_url(copy.address.location)).address
+    with suppress(psycopg.Error), psycopg.connect(address, connect_timeout=_PATIENCE_SECONDS) as connection:
+        query = f"select from {sql.name(*schema, LABELS_TABLE)} where table_name = $1 limit 1"
+        return bool(psycopg.RawCursor(connection).execute(query, [name]).fetchall())
+    return False
 
 
 def _replace(connection: psycopg.Connection[Any], space: Scratch, rows: str, named: Sequence[str], due: Due) -> None:

@@ -17,8 +17,9 @@ from tidegate.governance.leftovers import files_below, holds, own_dagster_home
 from tidegate.governance.requests import Task
 from tidegate.intake.erased import files
 from tidegate.intake.erased.swapping import Editor, Met, Swap
-from tidegate.ledger import batches
+from tidegate.ledger import audit_log, batches
 from tidegate.ledger.context import Context
+from tidegate.ledger.schema import governance
 from tidegate.ledger.schema.copies import deliveries
 from tidegate.lineage.impact.people import with_added_copies
 from tidegate.project.copies import Copy, Kind
@@ -121,6 +122,17 @@ def source_tasks(context: Context, space: Scratch, swap: Swap, feeds: Collection
     if settings and settings.is_file() and any(each in settings.read_text() for each in ("storage", "compute_logs")):
         text = "DAGSTER_HOME sets its own storage, which was searched only inside that folder. Search the rest."
         yield Task("Dagster's storage", None, text)
+
+
+def backup_tasks(context: Context) -> Iterator[Task]:
+    """The folders that `state backup` wrote are their owner's, and may be the only copy off this machine."""
+    with context.ledger.read() as tx:
+        made = list(audit_log.entries(tx, governance.audit_log.c.action == "backed up"))
+    for folder in dict.fromkeys(entry.facts["folder"] for entry in made):
+        if Path(folder).exists():
+            yield Task(
+                folder, None, f"The backup in {folder} is from before the erasure. Make a new one, and delete it."
+            )
 
 
 def platform_tasks(context: Context, products: Collection[str]) -> Iterator[Task]:

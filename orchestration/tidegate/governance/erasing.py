@@ -14,7 +14,7 @@ from tidegate.delivery.delivering import Delivery, drain
 from tidegate.delivery.targets import WAREHOUSE, targets_of
 from tidegate.engine.database import Scratch, scratch
 from tidegate.errors import Refusal, TidegateError
-from tidegate.governance import elsewhere, leftovers, naming, requests, retention
+from tidegate.governance import elsewhere, leftovers, requests, retention
 from tidegate.governance.holdings import every_build, read_holdings
 from tidegate.governance.people import Search, Who, left_as_they_are
 from tidegate.governance.rederiving import Rederiving
@@ -23,7 +23,7 @@ from tidegate.governance.requests import Kind, Progress, Request, Task
 from tidegate.intake.erased import files, marks
 from tidegate.intake.erased.places import Places, find_places
 from tidegate.intake.erased.swapping import Editor, Person, Swap, keyed_hash
-from tidegate.ledger import incidents, journal, leases
+from tidegate.ledger import backups, incidents, journal, leases, naming
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema.governance import requests as table
 from tidegate.ledger.schema.governance import tasks
@@ -126,6 +126,7 @@ def erase(context: Context, who: Who, reason: str) -> Erased:
             request = requests.begin(tx, context, Kind.ERASURE, who.feed, who.key, reason, person.token, check)
             marks.remember(tx, secret, request.id, person)
             journal.note(tx, context, f"began erasure {request.id}", who.feed, reason=reason)
+        backups.note_erasures(context.ledger, context.store)
         return _carry_out(context, request, notes)
 
 
@@ -179,21 +180,33 @@ def _carry_out(context: Context, request: Request, notes: _Notes) -> Erased:
         left += elsewhere.copy_tasks(context, elsewhere.in_copies(context, space, swap, notes.tables))
         left += elsewhere.source_tasks(context, space, swap, notes.tables)
         left += elsewhere.platform_tasks(context, notes.tables)
+        left += elsewhere.backup_tasks(context)
         for key, holding in replacing.unsearched.items():
             what = f"{holding.table.name}, {holding.of[0]}," if holding else f"The stored file {key}"
             text = f"{what} is damaged or in a closed format, so it could be searched only in part. Look at it."
             left.append(Task(holding.of[0] if holding else key, holding.table.owner if holding else None, text))
         leftovers.erase_from(context, space, swap)
+    # Before the erasure counts as done, and again after, so that a restore does not find it unfinished.
+    _erase_from_backups(context)
     with context.ledger.write() as tx:
         left = [replace(task, place=swap.text(task.place), text=swap.text(task.text)) for task in left]
         request = requests.end(tx, context, request, Progress.HELD if held else Progress.DONE, left)
         but = "".join(f"but for the evidence of incident {each.incident}, under a legal hold. " for each in held)
         rows = sum(len(hit.rows) for hit in hits)
         journal.note(tx, context, f"finished erasure {request.id}", request.feed, reason=but.strip(), rows=rows)
+    _erase_from_backups(context)
     if not held:
         context.store.remove_note(f"{requests.NOTES}/{request.token}")
     kept = left_as_they_are(context.project, places)
     return Erased(request, hits, held, _open_tasks(context, request.id), deliveries, kept, drills)
+
+
+def _erase_from_backups(context: Context) -> None:
+    """One new backup takes the place of all that could name the person."""
+    backups.note_erasures(context.ledger, context.store)
+    backups.make(context.ledger, context.store, drop_earlier=True)
+    for name in context.store.notes(backups.REPLACED):
+        context.store.remove_note(f"{backups.REPLACED}/{name}")
 
 
 def _replace(replacing: Replacing, notes: _Notes) -> tuple[list[Hit], list[Task], list[Delivery]]:

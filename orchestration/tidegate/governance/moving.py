@@ -1,4 +1,4 @@
-"""Moves, backs up and restores the ledger and the store together. Files go first, so no name arrives without one."""
+"""Moves and backs up the ledger and the store together. Files go first, so no name arrives without one."""
 
 import json
 from collections.abc import Callable
@@ -9,20 +9,19 @@ from sqlalchemy import Connection, update
 
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError
-from tidegate.governance import naming
 from tidegate.governance.requests import NOTES
 from tidegate.intake.erased.marks import KEY_NOTE
-from tidegate.ledger import audit_log, leases, releases, schema
+from tidegate.ledger import audit_log, checkpoints, leases, naming, pairing, releases, schema, unmarked
 from tidegate.ledger.context import Context, open_store
-from tidegate.ledger.copying import Tally, copy_rows, is_in_use, tallies
+from tidegate.ledger.copying import Tally, copy_rows, is_in_use
 from tidegate.ledger.database import Ledger
 from tidegate.project.settings import Home
 from tidegate.rules import key_index
 from tidegate.store.files import Store, flush
 
 # Written last, so a folder without it is no backup.
-_MANIFEST = "backup.json"
-_LEDGER, _STORE = "ledger.sqlite", "store"
+MANIFEST = "backup.json"
+LEDGER, STORE = "ledger.sqlite", "store"
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Copied:
 
 
 @dataclass
-class _Files:
+class Files:
     source: Store
     target: Store
     progress: Callable[[str], None]
@@ -59,10 +58,11 @@ class _Files:
             self.sizes[each.key] = each.size
         self.lost = names - set(map(naming.stem, self.sizes))
 
-    def copy_notes(self) -> None:
+    def copy_notes(self, *, keep_own: bool = False) -> None:
         for name in (KEY_NOTE, *(f"{NOTES}/{each}" for each in self.source.notes(NOTES))):
             if content := self.source.note(name):
-                self.target.write_note(name, content)
+                # The store's own are at least as new as a backup's.
+                self.target.write_note(name, content, only_if_new=keep_own)
 
     def result(self, tx: Connection, ledger: str | None, tables: dict[str, Tally], *, moved: bool = True) -> Copied:
         store, release = str(self.target.place()) if moved else None, releases.latest_number(tx)
@@ -71,10 +71,12 @@ class _Files:
 
 def move(context: Context, to: Home) -> Copied:
     """Writers wait only while the ledger and the last few files are copied. The old ledger then refuses all use."""
-    files = _Files(context.store, open_store(to), context.progress)
+    files = Files(context.store, open_store(to), context.progress)
     moves_store, moves_ledger = files.target.place() != context.store.place(), to.ledger != context.home.ledger
     if not moves_store and not moves_ledger:
         raise TidegateError("The ledger and the store are there already. Name another --ledger, --store or --to.")
+    if moves_store:
+        _refuse_if_another_ledgers(context, files.target)
     target = _unused(to) if moves_ledger else None
     with leases.building(context):
         if moves_store:
@@ -87,6 +89,8 @@ def move(context: Context, to: Home) -> Copied:
                 files.copy_notes()
             where = {"ledger": target and target.shown, "store": str(files.target.place())}
             audit_log.append(tx, context, "moved", "the state", facts=where)
+            # Now, so that the new ledger has the checkpoint that the store is about to be marked with.
+            checkpoints.advance(tx)
             if target is None:
                 return files.result(tx, None, {})
             context.progress("Copying the ledger")
@@ -95,11 +99,20 @@ def move(context: Context, to: Home) -> Copied:
     return copied
 
 
+def _refuse_if_another_ledgers(context: Context, store: Store) -> None:
+    """Retention would take that ledger's files for orphans."""
+    marks = [mark for mark in checkpoints.read_marks(store) if mark.number]
+    with context.ledger.read() as tx:
+        is_own = all(checkpoints.has_passed(tx, mark) for mark in marks)
+        if not is_own or (not marks and unmarked.why_not_its_ledger(tx, store)):
+            raise Refusal(f"The store at {store.place()} belongs to another ledger. Name a new folder or path.")
+
+
 def back_up(context: Context, folder: Path) -> Copied:
     """It holds the ledger of one instant, and the files that this names. Runs go on meanwhile."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise TidegateError(f"{folder} is there already. Name a new or empty folder.")
-    files, copy = _Files(context.store, Store(folder / _STORE), context.progress), Ledger(folder / _LEDGER)
+    files, copy = Files(context.store, Store(folder / STORE), context.progress), Ledger(folder / LEDGER)
     with leases.building(context):
         with context.ledger.write() as tx:
             audit_log.append(tx, context, "backed up", "the state", facts={"folder": str(folder)})
@@ -112,49 +125,24 @@ def back_up(context: Context, folder: Path) -> Copied:
             copied = files.result(tx, copy.shown, tables)
     copy.close()
     manifest = {"made_at": clock.now().isoformat(), "format": schema.REVISION, **asdict(copied)}
-    (folder / _MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-    flush(folder / _MANIFEST)
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
+    flush(folder / MANIFEST)
     return copied
 
 
-def restore(home: Home, folder: Path, progress: Callable[[str], None], *, files_only: bool) -> Copied:
-    """With `files_only` the ledger stays, and gets back those of its files that the backup has."""
-    backup, lost_before = _open_backup(folder)
-    files = _Files(Store(folder / _STORE), open_store(home), progress)
-    if files_only:
+def restore_files(home: Home, backup: Store, progress: Callable[[str], None]) -> Copied:
+    """The ledger stays, and gets back those of its files that the backup has."""
+    files = Files(backup, open_store(home), progress)
+    pairing.refuse_if_lost(home, files.target)
+    with pairing.checked(home, files.target).read() as tx:
         key_index.forget_all(files.target)
-        with Ledger(home.ledger).read() as tx:
-            # Twice, because a file that has come back can name others.
-            for _ in range(2):
-                files.copy(naming.named(tx, files.target))
-            there = {naming.stem(each.key) for each in files.target.listing()}
-            if not files.target.note(KEY_NOTE) and (key := files.source.note(KEY_NOTE)):
-                files.target.write_note(KEY_NOTE, key)
-            return replace(files.result(tx, None, {}), lost=sorted(files.lost - there))
-    target = _unused(home)
-    with backup.read() as tx:
-        files.copy(naming.named(tx, files.source))
-        if damaged := sorted(files.lost - lost_before):
-            raise Refusal(f"The backup has lost {damaged[0]}, so the ledger was not restored. Use another backup.")
-        files.copy_notes()
-        progress("Copying the ledger")
-        return files.result(tx, target.shown, _fill(tx, target))
-
-
-def _open_backup(folder: Path) -> tuple[Ledger, set[str]]:
-    try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
-        made = {name: Tally(**each) for name, each in manifest["tables"].items()}
-        lost, is_current = set(manifest["lost"]), manifest["format"] == schema.REVISION
-        (folder / _LEDGER).stat()
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        raise TidegateError(f"{folder} is no finished backup. Name a folder that `state backup` wrote.") from None
-    backup = Ledger(folder / _LEDGER)
-    with backup.read() as tx:
-        # Opening an older one has migrated it.
-        if is_current and tallies(tx) != made:
-            raise Refusal(f"The ledger in {folder} has changed since it was written. Use another backup.")
-    return backup, lost
+        # Twice, because a file that has come back can name others.
+        for _ in range(2):
+            files.copy(naming.named(tx, files.target))
+        there = {naming.stem(each.key) for each in files.target.listing()}
+        if not files.target.note(KEY_NOTE) and (key := files.source.note(KEY_NOTE)):
+            files.target.write_note(KEY_NOTE, key)
+        return replace(files.result(tx, None, {}), lost=sorted(files.lost - there))
 
 
 def _unused(home: Home) -> Ledger:

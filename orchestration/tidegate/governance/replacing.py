@@ -12,12 +12,12 @@ from tidegate.delivery.targets import read_due, targets_of
 from tidegate.engine.database import Scratch
 from tidegate.engine.relations import rows_digest
 from tidegate.errors import TidegateError
-from tidegate.governance import naming, requests, rewording
+from tidegate.governance import requests, rewording
 from tidegate.governance.holdings import Holding, read_holdings
 from tidegate.governance.rewording import Rewording
 from tidegate.intake.erased import files
 from tidegate.intake.erased.swapping import Editor, Met, Swap
-from tidegate.ledger import outbox, versions
+from tidegate.ledger import naming, outbox, versions
 from tidegate.ledger.context import Context, project_named
 from tidegate.ledger.rows import add_all
 from tidegate.ledger.schema.copies import deliveries

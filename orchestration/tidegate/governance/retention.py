@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from sqlalchemy import ColumnElement, Connection, select, update
 
 from tidegate import clock, prose
-from tidegate.governance import chain, naming
+from tidegate.governance import chain
 from tidegate.governance.expiry import Expiry, find_expired
-from tidegate.ledger import audit_log, journal, leases, schema
+from tidegate.ledger import audit_log, backups, journal, leases, naming, schema, unmarked
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, Version
 from tidegate.ledger.rows import in_chunks
@@ -29,21 +29,31 @@ class Retained:
     bytes: int = 0
     # Then it is evidence, and none of it is removed.
     audit_log_is_broken: bool = False
+    # Files that nothing names, and that stay because they were there when the ledger was restored or upgraded.
+    unnamed_kept: int = 0
 
 
-def preview(context: Context) -> Retained:
+def preview(context: Context, *, unnamed_too: bool = False) -> Retained:
     with context.ledger.read() as tx:
         expiry, names = find_expired(tx, context), naming.named(tx, context.store)
-    orphans = len(_unnamed(context, names, set(), clock.machine_seconds()))
+    kept = set() if unnamed_too else _kept(context, names)
+    orphans = len(_unnamed(context, names | kept, set(), clock.machine_seconds()))
     if expiry.audit_through and chain.check(context).breaks:
-        return Retained(replace(expiry, audit_through=None, audit_entries=0), orphans, audit_log_is_broken=True)
-    return Retained(expiry, orphans)
+        expiry = replace(expiry, audit_through=None, audit_entries=0)
+        return Retained(expiry, orphans, audit_log_is_broken=True, unnamed_kept=len(kept))
+    return Retained(expiry, orphans, unnamed_kept=len(kept))
 
 
-def apply(context: Context) -> Retained:
+def _kept(context: Context, names: set[str]) -> set[str]:
+    if not (kept := unmarked.kept(context.store)):
+        return set()
+    return {naming.stem(each.key) for each in context.store.listing() if each.key in kept} - names
+
+
+def apply(context: Context, *, unnamed_too: bool = False) -> Retained:
     store = context.store
     with leases.upkeep(context):
-        started, planned = clock.machine_seconds(), preview(context)
+        started, planned = clock.machine_seconds(), preview(context, unnamed_too=unnamed_too)
         with context.ledger.read() as tx:
             before = naming.named(tx, store)
         with context.ledger.write() as tx:
@@ -55,7 +65,12 @@ def apply(context: Context) -> Retained:
         leases.outlast_readers(context)
         with context.ledger.read() as tx:
             names = naming.named(tx, store)
-        files, size = remove(context, _unnamed(context, names, before - names, started), "retention")
+        kept = set() if unnamed_too else _kept(context, before)
+        files, size = remove(context, _unnamed(context, names | kept, before - names, started), "retention")
+        if unnamed_too:
+            store.remove_note(unmarked.KEPT)
+        if backups.is_behind(context.ledger, backups.listed(store)):
+            backups.make(context.ledger, store)
     return replace(planned, expiry=expiry, files=files, bytes=size)
 
 
@@ -68,6 +83,8 @@ def remove(context: Context, files: Sequence[Stored], reason: str) -> tuple[int,
             audit_log.append(
                 tx, context, leases.REMOVED, "the store", reason=reason, facts={"files": len(files), "bytes": size}
             )
+        # The earlier backups name these files, and would restore a ledger whose rows are gone.
+        backups.make(context.ledger, context.store, drop_earlier=True)
     key_index.forget(context.store, keys)
     context.store.remove(keys)
     return len(files), size

@@ -6,9 +6,8 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, delete, false, func, or_, select, update
 
-from tidegate.governance import naming
 from tidegate.intake.erased.swapping import Swap
-from tidegate.ledger import audit_log, schema
+from tidegate.ledger import audit_log, naming, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.schema import governance
 from tidegate.ledger.schema.incidents import pins

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
-from tidegate.ledger import agreements, schema
+from tidegate.ledger import agreements, pairing, schema
 from tidegate.ledger.database import Ledger
 from tidegate.ledger.rows import add_all
 from tidegate.project.confinement import confined
@@ -60,22 +60,34 @@ def open_store(home: Home) -> Store:
 
 def open_context(home: Home) -> Context:
     """Use the ledger's last valid project, so that it works at once, even while a contract is half edited."""
-    ledger = Ledger(home.ledger)
+    return recorded_context(home) or load_context(home)
+
+
+def recorded_context(home: Home) -> Context | None:
+    store = open_store(home)
+    if pairing.has_no_file(home):
+        # No ledger is made until the project's files have said which copies to look at.
+        pairing.refuse_if_lost(home, store)
+        return None
+    ledger = pairing.open_ledger(home, store)
     with ledger.read() as tx:
         digest = last_project(tx)
-        project = _as_seen_from(home, project_named(tx, digest)) if digest else None
-    return Context(home, ledger, open_store(home), project) if project else load_context(home)
+        return Context(home, ledger, store, _as_seen_from(home, project_named(tx, digest))) if digest else None
 
 
 def try_context(home: Home) -> Context:
     """Load the project from its files without recording it, to try out contracts that may never be kept."""
-    return Context(home, Ledger(home.ledger), open_store(home), _load(home).project)
+    store, project = open_store(home), _load(home).project
+    return Context(home, pairing.open_ledger(home, store, project), store, project)
 
 
-def load_context(home: Home) -> Context:
-    """Load the project from its files, and record it as the last valid one."""
-    loaded = _load(home)
-    context = Context(home, Ledger(home.ledger), open_store(home), loaded.project)
+def load_context(home: Home, stand_in: Ledger | None = None) -> Context:
+    """Load the project from its files, and record it as the last valid one.
+
+    A `stand_in` is a temporary copy of the ledger, which leaves no mark in the store.
+    """
+    loaded, store = _load(home), open_store(home)
+    context = Context(home, stand_in or pairing.open_ledger(home, store, loaded.project), store, loaded.project)
     _register(context, loaded)
     return replace(context, dbt=loaded.dbt)
 

@@ -1,8 +1,9 @@
 """Copies a whole ledger between databases of either kind, and proves the copy."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, Table, delete, func, insert, select
+from sqlalchemy import Column, Connection, Table, delete, func, insert, inspect, select
 
 from tidegate import digests, sql
 from tidegate.errors import TidegateError
@@ -31,12 +32,15 @@ def _lasting() -> list[Table]:
 
 
 def tallies(tx: Connection) -> dict[str, Tally]:
-    return {table.name: _tally(tx, table) for table in _lasting() if table is not schema.turns}
+    """Of the tables and columns that it has, so that a backup in an earlier format can be checked too."""
+    there = {name: {each["name"] for each in own} for (_, name), own in inspect(tx).get_multi_columns().items()}
+    tables = [table for table in _lasting() if table is not schema.turns and table.name in there]
+    return {table.name: _tally(tx, [c for c in table.columns if c.name in there[table.name]]) for table in tables}
 
 
-def _tally(tx: Connection, table: Table) -> Tally:
+def _tally(tx: Connection, columns: list[Column[Any]]) -> Tally:
     rows = total = 0
-    for row in tx.execute(select(table).execution_options(yield_per=_ROWS_AT_ONCE)):
+    for row in tx.execute(select(*columns).execution_options(yield_per=_ROWS_AT_ONCE)):
         rows, total = rows + 1, total + int(digests.of(*row), 16)
     return Tally(rows, f"{total % 2**256:064x}")
 

@@ -7,18 +7,36 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import URL, Connection, Dialect, Engine, NullPool, create_engine, event, inspect, select, text, update
+from sqlalchemy import (
+    URL,
+    Connection,
+    Dialect,
+    Engine,
+    NullPool,
+    create_engine,
+    event,
+    inspect,
+    make_url,
+    select,
+    text,
+    update,
+)
 from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError, OperationalError
 from sqlalchemy.util import LRUCache
 
 from tidegate import clock, extras
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
+from tidegate.ledger.checkpoints import Marker
 
 _LOCK_WAIT_SECONDS = 120
 _RESTART_SECONDS = 60
 _SQLITE_DIALECT: dict[str, Dialect] = {}
 _COMPILED: LRUCache[Any, Any] = LRUCache(2000)
+
+
+class DamagedLedger(TidegateError):
+    """It is reachable, and is no whole ledger."""
 
 
 class _Guard(NamedTuple):
@@ -27,7 +45,14 @@ class _Guard(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, location: Path | str, *, may_migrate: bool = True) -> None:
+    def __init__(
+        self,
+        location: Path | str,
+        *,
+        may_migrate: bool = True,
+        check: Callable[[Connection | None], None] = lambda tx: None,
+    ) -> None:
+        """`check` sees it in today's format, or gets None if it has no tables. If that raises, nothing is changed."""
         if str(location).startswith(("postgresql://", "postgresql+psycopg://")):
             extras.require("postgres", "A PostgreSQL ledger")
         try:
@@ -42,10 +67,15 @@ class Ledger:
         self.is_on_a_server = self._engine.name != "sqlite"
         self._guards: list[_Guard] = []
         self._has_answered = False
+        # Present once it is paired with a store.
+        self.marker: Marker | None = None
         with self.read() as tx:
             current = _revision(tx)
             if current == schema.REVISION:
                 self._refuse_if_moved(tx.scalar(select(schema.turns.c.moved_to)))
+                check(tx)
+            elif current is None:
+                check(None)
         if current != schema.REVISION and not may_migrate:
             held = "was written by another version of Tidegate" if current else "is empty"
             raise TidegateError(f"The ledger at {self.shown} {held}. First use `tidegate run` on it.")
@@ -56,10 +86,16 @@ class Ledger:
                 if tx.dialect.name == "postgresql":
                     tx.execute(text("select pg_advisory_xact_lock(hashtext('tidegate'))"))
                 migrate(tx, _revision(tx))
+                self._refuse_if_moved(tx.scalar(select(schema.turns.c.moved_to)))
+                check(tx)
 
     @property
     def shown(self) -> str:
-        return str(self.url.difference_update_query(["password"]) if self.is_on_a_server else self.url.database)
+        return self.shown_url(self.url) if self.is_on_a_server else str(self.url.database)
+
+    @staticmethod
+    def shown_url(url: URL | str) -> str:
+        return str(make_url(url).difference_update_query(["password"]))
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -84,6 +120,9 @@ class Ledger:
             for guard in self._guards:
                 guard.inside(tx)
             yield tx
+            after_commit = self.marker.before_commit(tx) if self.marker else None
+        if after_commit:
+            after_commit()
 
     @contextmanager
     def guarded(
@@ -101,6 +140,10 @@ class Ledger:
         with self.explained():
             return self._connect().execution_options(isolation_level="AUTOCOMMIT")
 
+    def vacuum_into(self, path: Path) -> None:
+        with self.explained(), self._connect() as connection:
+            connection.exec_driver_sql("vacuum into ?", (str(path),))
+
     def close(self) -> None:
         """A SQLite ledger is then one file, unless another process has it open."""
         self._engine.dispose()
@@ -112,10 +155,13 @@ class Ledger:
         except IntegrityError:
             raise
         except DatabaseError as error:
-            raise TidegateError(
-                f"The ledger at {self.shown} cannot be used: {error.orig}. "
-                "Check that it is reachable and writable, and that its disk has room."
-            ) from error
+            cause = f"The ledger at {self.shown} cannot be used: {error.orig}."
+            if is_damage(error.orig):
+                raise DamagedLedger(f"{cause} It is damaged. To go back to a backup: tidegate state restore") from error
+            remedy = "Check that it is reachable and writable, and that its disk has room."
+            if self.is_on_a_server and "does not exist" in cause:
+                remedy += " If the database is lost, create an empty one, and: tidegate state restore"
+            raise TidegateError(f"{cause} {remedy}") from error
 
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[Connection]:
@@ -147,6 +193,14 @@ class Ledger:
     def _refuse_if_moved(self, moved_to: str | None) -> None:
         if moved_to:
             raise TidegateError(f"The ledger at {self.shown} has moved to {moved_to}. Name that one in `ledger`.")
+
+
+def is_damage(error: BaseException | None) -> bool:
+    if isinstance(error, sqlite3.Error):
+        is_broken = getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+        return is_broken or "no such table" in str(error) or "already exists" in str(error)
+    # A table that is missing, a table that is there although the format says otherwise, and corruption.
+    return getattr(error, "sqlstate", None) in ("42P01", "42P07", "XX001", "XX002")
 
 
 def _revision(tx: Connection) -> str | None:

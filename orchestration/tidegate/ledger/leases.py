@@ -15,6 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError
+from tidegate.ledger import pairing
 from tidegate.ledger.context import Context
 from tidegate.ledger.database import Ledger
 from tidegate.ledger.schema.governance import audit_log
@@ -118,8 +119,9 @@ def reading(context: Context) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def building(context: Context) -> Iterator[None]:
+def building(context: Context, *, needs_files: bool = True) -> Iterator[None]:
     """The same for work that stores rows, or publishes stored ones. It waits for upkeep that is under way."""
+    pairing.insist(context.home, context.ledger, context.store, needs_files=needs_files)
     if not _in_the_ledger(context):
         with in_a_folder.building(context.store.root):
             yield
@@ -135,6 +137,7 @@ def building(context: Context) -> Iterator[None]:
 @contextmanager
 def upkeep(context: Context) -> Iterator[None]:
     """Keep builds and other upkeep out, once all who were using the store have left."""
+    pairing.insist(context.home, context.ledger, context.store)
     if not _in_the_ledger(context):
         with in_a_folder.upkeep(context.store.root, context.home.settings.governance.wait_seconds):
             yield

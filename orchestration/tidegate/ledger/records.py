@@ -47,6 +47,8 @@ class ReleaseKind(StrEnum):
     RESTATEMENT = "restatement"
     ROLLBACK = "rollback"
     WITHDRAWAL = "withdrawal"
+    # It changes no partition. Its number follows those that a restore undid, so that none is used twice.
+    RESTORE = "restore"
 
 
 @dataclass(frozen=True)

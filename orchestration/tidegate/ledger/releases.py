@@ -36,7 +36,9 @@ def get(tx: Connection, number: int) -> Release:
     if not 1 <= number <= latest:
         known = f"The latest is {latest}; see: tidegate history" if latest else "Nothing has been published yet."
         raise TidegateError(f"There is no release {number}. {known}")
-    return find(tx, _releases.c.id == number)[0]
+    if not (found := find(tx, _releases.c.id == number)):
+        raise TidegateError(f"Release {number} was undone when the ledger was restored. See: tidegate history")
+    return found[0]
 
 
 def changes(tx: Connection, *conditions: ColumnElement[bool]) -> list[Change]:
@@ -108,12 +110,17 @@ def withdrawn(tx: Connection, through: int | None = None) -> dict[Slot, Withdraw
 
 
 def make(
-    tx: Connection, context: Context, kind: ReleaseKind, reason: str, moves: Mapping[Slot, Version | None]
+    tx: Connection,
+    context: Context,
+    kind: ReleaseKind,
+    reason: str,
+    moves: Mapping[Slot, Version | None],
+    *,
+    after: int = 0,
 ) -> Release:
     """Publish versions, or take partitions away. Labelling them is the caller's next step."""
-    release = Release(
-        latest_number(tx) + 1, kind, clock.now(), context.actor, reason, context.run, context.project.digest
-    )
+    number = max(latest_number(tx), after) + 1
+    release = Release(number, kind, clock.now(), context.actor, reason, context.run, context.project.digest)
     add_all(tx, _releases, [asdict(release)])
     rows, products = sum(each.row_count for each in moves.values() if each), {product for product, _ in moves}
     audit_log.append(

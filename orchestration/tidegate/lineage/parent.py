@@ -7,8 +7,7 @@ from sqlalchemy import delete
 
 from tidegate import clock
 from tidegate.errors import InvalidProject, TidegateError
-from tidegate.ledger.context import Context, last_project, load_context, open_store, project_named
-from tidegate.ledger.database import Ledger
+from tidegate.ledger.context import Context, load_context, recorded_context
 from tidegate.ledger.schema import lineage
 from tidegate.lineage.recording import is_open, record
 from tidegate.lineage.sending import send_queued
@@ -34,12 +33,8 @@ def load_for_run(home: Home, run: str | None = None) -> Context:
         return load_context(home)
     except InvalidProject as error:
         with suppress(TidegateError, OSError):
-            ledger = Ledger(home.ledger)
-            with ledger.read() as tx:
-                digest = last_project(tx)
-                project = project_named(tx, digest) if digest else None
-            if project:
-                _end(Context(home, ledger, open_store(home), project), error, True, run)
+            if context := recorded_context(home):
+                _end(context, error, True, run)
         raise
 
 

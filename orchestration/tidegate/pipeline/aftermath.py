@@ -2,6 +2,7 @@
 
 from tidegate.alerts.sending import send_due
 from tidegate.delivery.delivering import drain
+from tidegate.governance.backing_up import back_up_if_due
 from tidegate.incidents.watching import watch
 from tidegate.ledger.context import Context
 from tidegate.lineage.sending import send_queued
@@ -16,4 +17,4 @@ def follow_up(context: Context) -> list[str]:
     incidents = watch(context)
     # An incident that has just opened, reopened or ended changes what readers are told.
     relabelled = [line for each in drain(context) for line in each.lines()] if labels.catch_up(context) else []
-    return [*alerts, *incidents, *relabelled, *send_due(context), *send_queued(context)]
+    return [*alerts, *incidents, *relabelled, *send_due(context), *send_queued(context), *back_up_if_due(context)]

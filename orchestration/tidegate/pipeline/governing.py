@@ -17,9 +17,9 @@ from tidegate.pipeline.actions import Done
 from tidegate.pipeline.aftermath import follow_up
 
 
-def retain(context: Context, *, plan: bool) -> Done:
+def retain(context: Context, *, plan: bool, unnamed_too: bool = False) -> Done:
     resumed = [] if plan else finish_erasures(context)
-    done = retention.preview(context) if plan else retention.apply(context)
+    done = (retention.preview if plan else retention.apply)(context, unnamed_too=unnamed_too)
     expiry, verb = done.expiry, "Would remove" if plan else "Removed"
     removed = list(retention.summaries(expiry))
     lines = [
@@ -36,6 +36,11 @@ def retain(context: Context, *, plan: bool) -> Done:
     for (table, noun, why), count in sorted(expiry.kept.items()):
         kept = prose.count(count, noun, "batches" if noun == "batch" else None)
         lines.append(f"Kept past its time, {kept} of {table}: {why}.")
+    if done.unnamed_kept:
+        lines.append(
+            f"Kept {prose.count(done.unnamed_kept, 'file')} that the ledger has not named since it was restored or "
+            "upgraded, as possible evidence. To remove them: tidegate retention --unnamed"
+        )
     if done.audit_log_is_broken:
         lines.append("The audit log is broken, so its old entries stay. See: tidegate audit verify")
     facts: dict[str, object] = {
@@ -47,6 +52,7 @@ def retain(context: Context, *, plan: bool) -> Done:
         ],
         "audit_entries": expiry.audit_entries,
         "orphans": done.orphans,
+        "unnamed_kept": done.unnamed_kept,
         "files": done.files,
         "bytes": done.bytes,
     }

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from tidegate import clock, digests
-from tidegate.delivery import decisions
+from tidegate.delivery import ahead, decisions
 from tidegate.delivery.decisions import Resend
 from tidegate.delivery.delivering import Delivery, drain
 from tidegate.errors import TidegateError
@@ -93,6 +93,7 @@ def find_work(context: Context, request: Request, *, thorough: bool = True) -> W
 
 def carry_out(context: Context, request: Request, assignment: str | None = None) -> Report:
     """`assignment` names the work of a dead run, which this one has taken over."""
+    ahead.refuse_if_delivered_by_another(context)
     erased = []
     if is_unfinished(context):
         from tidegate.pipeline.governing import finish_erasures

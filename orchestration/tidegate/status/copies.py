@@ -8,6 +8,7 @@ from functools import partial
 
 from sqlalchemy import Connection, func, select
 
+from tidegate.delivery import ahead
 from tidegate.delivery.decisions import Choice
 from tidegate.delivery.records import Stage, last_attempt
 from tidegate.delivery.targets import WAREHOUSE, Due, Target, delivered_to, is_behind, read_due, target_of, targets_of
@@ -71,6 +72,8 @@ def _managed(tx: Connection, due: Due, seen: Sequence[_ReadBack]) -> CopyStatus:
     done, last = last_attempt(tx, target.name, Stage.DONE), last_attempt(tx, target.name)
     status = partial(CopyStatus, target.name, target.products, True, due)
     held = done.release_id if done else None
+    if (release := ahead.read(tx).get(target.name)) is not None:
+        return status(CopyState.FAILED, release or None, ahead.reason(release), ahead.command(target.name))
     if is_behind(tx, due):
         if last and last.state in (Stage.FAILED, Stage.BROKEN):
             why = "could not be written, and lacks what is due to it"

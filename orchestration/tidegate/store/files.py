@@ -105,6 +105,13 @@ class Store:
             return TidegateError("Those rows have expired: retention removed them. See: tidegate history")
         return TidegateError(f"The stored file {self.place(key)} is missing. {REPAIR}")
 
+    def without_retries(self) -> "Store":
+        """For a question that can go unanswered, and must not keep `hold` waiting."""
+        return self
+
+    def has(self, key: str) -> bool:
+        return (self.root / key).is_file()
+
     def is_intact(self, key: str) -> bool | None:
         """Check the file itself against its name, never a cached copy. None means that it is missing."""
         path = self.root / key
@@ -136,18 +143,24 @@ class Store:
         return (self.root / name).read_bytes() if (self.root / name).is_file() else None
 
     def notes(self, folder: str) -> list[str]:
-        return sorted(path.name for path in (self.root / folder).glob("*"))
+        try:
+            return sorted(path.name for path in (self.root / folder).iterdir())
+        except FileNotFoundError:
+            return []
 
     def write_note(self, name: str, content: bytes, *, only_if_new: bool = False) -> None:
         path = self.root / name
         if only_if_new and self.note(name):
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        staged = path.with_name(f"{path.name}.partial")
-        staged.touch(0o640)
-        staged.write_bytes(content)
-        flush(staged)
-        staged.replace(path)
+        staged = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+        try:
+            staged.touch(0o640)
+            staged.write_bytes(content)
+            flush(staged)
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
         flush(path.parent)
 
     def remove_note(self, name: str) -> None:

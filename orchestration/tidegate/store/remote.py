@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -56,6 +56,12 @@ class RemoteStore(Store):
             self.buckets.upload(source, url)
             if not self.is_intact(key):
                 raise TidegateError(f"What was written to {url} differs from {source.name}. Check the server.")
+
+    def without_retries(self) -> Store:
+        return replace(self, buckets=Buckets(self.buckets.settings.model_copy(update={"attempts": 1})))
+
+    def has(self, key: str) -> bool:
+        return self.buckets.entry(self.place(key)) is not None
 
     def is_intact(self, key: str) -> bool | None:
         try:

@@ -110,7 +110,7 @@ class _Repair:
 
 
 def repair(context: Context) -> Repaired:
-    with leases.building(context), scratch(context.home.settings.memory_limit) as space:
+    with leases.building(context, needs_files=False), scratch(context.home.settings.memory_limit) as space:
         context.progress("Checking every stored file")
         damaged, mended, causes = damaged_files(context), set[str](), dict[str, str]()
         # What was learnt from a damaged file is no better than the file.

@@ -99,7 +99,8 @@ def test_hunting_in_the_copy_touches_nothing_real(empty_shop, tmp_path, listener
     before = files_in(real)
 
     copy = Shop(Path(shop.json("drill", "--feed", "receipts", "--fault", "unit")["folder"]))
-    (added,) = files_in(real).items() - before.items()
+    # The real ledger records that a drill was prepared, which moves its mark.
+    (added,) = (each for each in files_in(real).items() - before.items() if each[0].parent.name != ".ledger")
     assert added[0].parent.parent == real / "store/evidence"
     before, ledger = files_in(real), rows_in(postgres_url)
     stored = next((real / "store/batches").glob("*/*"))

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from tidegate.errors import TidegateError
 from tidegate.intake.replaying import Overlay
 from tidegate.learning.drills.copying import copy_ledger
+from tidegate.ledger import pairing
 from tidegate.ledger.context import Context, load_context, open_store
 from tidegate.ledger.database import Ledger
 from tidegate.project.settings import Home
@@ -25,11 +26,12 @@ def sandbox(real: Home, own: Home, progress: Callable[[str], None]) -> Iterator[
         apart = {**places, "site": own.settings.site, "workers": None}
         home = replace(real, settings=real.settings.model_copy(update=apart))
         progress("Reading the ledger")
-        copy_ledger(Ledger(real.ledger, may_migrate=False), Ledger(home.ledger))
+        # Whatever is cached of the environment goes in the caller's state folder.
+        seen = {"ledger": str(real.ledger), "store": _store_of(real)}
+        stored = open_store(read := replace(home, settings=home.settings.model_copy(update=seen)))
+        copy_ledger(pairing.checked(read, stored, may_migrate=False), copy := Ledger(home.ledger))
         progress("Reading the project")
-        # A store on S3 is cached in the caller's state folder.
-        stored = open_store(replace(home, settings=home.settings.model_copy(update={"store": _store_of(real)})))
-        yield replace(load_context(home), store=Overlay(home.store, stored), progress=progress)
+        yield replace(load_context(home, copy), store=Overlay(home.store, stored), progress=progress)
 
 
 def _store_of(home: Home) -> str:
