@@ -64,12 +64,14 @@ def test_no_edit_is_lost_and_an_old_file_undoes_no_newer_answer(closed):
     assert (ran.status, "lost its closing mark" in ran.err, closed.read(FILE)) == (2, True, broken)
 
 
-def test_actions_are_complete_once_only_mitigating_ones_are_open(closed):
+def test_actions_are_complete_once_none_is_open(closed):
     closed.cli("finding", "accept", 1)
     preventing = plan(closed, 1, "Block on it")
-    plan(closed, 3, "Register the sheet", "mitigate")
+    mitigating = plan(closed, 3, "Register the sheet", "mitigate")
     assert closed.json("postmortem", 1, "--approve", "tills")["status"] == "Actions open"
     closed.cli("finding", "done", preventing)
+    assert closed.json("postmortem", 1)["status"] == "Actions open"
+    closed.cli("finding", "done", mitigating)
     assert closed.json("postmortem", 1, "--short")["status"] == "Actions complete"
     assert ("| tills | on-call | 2026-05-07 09:00 | 1 |" in closed.read(FILE), "## Timeline" in closed.read(FILE)) == (
         True,

@@ -46,14 +46,14 @@ def review(
     from tidegate.learning import review as reviews
 
     found = reviews.review(opened(project), months)
-    header = ("control", "failure mode", "incidents", "by consumers", "h to detect", "h to contain")
+    header = ("control", "failure mode", "incidents", "by consumers", "h to detect", "h to stop spread")
     rows = [tuple(vars(each).values()) for each in found.controls]
     lines = [
         f"Since {found.since:%Y-%m-%d}:",
         f"  Found by consumers  {found.found_by_consumers} of {found.incidents} incidents",
         f"  Not routed          {found.not_routed}",
         f"  Open actions        {found.open_actions}, over all time",
-        *(["", *table((*header, "not contained", "open actions"), rows)] if rows else []),
+        *(["", *table((*header, "not stopped", "open actions"), rows)] if rows else []),
     ]
     if found.without_findings:
         lines += [f"\n{found.without_findings} of them without a finding so far. See: tidegate finding list ID"]

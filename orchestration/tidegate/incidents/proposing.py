@@ -1,7 +1,7 @@
 """The findings that an incident's own record suggests. People accept them, or not."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -9,6 +9,7 @@ from tidegate import prose
 from tidegate.alerts.notices import find_notice
 from tidegate.alerts.records import Alert, Step, find_alerts
 from tidegate.incidents.case import Case
+from tidegate.incidents.origins import Origins, origins
 from tidegate.incidents.times import Signal, signals
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Topic
@@ -30,8 +31,14 @@ class Proposal:
 def proposals(tx: Connection, context: Context, case: Case) -> list[Proposal]:
     if case.was_caught:
         return [upstream_gap(context, case)]
-    seen = signals(tx, context, case)
-    return [*_unseen(context, case, seen), *_let_through(case, seen), *_unheard(tx, case, seen), *_untold(tx, case)]
+    began = origins(tx, context, case)
+    seen = signals_from(tx, context, case, began)
+    return [
+        *_unseen(context, case, began, seen),
+        *_let_through(case, seen),
+        *_unheard(tx, case, seen),
+        *_untold(tx, case),
+    ]
 
 
 def upstream_gap(context: Context, case: Case) -> Proposal:
@@ -44,10 +51,9 @@ def upstream_gap(context: Context, case: Case) -> Proposal:
     return Proposal("upstream-gap", control, FailureMode.MISSING, text)
 
 
-def origins(context: Context, case: Case) -> list[str]:
-    """Return the bad tables that are built from no other bad one."""
-    bad = {batch.feed for batch in case.bad_batches} | {version.product for version in case.bad_versions}
-    return sorted(name for name in bad or {case.incident.subject} if not context.project.ancestors(name) & bad)
+def signals_from(tx: Connection, context: Context, case: Case, began: Origins) -> list[Signal]:
+    """Return its signals, with those of the batches in which it turned out to have begun."""
+    return signals(tx, context, replace(case, bad_batches=[*case.bad_batches, *began.batches]))
 
 
 def related_alerts(tx: Connection, case: Case, seen: list[Signal]) -> list[Alert]:
@@ -65,15 +71,21 @@ def related_alerts(tx: Connection, case: Case, seen: list[Signal]) -> list[Alert
     ]
 
 
-def _unseen(context: Context, case: Case, seen: list[Signal]) -> Iterator[Proposal]:
+def _unseen(context: Context, case: Case, began: Origins, seen: list[Signal]) -> Iterator[Proposal]:
     if case.incident.failure.is_absence:
         if not seen:
             text = f"No deadline or freshness target noticed that {case.incident.subject} was behind."
             yield Proposal("no-service-level", Control.LOAD_CHECK, FailureMode.MISSING, text)
         return
-    for name in (name for name in origins(context, case) if all(signal.table != name for signal in seen)):
+    heard = {signal.table for signal in seen}
+    # Where a rule of the product that was called bad did fail, the gap is in what came of that.
+    called_bad = heard & {version.product for version in case.bad_versions}
+    behind = {name for each in called_bad for name in context.project.ancestors(each)}
+    heard |= behind - {batch.feed for batch in case.bad_batches}
+    for name in (name for name in began.tables if name not in heard):
         control = Control.SOURCE_CONTRACT if name in context.project.feeds else Control.LOAD_CHECK
-        text = f"The fault began in {name}, and none of its rules failed."
+        where = "began" if name in began.known else "may have begun"
+        text = f"The fault {where} in {name}, and none of its rules failed."
         yield Proposal(f"no-rule-{name}", control, FailureMode.MISSING, text)
 
 

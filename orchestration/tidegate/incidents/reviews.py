@@ -8,10 +8,10 @@ from sqlalchemy import Connection, select
 from tidegate import clock
 from tidegate.alerts.notices import find_notice, queue_notice
 from tidegate.incidents.case import Case
-from tidegate.incidents.proposing import origins
+from tidegate.incidents.origins import origins
 from tidegate.ledger import findings, incidents
 from tidegate.ledger.context import Context
-from tidegate.ledger.incidents import Stage, Topic
+from tidegate.ledger.incidents import Incident, Stage, Topic
 from tidegate.ledger.schema.incidents import entries
 from tidegate.ledger.schema.incidents import incidents as incidents_table
 from tidegate.ledger.schema.reviews import findings as findings_table
@@ -45,16 +45,21 @@ class Review:
         ]
 
 
+def is_grave(incident: Incident) -> bool:
+    return incident.peak_severity == 1 or incident.crisis
+
+
 def review_of(context: Context, case: Case) -> Review:
     incident, project = case.incident, context.project
     declared = (copy for copy in project.copies.values() if not set(copy.products).isdisjoint(incident.tables))
     consumers = {each.name: each.owner for each in declared} | {each.name: each.owner for each in case.reach.readers}
     excuses = {
         "it was dismissed": incident.state is Stage.DISMISSED,
-        "the gate caught it": case.reached_nobody,
-        "its data has a single consumer": len(consumers) == 1,
+        "the gate caught it": case.reached_nobody and not is_grave(incident),
+        "its data has a single consumer": len(consumers) == 1 and not is_grave(incident),
     }
-    began = origins(context, case)
+    with context.ledger.read() as tx:
+        began = origins(tx, context, case).tables
     feeds = [name for name in project.feeds if name in began or any(name in project.ancestors(at) for at in began)]
     parties = {
         "the producer": [project.tables[name].owner for name in feeds],

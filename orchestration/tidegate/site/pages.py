@@ -49,7 +49,8 @@ def _pages(context: Context, facts: Facts, warnings: list[str]) -> Iterator[Page
         yield address("table", name), "table", {"profile": profile, **_about_table(context, facts, listed)}
     for incident in (each for each in facts.incidents if each.subject):
         story = stories.read_story(context, facts.audience, incident)
-        told = {"incident": incident, "story": story, "milestones": stories.milestones(incident)}
+        milestones = stories.milestones(story.case.incident if story else incident, story)
+        told = {"incident": incident, "story": story, "milestones": milestones}
         yield address("incident", incident.id), "incident", told
         if story:
             opening, body, rest = story.postmortem.partition("<body>")

@@ -6,11 +6,12 @@ from typing import Any
 
 from tidegate.incidents import items
 from tidegate.incidents.case import Case
+from tidegate.incidents.copy_exposure import CopyExposure, taken_from_all
 from tidegate.incidents.items import Item
-from tidegate.learning.postmortem import composing, html
+from tidegate.learning.postmortem import composing, html, readers
 from tidegate.learning.postmortem.dossier import read_dossier
 from tidegate.ledger.context import Context
-from tidegate.ledger.incidents import Entry, Incident, Topic
+from tidegate.ledger.incidents import Entry, Incident, Stage, Topic
 from tidegate.policy.patterns import scrubbed
 from tidegate.response.reporting import worded
 from tidegate.site.audience import Audience
@@ -19,7 +20,7 @@ _MILESTONES = {
     "published_at": "Reached readers",
     "signalled_at": "First signal",
     "detected_at": "Detected",
-    "contained_at": "Contained",
+    "contained_at": "Spread stopped",
     "corrected_at": "Corrected",
     "closed_at": "Closed",
 }
@@ -31,6 +32,9 @@ class Story:
     cause: str | None
     measured: str | None
     roles: dict[str, str]
+    # Each with how long it had the bad data, and how that ended.
+    readers: list[tuple[CopyExposure, str, str]]
+    taken_at: datetime | None
     irreversible: list[Item]
     unknown: list[Item]
     timeline: list[tuple[Entry, str]]
@@ -38,10 +42,14 @@ class Story:
     postmortem: str
 
 
-def milestones(incident: Incident) -> list[tuple[str, datetime | None]]:
+def milestones(incident: Incident, story: Story | None) -> list[tuple[str, datetime | None]]:
     """Those that were reached, in their order, and then those that an open incident still has ahead."""
     times = [(label, getattr(incident, name)) for name, label in _MILESTONES.items()]
-    ahead = [] if incident.closed_at else [(label, None) for label, moment in times[-3:] if not moment]
+    if story and story.readers and not story.case.is_absence:
+        times.insert(-1, ("Taken from readers", story.taken_at))
+    if incident.state is Stage.DISMISSED:
+        times = [*times[:3], ("Dismissed", incident.closed_at)]
+    ahead = [] if incident.closed_at else [(label, None) for label, moment in times[3:] if not moment]
     return [*sorted(((label, moment) for label, moment in times if moment), key=lambda pair: pair[1]), *ahead]
 
 
@@ -60,6 +68,8 @@ def read_story(context: Context, audience: Audience, incident: Incident) -> Stor
         causes[-1].text if causes else None,
         measured[-1].text if measured else None,
         {role: entry.facts["holder"] for role, entry in case.latest(Topic.ROLE).items()},
+        [(r, readers.held_for(dossier, r), readers.taken_away(dossier, r)) for r in readers.reached(dossier)],
+        taken_from_all(dossier.exposures),
         items.irreversibles(context, case),
         items.unknowns(case),
         [(entry, worded(entry)) for entry in case.timeline],

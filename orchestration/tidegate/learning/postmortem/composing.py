@@ -8,7 +8,7 @@ from functools import partial
 from sqlalchemy import Connection, select
 
 from tidegate import clock, digests
-from tidegate.incidents.reviews import APPROVAL, review_of
+from tidegate.incidents.reviews import APPROVAL, is_grave, review_of
 from tidegate.learning.postmortem import what_happened, what_was_done
 from tidegate.learning.postmortem.document import Block, Bullets, Facts, Paragraph, Postmortem, Section, grid_or
 from tidegate.learning.postmortem.dossier import Dossier, read_dossier
@@ -17,7 +17,6 @@ from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Stage
 from tidegate.ledger.rows import add, records
 from tidegate.ledger.schema.reviews import postmortem_revisions
-from tidegate.project.incident_settings import ActionKind
 
 _Sections = dict[str, Callable[[Dossier], Iterator[Block]]]
 _FULL: _Sections = {
@@ -84,7 +83,7 @@ def _body(known: Dossier, sections: _Sections) -> list[Section]:
 def status_of(known: Dossier, approved: bool) -> str:
     if known.incident.state is Stage.OPEN or not known.findings:
         return "Draft"
-    pending = [each for each in known.findings if each.is_open and each.action_kind is not ActionKind.MITIGATE]
+    pending = [each for each in known.findings if each.is_open]
     # Findings that nobody has looked at for actions yet have none open either.
     settled = approved or known.case.reached_nobody or any(each.action for each in known.findings)
     return "Actions open" if pending else "Actions complete" if settled else "Draft"
@@ -97,7 +96,8 @@ def postmortem(context: Context, number: int, short: bool | None = None) -> Post
 
 def compose(known: Dossier, short: bool | None) -> Postmortem:
     incident = known.incident
-    short = incident.peak_severity > 2 or known.case.reached_nobody if short is None else short
+    if short is None:
+        short = not is_grave(incident) and (incident.peak_severity > 2 or known.case.reached_nobody)
     with known.context.ledger.read() as tx:
         approvals, made = read_notes(tx, incident.id, APPROVAL).values(), revisions(tx, incident.id)
     status = status_of(known, bool(approvals))
@@ -111,7 +111,10 @@ def compose(known: Dossier, short: bool | None) -> Postmortem:
     signed = [(note.topic, note.actor, known.when(note.at), note.text) for note in approvals]
     history = [(str(each.number), known.when(each.at), each.changed) for each in made]
     front = [
-        Section("Document control", [Facts(control), *_review(known)]),
+        Section(
+            "Document control",
+            [Facts(control), *(() if approvals and incident.state is not Stage.OPEN else _review(known))],
+        ),
         Section("Approvals", [grid_or("Nobody has approved it.", ("Team", "By", "Time", "Revision"), signed)]),
         Section("Revisions", [grid_or("None is issued.", ("Revision", "Time", "What changed"), history)]),
     ]

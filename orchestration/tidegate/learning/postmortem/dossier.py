@@ -9,15 +9,17 @@ from sqlalchemy import Connection
 from tidegate.alerts.records import Alert
 from tidegate.incidents import figures, proposing
 from tidegate.incidents.case import Case, read_case
+from tidegate.incidents.copy_exposure import CopyExposure, copy_exposures
 from tidegate.incidents.figures import Offset
 from tidegate.incidents.findings import still_proposed
-from tidegate.incidents.times import Signal, signals
+from tidegate.incidents.origins import Origins, origins
+from tidegate.incidents.times import Signal, with_times
 from tidegate.learning.postmortem import notes
 from tidegate.learning.postmortem.document import Question
 from tidegate.ledger import findings, journal, restatements, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.findings import Finding
-from tidegate.ledger.incidents import Incident
+from tidegate.ledger.incidents import Incident, Stage, Topic
 from tidegate.ledger.records import Event
 from tidegate.ledger.restatements import Restatement
 from tidegate.policy.classifying import classes_of
@@ -33,6 +35,10 @@ class Dossier:
     alerts: list[Alert]
     # But for those of classified columns.
     offsets: list[Offset]
+    # The classified columns whose sums moved, each with its product.
+    withheld: list[tuple[str, str]]
+    origins: Origins
+    exposures: list[CopyExposure]
     restatements: list[Restatement]
     # What was done to its tables by commands that know nothing of incidents.
     stops: list[Event]
@@ -45,6 +51,17 @@ class Dossier:
     def incident(self) -> Incident:
         return self.case.incident
 
+    @property
+    def is_dismissed(self) -> bool:
+        return self.incident.state is Stage.DISMISSED
+
+    @property
+    def correcting_release(self) -> int:
+        """The one that is on record, since later releases of the same partitions did not correct it."""
+        since = [each for each in self.case.entries(Topic.MEASURED, Topic.CLOSED) if each.id > self.case.round]
+        closed = self.incident.state is Stage.CLOSED
+        return int(since[-1].facts["release"]) if closed and since else self.case.correction.release
+
     def when(self, moment: datetime) -> str:
         return f"{moment.astimezone(ZoneInfo(self.context.project.calendar.timezone)):%Y-%m-%d %H:%M}"
 
@@ -56,12 +73,15 @@ class Dossier:
 
 
 def read_dossier(context: Context, number: int) -> Dossier:
-    case, classes = read_case(context, number), classes_of(context).tables
+    case, classes = with_times(context, read_case(context, number)), classes_of(context).tables
     hidden = {(table, name) for table, own in classes.items() for name, each in own.items() if each.level.is_classified}
-    offsets = [each for each in figures.recorded(context, case) if (each.product, each.column) not in hidden]
+    measured, exposures = figures.recorded(context, case), copy_exposures(context, case)
+    offsets = [each for each in measured if (each.product, each.column) not in hidden]
+    withheld = sorted(hidden.intersection((each.product, each.column) for each in measured if each.error))
     tables = [context.project.tables[name] for name in case.incident.tables if name in context.project.products]
     with context.ledger.read() as tx:
-        seen = signals(tx, context, case)
+        began = origins(tx, context, case)
+        seen = proposing.signals_from(tx, context, case, began)
         # The window ends with the incident, so that later days do not rewrite the document.
         ends = dict(sorted(case.reach.slots))
         budgets = [
@@ -75,6 +95,9 @@ def read_dossier(context: Context, number: int) -> Dossier:
             seen,
             proposing.related_alerts(tx, case, seen),
             offsets,
+            withheld,
+            began,
+            exposures,
             restatements.of_incident(tx, number),
             _stops(tx, case),
             budgets,

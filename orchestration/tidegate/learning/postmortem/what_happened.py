@@ -6,25 +6,21 @@ from datetime import datetime
 from tidegate import prose
 from tidegate.alerts.records import Step
 from tidegate.incidents import figures, items, proposing
+from tidegate.incidents.copy_exposure import taken_from_all
 from tidegate.incidents.figures import amount
+from tidegate.learning.postmortem import readers
 from tidegate.learning.postmortem.document import Block, Bullets, Facts, Graph, Grid, Heading, Paragraph, Place, grid_or
 from tidegate.learning.postmortem.dossier import Dossier
 from tidegate.ledger.incidents import Topic
-from tidegate.lineage.impact.results import Reader
+from tidegate.lineage.impact.results import Basis
 from tidegate.project.incident_settings import Detection
 from tidegate.response.reporting import TIMES, worded
 
-_FOUND = {
-    Detection.CHECK: "A check stopped it before any reader had it.",
-    Detection.ALERT: "An alert found it, after it was published.",
-    Detection.CONSUMER: "A consumer found it.",
-}
 _DURATIONS = {
     "Landed to detected": ("landed_at", "detected_at"),
     "First signal to declared": ("signalled_at", "opened_at"),
-    "Detected to contained": ("detected_at", "contained_at"),
+    "Detected to spread stopped": ("detected_at", "contained_at"),
     "Published to corrected": ("published_at", "corrected_at"),
-    "Declared to closed": ("opened_at", "closed_at"),
 }
 
 
@@ -32,21 +28,53 @@ def _where(known: Dossier) -> str:
     return prose.subject(known.incident.subject, prose.span(known.incident.first, known.incident.last))
 
 
-def _held_for(known: Dossier, reader: Reader) -> str:
-    since, until = reader.spans[0].since, reader.spans[-1].until
-    return prose.hours(until - since) if until else f"since {known.when(since)}"
+def _found(known: Dossier) -> str:
+    if known.case.reached_nobody:
+        return "A check stopped it before any reader had it."
+    who = {Detection.CHECK: "A check", Detection.ALERT: "An alert", Detection.CONSUMER: "A consumer"}
+    return f"{who[known.incident.detected_by]} {'reported' if known.is_dismissed else 'found'} it."
+
+
+def _moved_unseen(known: Dossier) -> list[str]:
+    return [
+        f"The sum of {column} in {product} moved. The column is classified, so its figures are left out."
+        for product, column in known.withheld
+    ]
+
+
+def outcome(known: Dossier) -> str:
+    case, release = known.case, known.correcting_release
+    if known.is_dismissed:
+        return f"It was dismissed: {case.entries(Topic.DISMISSED)[-1].text}"
+    if not case.correction.done:
+        was_closed = known.incident.closed_at
+        return "It was closed, and its data has fallen short since." if was_closed else "It is not corrected yet."
+    if not release:
+        return "Nothing that is published had to be corrected."
+    if case.reach.wrong:
+        return f"Release {release} corrected what is published."
+    return f"What is published is right as of release {release}."
 
 
 def summary(known: Dossier) -> Iterator[Block]:
     incident, case = known.incident, known.case
     worst = figures.headline(case, known.offsets)
     said = [f"In {_where(known)}, {worst.worded(known.unit_of(worst))}." if worst else f"It concerned {_where(known)}."]
-    if case.reach.readers:
-        said += [f"It reached {', '.join(f'{r.name} ({_held_for(known, r)})' for r in case.reach.readers)}."]
-    said += [_FOUND[incident.detected_by]]
+    said += _moved_unseen(known)
+    basis = {reader.name: reader.basis for reader in case.reach.readers}
+    for words, is_sure in (("It reached", True), ("It may have reached", False)):
+        own = [
+            f"{each.name} ({readers.held_for(known, each)})"
+            for each in readers.reached(known)
+            if is_sure == bool(each.seen_at or basis.get(each.name, Basis.OBSERVED) is Basis.OBSERVED)
+        ]
+        said += [f"{words} {', '.join(own)}."] if own else []
+    if beside := sorted({each.product for each in case.beside}):
+        said += [f"The same input went out in {', '.join(beside)}."]
+    said += [_found(known)]
     if incident.signalled_at and incident.signalled_at < incident.opened_at:
         said += [f"It was declared {prose.hours(incident.opened_at - incident.signalled_at)} after the first signal."]
-    said += [f"Release {case.correction.release} corrected it." if case.correction.done else "It is not corrected yet."]
+    said += [outcome(known)]
     yield Paragraph(" ".join(said))
     yield from (Paragraph(f"Root cause: {entry.text}") for entry in case.entries(Topic.ROOT_CAUSE)[-1:])
 
@@ -60,7 +88,7 @@ def classification(known: Dossier) -> Iterator[Block]:
             "Severity": f"Declared as SEV{incident.declared_severity}, and SEV{incident.peak_severity} at its peak",
             "Crisis": "Yes: figures were reported outside the company" if incident.crisis else "No",
             "Found in": _where(known),
-            "Began in": ", ".join(proposing.origins(known.context, case)),
+            **({} if known.is_dismissed else {"Began in": str(known.origins)}),
             "Tables": ", ".join(incident.tables),
             **{
                 label: " ".join(entry.text for entry in said)
@@ -69,6 +97,43 @@ def classification(known: Dossier) -> Iterator[Block]:
             },
         }
     )
+
+
+def _without_a_headline(known: Dossier) -> Iterator[Block]:
+    case = known.case
+    if known.is_dismissed:
+        yield Paragraph("It was dismissed, so nothing was measured.")
+        return
+    if moved := [each for each in known.offsets if each.error]:
+        yield Paragraph("The sums of single dates moved, and cancel out over all of them.")
+        rows = [(o.partition or "All", o.product, o.column, amount(o.bad), amount(o.right)) for o in moved]
+        yield Grid(("Date", "Product", "Sum of", "Published", "Right"), rows, (3, 4))
+    elif not case.entries(Topic.MEASURED):
+        pending = case.reach.wrong and not case.correction.done
+        yield Paragraph("Totals are compared once it is corrected." if pending else "No totals were compared.")
+    elif not known.withheld:
+        yield Paragraph("No total is known to have moved.")
+    if slots := sorted({(bad.partition or "All", bad.product) for bad in case.reach.wrong}):
+        yield Grid(("Date", "Product that had bad rows" if case.correction.done else "Product in doubt"), slots)
+
+
+def _consumers(known: Dossier) -> Block:
+    basis = {reader.name: reader.basis for reader in known.case.reach.readers}
+    rows = [
+        (
+            each.name,
+            each.owner or ("unknown" if each.name in basis else ""),
+            basis.get(each.name, Basis.OBSERVED),
+            readers.or_not_yet(known, each.got_at),
+            readers.or_not_yet(known, each.stopped_at),
+            readers.taken_away(known, each),
+            readers.held_for(known, each),
+        )
+        for each in readers.reached(known)
+    ]
+    ended = "Had the data" if known.case.is_absence else "Taken away"
+    header = ("Consumer", "Owner", "Known as", "From", "Spread stopped", ended, "For")
+    return grid_or("No consumer is known to have had bad rows.", header, rows)
 
 
 def impact(known: Dossier) -> Iterator[Block]:
@@ -88,15 +153,10 @@ def impact(known: Dossier) -> Iterator[Block]:
         yield Paragraph(f"The sum of {worst.column} in {worst.product}. The share is of the right figure.")
         yield Grid(("Date", "Published", "Right", "Error", "Share"), rows, (1, 2, 3, 4))
     else:
-        slots = [(partition or "All", product) for product, partition in case.reach.slots]
-        yield Paragraph("No total is known to have moved." if case.correction.done else "The correction will show it.")
-        yield from [Grid(("Date", "Product that had bad rows"), sorted(slots))] if slots else ()
+        yield from _without_a_headline(known)
+    yield from map(Paragraph, _moved_unseen(known))
     yield Heading("On consumers and decisions")
-    readers = [
-        (r.name, r.owner or "unknown", r.basis, known.when(r.spans[0].since), _held_for(known, r))
-        for r in case.reach.readers
-    ]
-    yield grid_or("No known consumer had it.", ("Consumer", "Owner", "Known as", "From", "For"), readers)
+    yield _consumers(known)
     if done := items.irreversibles(known.context, case):
         header = ("Cannot be undone", "Owner", "Review")
         yield Grid(header, [(item.text, item.owner or "", item.outcome or "not reviewed") for item in done])
@@ -115,7 +175,14 @@ def impact(known: Dossier) -> Iterator[Block]:
 
 def key_durations(known: Dossier) -> Iterator[Block]:
     ends = {label: [getattr(known.incident, name) for name in names] for label, names in _DURATIONS.items()}
-    yield Facts({label: prose.hours(end - start) for label, (start, end) in ends.items() if start and end})
+    incident = known.incident
+    taken = f"Detected to {'every reader had the data' if known.case.is_absence else 'taken from readers'}"
+    ends[taken] = [incident.detected_at, taken_from_all(known.exposures)]
+    ends[f"Declared to {'dismissed' if known.is_dismissed else 'closed'}"] = [incident.opened_at, incident.closed_at]
+    found = {label: readers.length(b - a) for label, (a, b) in ends.items() if a and b and a <= b}
+    if waiting := readers.still_waiting(known):
+        found[taken] = waiting
+    yield Facts({label: found[label] for label in ends if label in found})
 
 
 def timeline(known: Dossier) -> Iterator[Block]:
@@ -125,6 +192,8 @@ def timeline(known: Dossier) -> Iterator[Block]:
         for name, label in TIMES.items()
         if name not in told_by_entries and (moment := getattr(known.incident, name))
     ]
+    if (taken := taken_from_all(known.exposures)) and not known.case.is_absence:
+        events += [(taken, "ledger", "Taken from readers")]
     events += [(s.at, "ledger", f"{prose.subject(s.table, s.partition)} did not meet {s.rule}") for s in known.signals]
     events += [(e.at, "ledger", f"Alert {alert.id}: {e.step}") for alert in known.alerts for e in alert.history]
     events += [(e.at, "decision", f"{e.subject} was {e.kind}: {e.reason}") for e in known.stops]
@@ -137,7 +206,7 @@ def timeline(known: Dossier) -> Iterator[Block]:
 
 
 def detection(known: Dossier) -> Iterator[Block]:
-    yield Paragraph(_FOUND[known.incident.detected_by])
+    yield Paragraph(_found(known))
     rows = [
         (
             str(alert.id),
@@ -149,16 +218,23 @@ def detection(known: Dossier) -> Iterator[Block]:
         )
         for alert in known.alerts
     ]
-    yield grid_or("No alert was raised.", ("Alert", "Raised", "About", "Level, team", "Escalations", "Answered"), rows)
+    header = ("Alert", "Raised", "About", "Level, team", "Escalations", "Answered")
+    yield grid_or("No rule or service level raised an alert for it.", header, rows)
 
 
 def blast_radius(known: Dossier) -> Iterator[Block]:
     case, project = known.case, known.context.project
     flows = list(case.reach.impact.flows)
+    # From where it began, to where it was noticed.
+    way = {*known.origins.tables, *(name for flow in flows for name in flow), *(v.product for v in case.bad_versions)}
+    noticed = [name for name in sorted(way) if name in project.products and all(name != to for _, to in flows)]
+    flows += [
+        (source, name) for name in noticed for source in known.origins.tables if source in project.ancestors(name)
+    ]
     # What a reader reads is a table, or another reader.
     flows += [(source, reader.name) for reader in case.reach.readers for source in reader.reads]
     missed = [reader.name for reader in case.reach.readers if proposing.was_missed(case, reader.name)]
-    names = list(dict.fromkeys([*proposing.origins(known.context, case), *(name for flow in flows for name in flow)]))
+    names = list(dict.fromkeys([*known.origins.tables, *(name for flow in flows for name in flow)]))
     places = [
         Place(name, "feed" if name in project.feeds else "product")
         if name in project.tables

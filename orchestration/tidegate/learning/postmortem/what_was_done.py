@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 
 from tidegate import prose
+from tidegate.incidents.breach_scope import why_check
 from tidegate.incidents.breaches import DISCLAIMER, check_in
+from tidegate.incidents.copy_exposure import taken_from_all
+from tidegate.learning.postmortem import readers
 from tidegate.learning.postmortem.document import Block, Bullets, Facts, Grid, Heading, Paragraph, grid_or
 from tidegate.learning.postmortem.dossier import Dossier
+from tidegate.learning.postmortem.what_happened import outcome
 from tidegate.ledger.incidents import Topic
 from tidegate.ledger.restatements import RestatementState
 from tidegate.project.incident_settings import Control, Role
@@ -15,6 +19,7 @@ _GLOSSARY = {
     "Feed, product": "A table that arrives, and a table that dbt builds and Tidegate publishes.",
     "Release": "One numbered, atomic change of what is published.",
     "Hold": "A recorded stop on new versions. What is published stays readable.",
+    "Spread stopped": "No more bad rows can go out. Readers keep those that they have until they are taken away.",
     "Restatement": "A rebuild of published partitions, audited and released all at once.",
     "First signal": "When a rule first failed or a service level was first missed, whether or not anyone saw it.",
     "Observed, declared": "A consumer that runs or deliveries show to have had the data, and one that only could have.",
@@ -31,12 +36,17 @@ def response(known: Dossier) -> Iterator[Block]:
     contained = known.incident.contained_at
     how = " ".join(entry.text for entry in case.entries(Topic.CONTAINMENT))
     how = how or " ".join(f"{each.subject} was {each.kind}." for each in known.stops if each.kind != "resumed")
-    yield Facts(facts | {"Contained": f"{known.when(contained)}. {how}".strip() if contained else "not yet"})
+    never = "not yet" if known.incident.closed_at is None else "not recorded"
+    facts["Spread stopped"] = f"{known.when(contained) if contained else never}. {how}".strip()
+    if readers.reached(known) and not case.is_absence:
+        taken = taken_from_all(known.exposures)
+        facts["Taken from readers"] = known.when(taken) if taken else readers.still_waiting(known)
+    yield Facts(facts)
     said = [
         (known.when(entry.at), entry.about, entry.text)
         for entry in case.entries(Topic.NOTICE, Topic.RETRIED, Topic.AGREED)
     ]
-    yield grid_or("No consumer was sent a notice.", ("Time", "Consumer", "What"), said)
+    yield grid_or("No notice to a consumer is on its record.", ("Time", "Consumer", "What"), said)
 
 
 def restatement(known: Dossier) -> Iterator[Block]:
@@ -52,19 +62,21 @@ def restatement(known: Dossier) -> Iterator[Block]:
             for d in each.differences
         ]
         yield Grid(("Product", "Partition", "Changed", "Added", "Removed"), rows, (2, 3, 4))
-    if not case.correction.done:
+    if not case.correction.done and not known.is_dismissed:
         yield Bullets(case.correction.lines())
     elif not published:
-        yield Paragraph(f"Release {case.correction.release} corrected it, without a restatement.")
+        yield Paragraph(f"No restatement of it was published. {outcome(known)}")
     yield from (Paragraph(entry.text) for entry in case.entries(Topic.CLOSED)[-1:])
 
 
 def personal_data(known: Dossier) -> Iterator[Block]:
     if check := check_in(known.case.timeline):
         yield from (Facts(check.facts()), Paragraph(DISCLAIMER))
+    elif due := why_check(known.context, known.case):
+        yield Paragraph(f"None has been made, though {due}. See: tidegate breach assess {known.incident.id} --help")
     else:
         why = "no reader had the data" if known.case.reached_nobody else "no affected column is classified as personal"
-        yield Paragraph(f"None was needed: {why}.")
+        yield Paragraph(f"None was started: {why}.")
 
 
 def root_cause(known: Dossier, short: bool = False) -> Iterator[Block]:
