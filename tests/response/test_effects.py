@@ -7,7 +7,7 @@ import pytest
 from tests.delivery.consumers import declare as declare_copies
 from tests.delivery.consumers import labels_of, totals_in
 from tests.harness import day
-from tests.incidents.support import SHEET, add_own_sheet, declare, do, left, notices, record, settle
+from tests.incidents.support import SHEET, add_own_sheet, declare, do, left, notices, record, refresh, settle
 from tidegate.delivery import files
 
 
@@ -29,7 +29,9 @@ def progress(shop):
     return {each["step"]: each["progress"] for each in shop.json("incident", "run", 1, "--plan")["steps"]}
 
 
-@pytest.mark.parametrize(("choice", "afterwards"), [("withdraw", None), ("serve-earlier", 20)])
+@pytest.mark.parametrize(
+    ("choice", "afterwards"), [("withdraw", None), pytest.param("serve-earlier", 20, marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("command", [("run", 1, "--choose"), ("contain", 1)])
 def test_taking_rows_away_is_not_done_while_a_copy_cannot_be_written(shop, unwritable, command, choice, afterwards):
     shop.land(2, 200)
@@ -48,6 +50,7 @@ def test_taking_rows_away_is_not_done_while_a_copy_cannot_be_written(shop, unwri
     ]
 
 
+@pytest.mark.long
 def test_labelling_and_publishing_are_not_done_until_they_reach_the_copy(shop, unwritable):
     unwritable.add("ledger_sheet")
     declare(shop)
@@ -140,6 +143,7 @@ def test_what_stays_held_is_not_called_resumed(shop, held):
     assert "is resumed" not in shop.cli("resume", "two_day_takings", "--reason", "x").out
 
 
+@pytest.mark.long
 def test_it_does_not_close_while_a_copy_keeps_rows_that_stay_withdrawn(shop):
     add_own_sheet(shop)
     declare(shop)
@@ -148,3 +152,10 @@ def test_it_does_not_close_while_a_copy_keeps_rows_that_stay_withdrawn(shop):
         shop.cli("skip", product, "--from", day(2), "--to", day(3), "--reason", "closed")
     settle(shop, "ledger_sheet", "own_sheet")
     assert left(shop) == {("proof", "own_sheet")}
+    shutil.copy(shop.root / "own.csv", shop.root / "old.csv")
+    refresh(shop)
+    assert left(shop) == set()
+    shutil.copy(shop.root / "old.csv", shop.root / "own.csv")
+    shop.cli("verify", "--copy", "own_sheet")
+    shop.cli("deliver")
+    assert record(shop)["state"] == "open"

@@ -83,9 +83,11 @@ def sign_off(context: Context, number: int, reader: str, *, retried: bool, agree
     if not case.correction.done:
         raise Refusal("\n".join(["There is no correction to agree to yet:", *case.correction.lines()]))
     release = case.correction.release
+    # Where rows stay withdrawn, no release marks the correction.
+    named = release or case.release
     said = {
-        Topic.RETRIED: (retried, Kind.OBSERVATION, f"The task of {reader} was tried again on release {release}."),
-        Topic.AGREED: (agreed, Kind.DECISION, f"The owner of {reader} agrees that release {release} is right."),
+        Topic.RETRIED: (retried, Kind.OBSERVATION, f"The task of {reader} was tried again on release {named}."),
+        Topic.AGREED: (agreed, Kind.DECISION, f"The owner of {reader} agrees that release {named} is right."),
     }
     for topic, (meant, kind, text) in said.items():
         if meant:

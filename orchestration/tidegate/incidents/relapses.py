@@ -8,6 +8,7 @@ from sqlalchemy import select
 from tidegate import clock, digests
 from tidegate.incidents.case import Case, read_case
 from tidegate.incidents.closing import reopen
+from tidegate.incidents.copy_exposure import Has, copy_exposures
 from tidegate.ledger import incidents
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Stage, Topic
@@ -80,3 +81,6 @@ def _relapses(context: Context, case: Case) -> Iterator[str]:
             yield f"Verification {gap.verification_id} found a gap in {gap.subject}."
         elif gap.matches_release < closing.facts["release"]:
             yield f"{gap.subject} has gone back to release {gap.matches_release}."
+        elif any(each.name == gap.subject and each.has is Has.BAD_ROWS for each in copy_exposures(context, case)):
+            # Where rows stay withdrawn, no release marks the correction.
+            yield f"{gap.subject} has the bad rows again."

@@ -14,7 +14,7 @@ from tidegate.ledger import incidents, journal
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Kind, Stage, Topic
 from tidegate.pipeline.actions import Done
-from tidegate.project.incident_settings import Containment
+from tidegate.project.incident_settings import Containment, Failure
 from tidegate.response import reporting, steps
 from tidegate.response.effects import Effects, Unfinished
 from tidegate.response.playbooks import Action, Circumstance, Step, playbook_for
@@ -142,6 +142,10 @@ def _faulty(found: Guide) -> list[str]:
 
 
 def _caught(case: Case) -> Iterator[str]:
+    if case.incident.failure is Failure.EXPOSURE:
+        yield f"None of it is published. Once it is removed or marked: tidegate incident close {case.incident.id}"
+        yield from case.correction.lines()
+        return
     if case.beside:
         yield f"The blocked rows reached no reader, but {shared_input.named(case.beside)} went out from the same input."
         yield "It closes itself when good data is published."
@@ -152,6 +156,8 @@ def _caught(case: Case) -> Iterator[str]:
     if stopped:
         owner = case.incident.owner or "its producer"
         yield f"Have {owner} land a corrected file. See: tidegate quarantine show {stopped[0]}"
+    elif any(fault.startswith("is waiting") for _, fault in case.correction.faults):
+        yield "See to what it waits for, and run again. See: tidegate status"
     else:
         yield "Correct the model or its inputs, and run again. See: tidegate status"
 
