@@ -112,3 +112,19 @@ def test_a_project_that_cannot_be_loaded_is_told_until_it_is_mended(shop, instan
     assert deployment.alerts() == [("loading the project failed", "finance", "tell")]
     shop.edit("contracts/takings.odcs.yaml", "  - [unfinished", "")
     assert deployment.alerts() == []
+
+
+@pytest.mark.parametrize("step", ["tax_form", "guard"])
+def test_another_teams_failing_step_is_told_whatever_its_name(shop, instance, step):
+    @dg.op(name=step)
+    def fill_in():
+        raise dg.Failure("a box is empty")
+
+    @dg.job(name="tax")
+    def tax():
+        fill_in()
+
+    deployment = Deployment(shop, instance, dg.Definitions(jobs=[tax]))
+    assert not deployment.launch("tax")
+    assert deployment.launch("label_suspect", {"product": "takings", "first": day(2), "reason": "it looks high"})
+    assert [title for title, *_ in deployment.alerts() if "failed" in title] == ["tax failed"]

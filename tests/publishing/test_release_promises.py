@@ -1,5 +1,6 @@
 """Promises 2 to 5: all or nothing, rebuildable, never overwritten, and idempotent."""
 
+import dagster as dg
 from sqlalchemy import select
 
 from tests.conftest import copy_of
@@ -82,4 +83,5 @@ def test_running_again_changes_nothing_even_with_failures_standing(shop):
     shop.land(7, 70)
     assert shop.cli("run").status == 1
     assert (ledger_rows(shop), stored(shop), [path.stat().st_mtime_ns for path in delivered]) == before
-    assert not (shop.root / ".tidegate/dagster").exists()
+    with dg.DagsterInstance.from_config(str(shop.root / ".tidegate/dagster")) as instance:
+        assert not instance.get_runs(dg.RunsFilter(job_name="guarded_run"))

@@ -1,6 +1,6 @@
 """`run` and `backfill`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +10,7 @@ from tidegate.cli.output import Exit, Output, progress
 
 if TYPE_CHECKING:
     from tidegate.ledger.context import Context
+    from tidegate.pipeline.requests import Request
     from tidegate.pipeline.runs import Report
     from tidegate.publishing.planning import Scope
 
@@ -32,7 +33,7 @@ def run(first: First = None, last: Last = None, project: Folder = None) -> Outpu
 
             report = launch_run(context, first, last, requests.covering(context.project, work))
         else:
-            report = runs.carry_out(context, request)
+            report = _without_a_run(context, request)
     return reported(context, report)
 
 
@@ -74,8 +75,16 @@ def backfill(
             form |= {"incident": incident, "inputs_of": inputs_of, "code_of": code_of}
             report = launch_backfill(context, form | {"publish": request.publish, "reason": reason})
         else:
-            report = runs.carry_out(context, request)
+            report = _without_a_run(context, request)
     return reported(context, report)
+
+
+def _without_a_run(context: "Context", request: "Request") -> "Report":
+    from tidegate.defs.stamp import catch_up
+    from tidegate.pipeline import runs
+
+    report = runs.carry_out(context, request)
+    return replace(report, notes=[*report.notes, *catch_up(context)])
 
 
 def _planned(context: "Context", scope: "Scope") -> Output:

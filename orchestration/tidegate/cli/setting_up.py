@@ -3,6 +3,7 @@
 import sys
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -102,11 +103,15 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 3000, project: Fol
     Example: tidegate ui --port 3001
     """
     from tidegate.defs.instance import become_ui, prepare_ui
+    from tidegate.defs.stamp import catch_up
     from tidegate.project.settings import find_home
 
     home = find_home(project)
     command = prepare_ui(home, port)
-    url = f"http://127.0.0.1:{port}"
-    show(Output({"url": url}, [f"Dagster is starting at {url}. Stop it with Ctrl-C."]), "--json" in sys.argv)
+    url, notes = f"http://127.0.0.1:{port}", []
+    # Dagster also starts for an invalid project, and its sensor then says why the assets are gone.
+    with suppress(InvalidProject), progress() as tell:
+        notes = catch_up(loaded(project, tell))
+    show(Output({"url": url}, [*notes, f"Dagster is starting at {url}. Stop it with Ctrl-C."]), "--json" in sys.argv)
     sys.stdout.flush()
     become_ui(home, command)

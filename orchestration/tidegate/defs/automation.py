@@ -1,16 +1,19 @@
 """What starts runs unasked: the daily schedule, the sensor for landed files, and the sensor that drains the outbox."""
 
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import dagster as dg
 from sqlalchemy import func, select
 
-from tidegate import clock, digests
+from tidegate import clock, digests, prose
 from tidegate.defs.assets import STEP
+from tidegate.defs.catalog import Catalog
 from tidegate.defs.jobs import DELIVER
 from tidegate.defs.partitioning import range_tags
+from tidegate.defs.storage import PRESUMED_DEAD_AFTER_SECONDS
+from tidegate.defs.syncing import sync
 from tidegate.errors import InvalidProject
 from tidegate.ledger import outbox, schema
 from tidegate.ledger.context import Context, load_context, open_context
@@ -21,8 +24,8 @@ from tidegate.service.watching import watch
 
 RUN = "guarded_run"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
-# A run whose process was killed stays "started" for ever, and must not silence its sensor.
-_PRESUMED_DEAD_AFTER = timedelta(hours=1)
+# Partitions. Dagster gives a sensor a minute.
+_MOST_A_TICK = 400
 
 
 def _find_work(root: Path) -> tuple[Context, Work]:
@@ -38,7 +41,7 @@ def _run_everything(own: Context, work: Work, partitioned: bool, run_key: str | 
 
 
 def _is_busy(context: dg.SensorEvaluationContext, sensor: str) -> bool:
-    since = datetime.fromtimestamp(clock.machine_seconds(), UTC) - _PRESUMED_DEAD_AFTER
+    since = datetime.fromtimestamp(clock.machine_seconds() - PRESUMED_DEAD_AFTER_SECONDS, UTC)
     own = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": sensor}, created_after=since)
     return context.instance.get_runs_count(own) > 0
 
@@ -96,6 +99,20 @@ def sensors(root: Path, partitioned: bool) -> list[dg.SensorDefinition]:
         return dg.SkipReason("; ".join(miss.message for miss in missed[:10]) or "Every service level is met.")
 
     return [landed_files, outbox_messages, service_levels]
+
+
+def sync_sensor(root: Path, catalog: Catalog) -> dg.SensorDefinition:
+    @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    def ledger_changes(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """Shows on the assets and their checks what was changed outside Dagster's runs, as by a command."""
+        done = sync(replace(open_context(find_home(root)), actor="dagster"), catalog, context.instance, _MOST_A_TICK)
+        if not done.written:
+            return dg.SkipReason("Nothing has changed.")
+        return dg.SkipReason(
+            f"Brought {prose.count(done.written, 'partition or check', 'partitions and checks')} up to date."
+        )
+
+    return ledger_changes
 
 
 def invalid_project_sensor(invalid: InvalidProject) -> dg.SensorDefinition:

@@ -1,7 +1,8 @@
 """Feeds, dbt models, products and copies as asset specs, and groups of rules as check specs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import dagster as dg
@@ -9,6 +10,7 @@ from dagster_dbt import build_dbt_asset_specs
 
 from tidegate.defs.naming import KeyedTranslator, Keys
 from tidegate.defs.partitioning import across_zones, partitions_of
+from tidegate.defs.view import COPY_CHECK, GATE_CHECK
 from tidegate.delivery.targets import WAREHOUSE
 from tidegate.project.classes import level_of
 from tidegate.project.copies import Copy
@@ -17,7 +19,7 @@ from tidegate.project.project import Project
 from tidegate.project.rules import GROUP_DESCRIPTIONS, Group, Severity
 from tidegate.project.tables import Table
 
-GATE_CHECK, COPY_CHECK = "gate", "matches_published"
+SITE = dg.AssetKey(["tidegate", "site"])
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class Catalog:
     grains: dict[dg.AssetKey, Grain | None]
     # The keys of all copies and consumers, managed or not.
     copies: dict[str, dg.AssetKey]
+
+    @cached_property
+    def check_keys(self) -> list[dg.AssetCheckKey]:
+        return [
+            *(spec.key for spec in self.checks),
+            *(dg.AssetCheckKey(spec.key, COPY_CHECK) for spec in self.external),
+        ]
+
+    def without_partitions(self) -> "Catalog":
+        return replace(self, built=[spec.replace_attributes(partitions_def=None) for spec in self.built], grains={})
 
 
 def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys) -> Catalog:

@@ -64,16 +64,15 @@ def with_tidegate(
         key: theirs[key] for node, key in chosen.items() if key in theirs and theirs[key].metadata.get(NODE) == node
     }
     _check_nothing_is_stranded(theirs, taken)
-    remember(home, chosen)
     if partitioned is None:
         partitioned = not taken or any(spec.partitions_def for spec in taken.values())
+    remember(home, chosen, partitioned=partitioned)
 
     def adapt(catalog: Catalog) -> Catalog:
         above = {chosen[node]: sorted(each) for node, each in deps.items()}
         built = [_fitted(spec, taken.get(spec.key), above.get(spec.key, ())) for spec in catalog.built]
-        if partitioned:
-            return replace(catalog, built=built)
-        return replace(catalog, built=[spec.replace_attributes(partitions_def=None) for spec in built], grains={})
+        fitted = replace(catalog, built=built)
+        return fitted if partitioned else fitted.without_partitions()
 
     ours = build_definitions(home.root, Access(home.root, keys=chosen), adapt)
     kept = copy(definitions, assets=list(_without(definitions, taken.keys())))

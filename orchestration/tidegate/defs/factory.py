@@ -22,11 +22,17 @@ from tidegate.defs import (
 from tidegate.defs.assets import guarded_assets
 from tidegate.defs.catalog import Catalog, read_catalog
 from tidegate.defs.column_lineage import with_column_lineage
-from tidegate.defs.naming import remembered
+from tidegate.defs.naming import Keys, remembered
 from tidegate.defs.partitioning import main_grain
 from tidegate.errors import InvalidProject
-from tidegate.ledger.context import load_context
+from tidegate.ledger.context import Context, load_context
 from tidegate.project.settings import find_home
+
+
+def catalog_of(context: Context, keys: Keys | None = None) -> Catalog:
+    """`context` has to be loaded from the project's files."""
+    assert context.dbt
+    return read_catalog(context.project, context.dbt.document(), keys or {})
 
 
 def build_definitions(
@@ -55,8 +61,7 @@ def build_definitions(
     except InvalidProject as invalid:
         # Pausing and rolling back need only the ledger, and must not vanish with a half-edited contract.
         return dg.Definitions.merge(always, dg.Definitions(sensors=[automation.invalid_project_sensor(invalid)]))
-    assert context.dbt
-    catalog = adapt(with_column_lineage(read_catalog(context.project, context.dbt.document(), access.keys), context))
+    access.catalog = catalog = adapt(with_column_lineage(catalog_of(context, access.keys), context))
     shown, partitioned = (None, main_grain(context.project)), any(catalog.grains.values())
     run = dg.define_asset_job(
         automation.RUN,
@@ -68,8 +73,8 @@ def build_definitions(
         verifying.definitions(catalog, context),
         dg.Definitions(
             assets=[guarded_assets(catalog), *catalog.external],
-            jobs=[run, jobs.backfill_job(catalog)],
+            jobs=[run, jobs.backfill_job()],
             schedules=[automation.daily_schedule(home, partitioned)],
-            sensors=automation.sensors(home.root, partitioned),
+            sensors=[*automation.sensors(home.root, partitioned), automation.sync_sensor(home.root, catalog)],
         ),
     )

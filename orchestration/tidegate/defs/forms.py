@@ -7,6 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from tidegate.defs import resource
+from tidegate.defs.steps import synced_op
 from tidegate.ledger.context import Context
 from tidegate.pipeline.actions import Done
 
@@ -24,16 +25,21 @@ def one_step_job(name: str, description: str, step: dg.OpDefinition) -> dg.JobDe
     return job
 
 
+def form_job(
+    name: str, description: str, form: Any, work: Callable[[dg.OpExecutionContext, Any], None]
+) -> dg.JobDefinition:
+    return one_step_job(name, description, synced_op(f"{name}_form", form, work))
+
+
 def action_job(
     name: str, description: str, form: Any, act: Callable[[Context, Any], Done], *, from_files: bool = False
 ) -> dg.JobDefinition:
     """`form` is a config class with an `actor`. Unless it acts `from_files`, the job needs only the ledger."""
 
-    @dg.op(name=f"{name}_form", required_resource_keys={resource.KEY})
-    def step(context: dg.OpExecutionContext, config: form) -> None:
+    def work(context: dg.OpExecutionContext, config: Any) -> None:
         with resource.access(context).open(context, from_files=from_files, actor=config.actor) as own:
             done = act(own, config)
         context.log.info("\n".join(done.lines))
         resource.fail_if_undelivered(done.deliveries)
 
-    return one_step_job(name, description, step)
+    return form_job(name, description, form, work)

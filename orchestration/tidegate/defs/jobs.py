@@ -7,10 +7,8 @@ import dagster as dg
 from pydantic import Field
 
 from tidegate import prose
-from tidegate.defs import resource
-from tidegate.defs.catalog import Catalog
-from tidegate.defs.events import Telling
-from tidegate.defs.forms import Signed, action_job, one_step_job
+from tidegate.defs import resource, steps
+from tidegate.defs.forms import Signed, action_job, form_job, one_step_job
 from tidegate.ledger.context import Context
 from tidegate.pipeline import actions, classifying, runs, wording
 from tidegate.pipeline.actions import Done
@@ -72,9 +70,7 @@ class BackfillForm(RangeForm):
     incident: int | None = Field(None, description="Restate for this incident: audit, and wait for the job `publish`.")
     inputs_of: int | None = Field(None, description="Build the product from this release's inputs. Default: today's.")
     code_of: int | None = Field(None, description="Build the product with this release's code. Default: today's.")
-    settle_seconds: float | None = Field(
-        None, description="Leave files that changed this recently. Default: the setting."
-    )
+    settle_seconds: float | None = Field(None, description=steps.SETTLE)
 
 
 def _roll_back(own: Context, form: RollbackForm) -> Done:
@@ -150,36 +146,29 @@ def action_jobs() -> list[dg.JobDefinition]:
     ]
 
 
-def backfill_job(catalog: Catalog) -> dg.JobDefinition:
-    @dg.op(name=f"{BACKFILL}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
-    def step(context: dg.OpExecutionContext, config: BackfillForm) -> Iterator[Any]:
-        access = resource.access(context)
-        with access.open(context, from_files=True, actor=config.actor) as own:
-            settle = own.home.settings.settle_seconds if config.settle_seconds is None else config.settle_seconds
-            scope = backfill_scope(
-                own.project,
-                config.product,
-                config.first,
-                config.last,
-                config.outdated,
-                config.incident,
-                config.inputs_of,
-                config.code_of,
-            )
-            report = runs.carry_out(own, Request(scope, (), settle, config.reason, config.publish))
-            access.tell(context, own, report)
-            events = release_events(own, catalog, report)
-        yield from events
-        fail_if_refused(report)
-
-    return one_step_job(
-        BACKFILL, "Rebuild a product's range and what depends on it, and release all of it or nothing.", step
-    )
+def _backfill(context: dg.OpExecutionContext, config: BackfillForm) -> None:
+    access = resource.access(context)
+    with access.open(context, from_files=True, actor=config.actor) as own:
+        settle = steps.settle_seconds(context, own, config.settle_seconds)
+        scope = backfill_scope(
+            own.project,
+            config.product,
+            config.first,
+            config.last,
+            config.outdated,
+            config.incident,
+            config.inputs_of,
+            config.code_of,
+        )
+        report = runs.carry_out(own, Request(scope, (), settle, config.reason, config.publish))
+        access.tell(context, own, report)
+        steps.read_back(own, report)
+    fail_if_refused(report)
 
 
-def release_events(own: Context, catalog: Catalog, report: runs.Report) -> list[Any]:
-    telling, known = Telling(own, catalog, report), {spec.key: spec for spec in catalog.checks}
-    return [*telling.materializations(), *filter(None, (_evaluation(result, known) for result in telling.checks()))]
+def backfill_job() -> dg.JobDefinition:
+    description = "Rebuild a product's range and what depends on it, and release all of it or nothing."
+    return form_job(BACKFILL, description, BackfillForm, _backfill)
 
 
 def fail_if_refused(report: runs.Report) -> None:
@@ -189,28 +178,16 @@ def fail_if_refused(report: runs.Report) -> None:
     resource.fail_if_undelivered(report.deliveries)
 
 
-def _evaluation(
-    result: dg.AssetCheckResult, known: dict[dg.AssetCheckKey, dg.AssetCheckSpec]
-) -> dg.AssetCheckEvaluation | None:
-    assert result.asset_key and result.check_name
-    if dg.AssetCheckKey(result.asset_key, result.check_name) not in known:
-        return None
-    return dg.AssetCheckEvaluation(
-        result.asset_key,
-        result.check_name,
-        result.passed,
-        result.metadata,
-        severity=result.severity,
-        description=result.description,
-    )
+def _deliver(context: dg.OpExecutionContext) -> None:
+    with resource.access(context).open(context, from_files=False) as own:
+        done = actions.deliver(own)
+    context.log.info("\n".join(done.lines))
+    resource.fail_if_undelivered(done.deliveries)
 
 
 def deliver_job() -> dg.JobDefinition:
-    @dg.op(name="drain_outbox", required_resource_keys={resource.KEY})
-    def step(context: dg.OpExecutionContext) -> None:
-        with resource.access(context).open(context, from_files=False) as own:
-            done = actions.deliver(own)
-        context.log.info("\n".join(done.lines))
-        resource.fail_if_undelivered(done.deliveries)
+    @dg.op(name="drain_outbox", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
+    def step(context: dg.OpExecutionContext) -> Iterator[Any]:
+        yield from steps.synced(context, lambda: _deliver(context))
 
     return one_step_job(DELIVER, "Write the warehouse and the managed copies that are behind.", step)

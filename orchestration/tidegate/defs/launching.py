@@ -5,6 +5,7 @@ import sqlite3
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
@@ -12,19 +13,24 @@ from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 from sqlalchemy.exc import DatabaseError
 
+from tidegate.defs import stamp
 from tidegate.defs.assets import STEP
 from tidegate.defs.automation import RUN
-from tidegate.defs.factory import build_definitions
+from tidegate.defs.catalog import Catalog
+from tidegate.defs.factory import build_definitions, catalog_of
 from tidegate.defs.instance import LOCATION, instance_folder
 from tidegate.defs.jobs import BACKFILL
+from tidegate.defs.naming import remembered, remembered_without_partitions
 from tidegate.defs.partitioning import range_tags
 from tidegate.defs.quick_storage import quick_events
 from tidegate.defs.resource import Access
 from tidegate.defs.restating import PUBLISH
+from tidegate.defs.syncing import sync
 from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
 from tidegate.pipeline.runs import Report
 from tidegate.project.partitions import Period
+from tidegate.project.settings import Home
 
 # Dagster takes its folder for a pattern, and misses dagster.yaml where the path has a bracket.
 _NO_TELEMETRY = {"telemetry": {"enabled": False}}
@@ -54,18 +60,37 @@ def _explained(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[str, str]) -> Report:
+def launch_sync(context: Context) -> None:
+    """Bring the instance level with the ledger, without a run."""
+    catalog = _as_remembered(context.home, catalog_of(context, remembered(context.home)))
+    with _instance(context.home) as instance:
+        shown = sync(context, catalog, instance).shown
+    stamp.record(context.home, shown)
+
+
+def _as_remembered(home: Home, catalog: Catalog) -> Catalog:
+    return catalog.without_partitions() if remembered_without_partitions(home) else catalog
+
+
+@contextmanager
+def _instance(home: Home) -> Iterator[dg.DagsterInstance]:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
-    access = Access(context.home.root, context.actor, context.progress)
-    folder = instance_folder(context.home)
+    folder = instance_folder(home)
     folder.mkdir(parents=True, exist_ok=True)
     # Dagster creates its SQLite tables without a lock.
     with _explained(folder), FileLock(folder / ".opening.lock"):
         instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=_NO_TELEMETRY))
     with _explained(folder), instance, quick_events(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
+        yield instance
+
+
+def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[str, str]) -> Report:
+    access = Access(context.home.root, context.actor, context.progress)
+    tags = {} if remembered_without_partitions(context.home) else tags
+    with _instance(context.home) as instance:
         result = (
-            build_definitions(context.home.root, access)
+            build_definitions(context.home.root, access, partial(_as_remembered, context.home))
             .resolve_job_def(job)
             .execute_in_process(
                 {"ops": steps, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
@@ -76,6 +101,7 @@ def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[
                 raise_on_error=False,
             )
         )
+    stamp.record(context.home, access.shown)
     if not access.outcomes:
         errors = [event.step_failure_data.error for event in result.all_events if event.is_step_failure]
         if any(error and "Interrupt" in (error.cls_name or "") for error in errors):

@@ -13,7 +13,7 @@ from tidegate.project.settings import Home
 
 # By dbt node.
 Keys = Mapping[str, dg.AssetKey]
-_FILE = "asset-keys.json"
+_FILE, _UNPARTITIONED = "asset-keys.json", "assets-unpartitioned"
 
 
 class KeyedTranslator(DagsterDbtTranslator):
@@ -25,10 +25,14 @@ class KeyedTranslator(DagsterDbtTranslator):
         return self._keys.get(dbt_resource_props["unique_id"]) or super().get_asset_key(dbt_resource_props)
 
 
-def remember(home: Home, keys: Keys) -> None:
+def remember(home: Home, keys: Keys, *, partitioned: bool) -> None:
     partial = home.state / f".{uuid.uuid4().hex}.partial"
     partial.write_text(json.dumps({node: key.path for node, key in keys.items()}))
     partial.replace(home.state / _FILE)
+    if partitioned:
+        (home.state / _UNPARTITIONED).unlink(missing_ok=True)
+    else:
+        (home.state / _UNPARTITIONED).touch()
 
 
 def remembered(home: Home) -> Keys:
@@ -36,3 +40,7 @@ def remembered(home: Home) -> Keys:
     if not os.environ.get("DAGSTER_HOME") or not (home.state / _FILE).is_file():
         return {}
     return {node: dg.AssetKey(path) for node, path in json.loads((home.state / _FILE).read_bytes()).items()}
+
+
+def remembered_without_partitions(home: Home) -> bool:
+    return bool(remembered(home)) and (home.state / _UNPARTITIONED).exists()

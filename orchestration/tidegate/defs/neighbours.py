@@ -4,14 +4,25 @@ from collections.abc import Iterator, Sequence
 
 import dagster as dg
 
+from tidegate.defs.catalog import SITE
 
-def _others(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
+
+def _later_steps(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
     return set(context.job_def.asset_layer.executable_asset_keys) - set(context.selected_asset_keys)
 
 
+def others(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
+    return _later_steps(context) - {SITE}
+
+
 def follows_others(context: dg.AssetExecutionContext) -> bool:
-    graph, others = context.job_def.asset_layer.asset_graph, _others(context)
-    return any(graph.get(key).parent_keys & others for key in context.selected_asset_keys)
+    graph, theirs = context.job_def.asset_layer.asset_graph, others(context)
+    return any(graph.get(key).parent_keys & theirs for key in context.selected_asset_keys)
+
+
+def awaited(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
+    graph, theirs = context.job_def.asset_layer.asset_graph, others(context)
+    return {key for key in context.selected_asset_keys if graph.get(key).child_keys & theirs}
 
 
 def with_outputs(
@@ -19,15 +30,15 @@ def with_outputs(
 ) -> Iterator[dg.AssetMaterialization | dg.MaterializeResult[None]]:
     """Dagster starts a later step only on an output, and an output stands for every partition of the run.
 
-    So a table gives one in place of its events if all of those partitions are there. Otherwise its readers are skipped.
+    So a table gives one in place of its events if all of those partitions are green. Otherwise its readers are skipped.
     """
-    graph, others = context.job_def.asset_layer.asset_graph, _others(context)
+    graph, later = context.job_def.asset_layer.asset_graph, _later_steps(context)
     whole = {spec.key for spec in context.assets_def.specs if spec.partitions_def is None}
-    told = {(e.asset_key, e.partition): e for e in (_as_whole(e) if e.asset_key in whole else e for e in events)}
+    told = {(event.asset_key, event.partition): event for event in events}
     has_range = context.has_partition_key or context.has_partition_key_range
     outputs = []
     for key in graph.toposorted_asset_keys:
-        if key not in context.selected_asset_keys or not graph.get(key).child_keys & others:
+        if key not in context.selected_asset_keys or not graph.get(key).child_keys & later:
             continue
         if (key, None) in told:
             outputs.append(dg.MaterializeResult[None](asset_key=key, metadata=told.pop((key, None)).metadata))
@@ -41,9 +52,9 @@ def with_outputs(
     yield from outputs
 
 
-def _as_whole(event: dg.AssetMaterialization) -> dg.AssetMaterialization:
-    """An asset without partitions stands for all of its table, and the event of the latest partition speaks for it."""
-    if event.partition is None:
-        return event
-    facts = {name: value for name, value in event.metadata.items() if name != "dagster/partition_row_count"}
-    return dg.AssetMaterialization(event.asset_key, metadata={**facts, "latest partition": event.partition})
+def check_outputs(context: dg.AssetExecutionContext) -> Iterator[dg.Output[None]]:
+    """Without these, Dagster would warn a later step that a blocking check gave no result."""
+    if others(context):
+        for name, spec in context.assets_def.check_specs_by_output_name.items():
+            if spec.blocking and spec.key in context.selected_asset_check_keys:
+                yield dg.Output(None, name)

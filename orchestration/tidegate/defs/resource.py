@@ -8,7 +8,9 @@ from pathlib import Path
 
 import dagster as dg
 
+from tidegate.defs.catalog import Catalog
 from tidegate.defs.naming import Keys
+from tidegate.defs.view import View
 from tidegate.delivery.delivering import Delivery
 from tidegate.errors import InvalidProject, Refusal, TidegateError
 from tidegate.ledger import leases
@@ -33,6 +35,12 @@ class Access:
     progress: Callable[[str], None] | None = None
     keys: Keys = field(default_factory=dict)
     outcomes: list[Report | Exception] = field(default_factory=list)
+    # Missing while the project's files are invalid.
+    catalog: Catalog | None = None
+    # By run, the partitions that passed its gate, also with the same rows as before.
+    rebuilt: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    # What the last step left Dagster showing.
+    shown: View | None = None
 
     @contextmanager
     def open(self, step: Step, *, from_files: bool, actor: str | None = None) -> Iterator[Context]:
@@ -62,11 +70,17 @@ class Access:
 
     def tell(self, step: Step, context: Context, report: Report) -> None:
         self.outcomes.append(report)
+        if report.request.publish:
+            self.rebuilt[context.run] = [(each.product, each.partition) for each in report.decision.passing]
         (step.log.warning if report.data_said_no else step.log.info)("\n".join(wording.report_lines(context, report)))
 
 
 def could_not(message: str, *, alarming: bool = True) -> dg.Failure:
     return dg.Failure(message, {COULD_NOT: True} if alarming else {}, allow_retries=False)
+
+
+def is_unattended(run: dg.DagsterRun) -> bool:
+    return not {"dagster/sensor_name", "dagster/schedule_name", "dagster/auto_materialize"}.isdisjoint(run.tags)
 
 
 def access(step: Step) -> Access:

@@ -1,15 +1,11 @@
 """Jobs that publish a restatement, close a period, and contain by label or by withdrawal."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import dagster as dg
 from pydantic import Field
 
-from tidegate.defs import resource
-from tidegate.defs.catalog import read_catalog
-from tidegate.defs.forms import Signed, action_job, one_step_job
-from tidegate.defs.jobs import ProductForm, RangeForm, fail_if_refused, release_events
+from tidegate.defs import resource, steps
+from tidegate.defs.forms import Signed, action_job, form_job
+from tidegate.defs.jobs import ProductForm, RangeForm, fail_if_refused
 from tidegate.ledger.context import Context
 from tidegate.pipeline import actions, restating
 from tidegate.pipeline.actions import Done
@@ -53,24 +49,18 @@ def _withdraw(own: Context, form: WithdrawalForm) -> Done:
     return Done(done.facts, [*done.lines, "To withdraw it, launch this again with `preview: false`."])
 
 
-def _publish_job() -> dg.JobDefinition:
-    @dg.op(name=f"{PUBLISH}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
-    def step(context: dg.OpExecutionContext, config: PublishForm) -> Iterator[Any]:
-        access = resource.access(context)
-        with access.open(context, from_files=True, actor=config.actor) as own:
-            report = restating.publish(own, config.product, config.incident, config.reason)
-            access.tell(context, own, report)
-            assert own.dbt
-            events = release_events(own, read_catalog(own.project, own.dbt.document(), access.keys), report)
-        yield from events
-        fail_if_refused(report)
-
-    return one_step_job(PUBLISH, "Release a waiting restatement all at once, through the gate.", step)
+def _publish(context: dg.OpExecutionContext, config: PublishForm) -> None:
+    access = resource.access(context)
+    with access.open(context, from_files=True, actor=config.actor) as own:
+        report = restating.publish(own, config.product, config.incident, config.reason)
+        access.tell(context, own, report)
+        steps.read_back(own, report)
+    fail_if_refused(report)
 
 
 def definitions(home: Home) -> dg.Definitions:
     jobs = [
-        _publish_job(),
+        form_job(PUBLISH, "Release a waiting restatement all at once, through the gate.", PublishForm, _publish),
         action_job(
             "discard_restatement",
             "Drop a waiting restatement.",

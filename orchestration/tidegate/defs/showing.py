@@ -7,14 +7,13 @@ from sqlalchemy import func, select
 
 from tidegate import clock, digests
 from tidegate.defs import resource
+from tidegate.defs.catalog import SITE
 from tidegate.ledger import schema
 from tidegate.ledger.context import open_context
 from tidegate.ledger.schema.alerts import alert_events
 from tidegate.ledger.schema.copies import deliveries, verifications
 from tidegate.ledger.schema.incidents import entries
 from tidegate.project.settings import Home, find_home
-
-SITE = dg.AssetKey(["tidegate", "site"])
 
 
 @dg.asset(

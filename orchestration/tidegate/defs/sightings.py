@@ -16,8 +16,10 @@ from tidegate.alerts.letters import some
 from tidegate.alerts.signals import Signal
 from tidegate.defs.assets import STEP
 from tidegate.defs.automation import RUN
-from tidegate.defs.catalog import COPY_CHECK, GATE_CHECK, dagster_owners
-from tidegate.defs.resource import COULD_NOT
+from tidegate.defs.catalog import dagster_owners
+from tidegate.defs.resource import COULD_NOT, KEY, is_unattended
+from tidegate.defs.syncing import FINGERPRINT
+from tidegate.defs.view import COPY_CHECK, GATE_CHECK
 from tidegate.ledger.context import Context
 from tidegate.project.routes import Kind
 from tidegate.project.rules import Group
@@ -63,14 +65,23 @@ def _new_events(instance: dg.DagsterInstance, cursor: int | None) -> tuple[list[
     return sorted(found, key=lambda record: record.storage_id), end
 
 
-def _is_own_step(step: str | None) -> bool:
-    return step in (STEP, "unmanaged_copies", "drain_outbox") or (step or "").endswith("_form")
+def _is_own_step(instance: dg.DagsterInstance, run: dg.DagsterRun | None, step: str | None) -> bool:
+    """Anybody's step can have any name. Only Tidegate's take its resource."""
+    job = instance.get_job_snapshot(run.job_snapshot_id) if run and run.job_snapshot_id and step else None
+    if job is None:
+        return False
+    own = {each.name for each in job.node_defs_snapshot.op_def_snaps if KEY in each.required_resource_keys}
+    nodes = job.dep_structure_snapshot.node_invocation_snaps
+    return any(each.node_name == step and each.node_def_name in own for each in nodes)
 
 
 def _check(tick: dg.SensorEvaluationContext, own: Context, entry: dg.EventLogEntry) -> Iterator[Sighting]:
     result = entry.get_dagster_event().event_specific_data
     assert isinstance(result, dg.AssetCheckEvaluation)
-    if result.check_name in _OWN_CHECKS and _is_own_step(entry.step_key):
+    if FINGERPRINT in result.metadata:
+        return
+    run = tick.instance.get_run_by_id(entry.run_id) if entry.run_id else None
+    if result.check_name in _OWN_CHECKS and _is_own_step(tick.instance, run, entry.step_key):
         return
     graph = tick.repository_def.asset_graph if tick.repository_def else None
     node = graph.get(result.asset_key) if graph and graph.has(result.asset_key) else None
@@ -78,7 +89,6 @@ def _check(tick: dg.SensorEvaluationContext, own: Context, entry: dg.EventLogEnt
     guarded = bool(node and "contract" in node.metadata and name in own.project.tables)
     subject = name if guarded else result.asset_key.to_user_string()
     signal = Signal(Kind.FOREIGN_CHECK, subject, entry.run_id or str(entry.timestamp), result.check_name)
-    run = tick.instance.get_run_by_id(entry.run_id) if entry.run_id else None
     signal = replace(signal, partition=result.partition or _partition(run))
     if result.passed:
         yield Sighting(signal)
@@ -123,7 +133,11 @@ def _job_name(tick: dg.SensorEvaluationContext, run: dg.DagsterRun) -> str:
     if name.startswith("__"):
         steps = {each.step_key or "" for each in tick.instance.all_logs(run.run_id, of_type=_Type.STEP_START)}
         assets = sorted(key.to_user_string() for key in run.asset_selection or ())
-        name = RUN if STEP in steps else some(assets or sorted(steps), 3) or name
+        name = (
+            RUN
+            if STEP in steps and _is_own_step(tick.instance, run, STEP)
+            else some(assets or sorted(steps), 3) or name
+        )
     here, there = tick.code_location_origin, run.remote_job_origin
     return f"{name}@{there.location_name}" if here and there and here.location_name != there.location_name else name
 
@@ -134,7 +148,7 @@ def _why_failed(instance: dg.DagsterInstance, own: Context, run: dg.DagsterRun, 
     if not failures:
         said = end.get_dagster_event().message or ""
         return f"The run ended outside its steps. {free_text(own.project, own.project.tables, said)}"
-    unattended = not {"dagster/sensor_name", "dagster/schedule_name"}.isdisjoint(run.tags)
+    unattended = is_unattended(run)
     for failure in failures:
         error, raised = failure.step_failure_data.error, failure.step_failure_data.user_failure_data
         if error and error.cls_name == "DagsterAssetCheckFailedError":
@@ -143,7 +157,7 @@ def _why_failed(instance: dg.DagsterInstance, own: Context, run: dg.DagsterRun, 
         if cause and cause.cls_name == "DagsterDbtCliRuntimeError" and _failed_a_check(instance, run, failure.step_key):
             continue
         worth_telling = raised and COULD_NOT in raised.metadata and (unattended or failure.step_key == STEP)
-        if raised and _is_own_step(failure.step_key) and not worth_telling:
+        if raised and not worth_telling and _is_own_step(instance, run, failure.step_key):
             continue
         said = (raised and raised.description) or (cause.message if cause else "")
         how = f"stopped on {cause.cls_name}" if cause and not raised else "failed"

@@ -1,6 +1,5 @@
 """Takes up a run or a backfill whose process has been silent for longer than its lease."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +7,9 @@ import dagster as dg
 from pydantic import Field
 
 from tidegate import clock
-from tidegate.defs import resource
-from tidegate.defs.catalog import read_catalog
-from tidegate.defs.forms import one_step_job
-from tidegate.defs.jobs import fail_if_refused, release_events
+from tidegate.defs import resource, steps
+from tidegate.defs.forms import form_job
+from tidegate.defs.jobs import fail_if_refused
 from tidegate.errors import TidegateError
 from tidegate.ledger import work
 from tidegate.ledger.context import open_context
@@ -26,34 +24,28 @@ class TakeOverForm(dg.Config):
     assignment: str = Field(description="The work's id in the ledger. The sensor `ended_leases` fills it in.")
 
 
-def _job() -> dg.JobDefinition:
-    @dg.op(name=f"{TAKE_OVER}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
-    def step(context: dg.OpExecutionContext, config: TakeOverForm) -> Iterator[Any]:
-        access = resource.access(context)
-        with access.open(context, from_files=True) as own:
-            if not (left := work.take_over(own, config.assignment)):
-                context.log.info("That work has ended, or another run has it.")
-                return
-            if (silent := context.instance.get_run_by_id(left.holder)) and not silent.is_finished:
-                context.instance.report_run_failed(silent, f"Its lease ended. The run {own.run} has its work.")
-            if left.takeovers >= work.MOST_TAKEOVERS:
-                raise TidegateError(
-                    f"{left.takeovers + 1} runs died on the same work, so it was given up. Look at the workers' "
-                    "memory, lower `workers.chunk`, and start it again."
-                )
-            own = replace(own, actor=left.actor)
-            report = runs.carry_out(own, sharing.request_of(left), left.id)
-            access.tell(context, own, report)
-            assert own.dbt
-            events = release_events(own, read_catalog(own.project, own.dbt.document(), access.keys), report)
-        yield from events
-        if report.request.scope.backfill:
-            fail_if_refused(report)
-        if report.errors:
-            raise resource.could_not("\n".join(report.errors))
-        resource.fail_if_undelivered(report.deliveries)
-
-    return one_step_job(TAKE_OVER, "Go on with the work of a run that died, from the chunks that are done.", step)
+def _take_over(context: dg.OpExecutionContext, config: TakeOverForm) -> None:
+    access = resource.access(context)
+    with access.open(context, from_files=True) as own:
+        if not (left := work.take_over(own, config.assignment)):
+            context.log.info("That work has ended, or another run has it.")
+            return
+        if (silent := context.instance.get_run_by_id(left.holder)) and not silent.is_finished:
+            context.instance.report_run_failed(silent, f"Its lease ended. The run {own.run} has its work.")
+        if left.takeovers >= work.MOST_TAKEOVERS:
+            raise TidegateError(
+                f"{left.takeovers + 1} runs died on the same work, so it was given up. Look at the workers' "
+                "memory, lower `workers.chunk`, and start it again."
+            )
+        own = replace(own, actor=left.actor)
+        report = runs.carry_out(own, sharing.request_of(left), left.id)
+        access.tell(context, own, report)
+        steps.read_back(own, report)
+    if report.request.scope.backfill:
+        fail_if_refused(report)
+    if report.errors:
+        raise resource.could_not("\n".join(report.errors))
+    resource.fail_if_undelivered(report.deliveries)
 
 
 def _form(assignment: str) -> dict[str, Any]:
@@ -75,4 +67,5 @@ def definitions(home: Home) -> dg.Definitions:
         requests = [dg.RunRequest(f"{each.id}-{each.takeovers}-{period}", _form(each.id)) for each in left]
         return requests or dg.SkipReason("No lease has ended.")
 
-    return dg.Definitions(jobs=[_job()], sensors=[ended_leases])
+    description = "Go on with the work of a run that died, from the chunks that are done."
+    return dg.Definitions(jobs=[form_job(TAKE_OVER, description, TakeOverForm, _take_over)], sensors=[ended_leases])

@@ -6,9 +6,10 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from tidegate.defs import resource
+from tidegate.defs import resource, steps
 from tidegate.defs.catalog import Catalog, copy_check_spec
-from tidegate.defs.checks import copy_checks
+from tidegate.defs.forms import form_job
+from tidegate.defs.syncing import OwnRun
 from tidegate.ledger.context import Context
 from tidegate.verify import verifying
 from tidegate.verify.staging import verify_as_a_stage
@@ -36,47 +37,31 @@ def definitions(catalog: Catalog, context: Context) -> dg.Definitions:
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
     unmanaged = {name: key for name, key in catalog.copies.items() if name not in catalog.targets}
-    return dg.Definitions(
-        jobs=[_job(catalog)], schedules=[schedule], asset_checks=[_checks_of(unmanaged)] if unmanaged else []
-    )
+    job = form_job(VERIFY, "Reconcile sources, products and the real copies.", VerifyForm, _verify)
+    return dg.Definitions(jobs=[job], schedules=[schedule], asset_checks=[_checks_of(unmanaged)] if unmanaged else [])
 
 
-def _job(catalog: Catalog) -> dg.JobDefinition:
-    @dg.op(name=f"{VERIFY}_form", required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
-    def step(context: dg.OpExecutionContext, config: VerifyForm) -> Iterator[Any]:
-        with resource.access(context).open(context, from_files=False, actor=config.actor) as own:
-            period = own.project.calendar.between(config.first, config.last)
-            made = verify_as_a_stage(own, [config.product] if config.product else [], period, rebuild=config.rebuild)
-        (context.log.info if made.passed else context.log.error)("\n".join(verification_lines(made)))
-        for each in copy_checks(catalog.copies, made):
-            assert each.asset_key and each.check_name
-            yield dg.AssetCheckEvaluation(
-                each.asset_key,
-                each.check_name,
-                each.passed,
-                each.metadata,
-                severity=each.severity,
-                description=each.description,
-            )
-        if not made.passed:
-            raise dg.Failure(f"{summary(made)} The log lists the findings.", allow_retries=False)
-
-    @dg.job(name=VERIFY, executor_def=dg.in_process_executor)
-    def job() -> None:
-        """Reconcile sources, products and the real copies."""
-        step()
-
-    return job
+def _verify(context: dg.OpExecutionContext, config: VerifyForm) -> None:
+    with resource.access(context).open(context, from_files=False, actor=config.actor) as own:
+        period = own.project.calendar.between(config.first, config.last)
+        made = verify_as_a_stage(own, [config.product] if config.product else [], period, rebuild=config.rebuild)
+    (context.log.info if made.passed else context.log.error)("\n".join(verification_lines(made)))
+    if not made.passed:
+        raise dg.Failure(f"{summary(made)} The log lists the findings.", allow_retries=False)
 
 
 def _checks_of(copies: dict[str, dg.AssetKey]) -> dg.AssetChecksDefinition:
     @dg.multi_asset_check(
         specs=[copy_check_spec(key) for key in copies.values()], can_subset=True, required_resource_keys={resource.KEY}
     )
-    def unmanaged_copies(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-        selected, step = {key.asset_key for key in context.selected_asset_check_keys}, context.op_execution_context
-        with resource.access(step).open(step, from_files=False) as own:
-            made = verifying.verify_copies(own, [name for name, key in copies.items() if key in selected])
-        yield from copy_checks(copies, made)
+    def unmanaged_copies(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
+        checks, step = context.selected_asset_check_keys, context.op_execution_context
+        selected = {key.asset_key for key in checks}
+
+        def work() -> None:
+            with resource.access(step).open(step, from_files=False) as own:
+                verifying.verify_copies(own, [name for name, key in copies.items() if key in selected])
+
+        yield from steps.synced(step, work, lambda: OwnRun(checks=checks))
 
     return unmanaged_copies

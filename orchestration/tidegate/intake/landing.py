@@ -47,6 +47,8 @@ class Arrivals:
     notes: list[str] = field(default_factory=list)
     # Sources that could not be read at all.
     errors: list[str] = field(default_factory=list)
+    # How many files were left because they may still be being written.
+    unfinished: int = 0
 
 
 def signature(path: Path) -> str:
@@ -98,8 +100,10 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
                 continue
             if unfinished := _being_written(context, file):
                 arrivals.notes.append(unfinished)
+                arrivals.unfinished += 1
             elif 0 <= quiet < settle_seconds:
                 arrivals.notes.append(f"{context.home.shown(file.path)} may still be being written, and was left.")
+                arrivals.unfinished += 1
             else:
                 arrivals.files.append(file)
     hashes.save()
