@@ -40,7 +40,11 @@ def everything(folder):
         ("table-takings", "waivers", f"not-negative {day(4)} 2026-05-07 06:00 on-call {MARKUP}"),
         ("table-takings", "releases", f"1 2026-05-07 06:00 {day(1)} to {day(3)}, {day(5)}"),
         ("table-takings", "usage", "Read 1 time by 1 reader"),
-        ("table-takings", "usage", "ledger_sheet finance current It has the rows of release 2. Never verified"),
+        (
+            "table-takings",
+            "usage",
+            "ledger_sheet finance current of a suspect table It has the rows of release 2. Never verified",
+        ),
         ("table-takings", "quality", "Consistency weight 0.2 unmeasured"),
         ("table-receipts", "schema", "paid Settled. 100% open Not settled yet. 0%"),
         ("table-receipts", "rules", "state.enum Values are among the listed codes validity blocks failed 1 row"),

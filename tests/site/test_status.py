@@ -45,7 +45,9 @@ def test_a_held_table_and_a_copy_that_is_held_back_are_not_green(shop):
     shop.cli("hold", "branches", "--reason", "renumbered")
     shop.cli("site")
     assert heading(shop, "branches") == ("wait", "It is on hold. Nothing new is released.")
-    assert "ledger_sheet takings finance held It is on hold, and lacks rows" in words(shop, "operations", "copies")
+    assert "ledger_sheet takings finance held of a suspect table It is on hold, and lacks rows" in words(
+        shop, "operations", "copies"
+    )
     assert "branches : renumbered" in words(shop, "team-finance", "holds")
     found = parsed(shop.cli("metrics").out)
     keys = [("copy_state", "ledger_sheet", "held"), ("table_held", "takings"), ("partitions", "suspect", "takings")]

@@ -16,7 +16,7 @@ from tidegate.ledger.audit_log import Usage
 from tidegate.ledger.context import Context
 from tidegate.ledger.incidents import Incident, Stage
 from tidegate.ledger.misses import STALING
-from tidegate.ledger.records import Batch, Hold, Release, Waiver
+from tidegate.ledger.records import Batch, Hold, Label, Release, Waiver
 from tidegate.ledger.state import State
 from tidegate.lineage.impact.people import with_added_copies
 from tidegate.policy.classifying import current_classes
@@ -124,6 +124,10 @@ class Facts:
     def held_by(self, hold: Hold) -> list[str]:
         return [name for name, each in self.tables.items() if any(own.id == hold.id for own in each.trust.holds)]
 
+    def suspect(self, names: Collection[str]) -> bool:
+        cells = (cell for name in names if name in self.tables for cell in self.tables[name].trust.cells.values())
+        return any(cell.state == Label.SUSPECT for cell in cells)
+
     def quarantined(self, names: Collection[str]) -> list[Batch]:
         return [batch for name in names for batch in self.state.quarantined.get(name, ())]
 
@@ -152,10 +156,11 @@ class Facts:
 
 
 def read_facts(context: Context, role: str | None) -> Facts:
-    project, copies = context.project, with_added_copies(context).project.copies
+    added = with_added_copies(context)
+    project, copies = context.project, added.project.copies
     reviewed = review(context)
     with context.ledger.read() as tx:
-        status = read_status(tx, context)
+        status = read_status(tx, added)
         state, audience = status.survey.state, audience_of(context, current_classes(tx, project), role)
         names = [name for name in (*reversed(project.products), *project.feeds) if name in audience.views]
         standings, every = read_standings(tx, context, status, project.tables), incidents.find(tx)
@@ -214,7 +219,7 @@ def _trust(
         ended = grain.keys(project.first_key(grain), project.calendar.last_whole(grain, state.now))
         gaps |= {key: "skipped" for key in ended if timeliness.is_excused(project, state, name, key)}
     late = [
-        f"It waits for {ELSEWHERE}" if source in redaction.tables else miss.message
+        f"It waits for {ELSEWHERE}" if source in redaction.tables else redaction.in_notes.masked(miss.message)
         for source in (name, *sorted(project.ancestors(name)))
         for miss in standings[source].misses
         if miss.kind in STALING

@@ -108,7 +108,7 @@ def _environment(context: Context, facts: Facts, assets: dict[str, str]) -> Envi
         counted=prose.count,
         duration=prose.duration,
         # What people have typed can name a customer.
-        said=lambda text: facts.redaction.in_notes.masked(scrubbed(text)),
+        said=scrubbed,
         named=facts.redaction.in_notes.masked,
         described=facts.redaction.in_descriptions.masked,
         **{name: getattr(formats, name) for name in ("size", "seconds", "age", "share", "number", "cost")},

@@ -146,7 +146,7 @@ def _held(hold: Hold) -> str:
 
 def _cell(each: PartitionStatus, redaction: Redaction) -> Cell:
     reason, stopped = each.label_reason, each.verdict.objections[0] if each.verdict else None
-    why = stopped.message if stopped else ""
+    why = redaction.in_notes.masked(stopped.message) if stopped else ""
     if redaction.tables:
         reason = _NEUTRAL.get(each.label, "") if each.label else ""
         if stopped and not stopped.is_rule:
@@ -156,7 +156,10 @@ def _cell(each: PartitionStatus, redaction: Redaction) -> Cell:
     if each.rows is None and each.label is not Label.WITHDRAWN:
         return Cell(each.partition, each.state, note=why or (reason if each.state is not PartitionState.DUE else ""))
     state = "accepted" if each.batches and each.label is Label.GOOD else each.label or each.state
-    newer = f"a newer version is stopped: {why}" if why and why not in reason else ""
+    # A stale label's own reason says what stopped it.
+    said = why in reason or (each.label is Label.STALE and not redaction.tables)
+    newer = "" if said else f"a newer version is stopped: {why}"
+    reason = "" if newer and each.label is Label.STALE else reason
     return Cell(each.partition, state, each.rows, "; ".join(filter(None, (reason, newer))), not each.is_sound)
 
 

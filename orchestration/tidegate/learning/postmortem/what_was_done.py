@@ -19,7 +19,7 @@ _GLOSSARY = {
     "Feed, product": "A table that arrives, and a table that dbt builds and Tidegate publishes.",
     "Release": "One numbered, atomic change of what is published.",
     "Hold": "A recorded stop on new versions. What is published stays readable.",
-    "Spread stopped": "No more bad rows can go out. Readers keep those that they have until they are taken away.",
+    "Spread stopped": "No more bad rows can be published. Those that are stay readable until they are taken away.",
     "Restatement": "A rebuild of published partitions, audited and released all at once.",
     "First signal": "When a rule first failed or a service level was first missed, whether or not anyone saw it.",
     "Observed, declared": "A consumer that runs or deliveries show to have had the data, and one that only could have.",
