@@ -81,7 +81,7 @@ def _unseen(context: Context, case: Case, began: Origins, seen: list[Signal]) ->
     # Where a rule of the product that was called bad did fail, the gap is in what came of that.
     called_bad = heard & {version.product for version in case.bad_versions}
     behind = {name for each in called_bad for name in context.project.ancestors(each)}
-    heard |= behind - {batch.feed for batch in case.bad_batches}
+    heard |= behind - {batch.feed for batch in case.bad_batches} - {version.product for version in case.bad_versions}
     for name in (name for name in began.tables if name not in heard):
         control = Control.SOURCE_CONTRACT if name in context.project.feeds else Control.LOAD_CHECK
         where = "began" if name in began.known else "may have begun"
