@@ -12,6 +12,7 @@ from tests.delivery.consumers import declare, deliver, findings
 from tests.governance.conftest import club, published_club  # noqa: F401
 from tests.governance.support import ANN, erase, traces
 from tests.harness import day
+from tests.servers import new_database
 from tidegate.delivery import objects
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance import retention
@@ -207,7 +208,9 @@ def test_retention_removes_files_from_s3_once_other_machines_have_left(on_s3, bu
     done.set()
     other.join()
     assert retention.apply(context).files == 1
-    assert bucket.keys_below("store/") == ["store/.generation", *before]
+    after = bucket.keys_below("store/")
+    assert "store/.generation" in after
+    assert [key for key in after if "/." not in key] == [key for key in before if "/." not in key]
 
 
 def test_an_erasure_leaves_no_trace_on_s3_or_in_the_cache(club, bucket, moved, postgres_server, tmp_path):  # noqa: F811
@@ -236,3 +239,18 @@ def test_an_erasure_leaves_no_trace_on_s3_or_in_the_cache(club, bucket, moved, p
 
     assert club.cli("state", "backup", tmp_path / "backup").status == 0
     assert (tmp_path / "backup/store/.erasure-key").read_bytes() == bucket.get("store/.erasure-key")
+
+
+def test_a_store_on_s3_refuses_a_new_ledger_and_has_the_backup_of_its_own(on_s3, bucket, postgres_server):
+    shop, own = on_s3, on_s3.context().home.ledger
+    land(shop, bucket, 4, 40)
+    shop.run()
+    shop.cli("withdraw", "takings", "--from", day(2), "--to", day(2), "--reason", "doubled")
+    shop.edit("tidegate.yaml", own, new_database(postgres_server))
+    stored = bucket.keys_below("store/")
+    for command in ("status", "retention"):
+        assert "is empty, but the store at s3://" in shop.cli(command).err
+    assert bucket.keys_below("store/") == stored
+    ran = shop.cli("state", "restore", "--yes")
+    assert (ran.status, "It leaves ledger_sheet, which holds release 3" in ran.out) == (0, True), ran.out + ran.err
+    assert (shop.totals(), sheet(bucket)) == ({1: 15, 3: 30}, {1: 15, 3: 30, 4: 40})

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import dagster as dg
 import pytest
 
 import tidegate
@@ -12,6 +13,7 @@ from tests.conftest import copy_of
 from tests.harness import Shop, day
 from tests.upgrades.test_upgrades import unpacked
 from tidegate import digests
+from tidegate.defs.factory import build_definitions
 from tidegate.errors import TidegateError
 from tidegate.intake.taking_in import take_in
 from tidegate.pipeline import requests
@@ -210,6 +212,18 @@ def test_a_missing_store_is_said_stops_runs_and_lets_a_hold_through(shop, tmp_pa
         assert (ran.status, "is missing or empty" in ran.out + ran.err) == (2, True)
     assert shop.cli("state", "restore", tmp_path / "backup", "--files-only").status == 0
     assert (shop.cli("status").status, shop.totals()) == (0, {1: 15, 2: 20, 3: 30})
+
+
+def test_dagsters_retention_and_sensors_fail_once_the_ledger_is_lost(on_a_file):
+    definitions = build_definitions(on_a_file.root)
+    lose(on_a_file)
+    age_the_store(on_a_file)
+    before = files_of(on_a_file)
+    assert not definitions.resolve_job_def("retention").execute_in_process(raise_on_error=False).success
+    for name in ("outbox_messages", "service_levels", "alerts"):
+        with pytest.raises(TidegateError, match="is missing"):
+            definitions.resolve_sensor_def(name)(dg.build_sensor_context())
+    assert files_of(on_a_file) == before
 
 
 def test_a_mark_that_a_kill_left_behind_catches_up(on_a_file, tmp_path):

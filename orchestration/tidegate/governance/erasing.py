@@ -162,6 +162,8 @@ def _finish(context: Context) -> Iterator[Erased]:
         known = {request.token: request for request in requests.find(tx, table.c.state != Progress.DONE)}
     for token in context.store.notes(requests.NOTES):
         if token not in known:
+            # A kill may have come between its last record and its last backup.
+            _erase_from_backups(context)
             context.store.remove_note(f"{requests.NOTES}/{token}")
         elif known[token].state is Progress.UNFINISHED:
             kept = json.loads(context.store.note(f"{requests.NOTES}/{token}") or b"")

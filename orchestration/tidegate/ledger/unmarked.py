@@ -20,12 +20,11 @@ def sample_of_files(tx: Connection) -> list[str]:
 
 
 def _sample(tx: Connection, newest: bool, count: int) -> list[str]:
-    return [
-        key
-        for column in (schema.batches.c.original, schema.versions.c.rows)
-        for order in [column.table.c.id.desc() if newest else column.table.c.id]
-        for key in tx.scalars(select(column).where(column != EXPIRED).order_by(order).limit(count))
-    ]
+    keys: list[str] = []
+    for column in (schema.batches.c.original, schema.versions.c.rows):
+        order = column.table.c.id.desc() if newest else column.table.c.id
+        keys += tx.scalars(select(column).where(column != EXPIRED).order_by(order).limit(count))
+    return keys
 
 
 def is_missing(tx: Connection, store: Store) -> bool:
@@ -50,7 +49,7 @@ def why_not_its_ledger(tx: Connection, store: Store) -> str | None:
         return None
     if not tx.execute(select(schema.batches.c.id).limit(1)).first():
         # A first run stores the project, and then files that have landed, before it records any batch.
-        archives = tx.scalars(select(schema.projects.c.archive))
+        archives: list[str] = list(tx.scalars(select(schema.projects.c.archive)))
         return "is empty" if "versions" in shelves or not any(map(store.has, archives)) else None
     if is_missing(tx, store):
         return FOREIGN
