@@ -54,6 +54,15 @@ def test_a_check_stays_failed_while_an_earlier_day_is_quarantined_and_fails_no_l
     assert (pages.check(RECEIPTS, "values"), pages.days(RECEIPTS)) == ("succeeded", GREEN | {5: "green"})
 
 
+def test_each_quarantined_day_shows_rows_however_many_another_has(shop, pages):
+    shop.land(4, 40, state="lost")
+    shop.land(5, *range(40), state="lost")
+    shop.run()
+    pages.tick()
+    files = [row["file"] for row in pages.listed(RECEIPTS, "values", "failing rows")]
+    assert (files.count(f"{day(4)}.csv"), files.count(f"{day(5)}.csv")) == (1, 12)
+
+
 @pytest.mark.parametrize(
     ("words", "red", "label"),
     [

@@ -179,5 +179,6 @@ def _checks(project: Project, name: str, key: dg.AssetKey) -> list[dg.AssetCheck
         if group in groups
     ]
     if name in project.products:
-        specs.append(dg.AssetCheckSpec(GATE_CHECK, asset=key, description="Nothing stands in the way of publishing."))
+        said = "Every partition is fit to read, and nothing stands in the way of publishing."
+        specs.append(dg.AssetCheckSpec(GATE_CHECK, asset=key, description=said))
     return specs

@@ -1,5 +1,6 @@
 """The detail of a check as Dagster's metadata: its findings, and the rows that fail."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -22,14 +23,18 @@ _Row = Mapping[str, str | int | None]
 def details(context: Context, check: Check) -> dict[str, dg.MetadataValue]:
     findings: list[_Row] = []
     rows: list[_Row] = []
+    # However many rows one day has, every other day that is stopped shows some of its own.
+    share, shown = max(_MOST_ROWS // max(sum(each.stops for each in check.judged), 1), 1), Counter[int]()
     try:
         for each, result in _noted(context, check):
             outcome = f"{result.outcome}, let through" if result.rule in each.excused else result.outcome.value
             where = {"partition": each.partition} if check.group else {"table": each.table, "partition": each.partition}
             findings.append({**where, "rule": result.rule, "outcome": outcome, "finding": result.message})
-            if len(rows) < _MOST_ROWS and result.severity is not Severity.INFO:
-                file = each.batch.name if each.batch else None
-                rows += failing_rows(context, each.table, result, file, _MOST_ROWS - len(rows))
+            room = share - shown[id(each)] if each.stops else _MOST_ROWS - len(rows)
+            if room > 0 and result.severity is not Severity.INFO:
+                found = failing_rows(context, each.table, result, each.batch.name if each.batch else None, room)
+                shown[id(each)] += len(found)
+                rows += found
         for seen in check.read_backs:
             findings.append({"outcome": seen.outcome, "finding": context.store.json(seen.words)[seen.position]})
     except TidegateError as error:
@@ -41,9 +46,10 @@ def details(context: Context, check: Check) -> dict[str, dg.MetadataValue]:
 
 
 def _noted(context: Context, check: Check) -> Iterator[tuple[Judged, Result]]:
+    screens = {table: screen_for(context, table) for table in {each.table for each in check.judged}}
     for each in check.judged:
         worded = {result.rule: result for audit in each.audits for result in audit.worded(context.store)}
-        results = screen_for(context, each.table).results(list(worded.values()))
+        results = screens[each.table].results(list(worded.values()))
         if each.batch and each.batch.found_bad:
             results.append(replace(FOUND_BAD, message=wording.quarantine_cause(context, each.batch)))
         for result in sorted(results, key=lambda result: not result.blocks):

@@ -37,6 +37,10 @@ class Judged:
         return [*latest.values(), *([FOUND_BAD] if self.batch and self.batch.found_bad else [])]
 
     @property
+    def stops(self) -> bool:
+        return any(result.blocks and result.rule not in self.excused for result in self.results)
+
+    @property
     def is_quarantined(self) -> bool:
         return self.batch is not None and self.batch.state is BatchState.QUARANTINED
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from tidegate import digests
 from tidegate.defs.instance import instance_folder
 from tidegate.defs.view import View, read_view
-from tidegate.errors import TidegateError
 from tidegate.ledger.context import Context
 from tidegate.project.settings import Home
 
@@ -40,6 +39,7 @@ def catch_up(context: Context) -> list[str]:
             from tidegate.defs.launching import launch_sync
 
             launch_sync(context)
-    except (TidegateError, OSError) as error:
+    except Exception as error:
+        # The instance can be the user's own, on any storage, with any driver's errors.
         return [f"Dagster's pages are out of date. {error}"]
     return []
