@@ -95,3 +95,13 @@ def test_a_sev1_needs_a_review_and_a_dismissed_incident_was_not_corrected(shop):
     text = written(shop)
     assert "It was dismissed: the report was misread" in text
     assert [said for said in ("not corrected yet", "It reached", "still has the bad rows.\n") if said in text] == []
+
+
+def test_a_warning_downstream_does_not_excuse_the_table_that_it_was_traced_to(shop):
+    rule = '{id: small, type: sql, query: "select max(total) from {object}", mustBeLessThan: 60, severity: major}'
+    shop.append("contracts/two_day_takings.odcs.yaml", f"    quality: [{rule}]\n")
+    shop.land(4, 40)
+    shop.run()
+    declare(shop, "wrong-value", "two_day_takings", 4)
+    do(shop, "widen", 1, "--product", "takings", "--from", day(4), "--to", day(4), "--reason", "it began there")
+    assert "no-rule-takings" in [each["key"] for each in shop.json("finding", "list", 1)["proposed"]]
