@@ -133,7 +133,8 @@ def test_replay_flags_the_rename_and_the_jump_and_nothing_in_february(project, r
 
 
 def test_with_the_row_rule_blocking_the_cut_report_of_1_april_is_stopped(project, runs, tmp_path):
-    own = Shop(shutil.copytree(project, tmp_path / "covid", ignore=shutil.ignore_patterns("ledger*", "store", "04-*")))
+    state = shutil.ignore_patterns("ledger*", "store", "published.duckdb", "04-*")
+    own = Shop(shutil.copytree(project, tmp_path / "covid", ignore=state))
     own.edit("tidegate.yaml", "2020-01-22", "2020-03-18")
     contract = next(path for path in (own.root / "contracts").iterdir() if "row-count" in path.read_text())
     before, rule = contract.read_text().split("id: row-count")

@@ -62,7 +62,8 @@ def test_a_restore_undoes_no_protection_and_overwrites_nothing(shop, tmp_path, s
 
     assert all(each.release == 0 for each in shop.run().deliveries)
     assert (2 in shop.totals(), delivered(shop)) == (False, written)
-    assert not {2, 3} & {release["release"] for release in shop.json("history")["releases"]}
+    kinds = {release["release"]: release["kind"] for release in shop.json("history")["releases"]}
+    assert (kinds.get(2), kinds.get(3), kinds[4]) == (None, None, "restore")
     assert "was undone" in shop.cli("query", "select 1", "--release", 2).err
     assert "state overwrite ledger_sheet" in shop.cli("status").out
     age_the_store(shop)

@@ -9,7 +9,7 @@ from tidegate import prose
 from tidegate.cli.output import Output, table
 from tidegate.ledger import journal, releases, revisions, schema
 from tidegate.ledger.context import Context
-from tidegate.ledger.records import BatchState, Change
+from tidegate.ledger.records import BatchState, Change, ReleaseKind
 from tidegate.pipeline import wording
 
 # What happens to every file is no part of the story of the releases.
@@ -22,7 +22,9 @@ def timeline(context: Context, product: str | None) -> Output:
     with context.ledger.read() as tx:
         for change in releases.changes(tx, *([schema.changes.c.product == product] if product else [])):
             changes.setdefault(change.release_id, []).append(change)
-        made = [release for release in releases.find(tx) if release.id in changes]
+        made = [
+            release for release in releases.find(tx) if release.id in changes or release.kind is ReleaseKind.RESTORE
+        ]
         revised = revisions.find(tx)
         events = journal.events(tx, schema.events.c.kind.not_in(_ROUTINE))
         used = tx.execute(select(schema.waivers, schema.waiver_uses.c.version_id).join(schema.waiver_uses)).all()
@@ -35,7 +37,7 @@ def timeline(context: Context, product: str | None) -> Output:
     rows: list[tuple[datetime, str, str, str, str]] = []
     views = []
     for release in made:
-        own = changes[release.id]
+        own = changes.get(release.id, [])
         versions = {change.version_id for change in own}
         waivers = {row.id: row for row in used if row.version_id in versions}.values()
         remarks = [release.reason, *(f"{row.rule} waived by {row.actor}: {row.reason}" for row in waivers)]
