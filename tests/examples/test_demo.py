@@ -114,8 +114,7 @@ def test_the_incident_s_figures_are_those_of_the_replayed_events(played):
     postmortem = (story / "postmortems/incident-1.md").read_text()
     for fact in (
         "overstated by EUR 412,600 (3.10%)",
-        "It reached the warehouse (42 h), finance_flash_report (42 h).",
-        "It may have reached marketing_export (at most 42 h 20 min). A consumer found it.",
+        "finance_flash_report (42 h), marketing_export (at most 42 h 20 min). A consumer found it.",
         "declared 31 h 35 min after the first signal",
         "222% of its error budget",
         "| alert_routing | not_routed |",

@@ -3,6 +3,7 @@
 import shutil
 from datetime import timedelta
 
+from tests.delivery.consumers import declare as declare_copies
 from tests.harness import day
 from tests.incidents.support import SHEET, add_own_sheet, declare, refresh
 from tidegate import clock
@@ -57,3 +58,17 @@ def test_a_managed_copy_that_was_put_back_has_the_bad_rows_again(restated):
     assert (having(restated)["ledger_sheet"], exposures(restated)["ledger_sheet"].taken_at) == ("bad rows", None)
     restated.cli("deliver", "--again", "ledger_sheet")
     assert having(restated)["ledger_sheet"] == "correction"
+
+
+def test_a_snapshot_tells_whether_a_copy_took_provisional_rows(shop):
+    declare_copies(shop, early={"copy": "exports/early.csv", "provisional": True})
+    shop.edit("contracts/takings.odcs.yaml", "mustBe: 0}", "mustBe: 0, severity: warning}")
+    shop.land(2, -20)
+    shop.run()
+    add_own_sheet(shop)
+    declare(shop)
+    assert having(shop)["own_sheet"] == "unknown"
+    shutil.copy(shop.root / "exports/early.csv", shop.root / "hasty.csv")
+    where = ("--reads", "takings", "--owner", "tills", "--copy", "hasty.csv", "--reason", "pulls hourly")
+    shop.cli("lineage", "add-reader", "hasty_sheet", *where)
+    assert having(shop)["hasty_sheet"] == "bad rows"

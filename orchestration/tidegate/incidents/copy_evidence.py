@@ -71,9 +71,9 @@ def observations(
     written = [] if copy and not copy.managed else list(_delivered(tx, known, name, since))
     provisional = name == WAREHOUSE or bool(copy and copy.provisional)
     found = list(written)
-    for read, outcome, older in _read(tx, case, name, product, since):
+    for read, outcome, older, whole in _read(tx, case, name, product, since):
         matched = read.release if outcome == _MATCHES else older
-        bad, corrected = known.judge_release(matched, provisional=provisional) if matched else (None, False)
+        bad, corrected = known.judge_release(matched, provisional=provisional or whole) if matched else (None, False)
         if last := next((each for each in reversed(written) if _order(each) <= _order(read)), None):
             # A copy with side effects matches what it was left with, and a held one need not match any release.
             as_delivered = outcome == _MATCHES and (bad is None or bool(copy and copy.side_effects))
@@ -114,14 +114,15 @@ def _delivered(tx: Connection, known: _Product, name: str, since: datetime) -> I
 
 def _read(
     tx: Connection, case: Case, name: str, product: str, since: datetime
-) -> Iterator[tuple[Observation, str, int | None]]:
-    """Yield each reading of the copy, with its outcome and the older release that it matched."""
+) -> Iterator[tuple[Observation, str, int | None, bool]]:
+    """Yield each reading, its outcome, the older release that it matched, and if it had the provisional rows."""
     for entry in case.entries(Topic.READER):
         if entry.about == name and (seen := entry.facts.get("snapshot")):
-            yield Observation(entry.at, Evidence.SNAPSHOT, seen["release"]), seen["outcome"], seen["matches_release"]
+            read = Observation(entry.at, Evidence.SNAPSHOT, seen["release"])
+            yield read, seen["outcome"], seen["matches_release"], seen["whole"]
     found = verification_findings.c
     rows = select(verifications.c.at, verifications.c.release, found.outcome, found.matches_release)
     rows = rows.select_from(verification_findings.join(verifications)).order_by(verifications.c.id)
     own = found.subject == name, found.table == product, found.boundary == _COPY, verifications.c.at >= since
     for row in tx.execute(rows.where(*own)):
-        yield Observation(row.at, Evidence.VERIFICATION, row.release), row.outcome, row.matches_release
+        yield Observation(row.at, Evidence.VERIFICATION, row.release), row.outcome, row.matches_release, False

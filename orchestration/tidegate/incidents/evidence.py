@@ -113,7 +113,14 @@ def compared(context: Context, copy: Copy) -> dict[str, object] | None:
 
     edition = read_edition(context)
     for finding in verify_copy(context, edition, copy):
-        return {"release": edition.release, "outcome": finding.outcome, "matches_release": finding.matches_release}
+        # A match that needs no explanation is one with all that is published, provisional rows included.
+        whole = finding.outcome == "matches" and not finding.explained
+        return {
+            "release": edition.release,
+            "outcome": finding.outcome,
+            "matches_release": finding.matches_release,
+            "whole": whole,
+        }
     return None
 
 
