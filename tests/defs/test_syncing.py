@@ -80,6 +80,8 @@ def test_what_a_command_finds_wrong_is_red_with_its_label_and_reason(shop, pages
     assert (pages.facts(TAKINGS, 2)["label"], pages.check(TAKINGS, "gate")) == (label, "failed")
     assert ("found bad" if "quarantine" in words else "it is doubled") in pages.facts(TAKINGS, 2)["reason"]
     assert pages.tick() == "Nothing has changed."
+    (marking,) = pages.instance.get_runs(dg.RunsFilter(job_name="not_fit_to_read"))
+    assert f"takings {day(2)}: " in pages.instance.all_logs(marking.run_id)[0].message
 
 
 def test_materialising_a_withdrawn_day_fails_and_a_resumed_one_is_green_again(shop, pages):

@@ -19,11 +19,12 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 )
 from dagster._core.events import AssetMaterializationPlannedData
 
-from tidegate import clock
+from tidegate import clock, prose
 from tidegate.project.partitions import WHOLE
 
 MARKING_JOB = "not_fit_to_read"
 _NO_RUN = ""
+_MOST_LINES = 200
 _Type = dg.DagsterEventType
 # A run whose process was killed stays "started" for ever.
 PRESUMED_DEAD_AFTER_SECONDS = 3600
@@ -93,23 +94,25 @@ class Storage:
     def remember(self, key: dg.AssetKey, value: object) -> None:
         self.instance.daemon_cursor_storage.set_cursor_values({f"tidegate {key.to_string()}": json.dumps(value)})
 
-    def _plan(self, run_id: str, key: dg.AssetKey, partition: str, message: str = "") -> None:
+    def _plan(self, run_id: str, key: dg.AssetKey, partition: str) -> None:
         data = AssetMaterializationPlannedData(key, partition or None)
         kind = _Type.ASSET_MATERIALIZATION_PLANNED.value
-        self.instance.report_dagster_event(
-            dg.DagsterEvent(kind, MARKING_JOB, event_specific_data=data, message=message), run_id
-        )
+        self.instance.report_dagster_event(dg.DagsterEvent(kind, MARKING_JOB, event_specific_data=data), run_id)
 
     def turn_red(self, reasons: Mapping[tuple[dg.AssetKey, str], str]) -> None:
         """The run's end is not in the event log, so it sets off no failure sensor: nothing has crashed."""
-        tags = {"dagster/max_retries": "0", "dagster/will_retry": "false"}
+        tags = {"dagster/max_retries": "0", "dagster/will_retry": "false", "user": "tidegate"}
         run = dg.DagsterRun(MARKING_JOB, str(uuid.uuid4()), status=dg.DagsterRunStatus.FAILURE, tags=tags)
         self.instance.add_run(run)
         # This gives it the end time that Dagster compares with an asset's last materialisation.
         self.instance.handle_run_event(run.run_id, dg.DagsterEvent(_Type.RUN_FAILURE.value, MARKING_JOB))
-        self.instance.report_engine_event("Nothing ran. Tidegate made this record to turn these partitions red.", run)
-        for (key, partition), reason in reasons.items():
-            self._plan(run.run_id, key, partition, f"{key.to_user_string()} {partition}".strip() + f": {reason}")
+        # The log hides planned events, so the reasons go in one of their own.
+        lines = [f"{prose.subject(key.to_user_string(), part)}: {why}" for (key, part), why in reasons.items()]
+        more = [f"And {len(lines) - _MOST_LINES:,} more."] if len(lines) > _MOST_LINES else []
+        said = "Nothing ran. Tidegate made this record to turn these red:"
+        self.instance.report_engine_event("\n".join([said, *lines[:_MOST_LINES], *more]), run)
+        for key, partition in reasons:
+            self._plan(run.run_id, key, partition)
 
     def unplan(self, key: dg.AssetKey, partitions: Collection[str], *, were_red: bool) -> None:
         for partition in partitions:
