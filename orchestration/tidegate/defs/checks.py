@@ -40,7 +40,7 @@ def details(context: Context, check: Check) -> dict[str, dg.MetadataValue]:
     except TidegateError as error:
         # The outcome is in the ledger, and has to be shown even if retention or damage has taken its detail.
         findings.append({"finding": f"More cannot be listed. {error}"})
-    reasons = [{"partition": key, "reason": why} if key else {"reason": why} for key, why in check.reasons]
+    reasons: list[_Row] = [{"partition": key, "reason": why} if key else {"reason": why} for key, why in check.reasons]
     tables = {"reasons": reasons, "findings": findings[:MOST_FINDINGS], "failing rows": rows}
     return {name: _table(listed) for name, listed in tables.items() if listed}
 

@@ -53,11 +53,15 @@ def _made_by(own: Context, catalog: Catalog, rebuilt: Iterable[tuple[str, str]])
     changes, events = schema.changes.c, schema.events.c
     with own.ledger.read() as tx:
         released = select(changes.product, changes.partition).join(schema.releases)
-        slots = {*rebuilt, *((n, key) for n, key in tx.execute(released.where(schema.releases.c.run == own.run)))}
+        slots: set[tuple[str, str]] = {
+            *rebuilt,
+            *((n, key) for n, key in tx.execute(released.where(schema.releases.c.run == own.run))),
+        }
         taken = select(events.subject, events.partition).where(events.run == own.run, events.batch_id.is_not(None))
         slots.update((name, key) for name, key in tx.execute(taken))
         wrote = select(deliveries.c.copy).where(deliveries.c.run == own.run, deliveries.c.state == Stage.DONE)
-        yield from ((catalog.targets[name], WHOLE) for name in tx.scalars(wrote).all() if name in catalog.targets)
+        written: set[str] = set(tx.scalars(wrote))
+    yield from ((key, WHOLE) for name, key in catalog.targets.items() if name in written)
     for name, partition in slots:
         if key := catalog.tables.get(name):
             grain = catalog.grains.get(key)
