@@ -13,7 +13,7 @@ from tidegate.ledger.context import open_context
 from tidegate.project.settings import find_home
 from tidegate.status.reading import read_status
 
-HISTORIES, STEPS = {"quick": 2, "long": 100}, {"quick": 30, "long": 50}
+HISTORIES, STEPS = {"quick": 2, "long": 84}, {"quick": 40, "long": 60}
 
 
 def pytest_generate_tests(metafunc):

@@ -46,9 +46,14 @@ def changes(tx: Connection, *conditions: ColumnElement[bool]) -> list[Change]:
     return sorted(found, key=lambda change: (change.release_id, change.product, change.partition))
 
 
+def turn_read(tx: Connection) -> int | None:
+    """Return a number that changes with every write, or None in a transaction that may itself be writing."""
+    return None if tx.get_execution_options().get("writing", True) else tx.scalar(select(schema.turns.c.turn))
+
+
 def published(tx: Connection) -> Shelves:
     """One run asks a dozen times, so the answer is kept until anything is written to the ledger."""
-    turn = None if tx.get_execution_options().get("writing", True) else tx.scalar(select(schema.turns.c.turn))
+    turn = turn_read(tx)
     kept_at, shelves = _last_read.get(tx.engine, (None, {}))
     if turn is None or turn != kept_at:
         _last_read[tx.engine] = turn, (shelves := _read_published(tx, shelves))

@@ -1,13 +1,15 @@
 """What producers, on-call and consumers do to the market, each chosen at random."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 
 from tests.faults.oracle.truth import DAYS, FEED_OF, Doubt, File, Truth
 from tests.harness import day
 from tests.market.market import DAILY, FINE, HUGE, NEGATIVE, PRODUCTS, UNREADABLE, UNUSUAL, number_of
 
+COPIES = ("totals_export", "own_sheet")
 CONTAINMENTS = ("pause", "withdraw", "serve-earlier", "stop-delivery", "quarantine")
 
 
@@ -20,9 +22,13 @@ class Steps:
     has_run: bool = False
     # The incident whose bad rows a command has just claimed to have taken from readers.
     claims_removal: int | None = None
+    # The steps that go with the last one, such as the run that follows a file.
+    planned: list = field(default_factory=list)
 
     def take(self):
         self.has_run, self.claims_removal = False, None
+        if self.planned:
+            return self.planned.pop(0)()
         while not (did := self.random.choices(list(_WEIGHTS), list(_WEIGHTS.values()))[0](self)):
             pass
         return did
@@ -50,8 +56,8 @@ class Steps:
 
     def land(self):
         amount = self.random.choices((FINE, NEGATIVE, UNUSUAL, HUGE, UNREADABLE), (8, 4, 1, 1, 2))[0]
-        did = self.put(self.pick((0, *DAYS)), self.pick(("", "", "", "-late")), amount)
-        return f"{did}, and {self.run()}" if self.random.random() < 0.85 else did
+        self.planned += [self.run] * (self.random.random() < 0.8)
+        return self.put(self.pick((0, *DAYS)), self.pick(("", "", "", "-late")), amount)
 
     def correct(self):
         """Replace a file that is stopped or that somebody calls bad."""
@@ -64,8 +70,8 @@ class Steps:
             or (each["state"] == "accepted" and (each["file"] in bad or truth.files[each["file"]].amount != FINE))
         ]
         if batch := self.pick(wrong):
-            did = self.put(number_of(batch["partition"]), "-late" * ("-late" in batch["name"]), FINE)
-            return f"{did}, and {self.run()}" if self.random.random() < 0.8 else did
+            self.planned += [self.run] * (self.random.random() < 0.8)
+            return self.put(number_of(batch["partition"]), "-late" * ("-late" in batch["name"]), FINE)
         return None
 
     def run(self):
@@ -137,7 +143,7 @@ class Steps:
         return "own_sheet is refreshed"
 
     def verify(self):
-        return self.type("verify", "--copy", self.pick(("own_sheet", "totals_export")), reason=False)
+        return self.type("verify", "--copy", self.pick(COPIES), reason=False)
 
     def declare(self):
         truth, name = self.truth, self.pick(("totals", "totals", "totals", "sales", "sales", "orders", "price_list"))
@@ -189,13 +195,12 @@ class Steps:
     def agree_and_close(self, number=None):
         if not (number := number or self.incident()):
             return None
-        if self.random.random() < 0.7:
-            self.refresh_own_sheet()
+        incident = partial(self.type, "incident", reason=False)
+        self.planned += [self.refresh_own_sheet] * (self.random.random() < 0.7)
         # Owners agree without looking, so only the proof stands between a wrong copy and closure.
-        for consumer in ("totals_export", "own_sheet"):
-            self.type("incident", "sign-off", number, consumer, "--retried", reason=False)
-        self.type("incident", "unknown", number, "--owner", "finance", "--next-check", "2099-01-01", reason=False)
-        return f"sign off, and {self.type('incident', 'close', number, reason=False)}"
+        self.planned += [partial(incident, "sign-off", number, each, "--retried") for each in COPIES]
+        self.planned.append(partial(incident, "close", number))
+        return incident("unknown", number, "--owner", "finance", "--next-check", "2099-01-01")
 
     def dismiss(self):
         return (number := self.pick(self.truth.open)) and self.type("incident", "dismiss", number)

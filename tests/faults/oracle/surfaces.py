@@ -52,7 +52,8 @@ def check_status(truth):
     assert copies["own_sheet"] != "current" or truth.own_sheet == totals
     assert said["open_incidents"] == truth.open
     if not (truth.open or truth.holds or set(truth.labels.values()) != {"good"}):
-        behind = truth.export != totals or any(truth.due(slot) != truth.rows.get(slot, set()) for slot in SLOTS)
+        landed = (slot for slot in SLOTS if slot[0] != "two_days" or truth.due(("totals", slot[1])))
+        behind = truth.export != totals or any(truth.due(slot) != truth.rows.get(slot, set()) for slot in landed)
         assert not (behind and "Nothing needs attention" in truth.market.cli("status").out)
 
 
