@@ -5,15 +5,29 @@ import os
 from datetime import UTC, datetime, timedelta
 from random import Random
 
+import dagster as dg
+import pytest
+
+from tests.defs.pages import Pages
 from tests.faults.oracle import surfaces
 from tests.faults.oracle.steps import Steps
 from tests.faults.oracle.truth import Truth
 from tidegate import clock
+from tidegate.defs.evidence import read_evidence
+from tidegate.defs.factory import catalog_of
+from tidegate.defs.syncing import sync
+from tidegate.defs.view import view_of
 from tidegate.ledger.context import open_context
 from tidegate.project.settings import find_home
 from tidegate.status.reading import read_status
 
 HISTORIES, STEPS = {"quick": 2, "long": 84}, {"quick": 40, "long": 60}
+
+
+@pytest.fixture
+def instance():
+    with dg.DagsterInstance.ephemeral() as instance:
+        yield instance
 
 
 def pytest_generate_tests(metafunc):
@@ -28,7 +42,11 @@ def test_every_surface_says_what_is_so(history, market_template, tmp_path, monke
     for path in market.root.glob("landing/**/*.csv"):
         truth.landed[hashlib.sha256(path.read_bytes()).hexdigest()] = int(path.read_text().split()[1].split(",")[0])
     truth.look()
-    steps = Steps(truth, random)
+    steps, pages = Steps(truth, random), None
+    # An event takes long to store, so most histories look only at what Dagster is to be told.
+    if history % 7 == 0:
+        pages = Pages(market, request.getfixturevalue("instance"))
+        catalog = catalog_of(market.context())
     for position in range(STEPS[request.config.getoption("--faults")]):
         os.environ[clock.VARIABLE] = (now + timedelta(minutes=position + 1)).isoformat()
         entries, read = len(truth.entries), set(truth.ever_read)
@@ -49,5 +67,11 @@ def test_every_surface_says_what_is_so(history, market_template, tmp_path, monke
         surfaces.check_timelines(truth, entries)
         context = open_context(find_home(market.root))
         with context.ledger.read() as tx:
-            surfaces.check_site(truth, read_status(tx, context))
+            status = read_status(tx, context)
+            surfaces.check_site(truth, status)
+            surfaces.check_dagster_view(truth, view_of(context.project, status, read_evidence(tx, status)))
+        if pages:
+            sync(context, catalog, pages.instance)
+            surfaces.check_dagster_instance(truth, pages, catalog)
+            tally("of those steps, also in a Dagster instance")
         tally("steps held to the oracle")

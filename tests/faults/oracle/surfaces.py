@@ -47,7 +47,8 @@ def check_status(truth):
         assert parts[slot]["state"] in ("blocked", "waiting", "due"), slot
     copies = {each["name"]: each["state"] for each in said["copies"]}
     assert copies["the warehouse"] == "current"
-    _check_export(truth, copies["totals_export"])
+    truth.export_state = copies["totals_export"]
+    _check_export(truth, truth.export_state)
     totals = {slot: rows for slot, rows in truth.rows.items() if slot[0] == "totals"}
     assert copies["own_sheet"] != "current" or truth.own_sheet == totals
     assert said["open_incidents"] == truth.open
@@ -176,3 +177,51 @@ def check_site(truth, status):
     for name in ("sales", "rates"):
         stopped = any(truth.files[each].feed == name for each in truth.having(state="quarantined"))
         assert not (stopped and trust_of(status, name).is_clear)
+
+
+def _check_dagster(truth, colours, labels, checks):
+    """They are by product and day, and by table and the check's name."""
+    for slot in SLOTS:
+        label, colour = truth.labels.get(slot), colours.get(slot)
+        fit = label in ("good", "provisional") and not truth.is_held(slot[0])
+        assert colour != "green" or fit, f"{slot} is green in Dagster, with the label {label}."
+        assert colour == "red" or fit or not label, f"{slot} is {colour} in Dagster, with the label {label}."
+        assert colour == "green" or not fit or truth.rows[slot] != truth.due(slot), f"{slot} is {colour}, and fit."
+        assert not label or labels[slot] == label, f"{slot} has the label {label}, and {labels[slot]} in Dagster."
+        assert fit or not label or not checks[slot[0], "gate"]
+    for name in ("sales", "rates"):
+        stopped = {truth.day_of(each) for each in truth.having(state="quarantined", feed=name)}
+        assert all(colours[name, number] == "red" for number in stopped)
+        assert bool(stopped) == (not all(passed for (table, _), passed in checks.items() if table == name))
+    for name, _ in truth.blocking().values():
+        assert not checks[name, "gate"]
+    totals = {slot: rows for slot, rows in truth.rows.items() if slot[0] == "totals"}
+    assert not checks.get(("own_sheet", "matches_published")) or truth.own_sheet == totals
+    differs = [rows for slot in {*totals, *truth.export} if (rows := totals.get(slot, set())) != truth.export.get(slot)]
+    if checks.get(("totals_export", "matches_published")):
+        assert all(rows != truth.of_amount(rows, FINE) for rows in differs)
+    else:
+        assert truth.export_state != "current"
+
+
+def check_dagster_view(truth, view):
+    """What Dagster is to be told."""
+    cells = {(name, number_of(key)): cell for name, own in view.tables.items() for key, cell in own.items()}
+    checks = {(name, check): each.passed for name, own in view.checks.items() for check, each in own.items()}
+    checks |= {(name, "matches_published"): each.passed for name, each in view.copy_checks.items()}
+    colours = {slot: "green" if cell.sound else "red" for slot, cell in cells.items()}
+    _check_dagster(truth, colours, {slot: cell.note["label"] for slot, cell in cells.items()}, checks)
+
+
+def check_dagster_instance(truth, pages, catalog):
+    """What its pages would show."""
+    colours, checks = {}, {}
+    for name, key in catalog.tables.items():
+        own = pages.days(key) if name in (*DAILY, "sales") else {0: pages.colour(key)}
+        colours |= {(name, number): colour for number, colour in own.items()}
+    labels = {slot: pages.facts(catalog.tables[slot[0]], slot[1])["label"] for slot in truth.labels}
+    names = {key: name for name, key in (catalog.tables | catalog.copies).items()}
+    for key in catalog.check_keys:
+        if (state := pages.check(key.asset_key, key.name)) in ("succeeded", "failed"):
+            checks[names[key.asset_key], key.name] = state == "succeeded"
+    _check_dagster(truth, colours, labels, checks)
