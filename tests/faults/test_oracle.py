@@ -62,10 +62,10 @@ def test_every_surface_says_what_is_so(history, market_template, tmp_path, monke
         if number := steps.claims_removal:
             assert not any(surfaces.has_bad_rows(truth, number, each) for each in ("the warehouse", "totals_export"))
         surfaces.check_labels(truth)
-        surfaces.check_status(truth)
-        surfaces.check_gate(truth, random)
         surfaces.check_timelines(truth, entries)
         context = open_context(find_home(market.root))
+        surfaces.check_status(truth, context)
+        surfaces.check_gate(truth, context, random)
         with context.ledger.read() as tx:
             status = read_status(tx, context)
             surfaces.check_site(truth, status)

@@ -12,6 +12,8 @@ from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 from tidegate.ledger.database import Ledger
+from tidegate.ledger.state import active_holds
+from tidegate.publishing import holds
 
 COUNT_UP = """
 import sys
@@ -71,3 +73,18 @@ def test_the_main_job_runs_on_postgresql_and_on_the_simulated_clock(empty_shop, 
     assert empty_shop.cli("rollback", "takings", "--reason", "x").status == 0
     assert empty_shop.totals() == {1: 10}
     assert empty_shop.json("history")["releases"][0]["at"] == "2026-05-03T06:00:00+00:00"
+
+
+def test_a_remembered_answer_ends_with_any_write(shop):
+    context = shop.context()
+    with context.ledger.read() as tx:
+        assert active_holds(tx) == []
+        active_holds(tx).append("a caller's own")
+        assert active_holds(tx) == []
+    shop.cli("hold", "takings", "--reason", "by another process")
+    with context.ledger.write() as tx:
+        assert len(active_holds(tx)) == 1
+        holds.place(tx, context, "receipts", "in the same transaction")
+        assert len(active_holds(tx)) == 2
+    with context.ledger.read() as tx:
+        assert len(active_holds(tx)) == 2

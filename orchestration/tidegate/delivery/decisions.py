@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from tidegate.delivery.choosing import Portion
 from tidegate.ledger.records import Label
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import records
 from tidegate.ledger.schema.copies import resends
 
@@ -48,6 +49,7 @@ class Resend:
         return self.partition, self.had, self.had_release, self.due
 
 
+@remembered
 def of_copies(tx: Connection, copies: Collection[str]) -> list[Resend]:
     """Return the decisions that are pending or taken, oldest first."""
     asked = resends.c.choice.in_((Choice.PENDING, Choice.SEND, Choice.KEEP))

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from tidegate.delivery.choosing import Portion
 from tidegate.ledger.records import Label
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import records
 from tidegate.ledger.schema.copies import deliveries
 
@@ -44,6 +45,7 @@ class Attempt:
         ]
 
 
+@remembered
 def last_attempt(tx: Connection, copy: str, *stages: Stage) -> Attempt | None:
     own = select(deliveries).where(deliveries.c.copy == copy, deliveries.c.state.in_(stages or list(Stage)))
     return next(iter(records(Attempt, tx, own.order_by(deliveries.c.id.desc()).limit(1))), None)

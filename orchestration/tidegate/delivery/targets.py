@@ -14,6 +14,7 @@ from tidegate.delivery.records import Stage, last_attempt
 from tidegate.ledger import releases, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Label, Published, ReleaseKind
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.state import active_holds
 from tidegate.policy.classifying import versions_on
 from tidegate.policy.consent import consents_for
@@ -144,6 +145,7 @@ def delivered_to(context: Context) -> list[Target]:
     return targets_of(context)[: 1 if context.home.settings.mode == "observe" else None]
 
 
+@remembered
 def read_history(tx: Connection, product: str) -> History:
     rollbacks = releases.find(tx, schema.releases.c.kind.in_((ReleaseKind.ROLLBACK, ReleaseKind.WITHDRAWAL)))
     return History(releases.changes(tx, schema.changes.c.product == product), {each.id for each in rollbacks})

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, select
 
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.schema.sources import shifts, skips
 from tidegate.project.tables import Table
 
@@ -24,6 +25,7 @@ class Allowances:
         return max((key for key in self.shifts.get((table.name, rule), ()) if key <= partition), default="")
 
 
+@remembered
 def read_allowances(tx: Connection) -> Allowances:
     found = Allowances(frozenset((row.subject, row.partition) for row in tx.execute(select(skips))))
     for row in sorted(tx.execute(select(shifts)), key=lambda row: row.partition):

@@ -9,6 +9,7 @@ from tidegate import clock
 from tidegate.ledger import schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Outcome, Result
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add, add_all, in_chunks, record
 from tidegate.store.files import Store
 
@@ -74,10 +75,12 @@ def find(tx: Connection, condition: ColumnElement[bool]) -> list[Audit]:
     ]
 
 
+@remembered
 def get(tx: Connection, audit_id: int | None) -> Audit:
     return find(tx, schema.audits.c.id == audit_id)[0]
 
 
+@remembered
 def of_versions(tx: Connection, version_ids: Sequence[int]) -> dict[tuple[int | None, str], Audit]:
     """Return the latest audit of each version in each context."""
     return {

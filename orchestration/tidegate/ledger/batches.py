@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 from tidegate.errors import TidegateError
 from tidegate.ledger import schema
 from tidegate.ledger.records import Batch, BatchState
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import in_chunks, recalled
 
 _batches = schema.batches
@@ -22,6 +23,7 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Batch]:
     return sorted(found, key=attrgetter("partition", "name", "id"))
 
 
+@remembered
 def standing(tx: Connection, *feeds: str) -> list[Batch]:
     """Return the accepted and the quarantined batches of some feeds, or of all."""
     current = _batches.c.state.in_([BatchState.ACCEPTED, BatchState.QUARANTINED])
@@ -54,5 +56,6 @@ def change(tx: Connection, batch: Batch, **values: Any) -> Batch:
     return replace(batch, **values)
 
 
+@remembered
 def by_id(tx: Connection, ids: Sequence[int]) -> list[Batch]:
     return [batch for chunk in in_chunks(ids) for batch in find(tx, _batches.c.id.in_(chunk))]

@@ -11,6 +11,7 @@ from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.ledger import audit_log
 from tidegate.ledger.context import Context
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add, records
 from tidegate.ledger.schema.incidents import entries, incidents, pins
 from tidegate.ledger.state import active_holds
@@ -138,10 +139,12 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Incident]:
     return records(Incident, tx, select(incidents).where(*conditions).order_by(incidents.c.id))
 
 
+@remembered
 def still_open(tx: Connection) -> list[Incident]:
     return find(tx, incidents.c.state == Stage.OPEN)
 
 
+@remembered
 def get(tx: Connection, incident_id: int) -> Incident:
     found = find(tx, incidents.c.id == incident_id) if 0 < incident_id < 2**31 else []
     if not found:
@@ -165,6 +168,7 @@ def change(tx: Connection, incident: Incident, **values: Any) -> Incident:
     return replace(incident, **new)
 
 
+@remembered
 def timeline(tx: Connection, incident_id: int, *topics: Topic) -> list[Entry]:
     chosen = [entries.c.topic.in_(topics)] if topics else []
     return records(
@@ -188,6 +192,7 @@ def write(
     return add(tx, entries, incident_id=incident_id, at=clock.now(), actor=context.actor, **said)
 
 
+@remembered
 def pinned(tx: Connection, incident_id: int) -> list[Pin]:
     return records(Pin, tx, select(pins).where(pins.c.incident_id == incident_id).order_by(pins.c.id))
 

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, select
 
 from tidegate.ledger.records import Miss
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import records
 from tidegate.ledger.schema.sources import misses
 
@@ -11,5 +12,6 @@ LATE, OLD, SLOWER = "late", "old", "slower"
 STALING = (LATE, OLD)
 
 
+@remembered
 def open_misses(tx: Connection) -> list[Miss]:
     return records(Miss, tx, select(misses).where(misses.c.ended_at.is_(None)).order_by(misses.c.id))

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, update
 
 from tidegate import clock
 from tidegate.ledger import schema
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add, in_chunks, records
 
 _outbox = schema.outbox
@@ -48,6 +49,7 @@ def queue(tx: Connection, topic: Topic, subject: str, payload: dict[str, Any] | 
     add(tx, _outbox, topic=topic, subject=subject, payload=payload or {}, queued_at=clock.now(), attempts=0)
 
 
+@remembered
 def pending(tx: Connection, topic: Topic) -> list[Message]:
     waiting = select(_outbox).where(_outbox.c.done_at.is_(None), _outbox.c.topic == topic)
     return records(Message, tx, waiting.order_by(_outbox.c.id))

@@ -10,6 +10,7 @@ from tidegate.ledger import schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Version
 from tidegate.ledger.releases import Slot
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add_all
 
 Objections = Sequence[Mapping[str, Any]]
@@ -20,6 +21,7 @@ class Refused(NamedTuple):
     objections: Objections
 
 
+@remembered
 def standing(tx: Connection) -> dict[Slot, Refused]:
     built, refusals = schema.versions, schema.refusals
     last = select(func.max(refusals.c.id)).join(built).group_by(built.c.product, built.c.partition).correlate(None)

@@ -12,6 +12,7 @@ from tidegate.errors import TidegateError
 from tidegate.ledger import audit_log, schema, versions
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Change, Label, Published, Release, ReleaseKind, Version, Withdrawn
+from tidegate.ledger.remembering import remembered, turn_read
 from tidegate.ledger.rows import add_all, records
 
 # A product and one of its partitions.
@@ -23,6 +24,7 @@ _published, _changes, _releases = schema.published, schema.changes, schema.relea
 _last_read: WeakKeyDictionary[Engine, tuple[int | None, Shelves]] = WeakKeyDictionary()
 
 
+@remembered
 def latest_number(tx: Connection) -> int:
     return tx.scalar(select(func.max(_releases.c.id))) or 0
 
@@ -31,6 +33,7 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Release]:
     return records(Release, tx, select(_releases).where(*conditions).order_by(_releases.c.id))
 
 
+@remembered
 def get(tx: Connection, number: int) -> Release:
     latest = latest_number(tx)
     if not 1 <= number <= latest:
@@ -44,11 +47,6 @@ def get(tx: Connection, number: int) -> Release:
 def changes(tx: Connection, *conditions: ColumnElement[bool]) -> list[Change]:
     found = records(Change, tx, select(_changes).where(*conditions))
     return sorted(found, key=lambda change: (change.release_id, change.product, change.partition))
-
-
-def turn_read(tx: Connection) -> int | None:
-    """Return a number that changes with every write, or None in a transaction that may itself be writing."""
-    return None if tx.get_execution_options().get("writing", True) else tx.scalar(select(schema.turns.c.turn))
 
 
 def published(tx: Connection) -> Shelves:
@@ -93,6 +91,7 @@ def published_at(tx: Connection, number: int) -> Shelves:
     return shelves
 
 
+@remembered
 def withdrawn(tx: Connection, through: int | None = None) -> dict[Slot, Withdrawn]:
     """Return the partitions whose latest change, by release `through` if one is named, was a withdrawal."""
     reasons = {each.id: each.reason for each in find(tx, _releases.c.kind == ReleaseKind.WITHDRAWAL)}

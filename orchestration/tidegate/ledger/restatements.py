@@ -13,6 +13,7 @@ from tidegate.ledger import differences, schema, versions
 from tidegate.ledger.differences import Difference
 from tidegate.ledger.records import Version
 from tidegate.ledger.releases import Slot
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add, add_all, record
 from tidegate.ledger.schema.restatements import restated_versions, restatements
 
@@ -72,6 +73,7 @@ def get(tx: Connection, number: int) -> Restatement:
     return find(tx, restatements.c.id == number)[0]
 
 
+@remembered
 def of_incident(tx: Connection, incident: int) -> list[Restatement]:
     return find(tx, restatements.c.incident == incident)
 
@@ -86,6 +88,7 @@ def candidates(tx: Connection, number: int) -> dict[Version, Footing]:
     return {known[row.version_id]: Footing(row.inputs, row.code) for row in rows}
 
 
+@remembered
 def reservations(tx: Connection) -> dict[Slot, Reservation]:
     """Return the partitions whose next version is waiting for `publish`."""
     built, own = schema.versions.c, restatements.c

@@ -11,6 +11,7 @@ from tidegate.ledger import differences, journal
 from tidegate.ledger.context import Context
 from tidegate.ledger.differences import Difference
 from tidegate.ledger.records import Release
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add_all, record
 from tidegate.ledger.schema.restatements import locks, revisions
 
@@ -31,6 +32,7 @@ class Revision:
         return f"corrections/{quote(self.product, safe='')}-revision-{self.number}.md"
 
 
+@remembered
 def find(tx: Connection, through: int | None = None) -> list[Revision]:
     query = select(revisions).order_by(revisions.c.release, revisions.c.product)
     rows = tx.execute(query if through is None else query.where(revisions.c.release <= through)).mappings()
@@ -52,6 +54,7 @@ def make(
     return made
 
 
+@remembered
 def locked_through(tx: Connection) -> dict[str, str]:
     """Return each locked product's last closed partition."""
     return {row.product: row.through for row in tx.execute(select(locks).order_by(locks.c.id))}

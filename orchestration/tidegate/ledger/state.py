@@ -10,6 +10,7 @@ from tidegate.ledger import batches, releases, restatements, revisions, schema
 from tidegate.ledger.allowances import Allowances, read_allowances
 from tidegate.ledger.records import Batch, BatchState, Hold, Version, Waiver, Withdrawn
 from tidegate.ledger.releases import Shelves, Slot
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.restatements import Reservation
 from tidegate.ledger.rows import records
 
@@ -57,5 +58,6 @@ def read_state(tx: Connection) -> State:
     return state
 
 
+@remembered
 def active_holds(tx: Connection) -> list[Hold]:
     return records(Hold, tx, select(schema.holds).where(schema.holds.c.lifted_at.is_(None)).order_by(schema.holds.c.id))

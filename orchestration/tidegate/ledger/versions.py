@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 from tidegate import digests
 from tidegate.ledger import schema
 from tidegate.ledger.records import Version
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add, add_all, in_chunks, recalled
 from tidegate.ledger.schema.governance import erased_digests
 from tidegate.project.tables import Table
@@ -27,6 +28,7 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
     return sorted(recalled(Version, tx, _versions, *conditions), key=attrgetter("id"))
 
 
+@remembered
 def by_id(tx: Connection, ids: Iterable[int]) -> dict[int, Version]:
     return {
         version.id: version for chunk in in_chunks(sorted(set(ids))) for version in find(tx, _versions.c.id.in_(chunk))
@@ -66,6 +68,7 @@ def save(tx: Connection, version: Version, members: Members, run: str) -> Versio
     return replace(version, id=add(tx, _versions, run=run, **values))
 
 
+@remembered
 def members_of(tx: Connection, inputs: Iterable[str]) -> dict[str, Members]:
     found = {digest: Members() for digest in inputs}
     for chunk in in_chunks(sorted(found)):

@@ -7,6 +7,7 @@ from datetime import datetime
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add_all, in_chunks, records
 from tidegate.ledger.schema import lineage
 from tidegate.lineage.names import Dataset
@@ -47,6 +48,7 @@ def move(
     return wanted - kept
 
 
+@remembered
 def of_versions(tx: Connection, version_ids: Collection[int]) -> list[Holding]:
     return [
         held

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select, update
 
+from tidegate.ledger.remembering import remembered
 from tidegate.ledger.rows import add_all, in_chunks
 from tidegate.ledger.schema import lineage
 from tidegate.lineage.foreign import Event, State
@@ -39,6 +40,7 @@ def index(tx: Connection, events: Sequence[Event]) -> None:
     add_all(tx, _symlinks, [{"dataset_id": one, "other_id": other} for one, other in pairs])
 
 
+@remembered
 def dataset_ids(tx: Connection, wanted: set[Dataset]) -> dict[Dataset, int]:
     return {
         name: row.id

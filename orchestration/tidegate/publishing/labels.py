@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from sqlalchemy import ColumnElement, Connection, Engine, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
 
 from tidegate import prose
 from tidegate.ledger import batches, incidents, journal, misses, outbox, refusals, releases, revisions, schema
 from tidegate.ledger.context import Context
 from tidegate.ledger.records import Batch, BatchState, Caveat, Label, Published, Release, Version
 from tidegate.ledger.releases import Shelves, Slot
+from tidegate.ledger.remembering import recall
 from tidegate.ledger.schema.restatements import fallbacks, suspicions
 from tidegate.ledger.state import State, read_state
 from tidegate.project.incident_settings import Failure
@@ -44,7 +44,6 @@ class Labels:
     disputed: frozenset[Slot] = frozenset()
 
 
-_last_read: WeakKeyDictionary[Engine, tuple[int | None, str, Labels]] = WeakKeyDictionary()
 _GOOD = Labelled()
 _CAVEATS = {Caveat.WARNING: "broke a rule that only warns", Caveat.WAIVER: "was let through by hand"}
 _RANKS = {label: rank for rank, label in enumerate(Label)}
@@ -126,11 +125,8 @@ def read_labeller(tx: Connection, project: Project, published: Shelves) -> Label
 
 
 def read_labels(tx: Connection, project: Project) -> Labels:
-    """Each delivery asks, so the answer is kept until anything is written to the ledger."""
-    turn, last = releases.turn_read(tx), _last_read.get(tx.engine)
-    if turn is None or last is None or last[:2] != (turn, project.digest):
-        _last_read[tx.engine] = last = turn, project.digest, _read_labels(tx, project)
-    return replace(last[2], shelves={name: dict(shelf) for name, shelf in last[2].shelves.items()})
+    found = recall(tx, (read_labels, project.digest), lambda: _read_labels(tx, project))
+    return replace(found, shelves={name: dict(shelf) for name, shelf in found.shelves.items()})
 
 
 def _read_labels(tx: Connection, project: Project) -> Labels:

@@ -3,7 +3,9 @@
 from tests.faults.oracle.truth import BLOCKS_ON, DAYS, FEED_OF, SLOTS
 from tests.harness import day
 from tests.market.market import DAILY, FINE, HUGE, PRODUCTS, number_of
+from tidegate.cli.status_views import overview
 from tidegate.site.trust import trust_of
+from tidegate.status.pulling import may_pull
 
 LABELS = ("good", "provisional", "stale", "suspect", "withdrawn")
 
@@ -35,8 +37,9 @@ def check_consistency(truth):
         assert not is_fine or slot[0] == "two_days", f"Nothing is wrong with {slot}, and it was not published."
 
 
-def check_status(truth):
-    said = truth.market.json("status")
+def check_status(truth, context):
+    output = overview(context, None)
+    said = output.value
     parts = {(p["name"], number_of(each["partition"])): each for p in said["products"] for each in p["partitions"]}
     assert {slot: each["label"] for slot, each in parts.items() if each["label"]} == truth.labels
     assert {slot: each["rows"] for slot, each in parts.items() if each["rows"]} == {
@@ -55,7 +58,7 @@ def check_status(truth):
     if not (truth.open or truth.holds or set(truth.labels.values()) != {"good"}):
         landed = (slot for slot in SLOTS if slot[0] != "two_days" or truth.due(("totals", slot[1])))
         behind = truth.export != totals or any(truth.due(slot) != truth.rows.get(slot, set()) for slot in landed)
-        assert not (behind and "Nothing needs attention" in truth.market.cli("status").out)
+        assert not (behind and "Nothing needs attention" in "\n".join(output.lines))
 
 
 def _check_export(truth, state):
@@ -80,18 +83,17 @@ def _check_export(truth, state):
         assert state == "held" or rows == published or published != truth.of_amount(published, FINE), where
 
 
-def check_gate(truth, random):
+def check_gate(truth, context, random):
     name = random.choice(PRODUCTS)
     number = random.choice(DAYS) if name in DAILY and random.random() < 0.6 else None
-    ran = truth.market.cli("gate", name, *(("--from", day(number), "--to", day(number)) if number else ()))
+    answer = may_pull(context, name, context.project.calendar.between(*[number and day(number)] * 2))
     labels = {label for slot, label in truth.labels.items() if slot[0] == name and number in (None, slot[1])}
-    assert ran.status in (0, 1), ran.err
     if truth.is_held(name) or not labels or labels - {"good", "provisional"}:
-        assert ran.status == 1, f"The gate of {name} {number} is open, with the labels {labels}."
+        assert not answer.open, f"The gate of {name} {number} is open, with the labels {labels}."
     elif labels == {"good"}:
-        assert ran.status == 0, ran.out
+        assert answer.open, answer.reasons
     elif any(rows & truth.blocking().keys() for slot, rows in truth.rows.items() if slot == (name, number or 0)):
-        assert ran.status == 1, f"The gate of {name} {number} is open, on rows that a sibling failed on."
+        assert not answer.open, f"The gate of {name} {number} is open, on rows that a sibling failed on."
 
 
 def readers(truth):

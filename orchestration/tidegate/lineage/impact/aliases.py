@@ -55,7 +55,7 @@ class Aliases:
                 ids = dataset_ids(self.tx, waiting)
                 found |= {name: ids.get(name) for name in waiting}
                 others = select(_symlinks.c.other_id).where(_symlinks.c.dataset_id.in_(ids.values()))
-                rows = self.tx.execute(select(_datasets).where(_datasets.c.id.in_(others)))
+                rows = self.tx.execute(select(_datasets).where(_datasets.c.id.in_(others))).all() if ids else []
                 joined = {other for name in waiting for other in self._joined.get(name, ())}
                 waiting = (joined | {Dataset(row.namespace, row.name) for row in rows}) - found.keys()
             self._groups |= dict.fromkeys(found, found)
