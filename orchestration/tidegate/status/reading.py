@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from tidegate.ledger import incidents
 from tidegate.ledger.context import Context
+from tidegate.lineage.impact.people import with_added_copies
 from tidegate.publishing import doubts
 from tidegate.publishing.labels import read_labels
 from tidegate.publishing.planning import Scope
@@ -19,6 +20,7 @@ from tidegate.status.values import Status
 
 def read_status(tx: Connection, context: Context, products: Collection[str] = ()) -> Status:
     """With `products`, leave out what is neither one of them, nor behind one, nor a copy of one."""
+    context = with_added_copies(context)
     project = context.project
     asked = tuple(products or project.products)
     names = {name for each in asked for name in (each, *project.ancestors(each))} if products else set(project.tables)
