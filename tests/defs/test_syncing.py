@@ -120,6 +120,15 @@ def test_a_bad_file_leaves_correct_copies_green_and_records_no_write(shop, pages
     assert (written.stat().st_mtime_ns, len(pages.materializations(SHEET))) == (stamp, before)
 
 
+def test_a_copy_that_a_failed_run_wrote_needs_one_event_for_its_next_delivery(shop, pages):
+    shop.land(4, 40)
+    shop.land(5, 50, state="lost")
+    assert not pages.materialize(None, 4, 5).success
+    act(shop, "suspect", "takings", "--from", day(2), "--to", day(2))
+    pages.tick()
+    assert (pages.colour(SHEET), pages.tick()) == ("green", "Nothing has changed.")
+
+
 def test_a_gap_that_closing_finds_shows_on_that_copy_alone(shop, instance):
     declare_copies(shop, other={"copy": "exports/other.csv"})
     shop.run()

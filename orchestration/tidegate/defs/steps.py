@@ -53,16 +53,12 @@ def _made_by(own: Context, catalog: Catalog, rebuilt: Iterable[tuple[str, str]])
     changes, events = schema.changes.c, schema.events.c
     with own.ledger.read() as tx:
         released = select(changes.product, changes.partition).join(schema.releases)
-        slots: set[tuple[str, str]] = {
-            *rebuilt,
-            *((n, key) for n, key in tx.execute(released.where(schema.releases.c.run == own.run))),
-        }
         taken = select(events.subject, events.partition).where(events.run == own.run, events.batch_id.is_not(None))
-        slots.update((name, key) for name, key in tx.execute(taken))
+        rows = [*tx.execute(released.where(schema.releases.c.run == own.run)), *tx.execute(taken)]
         wrote = select(deliveries.c.copy).where(deliveries.c.run == own.run, deliveries.c.state == Stage.DONE)
         written: set[str] = set(tx.scalars(wrote))
     yield from ((key, WHOLE) for name, key in catalog.targets.items() if name in written)
-    for name, partition in slots:
+    for name, partition in {*rebuilt, *((str(row[0]), str(row[1])) for row in rows)}:
         if key := catalog.tables.get(name):
             grain = catalog.grains.get(key)
             nodes = own.project.products[name].nodes if name in own.project.products else ()

@@ -72,7 +72,7 @@ class Storage:
             return {partition: Colour(status.value) for partition, status in found.items() if status}
         planned = self.instance.get_latest_planned_materialization_info(key)
         run = self._run(planned.run_id) if planned and not (last and last.run_id == planned.run_id) else None
-        if run and run.dagster_run.is_failure:
+        if run and run.dagster_run.is_failure and not (last and run.end_time and last.timestamp > run.end_time):
             return {WHOLE: Colour.RED}
         if run and not run.dagster_run.is_finished:
             return {WHOLE: Colour.RUNNING}
