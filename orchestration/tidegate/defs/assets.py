@@ -60,7 +60,7 @@ class _Guard:
     step: dg.AssetExecutionContext
     catalog: Catalog
     config: RunConfig
-    # It came as far as the gate, so it vouches for the tables that it was launched for.
+    # It was launched for chosen tables and came as far as the gate, so it vouches for them even if nothing changed.
     ran: bool = False
 
     def __post_init__(self) -> None:
@@ -89,7 +89,7 @@ class _Guard:
                 report = runs.carry_out(own, self._request(own, period))
                 report = report if self.config.everything else self._rewrite_copies(own, report)
                 access.tell(self.step, own, report)
-                self.ran = True
+                self.ran = not self.config.everything
                 steps.read_back(own, report)
                 faults = self._bad_data(own, report, period) or self._not_done(own, report, period)
         if self._selected and report.errors:

@@ -4,7 +4,7 @@ import dagster as dg
 from pydantic import Field
 
 from tidegate.defs import resource
-from tidegate.defs.forms import action_job, one_step_job
+from tidegate.defs.forms import action_job, form_job
 from tidegate.ledger.context import Context
 from tidegate.pipeline.actions import Done
 from tidegate.project.settings import Home
@@ -27,7 +27,6 @@ def _prepare(context: Context, form: DrillForm) -> Done:
     return Done({}, exercises.invite(context, wish))
 
 
-@dg.op(name=f"{TRY_ALL}_form", required_resource_keys={resource.KEY})
 def _try_all(context: dg.OpExecutionContext, config: DrillForm) -> None:
     from tidegate.learning.drills import replays, trials, wording
     from tidegate.learning.drills.faults import fault_named
@@ -62,6 +61,6 @@ def definitions(home: Home) -> dg.Definitions:
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
     return dg.Definitions(
-        jobs=[prepare, one_step_job(TRY_ALL, "Try every fault on every feed, in an isolated copy.", _try_all)],
+        jobs=[prepare, form_job(TRY_ALL, "Try every fault on every feed, in an isolated copy.", DrillForm, _try_all)],
         schedules=[schedule] if home.settings.drills.quarterly else [],
     )

@@ -1,12 +1,13 @@
 """The site as an asset, and the sensor that keeps it fresh."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 from sqlalchemy import func, select
 
 from tidegate import clock, digests
-from tidegate.defs import resource
+from tidegate.defs import resource, steps
 from tidegate.defs.catalog import SITE
 from tidegate.ledger import schema
 from tidegate.ledger.context import open_context
@@ -24,7 +25,7 @@ from tidegate.project.settings import Home, find_home
     required_resource_keys={resource.KEY},
     output_required=False,
 )
-def _site(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[None]]:
+def _site(context: dg.AssetExecutionContext) -> Iterator[Any]:
     """The catalog, dashboards and incident pages, for people who do not open Dagster."""
     from tidegate.site.writing import was_made, write_site
 
@@ -38,6 +39,8 @@ def _site(context: dg.AssetExecutionContext) -> Iterator[dg.MaterializeResult[No
         context.log.warning(warning)
     path = dg.MetadataValue.path(written.folder / "index.html")
     yield dg.MaterializeResult(metadata={"path": path, "pages": written.pages, "release": written.release})
+    if len(context.job_def.nodes) == 1:
+        yield from steps.synced(context, lambda: None)
 
 
 def definitions(home: Home) -> dg.Definitions:
