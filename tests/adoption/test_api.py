@@ -39,7 +39,7 @@ def test_a_hold_stops_a_run_and_a_read_gives_what_is_published(shop):
 
     table = tidegate.read("takings", first=day(3), project=shop.root)
     assert table["total"].to_pylist() == [Decimal(30), Decimal(40)]
-    assert json.loads(table.schema.metadata[b"labels"]) == {day(3): "good", day(4): "good"}
+    assert json.loads(table.schema.metadata[b"labels"]) == {day(3): "good", day(4): "good", day(5): "stale"}
     assert tidegate.read("takings", release=1, project=shop.root).num_rows == 3
     assert tidegate.diff("takings@1", "takings@published", project=shop.root).extra == 1
     with pytest.raises(tidegate.TidegateError, match="Did you mean takings"):

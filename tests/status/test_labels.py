@@ -100,3 +100,12 @@ def test_what_a_person_adds_to_an_incident_that_a_rule_opened_is_suspect_too(sho
     shop.land(2, 21)
     shop.run()
     assert (everywhere(shop), len(shop.json("incident", "list"))) == (GOOD | {1: "suspect"}, 1)
+
+
+def test_a_gate_without_a_range_is_closed_by_a_stopped_end_and_not_by_a_gap_in_the_past(shop):
+    shop.land(4, 40, state="lost")
+    shop.run()
+    assert shop.cli("gate", "takings").status == 1
+    shop.land(5, 50)
+    shop.run()
+    assert (shop.cli("gate", "takings").status, shop.cli("gate", "takings", "--from", day(1)).status) == (0, 1)

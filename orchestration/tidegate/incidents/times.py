@@ -33,7 +33,7 @@ class Signal:
 def signals(tx: Connection, context: Context, case: Case) -> list[Signal]:
     audits, results, found = schema.audits, schema.results, set[Signal]()
     broken = select(audits, results.c.rule, results.c.severity).join(results)
-    broken = broken.where(results.c.outcome != Outcome.PASSED, results.c.severity != Severity.INFO)
+    broken = broken.where(results.c.outcome.in_((Outcome.FAILED, Outcome.ERRORED)), results.c.severity != Severity.INFO)
     judged = {
         "batch_id": {batch.id: (batch.feed, batch.partition) for batch in case.bad_batches},
         "version_id": {bad.version: (bad.product, bad.partition) for bad in case.reach.impact.versions},

@@ -57,6 +57,10 @@ def may_pull(
     else:
         portions = list(source.due.portions)
     portions = [each for each in portions if each.partition in keys]
+    if period == Period():
+        # A job that names no range takes what there is. A gap in the past must not stop it for good.
+        newest = max((each.partition for each in portions if each.release), default="")
+        portions = [each for each in portions if each.release or each.partition >= newest]
     accepted = provisional or bool(copy and own[copy].provisional)
     unaccepted = {p.published.version.id for p in table.partitions.values() if p.published and p.needs_opt_in}
     reasons += _absent(project, product, period, [each for each in portions if each.release])

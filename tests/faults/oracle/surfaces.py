@@ -87,7 +87,10 @@ def check_gate(truth, context, random):
     name = random.choice(PRODUCTS)
     number = random.choice(DAYS) if name in DAILY and random.random() < 0.6 else None
     answer = may_pull(context, name, context.project.calendar.between(*[number and day(number)] * 2))
-    labels = {label for slot, label in truth.labels.items() if slot[0] == name and number in (None, slot[1])}
+    own = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name and number in (None, slot[1])}
+    # Without a range, it passes over an earlier day that was never published.
+    released = [each for each, label in own.items() if (name, each) in truth.rows or label == "withdrawn"]
+    labels = {label for each, label in own.items() if each in released or each > max(released, default=-1)}
     if truth.is_held(name) or not labels or labels - {"good", "provisional"}:
         assert not answer.open, f"The gate of {name} {number} is open, with the labels {labels}."
     elif labels == {"good"}:
