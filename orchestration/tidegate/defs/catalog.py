@@ -94,7 +94,9 @@ def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys) -> Cata
 
 def copy_check_spec(key: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(
-        COPY_CHECK, asset=key, description="The real copy holds what is published, and its consumer's query works."
+        COPY_CHECK,
+        asset=key,
+        description="Passes when the real copy holds what is published, and its consumer's query works.",
     )
 
 
@@ -179,6 +181,6 @@ def _checks(project: Project, name: str, key: dg.AssetKey) -> list[dg.AssetCheck
         if group in groups
     ]
     if name in project.products:
-        said = "Every partition is fit to read, and nothing stands in the way of publishing."
+        said = "Passes when every partition is fit to read, and nothing stands in the way of publishing."
         specs.append(dg.AssetCheckSpec(GATE_CHECK, asset=key, description=said))
     return specs

@@ -115,7 +115,9 @@ def _cell(table: TableStatus, each: PartitionStatus, grain: Grain | None) -> Cel
     elif each.state is PartitionState.ACCEPTED:
         made = {count: each.rows or 0, "files": ", ".join(f"{b.name} (batch {b.id})" for b in each.batches)}
     note = {"label": each.label.value if each.label else "none", "reason": "; ".join(_reasons(table, each))}
-    return Cell(each.is_sound, made, {name: text for name, text in note.items() if text})
+    # The page goes on showing its last materialisation's count, unless a later one replaces it.
+    no_rows = {count: 0} if each.label is Label.WITHDRAWN else {}
+    return Cell(each.is_sound, made, {**{name: text for name, text in note.items() if text}, **no_rows})
 
 
 def _on(partitions: Sequence[str]) -> str:

@@ -7,9 +7,10 @@ from sqlalchemy import Connection, select
 
 from tidegate import prose
 from tidegate.ledger import schema, versions
+from tidegate.ledger.recorded_inputs import RecordedInputs
 from tidegate.ledger.records import Published, Version
 from tidegate.project.project import Project
-from tidegate.publishing.siblings import RecordedInputs, Siblings
+from tidegate.publishing.siblings import Siblings
 
 
 def published_beside(tx: Connection, project: Project, blocked: Sequence[Version]) -> list[Version]:
@@ -38,6 +39,5 @@ def _beside(tx: Connection, project: Project, product: str, blocked: Sequence[Ve
     before = {each.partition: Published(each, each, 0) for each in sorted(passed, key=lambda each: each.id)}
     inputs = RecordedInputs(lambda: nullcontext(tx))
     inputs.load(released)
-    siblings = Siblings(project, {product: before}, {}, inputs)
-    failures = siblings.failures(blocked)
-    yield from (version for version in released if any(siblings.shared(each, version) for each in failures))
+    siblings = Siblings(project, {product: before}, {}, blocked, inputs)
+    yield from (version for version in released if any(siblings.shared(version)))

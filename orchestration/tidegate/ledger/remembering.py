@@ -35,7 +35,7 @@ def recall(tx: Connection, question: Hashable, read: Callable[[], Answer]) -> An
     if question not in known:
         known[question] = read()
     answer: Any = known[question]
-    return answer.copy() if isinstance(answer, list | dict) else answer  # type: ignore[no-any-return, return-value]
+    return answer.copy() if isinstance(answer, list | dict) else answer  # type: ignore[return-value]
 
 
 def remembered(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tidegate import digests, prose
 from tidegate.ledger.audits import Audit
+from tidegate.ledger.recorded_inputs import RecordedInputs
 from tidegate.ledger.records import Outcome, Result, Version, Waiver
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.restatements import Footing
@@ -15,7 +16,7 @@ from tidegate.project.rules import Severity
 from tidegate.publishing import policies
 from tidegate.publishing.inputs import Prospect, keys_read, same_time
 from tidegate.publishing.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
-from tidegate.publishing.siblings import RecordedInputs, Siblings
+from tidegate.publishing.siblings import Siblings, same_input
 from tidegate.rules.surroundings import Part, Surroundings, surround
 
 HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
@@ -228,21 +229,19 @@ def _with_failed_siblings(
     failed += [v.version for v in verdicts.values() if v.version and any(each.is_rule for each in v.objections)]
     if not (facts.recorded_inputs and failed and going):
         return {}
-    siblings = Siblings(facts.project, facts.state.published, facts.candidates, facts.recorded_inputs)
-    failures, found = siblings.failures(failed), {}
+    siblings, found = (
+        Siblings(facts.project, facts.state.published, facts.candidates, failed, facts.recorded_inputs),
+        {},
+    )
     for slot, version in going.items():
-        entry = facts.state.published.get(version.product, {}).get(version.partition)
-        for failure in () if entry and entry.version.digest == version.digest else failures:
-            if read := siblings.shared(failure, version, entry.basis if entry else None):
-                said = f"{failure} failed its audit on the same new input ({read})"
-                objection = Objection(SIBLING, said, digests.of(version.inputs, version.digest))
-                waiver, verdict = waiver_for(facts.state, slot, objection), verdicts[slot]
-                found[slot] = (
-                    replace(verdict, waivers=(*verdict.waivers, waiver))
-                    if waiver
-                    else replace(verdict, objections=(objection,))
-                )
-                break
+        entry, verdict = facts.state.published.get(version.product, {}).get(version.partition), verdicts[slot]
+        changes_rows = not entry or entry.version.digest != version.digest
+        if changes_rows and (shared := next(siblings.shared(version, entry.basis if entry else None), None)):
+            objection = Objection(SIBLING, same_input(*shared), digests.of(version.inputs, version.digest))
+            if waiver := waiver_for(facts.state, slot, objection):
+                found[slot] = replace(verdict, waivers=(*verdict.waivers, waiver))
+            else:
+                found[slot] = replace(verdict, objections=(objection,))
     return found
 
 

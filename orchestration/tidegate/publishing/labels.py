@@ -8,24 +8,25 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
 from tidegate import prose
 from tidegate.ledger import batches, incidents, journal, misses, outbox, refusals, releases, revisions, schema
 from tidegate.ledger.context import Context
+from tidegate.ledger.recorded_inputs import RecordedInputs
 from tidegate.ledger.records import Batch, BatchState, Caveat, Label, Published, Release, Version
 from tidegate.ledger.releases import Shelves, Slot
 from tidegate.ledger.remembering import recall
 from tidegate.ledger.schema.restatements import fallbacks, suspicions
-from tidegate.ledger.state import State, read_state
+from tidegate.ledger.state import read_state
 from tidegate.project.incident_settings import Failure
 from tidegate.project.partitions import WHOLE
 from tidegate.project.project import Project
 from tidegate.publishing import doubts
-from tidegate.publishing.blocks import Block, read_blocks
+from tidegate.publishing.blocks import read_blocks
 from tidegate.publishing.doubts import BadBatch
 from tidegate.publishing.shortfalls import shortfalls
-from tidegate.publishing.siblings import FailedAudit, Input, RecordedInputs, Siblings
+from tidegate.publishing.siblings import disputed_partitions
 
 
 class Labelled(NamedTuple):
@@ -149,7 +150,9 @@ def _read_labels(tx: Connection, project: Project) -> Labels:
     short, disputed, withdrawn = dict[Slot, str](), dict[Slot, str](), releases.withdrawn(tx)
     if refusals.standing(tx) or _has_any(tx, schema.batches.c.state == BatchState.QUARANTINED):
         blocks = read_blocks(tx, project, state := read_state(tx))
-        short, disputed = shortfalls(project, state, blocks), _disputed(tx, project, state, blocks, labeller.inputs)
+        failed = [block.version for block in blocks if block.fails_its_audit(state)]
+        short = shortfalls(project, state, blocks)
+        disputed = disputed_partitions(tx, project, state.published, failed, labeller.inputs)
     late = _late(tx, project, published)
     for label, reasons in ((Label.STALE, late), (Label.STALE, short), (Label.PROVISIONAL, disputed)):
         for slot, why in reasons.items():
@@ -195,33 +198,6 @@ def _late(tx: Connection, project: Project, published: Shelves) -> dict[Slot, st
             if name in published:
                 late.setdefault((name, max(published[name])), why)
     return late
-
-
-def _disputed(
-    tx: Connection, project: Project, state: State, blocks: Sequence[Block], inputs: RecordedInputs
-) -> dict[Slot, str]:
-    """Find the published rows that were changed by new input on which another product failed its audit."""
-    if not (failed := [block.version for block in blocks if block.fails_its_audit(state)]):
-        return {}
-    siblings, built = Siblings(project, state.published, {}, inputs), schema.versions.c
-    firsts = {row[0]: row[1] for row in tx.execute(select(built.product, func.min(built.id)).group_by(built.product))}
-    entries = [entry for name in project.products for entry in state.published.get(name, {}).values()]
-    inputs.load([entry.version for entry in entries])
-    failures = [each for each in siblings.failures(failed) if each.data or each.code]
-
-    def dispute(entry: Published, failure: FailedAudit) -> str | None:
-        # What was published before the failing product existed had no new input.
-        is_new = entry.version.id > firsts[failure.version.product] or entry.version.project == failure.version.project
-        # The version gave the rows first, so input that only its later builds had has changed nothing.
-        read = is_new and siblings.shared(failure, entry.version) and siblings.shared(failure, entry.basis)
-        return f"{failure} failed its audit on the same new input ({read})" if read else None
-
-    found: dict[Input, str] = {}
-    for entry in entries if failures else ():
-        inherited = (found[each] for each in sorted(found.keys() & siblings.behind(entry.basis)))
-        if why := next(filter(None, (dispute(entry, failure) for failure in failures)), None) or next(inherited, None):
-            found[Input.of(entry.version)] = why
-    return {(each.name, each.partition): why for each, why in found.items()}
 
 
 def _rolled_back(tx: Connection, published: Shelves) -> dict[Slot, Labelled]:

@@ -9,6 +9,7 @@ from tidegate import clock
 from tidegate.errors import Refusal
 from tidegate.ledger import incidents, refusals, releases, revisions, schema
 from tidegate.ledger.context import Context, last_project, project_named
+from tidegate.ledger.recorded_inputs import RecordedInputs
 from tidegate.ledger.records import Caveat, Hold, Release, ReleaseKind, Version
 from tidegate.ledger.releases import Slot
 from tidegate.ledger.restatements import Restatement
@@ -23,7 +24,6 @@ from tidegate.publishing.blocks import read_blocks
 from tidegate.publishing.gate import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
 from tidegate.publishing.measuring import Measures, Moves
 from tidegate.publishing.planning import Plan, Scope
-from tidegate.publishing.siblings import RecordedInputs
 
 # Each further try means that another process changed the audited data within the last few moments.
 _TRIES = 5

@@ -1,39 +1,21 @@
 """When a product fails its audit: which of its inputs are new, and which other products' versions have those."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from tidegate import prose
-from tidegate.ledger import batches, versions
+from tidegate.ledger import batches, schema
 from tidegate.ledger.context import project_named
+from tidegate.ledger.recorded_inputs import RecordedInputs
 from tidegate.ledger.records import Version
 from tidegate.ledger.releases import Shelves, Slot
-from tidegate.ledger.versions import Members
 from tidegate.project.partitions import KeyRange
 from tidegate.project.project import Project
 from tidegate.publishing.inputs import same_time
-
-
-@dataclass
-class RecordedInputs:
-    """What versions were built from, at any distance. It never changes, so any transaction may read it, and late."""
-
-    reader: Callable[[], AbstractContextManager[Connection]]
-    members: dict[str, Members] = field(default_factory=dict)
-    versions: dict[int, Version] = field(default_factory=dict)
-
-    def load(self, built: Iterable[Version]) -> None:
-        while wanted := {version.inputs for version in built} - self.members.keys():
-            with self.reader() as tx:
-                found = versions.members_of(tx, wanted)
-                upstream = versions.by_id(tx, (other for each in found.values() for other in each.versions))
-            self.members |= found
-            self.versions |= upstream
-            built = upstream.values()
 
 
 class Input(NamedTuple):
@@ -64,9 +46,18 @@ class FailedAudit:
         return prose.subject(self.version.product, self.version.partition)
 
 
+def _partition(failure: FailedAudit) -> str:
+    return failure.version.partition
+
+
 class Siblings:
     def __init__(
-        self, project: Project, published: Shelves, candidates: Mapping[Slot, Version], inputs: RecordedInputs
+        self,
+        project: Project,
+        published: Shelves,
+        candidates: Mapping[Slot, Version],
+        failed: Sequence[Version],
+        inputs: RecordedInputs,
     ) -> None:
         self._project, self._candidates, self._inputs = project, candidates, inputs
         self._bases = {(name, key): entry.basis for name, shelf in published.items() for key, entry in shelf.items()}
@@ -75,6 +66,13 @@ class Siblings:
         inputs.load([*self._bases.values(), *candidates.values()])
         with inputs.reader() as tx:
             self._batches = {each.id: Input(each.feed, each.partition, str(each.id)) for each in batches.find(tx)}
+        # A broken model fails on every day, so failures are looked up by input and by time, and never all tried.
+        self._by_input: dict[Input, dict[str, FailedAudit]] = {}
+        self._by_product: dict[str, list[FailedAudit]] = {}
+        for failure in sorted(self._failures(failed), key=_partition):
+            self._by_product.setdefault(failure.version.product, []).append(failure)
+            for read in (each for each in failure.data if each.partition):
+                self._by_input.setdefault(read, {}).setdefault(failure.version.product, failure)
 
     def behind(self, version: Version | None) -> frozenset[Input]:
         if version is None:
@@ -103,7 +101,7 @@ class Siblings:
         nodes = (project.nodes[node] for node in project.products[version.product].nodes)
         return frozenset(Input(node.name, "", node.code) for node in nodes if not node.is_test)
 
-    def failures(self, failed: Sequence[Version]) -> list[FailedAudit]:
+    def _failures(self, failed: Sequence[Version]) -> list[FailedAudit]:
         """An input of another time, or of none, is not to blame if another partition has passed with it."""
         slots = {(version.product, version.partition) for version in failed}
         passed = [*self._bases.values(), *(each for slot, each in self._candidates.items() if slot not in slots)]
@@ -128,16 +126,51 @@ class Siblings:
     def _same_time(self, version: Version, other: str) -> KeyRange:
         return same_time(self._project, self._project.products[version.product], version.partition, other)
 
-    def shared(self, failure: FailedAudit, version: Version, before: Version | None = None) -> Input | None:
-        """Return an input to blame that another product's version has, or is, and that `before` did not have."""
-        if failure.version.product == version.product:
-            return None
-        having: Collection[Input] = failure.data & self.behind(version) | failure.data & {Input.of(version)}
-        having = [each for each in having if each not in self.behind(before)]
-        if version.partition and version.partition not in self._same_time(failure.version, version.product):
-            # What has no partitions is read on every day, and counts only on the day that failed.
-            having = [each for each in having if each.partition]
-        elif failure.code and not having:
-            having = (failure.code & self._code(version)) - self._code(before)
-        order = list(self._project.tables)
-        return min(having, key=lambda each: (order.index(each.name) if each.name in order else 0, each), default=None)
+    def shared(self, version: Version, before: Version | None = None) -> Iterator[tuple[FailedAudit, Input]]:
+        """Yield other products' failures, each with a blamed input that `version` has, or is, and `before` lacked."""
+        having = (self.behind(version) | {Input.of(version)}) - self.behind(before)
+        for read in sorted(having & self._by_input.keys(), key=self._upstream_first):
+            yield from ((each, read) for name, each in self._by_input[read].items() if name != version.product)
+        # What has no partitions is read on every day, and counts only on the day that failed.
+        for name, own in self._by_product.items():
+            keys = self._same_time(version, name)
+            first, last = bisect_left(own, keys.first, key=_partition), bisect_right(own, keys.last, key=_partition)
+            for failure in own[first:last] if name != version.product else ():
+                blamed = failure.data & having or (
+                    failure.code and failure.code & self._code(version) - self._code(before)
+                )
+                if blamed:
+                    yield failure, min(blamed, key=self._upstream_first)
+
+    def _upstream_first(self, read: Input) -> tuple[bool, Input]:
+        return read.name in self._project.products, read
+
+
+def same_input(failure: FailedAudit, read: Input) -> str:
+    return f"{failure} failed its audit on the same new input ({read})"
+
+
+def disputed_partitions(
+    tx: Connection, project: Project, published: Shelves, failed: Sequence[Version], inputs: RecordedInputs
+) -> dict[Slot, str]:
+    """Find the published rows that were changed by new input on which another product failed its audit, and say so."""
+    if not failed:
+        return {}
+    siblings, built = Siblings(project, published, {}, failed, inputs), schema.versions.c
+    firsts = {row[0]: row[1] for row in tx.execute(select(built.product, func.min(built.id)).group_by(built.product))}
+    entries = [entry for name in project.products for entry in published.get(name, {}).values()]
+    inputs.load([entry.version for entry in entries])
+
+    def own(version: Version) -> Iterator[str]:
+        for failure, read in siblings.shared(version):
+            # What was published before the failing product existed had no new input.
+            if version.id > firsts[failure.version.product] or version.project == failure.version.project:
+                yield same_input(failure, read)
+
+    found: dict[Input, str] = {}
+    for entry in entries:
+        inherited = (found[each] for each in sorted(found.keys() & siblings.behind(entry.basis)))
+        # The version gave the rows first, so input that only its later builds had has changed nothing.
+        if why := (next(own(entry.version), None) and next(own(entry.basis), None)) or next(inherited, None):
+            found[Input.of(entry.version)] = why
+    return {(each.name, each.partition): why for each, why in found.items()}

@@ -156,11 +156,10 @@ class Facts:
 
 
 def read_facts(context: Context, role: str | None) -> Facts:
-    added = with_added_copies(context)
-    project, copies = context.project, added.project.copies
+    project, copies = context.project, with_added_copies(context).project.copies
     reviewed = review(context)
     with context.ledger.read() as tx:
-        status = read_status(tx, added)
+        status = read_status(tx, context)
         state, audience = status.survey.state, audience_of(context, current_classes(tx, project), role)
         names = [name for name in (*reversed(project.products), *project.feeds) if name in audience.views]
         standings, every = read_standings(tx, context, status, project.tables), incidents.find(tx)
