@@ -23,7 +23,9 @@ def ledger_rows(shop):
 
 
 def stored(shop):
-    return {path.name: digests.of_file(path) for path in (shop.root / ".tidegate/store").rglob("*") if path.is_file()}
+    """The ledger's mark and its backups are no evidence, and each replaces an earlier one."""
+    files = (path for path in (shop.root / ".tidegate/store").rglob("*") if path.is_file())
+    return {path.name: digests.of_file(path) for path in files if path.parent.name not in (".ledger", ".backups")}
 
 
 def test_a_backfill_releases_all_or_nothing(shop):
