@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness import Shop, day, refused
+from tests.incidents.support import declare
 from tests.market.market import FINE, HUGE, NEGATIVE
 from tidegate.pipeline import runs
 from tidegate.pipeline.requests import Request
@@ -122,3 +123,11 @@ def test_a_rule_that_is_added_and_taken_out_again_leaves_no_doubt(market):
     market.edit("contracts/prices.odcs.yaml", "minimum: 99", "minimum: 0")
     market.run()
     assert (not_good(market), market.json("incident", "list")) == ({}, [])
+
+
+def test_an_incident_on_a_feed_reaches_a_product_that_was_kept_back_on_an_earlier_file(market_template, tmp_path):
+    market = market_template.copied_to(tmp_path, siblings_wait=False)
+    market.put(4, HUGE, 2)
+    market.run()
+    declare(market, "wrong-value", "sales")
+    assert (having(market, 2), not_good(market)["two_days", 2]) == ({("two_days", 2)}, "suspect")

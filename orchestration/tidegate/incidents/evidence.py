@@ -30,6 +30,9 @@ def standing_in(
         return [], list({v.id: v for entry in entries for v in (entry.version, entry.basis)}.values())
     # A file may have landed again already, while readers still have what was built from the one before.
     built = [entry.basis for name in context.project.descendants(table) for entry in shelves.get(name, {}).values()]
+    # A product that was kept back stands on upstream rows that have been replaced since.
+    current = {(each.product, each.partition, each.digest) for each in built}
+    built += [each for each in behind(tx, built)[1] if (each.product, each.partition, each.digest) not in current]
     read = {b.id: b for each in read_recorded(tx, built).values() for b in each.batches if b.feed == table}
     names = {batch.name for batch in read.values()}
     unread = [] if release else [batch for batch in batches.standing(tx, table) if batch.name not in names]

@@ -48,7 +48,7 @@ class Truth:
     # By incident, and by the id of a `suspect` that somebody typed.
     declared: dict = field(default_factory=dict)
     suspected: dict = field(default_factory=dict)
-    # What the last run should have published in each place, and did not.
+    # What the last run should have published in each place and did not, although no quarantine stood in the way.
     stopped: dict = field(default_factory=dict)
     accepted_at_last_run: set = field(default_factory=set)
     waived: set = field(default_factory=set)
@@ -80,7 +80,8 @@ class Truth:
             self.suspected.setdefault(each["id"], Doubt(*slot, frozenset(self.rows.get(slot, ()))))
 
     def after_a_run(self):
-        self.stopped = {slot: self.due(slot) for slot in SLOTS if self.due(slot) != self.rows.get(slot, set())}
+        built = (slot for slot in SLOTS if not self.quarantined(slot))
+        self.stopped = {slot: self.due(slot) for slot in built if self.due(slot) != self.rows.get(slot, set())}
         self.accepted_at_last_run = self.having(state="accepted")
 
     def having(self, **facts):
@@ -144,7 +145,7 @@ class Truth:
             each: slot
             for slot, due in self.stopped.items()
             if slot[0] in BLOCKS_ON and due == self.due(slot) and slot[1] in (0, *map(self.day_of, due))
-            if not self.quarantined(slot) and not self.quarantined((slot[0], slot[1] - 1))
+            if not self.quarantined(slot)
             for each in self.of_amount(due - self.rows.get(slot, set()), BLOCKS_ON[slot[0]]) - self.waived
             if self.files[each].day == slot[1]
         }
