@@ -99,7 +99,8 @@ class Steps:
         if truth.siblings_wait and self.random.random() < 0.2:
             name, rule = "price_list" if name == "prices" else "totals", "sibling"
         did = self.type("waive", name, rule)
-        if self.ran.status == 0:
+        # It stands even if a copy could not be written afterwards.
+        if "waiver" in self.ran.json:
             days = {number_of(key) for key in self.ran.json["partitions"]}
             files = {each for number in days for each in truth.due((name, number))}
             (truth.published_alone if rule == "sibling" else truth.waived).update(files)
@@ -158,7 +159,7 @@ class Steps:
             doubts = [Doubt(name, 0, frozenset(each for each in read if truth.day_of(each) in days))]
         what = ("--class", self.pick(("wrong-value", "duplicate")), "--title", "It looks wrong")
         did = self.type("incident", "open", "--product", name, *span, *what, "--release", truth.release, reason=False)
-        if self.ran.status == 0 or (self.ran.out.strip().startswith("{") and "id" in self.ran.json):
+        if "id" in self.ran.json:
             truth.declared.setdefault(self.ran.json["id"], []).extend(doubts)
         return did
 
