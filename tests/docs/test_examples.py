@@ -14,7 +14,7 @@ pytestmark = pytest.mark.long
 
 NOW = datetime(2026, 4, 2, 6, tzinfo=UTC)
 # The commerce example's days, as this project's.
-DAYS = {"2026-10-13": "2026-03-01", "2026-10-14": "2026-03-02"}
+DAYS = {"2026-10-13": "2026-03-01", "2026-10-14": "2026-03-02", "2026-10-15T09:30": "2026-04-02T06:00"}
 # These serve until they are stopped, need someone else's server, or are played by tests/examples.
 NOT_RUN = ("ui", "demo", "--serve", "serve", "--install-completion", "postgresql://", "bigquery")
 
