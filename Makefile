@@ -54,7 +54,7 @@ test-cluster: install-cluster test-gate-postgresql
 	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile -m cluster tests/cluster
 
 test-gate-postgresql: install-cluster
-	CI=true $(BIN)/pytest --ledger=postgresql tests/publishing/test_gate_promises.py -k 'hold or slow or found_bad'
+	CI=true $(BIN)/pytest --ledger=postgresql tests/pipeline/release/test_gate_promises.py -k 'hold or slow or found_bad'
 
 # The long, cluster and quick fault tests in one pool, so that they share fixtures. A third worker uses the time that
 # the others wait for servers. Sorted by their number of tests, the files would end with the longest stories.

@@ -1,1 +1,1 @@
-"""Whole processes, timed side by side with their peers. See docs/performance.md."""
+"""Whole processes, timed side by side with their peers. See docs/internals/performance.md."""

@@ -14,17 +14,17 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from tidegate import prose
-from tidegate.cli.main import build_app
-from tidegate.project.routes import Route
-from tidegate.project.setting_meanings import MEANINGS
-from tidegate.project.settings import Settings
+from tidegate.frontends.cli.main import build_app
+from tidegate.project.settings.descriptions import MEANINGS
+from tidegate.project.settings.routes import Route
+from tidegate.project.settings.settings_file import Settings
 
 _GENERATED = "<!-- Written by `make docs`. Change the code, not this page. -->"
 _COMMANDS = """Each command takes `--json`, and then prints one JSON value; an error is `{"error": ...}`.
 Those that work on a project take `--project FOLDER`. Progress goes to standard error. The exit status is 0 if all is
 fine, 1 if the data said no, and 2 if the command could not do its job."""
 _SETTINGS = """These go in `tidegate.yaml`. Paths are relative to that file, and `${NAME}` is replaced by that
-environment variable. [`environments`](deployment.md#environments) overrides any of them."""
+environment variable. [`environments`](../guides/deployment.md#environments) overrides any of them."""
 _VARIABLES = {
     "TIDEGATE_PROJECT": "The project's folder, as with `--project`. Default: the nearest one with a `tidegate.yaml`.",
     "TIDEGATE_ENV": "The environment.",
@@ -35,16 +35,16 @@ _VARIABLES = {
     "NO_COLOR": "Turns colours off.",
 }
 _PAGES = {
-    "spark": "spark.md",
-    "teams": "alerts.md",
-    "alerts": "alerts.md",
-    "incidents": "incidents.md",
-    "drills": "drills.md",
-    "s3": "scaling.md",
-    "workers": "scaling.md",
-    "lineage": "lineage.md",
-    "governance": "privacy.md",
-    "access": "privacy.md",
+    "spark": "../guides/spark.md",
+    "teams": "../guides/alerts.md",
+    "alerts": "../guides/alerts.md",
+    "incidents": "../guides/incidents.md",
+    "drills": "../guides/drills.md",
+    "s3": "../guides/scaling.md",
+    "workers": "../guides/scaling.md",
+    "lineage": "../guides/lineage.md",
+    "governance": "../guides/privacy.md",
+    "access": "../guides/privacy.md",
     "site": "metrics.md",
 }
 _KINDS = {bool: "true or false", int: "integer", float: "number", timedelta: "duration"}
@@ -135,7 +135,7 @@ def settings_page() -> str:
     sections = []
     for name, field in Settings.model_fields.items():
         if inside := _section(field.annotation):
-            page = f" See [{_PAGES[name]}]({_PAGES[name]})." if name in _PAGES else ""
+            page = f" See [{Path(_PAGES[name]).name}]({_PAGES[name]})." if name in _PAGES else ""
             about = [MEANINGS.get(name, "") + page, ""]
             sections += ["", f"## {name}", "", *about, _row("Key", "Value", "Default"), "|---|---|---|"]
             sections += _keys(inside[1], name + inside[0])
@@ -157,8 +157,8 @@ def settings_page() -> str:
     )
 
 
-PAGES = {"commands.md": commands_page, "settings.md": settings_page}
+PAGES = {"reference/commands.md": commands_page, "reference/settings.md": settings_page}
 
 if __name__ == "__main__":
     for file, page in PAGES.items():
-        Path(__file__).with_name(file).write_text(page(), encoding="utf-8")
+        (Path(__file__).parent / file).write_text(page(), encoding="utf-8")

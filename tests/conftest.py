@@ -11,9 +11,9 @@ from sqlalchemy import update
 from tests.harness import Shop, at
 from tests.market.market import published_market
 from tests.servers import new_database, running_postgres
-from tidegate.ledger import schema
-from tidegate.ledger.copying import copy_rows
-from tidegate.ledger.database import Ledger
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.database import Ledger
+from tidegate.storage.ledger.ledger_copy import copy_rows
 
 os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTOR="on-call", TIDEGATE_TRACEBACK="1")
 # Dagster gives SIGTERM the handler of SIGINT, which a background job ignores. No server could then be stopped.

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from tidegate import clock
-from tidegate.cli.main import execute
-from tidegate.ledger.context import load_context
-from tidegate.pipeline import requests, runs
-from tidegate.project.settings import find_home
+from tidegate.frontends.cli.main import execute
+from tidegate.operations.runs import pipeline_run, requests
+from tidegate.project.settings.settings_file import find_project
+from tidegate.storage.context import load_context
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -84,17 +84,17 @@ class Shop:
         )
 
     def context(self):
-        return load_context(find_home(self.root))
+        return load_context(find_project(self.root))
 
     def run(self, first=None, last=None):
         """Do what `tidegate run` does, without the second or two that Dagster adds."""
         context = self.context()
-        return runs.carry_out(context, requests.everything(context.project, first, last))
+        return pipeline_run.carry_out(context, requests.everything(context.project, first, last))
 
     def backfill(self, product, first=None, last=None, outdated=False, publish=True):
         context = self.context()
         scope = requests.backfill_scope(context.project, product, first, last, outdated)
-        return runs.carry_out(context, requests.Request(scope, publish=publish))
+        return pipeline_run.carry_out(context, requests.RunRequest(scope, publish=publish))
 
     def cli(self, *arguments):
         return tidegate(*arguments, "--project", self.root)

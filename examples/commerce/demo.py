@@ -67,7 +67,7 @@ def where_next(folder: Path) -> None:
         f"{tidegate} ui {incident}": "the incident's runs",
         str(shown / stage.STORY / "postmortems/incident-1.html"): "its postmortem",
         str(shown / "contracts/payments.odcs.yaml"): "the contract that stopped the batch",
-        "docs/on-call.md": "what to do when it happens to you",
+        "docs/guides/on-call.md": "what to do when it happens to you",
     }
     for place, what in places.items():
         print(f"#   {place:{max(map(len, places))}}  {what}")

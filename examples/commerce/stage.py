@@ -8,7 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
-from tidegate.project.settings import FILE_NAME, Settings, find_home
+from tidegate.project.settings.settings_file import FILE_NAME, Settings, find_project
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROJECT = (FILE_NAME, "contracts", "dbt_project", "incident_playbooks")
@@ -29,7 +29,7 @@ def prepare(folder: Path) -> None:
     """Leave `folder` holding the project and no data, or refuse and change nothing."""
     if not (folder / FILE_NAME).exists():
         copy_project(folder)
-    settings = find_home(folder).settings
+    settings = find_project(folder).settings
     for name in ("state", "ledger", "store", "warehouse"):
         if getattr(settings, name) != Settings.model_fields[name].default:
             raise Refusal(f"{folder / FILE_NAME} sets `{name}`, and the demo would write there. Remove that setting.")

@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from tidegate.cli.main import execute
+from tidegate.frontends.cli.main import execute
 
 
 class Surprise(Exception):

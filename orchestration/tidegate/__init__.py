@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tidegate.errors import TidegateError
 
 if TYPE_CHECKING:
-    from tidegate.api import (
+    from tidegate.frontends.api import (
         CheckResult,
         DiffResult,
         HoldResult,
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         read,
         run,
     )
-    from tidegate.defs.embedding import TidegateComponent, with_tidegate
+    from tidegate.frontends.dagster.user_definitions import TidegateComponent, with_tidegate
 
 __all__ = [
     "CheckResult",
@@ -45,4 +45,7 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module 'tidegate' has no attribute {name!r}")
         needs_dagster = name in ("TidegateComponent", "with_tidegate")
-        return getattr(import_module("tidegate.defs.embedding" if needs_dagster else "tidegate.api"), name)
+        return getattr(
+            import_module("tidegate.frontends.dagster.user_definitions" if needs_dagster else "tidegate.frontends.api"),
+            name,
+        )

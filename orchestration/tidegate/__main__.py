@@ -1,3 +1,3 @@
-from tidegate.cli.main import main
+from tidegate.frontends.cli.main import main
 
 main()

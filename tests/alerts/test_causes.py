@@ -3,9 +3,10 @@
 from tests.alerts.services import make_tier_1
 from tests.harness import at, day, refused
 from tidegate.alerts.notices import find_notice, queue_notice
-from tidegate.alerts.records import Step, find_alerts
-from tidegate.service.alerting import sweep
-from tidegate.service.causes import Kind, current_causes
+from tidegate.alerts.records import AlertStep, find_alerts
+from tidegate.pipeline.alerting.causes import current_causes
+from tidegate.pipeline.alerting.sweep import sweep
+from tidegate.project.settings.routes import AlertKind
 
 
 def alerts(shop):
@@ -20,7 +21,7 @@ def test_one_quarantine_alert_covers_its_partitions_and_ends_with_good_files(sho
     shop.land(5, 1, state="voided")
     shop.run()
     [alert] = alerts(shop)
-    assert (alert.kind, alert.partitions, alert.level) == (Kind.QUARANTINE, [day(4), day(5)], "tell")
+    assert (alert.kind, alert.partitions, alert.level) == (AlertKind.QUARANTINE, [day(4), day(5)], "tell")
     said = capsys.readouterr().err
     for part in ("[to tills]", '"voided"', "Rule: state.enum. Column: state. Expected: 0. Actual: 1.", "Owner: tills"):
         assert said.count(part) == 1
@@ -31,7 +32,7 @@ def test_one_quarantine_alert_covers_its_partitions_and_ends_with_good_files(sho
     shop.land(4, 1)
     shop.land(5, 1)
     shop.run()
-    assert [event.step for event in alerts(shop)[0].history] == [Step.RAISED, Step.RESOLVED]
+    assert [event.step for event in alerts(shop)[0].history] == [AlertStep.RAISED, AlertStep.RESOLVED]
     assert "Resolved alert 1" in capsys.readouterr().err
 
 
@@ -42,7 +43,10 @@ def test_a_warning_nobody_answers_is_on_record_and_pages_once_it_is_critical_on_
             shop.land(number, -1)
             shop.run()
             [warning] = alerts(shop)
-    assert [(event.step, event.at.day) for event in warning.history] == [(Step.RAISED, 5), (Step.FAILED_AGAIN, 6)]
+    assert [(event.step, event.at.day) for event in warning.history] == [
+        (AlertStep.RAISED, 5),
+        (AlertStep.FAILED_AGAIN, 6),
+    ]
     assert (warning.first_answer, [send.route for send in warning.sends]) == (None, ["console"])
     shop.edit("contracts/takings.odcs.yaml", "severity: major", "severity: critical")
     shop.edit(
@@ -53,10 +57,10 @@ def test_a_warning_nobody_answers_is_on_record_and_pages_once_it_is_critical_on_
     shop.land(6, -1)
     shop.run()
     page = alerts(shop)[-1]
-    assert (page.kind, page.table, page.tier, page.level) == (Kind.BLOCKED_RULE, "takings", 1, "page")
+    assert (page.kind, page.table, page.tier, page.level) == (AlertKind.BLOCKED_RULE, "takings", 1, "page")
     shop.land(6, 1)
     shop.run()
-    assert [cause.kind for cause in current_causes(shop.context())] == [Kind.WARNING_RULE]
+    assert [cause.kind for cause in current_causes(shop.context())] == [AlertKind.WARNING_RULE]
 
 
 def test_a_notice_goes_once_and_is_not_lost_without_a_route(shop, capsys):
@@ -88,7 +92,7 @@ def test_a_copy_that_cannot_be_written_is_one_alert_even_once_verify_finds_it_be
     shop.land(4, 40)
     shop.run()
     assert shop.cli("verify").status != 0
-    assert [(alert.kind, alert.state) for alert in alerts(shop)] == [(Kind.FAILED_DELIVERY, "open")]
+    assert [(alert.kind, alert.state) for alert in alerts(shop)] == [(AlertKind.FAILED_DELIVERY, "open")]
 
 
 def test_an_empty_load_on_the_way_to_tier_1_pages_and_a_new_column_only_tells(shop):
@@ -97,7 +101,7 @@ def test_an_empty_load_on_the_way_to_tier_1_pages_and_a_new_column_only_tells(sh
     shop.write(f"landing/receipts/{day(5)}.csv", "receipt,branch,state,amount,tip\nR5,01,paid,1,2\n")
     shop.run()
     levels = {alert.kind: alert.level for alert in alerts(shop)}
-    assert levels == {Kind.EMPTY_LOAD: "page", Kind.SCHEMA_DRIFT: "tell"}
+    assert levels == {AlertKind.EMPTY_LOAD: "page", AlertKind.SCHEMA_DRIFT: "tell"}
 
 
 def test_a_late_feed_is_one_page_and_not_another_for_its_late_product(shop):
@@ -107,5 +111,5 @@ def test_a_late_feed_is_one_page_and_not_another_for_its_late_product(shop):
     with at("06 07:00"):
         shop.run()
         [alert] = alerts(shop)
-    assert (alert.kind, alert.table, alert.level) == (Kind.MISSED_SERVICE_LEVEL, "receipts", "page")
+    assert (alert.kind, alert.table, alert.level) == (AlertKind.MISSED_SERVICE_LEVEL, "receipts", "page")
     assert alert.partitions == [day(4), day(5)]

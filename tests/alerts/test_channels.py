@@ -7,11 +7,11 @@ import pytest
 from tests.alerts.services import HANG_UP
 from tidegate.alerts import channels
 from tidegate.alerts.channels import SendError
-from tidegate.alerts.letters import Action, Letter
-from tidegate.project.routes import AlertSettings, Route
+from tidegate.alerts.messages import Message, MessageAction
+from tidegate.project.settings.routes import AlertSettings, Route
 
 MARKUP = "<!channel> @everyone *bold* <https://example.com|link> & =?utf-8?q?a=0Ab?="
-LETTER = Letter("id-1", "thread-1", Action.TRIGGER, True, "tills", f"Alert 1: {MARKUP}", [MARKUP, "Next: look"])
+LETTER = Message("id-1", "thread-1", MessageAction.TRIGGER, True, "tills", f"Alert 1: {MARKUP}", [MARKUP, "Next: look"])
 
 
 def send(route, letter=LETTER, **settings):
@@ -36,10 +36,12 @@ def test_slack_gets_plain_text_within_its_limits(web):
 
 
 def test_pagerduty_is_triggered_acknowledged_and_resolved_under_one_key(web):
-    for action in Action:
+    for action in MessageAction:
         send(web.route("pagerduty"), replace(LETTER, action=action, title="long " * 300))
     events = web.got["pagerduty"]
-    assert [(each["event_action"], each["dedup_key"]) for each in events] == [(each, "thread-1") for each in Action]
+    assert [(each["event_action"], each["dedup_key"]) for each in events] == [
+        (each, "thread-1") for each in MessageAction
+    ]
     assert events[0]["payload"]["severity"] == "critical"
     assert failure(web.route("pagerduty") | {"pagerduty": "another-key"}).final
 

@@ -13,7 +13,7 @@ import pytest
 from tests.alerts.services import configure
 from tests.harness import day
 from tidegate import clock
-from tidegate.defs.factory import build_definitions
+from tidegate.frontends.dagster.factory import build_definitions
 
 pytestmark = pytest.mark.long
 

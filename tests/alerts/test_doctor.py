@@ -4,7 +4,7 @@ import pytest
 
 from tests.alerts.services import configure
 from tests.harness import at
-from tidegate.ledger import outbox
+from tidegate.storage.records import outbox
 
 
 def faults(shop):
@@ -43,7 +43,7 @@ def test_doctor_reports_a_stopped_daemon_a_stuck_outbox_a_missing_secret_and_a_b
     assert list(faults(shop)) == ["daemon"]
     configure(shop, {"notify": {"slack": "${TILLS_SLACK}"}})
     with at("05 06:00"), shop.context().ledger.write() as tx:
-        outbox.queue(tx, outbox.Topic.DELIVER, "takings")
+        outbox.queue(tx, outbox.OutboxTopic.DELIVER, "takings")
     shop.append("contracts/takings.odcs.yaml", "  - [unfinished")
     with at("05 07:00"):
         found = faults(shop)

@@ -8,17 +8,17 @@ import pytest
 
 from tests.alerts.services import ROUTING_KEY, configure, make_tier_1
 from tests.harness import at, day
-from tidegate.alerts import probing, signals
+from tidegate.alerts import self_test, signals
 from tidegate.alerts.levels import Cause, level_of
 from tidegate.alerts.notices import queue_notice
-from tidegate.ledger.context import open_context
-from tidegate.project.routes import AlertSettings, Kind
-from tidegate.project.settings import find_home
-from tidegate.service.alerting import sweep
+from tidegate.pipeline.alerting.sweep import sweep
+from tidegate.project.settings.routes import AlertKind, AlertSettings
+from tidegate.project.settings.settings_file import find_project
+from tidegate.storage.context import open_context
 
 
 def opened(shop):
-    return open_context(find_home(shop.root))
+    return open_context(find_project(shop.root))
 
 
 def tick(shop, moment):
@@ -28,7 +28,7 @@ def tick(shop, moment):
 
 def fail(shop, tier=None, message="It broke."):
     """The cheapest cause there is."""
-    signal = signals.Signal(Kind.FAILED_RUN, "export", "run-1", owner="tills", tier=tier, blocking=True)
+    signal = signals.Signal(AlertKind.FAILED_RUN, "export", "run-1", owner="tills", tier=tier, blocking=True)
     with at("05 06:00"):
         signals.report(opened(shop), signal, message, "look")
     return signal
@@ -41,11 +41,11 @@ def actions(web):
 @pytest.mark.parametrize(
     ("kind", "facts", "on_tier_1", "below"),
     [
-        (Kind.QUARANTINE, {"blocking": True}, "page", "tell"),
-        (Kind.VERIFICATION_GAP, {"grave": True}, "page", "tell"),
-        (Kind.DEGRADATION, {}, "tell", "tell"),
-        (Kind.SCHEMA_DRIFT, {}, "tell", "tell"),
-        (Kind.MINOR_RULE, {}, "show", "show"),
+        (AlertKind.QUARANTINE, {"blocking": True}, "page", "tell"),
+        (AlertKind.VERIFICATION_GAP, {"grave": True}, "page", "tell"),
+        (AlertKind.DEGRADATION, {}, "tell", "tell"),
+        (AlertKind.SCHEMA_DRIFT, {}, "tell", "tell"),
+        (AlertKind.MINOR_RULE, {}, "show", "show"),
     ],
 )
 def test_levels(kind, facts, on_tier_1, below):
@@ -192,11 +192,11 @@ def test_sweeps_at_the_same_moment_send_nothing_twice(shop, web):
 
 def test_the_heartbeat_stops_when_nobody_can_be_told(shop, web):
     configure(shop, {"notify": web.route("slack")}, heartbeat=web.url("monitor"))
-    assert (probing.beat(opened(shop)), len(web.got["monitor"])) == ([], 1)
+    assert (self_test.send_heartbeat(opened(shop)), len(web.got["monitor"])) == ([], 1)
     web.fail("slack", 410)
     fail(shop)
     sweep(opened(shop))
-    assert "nobody could be told" in probing.beat(opened(shop))[0]
+    assert "nobody could be told" in self_test.send_heartbeat(opened(shop))[0]
     assert len(web.got["monitor"]) == 1
 
 

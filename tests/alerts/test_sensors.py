@@ -5,9 +5,9 @@ import pytest
 
 from tests.alerts.services import configure, make_tier_1
 from tests.harness import day
-from tidegate.defs import sightings
-from tidegate.defs.factory import build_definitions
-from tidegate.pipeline import runs
+from tidegate.frontends.dagster import run_events
+from tidegate.frontends.dagster.factory import build_definitions
+from tidegate.operations.runs import pipeline_run
 
 
 class Deployment:
@@ -69,7 +69,7 @@ def test_other_peoples_checks_and_jobs_reach_their_owners_and_recover(shop, inst
 
 
 def test_checks_without_a_run_are_read_page_by_page_and_give_one_alert(shop, instance, monkeypatch):
-    monkeypatch.setattr(sightings, "_PAGE", 2)
+    monkeypatch.setattr(run_events, "_PAGE", 2)
     configure(shop, owners={"crm/*": "tills"})
     shop.edit("contracts/receipts.odcs.yaml", "{name: receipt,", "{name: receipt, classification: personal,")
     deployment = Deployment(shop, instance)
@@ -86,7 +86,7 @@ def test_a_run_that_a_rule_stopped_adds_no_alert_and_one_that_crashed_pages(shop
     make_tier_1(shop)
     deployment = Deployment(shop, instance)
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "take_in", lambda *_: 1 / 0)
+        patch.setattr(pipeline_run, "take_in", lambda *_: 1 / 0)
         assert not deployment.launch("guarded_run", partition_key=day(4))
     assert deployment.alerts() == [("guarded_run failed", "finance", "page")]
     shop.land(4, 1, state="voided")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.delivery.consumers import SCHEMA, declare, deliver, findings
 from tests.harness import day
+from tests.pipeline.delivery.consumers import SCHEMA, declare, deliver, findings
 
 pytestmark = pytest.mark.cluster
 
@@ -65,7 +65,7 @@ def test_columns_can_come_and_go_and_the_rows_can_run_out(shop, catalog):
 
 
 def test_a_slow_delivery_cannot_land_on_a_newer_one(shop, catalog, monkeypatch):
-    from tidegate.delivery.iceberg import StagedSnapshot
+    from tidegate.pipeline.delivery.writers.iceberg import StagedSnapshot
 
     deliver(shop)
     swap = StagedSnapshot.swap

@@ -5,10 +5,10 @@ import threading
 import pytest
 
 from tidegate.errors import TidegateError
-from tidegate.governance import retention
-from tidegate.ledger import releases
-from tidegate.publishing import building
-from tidegate.publishing.building import Builder
+from tidegate.governance.retention import removal
+from tidegate.pipeline.build import builder
+from tidegate.pipeline.build.builder import Builder
+from tidegate.storage.records import releases
 
 pytestmark = pytest.mark.cluster
 OLD, NEW = {1: 15, 2: 20, 3: 30}, {1: 15, 2: 21, 3: 30, 4: 40}
@@ -63,11 +63,11 @@ def test_a_run_stops_if_its_files_were_removed_while_it_had_no_lease(busy, postg
     def outage():
         postgres.crash()
         postgres.start()
-        (elsewhere := threading.Thread(target=lambda: retention.apply(busy.context()))).start()
+        (elsewhere := threading.Thread(target=lambda: removal.apply(busy.context()))).start()
         elsewhere.join()
 
-    monkeypatch.setattr(retention, "_ORPHANED_AFTER_SECONDS", 0)
-    after(monkeypatch, building, "_take", outage)
+    monkeypatch.setattr(removal, "_ORPHANED_AFTER_SECONDS", 0)
+    after(monkeypatch, builder, "_take", outage)
     with pytest.raises(TidegateError, match="removed while the ledger was out of reach"):
         busy.run()
     assert busy.totals() == OLD

@@ -8,18 +8,18 @@ import threading
 
 import pytest
 
-from tests.delivery.consumers import declare, deliver, findings
 from tests.governance.conftest import club, published_club  # noqa: F401
 from tests.governance.support import ANN, erase, traces
 from tests.harness import day
+from tests.pipeline.delivery.consumers import declare, deliver, findings
 from tests.servers import new_database
-from tidegate.delivery import objects
 from tidegate.errors import Refusal, TidegateError
-from tidegate.governance import retention
-from tidegate.ledger import leases
-from tidegate.project.platform_settings import S3Settings
-from tidegate.store import buckets
-from tidegate.store.remote import RemoteStore
+from tidegate.governance.retention import removal
+from tidegate.pipeline.delivery.writers import s3
+from tidegate.project.settings.cluster import S3Settings
+from tidegate.storage import leases
+from tidegate.storage.store import buckets
+from tidegate.storage.store.remote import RemoteStore
 
 pytestmark = pytest.mark.cluster
 
@@ -148,7 +148,7 @@ def test_deliver_does_not_call_a_copy_checked_that_it_cannot_reach(on_s3, bucket
 
     on_s3.run()
     assert on_s3.json("deliver")["notes"] == []
-    monkeypatch.setattr(objects, "has_strayed", refuse)
+    monkeypatch.setattr(s3, "was_changed", refuse)
     assert "ledger_sheet cannot be reached, and is unverified" in on_s3.cli("deliver").out
 
 
@@ -170,7 +170,7 @@ def test_a_contract_can_name_s3_itself_and_its_control_file(empty_shop, bucket):
 
 
 def test_a_slow_delivery_that_lands_on_a_newer_one_repairs_it(on_s3, bucket, monkeypatch):
-    shop, swap, seen = on_s3, objects.StagedObject.swap, []
+    shop, swap, seen = on_s3, s3.StagedObject.swap, []
 
     def slowly(self, older):
         if self.due.target.name != "ledger_sheet" or seen:
@@ -183,7 +183,7 @@ def test_a_slow_delivery_that_lands_on_a_newer_one_repairs_it(on_s3, bucket, mon
         seen.append(sheet(bucket)[1])
         return swapped
 
-    monkeypatch.setattr(objects.StagedObject, "swap", slowly)
+    monkeypatch.setattr(s3.StagedObject, "swap", slowly)
     shop.run()
     assert (seen, sheet(bucket)[1]) == (["asleep", 99, 15], 99)
 
@@ -193,7 +193,7 @@ def test_retention_removes_files_from_s3_once_other_machines_have_left(on_s3, bu
     shop.append("tidegate.yaml", "governance: {wait_seconds: 0.3}\n")
     context = shop.context()
     before, orphan = bucket.keys_below("store/"), f"store/{context.store.put_json('evidence', 'unnamed')}"
-    monkeypatch.setattr(retention, "_ORPHANED_AFTER_SECONDS", 0)
+    monkeypatch.setattr(removal, "_ORPHANED_AFTER_SECONDS", 0)
 
     def another_machine():
         with leases.reading(shop.context()):
@@ -203,11 +203,11 @@ def test_retention_removes_files_from_s3_once_other_machines_have_left(on_s3, bu
     (other := threading.Thread(target=another_machine, daemon=True)).start()
     reading.wait()
     with pytest.raises(Refusal, match="still using the store"):
-        retention.apply(context)
+        removal.apply(context)
     assert orphan in bucket.keys_below("store/")
     done.set()
     other.join()
-    assert retention.apply(context).files == 1
+    assert removal.apply(context).files == 1
     after = bucket.keys_below("store/")
     assert "store/.generation" in after
     assert [key for key in after if "/." not in key] == [key for key in before if "/." not in key]

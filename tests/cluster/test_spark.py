@@ -14,22 +14,23 @@ from examples.commerce.stage import copy_project
 from tests.cluster import spark_servers
 from tests.harness import Shop, custom, needs, refused
 from tidegate import sql
-from tidegate.compare.comparing import Options, compare
-from tidegate.engine.choosing import scratch_for
-from tidegate.engine.relations import stored_rows
-from tidegate.ledger.state import read_state
-from tidegate.project import rules
-from tidegate.project.comparison_settings import Leeway
-from tidegate.project.settings import find_home
-from tidegate.project.tables import Column, Load, Table
-from tidegate.readers.conform import conform
-from tidegate.readers.files import read_file
-from tidegate.readers.spreading import conform_in_place
-from tidegate.rules.checking import read_tables
-from tidegate.rules.findings import Subject
-from tidegate.rules.judge import Judge
-from tidegate.rules.surroundings import Baseline, Part, Surroundings
-from tidegate.store.files import Store
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.readers.conform import conform
+from tidegate.engines.readers.conform_on_spark import conform_in_place
+from tidegate.engines.readers.files import read_file
+from tidegate.engines.relations import stored_rows
+from tidegate.project.contracts import rules
+from tidegate.project.contracts.comparison_settings import Tolerance
+from tidegate.project.contracts.tables import Column, Load, Table
+from tidegate.project.settings.settings_file import find_project
+from tidegate.quality.compare.comparison import compare
+from tidegate.quality.compare.options import CompareOptions
+from tidegate.quality.rules.file_check import read_tables
+from tidegate.quality.rules.results import RowsUnderTest
+from tidegate.quality.rules.rule_context import Baseline, Part, RuleContext
+from tidegate.quality.rules.runner import RuleRunner
+from tidegate.storage.records.state import read_state
+from tidegate.storage.store.files import Store
 
 pytestmark = pytest.mark.cluster
 
@@ -38,7 +39,7 @@ pytestmark = pytest.mark.cluster
 def on_spark(tmp_path_factory):
     """The settings that move a project to the cluster."""
     needs(find_spec("pyspark") and shutil.which("java"), "Spark, with Java,")
-    from tidegate.engine.spark import cluster
+    from tidegate.engines.spark import cluster
 
     folder = tmp_path_factory.mktemp("spark")
     with spark_servers.standalone(folder, workers=2) as master, pytest.MonkeyPatch.context() as patch:
@@ -52,7 +53,7 @@ def on_spark(tmp_path_factory):
 def space(on_spark, tmp_path_factory):
     project = Shop(tmp_path_factory.mktemp("bare"))
     project.write("tidegate.yaml", f"start: 2026-05-01\n{on_spark}")
-    with scratch_for(find_home(project.root)) as space:
+    with workspace_for(find_project(project.root)) as space:
         yield space
 
 
@@ -80,7 +81,8 @@ def judged(project):
     """Return every result in the ledger, in words."""
     from sqlalchemy import select
 
-    from tidegate.ledger import audits, schema
+    from tidegate.storage.ledger import schema
+    from tidegate.storage.records import audits
 
     context = project.context()
     with context.ledger.read() as tx:
@@ -212,17 +214,17 @@ def test_every_kind_of_rule_gives_the_same_result(space, tmp_path):
         path.write_text(content)
         reading = read_file(space, path, table, name="t.csv", timezone="Europe/Berlin")
         reading = replace(reading, relation=space.executors.adopt(reading.relation))
-        return Subject(table, reading, "t.csv", "2026-05-04", "Europe/Berlin")
+        return RowsUnderTest(table, reading, "t.csv", "2026-05-04", "Europe/Berlin")
 
     good, bad = subject(GOOD), subject(BAD)
     bad = replace(bad, reading=replace(bad.reading, retyped=(("id", "VARCHAR"),)))
-    earlier = Judge(space, store).keep(f"select * exclude ({sql.MISTYPED}) from {good.relation}")
+    earlier = RuleRunner(space, store).keep(f"select * exclude ({sql.MISTYPED}) from {good.relation}")
     baseline = Baseline({f"2026-05-0{day}": (earlier,) for day in (1, 2, 3)})
-    alone = Surroundings(baselines={rule.id: baseline for rule in table.rules}, tables={"parcels": (table, (earlier,))})
+    alone = RuleContext(baselines={rule.id: baseline for rule in table.rules}, tables={"parcels": (table, (earlier,))})
     beside = replace(alone, peers={"primary_key": (Part("2026-05-03", earlier, "the day before"),)})
 
     outcomes, kinds = set(), {rule.id: type(rule.test) for rule in table.rules}
-    judges = Judge(space, store), Judge(space.executors, store)
+    judges = RuleRunner(space, store), RuleRunner(space.executors, store)
     for rows, around in ((good, alone), (bad, beside)):
         for ours, theirs in zip(*(judge.results(rows, None, around) for judge in judges), strict=True):
             # Each engine words a crash in its own way.
@@ -316,10 +318,14 @@ def test_a_models_values_convert_or_fail_alike(space, text_is_a_date):
 
 @pytest.mark.parametrize(
     ("key", "options", "on_executors"),
-    [(["id"], Options(), True), ([], Options(), True), (["id"], Options(numbers=Leeway(tolerance=1)), False)],
+    [
+        (["id"], CompareOptions(), True),
+        ([], CompareOptions(), True),
+        (["id"], CompareOptions(numbers=Tolerance(tolerance=1)), False),
+    ],
 )
 def test_comparisons_find_the_same_differences(space, key, options, on_executors):
-    from tidegate.engine.database import scratch
+    from tidegate.engines.workspace import open_workspace
 
     big = 2**63 - 1
     left = f"(1, {big}, 1e10::double), (2, {big}, 'nan'), (null, 0, 1), (3, 1, 1), (3, 2, 1), (4, null, 0), (6, 1, 0)"
@@ -328,7 +334,7 @@ def test_comparisons_find_the_same_differences(space, key, options, on_executors
     )
     sides = [sql.read_parquet([stored(space, values, "id, big, float")]) for values in (left, right)]
     before = sum(tasks_done(space).values())
-    with scratch() as plain:
+    with open_workspace() as plain:
         expected = compare(plain, *sides, key, options)
     assert repr(compare(space, *sides, key, options)) == repr(expected) and not expected.equal
     assert (sum(tasks_done(space).values()) > before) == on_executors

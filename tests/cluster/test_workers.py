@@ -15,10 +15,10 @@ from sqlalchemy import select
 from tests.cluster.machines import Process, answers, eventually, wait_for_workers, worker, worker_settings
 from tests.harness import Shop, day
 from tests.servers import free_port, new_database
-from tidegate.ledger import work
-from tidegate.ledger.database import Ledger
-from tidegate.ledger.schema.work import assignments, chunks
-from tidegate.publishing.building import Builder
+from tidegate.pipeline.build.builder import Builder
+from tidegate.storage.ledger.database import Ledger
+from tidegate.storage.ledger.schema.work import assignments, chunks
+from tidegate.storage.records import work
 
 pytestmark = pytest.mark.cluster
 OLD, NEW = {1: 15, 2: 20, 3: 30}, {1: 30, 2: 40, 3: 60}

@@ -89,5 +89,5 @@ def test_the_python_example_runs(template, tmp_path, monkeypatch, capsys):
     project = Shop(shutil.copytree(template, tmp_path / "project"))
     project.cli("quarantine", "reject", project.json("quarantine", "list")[0]["id"], "--reason", "sent twice")
     monkeypatch.chdir(project.root)
-    exec(blocks(ROOT / "docs/python.md", "python")[0], {})
+    exec(blocks(ROOT / "docs/reference/python.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("8 ")

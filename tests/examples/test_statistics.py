@@ -10,8 +10,8 @@ import pytest
 from examples.statistics.generate import generate
 from tests.examples.command_line import REPOSITORY
 from tests.harness import Shop
-from tidegate.lineage.explain.explaining import explain_cell
-from tidegate.lineage.explain.results import Cell
+from tidegate.quality.lineage.explain.figures import explain_figure
+from tidegate.quality.lineage.explain.results import Figure
 
 pytestmark = pytest.mark.long
 
@@ -108,7 +108,7 @@ def test_every_figure_of_a_release_traces_to_source_rows(stopped):
         for row in project.json("query", f"from {product}"):
             where = tuple((name, row.pop(name)) for name in ("quarter", key))
             for column in row:
-                found = explain_cell(context, Cell(product, column, where), limit=0)
+                found = explain_figure(context, Figure(product, column, where), limit=0)
                 assert found.recomputed and all(source.narrowed and source.count for source in found.sources)
                 assert (str(found.value), found.shifts) == (str(row[column]), ())
                 traced += 1

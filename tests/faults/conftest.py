@@ -7,7 +7,7 @@ import pytest
 from tests.alerts.services import serving
 from tests.faults.scenarios import Stage
 from tests.governance.conftest import club, published_club  # noqa: F401
-from tidegate.delivery import warehouse
+from tidegate.pipeline.delivery.writers import warehouse
 
 
 @pytest.fixture(scope="session")

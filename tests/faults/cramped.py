@@ -13,8 +13,8 @@ from pathlib import Path
 
 from tests.faults.reading import views
 from tests.harness import Shop
-from tidegate.delivery import warehouse
-from tidegate.verify.stored import damaged_files
+from tidegate.pipeline.delivery.writers import warehouse
+from tidegate.pipeline.verify.stored import damaged_files
 
 
 def attempt(shop):

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from tidegate import clock
 from tidegate.alerts import channels
-from tidegate.cli.main import main
-from tidegate.delivery import warehouse
-from tidegate.ledger.database import Ledger
+from tidegate.frontends.cli.main import main
+from tidegate.pipeline.delivery.writers import warehouse
+from tidegate.storage.ledger.database import Ledger
 
 PATIENCE = 90
 _forks = multiprocessing.get_context("forkserver")

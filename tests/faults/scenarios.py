@@ -10,8 +10,8 @@ from tests.conftest import copy_of
 from tests.faults.processes import Command
 from tests.faults.reading import views
 from tests.harness import Shop, day
-from tidegate.ledger import outbox
-from tidegate.verify.stored import damaged_files
+from tidegate.pipeline.verify.stored import damaged_files
+from tidegate.storage.records import outbox
 
 
 def _new_and_late_and_bad(shop):
@@ -59,7 +59,7 @@ class Trial:
         """All that has to be the same in the end, whatever happened on the way."""
         context = self.project.context()
         with context.ledger.read() as tx:
-            queued = [message.subject for topic in outbox.Topic for message in outbox.pending(tx, topic)]
+            queued = [message.subject for topic in outbox.OutboxTopic for message in outbox.pending(tx, topic)]
         # A send that is repeated has the same id, and so counts once.
         told = sorted(re.sub(r"\d+", "N", title) for title in {b["id"]: b["title"] for b in self.received}.values())
         batches = [(each["name"], each["state"]) for each in self.project.json("quarantine", "list", "--all")]

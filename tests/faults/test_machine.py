@@ -9,14 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.delivery.consumers import declare
 from tests.faults.processes import Command, Fate, until
 from tests.faults.reading import views
 from tests.harness import at, day, needs, refused, released
+from tests.pipeline.delivery.consumers import declare
 from tidegate import clock
-from tidegate.delivery.delivering import wait_for
-from tidegate.ledger import outbox
-from tidegate.verify.stored import recorded_files
+from tidegate.pipeline.delivery.deliver import wait_for
+from tidegate.pipeline.verify.stored import recorded_files
+from tidegate.storage.records import outbox
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 # Each ends at once on no rows, as when the project is validated.
@@ -151,7 +151,7 @@ def test_a_clock_that_steps_back_changes_no_order_and_delays_no_alert(stages, we
 def test_a_wait_ends_although_the_clock_steps_back(shop, monkeypatch):
     context = shop.context()
     with context.ledger.write() as tx:
-        outbox.queue(tx, outbox.Topic.DELIVER, "takings")
+        outbox.queue(tx, outbox.OutboxTopic.DELIVER, "takings")
     moments = iter(range(1000, 0, -1))
     monkeypatch.setattr(clock, "machine_seconds", lambda: next(moments))
     assert [target.name for target in wait_for(context, {"takings"}, 0.1)] == ["the warehouse", "ledger_sheet"]

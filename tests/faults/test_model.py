@@ -14,9 +14,9 @@ from tests.conftest import copy_of
 from tests.faults.reference import Reference
 from tests.harness import day
 from tests.incidents.support import declare
-from tests.publishing.test_release_promises import ledger_rows, stored
+from tests.pipeline.release.test_release_promises import ledger_rows, stored
 from tidegate import clock
-from tidegate.ledger import releases, versions
+from tidegate.storage.records import releases, versions
 
 LAST_DAY = 4
 DAYS, PRODUCTS = st.integers(1, LAST_DAY), st.sampled_from(["takings", "two_day_takings"])

@@ -8,18 +8,18 @@ from random import Random
 import dagster as dg
 import pytest
 
-from tests.defs.pages import Pages
 from tests.faults.oracle import surfaces
 from tests.faults.oracle.steps import Steps
 from tests.faults.oracle.truth import Truth
+from tests.frontends.dagster.pages import Pages
 from tidegate import clock
-from tidegate.defs.evidence import read_evidence
-from tidegate.defs.factory import catalog_of
-from tidegate.defs.syncing import sync
-from tidegate.defs.view import view_of
-from tidegate.ledger.context import open_context
-from tidegate.project.settings import find_home
-from tidegate.status.reading import read_status
+from tidegate.frontends.dagster.factory import catalog_of
+from tidegate.frontends.dagster.sync.evidence import read_evidence
+from tidegate.frontends.dagster.sync.view import view_of
+from tidegate.frontends.dagster.sync.writer import sync
+from tidegate.pipeline.status.reader import read_status
+from tidegate.project.settings.settings_file import find_project
+from tidegate.storage.context import open_context
 
 HISTORIES, STEPS = {"quick": 2, "long": 84}, {"quick": 40, "long": 60}
 
@@ -63,7 +63,7 @@ def test_every_surface_says_what_is_so(history, market_template, tmp_path, monke
             assert not any(surfaces.has_bad_rows(truth, number, each) for each in ("the warehouse", "totals_export"))
         surfaces.check_labels(truth)
         surfaces.check_timelines(truth, entries)
-        context = open_context(find_home(market.root))
+        context = open_context(find_project(market.root))
         surfaces.check_status(truth, context)
         surfaces.check_gate(truth, context, random)
         with context.ledger.read() as tx:

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from tests.faults.texts import TEXTS, spoiled_bytes, spoiled_values
 from tests.harness import tidegate
 from tidegate.errors import TidegateError
-from tidegate.lineage.exchanging import checked
 from tidegate.project import documents
-from tidegate.project.copies import read_address
+from tidegate.project.contracts.copies import read_address
 from tidegate.project.documents import Problems
-from tidegate.project.odcs.linking import read_tables
-from tidegate.project.settings import read_settings
+from tidegate.project.odcs.links import read_tables
+from tidegate.project.settings.settings_file import read_settings
+from tidegate.quality.lineage.import_export import checked
 
 REPOSITORY = Path(__file__).parents[2]
 RECEIPTS = REPOSITORY / "tests/shop/contracts/receipts.odcs.yaml"

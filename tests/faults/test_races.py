@@ -9,7 +9,7 @@ import pytest
 from tests.faults.processes import Command, Fate
 from tests.faults.reading import a_reader
 from tests.harness import at, day
-from tidegate.verify.stored import damaged_files
+from tidegate.pipeline.verify.stored import damaged_files
 
 RETENTION = "slaProperties: [{property: retention, value: 30, unit: d}]\n"
 

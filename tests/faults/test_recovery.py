@@ -4,7 +4,7 @@ import signal
 
 from tests.conftest import copy_of
 from tests.faults.processes import Command, Fate
-from tests.ledger.test_pairing import lose, withdraw
+from tests.storage.test_pairing import lose, withdraw
 
 
 def never_run(parsed_shop, folder):

@@ -7,10 +7,5 @@ import dbt.cli.main
 import dbt.task.build  # noqa: F401
 import pytest  # noqa: F401
 
-import tidegate.defs.launching
-import tidegate.lineage.events
-import tidegate.pipeline.governing
-import tidegate.publishing.building  # noqa: F401
-
 gc.set_threshold(100_000)
 gc.freeze()

@@ -11,7 +11,7 @@ from hashlib import md5
 import duckdb
 
 from tidegate import sql
-from tidegate.ledger import naming
+from tidegate.storage.ledger import file_references
 
 MEMBERS = """member_id,email,name,born,town,newsletter
 M00001,Ann.Lee@example.com,Ann Lee-Orr,1990-02-03,Ely,true
@@ -72,13 +72,13 @@ def assert_no_orphans(project):
     """It fails if a feature keeps a stored file's name outside the ledger, or in another form than its key."""
     context = project.context()
     with context.ledger.read() as tx:
-        names = naming.named(tx, context.store)
+        names = file_references.named(tx, context.store)
     files = (
         path.relative_to(context.store.root).as_posix()
         for path in context.store.root.glob("[!.]*/**/*")
         if path.is_file()
     )
-    assert set(map(naming.stem, files)) == names
+    assert set(map(file_references.stem, files)) == names
 
 
 def ours(project):

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import delete, update
 
-from tidegate.governance import chain
-from tidegate.governance.reads import tables_in
-from tidegate.ledger import audit_log
-from tidegate.ledger.database import Ledger
-from tidegate.ledger.schema.governance import audit_head
-from tidegate.ledger.schema.governance import audit_log as log
+from tidegate.governance import audit_chain
+from tidegate.governance.query_log import tables_in
+from tidegate.storage.ledger.database import Ledger
+from tidegate.storage.ledger.schema.governance import audit_head
+from tidegate.storage.ledger.schema.governance import audit_log as log
+from tidegate.storage.records import audit_log
 
 
 def test_it_says_who_did_or_read_what_and_how_many_rows(shop, monkeypatch):
@@ -108,8 +108,8 @@ def test_rewording_and_trimming_leave_it_whole_on_postgresql(shop, postgres_url)
             audit_log.append(tx, context, "held", "takings", reason=f"é{number}")
         first, second, *_ = audit_log.entries(tx)
         audit_log.reword(tx, context, [replace(second, reason="erased")])
-        audit_log.trim(tx, context, audit_log.Link(first.id, first.hash))
-    assert (chain.check(context).entries, chain.check(context).breaks) == (5, [])
+        audit_log.trim(tx, context, audit_log.ChainLink(first.id, first.hash))
+    assert (audit_chain.check(context).entries, audit_chain.check(context).breaks) == (5, [])
     with context.ledger.write() as tx:
         tx.execute(update(log).where(log.c.id == 2).values(reason="changed again"))
-    assert [each.entry for each in chain.check(context).breaks] == [2]
+    assert [each.entry for each in audit_chain.check(context).breaks] == [2]

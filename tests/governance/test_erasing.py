@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from tests.governance.support import ANN, MEMBERS, VISITS, erase, open_incident, ours, traces
-from tidegate.governance import replacing, retention
+from tidegate.governance.privacy import file_replacement
+from tidegate.governance.retention import removal
 
 pytestmark = pytest.mark.long
 
@@ -74,8 +75,8 @@ class Killed(BaseException):
 @pytest.mark.parametrize(
     ("owner", "step", "by_a_run"),
     [
-        (replacing.Replacing, "commit", True),
-        (retention, "remove", False),
+        (file_replacement.FileReplacement, "commit", True),
+        (removal, "remove", False),
     ],
 )
 def test_an_erasure_that_is_killed_leaves_releases_readable_and_is_finished(club, monkeypatch, owner, step, by_a_run):

@@ -9,8 +9,9 @@ import pytest
 from tests.harness import day
 from tests.servers import administer, new_database
 from tidegate.errors import TidegateError
-from tidegate.governance import moving
-from tidegate.ledger import batches, copying
+from tidegate.governance.recovery import moving
+from tidegate.storage.ledger import ledger_copy
+from tidegate.storage.records import batches
 
 TOTALS = {1: 15, 2: 20, 3: 30}
 
@@ -56,7 +57,7 @@ def test_a_copy_that_differs_is_not_kept_and_the_old_ledger_goes_on(shop):
     ran = shop.cli("state", "move", "--ledger", new)
     assert (ran.status, "differs in releases" in ran.err, shop.totals()) == (2, True, TOTALS)
     with moving.Ledger(new).read() as tx:
-        assert not copying.is_in_use(tx)
+        assert not ledger_copy.is_in_use(tx)
 
 
 def test_a_backup_is_of_one_instant_and_restores_only_into_an_unused_ledger(shop, tmp_path, monkeypatch):

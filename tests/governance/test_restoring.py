@@ -7,10 +7,10 @@ import pytest
 from tests.conftest import copy_of
 from tests.governance.support import ANN, erase, ours, traces
 from tests.harness import at, day
-from tests.ledger.test_pairing import LOSSES, age_the_store, copy_ledger, files_of, lose, put_in_place, withdraw
 from tests.servers import new_database
+from tests.storage.test_pairing import LOSSES, age_the_store, copy_ledger, files_of, lose, put_in_place, withdraw
 from tests.upgrades.test_upgrades import unpacked
-from tidegate.ledger import backups
+from tidegate.storage.recovery import backups
 
 
 @pytest.fixture

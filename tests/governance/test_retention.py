@@ -5,7 +5,7 @@ import pytest
 
 from tests.governance.support import assert_no_orphans, open_incident
 from tests.harness import at, day, refused
-from tidegate.ledger import leases
+from tidegate.storage import leases
 
 
 def retain(shop, contract, days):

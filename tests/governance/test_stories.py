@@ -16,7 +16,7 @@ pytestmark = pytest.mark.long
 
 KILLED = """
 import os, signal
-from tidegate.cli.main import execute
+from tidegate.frontends.cli.main import execute
 from tidegate.governance import erasing
 erasing.drain = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
 execute(["privacy", "erase", "members", "M00001", "--reason", "asked"])

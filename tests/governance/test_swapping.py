@@ -9,21 +9,21 @@ import pytest
 
 from tests.governance.support import traces
 from tidegate import sql
-from tidegate.engine.database import scratch
-from tidegate.intake.erased import files
-from tidegate.intake.erased.places import Places
-from tidegate.intake.erased.swapping import Editor, Person, Swap, stand_in
-from tidegate.intake.erased.words import Replacer, is_distinctive
-from tidegate.project.tables import Column, Landing, Table
-from tidegate.readers.files import read_file
+from tidegate.engines.readers.files import read_file
+from tidegate.engines.workspace import open_workspace
+from tidegate.pipeline.intake.erased import files
+from tidegate.pipeline.intake.erased.personal_columns import PersonalColumns
+from tidegate.pipeline.intake.erased.replacement import Editor, Person, Swap, replacement_for
+from tidegate.pipeline.intake.erased.words import Replacer, is_distinctive
+from tidegate.project.contracts.tables import Column, Landing, Table
 
 SECRET, TOKEN, NUMBER = b"s" * 32, "erased-0123456789ab", 1500000000
 COLUMNS = Column("id", "INTEGER", aliases=("Customer No",)), Column("email"), Column("name"), Column("spent", "INTEGER")
 TABLE = Table("people", COLUMNS, key=("id",), landing=Landing("people", "csv"))
-PLACES = Places(
+PLACES = PersonalColumns(
     "people", "id", {"id": frozenset({("people", "id")})}, frozenset({("people", "email"), ("people", "name")})
 )
-EMAIL, NAME = (stand_in(SECRET, TOKEN, value) for value in ("zoë@example.com", 'Zoë "Z" Day'))
+EMAIL, NAME = (replacement_for(SECRET, TOKEN, value) for value in ("zoë@example.com", 'Zoë "Z" Day'))
 SWAP = Swap([Person(TOKEN, {"id": {"42": str(NUMBER)}}, {"zoë@example.com": EMAIL})], PLACES, SECRET)
 # The other person spent 42, and has the same name.
 ROWS = [(42, "Zoë@example.com", 'Zoë "Z" Day', 7), (420, "bo@example.com", 'Zoë "Z" Day', 42)]
@@ -41,7 +41,7 @@ def workbook():
 
 
 def parquet():
-    with scratch() as space:
+    with open_workspace() as space:
         space.db.execute("create table t (id int, email text, name text, spent int, born date, more struct(a text[]))")
         space.db.executemany("insert into t values ($1, $2, $3, $4, date '1990-01-02', {'a': [$2]})", ROWS)
         return space.write_parquet("from t").read_bytes()
@@ -66,7 +66,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_only_the_persons_cells_change(tmp_path, name):
     (path := tmp_path / "landed").write_bytes(FILES[name]())
-    with scratch() as space:
+    with open_workspace() as space:
 
         def rows(file):
             relation = read_file(space, file, TABLE, name=name).relation
@@ -82,7 +82,7 @@ def test_only_the_persons_cells_change(tmp_path, name):
 def test_a_broken_file_is_erased_from_and_stays_broken(tmp_path):
     (path := tmp_path / "landed").write_bytes(gzip.compress(f'{CSV}1,"never closed, zoë@example.com'.encode())[:-4])
     editor = Editor(SWAP, TABLE)
-    with scratch() as space:
+    with open_workspace() as space:
         swapped = files.rewrite(space, path, editor)
         assert "zoë@" not in files.text_of(space, swapped, editor).lower()
         with pytest.raises(EOFError):

@@ -5,10 +5,10 @@ import pytest
 from tests.conftest import copy_of
 from tests.harness import at
 from tests.incidents.support import declare, do, left, record
-from tidegate.defs.factory import build_definitions
-from tidegate.ledger import incidents
-from tidegate.ledger.incidents import Kind, Topic
-from tidegate.pipeline.aftermath import follow_up
+from tidegate.frontends.dagster.factory import build_definitions
+from tidegate.operations.follow_up import follow_up
+from tidegate.storage.records import incidents
+from tidegate.storage.records.incidents import EntryKind, Topic
 
 
 @pytest.fixture(scope="module")
@@ -149,7 +149,9 @@ def test_impossible_times_are_refused(assessed):
 def test_a_time_of_typing_that_the_first_release_stored_is_no_time_of_notification(assessed):
     context, typed = assessed.context(), "2026-05-10T12:00:00+00:00"
     with context.ledger.write() as tx:
-        incidents.write(tx, context, 1, Kind.DECISION, Topic.BREACH, "x", notify_authority=True, authority_at=typed)
+        incidents.write(
+            tx, context, 1, EntryKind.DECISION, Topic.BREACH, "x", notify_authority=True, authority_at=typed
+        )
     [check] = breach(assessed, "register")
     assert (notified(check), check["authority_recorded_at"]) == ((None, None), typed)
 

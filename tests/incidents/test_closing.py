@@ -5,11 +5,11 @@ import shutil
 import dagster as dg
 import pytest
 
-from tests.delivery.consumers import declare as declare_copies
 from tests.harness import day
 from tests.incidents.support import MODEL, declare, do, left, notices, record, refresh, settle
-from tidegate.defs.factory import build_definitions
-from tidegate.incidents import relapses
+from tests.pipeline.delivery.consumers import declare as declare_copies
+from tidegate.frontends.dagster.factory import build_definitions
+from tidegate.incidents.lifecycle import relapses
 
 BOTH = ("ledger_sheet", "own_sheet")
 

@@ -3,12 +3,12 @@
 import shutil
 from datetime import timedelta
 
-from tests.delivery.consumers import declare as declare_copies
 from tests.harness import day
 from tests.incidents.support import SHEET, add_own_sheet, declare, refresh
+from tests.pipeline.delivery.consumers import declare as declare_copies
 from tidegate import clock
-from tidegate.incidents.case import read_case
-from tidegate.incidents.copy_exposure import copy_exposures
+from tidegate.incidents.consumers.copy_exposure import copy_exposures
+from tidegate.incidents.facts.case import read_case
 
 WAREHOUSE = "the warehouse"
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import Shop, day
 from tests.incidents.support import MODEL, do, record
-from tidegate.alerts.records import Step, find_alerts
+from tidegate.alerts.records import AlertStep, find_alerts
 
 IN_ORDER = ("detected_at", "contained_at", "corrected_at", "closed_at")
 
@@ -12,7 +12,7 @@ IN_ORDER = ("detected_at", "contained_at", "corrected_at", "closed_at")
 def resolved_alerts(shop):
     """Those that were merged into another are not over."""
     with shop.context().ledger.read() as tx:
-        return [alert.id for alert in find_alerts(tx) if alert.steps(Step.RESOLVED)]
+        return [alert.id for alert in find_alerts(tx) if alert.steps(AlertStep.RESOLVED)]
 
 
 def last_words(shop):

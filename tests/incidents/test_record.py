@@ -5,21 +5,21 @@ import pytest
 from tests.harness import at, day
 from tests.incidents.support import declare, do, left, notices, record
 from tidegate import clock
-from tidegate.incidents.severity import Measures, criteria_met
-from tidegate.project.incident_settings import IncidentSettings
+from tidegate.incidents.facts.severity import SeverityInputs, criteria_met
+from tidegate.project.settings.incidents import IncidentSettings
 
 
 @pytest.mark.parametrize(
     ("measures", "level"),
     [
-        (Measures(), None),
-        (Measures(tier=3, error_percent=0.09, duration=timedelta(hours=3.9)), None),
-        (Measures(tier=2), 3),
-        (Measures(tier=3, consumers=1), 3),
-        (Measures(tier=3, consumers=1, error_percent=3.1), 2),
-        (Measures(duration=timedelta(hours=24)), 2),
-        (Measures(tier=3, personal_data=True), 1),
-        (Measures(tier=1, consumers=10), 1),
+        (SeverityInputs(), None),
+        (SeverityInputs(tier=3, error_percent=0.09, duration=timedelta(hours=3.9)), None),
+        (SeverityInputs(tier=2), 3),
+        (SeverityInputs(tier=3, consumers=1), 3),
+        (SeverityInputs(tier=3, consumers=1, error_percent=3.1), 2),
+        (SeverityInputs(duration=timedelta(hours=24)), 2),
+        (SeverityInputs(tier=3, personal_data=True), 1),
+        (SeverityInputs(tier=1, consumers=10), 1),
     ],
 )
 def test_the_worst_criterion_wins(measures, level):

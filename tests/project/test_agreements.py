@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tidegate.project.contract_changes import changes
 from tidegate.project.documents import Problems
-from tidegate.project.evolution import changes
-from tidegate.project.odcs.linking import read_tables
-from tidegate.project.strictness import strict_problems
+from tidegate.project.odcs.links import read_tables
+from tidegate.project.strict_checks import strict_problems
 
 RECEIPTS = "contracts/receipts.odcs.yaml"
 TEXT = (Path(__file__).parents[1] / "shop" / RECEIPTS).read_text()

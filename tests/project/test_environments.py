@@ -1,8 +1,8 @@
 import pytest
 
 from tidegate.errors import InvalidProject, TidegateError
-from tidegate.lineage.endpoint import Endpoint
-from tidegate.project.settings import find_home, read_settings
+from tidegate.project.settings.settings_file import find_project, read_settings
+from tidegate.quality.lineage.endpoint import Endpoint
 
 SETTINGS = b"""start: 2026-05-01
 teams:
@@ -32,9 +32,9 @@ def test_the_variable_chooses_unless_the_caller_does(tmp_path, monkeypatch):
     (tmp_path / "tidegate.yaml").write_bytes(SETTINGS)
     monkeypatch.setenv("TIDEGATE_ENV", "staging")
     monkeypatch.setenv("PRODUCTION_LEDGER", "elsewhere.sqlite")
-    assert (find_home(tmp_path).environment, find_home(tmp_path).state.name) == ("staging", ".staging")
-    assert find_home(tmp_path, "production").ledger == tmp_path / "elsewhere.sqlite"
-    assert find_home(tmp_path, "").state.name == ".tidegate"
+    assert (find_project(tmp_path).environment, find_project(tmp_path).state.name) == ("staging", ".staging")
+    assert find_project(tmp_path, "production").ledger == tmp_path / "elsewhere.sqlite"
+    assert find_project(tmp_path, "").state.name == ".tidegate"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from tidegate.errors import TidegateError
-from tidegate.project.landing_paths import PathPattern
+from tidegate.project.contracts.landing_paths import PathPattern
 from tidegate.project.partitions import Calendar, Grain, KeyRange
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from tidegate import extras
 from tidegate.errors import InvalidProject
-from tidegate.project.settings import read_settings
+from tidegate.project.settings.settings_file import read_settings
 
 
 def test_what_spark_cannot_do_is_refused_by_name(empty_shop):

@@ -18,9 +18,9 @@ import typer
 import tidegate
 from tests.harness import Shop, at, day
 from tests.incidents.support import declare
-from tidegate.cli.main import build_app
-from tidegate.defs.factory import build_definitions
-from tidegate.project.settings import Settings
+from tidegate.frontends.cli.main import build_app
+from tidegate.frontends.dagster.factory import build_definitions
+from tidegate.project.settings.settings_file import Settings
 
 HERE = Path(__file__).parent
 

@@ -10,7 +10,7 @@ import pytest
 from tests.harness import Shop
 from tests.upgrades.keep import HERE, public_names, run_program
 from tidegate import digests
-from tidegate.verify.stored import damaged_files
+from tidegate.pipeline.verify.stored import damaged_files
 
 RELEASES = sorted(path.parent.name for path in HERE.glob("*/calls.py"))
 

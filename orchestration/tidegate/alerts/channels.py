@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tidegate import clock
-from tidegate.alerts.letters import Action, Letter, shortened
-from tidegate.project.copies import VARIABLE
-from tidegate.project.routes import AlertSettings, Channel, Route, Smtp
+from tidegate.alerts.messages import Message, MessageAction, shortened
+from tidegate.project.contracts.copies import VARIABLE
+from tidegate.project.settings.routes import AlertSettings, Channel, Route, Smtp
 
 PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 _TIMEOUT_SECONDS = 5
@@ -27,7 +27,7 @@ class SendError(Exception):
         self.final, self.passing, self.retry_after = final, passing, retry_after
 
 
-def send(route: Route, letter: Letter, settings: AlertSettings) -> None:
+def send(route: Route, letter: Message, settings: AlertSettings) -> None:
     try:
         _SENDERS[route.channel](route, letter, settings)
     except SendError:
@@ -66,12 +66,12 @@ def request(method: str, url: str, body: object = None, headers: Mapping[str, st
     raise SendError(f"it answered {status}", final=final, passing=status == 429, retry_after=pause)
 
 
-def _console(route: Route, letter: Letter, settings: AlertSettings) -> None:
+def _console(route: Route, letter: Message, settings: AlertSettings) -> None:
     lines = [f"[to {letter.team or 'whoever reads this'}] {letter.title}", *(f"  {line}" for line in letter.lines)]
     print("\n".join(lines), file=sys.stderr, flush=True)
 
 
-def _slack(route: Route, letter: Letter, settings: AlertSettings) -> None:
+def _slack(route: Route, letter: Message, settings: AlertSettings) -> None:
     def escaped(text: str) -> str:
         # Cut first, so that no escape is cut in half. None is longer than five characters.
         whole = html.escape(text, quote=False)
@@ -90,13 +90,13 @@ def _slack(route: Route, letter: Letter, settings: AlertSettings) -> None:
     request("POST", filled(route.target), {"text": escaped(letter.title), "blocks": blocks, **quiet})
 
 
-def _pagerduty(route: Route, letter: Letter, settings: AlertSettings) -> None:
+def _pagerduty(route: Route, letter: Message, settings: AlertSettings) -> None:
     event: dict[str, Any] = {
         "routing_key": filled(route.target),
         "event_action": letter.action,
         "dedup_key": letter.thread,
     }
-    if letter.action is Action.TRIGGER:
+    if letter.action is MessageAction.TRIGGER:
         event["payload"] = {
             "summary": shortened(letter.title, _PAGERDUTY_SUMMARY),
             "source": letter.facts.get("table") or "tidegate",
@@ -106,14 +106,14 @@ def _pagerduty(route: Route, letter: Letter, settings: AlertSettings) -> None:
     request("POST", filled(route.url or PAGERDUTY_URL), event)
 
 
-def _webhook(route: Route, letter: Letter, settings: AlertSettings) -> None:
+def _webhook(route: Route, letter: Message, settings: AlertSettings) -> None:
     named = ("id", "thread", "action", "page", "team", "title", "lines")
     body = {name: getattr(letter, name) for name in named} | {"alert": letter.facts or None}
     headers = {name: filled(value) for name, value in route.headers.items()}
     request("POST", filled(route.target), body, {"Idempotency-Key": letter.id, **headers})
 
 
-def _email(route: Route, letter: Letter, settings: AlertSettings) -> None:
+def _email(route: Route, letter: Message, settings: AlertSettings) -> None:
     from email.message import EmailMessage
 
     if settings.smtp is None:
@@ -154,14 +154,14 @@ def _hand_over(smtp: Smtp, mail: Any) -> None:
     raise SendError(f"the mail server answered {code}", final=code >= 500)
 
 
-def _apprise(route: Route, letter: Letter, settings: AlertSettings) -> None:
+def _apprise(route: Route, letter: Message, settings: AlertSettings) -> None:
     import apprise
 
     notifier = apprise.Apprise()
     if not notifier.add(filled(route.target)):
         raise SendError("Apprise does not understand its URL", final=True)
     urgency = apprise.NotifyType.FAILURE if letter.page else apprise.NotifyType.WARNING
-    kind = {Action.RESOLVE: apprise.NotifyType.SUCCESS, Action.ACKNOWLEDGE: apprise.NotifyType.INFO}
+    kind = {MessageAction.RESOLVE: apprise.NotifyType.SUCCESS, MessageAction.ACKNOWLEDGE: apprise.NotifyType.INFO}
     title, body = _without_mentions(letter.title), _without_mentions(letter.body or letter.title)
     # Without a declared format, Apprise passes markup on as it is.
     if not notifier.notify(body, title, kind.get(letter.action, urgency), body_format=apprise.NotifyFormat.TEXT):
@@ -173,7 +173,7 @@ def _without_mentions(text: str) -> str:
     return text.replace("@", "@\u200b").replace("<!", "<\u200b!")
 
 
-_SENDERS: dict[Channel, Callable[[Route, Letter, AlertSettings], None]] = {
+_SENDERS: dict[Channel, Callable[[Route, Message, AlertSettings], None]] = {
     Channel.CONSOLE: _console,
     Channel.SLACK: _slack,
     Channel.PAGERDUTY: _pagerduty,

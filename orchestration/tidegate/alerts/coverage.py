@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from tidegate import prose
 from tidegate.alerts import routing
 from tidegate.errors import Problem, suggest
-from tidegate.project import documents, environments
+from tidegate.project import documents
+from tidegate.project.contracts.rules import Severity
 from tidegate.project.project import Project
-from tidegate.project.routes import Channel
-from tidegate.project.rules import Severity
-from tidegate.project.settings import FILE_NAME, Home, Settings
+from tidegate.project.settings import environments
+from tidegate.project.settings.routes import Channel
+from tidegate.project.settings.settings_file import FILE_NAME, ProjectPaths, Settings
 
 
-def route_problems(project: Project, home: Home) -> list[Problem]:
+def route_problems(project: Project, home: ProjectPaths) -> list[Problem]:
     return [*_unrouted_rules(project, home.settings), *_unusable_settings(home)]
 
 
@@ -35,7 +36,7 @@ def _unrouted_rules(project: Project, settings: Settings) -> Iterator[Problem]:
         )
 
 
-def _unusable_settings(home: Home) -> Iterator[Problem]:
+def _unusable_settings(home: ProjectPaths) -> Iterator[Problem]:
     settings, document = home.settings, documents.parse((home.root / FILE_NAME).read_bytes(), FILE_NAME)
     written = environments.chosen(document, home.environment, Settings.model_fields)
     named = [(written["alerts"]["default_team"], settings.alerts.default_team)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 
-from tidegate.project.routes import AlertSettings, Kind, Level, LevelChoice
+from tidegate.project.settings.routes import AlertKind, AlertLevel, AlertSettings, LevelChoice
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Detail:
 class Cause:
     # The same for as long as the cause stands, whichever partitions it reaches.
     key: str
-    kind: Kind
+    kind: AlertKind
     # A feed or product. For what only Dagster saw it can be an asset or a job, and for a dead channel it is the route.
     table: str
     # Quotes no data.
@@ -49,18 +49,18 @@ class Cause:
     effects: tuple["Cause", ...] = ()
 
 
-def level_of(cause: Cause, settings: AlertSettings) -> Level:
+def level_of(cause: Cause, settings: AlertSettings) -> AlertLevel:
     chosen = next((choice.level for choice in settings.levels if _meets(cause, choice)), None)
     if chosen:
         return chosen
-    if cause.kind is Kind.MINOR_RULE:
-        return Level.SHOW
-    return Level.PAGE if cause.tier == 1 and (cause.blocking or cause.grave) else Level.TELL
+    if cause.kind is AlertKind.MINOR_RULE:
+        return AlertLevel.SHOW
+    return AlertLevel.PAGE if cause.tier == 1 and (cause.blocking or cause.grave) else AlertLevel.TELL
 
 
 def _meets(cause: Cause, choice: LevelChoice) -> bool:
     # Quieting one rule must not quiet another that fails beside it.
-    named = any if choice.level is Level.PAGE else all
+    named = any if choice.level is AlertLevel.PAGE else all
     return (
         choice.kind in (None, cause.kind)
         and choice.tier in (None, cause.tier)

@@ -9,15 +9,15 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from tidegate import clock, digests
 from tidegate.alerts import routing
-from tidegate.alerts.discretion import fit_to_send
-from tidegate.alerts.letters import Action, Letter
-from tidegate.alerts.routing import Audience
-from tidegate.ledger import outbox
-from tidegate.ledger.context import Context
-from tidegate.ledger.rows import add, record
-from tidegate.ledger.schema.alerts import notices, sends
-from tidegate.project.routes import Channel
-from tidegate.store.files import Store
+from tidegate.alerts.messages import Message, MessageAction
+from tidegate.alerts.redaction import redacted
+from tidegate.alerts.routing import Recipients
+from tidegate.project.settings.routes import Channel
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add, record
+from tidegate.storage.ledger.schema.alerts import notices, sends
+from tidegate.storage.records import outbox
+from tidegate.storage.store.files import Store
 
 
 class SendState(StrEnum):
@@ -57,8 +57,8 @@ class Notice:
         """When it first went out on any route, the fallback and the console included."""
         return min((send.sent_at for send in self.sends if send.sent_at), default=None)
 
-    def letter(self, store: Store) -> Letter:
-        return record(Letter, store.json(self.words))
+    def letter(self, store: Store) -> Message:
+        return record(Message, store.json(self.words))
 
 
 def queue_notice(
@@ -74,25 +74,25 @@ def queue_notice(
     """Return False if the key is known. The next sweep sends it. Keeping classified values out is up to the caller."""
     if find_notice(tx, key):
         return False
-    identity = letter_id(key, clock.now())
-    letter = Letter(identity, identity, Action.TRIGGER, page, team, title, lines)
-    queue_letter(tx, context, key, letter, routing.audience(context.home.settings, team, page=page))
+    identity = message_id(key, clock.now())
+    letter = Message(identity, identity, MessageAction.TRIGGER, page, team, title, lines)
+    queue_message(tx, context, key, letter, routing.audience(context.home.settings, team, page=page))
     return True
 
 
-def letter_id(*parts: object) -> str:
+def message_id(*parts: object) -> str:
     return f"tidegate-{digests.of(*parts)[:24]}"
 
 
-def queue_letter(
-    tx: Connection, context: Context, key: str, letter: Letter, audience: Audience, alert_id: int | None = None
+def queue_message(
+    tx: Connection, context: Context, key: str, letter: Message, audience: Recipients, alert_id: int | None = None
 ) -> None:
     if audience.unrouted:
         lacking = f"teams.{letter.team}.notify" if letter.team else "alerts.default_team"
         letter = replace(
             letter, lines=[*letter.lines, f"This has no route to an owner. Set {lacking} in tidegate.yaml."]
         )
-    words = context.store.put_json("evidence", fit_to_send(context.home, asdict(letter)))
+    words = context.store.put_json("evidence", redacted(context.home, asdict(letter)))
     values = {"key": key, "alert_id": alert_id, "team": letter.team, "words": words, "unrouted": audience.unrouted}
     notice_id = add(tx, notices, queued_at=clock.now(), **values)
     if context.home.settings.mode != "observe":
@@ -103,7 +103,7 @@ def queue_sends(tx: Connection, context: Context, notice_id: int, routes: Iterab
     known = routing.all_routes(context.home.settings)
     for route in routes:
         send = add(tx, sends, notice_id=notice_id, route=route, channel=known[route].channel, state=SendState.QUEUED)
-        outbox.queue(tx, outbox.Topic.NOTICE, route, {"send": send})
+        outbox.queue(tx, outbox.OutboxTopic.NOTICE, route, {"send": send})
 
 
 def find_notices(tx: Connection, *conditions: ColumnElement[bool]) -> list[Notice]:

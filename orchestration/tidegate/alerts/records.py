@@ -8,12 +8,12 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from tidegate.alerts.notices import Notice, Send, find_notices
 from tidegate.errors import TidegateError
-from tidegate.ledger.rows import record
-from tidegate.ledger.schema.alerts import alert_events, alerts, notices
-from tidegate.project.routes import Kind, Level
+from tidegate.project.settings.routes import AlertKind, AlertLevel
+from tidegate.storage.ledger.rows import record
+from tidegate.storage.ledger.schema.alerts import alert_events, alerts, notices
 
 
-class Step(StrEnum):
+class AlertStep(StrEnum):
     RAISED = "raised"
     FAILED_AGAIN = "failed again"
     TOLD_AGAIN = "told again"
@@ -30,9 +30,9 @@ class AlertEvent:
     """`level`, `rules` and `partitions` are the alert's at that time."""
 
     at: datetime
-    step: Step
+    step: AlertStep
     actor: str
-    level: Level
+    level: AlertLevel
     note: str
     rules: list[str]
     partitions: list[str]
@@ -44,9 +44,9 @@ class Alert:
 
     id: int
     key: str
-    kind: Kind
+    kind: AlertKind
     table: str
-    level: Level
+    level: AlertLevel
     title: str
     # The stored lines and details.
     words: str
@@ -86,9 +86,9 @@ class Alert:
     @property
     def first_answer(self) -> AlertEvent | None:
         """None if nobody ever acknowledged or snoozed it."""
-        return next(iter(self.steps(Step.ACKNOWLEDGED, Step.SNOOZED)), None)
+        return next(iter(self.steps(AlertStep.ACKNOWLEDGED, AlertStep.SNOOZED)), None)
 
-    def steps(self, *steps: Step) -> list[AlertEvent]:
+    def steps(self, *steps: AlertStep) -> list[AlertEvent]:
         return [event for event in self.history if event.step in steps]
 
 

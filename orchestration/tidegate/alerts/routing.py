@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
-from tidegate.project.routes import Channel, Level, Route, Routes, Team
-from tidegate.project.settings import Settings
+from tidegate.project.settings.routes import AlertLevel, Channel, Route, Routes, Team
+from tidegate.project.settings.settings_file import Settings
 
 CONSOLE = "console"
 
 
 @dataclass(frozen=True)
-class Audience:
+class Recipients:
     routes: tuple[str, ...]
     # Neither the owner nor the default team has a route, so it goes to the fallback or the console.
     unrouted: bool = False
@@ -59,19 +59,19 @@ def fallback(settings: Settings) -> tuple[str, ...]:
     return tuple(_named("fallback", settings.alerts.fallback))
 
 
-def audience(settings: Settings, owner: str | None, *, page: bool) -> Audience:
+def audience(settings: Settings, owner: str | None, *, page: bool) -> Recipients:
     told = _role(settings, owner, "notify")
     paged = on_call(settings, owner) if page else ()
-    return Audience(tuple(dict.fromkeys((*paged, *(told or fallback(settings) or (CONSOLE,))))), not told)
+    return Recipients(tuple(dict.fromkeys((*paged, *(told or fallback(settings) or (CONSOLE,))))), not told)
 
 
-def ladder(settings: Settings, owner: str | None) -> list[tuple[str, tuple[str, ...]]]:
+def escalation_steps(settings: Settings, owner: str | None) -> list[tuple[str, tuple[str, ...]]]:
     """Return who hears of an unanswered alert, in order, with their routes."""
     steps = (("the manager", _role(settings, owner, "manager")), ("on-call", on_call(settings, owner)))
     return [(who, routes) for who, routes in steps if routes]
 
 
-def patience(settings: Settings, owner: str | None, level: Level) -> timedelta | None:
+def escalation_delay(settings: Settings, owner: str | None, level: AlertLevel) -> timedelta | None:
     team = settings.teams.get(answering_team(settings, owner) or "", Team())
     waits = team.escalate_after or settings.alerts.escalate_after
-    return {Level.PAGE: waits.page, Level.TELL: waits.tell}.get(level)
+    return {AlertLevel.PAGE: waits.page, AlertLevel.TELL: waits.tell}.get(level)

@@ -9,14 +9,14 @@ from sqlalchemy import Connection, delete, select, update
 from tidegate import clock
 from tidegate.alerts import channels, routing
 from tidegate.alerts.channels import SendError
-from tidegate.alerts.letters import Action, Letter
+from tidegate.alerts.messages import Message, MessageAction
 from tidegate.alerts.notices import Notice, Send, SendState, find_notices, queue_sends
 from tidegate.errors import TidegateError
-from tidegate.ledger import outbox
-from tidegate.ledger.context import Context
-from tidegate.ledger.outbox import Message
-from tidegate.ledger.rows import add_all, records
-from tidegate.ledger.schema.alerts import dead_routes, notices, sends
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add_all, records
+from tidegate.storage.ledger.schema.alerts import dead_routes, notices, sends
+from tidegate.storage.records import outbox
+from tidegate.storage.records.outbox import OutboxMessage
 
 _LEASE_SECONDS = 120
 # After this long on one route, the rest is left to the sensor or the next command.
@@ -27,7 +27,7 @@ _GIVE_UP_AFTER = timedelta(days=1)
 
 @dataclass(frozen=True)
 class _Turn:
-    message: Message
+    message: OutboxMessage
     send: Send
     notice: Notice
 
@@ -39,7 +39,7 @@ def send_due(context: Context) -> list[str]:
     while context.home.settings.mode != "observe":
         _fall_back_from_behind(context)
         with context.ledger.read() as tx:
-            waiting = dict.fromkeys(message.subject for message in outbox.pending(tx, outbox.Topic.NOTICE))
+            waiting = dict.fromkeys(message.subject for message in outbox.pending(tx, outbox.OutboxTopic.NOTICE))
             due = [route for route in waiting if route not in left_alone and _next_on(tx, route)]
         if not due:
             break
@@ -62,16 +62,16 @@ def _drain(context: Context, route: str, deadline: float) -> Iterator[str]:
             yield f"Could not send to {route}: {error}. {fate}. See: tidegate doctor"
 
 
-def _read(context: Context, notice: Notice) -> Letter:
+def _read(context: Context, notice: Notice) -> Message:
     try:
         return notice.letter(context.store)
     except (TidegateError, ValueError):
         # Its words were erased or lost. It must not hold up those behind it.
         lines = ["Its text is missing from the store. See: tidegate alert list"]
-        return Letter(notice.key, notice.key, Action.TRIGGER, False, notice.team, f"Notice {notice.key}", lines)
+        return Message(notice.key, notice.key, MessageAction.TRIGGER, False, notice.team, f"Notice {notice.key}", lines)
 
 
-def attempt(context: Context, route: str, letter: Letter) -> SendError | None:
+def attempt(context: Context, route: str, letter: Message) -> SendError | None:
     settings = context.home.settings
     known = routing.all_routes(settings)
     if route not in known:
@@ -83,9 +83,9 @@ def attempt(context: Context, route: str, letter: Letter) -> SendError | None:
     return None
 
 
-def _next_on(tx: Connection, route: str) -> tuple[Message, Send] | None:
+def _next_on(tx: Connection, route: str) -> tuple[OutboxMessage, Send] | None:
     """Only the oldest may go, or a recovery could arrive before its alert."""
-    message = next((each for each in outbox.pending(tx, outbox.Topic.NOTICE) if each.subject == route), None)
+    message = next((each for each in outbox.pending(tx, outbox.OutboxTopic.NOTICE) if each.subject == route), None)
     if message is None:
         return None
     [send], now = records(Send, tx, select(sends).where(sends.c.id == message.payload["send"])), clock.now()
@@ -104,7 +104,7 @@ def _take(context: Context, route: str) -> _Turn | None:
         return _Turn(message, send, find_notices(tx, notices.c.id == send.notice_id)[0])
 
 
-def _gives_up(message: Message, error: SendError) -> bool:
+def _gives_up(message: OutboxMessage, error: SendError) -> bool:
     tried_enough = message.attempts + 1 >= _DEAD_AFTER_ATTEMPTS
     return error.final or (tried_enough and clock.now() - message.queued_at > _GIVE_UP_AFTER)
 
@@ -140,7 +140,7 @@ def _fall_back_from_behind(context: Context) -> None:
 
 
 def _stuck_behind(tx: Connection) -> list[tuple[Send, str]]:
-    messages = outbox.pending(tx, outbox.Topic.NOTICE)
+    messages = outbox.pending(tx, outbox.OutboxTopic.NOTICE)
     failing = {message.subject: message.last_error for message in messages if message.last_error}
     if not failing:
         return []

@@ -6,16 +6,16 @@ from datetime import datetime
 from sqlalchemy import Connection, delete, select, update
 
 from tidegate import clock
-from tidegate.alerts.discretion import fit_to_send
-from tidegate.ledger.context import Context
-from tidegate.ledger.rows import add_all, records
-from tidegate.ledger.schema.alerts import signals
-from tidegate.project.routes import Kind
+from tidegate.alerts.redaction import redacted
+from tidegate.project.settings.routes import AlertKind
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add_all, records
+from tidegate.storage.ledger.schema.alerts import signals
 
 
 @dataclass(frozen=True)
 class Signal:
-    kind: Kind
+    kind: AlertKind
     # A job or an asset, with the check's name as `rule`.
     subject: str
     # What tells this failure from the last, such as a run's id.
@@ -34,12 +34,12 @@ class Signal:
         return ":".join((self.kind, self.subject, self.rule, self.partition))
 
 
-def standing(tx: Connection) -> list[Signal]:
+def open_signals(tx: Connection) -> list[Signal]:
     return records(Signal, tx, select(signals).order_by(signals.c.since, signals.c.key))
 
 
 def report(context: Context, signal: Signal, message: str, next_command: str) -> None:
-    words = fit_to_send(context.home, {"message": message, "next_command": next_command})
+    words = redacted(context.home, {"message": message, "next_command": next_command})
     values = {name: value for name, value in vars(signal).items() if name != "since"}
     values["words"] = context.store.put_json("evidence", words)
     with context.ledger.read() as tx:

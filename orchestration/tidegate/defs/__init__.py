@@ -1,1 +1,1 @@
-"""The Dagster definitions. Nothing else in the package imports Dagster."""
+"""The two modules that users' `workspace.yaml` and `tidegate_definitions.py` name. The code is in `frontends`."""

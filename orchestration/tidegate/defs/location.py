@@ -10,7 +10,7 @@ def load(root: Path | None = None) -> dg.Definitions:
     """For a process that is Tidegate's alone. What it loads lasts, so the collector need never look at it."""
     gc.disable()
     try:
-        from tidegate.defs.factory import build_definitions
+        from tidegate.frontends.dagster.factory import build_definitions
 
         return build_definitions(root)
     finally:

@@ -1,1 +1,4 @@
-"""Retention, one person's export and erasure, and the audit log's reports."""
+"""Retention, privacy requests, recovery of the ledger, and the audit log's checks.
+
+Whatever removes or replaces stored evidence belongs here, and nowhere else.
+"""

@@ -1,1 +1,4 @@
-"""The whole way of the data as one call, and what to tell people about it. Dagster and the command line share it."""
+"""The way of the data: intake, build, gate, release, delivery, verification and status.
+
+Each step that changes what readers have, or says what they have, belongs here.
+"""

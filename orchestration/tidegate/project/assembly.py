@@ -7,27 +7,29 @@ from pathlib import Path
 
 from tidegate import digests
 from tidegate.errors import Problem, suggest
-from tidegate.project import differences
+from tidegate.project import reconciliation
+from tidegate.project.contracts.tables import Table
 from tidegate.project.dbt.exposures import read_copies
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.dbt.limits import cautions, how_rebuilt
-from tidegate.project.dbt.matching import find_owners, keeps_history, match_tables, unsupported
+from tidegate.project.dbt.limits import how_rebuilt, limit_warnings
 from tidegate.project.dbt.parsing import ParsedDbt, parse
 from tidegate.project.dbt.profile import Profile, read_profile
-from tidegate.project.dbt.selecting import implied_tables, selected
+from tidegate.project.dbt.selection import implied_tables, selected
 from tidegate.project.dbt.spark_limits import spark_problems
+from tidegate.project.dbt.table_matching import find_owners, keeps_history, match_tables, unsupported
 from tidegate.project.documents import Problems
-from tidegate.project.odcs.linking import read_tables
+from tidegate.project.odcs.links import read_tables
 from tidegate.project.partitions import Calendar
 from tidegate.project.project import Feed, Project
-from tidegate.project.relocating import relocate_copies, relocate_feeds
-from tidegate.project.roles import role_problems
-from tidegate.project.settings import FILE_NAME, Home, Settings
-from tidegate.project.sources import Sources
-from tidegate.project.tables import Table
+from tidegate.project.relocation import relocate_copies, relocate_feeds
+from tidegate.project.settings.settings_file import FILE_NAME, ProjectPaths, Settings
+from tidegate.project.source_files import SourceFiles
+from tidegate.project.table_roles import role_problems
 
 
-def assemble(home: Home, sources: Sources, folder: Path, earlier: ParsedDbt | None) -> tuple[Project, set[str]]:
+def assemble(
+    home: ProjectPaths, sources: SourceFiles, folder: Path, earlier: ParsedDbt | None
+) -> tuple[Project, set[str]]:
     """Parse dbt into `folder`, and return the project with the environment variables that shaped it."""
     problems, settings = Problems(), home.settings
     if not sources.contracts and not settings.select:
@@ -55,7 +57,7 @@ def assemble(home: Home, sources: Sources, folder: Path, earlier: ParsedDbt | No
             how = "" if known.is_test else how_rebuilt(graph.nodes[node], node in history)
             nodes[node] = replace(known, rebuilt=how)
     for built in (*(graph.nodes[node] for node in nodes), *graph.of_type("operation")):
-        problems.extend(cautions(graph, built))
+        problems.extend(limit_warnings(graph, built))
     project = Project(
         digest="",
         start=settings.start,
@@ -72,7 +74,7 @@ def assemble(home: Home, sources: Sources, folder: Path, earlier: ParsedDbt | No
     problems.extend(role_problems(project, settings))
     problems.extend(_warehouse_problems(home, profile, feeds))
     problems.extend(spark_problems(project, graph) if settings.engine == "spark" else ())
-    problems.extend(differences.problems(project))
+    problems.extend(reconciliation.problems(project))
     problems.raise_errors()
     project = replace(project, warnings=tuple(problems))
     return replace(project, digest=digests.of(project.to_json(), sources.file_digests)), variables
@@ -101,7 +103,7 @@ def _history_problems(graph: Graph, settings: Settings) -> Iterator[Problem]:
             yield Problem(FILE_NAME, 1, f"`history` names {name}, which is no incremental model.", suggest(name, able))
 
 
-def _warehouse_problems(home: Home, profile: Profile, feeds: dict[str, Feed]) -> Iterator[Problem]:
+def _warehouse_problems(home: ProjectPaths, profile: Profile, feeds: dict[str, Feed]) -> Iterator[Problem]:
     own = [home.path(home.settings.dbt_project) / Path(path).expanduser() for path in profile.databases.values()]
     own += [home.path(feed.table.landing.path) for feed in feeds.values() if feed.table.landing]
     if os.path.realpath(home.path(home.settings.warehouse)) in map(os.path.realpath, own):

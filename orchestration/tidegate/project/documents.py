@@ -21,7 +21,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Node:
+class YamlNode:
     """A value and its place. Looking up what is not there gives a false node on the parent's line."""
 
     file: str
@@ -29,24 +29,24 @@ class Node:
     value: Any = None
     # A scalar as it was written, so that the code `010` is not taken for ten.
     text: str = ""
-    children: Mapping[str | int, "Node"] = field(default_factory=dict)
+    children: Mapping[str | int, "YamlNode"] = field(default_factory=dict)
 
-    def __getitem__(self, key: str | int) -> "Node":
-        return self.children.get(key, Node(self.file, self.line))
+    def __getitem__(self, key: str | int) -> "YamlNode":
+        return self.children.get(key, YamlNode(self.file, self.line))
 
     def __contains__(self, key: str) -> bool:
         return key in self.children
 
-    def __iter__(self) -> Iterator["Node"]:
+    def __iter__(self) -> Iterator["YamlNode"]:
         return iter(self.children.values())
 
     def __bool__(self) -> bool:
         return self.value is not None
 
-    def at(self, path: "list[str | int] | tuple[str | int, ...]") -> "Node":
+    def at(self, path: "list[str | int] | tuple[str | int, ...]") -> "YamlNode":
         return self[path[0]].at(path[1:]) if path else self
 
-    def one_or_many(self) -> list["Node"]:
+    def one_or_many(self) -> list["YamlNode"]:
         return list(self) if isinstance(self.value, list) else [self] if self else []
 
     def problem(self, message: str, remedy: str, *, warning: bool = False) -> Problem:
@@ -56,15 +56,15 @@ class Node:
         return InvalidProject([self.problem(message, remedy)])
 
 
-def parse(content: bytes, file: str) -> Node:
-    top = Node(file, 1)
+def parse(content: bytes, file: str) -> YamlNode:
+    top = YamlNode(file, 1)
     if len(content) > MAX_BYTES:
         raise top.error(f"The file is larger than {MAX_BYTES >> 20} MB.", "Split it.")
     try:
         composed = YAML(typ="safe", pure=True).compose(decode(content, file))
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise Node(file, mark.line + 1 if mark else 1).error(
+        raise YamlNode(file, mark.line + 1 if mark else 1).error(
             f"This is not valid YAML: {error.problem}.",
             "Indent with spaces, and quote text that holds a colon, a brace or a #.",
         ) from None
@@ -79,7 +79,7 @@ def decode(content: bytes, file: str) -> str:
     try:
         return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:
-        place = Node(file, content[: error.start].count(b"\n") + 1)
+        place = YamlNode(file, content[: error.start].count(b"\n") + 1)
         raise place.error("This line is not UTF-8 text.", "Save the file as UTF-8.") from None
 
 
@@ -88,28 +88,28 @@ class _Builder:
         self.file = file
         self.built = 0
 
-    def build(self, composed: Any, line: int, depth: int) -> Node:
+    def build(self, composed: Any, line: int, depth: int) -> YamlNode:
         self.built += 1
         if self.built > MAX_VALUES or depth > MAX_DEPTH:
-            raise Node(self.file, line).error(
+            raise YamlNode(self.file, line).error(
                 f"With its aliases expanded, the file has over {MAX_VALUES:,} values or {MAX_DEPTH} levels.",
                 "Split it, or remove the aliases that repeat each other.",
             )
-        children: dict[str | int, Node]
+        children: dict[str | int, YamlNode]
         if isinstance(composed, SequenceNode):
             children = {
                 index: self.build(item, item.start_mark.line + 1, depth + 1)
                 for index, item in enumerate(composed.value)
             }
-            return Node(self.file, line, [child.value for child in children.values()], children=children)
+            return YamlNode(self.file, line, [child.value for child in children.values()], children=children)
         if isinstance(composed, MappingNode):
             children = self._entries(composed, depth)
-            return Node(self.file, line, {key: child.value for key, child in children.items()}, children=children)
-        return Node(self.file, line, _scalar(str(composed.tag).rpartition(":")[2], composed.value), composed.value)
+            return YamlNode(self.file, line, {key: child.value for key, child in children.items()}, children=children)
+        return YamlNode(self.file, line, _scalar(str(composed.tag).rpartition(":")[2], composed.value), composed.value)
 
-    def _entries(self, composed: MappingNode, depth: int) -> dict[str | int, Node]:
-        merged: dict[str | int, Node] = {}
-        own: dict[str | int, Node] = {}
+    def _entries(self, composed: MappingNode, depth: int) -> dict[str | int, YamlNode]:
+        merged: dict[str | int, YamlNode] = {}
+        own: dict[str | int, YamlNode] = {}
         for key, value in composed.value:
             child = self.build(value, key.start_mark.line + 1, depth + 1)
             if not isinstance(key.value, str):
@@ -137,7 +137,7 @@ def _scalar(tag: str, text: str) -> object:
     return text
 
 
-def read_model(model: type[Model], node: Node, value: object) -> Model:
+def read_model(model: type[Model], node: YamlNode, value: object) -> Model:
     """Validate `value`, which stands at `node`, and report each mistake on its own line."""
     try:
         return model.model_validate(value)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from tidegate.errors import InvalidProject, TidegateError
+from tidegate.project.contracts.tables import Table
 from tidegate.project.documents import Problems
-from tidegate.project.odcs.linking import read_tables
-from tidegate.project.settings import Home
-from tidegate.project.tables import Table
+from tidegate.project.odcs.links import read_tables
+from tidegate.project.settings.settings_file import ProjectPaths
 
 
-def tables_at(home: Home, reference: str) -> dict[str, Table]:
+def tables_at(home: ProjectPaths, reference: str) -> dict[str, Table]:
     folder = home.path(home.settings.contracts)
     commit = _commit(folder, reference)
     names = _git(folder, reference, "ls-tree", "-r", "-z", "--name-only", commit).decode().split("\0")

@@ -12,8 +12,8 @@ from pathlib import Path
 from tidegate import clock, digests
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Project
-from tidegate.project.settings import Home
-from tidegate.project.sources import Sources, read_sources
+from tidegate.project.settings.settings_file import ProjectPaths
+from tidegate.project.source_files import SourceFiles, read_sources
 
 _UNUSED_FOR_SECONDS = 7 * 24 * 3600
 # The settings that a project is made from.
@@ -33,20 +33,22 @@ _SHAPING = {
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedProject:
     project: Project
-    sources: Sources
+    sources: SourceFiles
     dbt: ParsedDbt
 
 
-def load(home: Home) -> Loaded:
+def load(home: ProjectPaths) -> LoadedProject:
     """Raises `InvalidProject` with every mistake found."""
     sources, settings = read_sources(home), home.settings
     shaping = (settings.model_dump(include=_SHAPING), sorted(settings.teams), sources.dbt_folder)
     folder = home.cache / "projects" / digests.of(sources.digest, shaping, _reader_version())[:32]
     entry = _find(folder) or _add(home, sources, folder)
     os.utime(folder)
-    return Loaded(Project.from_json((entry / "project.json").read_text(encoding="utf-8")), sources, ParsedDbt(entry))
+    return LoadedProject(
+        Project.from_json((entry / "project.json").read_text(encoding="utf-8")), sources, ParsedDbt(entry)
+    )
 
 
 def _environment_digest(variables: list[str]) -> str:
@@ -65,7 +67,7 @@ def _newest(projects: Path) -> ParsedDbt | None:
     return ParsedDbt(max(entries, key=lambda path: path.stat().st_mtime).parent) if entries else None
 
 
-def _add(home: Home, sources: Sources, folder: Path) -> Path:
+def _add(home: ProjectPaths, sources: SourceFiles, folder: Path) -> Path:
     from tidegate.project.assembly import assemble
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -8,10 +8,10 @@ from pydantic import TypeAdapter
 
 from tidegate import sql
 from tidegate.errors import Problem, TidegateError, suggest
-from tidegate.project.copies import Copy
+from tidegate.project.contracts.copies import Copy
+from tidegate.project.contracts.rules import Severity
+from tidegate.project.contracts.tables import Table
 from tidegate.project.partitions import WHOLE, Calendar, Grain
-from tidegate.project.rules import Severity
-from tidegate.project.tables import Table
 
 
 @dataclass(frozen=True)

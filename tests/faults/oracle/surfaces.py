@@ -3,9 +3,9 @@
 from tests.faults.oracle.truth import BLOCKS_ON, DAYS, FEED_OF, SLOTS
 from tests.harness import day
 from tests.market.market import DAILY, FINE, HUGE, PRODUCTS, number_of
-from tidegate.cli.status_views import overview
-from tidegate.site.trust import trust_of
-from tidegate.status.pulling import may_pull
+from tidegate.frontends.cli.status_views import overview
+from tidegate.frontends.web.table_status import heading_of
+from tidegate.pipeline.status.pull_gate import may_pull
 
 LABELS = ("good", "provisional", "stale", "suspect", "withdrawn")
 
@@ -168,7 +168,7 @@ def check_alerts(truth):
 
 def check_site(truth, status):
     for name in PRODUCTS:
-        shown = trust_of(status, name)
+        shown = heading_of(status, name)
         labels = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name}
         with_rows = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name and slot in truth.rows}
         assert with_rows.items() <= {number_of(key): cell.state for key, cell in shown.cells.items()}.items()
@@ -181,7 +181,7 @@ def check_site(truth, status):
             assert cell.tone != "good" or (with_rows.get(number_of(key)) == "good" and not truth.is_held(name))
     for name in ("sales", "rates"):
         stopped = any(truth.files[each].feed == name for each in truth.having(state="quarantined"))
-        assert not (stopped and trust_of(status, name).is_clear)
+        assert not (stopped and heading_of(status, name).is_clear)
 
 
 def _check_dagster(truth, colours, labels, checks):

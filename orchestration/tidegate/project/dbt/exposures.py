@@ -10,17 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from tidegate import sql
 from tidegate.errors import InvalidProject, suggest
-from tidegate.project.classes import Clearance
-from tidegate.project.comparison_settings import ComparisonSettings
-from tidegate.project.copies import VARIABLE, Address, Consent, Copy, Hook, Kind
+from tidegate.project.contracts.comparison_settings import ComparisonSettings
+from tidegate.project.contracts.copies import VARIABLE, Address, Consent, Copy, CopyFormat, Hook
+from tidegate.project.contracts.dialect import Dialect
+from tidegate.project.contracts.tables import Table
+from tidegate.project.data_classes import Clearance
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.dialect import Dialect
-from tidegate.project.differences import check_select, expression
-from tidegate.project.documents import Node, Problems, read_model
+from tidegate.project.documents import Problems, YamlNode, read_model
 from tidegate.project.odcs.statements import read_statement
-from tidegate.project.platform_settings import is_s3_url
 from tidegate.project.project import Product
-from tidegate.project.tables import Table
+from tidegate.project.reconciliation import check_select, expression
+from tidegate.project.settings.cluster import is_s3_url
 
 _FORMS = (
     "Name a .csv, .parquet or .xlsx file, here or at s3://BUCKET/, FILE.duckdb#TABLE, "
@@ -128,7 +128,7 @@ def _read_copy(
         after_delivery=Hook(hook.command, hook.url, tuple(hook.headers.items()), hook.timeout) if hook else None,
         dialect=options.dialect,
         comparison=options.comparison,
-        query=options.query and read_statement(Node(place.file, place.line, text=options.query), read[0], None)[0],
+        query=options.query and read_statement(YamlNode(place.file, place.line, text=options.query), read[0], None)[0],
         expect=options.expect and expression(place, options.expect),
         also_reads=tuple(read[1:]),
         clearance=options.clearance,
@@ -156,20 +156,20 @@ def _is_a_place(address: Address) -> bool:
 def _address_mistakes(copy: Copy, others: dict[str, Copy]) -> Iterator[tuple[str, str]]:
     """None of these quotes the target, which may hold a password."""
     address = copy.address
-    if address.kind is Kind.NONE:
+    if address.kind is CopyFormat.NONE:
         if not copy.query:
             yield f"{copy.name} has neither a `copy` nor a `query`.", "Say what it reads, or how to repeat its task."
     elif _spells_a_password(copy.target):
         yield f"The copy {copy.name} spells out a password.", "Write ${NAME} in its place, and export that variable."
-    elif address.kind is not Kind.POSTGRESQL and (VARIABLE.search(copy.target) or not _is_a_place(address)):
+    elif address.kind is not CopyFormat.POSTGRESQL and (VARIABLE.search(copy.target) or not _is_a_place(address)):
         yield f"The copy {copy.name} is at no plain path, and in no PostgreSQL database.", f"{_FORMS}."
-    elif address.kind is Kind.ICEBERG and len(address.table) != 2:
+    elif address.kind is CopyFormat.ICEBERG and len(address.table) != 2:
         yield f"The copy {copy.name} names no table.", "End it with #NAMESPACE.TABLE."
-    elif address.kind is Kind.DUCKDB and address.is_remote and copy.managed:
+    elif address.kind is CopyFormat.DUCKDB and address.is_remote and copy.managed:
         yield f"Tidegate cannot write one table of {address.location}.", f"{_FORMS}, or set `managed: false`."
-    elif address.kind in (Kind.DUCKDB, Kind.POSTGRESQL) and len(address.table) not in (1, 2):
+    elif address.kind in (CopyFormat.DUCKDB, CopyFormat.POSTGRESQL) and len(address.table) not in (1, 2):
         yield f"The copy {copy.name} names no table.", "End it with #TABLE or #SCHEMA.TABLE."
-    elif copy.managed and (address.kind is Kind.FILE or address.location.endswith((".sqlite", ".sqlite3"))):
+    elif copy.managed and (address.kind is CopyFormat.FILE or address.location.endswith((".sqlite", ".sqlite3"))):
         yield f"Tidegate cannot write {copy.target}.", f"{_FORMS}, or set `managed: false`."
     elif twin := next((other for other in others.values() if _spot(other) == _spot(copy)), None):
         yield f"{twin.name} is kept at {copy.target} too.", "Give each copy its own file or table."
@@ -196,7 +196,7 @@ def _consent_mistakes(copy: Copy, products: dict[str, Product]) -> Iterator[tupl
 
 def _spot(copy: Copy) -> tuple[str, ...]:
     address = copy.address
-    schema = "public" if address.kind is Kind.POSTGRESQL else "main"
+    schema = "public" if address.kind is CopyFormat.POSTGRESQL else "main"
     return os.path.normpath(address.location), *(schema, *address.table)[-2:]
 
 
@@ -208,7 +208,7 @@ def _option_mistakes(copy: Copy, table: Table, given: set[str]) -> Iterator[tupl
         yield f"{copy.name} lists a column twice.", "List each once."
     if copy.expect and not copy.query:
         yield f"{copy.name} has `expect`, but no `query`.", "Add the query whose rows it tests."
-    if copy.roles and (copy.role or copy.address.kind is not Kind.POSTGRESQL or not copy.managed):
+    if copy.roles and (copy.role or copy.address.kind is not CopyFormat.POSTGRESQL or not copy.managed):
         message = f"{copy.name} has `roles`, which are for a PostgreSQL table that Tidegate writes, with no `role`."
         yield message, "To give a copy what one role sees, write `role: NAME` alone."
     unused = {"dialect", "comparison"} if copy.managed else {"after_delivery", "escape_formulas"}

@@ -7,12 +7,12 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from tidegate import digests
-from tidegate.project.dbt import habits
-from tidegate.project.dbt.adapting import seeds_behind
-from tidegate.project.documents import Node
+from tidegate.project import dbt_side_effects
+from tidegate.project.contracts.rules import SEVERITY_WORDS
+from tidegate.project.dbt.manifest_changes import seeds_behind
+from tidegate.project.documents import YamlNode
 from tidegate.project.project import DbtNode, DbtTarget, Relation
-from tidegate.project.rules import SEVERITY_WORDS
-from tidegate.project.sources import Sources
+from tidegate.project.source_files import SourceFiles
 
 # Settings that change no row and no test's outcome.
 _COSMETIC = ("meta", "tags", "docs", "persist_docs", "group", "access", "grants")
@@ -21,7 +21,7 @@ _COSMETIC = ("meta", "tags", "docs", "persist_docs", "group", "access", "grants"
 @dataclass(frozen=True)
 class Graph:
     manifest: dict[str, Any]
-    sources: Sources
+    sources: SourceFiles
     target: DbtTarget
 
     @cached_property
@@ -32,7 +32,9 @@ class Graph:
     @cached_property
     def macros(self) -> dict[str, str]:
         return {
-            m["name"]: m["macro_sql"] for m in self.manifest["macros"].values() if habits.is_users(m["package_name"])
+            m["name"]: m["macro_sql"]
+            for m in self.manifest["macros"].values()
+            if dbt_side_effects.is_users(m["package_name"])
         }
 
     @cached_property
@@ -53,7 +55,7 @@ class Graph:
         return str(found["name"]) + (f"_v{found['version']}" if found.get("version") else "")
 
     def code(self, node: str) -> str:
-        return habits.with_macros(self.nodes[node].get("raw_code") or "", self.macros)
+        return dbt_side_effects.with_macros(self.nodes[node].get("raw_code") or "", self.macros)
 
     def file(self, node: dict[str, Any]) -> str:
         """dbt names a package's files from the package's own folder."""
@@ -101,7 +103,7 @@ class Graph:
         found = self.nodes[node]
         return self.target.relation(found["database"], found["schema"], found.get("identifier") or found["alias"])
 
-    def place(self, node: dict[str, Any]) -> Node:
+    def place(self, node: dict[str, Any]) -> YamlNode:
         file = self.file(node)
         return self.sources.place(file, *([node["name"]] if file.endswith((".yml", ".yaml")) else []))
 
@@ -120,7 +122,7 @@ class Graph:
             is_test=is_test,
             severity=SEVERITY_WORDS[str(word).lower() if is_test else "error"],
             judges=tuple(self.judged_by(node_id)) if is_test else (),
-            asks_rows=node.get("language") == "python" or habits.asks_rows(self.code(node_id)),
+            asks_rows=node.get("language") == "python" or dbt_side_effects.queries_at_compile_time(self.code(node_id)),
             code=digests.of(self._node_code(node)),
         )
 
@@ -132,7 +134,9 @@ class Graph:
         # dbt does not hash the content of a large seed.
         files = [self.file(node)] if "root_path" in node else []
         files += [
-            name for path in habits.files_read(node.get("raw_code") or "") for name in self.sources.data_files(path)
+            name
+            for path in dbt_side_effects.files_read(node.get("raw_code") or "")
+            for name in self.sources.data_files(path)
         ]
         seed = [self.sources.file_digests.get(f"dbt/{name}") for name in files]
         written = [node.get(key) for key in ("raw_code", "test_metadata", "given", "expect", "overrides")]
@@ -144,7 +148,7 @@ class Graph:
         macros = {
             name: macro["macro_sql"]
             for name, macro in self.manifest["macros"].items()
-            if habits.is_users(macro["package_name"])
+            if dbt_side_effects.is_users(macro["package_name"])
         }
         plugins = [name for path in self.target.module_paths for name in self.sources.data_files(f"{path}/*.py")]
         files = [self.sources.file_digests[f"dbt/{name}"] for name in ("dbt_project.yml", *plugins)]

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tidegate.errors import Problem
-from tidegate.project.dbt import habits
+from tidegate.project import dbt_side_effects
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.sources import MOST_DATA_BYTES
+from tidegate.project.source_files import MOST_DATA_BYTES
 
 _AS_A_SOURCE = "Declare it as a source with an `external_location`, and give that a contract."
 
@@ -17,18 +17,18 @@ def refusals(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield f"{name} is a function, which Tidegate cannot build.", "Create it in an on-run-start hook, or as a macro."
     if config.get("incremental_strategy") == "microbatch" and config.get("materialized") == "incremental":
         yield f"{name} is a microbatch model, whose rows depend on the clock.", "Use another incremental strategy."
-    for parts in habits.tables_named(node["raw_code"]) if node.get("language") == "sql" else ():
+    for parts in dbt_side_effects.tables_named(node["raw_code"]) if node.get("language") == "sql" else ():
         # A build of everything would find such a table by luck, and a change to it would rebuild nothing.
         meant = graph.by_relation.get(((graph.target.schema.lower(), *parts)[-2], parts[-1]), set())
         if meant and meant.isdisjoint({node["unique_id"], *node["depends_on"]["nodes"]}):
             yield f"{name} reads {'.'.join(parts)} by name, so dbt does not know that.", "Use ref() or source()."
-    for path in habits.files_read(node.get("raw_code") or ""):
+    for path in dbt_side_effects.files_read(node.get("raw_code") or ""):
         if not graph.sources.data_files(path):
             reason = f"is missing, lies outside the dbt project or is over {MOST_DATA_BYTES >> 20} MB"
             yield f"{name} reads {path} directly, which {reason}.", _AS_A_SOURCE
 
 
-def cautions(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
+def limit_warnings(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
     name, kind, code = node["name"], node["resource_type"], graph.code(node["unique_id"])
 
     def caution(message: str, remedy: str, clue: str | None = None) -> Problem:
@@ -36,8 +36,8 @@ def cautions(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
         return place.problem(message, remedy, warning=True)
 
     hooks = [hook["sql"] for key in ("pre-hook", "post-hook") for hook in node["config"].get(key) or ()]
-    if any(habits.leaves_the_build(habits.with_macros(hook, graph.macros)) for hook in hooks) or (
-        kind == "operation" and habits.leaves_the_build(code)
+    if any(dbt_side_effects.leaves_the_build(dbt_side_effects.with_macros(hook, graph.macros)) for hook in hooks) or (
+        kind == "operation" and dbt_side_effects.leaves_the_build(code)
     ):
         which = f"The hook {name}" if kind == "operation" else f"A hook of {name}"
         remedy = "To deliver a file, declare a copy on an exposure."
@@ -47,11 +47,14 @@ def cautions(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
     if node["config"].get("materialized") == "external":
         message = f"{name} is built as a table: its file would be written before the audit."
         yield caution(message, "To get the file, declare a copy on an exposure.", "external")
-    for found, what in ((habits.clock_read(code), "reads the clock"), (habits.chance_taken(code), "relies on chance")):
+    for found, what in (
+        (dbt_side_effects.clock_read(code), "reads the clock"),
+        (dbt_side_effects.randomness_used(code), "relies on chance"),
+    ):
         if found:
             message = f"{name} {what} ({found}), so a rebuild can give other rows."
             yield caution(message, "It is built again only when an input changes. Take the value from the data.", found)
-    for path in habits.files_read(node["raw_code"]):
+    for path in dbt_side_effects.files_read(node["raw_code"]):
         message = f"{name} reads {path} directly. Like a seed, it is recorded with the code, and no contract checks it."
         yield caution(message, _AS_A_SOURCE, path)
 

@@ -12,7 +12,7 @@ from typing import Any
 from tidegate.errors import InvalidProject, Problem
 from tidegate.project.dbt.command import invoke
 from tidegate.project.project import DbtTarget
-from tidegate.project.sources import HISTORY_FOLDER, Sources
+from tidegate.project.source_files import HISTORY_FOLDER, SourceFiles
 
 _CODE_FOLDER = "tidegate_dbt_copy"
 
@@ -53,7 +53,9 @@ class ParsedDbt:
         return manifest
 
 
-def parse(sources: Sources, target: DbtTarget, folder: Path, earlier: ParsedDbt | None) -> tuple[ParsedDbt, set[str]]:
+def parse(
+    sources: SourceFiles, target: DbtTarget, folder: Path, earlier: ParsedDbt | None
+) -> tuple[ParsedDbt, set[str]]:
     """Return the parsed copy, and the environment variables that parsing read. `earlier` only saves time."""
     from dbt.parser.manifest import extended_mashumaro_encoder
 
@@ -73,7 +75,7 @@ def parse(sources: Sources, target: DbtTarget, folder: Path, earlier: ParsedDbt 
     return parsed, set(result.result.env_vars)
 
 
-def dbt_problem(message: str, sources: Sources, file: str | None = None) -> Problem:
+def dbt_problem(message: str, sources: SourceFiles, file: str | None = None) -> Problem:
     """Find the file and line that one of dbt's messages is about."""
     by_length = sorted(sources.dbt, key=len, reverse=True)
     named = [name for name in by_length if name in message] or [

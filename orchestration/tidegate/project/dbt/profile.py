@@ -12,10 +12,10 @@ from jinja2.sandbox import SandboxedEnvironment
 from tidegate.errors import suggest
 from tidegate.project import documents
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.documents import Node, Problems
+from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.project import DbtTarget
-from tidegate.project.settings import Settings
-from tidegate.project.sources import Sources
+from tidegate.project.settings.settings_file import Settings
+from tidegate.project.source_files import SourceFiles
 
 _NOT_APPLIED = ("secrets", "filesystems", "use_credential_provider", "motherduck_token")
 # A target is kept in the ledger, so it holds no credential. The rest would take a build out of its scratch folder.
@@ -41,7 +41,7 @@ def database_name(path: str) -> str:
     return PurePath(path.removeprefix("md:")).name.lstrip(".").partition(".")[0].partition("?")[0]
 
 
-def read_profile(sources: Sources, settings: Settings, variables: set[str], problems: Problems) -> Profile:
+def read_profile(sources: SourceFiles, settings: Settings, variables: set[str], problems: Problems) -> Profile:
     """Read the chosen target, and add the environment variables that it uses to `variables`."""
     render = _Renderer(variables, settings)
     config = documents.parse(sources.dbt["dbt_project.yml"], sources.shown("dbt_project.yml"))
@@ -95,7 +95,7 @@ def hooked_databases(graph: Graph) -> dict[str, str]:
     return {(alias or database_name(path)).lower(): path for path, alias in re.findall(attach, code, re.IGNORECASE)}
 
 
-def _attached(output: Node, render: "_Renderer") -> dict[str, str]:
+def _attached(output: YamlNode, render: "_Renderer") -> dict[str, str]:
     found = {}
     for each in output["attach"]:
         # A build needs none of them, so a variable that only they use need not be set.
@@ -110,7 +110,7 @@ class _Renderer:
     variables: set[str]
     settings: Settings
 
-    def __call__(self, node: Node) -> str:
+    def __call__(self, node: YamlNode) -> str:
         environment = SandboxedEnvironment(undefined=StrictUndefined)
         environment.filters.update(dict.fromkeys(("as_number", "as_bool", "as_text", "as_native"), str))
         try:

@@ -11,8 +11,8 @@ import duckdb
 
 from tidegate import digests, sql
 from tidegate.errors import TidegateError
-from tidegate.project.dbt.adapting import TAG, adapt
 from tidegate.project.dbt.command import invoke
+from tidegate.project.dbt.manifest_changes import TAG, adapt
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import DbtTarget, Relation
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from tidegate.errors import Problem
-from tidegate.project.dbt import habits
+from tidegate.project import dbt_side_effects
+from tidegate.project.contracts.rules import Query
+from tidegate.project.contracts.tables import Table
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.project import Project
-from tidegate.project.rules import Query
-from tidegate.project.tables import Table
 
 _OR_DUCKDB = "or use `engine: duckdb`."
 _CALLS_JAVA = re.compile(r"\b(java_method|reflect|try_reflect|identifier)\b\W*\(", re.IGNORECASE)
@@ -26,7 +26,7 @@ def spark_problems(project: Project, graph: Graph) -> Iterator[Problem]:
             yield place.problem(message, f"Build it afresh, {_OR_DUCKDB}")
         if node.get("language") == "python":
             yield place.problem(f"{name} is a Python model, which Spark cannot run here.", f"Write SQL, {_OR_DUCKDB}")
-        for path in habits.files_read(node.get("raw_code") or ""):
+        for path in dbt_side_effects.files_read(node.get("raw_code") or ""):
             message = f"{name} reads {path} directly, which Spark's executors cannot."
             yield place.problem(message, f"Make the file a seed or a source, {_OR_DUCKDB}")
         if node["resource_type"] not in ("test", "unit_test") and (database := graph.relation(node_id).database):

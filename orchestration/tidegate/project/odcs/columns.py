@@ -5,11 +5,11 @@ from datetime import date, datetime, time
 from decimal import Decimal, InvalidOperation
 
 from tidegate import sql
-from tidegate.project.documents import Node, Problems
-from tidegate.project.odcs.guarding import ColumnGuard
+from tidegate.project.contracts.tables import Code, Column
+from tidegate.project.contracts.types import column_of, read_native
+from tidegate.project.documents import Problems, YamlNode
+from tidegate.project.odcs.access_options import ColumnGuard
 from tidegate.project.odcs.options import ColumnOptions, custom_properties, read_options, report_misspelt
-from tidegate.project.tables import Code, Column
-from tidegate.project.types import column_of, read_native
 
 _PHYSICAL = {
     "SMALLINT": "smallint int2 tinyint",
@@ -62,7 +62,7 @@ _JAVA_LETTERS = {
 }
 
 
-def read_column(node: Node, problems: Problems) -> Column:
+def read_column(node: YamlNode, problems: Problems) -> Column:
     name = node["name"].text
     if not name.strip() or name.lower().startswith(sql.RESERVED_PREFIX):
         raise node.error(f"A column cannot be named {name!r}.", "Rename it, and list the header under `aliases`.")
@@ -103,7 +103,7 @@ def read_column(node: Node, problems: Problems) -> Column:
     )
 
 
-def _native(node: Node, column_type: str) -> str | None:
+def _native(node: YamlNode, column_type: str) -> str | None:
     native = read_native(node.text)
     if native is None:
         raise node.error(f"{node.text} is no DuckDB type.", "Write it as DESCRIBE shows it, such as VARCHAR[].")
@@ -114,7 +114,7 @@ def _native(node: Node, column_type: str) -> str | None:
     return kept.native
 
 
-def _type(node: Node) -> str:
+def _type(node: YamlNode) -> str:
     physical = _physical_type(node["physicalType"])
     if not node["logicalType"]:
         return physical or "VARCHAR"
@@ -123,7 +123,7 @@ def _type(node: Node) -> str:
     return "TIMESTAMPTZ" if chosen == "TIMESTAMP" and node["logicalTypeOptions"]["timezone"].value else chosen
 
 
-def _physical_type(node: Node) -> str | None:
+def _physical_type(node: YamlNode) -> str | None:
     written = node.text.lower().strip()
     if decimal := re.fullmatch(r"(?:decimal|numeric|number)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", written):
         digits, places = int(decimal[1]), int(decimal[2] or 0)
@@ -136,7 +136,7 @@ def _physical_type(node: Node) -> str | None:
     return next((name for name, words in _PHYSICAL.items() if word in words.split()), None)
 
 
-def _strptime(spelling: str, node: Node) -> str:
+def _strptime(spelling: str, node: YamlNode) -> str:
     """Translate a Java pattern, which the standard prescribes. One with a % is taken as strptime already."""
     if "%" in spelling:
         if unknown := re.search(r"%(?!-?[aAbBdfgHIjmMpSyYz])", spelling):
@@ -158,7 +158,7 @@ def _strptime(spelling: str, node: Node) -> str:
     return re.sub(r"'[^']*'|([A-Za-z])\1*", translate, spelling)
 
 
-def literal(node: Node, column: Column) -> str:
+def literal(node: YamlNode, column: Column) -> str:
     """Return a value of the contract as text, once it is sure to be of the column's type."""
     text = node.text
     try:

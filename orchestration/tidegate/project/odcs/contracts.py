@@ -6,22 +6,22 @@ from dataclasses import asdict, dataclass, replace
 from tidegate import digests
 from tidegate.errors import suggest
 from tidegate.project import documents
-from tidegate.project.comparison_settings import ComparisonProperty
-from tidegate.project.dialect import Dialect
-from tidegate.project.documents import Node, Problems
-from tidegate.project.landing_paths import PathPattern
+from tidegate.project.contracts.comparison_settings import ComparisonProperty
+from tidegate.project.contracts.dialect import Dialect
+from tidegate.project.contracts.landing_paths import PathPattern
+from tidegate.project.contracts.rules import Rule
+from tidegate.project.contracts.tables import ADJUSTMENT, Column, Load, Table, VersionPolicy, Window
+from tidegate.project.documents import Problems, YamlNode
+from tidegate.project.odcs.access_options import TableGuard
+from tidegate.project.odcs.catalog_options import read_listing
 from tidegate.project.odcs.columns import read_column
-from tidegate.project.odcs.guarding import TableGuard
 from tidegate.project.odcs.implied_rules import column_rules, table_rules
-from tidegate.project.odcs.listing import read_listing
 from tidegate.project.odcs.options import TableOptions, custom_properties, read_options, report_misspelt
 from tidegate.project.odcs.quality_rules import quality_rule
 from tidegate.project.odcs.servers import feed_server, read_landing
 from tidegate.project.odcs.sla import read_service_levels
-from tidegate.project.odcs.standard import hold_to_standard
+from tidegate.project.odcs.standard import validate_against_standard
 from tidegate.project.partitions import Grain
-from tidegate.project.rules import Rule
-from tidegate.project.tables import ADJUSTMENT, Column, Load, Table, VersionPolicy, Window
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Contract:
 def read_contract(content: bytes, file: str, problems: Problems) -> Contract:
     """Read what can be read, and add each mistake to `problems`. Raises if the file is no contract at all."""
     document = documents.parse(content, file)
-    hold_to_standard(document)
+    validate_against_standard(document)
     tables = []
     names_by_id: dict[tuple[str, ...], str] = {}
     for node in document["schema"]:
@@ -48,7 +48,7 @@ def read_contract(content: bytes, file: str, problems: Problems) -> Contract:
     return Contract(document["id"].text, file, tuple(tables), names_by_id)
 
 
-def _read_table(node: Node, document: Node, problems: Problems) -> Table:
+def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table:
     server = feed_server(document, node["name"].text)
     properties = custom_properties(document, server, node)
     if server["encoding"]:
@@ -98,7 +98,7 @@ def _read_table(node: Node, document: Node, problems: Problems) -> Table:
     return replace(table, digest=_digest(table))
 
 
-def _amounts(table: Table, options: TableOptions, properties: dict[str, Node]) -> tuple[str, ...]:
+def _amounts(table: Table, options: TableOptions, properties: dict[str, YamlNode]) -> tuple[str, ...]:
     policy, fixed = properties["versionPolicy"], (*table.key, table.partition_column)
     numbers = tuple(column.name for column in table.columns if column.is_numeric and column.name not in fixed)
     if ADJUSTMENT in (name.lower() for name in table.column_names):
@@ -111,9 +111,9 @@ def _amounts(table: Table, options: TableOptions, properties: dict[str, Node]) -
     return tuple(dict.fromkeys(options.amounts)) or numbers
 
 
-def _read_columns(node: Node, problems: Problems) -> list[tuple[Node, Column]]:
+def _read_columns(node: YamlNode, problems: Problems) -> list[tuple[YamlNode, Column]]:
     found = Problems()
-    columns: list[tuple[Node, Column]] = []
+    columns: list[tuple[YamlNode, Column]] = []
     holders: dict[str, str] = {}
     for entry in node["properties"]:
         with found:
@@ -129,7 +129,9 @@ def _read_columns(node: Node, problems: Problems) -> list[tuple[Node, Column]]:
     return columns
 
 
-def _read_rules(node: Node, columns: list[tuple[Node, Column]], table: Table, problems: Problems) -> tuple[Rule, ...]:
+def _read_rules(
+    node: YamlNode, columns: list[tuple[YamlNode, Column]], table: Table, problems: Problems
+) -> tuple[Rule, ...]:
     found: list[Rule] = []
     for entry, column in columns:
         with problems:
@@ -149,14 +151,14 @@ def _read_rules(node: Node, columns: list[tuple[Node, Column]], table: Table, pr
     return tuple(found)
 
 
-def _partition_column(node: Node) -> str | None:
+def _partition_column(node: YamlNode) -> str | None:
     """The standard allows several partition columns. Tidegate's is the first that can hold a time."""
     marked = [column for column in node["properties"] if column["partitioned"].value]
     marked.sort(key=lambda column: column["logicalType"].text not in ("date", "timestamp"))
     return marked[0]["name"].text if marked else None
 
 
-def _owner(team: Node) -> str | None:
+def _owner(team: YamlNode) -> str | None:
     if team["name"]:
         return team["name"].text
     members = list(team["members"] if isinstance(team.value, dict) else team)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
-from tidegate.project import rules
-from tidegate.project.documents import Node
+from tidegate.project.contracts import rules
+from tidegate.project.contracts.rules import Rule, Severity
+from tidegate.project.contracts.tables import Column, Load, Table
+from tidegate.project.documents import YamlNode
 from tidegate.project.odcs.columns import literal
 from tidegate.project.odcs.options import RejectionOptions, custom_properties, read_options
 from tidegate.project.odcs.statements import read_pattern
-from tidegate.project.rules import Rule, Severity
-from tidegate.project.tables import Column, Load, Table
 
 _STRING_FORMATS = {
     "uuid": r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
@@ -27,13 +27,13 @@ _COMPARISONS: dict[str, Literal[">=", ">", "<=", "<"]] = {
 _DESCRIPTIVE = ("timezone", "defaultTimezone", "format")
 
 
-def column_rules(node: Node, column: Column, table: Table) -> Iterator[Rule]:
+def column_rules(node: YamlNode, column: Column, table: Table) -> Iterator[Rule]:
     rejection = read_options(RejectionOptions, custom_properties(node), node).rejection()
     for rule in _column_rules(node, column, table):
         yield replace(rule, rejection=rejection) if rule.fails_by_row else rule
 
 
-def _column_rules(node: Node, column: Column, table: Table) -> Iterator[Rule]:
+def _column_rules(node: YamlNode, column: Column, table: Table) -> Iterator[Rule]:
     def rule(name: str, test: rules.Test, severity: Severity = Severity.ERROR) -> Rule:
         return Rule(f"{column.name}.{name}", test, column.name, severity, line=node[name].line)
 
@@ -61,7 +61,7 @@ def _column_rules(node: Node, column: Column, table: Table) -> Iterator[Rule]:
         yield _reference(relationship, (column.name,))
 
 
-def _option_test(key: str, option: Node, options: Node, column: Column) -> rules.Test | None:
+def _option_test(key: str, option: YamlNode, options: YamlNode, column: Column) -> rules.Test | None:
     if key in _COMPARISONS:
         # In version 3.0, exclusiveMinimum is a flag on minimum.
         if isinstance(option.value, bool):
@@ -83,7 +83,7 @@ def _option_test(key: str, option: Node, options: Node, column: Column) -> rules
     return None if key in _DESCRIPTIVE else rules.Unsupported(f"{key} is not checked; a SQL rule can do it")
 
 
-def table_rules(node: Node, table: Table) -> Iterator[Rule]:
+def table_rules(node: YamlNode, table: Table) -> Iterator[Rule]:
     yield Rule("no_new_columns", rules.NoNewColumns(), severity=Severity.INFO, line=node.line)
     yield Rule("same_types", rules.SameTypes(), severity=Severity.INFO, line=node.line)
     if table.key:
@@ -99,7 +99,7 @@ def _unique(columns: tuple[str, ...], nullable: tuple[str, ...], table: Table) -
     return rules.Unique(columns, nullable, whole_table=table.load is not Load.UPSERT)
 
 
-def _reference(node: Node, columns: tuple[str, ...]) -> Rule:
+def _reference(node: YamlNode, columns: tuple[str, ...]) -> Rule:
     targets = [_address(end) for end in node["to"].one_or_many()]
     if len(targets) != len(columns) or len({table for table, _ in targets}) != 1:
         raise node.error(
@@ -110,7 +110,7 @@ def _reference(node: Node, columns: tuple[str, ...]) -> Rule:
     return Rule(name, test, columns[0] if len(columns) == 1 else None, line=node.line)
 
 
-def _address(node: Node) -> tuple[str, str]:
+def _address(node: YamlNode) -> tuple[str, str]:
     """Split `table.column`, or `[file#]/schema/table/properties/column`."""
     written = node.text.rpartition("#")[2].strip("/")
     if "/" not in written:

@@ -7,11 +7,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 
 from tidegate.errors import nearest
-from tidegate.project.documents import Model, Node, Problems, read_model
+from tidegate.project.contracts.rules import Rejection
+from tidegate.project.contracts.tables import Load, VersionPolicy
+from tidegate.project.documents import Model, Problems, YamlNode, read_model
 from tidegate.project.partitions import Grain
-from tidegate.project.rules import Rejection
-from tidegate.project.settings import Day, known_zone
-from tidegate.project.tables import Load, VersionPolicy
+from tidegate.project.settings.settings_file import Day, known_zone
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 
@@ -93,7 +93,7 @@ class DriftOptions(Options):
     by: Literal["weekday"] | None = None
 
 
-def custom_properties(*owners: Node) -> dict[str, Node]:
+def custom_properties(*owners: YamlNode) -> dict[str, YamlNode]:
     """Return the properties of `owners`; those of a later owner win."""
     return {entry["property"].text: entry["value"] for owner in owners for entry in owner["customProperties"]}
 
@@ -102,9 +102,9 @@ def keys_of(model: type[BaseModel]) -> list[str]:
     return [field.alias or name for name, field in model.model_fields.items()]
 
 
-def read_options(model: type[Model], properties: dict[str, Node], owner: Node) -> Model:
+def read_options(model: type[Model], properties: dict[str, YamlNode], owner: YamlNode) -> Model:
     """Read the properties that `model` knows. The rest belong to other tools."""
-    own: dict[str | int, Node] = {key: properties[key] for key in keys_of(model) if key in properties}
+    own: dict[str | int, YamlNode] = {key: properties[key] for key in keys_of(model) if key in properties}
     # A list holds names and spellings, where `-999` and `NULL` mean their own letters.
     values = {
         key: [item.text if not item.children else item.value for item in node]
@@ -112,10 +112,10 @@ def read_options(model: type[Model], properties: dict[str, Node], owner: Node) -
         else node.value
         for key, node in own.items()
     }
-    return read_model(model, Node(owner.file, owner.line, values, children=own), values)
+    return read_model(model, YamlNode(owner.file, owner.line, values, children=own), values)
 
 
-def report_misspelt(properties: dict[str, Node], problems: Problems, *models: type[BaseModel]) -> None:
+def report_misspelt(properties: dict[str, YamlNode], problems: Problems, *models: type[BaseModel]) -> None:
     known = [key for model in models for key in keys_of(model)]
     for key, node in properties.items():
         if key not in known and (meant := nearest(key, known, cutoff=0.85)):

@@ -3,14 +3,14 @@
 from decimal import Decimal
 
 from tidegate.errors import suggest
-from tidegate.project import rules
-from tidegate.project.documents import Node
+from tidegate.project.contracts import rules
+from tidegate.project.contracts.rules import OPERATORS, SEVERITY_WORDS, Rule, Severity, Threshold
+from tidegate.project.contracts.tables import Column, Table
+from tidegate.project.documents import YamlNode
 from tidegate.project.odcs.columns import literal
+from tidegate.project.odcs.custom_rules import own_rule
 from tidegate.project.odcs.options import RejectionOptions, custom_properties, read_options
-from tidegate.project.odcs.own_rules import own_rule
 from tidegate.project.odcs.statements import read_pattern, read_statement
-from tidegate.project.rules import OPERATORS, SEVERITY_WORDS, Rule, Severity, Threshold
-from tidegate.project.tables import Column, Table
 
 _METRIC_ARGUMENTS = {
     "nullValues": (),
@@ -23,7 +23,7 @@ _METRIC_ARGUMENTS = {
 _OLD_METRICS = {"nullCheck": "nullValues", "duplicateCount": "duplicateValues", "validValues": "invalidValues"}
 
 
-def quality_rule(node: Node, table: Table, column: Column | None) -> Rule:
+def quality_rule(node: YamlNode, table: Table, column: Column | None) -> Rule:
     kind = node["type"].value or "library"
     severity = _severity(node["severity"])
     threshold = Threshold()
@@ -59,14 +59,14 @@ def quality_rule(node: Node, table: Table, column: Column | None) -> Rule:
     return rule
 
 
-def _severity(node: Node) -> Severity:
+def _severity(node: YamlNode) -> Severity:
     word = node.text.lower() if node else "error"
     if word not in SEVERITY_WORDS:
         raise node.error(f"{node.text} is no severity.", suggest(word, SEVERITY_WORDS))
     return SEVERITY_WORDS[word]
 
 
-def _in_percent(unit: Node, test: rules.Test) -> bool:
+def _in_percent(unit: YamlNode, test: rules.Test) -> bool:
     if unit and unit.text not in ("rows", "percent"):
         raise unit.error(f"{unit.text} is no unit of a metric.", "Use rows or percent.")
     if unit.text == "percent" and isinstance(test, rules.RowCount):
@@ -74,7 +74,7 @@ def _in_percent(unit: Node, test: rules.Test) -> bool:
     return unit.text == "percent"
 
 
-def _threshold(node: Node, *, percent: bool) -> Threshold:
+def _threshold(node: YamlNode, *, percent: bool) -> Threshold:
     operator = next((operator for operator in OPERATORS if operator in node), None)
     if operator is None:
         if node["rule"].text == "rowCount":
@@ -90,7 +90,7 @@ def _threshold(node: Node, *, percent: bool) -> Threshold:
     return Threshold(operator, tuple(sorted(numbers)), percent)
 
 
-def _library(node: Node, metric: str, table: Table, column: Column | None) -> rules.Test:
+def _library(node: YamlNode, metric: str, table: Table, column: Column | None) -> rules.Test:
     if metric not in _METRIC_ARGUMENTS:
         return rules.Unsupported(f"{metric} is not in the standard's library of metrics")
     arguments = node["arguments"]
@@ -121,7 +121,7 @@ def _library(node: Node, metric: str, table: Table, column: Column | None) -> ru
     return rules.Allowed(values, read_pattern(pattern) if pattern else None)
 
 
-def _duplicates(node: Node, table: Table, column: Column | None) -> rules.Unique:
+def _duplicates(node: YamlNode, table: Table, column: Column | None) -> rules.Unique:
     listed = node["arguments"]["properties"].one_or_many()
     for entry in listed:
         if entry.text not in table.column_names:

@@ -3,27 +3,27 @@
 import re
 
 from tidegate import sql
-from tidegate.project.documents import Node
-from tidegate.project.landing_paths import PathPattern
+from tidegate.project.contracts.landing_paths import PathPattern
+from tidegate.project.contracts.tables import Landing
+from tidegate.project.documents import YamlNode
 from tidegate.project.odcs.options import ExtractOptions
-from tidegate.project.platform_settings import is_s3_url
-from tidegate.project.tables import Landing
+from tidegate.project.settings.cluster import is_s3_url
 
 _DATABASES = ("duckdb", "postgres", "postgresql")
 _DATABASE_FORMATS = ("duckdb", "sqlite")
 
 
-def feed_server(document: Node, table: str) -> Node:
+def feed_server(document: YamlNode, table: str) -> YamlNode:
     """Prefer the server that is named after the table, then one named `landing`, then files before databases."""
     usable = [server for server in document["servers"] if server["type"].text in ("local", *_DATABASES)]
     # A contract often says where a table is kept on S3. That is a place to land only under one of those two names.
     usable += [s for s in document["servers"] if s["type"].text == "s3" and s["server"].text in (table, "landing")]
     usable.sort(key=lambda s: (s["server"].text != table, s["server"].text != "landing", s["type"].text != "local"))
-    return usable[0] if usable else Node(document.file, document.line)
+    return usable[0] if usable else YamlNode(document.file, document.line)
 
 
 def read_landing(
-    server: Node, table: Node, extract: ExtractOptions | None, partition_column: str | None
+    server: YamlNode, table: YamlNode, extract: ExtractOptions | None, partition_column: str | None
 ) -> Landing | None:
     name, file_format = table["name"].text, server["format"].text.lower()
     path = server["path"].text.replace("{object}", name).replace("{model}", name)
@@ -45,13 +45,13 @@ def read_landing(
     return Landing(database, "parquet", place.line, extract.query or query, extract.lookback)
 
 
-def _address(server: Node) -> str:
+def _address(server: YamlNode) -> str:
     if server["type"].text == "duckdb":
         return server["database"].text
     return f"postgresql://{server['host'].text}:{server['port'].text or 5432}/{server['database'].text}"
 
 
-def without_secret(database: str, place: Node) -> str:
+def without_secret(database: str, place: YamlNode) -> str:
     """Contracts are kept in the store and shown in Dagster."""
     if re.search(r"://[^:/]*:(?!\$\{\w+\}@).*@|password=(?!\$\{)", database):
         raise place.error("A password is written into the contract.", "Write ${NAME} in its place, and export NAME.")

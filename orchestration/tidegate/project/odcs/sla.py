@@ -6,11 +6,11 @@ from datetime import time, timedelta
 from math import ceil
 
 from tidegate.errors import nearest, suggest
-from tidegate.project.documents import Node, Problems
+from tidegate.project.contracts.service_levels import Deadline, ServiceLevels
+from tidegate.project.contracts.tables import Table
+from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.odcs.options import TableOptions
 from tidegate.project.partitions import Grain
-from tidegate.project.service_levels import Deadline, ServiceLevels
-from tidegate.project.tables import Table
 
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _SECONDS = {
@@ -43,7 +43,7 @@ _MEASURED = (
 )
 
 
-def read_service_levels(document: Node, table: Table, options: TableOptions, problems: Problems) -> ServiceLevels:
+def read_service_levels(document: YamlNode, table: Table, options: TableOptions, problems: Problems) -> ServiceLevels:
     weekdays = options.calendar.weekdays
     levels = ServiceLevels(
         window=options.service_window,
@@ -64,7 +64,9 @@ def read_service_levels(document: Node, table: Table, options: TableOptions, pro
     return levels
 
 
-def _with_entry(levels: ServiceLevels, entry: Node, element: Node, table: Table, problems: Problems) -> ServiceLevels:
+def _with_entry(
+    levels: ServiceLevels, entry: YamlNode, element: YamlNode, table: Table, problems: Problems
+) -> ServiceLevels:
     written = entry["property"].text
     name = nearest(_SYNONYMS.get(written.lower(), written), _MEASURED, cutoff=1)
     unmeasured = None
@@ -92,7 +94,7 @@ def _with_entry(levels: ServiceLevels, entry: Node, element: Node, table: Table,
     )
 
 
-def _with_retention(levels: ServiceLevels, entry: Node, problems: Problems) -> ServiceLevels:
+def _with_retention(levels: ServiceLevels, entry: YamlNode, problems: Problems) -> ServiceLevels:
     """Nothing is removed on a guess, or a day early: `m` may mean months, and a year may have a leap day."""
     found = re.fullmatch(r"([1-9]\d{0,4}) *([a-z]+?)s?", f"{entry['value'].text} {entry['unit'].text}".lower().strip())
     if not found or found[2] not in _DAYS:
@@ -105,7 +107,7 @@ def _with_retention(levels: ServiceLevels, entry: Node, problems: Problems) -> S
     return replace(levels, retention=max(timedelta(days=days), levels.retention or timedelta()))
 
 
-def _with_element(levels: ServiceLevels, element: Node, table: Table) -> ServiceLevels:
+def _with_element(levels: ServiceLevels, element: YamlNode, table: Table) -> ServiceLevels:
     """An element names a column of the table itself, or a feed that a product reads."""
     first, _, second = element.text.partition(".")
     own = first in (table.name, table.physical_name)
@@ -122,7 +124,7 @@ def _with_element(levels: ServiceLevels, element: Node, table: Table) -> Service
     return replace(levels, age_column=column.name)
 
 
-def _duration(entry: Node) -> timedelta:
+def _duration(entry: YamlNode) -> timedelta:
     found = re.fullmatch(
         r"(\d{1,7}(?:\.\d+)?) *([a-z]*)", f"{entry['value'].text} {entry['unit'].text}".lower().strip()
     )
@@ -131,14 +133,14 @@ def _duration(entry: Node) -> timedelta:
     return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
 
 
-def _percent(entry: Node) -> float:
+def _percent(entry: YamlNode) -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?%?", entry["value"].text)
     if not found or not 1 < float(found[1]) <= 100:
         raise entry.error("This is no target in percent.", "Write it like `value: 99.5`.")
     return float(found[1])
 
 
-def _time_of_day(entry: Node, table: Table) -> Deadline:
+def _time_of_day(entry: YamlNode, table: Table) -> Deadline:
     if table.grain is Grain.HOUR:
         raise entry.error("An hour has no time of day to be ready by.", "Use `deadline`, with a value and a unit.")
     days = entry["valueExt"].value or 0

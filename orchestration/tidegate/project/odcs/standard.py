@@ -10,8 +10,8 @@ from typing import Any
 import jsonschema_rs
 
 from tidegate.errors import InvalidProject, Problem, suggest
-from tidegate.project.documents import Node
-from tidegate.project.rules import OPERATORS
+from tidegate.project.contracts.rules import OPERATORS
+from tidegate.project.documents import YamlNode
 
 VERSIONS = ("v3.0.0", "v3.0.1", "v3.0.2", "v3.1.0", "v3.2.0")
 _TYPE_REMEDIES = {
@@ -38,7 +38,7 @@ def _validator() -> Any:
     return jsonschema_rs.validator_for(_schema())
 
 
-def hold_to_standard(document: Node) -> None:
+def validate_against_standard(document: YamlNode) -> None:
     if not isinstance(document.value, dict):
         raise document.error(
             "This is no data contract.", "Start it with `apiVersion: v3.2.0` and `kind: DataContract`."
@@ -118,7 +118,7 @@ def _known_keys() -> frozenset[str]:
     return frozenset(keys(_schema()))
 
 
-def _word(error: Any, document: Node) -> Iterator[Problem]:
+def _word(error: Any, document: YamlNode) -> Iterator[Problem]:
     node, keyword = document.at(error.instance_path), _keyword(error)
     name = next((part for part in reversed(error.instance_path) if isinstance(part, str)), "The contract")
     if keyword in ("unevaluatedProperties", "additionalProperties"):

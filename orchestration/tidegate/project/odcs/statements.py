@@ -8,14 +8,14 @@ from typing import Any
 import duckdb
 
 from tidegate import sql
-from tidegate.project.documents import Node
-from tidegate.project.rules import PARTITION_VARIABLE
+from tidegate.project.contracts.rules import PARTITION_VARIABLE
+from tidegate.project.documents import YamlNode
 
 # Any other table function could read a file or the network.
 _TABLE_FUNCTIONS = ("range", "generate_series", "unnest", "json_each")
 
 
-def read_pattern(node: Node) -> str:
+def read_pattern(node: YamlNode) -> str:
     try:
         duckdb.cursor().execute(f"select regexp_matches('', {sql.text(node.text)})")
     except duckdb.Error as error:
@@ -26,7 +26,7 @@ def read_pattern(node: Node) -> str:
     return node.text
 
 
-def read_statement(node: Node, table: str, column: str | None) -> tuple[str, tuple[str, ...]]:
+def read_statement(node: YamlNode, table: str, column: str | None) -> tuple[str, tuple[str, ...]]:
     """Return a read-only statement with its placeholders filled, and the tables that it names."""
 
     def fill(match: re.Match[str]) -> str:

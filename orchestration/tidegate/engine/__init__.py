@@ -1,1 +1,0 @@
-"""Where SQL and dbt run. It keeps no state."""

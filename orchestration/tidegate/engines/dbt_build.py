@@ -1,0 +1,171 @@
+"""`dbt build` of chosen nodes, on a scratch database whose sources are views."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tidegate import clock, sql
+from tidegate.engines.watchdog import STOPPED, Watchdog
+from tidegate.engines.workspace import Workspace
+from tidegate.project.contracts.types import as_native
+from tidegate.project.dbt.parsing import ParsedDbt
+from tidegate.project.dbt.session import Session
+from tidegate.project.project import DbtTarget, Product, Project, Relation
+
+if TYPE_CHECKING:
+    from tidegate.engines.spark.dbt_build import SparkBuild
+
+_CHANGES_ROWS = re.compile(r"\b(insert|update|delete|merge|alter|truncate|replace)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Model:
+    """What lineage needs to know of a model or a seed."""
+
+    file: str
+    checksum: str
+    # sql, python or seed.
+    language: str
+    relation: Relation
+    # Ephemeral models are looked through: dbt writes their SQL into that of their readers.
+    parents: dict[str, Relation]
+    hooks_change_rows: bool
+    # The name and owner of each exposure that depends on it.
+    exposures: tuple[tuple[str, str | None], ...]
+
+
+@dataclass(frozen=True)
+class NodeRun:
+    # One of dbt's own: success, pass, warn, fail, error or skipped.
+    status: str
+    message: str = ""
+    failures: int = 0
+    compiled: str | None = None
+    started: datetime | None = None
+    ended: datetime | None = None
+    # Its place in the order in which dbt ran them.
+    position: int = 0
+    model: Model | None = None
+
+    @property
+    def ran_out_of_time(self) -> bool:
+        return self.message.startswith(STOPPED)
+
+
+def relation_name(project: Project, relation: Relation) -> str:
+    return project.target.name_of(relation)
+
+
+def _session(scratch: Workspace, project: Project) -> "Session | SparkBuild":
+    if scratch is scratch.driver:
+        return Session(scratch.db, scratch.folder, project.target, project.calendar.timezone)
+    from tidegate.engines.spark.dbt_build import SparkBuild
+    from tidegate.engines.spark.executors import Executors
+
+    assert isinstance(scratch, Executors)
+    return SparkBuild(scratch, project.target, project.calendar.timezone)
+
+
+def bind(scratch: Workspace, project: Project, relation: Relation, rows: str) -> None:
+    """Make a feed's or a product's relation a view of `rows`, in place of whatever it was."""
+    table = next(holder.table for holder in project.holders.values() if holder.relation == relation)
+    _session(scratch, project).bind(relation, as_native(table, rows) if scratch is scratch.driver else rows)
+
+
+def restore_history(
+    scratch: Workspace, project: Project, dbt: ParsedDbt, product: Product, previous: Path | None
+) -> None:
+    """Put a history's table where dbt goes on from it: the published rows, or else those from before Tidegate."""
+    if file := previous or dbt.earlier_history(project.nodes[product.node].name):
+        held = scratch.columns(sql.read_parquet([file]))
+        # Only the columns that it had then, so that dbt itself decides what a new one means.
+        table = replace(product.table, columns=tuple(c for c in product.table.columns if c.name in held))
+        typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in table.columns)
+        rows = f"(select * replace ({typed}) from {sql.read_parquet([file])})" if typed else sql.read_parquet([file])
+        _session(scratch, project).bind(product.relation, as_native(table, rows), "table")
+
+
+def run_nodes(
+    scratch: Workspace,
+    project: Project,
+    dbt: ParsedDbt,
+    nodes: Collection[str],
+    on_built: Callable[[str], None],
+    timeout: float,
+    snapshot_times: Mapping[str, datetime] = {},
+) -> dict[str, NodeRun]:
+    """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
+    crashes: list[Exception] = []
+    times: dict[tuple[str, str], datetime] = {}
+    session = _session(scratch, project)
+    watchdog = Watchdog(timeout, session.interrupt) if isinstance(session, Session) else Watchdog(inf, lambda: None)
+
+    def on_event(event: Any) -> None:
+        if event.info.name in ("NodeStart", "NodeFinished"):
+            times[event.info.name, event.data.node_info.unique_id] = clock.now()
+        if event.info.name == "NodeStart":
+            watchdog.started(event.data.node_info.unique_id)
+        # dbt fires this in the node's own thread, and starts its children only when we return.
+        if event.info.name == "NodeFinished" and event.data.run_result.status == "success":
+            try:
+                on_built(event.data.node_info.unique_id)
+            except Exception as error:
+                crashes.append(error)
+        if event.info.name == "NodeFinished":
+            watchdog.finished()
+
+    products = {product.node for product in project.products.values()}
+    with watchdog.watching():
+        manifest, results = session.build(dbt, nodes, on_event=on_event, read_afterwards=products, times=snapshot_times)
+    if crashes:
+        raise crashes[0]
+    runs = {
+        ran.node.unique_id: NodeRun(
+            str(ran.status),
+            ran.message or "",
+            ran.failures or 0,
+            getattr(ran.node, "compiled_code", None),
+            times.get(("NodeStart", ran.node.unique_id)),
+            times.get(("NodeFinished", ran.node.unique_id)),
+            position,
+        )
+        for position, ran in enumerate(results)
+    }
+    for node in watchdog.stopped & runs.keys():
+        runs[node] = replace(runs[node], status="error", message=f"{STOPPED} ({timeout:g})")
+    return {
+        node: replace(runs.get(node, NodeRun("skipped")), model=_model(manifest, node, project.target))
+        for node in nodes
+        if node in manifest.unit_tests or not manifest.nodes[node].is_ephemeral_model
+    }
+
+
+def _model(manifest: Any, node_id: str, target: DbtTarget) -> Model | None:
+    node = manifest.nodes.get(node_id)
+    if node is None or node.resource_type == "test":
+        return None
+    exposures = [each for each in manifest.exposures.values() if node_id in each.depends_on.nodes]
+    owners = [each.owner.name or each.owner.email for each in exposures]
+    return Model(
+        node.original_file_path,
+        node.checksum.checksum,
+        "seed" if node.resource_type == "seed" else str(node.language),
+        target.relation(node.database, node.schema, node.identifier),
+        _parents(manifest, node),
+        # A macro may do anything.
+        any(_CHANGES_ROWS.search(hook.sql) or re.search(r"{{[^}]*\(", hook.sql) for hook in node.config.post_hook),
+        tuple((e.name, o[0] if isinstance(o, list) else o) for e, o in zip(exposures, owners, strict=True)),
+    )
+
+
+def _parents(manifest: Any, node: Any) -> dict[str, Relation]:
+    found: dict[str, Relation] = {}
+    for name in node.depends_on_nodes:
+        if parent := manifest.sources.get(name) or manifest.nodes.get(name):
+            inlined = parent.is_ephemeral_model
+            found |= _parents(manifest, parent) if inlined else {name: Relation(parent.schema, parent.identifier)}
+    return found

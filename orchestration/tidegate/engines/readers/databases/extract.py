@@ -1,0 +1,81 @@
+"""Taking a query's rows out of a source database, without changing it."""
+
+import os
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+
+import duckdb
+
+from tidegate import sql
+from tidegate.engines import workspace
+from tidegate.engines.readers.databases import sqlite
+from tidegate.engines.readers.databases.locations import DatabaseLocation, UnreachableSource, locate
+from tidegate.engines.readers.databases.statements import bind
+from tidegate.engines.workspace import Workspace, cause
+from tidegate.project.dbt.command import working_in
+
+__all__ = ["UnreachableSource", "extract"]
+
+# Parquet would get these as doubles.
+_WIDE_INTEGERS = ("HUGEINT", "UHUGEINT", "BIGNUM")
+
+
+def extract(scratch: Workspace, location: str, query: str, parameters: Mapping[str, object] = {}) -> Path:
+    """Run one SELECT, and return its rows as a typed Parquet file in the scratch folder.
+
+    `location` is the path of a DuckDB or SQLite file, or a `duckdb:///`, `sqlite:///` or `postgresql://` URL.
+    A folder stands for an empty DuckDB database, in which relative paths start there.
+    Parameters are written `:name`; those that the query does not use are ignored. Raises `UnreachableSource`.
+    """
+    place = DatabaseLocation("duckdb", location, location) if _is_folder(location) else locate(location)
+    try:
+        if place.kind == "duckdb":
+            return _from_duckdb(scratch, place, query, parameters)
+        if place.kind == "sqlite":
+            return sqlite.extract(scratch, place, query, parameters)
+        try:
+            from tidegate.engines.readers.databases import postgres
+        except ImportError:
+            raise place.unopened("its driver is not installed", 'Run: pip install "tidegate[postgres]"') from None
+        return postgres.extract(scratch, place, query, parameters)
+    except duckdb.Error as error:
+        raise place.unanswered(cause(error)) from None
+    except (OSError, UnicodeError) as error:
+        raise place.failure("could not be copied", error, "Check its text, and the temporary folder's disk.") from None
+
+
+def _is_folder(location: str) -> bool:
+    return os.path.isdir(location)  # noqa: PTH112 (it answers no for a URL that is too long to be a path)
+
+
+def _from_duckdb(scratch: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+    statement, values = bind(query, parameters, "${}".format)
+    # A connection of its own keeps the query away from the scratch tables, and lets go of the file afterwards.
+    folder = Path(place.address).absolute() if _is_folder(place.address) else None
+    with (
+        workspace.open_workspace(scratch.value("select current_setting('memory_limit')")) as own,
+        working_in(folder) if folder else nullcontext(),
+    ):
+        if [each.type for each in own.db.extract_statements(statement)] != [duckdb.StatementType.SELECT]:
+            raise place.failure("is only read", "this query is not one SELECT", "Write one SELECT statement.")
+        if not folder:
+            _open(own, place)
+        columns = ", ".join(
+            f"{sql.name(name)}{'::DECIMAL(38,0)' if type in _WIDE_INTEGERS else ''} as {sql.name(name)}"
+            for name, type, *_ in own.db.execute(f"describe select * from ({statement})", values).fetchall()
+        )
+        path = scratch.new_file(".parquet")
+        own.db.execute(f"copy (select {columns} from ({statement})) to {sql.text(str(path))} (format parquet)", values)
+    return path
+
+
+def _open(own: Workspace, place: DatabaseLocation) -> None:
+    try:
+        # The file keeps its own name, by which its views may refer to its tables.
+        own.run("attach ':memory:' as _tidegate_own; use _tidegate_own; detach memory")
+        own.run(f"attach {sql.text(str(Path(place.address).absolute()))} (type duckdb, read_only)")
+    except duckdb.Error as error:
+        raise place.unopened(cause(error), "Close the program that writes to it, or give a copy.") from None
+    attached = own.value("select database_name from duckdb_databases() where path is not null")
+    own.run(f"use {sql.name(attached)}")

@@ -1,0 +1,85 @@
+"""Where a source database is, and how messages may speak of it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+from tidegate.errors import TidegateError
+
+DatabaseKind = Literal["duckdb", "sqlite", "postgresql"]
+
+_URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
+# Greedy, so that a password with a bare @ or / is hidden whole.
+_PASSWORD = re.compile(r"(://[^:/]*:)(.*)(?=@)", re.DOTALL)
+_PASSWORD_SETTING = re.compile(r"(password\s*=\s*)('[^']*'|[^&]*)", re.IGNORECASE)
+_FORMS = "Give the path of a DuckDB or SQLite file, or a URL that starts duckdb:///, sqlite:/// or postgresql://."
+
+
+class UnreachableSource(TidegateError):
+    """A database could not be opened, or its query failed. The message holds no password."""
+
+
+@dataclass(frozen=True)
+class DatabaseLocation:
+    kind: DatabaseKind
+    # A file's path, or a server's URL.
+    address: str = field(repr=False)
+    shown: str
+
+    def failure(self, what: str, reason: object, remedy: str) -> UnreachableSource:
+        said = str(reason)
+        passwords = [match[2] for pattern in (_PASSWORD, _PASSWORD_SETTING) for match in pattern.finditer(self.address)]
+        for password in filter(None, (*passwords, *map(unquote, passwords))):
+            said = said.replace(password, "***")
+        said = " ".join(said.split("\nLINE ")[0].split()).rstrip(".")
+        return UnreachableSource(f"{self.shown} {what}: {said}. {remedy}")
+
+    def unopened(self, reason: object, remedy: str) -> UnreachableSource:
+        return self.failure("cannot be opened", reason, remedy)
+
+    def unanswered(self, reason: object) -> UnreachableSource:
+        return self.failure("could not answer", reason, "Check the table's name or the query, and the right to read.")
+
+
+def without_password(location: str) -> str:
+    return _PASSWORD_SETTING.sub(r"\1***", _PASSWORD.sub(r"\1***", location))
+
+
+def is_url(location: str) -> bool:
+    return _URL.fullmatch(location) is not None
+
+
+def file_kind(path: Path) -> DatabaseKind | None:
+    """Tell a database file by its first bytes, since both kinds go by `.db`."""
+    with path.open("rb") as file:
+        start = file.read(16)
+    return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
+
+
+def is_duckdb(location: str) -> bool:
+    """Whether DuckDB answers the queries: a folder stands for an empty database beside its files."""
+    return Path(location).is_dir() or locate(location).kind == "duckdb"
+
+
+def locate(location: str) -> DatabaseLocation:
+    shown, path = without_password(location), location
+    if url := _URL.fullmatch(location):
+        scheme, rest = url[1].lower(), url[2]
+        if scheme in ("postgres", "postgresql"):
+            # The driver would take part of such a password for the host, and quote it.
+            if (password := _PASSWORD.search(location)) and re.search("[@/]", password[2]):
+                raise UnreachableSource(f"{shown} has a bare @ or / in its password. Write them as %40 and %2F.")
+            return DatabaseLocation("postgresql", f"postgresql://{rest}", shown)
+        if scheme not in ("duckdb", "sqlite") or not rest.startswith("/"):
+            raise UnreachableSource(f"{shown} is no database that Tidegate reads. {_FORMS}")
+        path = rest[1:]
+    try:
+        kind = file_kind(Path(path))
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise UnreachableSource(f"{shown} cannot be opened: {reason}. Check its path and permissions.") from None
+    if kind is None:
+        raise UnreachableSource(f"{shown} is no DuckDB or SQLite database. {_FORMS}")
+    return DatabaseLocation(kind, path, shown)

@@ -1,0 +1,156 @@
+"""CSV and TSV files.
+
+DuckDB reads a file in place whenever its rows can be matched to their lines. Any other file goes through Python's
+parser, which follows every line and so can also say where a broken file breaks.
+"""
+
+import csv
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import duckdb
+
+from tidegate import sql
+from tidegate.engines.readers import limits, staging
+from tidegate.engines.readers.conform import convert
+from tidegate.engines.readers.headers import Header, find_layout, is_blank, named_fields
+from tidegate.engines.readers.line_counts import count_lines
+from tidegate.engines.readers.results import RowFilters, TypedRelation, UnreadableFile
+from tidegate.engines.readers.source_columns import SourceTable
+from tidegate.engines.readers.total_rows import may_end_in_totals
+from tidegate.engines.readers.values.expressions import trimmed
+from tidegate.engines.workspace import Workspace
+from tidegate.project.contracts.tables import Table
+from tidegate.prose import count, quoted
+
+# DuckDB sizes its buffers by this. Longer rows are rare enough to leave to Python.
+_DIRECT_ROW_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    name: str
+    delimiter: str
+    header: Header
+
+
+def read(
+    scratch: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str], usual: str, sieve: RowFilters
+) -> TypedRelation:
+    """Read UTF-8 text. `usual` is the delimiter to prefer."""
+    file = _File(path, name, *find_layout(path, table, name, usual))
+    try:
+        if reading := _read_in_place(scratch, file, table, filled, {} if may_end_in_totals(path) else sieve):
+            return reading
+    except duckdb.InvalidInputException:
+        pass  # Python either reads the file or names the line at fault.
+    relation = staging.stage(scratch, _rows(file, table.dialect.trim))
+    cells = [staging.cell(index) for index in range(len(file.header.cells))]
+    fields = named_fields(scratch, relation, file.header, cells, "VARCHAR")
+    return convert(scratch, SourceTable(name, relation, fields, line=staging.LINE), table, filled)
+
+
+def _read_in_place(
+    scratch: Workspace, file: _File, table: Table, filled: Mapping[str, str], sieve: RowFilters
+) -> TypedRelation | None:
+    lines = count_lines(file.path, file.delimiter)
+    cells = [f"f{index}" for index in range(len(file.header.cells))]
+    # In a file of one column, an empty line is an empty value.
+    expected = lines.total - file.header.last_line - (lines.trailing if len(cells) > 1 else 0)
+    # DuckDB drops a space before a quote, whether or not the contract says to trim.
+    if expected <= 0 or lines.spaced_quotes:
+        return None
+    # With an empty null string, DuckDB would let a row have too many values as long as the last ones are empty.
+    relation = (
+        f"read_csv({sql.path_to_read(file.path)}, auto_detect = false, strict_mode = true, header = false, "
+        f"skip = {file.header.last_line}, delim = {sql.text(file.delimiter)}, quote = '\"', escape = '\"', "
+        f"nullstr = chr(10), allow_quoted_nulls = false, compression = 'none', hive_partitioning = false, "
+        f"max_line_size = {_DIRECT_ROW_BYTES}, columns = {{{', '.join(f'{cell}: VARCHAR' for cell in cells)}}})"
+    )
+    first_line, line, height = file.header.last_line + 1, None, "1"
+    if lines.open_quotes:
+        row = f"concat({', '.join(cells)})"
+        height = f"(1 + strlen({row}) - strlen(replace({row}, chr(10), '')))"
+        line = f"{first_line} + sum({height}) over (rows unbounded preceding) - {height}"
+
+    def accounts_for_every_line() -> bool:
+        return bool(scratch.value(f"select sum({height}) from {relation}") == expected)
+
+    if line and not accounts_for_every_line():
+        return None
+    blank = None
+    if len(cells) > 1:
+        # Only spaces and control characters sort before "!", so few rows get as far as the second test.
+        all_cells = trimmed(f"concat({', '.join(cells)})")
+        blank = f"case when {cells[0]} < '!' then {all_cells} = '' else false end"
+    fields = named_fields(scratch, relation, file.header, cells, "VARCHAR")
+    source = SourceTable(file.name, relation, fields, line, first_line, blank=blank, sieve={} if line else sieve)
+    try:
+        reading = convert(scratch, source, table, filled)
+    except UnreadableFile:
+        if accounts_for_every_line():
+            raise
+        return None
+    if line or scratch.value(f"select max({sql.LINE}) from {reading.relation}") == first_line + expected - 1:
+        return reading
+    return reading if accounts_for_every_line() else None
+
+
+class _Feed:
+    """Gives the parser its lines, and stops a row that outgrows the limit before it is in memory."""
+
+    def __init__(self, text: TextIO, name: str) -> None:
+        self.text, self.name = text, name
+        self.row_line, self.row_size = 1, 0
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self.text.readline(limits.ROW_BYTES + 1):
+            self.row_size += len(line)
+            if self.row_size > limits.ROW_BYTES:
+                raise staging.too_long(f"line {self.row_line}", self.name)
+            yield line
+
+
+def _rows(file: _File, trim: bool) -> Iterator[tuple[int, list[str]]]:
+    width = len(file.header.cells)
+    expected = None
+    with file.path.open(encoding="utf-8-sig", newline="") as text:
+        for _ in range(file.header.last_line):
+            text.readline()
+        feed = _Feed(text, file.name)
+        feed.row_line = first_line = file.header.last_line + 1
+        reader = csv.reader(
+            feed, delimiter=file.delimiter, strict=True, skipinitialspace=trim and file.delimiter != " "
+        )
+        try:
+            for cells in reader:
+                line = feed.row_line
+                feed.row_line, feed.row_size = first_line + reader.line_num, 0
+                if width > 1 and is_blank(cells):
+                    continue
+                cells = cells or [""]
+                # Some writers end the header, or else every row, with a delimiter. All rows must then be alike.
+                if expected is None and len(cells) >= file.header.named_width and is_blank(cells[width:]):
+                    expected = (line, len(cells))
+                if expected is None or len(cells) != expected[1] or not is_blank(cells[width:]):
+                    # If this row fits the header, the odd one was the first.
+                    odd = expected if expected and len(cells) == width else (line, len(cells))
+                    raise _ragged(file, *odd)
+                yield line, cells
+        except csv.Error as error:
+            fault = "is never closed" if "end of data" in str(error) else "closes in the middle of a value"
+            raise UnreadableFile(
+                f"A quote in the row at line {feed.row_line} of {file.name} {fault}. If the file was cut off, have "
+                'it sent again. Otherwise, write each quote inside a quoted value as "".'
+            ) from None
+
+
+def _ragged(file: _File, line: int, width: int) -> UnreadableFile:
+    return UnreadableFile(
+        f"Line {line} of {file.name} has {count(width, 'value')}, and the header on line {file.header.first_line} has "
+        f"{len(file.header.cells):,}. If the file was cut off, have it sent again. Otherwise, correct or remove that "
+        f"line, and put quotes around values that hold {quoted(file.delimiter)}."
+    )

@@ -1,0 +1,60 @@
+"""Parquet files."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+
+from tidegate import sql
+from tidegate.engines.readers.conform import convert, typed_source, unconverted
+from tidegate.engines.readers.results import TypedRelation, UnreadableFile
+from tidegate.engines.readers.source_columns import SourceColumn, check_width, match
+from tidegate.engines.workspace import Workspace, cause
+from tidegate.project.contracts.tables import Table
+
+
+def read(scratch: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+    with _explained(path, name):
+        source = typed_source(scratch, as_it_is(scratch, path, name), name)
+        # DuckDB renames the second of two like-named columns, which would hide that there are two.
+        written = _top_level_names(scratch, path)
+        match([SourceColumn(header, sql.name(header)) for header in written], table, name)
+        if "file_row_number" not in map(str.lower, written):
+            view = unconverted(replace(source, line="file_row_number + 1"), table, filled)
+            if view:
+                # A damaged page shows only when it is decoded, and must show now.
+                scratch.run(f"select max(hash({sql.names(table.column_names)})) from {view.relation}")
+                return view
+        return convert(scratch, source, table, filled)
+
+
+def as_it_is(scratch: Workspace, path: Path, name: str) -> str:
+    """Return a relation with the file's own columns and types. Only its footer has been read."""
+    relation = f"read_parquet({sql.path_to_read(path)}, hive_partitioning = false)"
+    with _explained(path, name):
+        check_width(len(scratch.columns(relation)), name)
+    return relation
+
+
+@contextmanager
+def _explained(path: Path, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        raise
+    except (duckdb.Error, UnicodeDecodeError) as error:
+        reason = cause(error).replace(str(path), name) if isinstance(error, duckdb.Error) else "it holds invalid text"
+        raise UnreadableFile(f"{name} is not a whole, sound Parquet file ({reason}). Have it sent again.") from None
+
+
+def _top_level_names(scratch: Workspace, path: Path) -> list[str]:
+    names, nested = [], 0
+    for name, children in scratch.rows(f"select name, num_children from parquet_schema({sql.path_to_read(path)})")[1:]:
+        if nested:
+            nested -= 1
+        else:
+            names.append(name)
+        nested += children or 0
+    return names

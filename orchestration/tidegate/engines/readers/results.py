@@ -1,0 +1,47 @@
+"""What every reader gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tidegate.errors import TidegateError
+
+# By column, a condition on it. Where no column's holds, the caller has no use for their values.
+RowFilters = Mapping[str, str]
+
+
+class UnreadableFile(TidegateError):
+    """No rows can be taken from the file with confidence. The message names the cause and the remedy."""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A file's columns, before any is given a type."""
+
+    headers: tuple[str, ...]
+    # Whether the format can tell empty text from no value.
+    has_nulls: bool
+    # The rows, if the file has types of its own.
+    relation: str | None = None
+
+
+@dataclass(frozen=True)
+class TypedRelation:
+    """Rows in a contract's types.
+
+    `relation` can follow `from`. It has each of the contract's columns, in order and in its type, and then:
+
+    - `sql.LINE`, a BIGINT that is distinct for each row: the line on which the row starts, or its position from 1 in
+      a format without lines;
+    - `sql.MISTYPED`, a MAP(VARCHAR, VARCHAR) from column name to original text for the values that could not be
+      converted exactly, and NULL in a row without any. Those values are NULL in their own columns.
+    """
+
+    relation: str
+    # Contract columns that the source lacks. They read as NULL.
+    absent: tuple[str, ...] = ()
+    # Source columns that the contract lacks. They are left out.
+    unexpected: tuple[str, ...] = ()
+    # Columns to which a typed source gives another kind of type than the contract does, with that type.
+    retyped: tuple[tuple[str, str], ...] = ()
+    # With a sieve: the columns that have their values only in the rows that `sql.DOUBTED` marks.
+    sieved: tuple[str, ...] = ()

@@ -1,0 +1,53 @@
+"""The row of totals that ends many exported reports. Taken for data, it would double every sum."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.engines.readers.results import TypedRelation, UnreadableFile
+from tidegate.engines.workspace import Workspace
+from tidegate.project.contracts.tables import Table
+from tidegate.prose import quoted
+
+_WORDS = "(grand )?totals?|sum|summe|gesamt|totaal|totale"
+_LABEL = re.compile(rf"\s*({_WORDS})\s*:?\s*", re.IGNORECASE)
+_TAIL_BYTES = 2**21
+
+
+def may_end_in_totals(path: Path) -> bool:
+    """Look at the last line that has a letter or a digit, in a text file whose rows take one line each."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        lines = file.read().decode(errors="replace").split("\n")
+    last = next((line for line in reversed(lines[1:]) if re.search(r"\w", line)), None)
+    return last is None or bool(re.search(_WORDS, last, re.IGNORECASE))
+
+
+def without_total_row(scratch: Workspace, reading: TypedRelation, table: Table, name: str) -> TypedRelation:
+    numeric = [sql.name(column.name) for column in table.columns if column.is_numeric]
+    if table.dialect.total_row == "keep" or not numeric:
+        return reading
+    last = scratch.value(f"select max({sql.LINE}) from {reading.relation}")
+    if last is None:
+        return reading
+    texts = [sql.name(column.name) for column in table.columns if column.type == "VARCHAR"]
+    mistyped, *values = scratch.row(
+        f"select {', '.join([sql.MISTYPED, *texts])} from {reading.relation} where {sql.LINE} = {last}"
+    )
+    label = next((text for text in (*values, *(mistyped or {}).values()) if text and _LABEL.fullmatch(text)), None)
+    if label is None:
+        return reading
+    if table.dialect.total_row == "skip":
+        return replace(reading, relation=f"(select * from {reading.relation} where {sql.LINE} < {last})")
+    adds_up = " or ".join(
+        f"abs(sum({column}::DOUBLE) filter ({sql.LINE} < {last}) / "
+        f"nullif(sum({column}::DOUBLE) filter ({sql.LINE} = {last}), 0) - 1) < 1e-6"
+        for column in numeric
+    )
+    if scratch.value(f"select {adds_up} from {reading.relation}"):
+        raise UnreadableFile(
+            f"Line {last} of {name} says {quoted(label)} and adds up the rows above it. Remove it, or set the custom "
+            "property totalRow to skip or keep on the contract's schema object."
+        )
+    return reading

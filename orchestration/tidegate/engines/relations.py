@@ -1,0 +1,59 @@
+"""SQL that reads stored files as a contract's table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.project.contracts.tables import Load, Table
+from tidegate.project.partitions import Grain
+
+
+def no_rows(table: Table) -> str:
+    columns = ", ".join(f"null::{column.type} as {sql.name(column.name)}" for column in table.columns)
+    return f"select {columns} where false"
+
+
+def stored_rows(table: Table, files: Sequence[Path]) -> str:
+    """Return a bracketed query over files in their order of arrival. Columns added since then read as NULL."""
+    if not files:
+        return f"({no_rows(table)})"
+    columns = sql.names(table.column_names)
+    # The union widens a type that has changed, where a cast could round.
+    if table.load is not Load.UPSERT:
+        rows = f"(select {columns} from ({no_rows(table)} union all by name from {sql.read_parquet(files)}))"
+        return without_dropped(table, rows)
+    position = f"{sql.RESERVED_PREFIX}file"
+    numbered = f"{no_rows(table)} union all by name select *, file_index as {position} from {sql.read_parquet(files)}"
+    latest = f"row_number() over (partition by {sql.names(table.key)} order by {position} desc, {sql.LINE} desc) = 1"
+    return without_dropped(table, f"(select {columns} from ({numbered}) qualify {latest})")
+
+
+def without_dropped(table: Table, rows: str) -> str:
+    """Empty the columns that the contract drops."""
+    emptied = ", ".join(f"null::{column.type} as {sql.name(column.name)}" for column in table.columns if column.dropped)
+    return f"(select * replace ({emptied}) from {rows})" if emptied else rows
+
+
+def in_partition(table: Table, partition: str, timezone: str, through: str | None = None) -> str:
+    """Return a condition that holds for the rows of one partition, or of all from it `through` another."""
+    if table.partition_column is None or table.grain is None:
+        return "true"
+    column = table.column(table.partition_column)
+    value = sql.name(column.name)
+    if column.type == "VARCHAR":
+        return f"{value} in ({sql.texts(table.grain.keys(partition, through or partition))})"
+    start, end = (table.grain.start(key) for key in (partition, table.grain.shift(through or partition, 1)))
+    bounds = [f"timestamp {sql.text(str(moment))}" for moment in (start, end)]
+    if column.type == "DATE":
+        bounds = [f"date {sql.text(str(moment.date()))}" for moment in (start, end)]
+    elif column.type == "TIMESTAMPTZ":
+        zone = sql.text("UTC" if table.grain is Grain.HOUR else timezone)
+        bounds = [f"timezone({zone}, {bound})" for bound in bounds]
+    return f"({value} >= {bounds[0]} and {value} < {bounds[1]})"
+
+
+def rows_digest(table: Table, relation: str) -> str:
+    """Return a query for the row count and a fingerprint that ignores row order and survives DuckDB upgrades."""
+    hashes = f"select md5_number(to_json(row({sql.names(table.column_names)}))::varchar) as hash from {relation}"
+    halves = "sum((hash >> 64)::ubigint), sum((hash & 18446744073709551615::uhugeint)::ubigint)"
+    return f"select count(*), {halves} from ({hashes})"

@@ -1,0 +1,133 @@
+"""The one Spark application of this process. Starting it is slow, so it is kept until the process ends."""
+
+import os
+import shutil
+import threading
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+from pyspark import SparkConf
+from pyspark.logger import PySparkLogger
+from pyspark.sql import SparkSession
+
+from tidegate.engines.spark.failures import as_engine_errors
+from tidegate.errors import TidegateError
+from tidegate.project.settings.spark import FIXED_CONF, SparkSettings
+
+_DEFAULTS = {
+    "spark.app.name": "tidegate",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    # As in DuckDB, "a" is a name and a timestamp has no zone.
+    "spark.sql.ansi.doubleQuotedIdentifiers": "true",
+    "spark.sql.timestampType": "TIMESTAMP_NTZ",
+}
+_ON_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    settings: SparkSettings
+    # Two sessions on one catalog: models run in the project's time zone, and everything else in UTC.
+    audits: SparkSession
+    models: SparkSession
+
+
+_STARTING = threading.Lock()
+_running: list[Cluster] = []
+
+
+def connect(settings: SparkSettings, folder: Path) -> Cluster:
+    """`folder` is one that the executors have to see."""
+    with _STARTING:
+        if _running and ((_running[0].settings.master, _running[0].settings.conf) != (settings.master, settings.conf)):
+            disconnect()
+        if _running and _has_ended(_running[0]):
+            disconnect()
+        if not _running:
+            _running.append(_start(settings, folder))
+        return _running[0]
+
+
+def disconnect() -> None:
+    while _running:
+        _running.pop().audits.stop()
+
+
+def _has_ended(cluster: Cluster) -> bool:
+    context = cluster.audits.sparkContext._jsc
+    return context is None or bool(context.sc().isStopped())
+
+
+def _start(settings: SparkSettings, folder: Path) -> Cluster:
+    if not shutil.which("java") and not os.environ.get("JAVA_HOME"):
+        raise TidegateError("`engine: spark` needs Java 17 or later. Install it, or set JAVA_HOME.")
+    # pyspark would print each failed statement, values and all. Dagster would switch a disabled logger on again.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).addFilter(lambda record: False)
+    given = {
+        name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in settings.conf.items()
+    }
+    quiet = f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"
+    conf = {
+        **_DEFAULTS,
+        **(_ON_LOOPBACK if settings.master.startswith("local") else {}),
+        **given,
+        **FIXED_CONF,
+        "spark.master": settings.master,
+        "spark.sql.warehouse.dir": str(folder / f"warehouse-{uuid.uuid4().hex}"),
+        "spark.driver.extraJavaOptions": f"{quiet} {given.get('spark.driver.extraJavaOptions', '')}",
+    }
+    try:
+        with as_engine_errors():
+            session = SparkSession.builder.config(conf=SparkConf(loadDefaults=False).setAll(list(conf.items())))
+            audits = session.getOrCreate()
+    except duckdb.Error as error:
+        remedy = "Check `spark.master`, and that Java is version 17 or later."
+        raise TidegateError(f"Spark did not start on {settings.master} ({error}). {remedy}") from None
+    try:
+        if not settings.master.startswith("local"):
+            _try_executors(audits, settings, folder)
+    except BaseException:
+        audits.stop()
+        raise
+    # sqlglot writes TIMESTAMP for an instant.
+    audits.conf.set("spark.sql.timestampType", "TIMESTAMP_LTZ")
+    return Cluster(settings, audits, audits.newSession())
+
+
+def _try_executors(session: SparkSession, settings: SparkSettings, folder: Path) -> None:
+    """Without this, a cluster with no room would be waited for without end, and a private folder fail each rule."""
+    ended, late = threading.Event(), threading.Event()
+
+    def lose_patience() -> None:
+        # Again and again, since the job may not have been submitted yet.
+        while not ended.wait(1 if late.is_set() else settings.wait_seconds):
+            late.set()
+            session.sparkContext.cancelAllJobs()
+
+    watcher = threading.Thread(target=lose_patience, daemon=True)
+    watcher.start()
+    try:
+        with TemporaryDirectory(dir=folder) as own, as_engine_errors():
+            session.range(1, numPartitions=1).write.parquet(f"{own}/probe")
+            if not any(Path(own, "probe").glob("*.parquet")):
+                raise duckdb.IOException("what they wrote there did not arrive")
+    except duckdb.Error as error:
+        if late.is_set():
+            raise TidegateError(
+                f"{settings.master} gave no executor within {settings.wait_seconds:g} seconds. "
+                "Check that it has workers with room, or raise `spark.wait_seconds`."
+            ) from None
+        if "master" in str(error).lower() or "stopped" in str(error).lower():
+            raise TidegateError(f"Spark lost {settings.master} ({error}). Check `spark.master`.") from None
+        raise TidegateError(
+            f"Spark's executors cannot use {folder} ({error}). "
+            "Set `spark.folder` to one that they can write to under the same path."
+        ) from None
+    finally:
+        ended.set()
+        watcher.join()

@@ -1,0 +1,75 @@
+"""Parquet files as one Spark relation, read as DuckDB's `read_parquet(..., union_by_name = true)` reads them."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import reduce
+from itertools import chain, count
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StringType, StructType
+from sqlglot import exp
+
+from tidegate import sql
+from tidegate.engines.spark import dialect
+from tidegate.engines.workspace import Workspace
+
+
+def quoted(*parts: str) -> str:
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+
+
+def literal(text: str) -> str:
+    return dialect.written(exp.Literal.string(text))
+
+
+def read_files(session: SparkSession, driver: Workspace, paths: Sequence[Path], added: Collection[str]) -> DataFrame:
+    """Only the files' footers are read here."""
+    listed = ", ".join(map(sql.path_to_read, dict.fromkeys(paths)))
+    shape = "list((name, type, converted_type, logical_type, scale, precision) order by column_id)::varchar"
+    shapes = dict(driver.rows(f"select file_name, {shape} from parquet_schema([{listed}]) group by 1"))
+    # Spark reads files of one schema at a time, and takes a path that is listed twice only once.
+    groups: dict[tuple[str, int], dict[Path, int]] = {}
+    seen: Counter[str] = Counter()
+    for index, path in enumerate(paths):
+        groups.setdefault((shapes[str(path)], seen[path.name]), {})[path] = index
+        seen[path.name] += 1
+    frames = []
+    for group in groups.values():
+        columns = driver.columns(sql.read_parquet([next(iter(group))]))
+        schema = ", ".join(f"{quoted(name)} {dialect.spark_type(type)}" for name, type in columns.items())
+        frame = read(session, schema, list(group))
+        places = ", ".join(f"{literal(path.name)}, {index}" for path, index in group.items())
+        values = {dialect.FILE_INDEX: f"map({places})[_metadata.file_name]", dialect.ROW_NUMBER: "_metadata.row_index"}
+        extra = [f"{values[name]} as {name}" for name in added if name not in columns]
+        frames.append(frame.selectExpr("*", *extra) if extra else frame)
+    return reduce(union_by_name, frames)
+
+
+def read(session: SparkSession, schema: str | StructType, paths: Sequence[Path]) -> DataFrame:
+    return session.read.schema(schema).parquet(*map(str, paths))
+
+
+def named_apart(frame: DataFrame) -> DataFrame:
+    """Call a second column `a` `a_1`, as DuckDB does."""
+    taken: dict[str, str] = {}
+    for name in frame.columns:
+        choices = chain([name], (f"{name}_{number}" for number in count(1)))
+        free = next(choice for choice in choices if choice.lower() not in taken)
+        taken[free.lower()] = free
+    return frame if list(taken.values()) == frame.columns else frame.toDF(*taken.values())
+
+
+def union_by_name(left: DataFrame, right: DataFrame) -> DataFrame:
+    """Where text meets another type, DuckDB gives text, and Spark would read the text as that type."""
+    texts = {field.name for side in (left, right) for field in side.schema if field.dataType == StringType()}
+
+    def with_texts(side: DataFrame) -> DataFrame:
+        other = {field.name for field in side.schema if field.name in texts and field.dataType != StringType()}
+        kept = (
+            f"{dialect.as_text(quoted(name))} as {quoted(name)}" if name in other else quoted(name)
+            for name in side.columns
+        )
+        return side.selectExpr(*kept) if other else side
+
+    return with_texts(left).unionByName(with_texts(right), allowMissingColumns=True)

@@ -1,0 +1,1 @@
+"""The Dagster definitions. Nothing else in the package imports Dagster."""

@@ -1,0 +1,80 @@
+"""Builds all of a project's Dagster definitions."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import dagster as dg
+
+from tidegate.errors import InvalidProject
+from tidegate.frontends.dagster import (
+    alerting,
+    automation,
+    drilling,
+    incidents,
+    jobs,
+    privacy,
+    resource,
+    restating,
+    reviewing,
+    site,
+    takeover,
+    verifying,
+)
+from tidegate.frontends.dagster.asset_keys import Keys, remembered
+from tidegate.frontends.dagster.assets import guarded_assets
+from tidegate.frontends.dagster.catalog import Catalog, read_catalog
+from tidegate.frontends.dagster.column_lineage import with_column_lineage
+from tidegate.frontends.dagster.partitions import main_grain
+from tidegate.project.settings.settings_file import find_project
+from tidegate.storage.context import Context, load_context
+
+
+def catalog_of(context: Context, keys: Keys | None = None) -> Catalog:
+    """`context` has to be loaded from the project's files."""
+    assert context.dbt
+    return read_catalog(context.project, context.dbt.document(), keys or {})
+
+
+def build_definitions(
+    root: Path | None = None,
+    access: resource.Access | None = None,
+    adapt: Callable[[Catalog], Catalog] = lambda catalog: catalog,
+) -> dg.Definitions:
+    home = find_project(root)
+    if access and not access.keys:
+        access.keys = remembered(home)
+    access = access or resource.Access(home.root)
+    always = dg.Definitions(
+        jobs=[*jobs.action_jobs(), jobs.deliver_job()],
+        resources={resource.KEY: dg.ResourceDefinition.hardcoded_resource(access)},
+        executor=dg.in_process_executor,
+    )
+    always = dg.Definitions.merge(
+        always,
+        *(
+            module.definitions(home)
+            for module in (alerting, restating, incidents, reviewing, drilling, privacy, site, takeover)
+        ),
+    )
+    try:
+        context = load_context(home)
+    except InvalidProject as invalid:
+        # Pausing and rolling back need only the ledger, and must not vanish with a half-edited contract.
+        return dg.Definitions.merge(always, dg.Definitions(sensors=[automation.invalid_project_sensor(invalid)]))
+    access.catalog = catalog = adapt(with_column_lineage(catalog_of(context, access.keys), context))
+    shown, partitioned = (None, main_grain(context.project)), any(catalog.grains.values())
+    run = dg.define_asset_job(
+        automation.RUN,
+        selection=[spec.key for spec in catalog.built if catalog.grains.get(spec.key) in shown],
+        description="Take in landed files, build, audit, and publish what passes.",
+    )
+    return dg.Definitions.merge(
+        always,
+        verifying.definitions(catalog, context),
+        dg.Definitions(
+            assets=[guarded_assets(catalog), *catalog.external],
+            jobs=[run, jobs.backfill_job()],
+            schedules=[automation.daily_schedule(home, partitioned)],
+            sensors=[*automation.sensors(home.root, partitioned), automation.sync_sensor(home.root, catalog)],
+        ),
+    )

@@ -1,0 +1,65 @@
+"""The examination of Dagster's daemon, its sensors and its schedules."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import dagster as dg
+from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, TickStatus
+
+from tidegate import clock, prose
+from tidegate.frontends.dagster.alerting import SENSOR
+from tidegate.frontends.dagster.instance import instance_folder
+from tidegate.pipeline.alerting.health import Health, HealthFinding
+from tidegate.storage.context import Context
+
+# The daemon reports twice a minute. Dagster's own page waits half an hour before it doubts it.
+_SILENCE = timedelta(minutes=2)
+_START = "Start it with: tidegate ui. If it runs with a DAGSTER_HOME, set the same one here."
+_LOOK = "See the Automation page in Dagster."
+
+
+def daemon(context: Context) -> Iterator[HealthFinding]:
+    folder = instance_folder(context.home)
+    if not folder.is_dir():
+        yield HealthFinding(
+            Health.FAULT, f"DAGSTER_HOME names {folder}, which is no folder.", "Correct it, or unset it."
+        )
+        return
+    with dg.DagsterInstance.from_config(str(folder)) as instance:
+        beat = instance.get_daemon_heartbeats().get("SENSOR")
+        if beat is None or _age(beat.timestamp) > _SILENCE:
+            since = f"was last heard {prose.duration(_age(beat.timestamp))} ago" if beat else "has never run"
+            lost = "No run starts by itself, no deadline is watched and no alert escalates."
+            yield HealthFinding(Health.FAULT, f"Dagster's daemon is stopped: it {since}. {lost}", _START)
+        else:
+            yield from list(_automation(instance)) or [
+                HealthFinding(Health.FINE, "It is running, and so are the sensors.")
+            ]
+
+
+def _age(timestamp: float) -> timedelta:
+    return timedelta(seconds=clock.machine_seconds() - timestamp)
+
+
+def _automation(instance: dg.DagsterInstance) -> Iterator[HealthFinding]:
+    states = instance.all_instigator_state()
+    locations = {state.origin.location_name for state in states if state.name == SENSOR}
+    if not locations:
+        remedy = "See whether the code location loads, on the Deployment page in Dagster."
+        yield HealthFinding(Health.FAULT, f"The daemon is running, but has not started the sensor {SENSOR}.", remedy)
+    for state in sorted(states, key=lambda state: state.name):
+        if state.origin.location_name in locations:
+            yield from _instigator(instance, state)
+
+
+def _instigator(instance: dg.DagsterInstance, state: InstigatorState) -> Iterator[HealthFinding]:
+    name, vital = f"The {state.instigator_type.value.lower()} {state.name}", state.name == SENSOR
+    if state.status is InstigatorStatus.STOPPED:
+        yield HealthFinding(Health.FAULT if vital else Health.NOTE, f"{name} is switched off.", _LOOK)
+        return
+    ended = [TickStatus.SUCCESS, TickStatus.SKIPPED, TickStatus.FAILURE]
+    for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1, statuses=ended):
+        if tick.status is TickStatus.FAILURE:
+            yield HealthFinding(Health.FAULT, f"{name} failed at its last tick.", _LOOK)
+        elif vital and _age(tick.end_timestamp or tick.timestamp) > _SILENCE:
+            yield HealthFinding(Health.FAULT, f"{name} last ticked {prose.duration(_age(tick.timestamp))} ago.", _LOOK)

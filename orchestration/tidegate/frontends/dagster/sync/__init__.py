@@ -1,0 +1,1 @@
+"""Keeps Dagster's partitions and checks equal to the one status."""

@@ -1,0 +1,165 @@
+"""Tidegate inside a user's own Dagster definitions: one function, and a Component that calls it."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from dagster_dbt import DagsterDbtTranslator
+from dagster_dbt.asset_utils import DAGSTER_DBT_UNIQUE_ID_METADATA_KEY as NODE
+from dagster_dbt.asset_utils import get_manifest_and_translator_from_dbt_assets
+from dagster_shared.record import copy
+
+from tidegate.errors import TidegateError, suggest
+from tidegate.frontends.dagster.asset_keys import remember
+from tidegate.frontends.dagster.catalog import Catalog
+from tidegate.frontends.dagster.factory import build_definitions
+from tidegate.frontends.dagster.resource import Access
+from tidegate.project.settings.settings_file import find_project
+from tidegate.storage.context import load_context
+
+Key = str | Sequence[str] | dg.AssetKey
+_OWN = "tidegate"
+
+
+def with_tidegate(
+    definitions: dg.Definitions,
+    project: str | Path,
+    *,
+    upstream: Mapping[str, Sequence[Key]] | None = None,
+    keys: Mapping[str, Key] | None = None,
+    key_prefix: str | None = None,
+    partitioned: bool | None = None,
+) -> dg.Definitions:
+    """Return `definitions` with the Tidegate project in that folder. It takes over the dbt assets that it builds.
+
+    `upstream` names, by feed, the assets that deliver it. `keys` gives feeds and models other asset keys, by name.
+    With a `key_prefix`, Tidegate's assets stand beside yours, as they do by default under `mode: observe`.
+    Assets have their tables' partitions, unless `partitioned` is false or those that they replace had none.
+    """
+    context = load_context(home := find_project(Path(project)))
+    assert context.dbt
+    own, manifest = context.project, context.dbt.document()
+    nodes = {**manifest["nodes"], **manifest["sources"]}
+    names = {known.name: node for node, known in own.nodes.items() if not known.is_test}
+    names |= {name: holder.node for name, holder in own.holders.items()}
+    _check_names("keys", keys or {}, names)
+    _check_names("upstream", upstream or {}, own.feeds)
+    theirs = {spec.key: spec for spec in _specs(definitions)}
+    usual = {node: DagsterDbtTranslator().get_asset_key(nodes[node]) for node in names.values()}
+    usual |= _keys_in_use(definitions, usual)
+    prefix = _key(key_prefix).path if key_prefix else [_OWN] if home.settings.mode == "observe" else []
+    chosen = {node: key.with_prefix(prefix) for node, key in usual.items()}
+    chosen |= {names[name]: _key(key) for name, key in (keys or {}).items()}
+    deps = {}
+    for name, feed in own.feeds.items():
+        deps[feed.node] = {_key(key) for key in (upstream or {}).get(name, ())}
+        # In dagster-dbt, a source has the key of the asset that delivers it. The feed comes after that asset.
+        if usual[feed.node] in theirs or _declares_its_key(nodes[feed.node]):
+            deps[feed.node].add(usual[feed.node])
+        if chosen[feed.node] in {*theirs, *deps[feed.node]}:
+            chosen[feed.node] = dg.AssetKey([_OWN, "feeds", name])
+    taken = {
+        key: theirs[key] for node, key in chosen.items() if key in theirs and theirs[key].metadata.get(NODE) == node
+    }
+    _check_nothing_is_stranded(theirs, taken)
+    if partitioned is None:
+        partitioned = not taken or any(spec.partitions_def for spec in taken.values())
+    remember(home, chosen, partitioned=partitioned)
+
+    def adapt(catalog: Catalog) -> Catalog:
+        above = {chosen[node]: sorted(each) for node, each in deps.items()}
+        built = [_fitted(spec, taken.get(spec.key), above.get(spec.key, ())) for spec in catalog.built]
+        fitted = replace(catalog, built=built)
+        return fitted if partitioned else fitted.without_partitions()
+
+    ours = build_definitions(home.root, Access(home.root, keys=chosen), adapt)
+    kept = copy(definitions, assets=list(_without(definitions, taken.keys())))
+    return dg.Definitions.merge(kept, copy(ours, executor=None))
+
+
+class TidegateComponent(dg.Component, dg.Model, dg.Resolvable):
+    """A Tidegate project, in place of a dbt component. `project` is its folder, from that of this defs.yaml."""
+
+    project: str
+    upstream: dict[str, list[str]] | None = None
+    keys: dict[str, str] | None = None
+    key_prefix: str | None = None
+    partitioned: bool | None = None
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        folder = context.path / self.project
+        return with_tidegate(
+            dg.Definitions(),
+            folder,
+            upstream=self.upstream,
+            keys=self.keys,
+            key_prefix=self.key_prefix,
+            partitioned=self.partitioned,
+        )
+
+
+def _key(key: Key) -> dg.AssetKey:
+    return dg.AssetKey.from_user_string(key) if isinstance(key, str) else dg.AssetKey.from_coercible(key)
+
+
+def _check_names(argument: str, given: Collection[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise TidegateError(f"`{argument}` names {name}, which Tidegate does not have. {suggest(name, known)}")
+
+
+def _specs(definitions: dg.Definitions) -> Iterator[dg.AssetSpec]:
+    for asset in definitions.assets or ():
+        if isinstance(asset, dg.AssetsDefinition):
+            yield from asset.specs
+        elif isinstance(asset, dg.AssetSpec | dg.SourceAsset):
+            yield asset if isinstance(asset, dg.AssetSpec) else dg.AssetSpec(asset.key)
+
+
+def _keys_in_use(definitions: dg.Definitions, nodes: Collection[str]) -> dict[str, dg.AssetKey]:
+    found: dict[str, dg.AssetKey] = {}
+    for asset in definitions.assets or ():
+        if isinstance(asset, dg.AssetsDefinition) and any(NODE in spec.metadata for spec in asset.specs):
+            manifest, translator, project = get_manifest_and_translator_from_dbt_assets([asset])
+            known = (node for node in nodes if node in manifest["nodes"] or node in manifest["sources"])
+            found |= {node: translator.get_asset_spec(manifest, node, project).key for node in known}
+    return found | {s.metadata[NODE]: s.key for s in _specs(definitions) if s.metadata.get(NODE) in nodes}
+
+
+def _declares_its_key(source: Mapping[str, Any]) -> bool:
+    meta = {**(source.get("meta") or {}), **(source["config"].get("meta") or {})}
+    return bool((meta.get("dagster") or {}).get("asset_key"))
+
+
+def _check_nothing_is_stranded(theirs: Mapping[dg.AssetKey, dg.AssetSpec], taken: Collection[dg.AssetKey]) -> None:
+    stranded = [
+        key.to_user_string()
+        for key, spec in theirs.items()
+        if NODE in spec.metadata and key not in taken and any(dep.asset_key in taken for dep in spec.deps)
+    ]
+    if stranded:
+        raise TidegateError(
+            f"Tidegate would take over the dbt models that {', '.join(sorted(stranded))} are built from, and your own "
+            "warehouse would stop getting them. Add those to `select` in tidegate.yaml, or give a `key_prefix`."
+        )
+
+
+def _fitted(spec: dg.AssetSpec, replaced: dg.AssetSpec | None, upstream: Sequence[dg.AssetKey]) -> dg.AssetSpec:
+    """Keep what the user's jobs and sensors select by."""
+    spec = spec.merge_attributes(deps=upstream)
+    if replaced is None:
+        return spec
+    tags = {name: value for name, value in replaced.tags.items() if not name.startswith("dagster/kind/")}
+    return spec.merge_attributes(tags=tags).replace_attributes(
+        group_name=replaced.group_name, automation_condition=replaced.automation_condition
+    )
+
+
+def _without(definitions: dg.Definitions, taken: Collection[dg.AssetKey]) -> Iterator[Any]:
+    for asset in definitions.assets or ():
+        if not isinstance(asset, dg.AssetsDefinition) or asset.keys.isdisjoint(taken):
+            yield asset
+        elif rest := asset.keys - set(taken):
+            yield asset.subset_for(rest, {check for check in asset.check_keys if check.asset_key not in taken})

@@ -1,0 +1,68 @@
+"""A Celery worker. It executes the runs that Dagster launches, and helps other runs with their chunks."""
+
+import gc
+import os
+import socket
+from importlib import import_module
+
+from tidegate.errors import TidegateError
+from tidegate.frontends.dagster.instance import instance_folder
+from tidegate.operations.runs.workers import HELP, QUEUE, celery_options
+from tidegate.project.settings.settings_file import PROJECT_VARIABLE, ProjectPaths, find_project
+from tidegate.storage import leases
+from tidegate.storage.context import open_context, open_store
+from tidegate.storage.recovery import pairing
+
+
+def serve(home: ProjectPaths, name: str | None, slots: int) -> int:
+    """Work until a signal ends it, and return the exit status."""
+    if home.settings.workers is None:
+        raise TidegateError("tidegate.yaml has no `workers`. Set them, or choose their environment with TIDEGATE_ENV.")
+    options, name = celery_options(home.settings.workers), name or socket.gethostname()
+    from celery.signals import task_postrun
+    from dagster_celery.make_app import make_app
+    from dagster_celery.tasks import create_execute_job_task, create_resume_job_task
+
+    # So that wrong settings show now, and not in the first run.
+    pairing.checked(home, open_store(home)).close()
+    own = {"DAGSTER_HOME": str(instance_folder(home)), PROJECT_VARIABLE: str(home.root), "TIDEGATE_WORKER": name}
+    os.environ.update(own, DAGSTER_DISABLE_TELEMETRY="1")
+    os.chdir(home.root)
+    app = make_app(options)
+    app.conf.update(
+        # A busy worker leaves the next message to an idle one.
+        worker_prefetch_multiplier=1,
+        worker_disable_prefetch=True,
+        # Dagster captures the real streams.
+        worker_redirect_stdouts=False,
+        # dbt keeps some memory from each invocation.
+        worker_max_tasks_per_child=100,
+        broker_connection_max_retries=None,
+    )
+    create_execute_job_task(app)
+    create_resume_job_task(app)
+    app.task(name=HELP, ignore_result=True)(_help)
+    # A task's links to cached files go with its objects, and an idle worker would never collect those.
+    task_postrun.connect(lambda **_: gc.collect(), weak=False)
+    worker = app.Worker(
+        hostname=f"{name}@{socket.gethostname()}",
+        concurrency=slots,
+        queues=[QUEUE],
+        loglevel="INFO",
+        quiet=True,
+        without_mingle=True,
+        without_gossip=True,
+    )
+    # Once, before the slots are forked. Otherwise the first chunk would wait seconds for it.
+    import_module("dbt.cli.main")
+    gc.freeze()
+    worker.start()
+    return int(worker.exitcode or 0)
+
+
+def _help(assignment: str) -> int:
+    from tidegate.pipeline.build.chunks import help_with
+
+    context = open_context(find_project())
+    with leases.building(context):
+        return help_with(context, assignment)

@@ -1,0 +1,88 @@
+"""An incident as its page tells it."""
+
+from dataclasses import dataclass, fields, is_dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from tidegate.frontends.web.measures.audience import Audience
+from tidegate.incidents.consumers.copy_exposure import CopyExposure, taken_from_all
+from tidegate.incidents.facts import items
+from tidegate.incidents.facts.case import Case
+from tidegate.incidents.facts.items import Item
+from tidegate.incidents.lifecycle.report import worded
+from tidegate.incidents.postmortem import html, readers, sections
+from tidegate.incidents.postmortem.facts import read_postmortem_facts
+from tidegate.quality.classification.patterns import scrubbed
+from tidegate.storage.context import Context
+from tidegate.storage.records.incidents import Incident, IncidentState, TimelineEntry, Topic
+
+_MILESTONES = {
+    "published_at": "Reached readers",
+    "signalled_at": "First signal",
+    "detected_at": "Detected",
+    "contained_at": "Spread stopped",
+    "corrected_at": "Corrected",
+    "closed_at": "Closed",
+}
+
+
+@dataclass(frozen=True)
+class IncidentPage:
+    case: Case
+    cause: str | None
+    measured: str | None
+    roles: dict[str, str]
+    # Each with how long it had the bad data, and how that ended.
+    readers: list[tuple[CopyExposure, str, str]]
+    taken_at: datetime | None
+    irreversible: list[Item]
+    unknown: list[Item]
+    timeline: list[tuple[TimelineEntry, str]]
+    # A whole page.
+    postmortem: str
+
+
+def milestones(incident: Incident, story: IncidentPage | None) -> list[tuple[str, datetime | None]]:
+    """Those that were reached, in their order, and then those that an open incident still has ahead."""
+    times = [(label, getattr(incident, name)) for name, label in _MILESTONES.items()]
+    if story and story.readers and not story.case.is_absence:
+        times.insert(-1, ("Taken from readers", story.taken_at))
+    if incident.state is IncidentState.DISMISSED:
+        times = [*times[:3], ("Dismissed", incident.closed_at)]
+    ahead = [] if incident.closed_at else [(label, None) for label, moment in times[3:] if not moment]
+    return [*sorted(((label, moment) for label, moment in times if moment), key=lambda pair: pair[1]), *ahead]
+
+
+def read_incident_page(context: Context, audience: Audience, incident: Incident) -> IncidentPage | None:
+    """Its record names tables upstream and has figures over whole ones, so a role that sees only part gets none."""
+    project = context.project
+    if incident.subject not in project.tables or project.tables.keys() - audience.views.keys():
+        return None
+    if audience.role and not audience.sees_whole(*(name for name in incident.tables if name in project.products)):
+        return None
+    dossier = read_postmortem_facts(context, incident.id)
+    case = dossier.case
+    causes, measured = case.entries(Topic.ROOT_CAUSE), case.entries(Topic.MEASURED)
+    return IncidentPage(
+        case,
+        causes[-1].text if causes else None,
+        measured[-1].text if measured else None,
+        {role: entry.facts["holder"] for role, entry in case.latest(Topic.ROLE).items()},
+        [(r, readers.held_for(dossier, r), readers.taken_away(dossier, r)) for r in readers.reached(dossier)],
+        taken_from_all(dossier.exposures),
+        items.irreversibles(context, case),
+        items.unknowns(case),
+        [(entry, worded(entry)) for entry in case.timeline],
+        html.render(_without_people(sections.compose(dossier, None))),
+    )
+
+
+def _without_people(part: Any) -> Any:
+    """What people have typed can name a customer."""
+    if is_dataclass(part) and not isinstance(part, type):
+        return replace(part, **{each.name: _without_people(getattr(part, each.name)) for each in fields(part)})
+    if isinstance(part, dict):
+        return {key: _without_people(each) for key, each in part.items()}
+    if isinstance(part, list | tuple):
+        return [_without_people(each) for each in part]
+    return scrubbed(part) if isinstance(part, str) else part

@@ -1,0 +1,1 @@
+"""Exporting and erasing one person's data."""

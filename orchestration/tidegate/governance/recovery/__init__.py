@@ -1,0 +1,1 @@
+"""Backing up, moving and restoring the ledger and the store."""

@@ -1,0 +1,1 @@
+"""Removing what is past its retention, and files that nothing names."""

@@ -1,0 +1,1 @@
+"""The personal data check, and the register of breaches."""

@@ -1,0 +1,155 @@
+"""The personal data check of an incident, as its timeline has it. It documents, and gives no legal advice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, timedelta
+
+from tidegate.project.settings.incidents import Risk
+from tidegate.storage.records.incidents import TimelineEntry, Topic
+
+# GDPR Art. 33(1).
+DEADLINE = timedelta(hours=72)
+DISCLAIMER = "Tidegate documents these decisions. It gives no legal advice, and notifies no authority."
+# In a timeline, `authority_at` is the time of typing: version 0.1.0 wrote it so.
+STORED_AS = {"authority_recorded_at": "authority_at", "authority_at": "authority_notified_at"}
+
+
+@dataclass(frozen=True)
+class BreachCheck:
+    """None stands for what is not decided yet."""
+
+    aware_at: datetime
+    started_because: str = ""
+    # Empty if it is no breach.
+    kinds: Sequence[str] | None = None
+    reason: str = ""
+    # Counted from the data: the columns as `table.column`, and the people.
+    columns: Sequence[str] = ()
+    people: int | None = None
+    counted_by: str = ""
+    risk: str | None = None
+    risk_reason: str = ""
+    notify_authority: bool | None = None
+    authority_reason: str = ""
+    # When it was really notified, as a person has said.
+    authority_at: datetime | None = None
+    tell_people: bool | None = None
+    people_reason: str = ""
+    exemption: str | None = None
+    processor_notice: str | None = None
+    record_outdated: bool | None = None
+    # When the decision on the authority was typed in. A notification was no later than that.
+    authority_recorded_at: datetime | None = None
+    delay_reason: str = ""
+    people_at: datetime | None = None
+    remedial_action: str = ""
+
+    @property
+    def is_breach(self) -> bool:
+        return bool(self.kinds)
+
+    @property
+    def deadline(self) -> datetime:
+        return self.aware_at + DEADLINE
+
+    @property
+    def clock_runs(self) -> bool:
+        return self.kinds is None or (self.is_breach and self.notify_authority is None)
+
+    @property
+    def is_late(self) -> bool | None:
+        """Whether the authority was notified after the 72 hours. None if it was not, or the record cannot tell."""
+        if not self.notify_authority:
+            return None
+        if self.authority_at:
+            return self.authority_at > self.deadline
+        return False if self.authority_recorded_at and self.authority_recorded_at <= self.deadline else None
+
+    def unrecorded(self, incident_id: int) -> Iterator[tuple[str, str]]:
+        """Yield what the register is short of, though the incident can close, and the command that adds it."""
+        gaps = {
+            "when the authority was notified": (self.notify_authority and not self.authority_at, "--authority-at TIME"),
+            "when the people were told": (self.tell_people and not self.people_at, "--people-at TIME"),
+            "what remedial action was taken": (not self.remedial_action, "--remedial-action TEXT"),
+        }
+        decide = f"tidegate breach decide {incident_id}"
+        yield from ((what, f"{decide} {how}") for what, (is_open, how) in gaps.items() if is_open and self.is_breach)
+
+    def lacking(self, incident_id: int) -> Iterator[tuple[str, str]]:
+        """Yield each open question, and the command that answers it."""
+        if self.kinds is None:
+            yield (
+                "whether it is a breach",
+                f"tidegate breach assess {incident_id} --kind KIND|--not-a-breach --reason REASON",
+            )
+        if not self.is_breach:
+            return
+        questions = {
+            "what the risk is": (self.risk, "--risk unlikely|likely|high --reason REASON"),
+            "whether the authority is notified": (self.notify_authority, "--authority|--no-authority --reason REASON"),
+            "whether the people are told": (self.tell_people, "--people|--no-people --reason REASON"),
+            "what notice a processor gave": (self.processor_notice, "--processor-notice TEXT"),
+            "whether the record of processing is current": (self.record_outdated, "--record-outdated|--record-current"),
+        }
+        decide = f"tidegate breach decide {incident_id}"
+        yield from ((what, f"{decide} {how}") for what, (answer, how) in questions.items() if answer is None)
+        if self.is_late and not self.delay_reason:
+            yield "why the authority was notified late", f"{decide} --delay-reason TEXT"
+
+    def conflicts(self) -> Iterator[str]:
+        """Yield the decisions that do not fit the recorded risk."""
+        if not self.is_breach:
+            return
+        if self.notify_authority is False and self.risk != Risk.UNLIKELY:
+            yield "Art. 33 leaves the authority out only where a risk is unlikely."
+        if self.tell_people is False and (self.risk is None or (self.risk == Risk.HIGH and not self.exemption)):
+            yield "Art. 34 leaves the people out only below a high risk, or on a ground given with --exemption."
+
+    def facts(self) -> dict[str, str]:
+        """Return it in words, for people to read."""
+
+        def decided(answer: bool | None, yes: str, no: str, why: str = "") -> str:
+            return "not decided" if answer is None else f"{yes if answer else no}{f': {why}' if why else ''}"
+
+        def when(moment: datetime | None) -> str:
+            return f"at {moment:%Y-%m-%d %H:%M} UTC" if moment else "at a time that is not recorded"
+
+        is_breach = None if self.kinds is None else self.is_breach
+        told = {
+            "Started because": self.started_because,
+            "Aware since": f"{self.aware_at:%Y-%m-%d %H:%M} UTC",
+            "Breach (Art. 4(12))": decided(is_breach, f"of {' and '.join(self.kinds or ())}", "none", self.reason),
+            "Columns": ", ".join(self.columns) or "none is classified or named",
+            "People": "not counted" if self.people is None else f"{self.people:,}, by distinct {self.counted_by}",
+        }
+        if not self.is_breach:
+            return told
+        late = {True: ", after the 72 hours", False: ", within the 72 hours", None: ""}[self.is_late]
+        ground = f" ({self.exemption})" if self.exemption else ""
+        return told | {
+            "72 hours end": f"{self.deadline:%Y-%m-%d %H:%M} UTC",
+            "Risk": f"{self.risk}: {self.risk_reason}" if self.risk else "not decided",
+            "Authority (Art. 33)": decided(
+                self.notify_authority,
+                f"notified {when(self.authority_at)}{late}",
+                "not notified",
+                self.authority_reason,
+            ),
+            **({"Reason for the delay (Art. 33(1))": self.delay_reason or "not recorded"} if self.is_late else {}),
+            "People concerned (Art. 34)": decided(
+                self.tell_people, f"told {when(self.people_at)}", f"not told{ground}", self.people_reason
+            ),
+            "Remedial action (Art. 33(5))": self.remedial_action or "not recorded",
+            "Processor's notice (Art. 33(2))": self.processor_notice or "not recorded",
+            "Record of processing (Art. 30)": decided(self.record_outdated, "out of date", "current"),
+        }
+
+
+def check_in(timeline: Sequence[TimelineEntry]) -> BreachCheck | None:
+    """The last word on each point stands."""
+    said = {name: value for entry in timeline if entry.topic is Topic.BREACH for name, value in entry.facts.items()}
+    stored = {field.name: STORED_AS.get(field.name, field.name) for field in fields(BreachCheck)}
+    known = {name: said[key] for name, key in stored.items() if key in said}
+    written = {name: value for name, value in known.items() if name.endswith("_at") and value}
+    times = {name: datetime.fromisoformat(value).astimezone(UTC) for name, value in written.items()}
+    return BreachCheck(**known | times) if said else None

@@ -1,0 +1,1 @@
+"""What each consumer had of the bad data, and what its owner is told."""

@@ -1,0 +1,106 @@
+"""What is said of each reader in an incident, the same in notices, on the timeline and at the command line."""
+
+import shlex
+from collections.abc import Sequence
+
+from tidegate.alerts.writer import local_time
+from tidegate.incidents.consumers.copy_evidence import EvidenceKind
+from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure
+from tidegate.incidents.facts.case import Case
+from tidegate.pipeline.delivery import resend_decisions
+from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
+from tidegate.quality.lineage.impact.added_readers import with_added_copies
+from tidegate.storage.context import Context
+
+_HAS = {
+    CopyContent.BAD_ROWS: "still has the bad rows",
+    CopyContent.GAP: "still goes without the data",
+    CopyContent.NO_BAD_ROWS: "has none of the bad rows",
+    CopyContent.CORRECTION: "has the correction",
+}
+_HAD = {
+    CopyContent.BAD_ROWS: "still had the bad rows",
+    CopyContent.GAP: "still went without the data",
+    CopyContent.NO_BAD_ROWS: "had none of the bad rows",
+    CopyContent.CORRECTION: "had the correction",
+}
+
+
+def claims(exposure: CopyExposure) -> dict[str, object]:
+    """Return what the words claim, for the facts of a timeline entry."""
+    return {"has": exposure.has, "spread_stopped": bool(exposure.stopped_at), "evidence": exposure.evidence}
+
+
+def holding(context: Context, case: Case, exposure: CopyExposure) -> str:
+    name, has = exposure.name, exposure.has
+    if has is CopyContent.UNKNOWN:
+        return (
+            f"Whether {name} {'still goes without the data' if case.is_absence else 'has the bad rows'} is not known."
+        )
+    if exposure.evidence in (EvidenceKind.VERIFICATION, EvidenceKind.SNAPSHOT) and exposure.evidence_at:
+        return f"{name} {_HAD[has]} when it was last read, at {local_time(context, exposure.evidence_at)}."
+    basis = {EvidenceKind.OWNER: ", by its owner's word", EvidenceKind.LINEAGE: ", by its lineage"}
+    return f"{name} {_HAS[has]}{basis.get(exposure.evidence, '') if exposure.evidence else ''}."
+
+
+def state(context: Context, case: Case, exposure: CopyExposure) -> str:
+    """Say what it has and, while that matters, whether more can reach it."""
+    said = holding(context, case, exposure)
+    if case.is_absence or exposure.is_clear:
+        return said
+    return f"{said} The spread to it is {'stopped' if exposure.stopped_at else 'not stopped'}."
+
+
+def remedy(context: Context, case: Case, exposure: CopyExposure) -> str:
+    """Say what would rid it of the bad rows, or get it the correction. Empty if nothing has to be done for it."""
+    name, number, corrected = shlex.quote(exposure.name), case.incident.id, case.correction.done
+    if (
+        case.incident.closed_at
+        or exposure.has is CopyContent.CORRECTION
+        or (not corrected and (exposure.is_clear or case.is_absence))
+    ):
+        return ""
+    if not corrected and any(bad.published[-1].until is None for bad in case.reach.wrong):
+        return f"To take them away: tidegate incident contain {number} withdraw" if exposure.managed else ""
+    if exposure.managed:
+        return _for_a_managed(context, case, exposure)
+    copy = with_added_copies(context).project.copies.get(exposure.name)
+    if copy and copy.target:
+        return f"Once its owner has refreshed it: tidegate verify --copy {name}"
+    return f"Its owner's word settles it: tidegate incident sign-off {number} {name} --retried" if corrected else ""
+
+
+def _for_a_managed(context: Context, case: Case, exposure: CopyExposure) -> str:
+    name, copy = shlex.quote(exposure.name), context.project.copies.get(exposure.name)
+    with context.ledger.read() as tx:
+        last, asked = last_attempt(tx, exposure.name), resend_decisions.of_copies(tx, [exposure.name])
+    choices = {each.choice for each in {each.partition: each for each in asked}.values()}
+    if last and last.state is not DeliveryState.DONE:
+        return "Its last delivery did not finish. Remove the cause, and run: tidegate deliver"
+    if resend_decisions.ResendChoice.PENDING in choices:
+        return f"It has side effects, so its rows change only by a decision. See: tidegate resend {name}"
+    if resend_decisions.ResendChoice.KEEP in choices:
+        return f"It keeps its rows by a decision. To change that: tidegate resend {name} --send --reason REASON"
+    if any(hold.subject == exposure.name for hold in case.state.holds) and case.correction.done:
+        return f"It is on hold. To lift that: tidegate resume {name} --reason REASON"
+    shelf = case.state.published.get(copy.product, {}) if copy and not copy.provisional else {}
+    if any(entry.warned and entry.version in case.correction.versions for entry in shelf.values()):
+        return "The correction is provisional, and this copy has not opted in to provisional data."
+    if exposure.evidence is EvidenceKind.DELIVERY:
+        return "Run: tidegate deliver"
+    return f"Write it again with: tidegate deliver --again {name}"
+
+
+def open_lines(context: Context, case: Case, exposures: Sequence[CopyExposure]) -> list[str]:
+    """Return a line for each reader that has the bad rows, may have them, or lacks a correction that is published."""
+    settled = (CopyContent.CORRECTION,) if case.correction.done else (CopyContent.CORRECTION, CopyContent.NO_BAD_ROWS)
+    left = (each for each in exposures if each.has not in settled)
+    return [f"{state(context, case, each)} {remedy(context, case, each)}".strip() for each in left]
+
+
+def tally(exposures: Sequence[CopyExposure]) -> str:
+    """Sum the readers up in a few words, for a list."""
+    words = {CopyContent.BAD_ROWS: "with bad rows", CopyContent.GAP: "without the data", CopyContent.UNKNOWN: "unknown"}
+    counts = {said: sum(each.has is has for each in exposures) for has, said in words.items()}
+    left = ", ".join(f"{number:,} {said}" for said, number in counts.items() if number)
+    return left or ("all clear" if exposures else "none known")

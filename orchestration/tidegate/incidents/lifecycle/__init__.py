@@ -1,0 +1,1 @@
+"""Opening, updating, closing and reopening an incident."""

@@ -1,0 +1,161 @@
+"""Opens incidents for blocking breaches, keeps the open ones true, and closes those that a check caught."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from sqlalchemy import Connection, select
+
+from tidegate import clock
+from tidegate.alerts.levels import Cause
+from tidegate.alerts.notices import queue_notice
+from tidegate.incidents.facts import shared_input
+from tidegate.incidents.facts.case import Case, read_case
+from tidegate.incidents.facts.correction import keys_of
+from tidegate.incidents.lifecycle import closing, opening, relapses
+from tidegate.incidents.lifecycle.from_scan import raise_exposures
+from tidegate.incidents.lifecycle.opening import BadData, Declaration
+from tidegate.incidents.lifecycle.tracking import bring_up_to_date
+from tidegate.incidents.review import schedule
+from tidegate.pipeline.alerting.causes import current_causes
+from tidegate.pipeline.delivery.deliver import drain
+from tidegate.pipeline.gate.timeliness import is_excused
+from tidegate.pipeline.labels import derivation
+from tidegate.project.settings.incidents import Detection, IncidentClass
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.schema.incidents import entries, pins
+from tidegate.storage.ledger.schema.incidents import incidents as table
+from tidegate.storage.ledger.types import Batch, BatchState, Label, Version
+from tidegate.storage.records import batches, incidents, outbox, versions
+from tidegate.storage.records.incidents import EntryKind, Incident, IncidentState, PinKind, Topic
+
+
+def watch(context: Context) -> list[str]:
+    """Return a line for each thing that is new."""
+    before = _open_numbers(context)
+    lines = relapses.reopen_relapsed(context)
+    if context.home.settings.mode != "observe":
+        causes = current_causes(context)
+        lines += raise_exposures(context, causes)
+        lines += [line for cause in causes if cause.blocking for line in _take_up(context, cause)]
+    for number in (numbers := _open_numbers(context)):
+        lines += bring_up_to_date(context, case := read_case(context, number))
+        if case.was_caught and case.correction.done and case.incident.failure is not IncidentClass.EXPOSURE:
+            lines += _close_unaided(context, number)
+    if not before == numbers == _open_numbers(context):
+        # Labels follow what incidents call bad, and closing one lifts its holds.
+        lines += _deliver_what_is_queued(context)
+    _chase_unknowns(context)
+    schedule.remind(context)
+    return lines
+
+
+def _open_numbers(context: Context) -> list[int]:
+    with context.ledger.read() as tx:
+        return [incident.id for incident in incidents.still_open(tx)]
+
+
+def _deliver_what_is_queued(context: Context) -> list[str]:
+    derivation.catch_up(context)
+    with context.ledger.read() as tx:
+        untried = any(not message.attempts for message in outbox.pending(tx, outbox.OutboxTopic.DELIVER))
+    return [line for delivery in drain(context) for line in delivery.lines()] if untried else []
+
+
+def _close_unaided(context: Context, number: int) -> list[str]:
+    case = read_case(context, number)
+    if not case.was_caught or closing.obstacles(context, case):
+        return []
+    return closing.finish(context, case, " ".join(_how_it_ended(context, case)))
+
+
+def _how_it_ended(context: Context, case: Case) -> Iterator[str]:
+    incident, release, state = case.incident, case.correction.release, case.state
+    if release <= case.timeline[0].facts["release"]:
+        yield "Nothing is stopped any more, and no new rows were published."
+    elif all(state.published[each.product][each.partition].label is Label.GOOD for each in case.correction.versions):
+        yield f"Good data is published, as of release {release}."
+    else:
+        yield f"New rows are published, as of release {release}, and not all of them are labelled good."
+    yield from (f"Batch {each.id} was rejected." for each in case.bad_batches if each.state is BatchState.REJECTED)
+    stopped = {each.partition for each in case.bad_batches} | {each.partition for each in case.bad_versions}
+    tables = context.project.tables
+    for key in sorted(stopped) if incident.subject in tables else ():
+        if key and is_excused(context.project, state, incident.subject, key):
+            yield f"Nothing is expected of {incident.subject} {key}."
+    if case.beside:
+        beside = shared_input.named(case.beside)
+        yield f"The blocked rows were never published, but {beside} went out from the same input, and readers had that."
+    elif stopped:
+        yield "The ledger shows that no reader had the bad rows."
+    else:
+        yield "What was stopped has passed its rules since."
+
+
+def _take_up(context: Context, cause: Cause) -> list[str]:
+    with context.ledger.read() as tx:
+        if not any(_unclaimed(tx, cause)):
+            return []
+    with context.ledger.write() as tx:
+        landed, built = _unclaimed(tx, cause)
+        if not (partitions := sorted(each.partition for each in (*landed, *built))):  # type: ignore[attr-defined]
+            return []
+        ends = partitions[0], partitions[-1]
+        if incident := next((each for each in incidents.still_open(tx) if _repeats(context, each, cause)), None):
+            incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.REPEAT, cause.title)
+            lines = [f"Incident {incident.id} has a repeat."]
+        else:
+            declared = Declaration(BadData(cause.table), _class_of(cause), cause.title, Detection.CHECK)
+            incident = opening.create(tx, context, declared, *ends, automatic=True)
+            broken = f"These rules did not pass: {', '.join(cause.rules)}. See: {cause.next_command}"
+            incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.SYMPTOM, broken)
+            lines = [f"Incident {incident.id} is open, and closes itself when good data is published."]
+        opening.include(tx, context, incident, cause.table, ends, landed, built)
+    return lines
+
+
+def _unclaimed(tx: Connection, cause: Cause) -> tuple[list[Batch], list[Version]]:
+    """A batch that a person found bad broke no rule, and its incident is that person's to open.
+
+    One that came early has not been read, and holds nothing up.
+    """
+    standing = select(pins.c.kind, pins.c.ref).join(table).where(pins.c.bad, table.c.state != IncidentState.CLOSED)
+    claimed = {(row.kind, row.ref) for row in tx.execute(standing.where(pins.c.name == cause.table))}
+    landed = batches.by_id(tx, [each for each in cause.batch_ids if (PinKind.BATCH, str(each)) not in claimed])
+    built = versions.by_id(tx, (each for each in cause.version_ids if (PinKind.VERSION, str(each)) not in claimed))
+    return [batch for batch in landed if not (batch.found_bad or batch.is_early)], list(built.values())
+
+
+def _repeats(context: Context, incident: Incident, cause: Cause) -> bool:
+    """A correction that is stopped in its turn belongs to the incident that it was meant to end."""
+    if incident.automatic:
+        return incident.subject == cause.table
+    keys = keys_of(context.project, incident, cause.table)
+    way = {*incident.tables, *context.project.ancestors(incident.subject)}
+    return cause.table in way and all(partition in keys for partition in cause.partitions)
+
+
+def _class_of(cause: Cause) -> IncidentClass:
+    repeats = (
+        rule == "primary_key" or rule.endswith(".unique") or rule.startswith("dbt.unique_") for rule in cause.rules
+    )
+    return IncidentClass.DUPLICATE if any(repeats) else IncidentClass.WRONG_VALUE
+
+
+def _chase_unknowns(context: Context) -> None:
+    """Remind each unknown's owner once, on the day of its next check, however long ago the incident closed."""
+    topics = (Topic.UNKNOWN, Topic.ANSWERED, Topic.ROOT_CAUSE)
+    with context.ledger.read() as tx:
+        said = tx.execute(select(entries).where(entries.c.topic.in_(topics)).order_by(entries.c.id))
+        latest = {(row.incident_id, "cause" if row.topic == Topic.ROOT_CAUSE else row.about): row for row in said}
+    due = {
+        key: row
+        for key, row in latest.items()
+        if row.facts.get("owner") and date.fromisoformat(row.facts["next_check"] or "9999-12-31") <= clock.now().date()
+    }
+    if not due:
+        return
+    with context.ledger.write() as tx:
+        for (number, item), row in due.items():
+            lines = [row.text, f"If you know: tidegate incident review {number} {item} --reason ANSWER"]
+            title = f"Incident {number}: a check is due on what is unknown"
+            queue_notice(tx, context, f"incident/{number}/unknown/{row.id}", row.facts["owner"], title, lines)

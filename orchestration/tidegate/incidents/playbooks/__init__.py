@@ -1,0 +1,1 @@
+"""Playbooks as people write them, and whether a step has had its effect."""

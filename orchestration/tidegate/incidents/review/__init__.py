@@ -1,0 +1,1 @@
+"""Findings, actions and reviews: what is learnt from incidents."""

@@ -1,1 +1,0 @@
-"""Postmortems, reviews and drills."""

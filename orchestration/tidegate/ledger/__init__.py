@@ -1,1 +1,0 @@
-"""The one source of truth: what arrived, what was judged and built, and what is published."""

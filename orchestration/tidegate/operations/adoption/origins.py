@@ -1,0 +1,214 @@
+"""Where a dbt source's rows really are, and how a feed gets the same ones. Everything is opened only to read."""
+
+import glob
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from string import Template
+from typing import Any
+
+import duckdb
+
+from tidegate import clock, prose, sql
+from tidegate.engines.readers.databases.extract import extract
+from tidegate.engines.readers.databases.locations import is_duckdb
+from tidegate.engines.readers.files import read_file
+from tidegate.engines.readers.results import UnreadableFile
+from tidegate.engines.workspace import Workspace
+from tidegate.errors import TidegateError, suggest
+from tidegate.operations.adoption.dated_files import dated_glob, partition_in
+from tidegate.operations.adoption.drafts import CustomProperty
+from tidegate.operations.adoption.samples import PARTITION, TableSample, kept, partition_of, take_from
+from tidegate.project.contracts.landing_paths import PathPattern
+from tidegate.project.contracts.tables import Table
+from tidegate.project.partitions import Calendar, Grain
+from tidegate.project.settings.settings_file import ProjectPaths
+
+_FORMATS = ("csv", "tsv", "parquet", "json", "jsonl", "ndjson")
+# Options whose effect a contract's types and Tidegate's own readers have too. Any other keeps DuckDB's reader.
+_PLAIN_OPTIONS = {"header", "auto_detect", "union_by_name", "hive_partitioning", "delim", "sep", "types", "sample_size"}
+_BY_HAND = "Write its contract yourself, then run init again."
+
+
+class CannotPartition(TidegateError):
+    """The column that the user named cannot partition its source."""
+
+
+@dataclass(frozen=True)
+class SourceOrigin:
+    sample: TableSample
+    note: str
+    server: Mapping[str, object] | None = None
+    extras: tuple[CustomProperty, ...] = ()
+    partition_column: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceOrigins:
+    space: Workspace
+    home: ProjectPaths
+    # As `Profile.databases`.
+    databases: Mapping[str, str]
+
+    @property
+    def _dbt_folder(self) -> Path:
+        return self.home.path(self.home.settings.dbt_project)
+
+    def _shown(self, written: str) -> str:
+        """dbt starts a relative path from its project, and a contract from tidegate.yaml."""
+        if written.startswith("~"):
+            return written
+        if Path(written).is_absolute():
+            return self.home.shown(Path(written))
+        return PurePath(os.path.normpath(Path(self.home.settings.dbt_project, written))).as_posix()
+
+    def _database(self, name: str) -> Path | None:
+        path = self.databases.get(name.lower(), ":memory:").removeprefix("sqlite:")
+        if re.match(r"\w\w+:|.*\b(host|dbname)=", path):
+            raise TidegateError(f"The database {name} is no local file. {_BY_HAND}")
+        return None if path == ":memory:" else self.home.path(self._shown(path))
+
+    def built_before(self, database: str, schema: str, name: str) -> TableSample | None:
+        """Return the table that dbt has built in the user's own database, if there is one."""
+        path = self._database(database)
+        if path is None or not path.exists():
+            return None
+        wanted = sql.texts((schema.lower(), name.lower()))
+        listing = f"select 1 as found from duckdb_tables() where (lower(schema_name), lower(table_name)) = ({wanted})"
+        if not self.space.rows(f"from {sql.read_parquet([extract(self.space, str(path), listing)])}"):
+            return None
+        return take_from(self.space, str(path), sql.name(schema, name))[0]
+
+    def of(self, source: dict[str, Any], partition_by: str | None) -> SourceOrigin:
+        settings = {**source["source_meta"], **source["meta"], **source["config"].get("meta", {}), **source["config"]}
+        if "plugin" in settings:
+            raise TidegateError(f"It is loaded by the plugin {settings['plugin']}. {_BY_HAND}")
+        if "external_location" in settings:
+            return self._in_files(_external_location(source, settings), partition_by)
+        path = self._database(source["database"])
+        if path is None:
+            raise TidegateError(
+                f"No profile says which file holds the database {source['database']}. Name one with --profiles-dir."
+            )
+        typed, shown = is_duckdb(str(path)), self.home.shown(path)
+        if not self.databases[source["database"].lower()].startswith(("/", "~")):
+            shown = self._shown(self.databases[source["database"].lower()].removeprefix("sqlite:"))
+        relation = sql.name(*([source["schema"]] if typed else []), source["identifier"])
+        sample, query = take_from(self.space, str(path), relation)
+        server = {"type": "duckdb", "database": shown, "schema": source["schema"]}
+        server = {
+            "server": source["source_name"],
+            **(server if typed else {"type": "local", "format": "sqlite", "path": shown}),
+        }
+        plain = (
+            query == f"select * from {relation}"
+            and source["identifier"] == source["name"]
+            and "." not in source["name"]
+        )
+        return self._extracted(
+            SourceOrigin(sample, shown, server), {} if plain else {"query": query}, query, partition_by
+        )
+
+    def _extracted(
+        self, origin: SourceOrigin, options: dict[str, object], query: str, partition_by: str | None
+    ) -> SourceOrigin:
+        if partition_by is None:
+            note = f"Each run reads the whole table from {origin.note}, and makes a batch if it has changed."
+            return replace(origin, note=note, extras=(CustomProperty("extract", options),) if options else ())
+        dated = {c.name.lower(): c for c in origin.sample.columns if c.type in ("DATE", "TIMESTAMP", "TIMESTAMPTZ")}
+        if partition_by.lower() not in dated:
+            raise CannotPartition(f"{partition_by} is no date or timestamp column. {suggest(partition_by, dated)}")
+        column = dated[partition_by.lower()]
+        name, key = sql.name(column.name), partition_of(column, Grain.DAY)
+        rows = kept(self.space, f"select *, {key} as {PARTITION} from {origin.sample.rows} order by {name}")
+        first, last, undated = self.space.row(f"select min({key}), max({key}), count(*) - count({name}) from {rows}")
+        if undated or first is None:
+            raise CannotPartition(f"{column.name} is empty in {prose.count(undated, 'row')}, which no day would hold.")
+        ended = Calendar(self.home.settings.timezone).last_whole(Grain.DAY, clock.now())
+        filtered = {"query": f"{query} where {name} >= :start and {name} < :end"} if options else {}
+        why = "How many of the latest days each run reads again. A change to an earlier day needs a backfill."
+        return replace(
+            origin,
+            sample=TableSample(origin.sample.columns, rows, Grain.DAY, tuple(Grain.DAY.keys(first, min(last, ended)))),
+            note=f"Each day is read from {origin.note} once it has ended.",
+            extras=(CustomProperty("extract", options | filtered | {"lookback": 3}, why),),
+            partition_column=column.name,
+        )
+
+    def _in_files(self, location: str, partition_by: str | None) -> SourceOrigin:
+        relation = location if "(" in location or location.startswith("'") else sql.text(location)
+        sample, query = take_from(self.space, str(self._dbt_folder), relation)
+        named = re.fullmatch(r"(?:(?:read_\w+|parquet_scan)\(\s*)?'((?:[^']|'')+)'(.*)", relation.strip(), re.DOTALL)
+        if named and not partition_by and set(re.findall(r"(\w+)\s*:?=", named[2].lower())) <= _PLAIN_OPTIONS:
+            try:
+                if landed := self._landed(self._shown(named[1].replace("''", "'")), sample):
+                    return landed
+            except (UnreadableFile, duckdb.Error):
+                pass
+        options: dict[str, object] = {"database": self.home.settings.dbt_project, "query": query}
+        return self._extracted(
+            SourceOrigin(sample, "its files, with DuckDB's own reader"), options, query, partition_by
+        )
+
+    def _landed(self, path: str, expected: TableSample) -> SourceOrigin | None:
+        """Have the files land, which keeps their bytes and lines, if Tidegate reads them as DuckDB does."""
+        file_format = PurePath(path.lower().removesuffix(".gz")).suffix.lstrip(".")
+        if file_format not in _FORMATS or re.search(r"[\[{]|://|^~|\*\*(?!/)", path):
+            return None
+        files = sorted(PurePath(f).as_posix() for f in glob.glob(path, root_dir=self.home.root, recursive=True))  # noqa: PTH207
+        pattern = dated_glob(path, files)
+        in_folder = re.search(r"(\w+)=\{partition", pattern.path) if pattern else None
+        filled = next((c.name for c in expected.columns if in_folder and c.name == in_folder[1]), None)
+        table = Table("", expected.columns, grain=pattern.grain if pattern else None, partition_column=filled)
+        rows = kept(self.space, f"select *, '' as {PARTITION} from {expected.rows} limit 0")
+        keys = [(pattern and partition_in(pattern, file)) or "" for file in files]
+        for file, key in zip(files, keys, strict=True):
+            with self.space.tidied():
+                read = read_file(self.space, self.home.path(file), table, name=file, format=file_format, partition=key)
+                self.space.run(
+                    f"insert into {rows} select {sql.names(table.column_names)}, {sql.text(key)} from {read.relation}"
+                )
+        if not files or differ(self.space, f"(select * exclude ({PARTITION}) from {rows})", expected.rows):
+            return None
+        server = {
+            "server": "landing",
+            "type": "local",
+            "format": file_format,
+            "path": (pattern or PathPattern(path)).path,
+        }
+        if pattern:
+            note = f"Each file is a batch of the {pattern.grain} in its name. A file without one is not read."
+            extras = (CustomProperty("grain", str(pattern.grain)),) if pattern.grain is not Grain.DAY else ()
+            sample = TableSample(expected.columns, rows, pattern.grain, tuple(sorted(set(keys))))
+            return SourceOrigin(sample, note, server, extras, filled)
+        if re.search(r"[*?]", path):
+            return SourceOrigin(
+                expected, "Each file is a batch.", server, (CustomProperty("load", "append", "The files add up."),)
+            )
+        return SourceOrigin(expected, "Whenever the file changes, it is a batch that replaces the table.", server)
+
+
+def differ(space: Workspace, left: str, right: str) -> bool:
+    return bool(
+        space.rows(
+            f"from ((from {left} except all from {right}) union all (from {right} except all from {left})) limit 1"
+        )
+    )
+
+
+def _external_location(source: dict[str, Any], settings: dict[str, Any]) -> str:
+    """Fill it in as dbt-duckdb does."""
+    values = {key: source[key] for key in ("name", "identifier", "schema", "database", "tags", "columns")} | settings
+    written: str = settings["external_location"]
+    try:
+        if settings.get("formatter") == "oldstyle":
+            return written % values
+        return (
+            Template(written).substitute(values)
+            if settings.get("formatter") == "template"
+            else written.format_map(values)
+        )
+    except (LookupError, ValueError) as error:
+        raise TidegateError(f"Its external_location cannot be filled in ({error}). Correct it.") from None

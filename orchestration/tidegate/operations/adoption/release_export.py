@@ -1,0 +1,64 @@
+"""`state export`: one release as a plain DuckDB file, which needs nothing of Tidegate."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.engines.relations import stored_rows
+from tidegate.engines.workspace import open_workspace
+from tidegate.errors import TidegateError
+from tidegate.pipeline.gate.inputs import ProjectedState
+from tidegate.pipeline.labels.snapshots import read_snapshot
+from tidegate.project.contracts.types import as_native
+from tidegate.storage.context import Context
+from tidegate.storage.records.state import read_state
+from tidegate.storage.store.files import flush
+
+
+@dataclass(frozen=True)
+class ExportedRelease:
+    release: int
+    # Row counts, by schema and table.
+    tables: dict[str, int]
+    # The partitions of each product that are not labelled good. The file does not carry labels.
+    not_good: dict[str, int]
+
+
+def export(context: Context, path: Path, release: int | None, with_feeds: bool) -> ExportedRelease:
+    if path.exists():
+        raise TidegateError(f"{path} is there already, and an export overwrites nothing. Name a new file.")
+    if with_feeds and release is not None:
+        raise TidegateError("Feeds are exported as they are now, so they fit only the latest release. Drop --release.")
+    edition = read_snapshot(context, release)
+    if not edition.release:
+        raise TidegateError("Nothing is published yet. First: tidegate run")
+    project, store = edition.project, context.store
+    rows = {
+        product.relation: edition.native_rows(store, name)
+        for name, product in project.products.items()
+        if name in edition.shelves
+    }
+    if with_feeds:
+        with context.ledger.read() as tx:
+            prospect = ProjectedState(project, read_state(tx))
+        for name, feed in project.feeds.items():
+            rows[feed.relation] = as_native(feed.table, stored_rows(feed.table, store.paths(prospect.whole(name))))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    counts: dict[str, int] = {}
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".tidegate-") as folder:
+        with open_workspace(context.home.settings.memory_limit) as space:
+            space.run(f"attach {sql.text(str(Path(folder, 'export.duckdb')))} as _tidegate_export")
+            for relation, query in rows.items():
+                # A feed of an attached database may be named like a table of the main one.
+                schema = relation.schema
+                if f"{schema}.{relation.identifier}".lower() in map(str.lower, counts):
+                    schema = f"{relation.database or project.target.database}_{schema}"
+                space.run(f"create schema if not exists {sql.name('_tidegate_export', schema)}")
+                table = sql.name("_tidegate_export", schema, relation.identifier)
+                counts[f"{schema}.{relation.identifier}"] = space.value(f"create table {table} as from {query}")
+            space.run("detach _tidegate_export")
+        flush(Path(folder, "export.duckdb"))
+        Path(folder, "export.duckdb").replace(path)
+    labels = [(product, label) for product, _, label, *_ in edition.labels() if label != "good"]
+    return ExportedRelease(edition.release, counts, {name: sum(p == name for p, _ in labels) for name, _ in labels})

@@ -1,0 +1,64 @@
+"""A table's real rows, held in the scratch database while contracts are drafted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tidegate import sql
+from tidegate.engines.readers.databases.extract import extract
+from tidegate.engines.readers.databases.locations import is_duckdb
+from tidegate.engines.workspace import Workspace
+from tidegate.project.contracts.tables import Column, Table
+from tidegate.project.contracts.types import as_native, column_of
+from tidegate.project.partitions import Grain
+
+PARTITION = f"{sql.RESERVED_PREFIX}partition"
+
+
+@dataclass(frozen=True)
+class TableSample:
+    columns: tuple[Column, ...]
+    # In the contract's types. With a grain, it has the column PARTITION too.
+    rows: str
+    grain: Grain | None = None
+    partitions: tuple[str, ...] = ()
+
+    def for_dbt(self, condition: str = "true") -> str:
+        names = sql.names(column.name for column in self.columns)
+        return as_native(Table("", self.columns), f"(select {names} from {self.rows} where {condition})")
+
+
+def partition_of(column: Column, grain: Grain) -> str:
+    return f"strftime({sql.name(column.name)}, '{'%Y-%m' if grain is Grain.MONTH else '%Y-%m-%d'}')"
+
+
+def kept(space: Workspace, query: str) -> str:
+    name = space.new_name("sample")
+    space.run(f"create table {name} as {query}")
+    return name
+
+
+def take(space: Workspace, relation: str, columns: Sequence[Column] | None = None) -> TableSample:
+    columns = columns or [column_of(*each) for each in space.columns(relation).items()]
+    typed = ", ".join(f"try_cast({sql.name(c.name)} as {c.type}) as {sql.name(c.name)}" for c in columns)
+    return TableSample(tuple(columns), kept(space, f"select {typed} from {relation}"))
+
+
+def take_from(space: Workspace, location: str, relation: str) -> tuple[TableSample, str]:
+    """Read a table of a database, or of a folder's files, as a run would. Also return the query that does it."""
+    query, columns = f"select * from {relation}", None
+    if is_duckdb(location):
+        described = extract(space, location, f"select column_name, column_type from (describe {query})")
+        columns = [column_of(*row) for row in space.rows(f"from {sql.read_parquet([described])}")]
+        if casts := [f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in columns if _parquet_blurs(c)]:
+            query = f"select * replace ({', '.join(casts)}) from {relation}"
+    file = extract(space, location, query)
+    sample = take(space, sql.read_parquet([file]), columns)
+    file.unlink()
+    return sample, query
+
+
+def _parquet_blurs(column: Column) -> bool:
+    native = column.native or ""
+    if column.type == "JSON":
+        return any(word in native for word in ("HUGEINT", "INTERVAL", "UNION", "VARIANT"))
+    return column.type == "VARCHAR" and bool(native) and not native.startswith(("UUID", "ENUM", "BLOB"))

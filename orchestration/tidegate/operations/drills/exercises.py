@@ -1,0 +1,206 @@
+"""Drills for people: hiding a fault, running the clock, and taking answers."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+from tempfile import mkdtemp
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, select, update
+
+from tidegate import clock
+from tidegate.alerts.notices import queue_notice
+from tidegate.alerts.sending import send_due
+from tidegate.errors import TidegateError, suggest
+from tidegate.operations.drills import replays
+from tidegate.operations.drills.faults import Alteration, Fault
+from tidegate.operations.drills.project_copy import drills_folder
+from tidegate.operations.drills.scoring import Drill, DrillAnswer, HiddenFault, Marks, figures_to_name, mark
+from tidegate.operations.drills.trials import TrialRunner, check_ready, set_up
+from tidegate.operations.drills.verdicts import Trial, TrialOutcome
+from tidegate.pipeline.delivery.deliver import drain
+from tidegate.project.settings.settings_file import FILE_NAME
+from tidegate.quality.lineage.parent_run import ending
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add, records
+from tidegate.storage.ledger.schema.drills import drills
+from tidegate.storage.records import journal
+
+# So many faults are tried in search of one that moves a figure. Each can cost a dbt build.
+_TRIES = 10
+
+
+@dataclass(frozen=True)
+class DrillChoice:
+    """What to hide. Left empty, it is a secret from the one who starts the drill too."""
+
+    feeds: Sequence[str] = ()
+    faults: Sequence[Fault] = ()
+    incident: int | None = None
+    seed: int | None = None
+
+
+def history(tx: Connection) -> list[Drill]:
+    return records(Drill, tx, select(drills).order_by(drills.c.id))
+
+
+def current(tx: Connection) -> Drill | None:
+    return next((drill for drill in history(tx) if drill.ended_at is None), None)
+
+
+def secret_of(real: Context, drill: Drill) -> HiddenFault:
+    return TypeAdapter(HiddenFault).validate_python(real.store.json(drill.secret))
+
+
+def prepare(real: Context, wish: DrillChoice) -> Drill:
+    """Make the copy and hide a fault in it. The clock does not run yet."""
+    parent = drills_folder(real.home)
+    check_ready(real, wish.feeds)
+    with real.ledger.read() as tx:
+        _refuse_a_second(tx)
+    root = Path(mkdtemp(prefix="drill-", dir=parent))
+    try:
+        secret = real.store.put_json(
+            "evidence", TypeAdapter(HiddenFault).dump_python(_hide(real, root, wish), mode="json")
+        )
+        with real.ledger.write() as tx:
+            _refuse_a_second(tx)
+            new = {"folder": real.home.shown(root), "secret": secret, "actor": real.actor, "prepared_at": clock.now()}
+            number = add(tx, drills, **new, solved=False, wrong_answers=0)
+            journal.note(tx, real, "prepared", f"drill {number}")
+            return history(tx)[-1]
+    except BaseException:
+        shutil.rmtree(root, ignore_errors=True)
+        raise
+
+
+def invite(real: Context, wish: DrillChoice) -> list[str]:
+    """Prepare a drill for when the team has time, unless one is waiting still."""
+    with real.ledger.read() as tx:
+        waiting = current(tx)
+    drill = waiting if waiting and wish == DrillChoice() else prepare(real, wish)
+    title, today = f"Drill {drill.id} is {'not over yet' if drill.started_at else 'ready'}", clock.now().date()
+    lines = ["A fault is hidden in an isolated copy. Nothing real is wrong.", "To play it: tidegate drill"]
+    with real.ledger.write() as tx:
+        for team in _players(real):
+            queue_notice(tx, real, f"drill/{drill.id}/{today}/{team}", team, title, lines)
+    return [f"{title}.", *lines, *send_due(real)]
+
+
+def _players(real: Context) -> list[str | None]:
+    """Without a choice, they are those who answer for what is published."""
+    chosen = real.home.settings.drills.team
+    return [chosen] if chosen else list(dict.fromkeys(each.table.owner for each in real.project.products.values()))
+
+
+def _refuse_a_second(tx: Connection) -> None:
+    if drill := current(tx):
+        raise TidegateError(f"Drill {drill.id} is not over. Answer it, or end it with: tidegate drill give-up")
+
+
+def _hide(real: Context, root: Path, wish: DrillChoice) -> HiddenFault:
+    past = replays.recall(real, wish.incident) if wish.incident is not None else None
+    bench = set_up(real, root, past.chosen if past else None)
+    real.progress("Hiding the fault")
+    if past:
+        trial, culprits = replays.replay(bench, past, as_it_was=True)
+    else:
+        trial = bench.attempt(*_choose(bench, wish), whole=True)
+        culprits = [trial.feed]
+    if trial.fate in (TrialOutcome.INAPPLICABLE, TrialOutcome.UNTRIED):
+        raise TidegateError(f"{trial.fault} cannot be tried on {trial.feed}: {trial.change}. See: tidegate drill --all")
+    bench.rehearsal.start.unlink()
+    with clock.fixed_at(bench.edge.moment), ending(bench.context):
+        drain(bench.context)
+    return HiddenFault(trial, tuple(culprits or [trial.feed]), figures_to_name(bench.context.project, trial))
+
+
+def _choose(bench: TrialRunner, wish: DrillChoice) -> tuple[str, Fault]:
+    """A fault that the rules stop is named by `status` at once, so look for one that gets through."""
+    every = [(feed, fault) for feed in wish.feeds or bench.context.project.feeds for fault in wish.faults or Fault]
+    usable = [each for each in every if not bench.obstacle(each[0]) and isinstance(bench.plan(*each), Alteration)]
+    Random(wish.seed).shuffle(usable)
+    if len(usable) < 2:
+        return (usable or every)[0]
+    tried: list[Trial] = []
+    for feed, fault in usable[:_TRIES]:
+        tried.append(bench.attempt(feed, fault))
+        if tried[-1].moves:
+            return feed, fault
+    # There must be something to find, if only a quarantine or a warning.
+    return next(
+        (each for each, trial in zip(usable, tried, strict=False) if trial.fate is not TrialOutcome.UNNOTICED),
+        usable[0],
+    )
+
+
+def start(real: Context, wish: DrillChoice) -> Drill:
+    """Start the clock of the drill that is waiting, or of a new one. A drill that is under way just goes on."""
+    drills_folder(real.home)
+    with real.ledger.read() as tx:
+        waiting = current(tx)
+    if waiting is None or wish != DrillChoice():
+        prepare(real, wish)
+    with real.ledger.write() as tx:
+        drill = _under_way(tx, even_unstarted=True)
+        if not (real.home.path(drill.folder) / FILE_NAME).exists():
+            raise TidegateError(f"The copy of drill {drill.id} is gone. End it with: tidegate drill give-up")
+        return drill if drill.started_at else _change(tx, real, drill, "started", started_at=clock.now())
+
+
+def answer(real: Context, given: DrillAnswer) -> tuple[Drill, Marks]:
+    drills_folder(real.home)
+    _check_spelling(real, given)
+    with real.ledger.write() as tx:
+        drill = _under_way(tx)
+        marks = mark(given, secret_of(real, drill))
+        if not (marks.change and marks.figures):
+            return _change(tx, real, drill, "answered wrongly", wrong_answers=drill.wrong_answers + 1), marks
+        drill = _change(tx, real, drill, "solved", solved=True, ended_at=clock.now())
+    _remove_copy(real, drill)
+    return drill, marks
+
+
+def give_up(real: Context) -> Drill:
+    drills_folder(real.home)
+    with real.ledger.write() as tx:
+        drill = _change(tx, real, _under_way(tx, even_unstarted=True), "given up", ended_at=clock.now())
+    _remove_copy(real, drill)
+    return drill
+
+
+def _check_spelling(real: Context, given: DrillAnswer) -> None:
+    """A slip of the finger is no wrong answer."""
+    project = real.project
+    culprits = {*project.feeds, *(node.name for node in project.nodes.values() if not node.is_test)}
+    figures = [f"{name}.{column}" for name in project.products for column in project.tables[name].column_names]
+    checks = [
+        (given.culprit, "feed or model", culprits),
+        *((name, "PRODUCT.COLUMN", set(figures)) for name in given.moved),
+    ]
+    if given.column and given.culprit in project.feeds:
+        checks.append((given.column, f"column of {given.culprit}", set(project.tables[given.culprit].column_names)))
+    for name, kind, known in checks:
+        if name not in known:
+            raise TidegateError(f"{name} is no {kind}. {suggest(name, known)}")
+
+
+def _under_way(tx: Connection, *, even_unstarted: bool = False) -> Drill:
+    drill = current(tx)
+    if drill is None or not (drill.started_at or even_unstarted):
+        raise TidegateError("No drill is under way. Start one with: tidegate drill")
+    return drill
+
+
+def _change(tx: Connection, real: Context, drill: Drill, event: str, **values: Any) -> Drill:
+    tx.execute(update(drills).where(drills.c.id == drill.id).values(values))
+    journal.note(tx, real, event, f"drill {drill.id}")
+    return replace(drill, **values)
+
+
+def _remove_copy(real: Context, drill: Drill) -> None:
+    """Its links would keep data alive that the real store has let go of."""
+    shutil.rmtree(real.home.path(drill.folder), ignore_errors=True)

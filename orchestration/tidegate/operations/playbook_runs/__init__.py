@@ -1,0 +1,1 @@
+"""Running a playbook's steps. Each step asks for ordinary operations."""

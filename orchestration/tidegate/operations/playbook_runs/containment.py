@@ -1,0 +1,124 @@
+"""An incident's choices of containment. Each is an action that on-call could take by itself, put on the record."""
+
+from collections.abc import Callable, Sequence
+
+from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.incidents.facts.case import Case
+from tidegate.incidents.playbooks.effects import Effects
+from tidegate.operations import actions
+from tidegate.operations.actions import OperationResult
+from tidegate.project.settings.incidents import Containment
+from tidegate.storage.context import Context
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.types import BatchState
+from tidegate.storage.records import incidents, journal, releases
+from tidegate.storage.records.incidents import EntryKind, Topic
+from tidegate.storage.records.state import active_holds
+
+
+def roots(context: Context, case: Case) -> dict[str, tuple[str | None, str | None]]:
+    """Return the affected products that are built from no other affected one, each with its range."""
+    project, incident = context.project, case.incident
+    slots = [*case.reach.slots, *(slot for slot, _ in case.correction.faults)]
+    affected = {name for name, _ in slots if name in project.products}
+    affected = affected or {name for name in incident.tables if name in project.products}
+    found = {}
+    for name in (name for name in project.products if name in affected and not project.ancestors(name) & affected):
+        keys = [key for product, key in slots if product == name] or [incident.first, incident.last]
+        found[name] = min(keys) or None, max(keys) or None
+    return found
+
+
+def reason_of(case: Case) -> str:
+    return f"incident {case.incident.id}: {case.incident.title}"
+
+
+def together(done: Sequence[OperationResult]) -> OperationResult:
+    lines = [line for each in done for line in each.lines]
+    return OperationResult({}, lines, [delivery for each in done for delivery in each.deliveries])
+
+
+def contain(
+    context: Context, case: Case, choice: Containment, copy: str | None = None, release: int | None = None
+) -> OperationResult:
+    if copy and choice is not Containment.STOP_DELIVERY:
+        raise TidegateError(f"A copy can be named only for {Containment.STOP_DELIVERY}.")
+    if release is not None and choice is not Containment.SERVE_EARLIER:
+        raise TidegateError(f"A release can be named only for {Containment.SERVE_EARLIER}.")
+    reason, products = reason_of(case), roots(context, case)
+    ways: dict[Containment, Callable[[], list[OperationResult]]] = {
+        Containment.PAUSE: lambda: [
+            actions.hold(context, name, reason) for name in products or [case.incident.subject]
+        ],
+        Containment.QUARANTINE: lambda: [actions.add_to_quarantine(context, _accepted(case), reason)],
+        Containment.STOP_DELIVERY: lambda: [
+            actions.hold(context, name, reason) for name in _copies(context, case, copy)
+        ],
+        Containment.WITHDRAW: lambda: [
+            actions.withdraw(context, name, *ends, reason) for name, ends in products.items()
+        ],
+        Containment.SERVE_EARLIER: lambda: [_serve_earlier(context, case, name, release) for name in products],
+    }
+    try:
+        done = together(ways[choice]())
+    except TidegateError:
+        # Of several products, the first may be contained although the second is refused.
+        _record(context, case, choice, release, refused=True)
+        raise
+    _record(context, case, choice, release, refused=False)
+    return done
+
+
+def _serve_earlier(context: Context, case: Case, product: str, release: int | None) -> OperationResult:
+    """Asked for again, it only finishes its deliveries."""
+    last = Effects(context, case).chosen()
+    is_back = all(bad.published[-1].until for bad in case.reach.wrong if bad.product == product)
+    if last and (last.about, last.facts.get("release")) == (Containment.SERVE_EARLIER, release) and is_back:
+        return actions.deliver(context)
+    to_release = _before(context, case, product) if release is None else release
+    return actions.serve_earlier(context, product, to_release, reason_of(case))
+
+
+def _record(context: Context, case: Case, choice: Containment, release: int | None, *, refused: bool) -> None:
+    """Record the choice, and not that it worked: what each reader has is recorded from the evidence."""
+    number, last = case.incident.id, Effects(context, case).chosen()
+    with context.ledger.write() as tx:
+        known = incidents.holds_placed_by(tx, number)
+        new = [hold for hold in active_holds(tx) if hold.reason.endswith(reason_of(case)) and hold.id not in known]
+        marked = schema.events.c.kind == "found bad", schema.events.c.run == context.run
+        quarantined = journal.events(tx, *marked) if choice is Containment.QUARANTINE else []
+        subjects = sorted({hold.subject for hold in new} | {event.subject for event in quarantined})
+        if subjects or not (refused or (last and last.about == choice)):
+            text = f"Chose to contain it by {choice}{': ' * bool(subjects)}{', '.join(subjects)}."
+            facts = {"holds": [hold.id for hold in new], "release": release}
+            incidents.write(tx, context, number, EntryKind.DECISION, Topic.CONTAINMENT, text, choice, **facts)
+
+
+def _accepted(case: Case) -> list[int]:
+    if not (
+        found := [
+            batch.id for batch in case.bad_batches if batch.accepted_at and batch.state is not BatchState.REJECTED
+        ]
+    ):
+        raise Refusal(
+            f"Incident {case.incident.id} names no accepted batch. If a feed is at fault, add it first: "
+            f"tidegate incident widen {case.incident.id} --product FEED --from DAY --to DAY --reason REASON"
+        )
+    return found
+
+
+def _copies(context: Context, case: Case, named: str | None) -> list[str]:
+    copies = context.project.copies.values()
+    known = [copy.name for copy in copies if not set(copy.products).isdisjoint(case.incident.tables)]
+    if named and named not in known:
+        raise TidegateError(f"{named} is no copy of what incident {case.incident.id} covers. {suggest(named, known)}")
+    if not known:
+        raise Refusal("No copy of these products is declared, so there is no delivery to stop. Pause, or withdraw.")
+    return [named] if named else known
+
+
+def _before(context: Context, case: Case, product: str) -> int | None:
+    bad = [each.version for each in case.reach.published if each.product == product]
+    with context.ledger.read() as tx:
+        made = releases.changes(tx, schema.changes.c.version_id.in_(bad))
+    return made[0].release_id - 1 if made else None

@@ -1,0 +1,1 @@
+"""A whole run or backfill: intake, build, gate and delivery, and its report."""

@@ -1,0 +1,106 @@
+"""Restating a range and publishing it, as plain calls."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tidegate.operations.runs import pipeline_run, requests
+from tidegate.operations.runs.pipeline_run import RunReport
+from tidegate.operations.runs.requests import RunRequest
+from tidegate.pipeline.build.pinned import as_pinned
+from tidegate.pipeline.gate import version_policies
+from tidegate.pipeline.gate.decision import Verdict
+from tidegate.pipeline.gate.inputs import ProjectedState
+from tidegate.pipeline.gate.plan import Scope
+from tidegate.pipeline.intake.landing import find_new
+from tidegate.pipeline.release import publication
+from tidegate.pipeline.release import restate as restating
+from tidegate.pipeline.release.differences import CandidateDifferences
+from tidegate.pipeline.release.survey import survey
+from tidegate.storage import leases
+from tidegate.storage.context import Context, load_context
+from tidegate.storage.ledger.types import Batch, Hold, Version
+from tidegate.storage.records.releases import PartitionId
+
+
+@dataclass(frozen=True)
+class BackfillPreview:
+    """What a backfill would do."""
+
+    scope: Scope
+    # Landed, and yet to be taken in.
+    files: list[Path | str]
+    rebuilt: list[PartitionId]
+    waiting: list[Verdict]
+    holds: list[Hold]
+    # What the named product would read, and a fingerprint of its code.
+    batches: list[Batch]
+    upstream: list[Version]
+    code: str
+    # Published partitions that would get a numbered revision if their rows changed.
+    guarded: list[PartitionId]
+
+
+def with_todays_files(context: Context) -> Context:
+    if context.dbt:
+        return context
+    return replace(load_context(context.home), actor=context.actor, run=context.run, progress=context.progress)
+
+
+def preview(context: Context, scope: Scope) -> BackfillPreview:
+    project, name = context.project, scope.products[0]
+    files = find_new(context, requests.wanted_keys(project, RunRequest(scope))).files
+    with context.ledger.read() as tx:
+        found = survey(tx, context, scope)
+        state, plan = found.state, found.plan
+        restating.check_still_wanted(tx, plan, scope)
+        source = as_pinned(tx, project, state, plan, scope) if scope.is_pinned else ProjectedState(project, state)
+        holds = publication.holds_against(tx, state, scope)
+    covered = {other for product, _ in plan.forced for other in (product, *project.ancestors(product))}
+    # Files that are yet to be judged may end a wait, so what waits is listed among what would be built.
+    rebuilt = [*plan.slots, *plan.candidates, *plan.waiting]
+    product = source.project.products[name]
+    inputs = {each.digest: each for each in (source.inputs(product, key) for own, key in rebuilt if own == name)}
+    return BackfillPreview(
+        scope,
+        [file.path for file in files],
+        rebuilt,
+        [found.decision.verdicts[slot] for slot in plan.waiting],
+        [hold for hold in holds if hold.subject in covered],
+        list(dict.fromkeys(batch for each in inputs.values() for batch in each.batches)),
+        list(dict.fromkeys(version for each in inputs.values() for version in each.upstream)),
+        product.code,
+        [slot for slot in rebuilt if version_policies.is_guarded(project, state, slot)],
+    )
+
+
+def restate(
+    context: Context,
+    product: str,
+    first: str | None,
+    last: str | None,
+    *,
+    incident: int | None = None,
+    reason: str = "",
+    inputs_of: int | None = None,
+    code_of: int | None = None,
+) -> RunReport:
+    """Write and audit a range, and leave it waiting. Unless the data said no, see `report.waiting`."""
+    context = with_todays_files(context)
+    scope = requests.backfill_scope(context.project, product, first, last, False, incident, inputs_of, code_of)
+    return pipeline_run.carry_out(context, RunRequest(scope, reason=reason, publish=False))
+
+
+def publish(context: Context, product: str | None = None, incident: int | None = None, reason: str = "") -> RunReport:
+    """Take what is waiting through the gate, into one release. If the data says no, it stays waiting."""
+    context = with_todays_files(context)
+    with leases.building(context):
+        with context.ledger.read() as tx:
+            chosen = restating.choose(tx, product, incident)
+            plan, scope = restating.as_plan(tx, context, chosen)
+            restating.check_still_wanted(tx, plan, scope)
+            reason = reason.strip() or restating.reason_of(tx, chosen)
+        measures = CandidateDifferences.of(difference for each in chosen for difference in each.differences)
+        request = RunRequest(scope, reason=reason)
+        return pipeline_run.finish(
+            context, RunReport(request, pipeline_run.ask_for_release(context, plan, request, measures=measures))
+        )

@@ -1,0 +1,109 @@
+"""Restatements, revisions and decisions in words: what changes, and what to do next."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from tidegate import prose
+from tidegate.pipeline.delivery.notices import change_in
+from tidegate.pipeline.delivery.resend_decisions import Resend
+from tidegate.pipeline.release.publication import GateDecision
+from tidegate.pipeline.release.restate import named
+from tidegate.project.contracts.tables import VersionPolicy
+from tidegate.quality.classification.masking import Masker
+from tidegate.quality.classification.table_masks import masker_for
+from tidegate.storage.context import Context
+from tidegate.storage.records.differences import Difference, summed
+from tidegate.storage.records.restatements import Restatement, RestatementState
+from tidegate.storage.records.revisions import Revision
+
+_MOST_PARTITIONS, _MOST_SAMPLES = 6, 3
+OBSERVING = (
+    "Tidegate only observes (`mode: observe`): no copy is written and no hook runs. "
+    "Whatever is quarantined, blocked or waiting here would have been stopped."
+)
+
+
+def difference_lines(context: Context, differences: Sequence[Difference], *, in_full: bool = True) -> Iterator[str]:
+    for product, group in groupby(differences, lambda each: each.product):
+        # A column can have been classified since the figures were taken.
+        screen = masker_for(context, product)
+        own = [replace(each, totals=tuple(t for t in each.totals if not screen.hides(t.column))) for each in group]
+        subject = prose.subject(product, prose.span(own[0].partition, own[-1].partition))
+        if not (changed := [each for each in own if each.changes_rows]):
+            yield f"  {subject}: the same rows."
+            continue
+        table = context.project.tables[product]
+        adjusted = ", net of the adjustment rows" if table.policy is VersionPolicy.COMPENSATE else ""
+        yield f"  {subject}: {_counts(own, 'key' if table.key else 'row')}{adjusted}."
+        for total in (total for total in summed(own) if in_full or total.before != total.after):
+            yield f"    {total.column}: {total.before:,f} -> {total.after:,f}, change {change_in(total)}"
+        if not in_full:
+            continue
+        for each in changed[:_MOST_PARTITIONS] if len(own) > 1 else ():
+            moved = [f"{total.column} {change_in(total)}" for total in each.totals if total.before != total.after]
+            yield f"    {each.partition}: {'; '.join([_counts([each], 'key' if table.key else 'row'), *moved[:3]])}"
+        if len(changed) > _MOST_PARTITIONS:
+            yield f"    ... and {prose.count(len(changed) - _MOST_PARTITIONS, 'more partition')}"
+        samples = [s for each in changed[:_MOST_SAMPLES] if each.samples for s in context.store.json(each.samples)]
+        yield from (f"    such as {_sample(screen, sample)}" for sample in samples[:_MOST_SAMPLES])
+
+
+def _counts(differences: Sequence[Difference], noun: str) -> str:
+    changed, added, removed = (sum(getattr(d, what) for d in differences) for what in ("changed", "added", "removed"))
+    return f"{prose.count(changed, noun)} changed, {added:,} added, {removed:,} removed"
+
+
+def _sample(screen: Masker, sample: dict[str, Any]) -> str:
+    def shown(column: str, value: str | None) -> str:
+        return prose.quoted(screen.value(column, value))
+
+    key = ", ".join(f"{name} {shown(name, value)}" for name, value in sample["key"].items())
+    changes = [
+        f"{c['column']} {shown(c['column'], c['left'])} -> {shown(c['column'], c['right'])}"
+        for c in sample["changes"][:3]
+    ]
+    return f"{key}: {', '.join(changes) or {'missing': 'removed', 'extra': 'added'}.get(sample['kind'], 'repeated')}"
+
+
+def publish_command(restatement: Restatement) -> str:
+    which = shlex.quote(restatement.product) if restatement.incident is None else f"--incident {restatement.incident}"
+    return f"tidegate publish {which}"
+
+
+def waiting_line(restatement: Restatement) -> str:
+    return f"Restatement {named(restatement)} is waiting. To release it all at once: {publish_command(restatement)}"
+
+
+def outcome_lines(context: Context, decision: GateDecision) -> Iterator[str]:
+    for each in decision.restatements:
+        if each.state is RestatementState.REPLACED:
+            yield f"This takes the place of restatement {named(each)}."
+            continue
+        waits = each.state is RestatementState.WAITING
+        yield "Against what readers last had, it would change:" if waits else f"Restatement {named(each)} changed:"
+        yield from difference_lines(context, each.differences, in_full=waits)
+        if waits:
+            if any(difference.changes_rows for difference in each.differences):
+                sides = (f"{each.product}@published", f"{each.product}@candidate")
+                span = ("--from", each.first, "--to", each.last) if each.first else ()
+                yield f"For every key: {shlex.join(['tidegate', 'diff', *sides, *span])} --export FILE.csv"
+            yield waiting_line(each)
+    for hold in decision.holds_ahead:
+        yield f"The gate will refuse it while {hold.subject} is on hold ({hold.actor}: {hold.reason})."
+    yield from map(revision_line, decision.revisions)
+
+
+def revision_line(revision: Revision) -> str:
+    return f"That is revision {revision.number} of {revision.product}. Its correction notice: {revision.notice}"
+
+
+def pending_lines(pending: Iterable[Resend]) -> Iterator[str]:
+    for copy, group in groupby(sorted(pending, key=lambda each: (each.copy, each.partition)), lambda each: each.copy):
+        own = list(group)
+        where = f" in {prose.span(own[0].partition, own[-1].partition)}" if own[0].partition else ""
+        rows = prose.count(sum(each.rows for each in own), "row")
+        yield f"{copy} has side effects, so it still has {rows}{where} that changed or were taken back."
+        yield f"  Decide with: tidegate resend {shlex.quote(copy)} --send|--keep --reason REASON"

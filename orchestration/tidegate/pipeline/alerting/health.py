@@ -1,0 +1,116 @@
+"""The examinations of `doctor` that need only the settings and the ledger."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import StrEnum
+
+from sqlalchemy import select
+
+from tidegate import clock, prose
+from tidegate.alerts import routing
+from tidegate.alerts.coverage import route_problems
+from tidegate.alerts.messages import some
+from tidegate.errors import InvalidProject
+from tidegate.project.settings.routes import Channel
+from tidegate.project.settings.settings_file import unset_variables
+from tidegate.storage.context import Context, edited_since_loaded, try_context
+from tidegate.storage.ledger.schema.alerts import dead_routes
+from tidegate.storage.records import outbox
+
+# The sensors come by twice a minute.
+_STUCK_AFTER = timedelta(minutes=10)
+
+
+class Health(StrEnum):
+    FINE = "fine"
+    NOTE = "note"
+    FAULT = "fault"
+
+
+@dataclass(frozen=True)
+class HealthFinding:
+    health: Health
+    message: str
+    remedy: str = ""
+
+
+def why_invalid(context: Context) -> str | None:
+    """Name only the places: a problem's own words can quote a secret."""
+    try:
+        if edited_since_loaded(context):
+            try_context(context.home)
+    except InvalidProject as invalid:
+        places = dict.fromkeys(f"{each.file}:{each.line}" for each in invalid.problems if not each.warning)
+        return f"Nothing runs while the project is invalid, at {some(list(places))}."
+    return None
+
+
+def project_files(context: Context) -> Iterator[HealthFinding]:
+    if why := why_invalid(context):
+        yield HealthFinding(Health.FAULT, why, "See: tidegate validate")
+    else:
+        yield HealthFinding(Health.FINE, "The settings, the contracts and the dbt project can be read.")
+    if os.environ.get(clock.VARIABLE):
+        yield HealthFinding(
+            Health.NOTE, f"The clock stands still at {clock.now():%F %R} UTC.", f"Unset {clock.VARIABLE}."
+        )
+
+
+def queues(context: Context) -> Iterator[HealthFinding]:
+    waiting: dict[tuple[outbox.OutboxTopic, str], list[outbox.OutboxMessage]] = {}
+    with context.ledger.read() as tx:
+        for message in (each for topic in outbox.OutboxTopic for each in outbox.pending(tx, topic)):
+            waiting.setdefault((message.topic, message.subject), []).append(message)
+    if not waiting:
+        yield HealthFinding(Health.FINE, "Nothing is waiting.")
+    for (topic, subject), own in waiting.items():
+        oldest, age = own[0], clock.now() - own[0].queued_at
+        said = f"{topic} {subject}: {prose.count(len(own), 'message')} waiting, the oldest for {prose.duration(age)}."
+        if oldest.last_error:
+            failed = f"{prose.count(oldest.attempts, 'attempt')} failed: {oldest.last_error.rstrip('.')}."
+            yield HealthFinding(Health.FAULT, f"Stuck on {said} {failed}", "Mend that, then: tidegate deliver")
+        elif age > _STUCK_AFTER:
+            yield HealthFinding(Health.FAULT, f"Stuck on {said} Nothing has tried to send it.", "Run: tidegate deliver")
+        else:
+            yield HealthFinding(Health.FINE, f"On its way to {said}")
+
+
+def routes(context: Context) -> Iterator[HealthFinding]:
+    settings, known = context.home.settings, routing.all_routes(context.home.settings)
+    faults = [
+        HealthFinding(Health.FAULT, str(p)) for p in route_problems(context.project, context.home) if not p.warning
+    ]
+    smtp = list(map(str, settings.alerts.smtp.model_dump().values())) if settings.alerts.smtp else []
+    for name, route in known.items():
+        texts = [route.target, route.url or "", *route.headers.values(), *smtp * (route.channel is Channel.EMAIL)]
+        if unset := unset_variables(" ".join(texts)):
+            faults.append(HealthFinding(Health.FAULT, f"The route {name} needs {some(unset)}.", "Export it."))
+    with context.ledger.read() as tx:
+        for dead in tx.execute(select(dead_routes).where(dead_routes.c.route.in_(known))):
+            remedy = f"Mend it, then: tidegate doctor --test-alert {shlex.quote(dead.route)}"
+            faults.append(HealthFinding(Health.FAULT, f"The route {dead.route} does not work: {dead.error}.", remedy))
+    yield from faults or [HealthFinding(Health.FINE, "No route is known to fail.")]
+    if settings.mode == "observe":
+        yield HealthFinding(Health.NOTE, "Under `mode: observe`, alerts are recorded and not sent.")
+    elif set(known) == {routing.CONSOLE}:
+        yield HealthFinding(
+            Health.NOTE, "Alerts go only to the console, which wakes nobody.", "Add a route under `teams`."
+        )
+    first_tier = (table for table in context.project.tables.values() if table.tier == 1)
+    if unwatched := [table.name for table in first_tier if not routing.on_call(settings, table.owner)]:
+        yield HealthFinding(Health.NOTE, f"Nobody is on call for {some(unwatched)}, of tier 1.", "Set alerts.on_call.")
+
+
+def heartbeat(context: Context) -> Iterator[HealthFinding]:
+    """It sends none, which would tell the monitor that the daemon is alive."""
+    if not (url := context.home.settings.alerts.heartbeat):
+        yield HealthFinding(
+            Health.NOTE, "Nothing outside would notice if this machine stopped.", "Set alerts.heartbeat."
+        )
+    elif unset := unset_variables(url):
+        yield HealthFinding(Health.FAULT, f"The heartbeat needs {some(unset)}.", "Export it.")
+    else:
+        yield HealthFinding(Health.FINE, "It is set, for the daemon to send.")

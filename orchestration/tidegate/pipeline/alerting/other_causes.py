@@ -1,0 +1,179 @@
+"""The causes that are no rule's result: service levels, verifications, deliveries, signals and dead channels."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Row, func, or_, select
+
+from tidegate.alerts import routing, signals
+from tidegate.alerts.levels import Cause, Detail
+from tidegate.alerts.messages import partitions_in_words
+from tidegate.alerts.redaction import free_text
+from tidegate.alerts.signals import Signal
+from tidegate.errors import TidegateError
+from tidegate.pipeline.alerting.alert_context import AlertContext, best_tier
+from tidegate.project.settings.routes import AlertKind
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.schema.alerts import dead_routes
+from tidegate.storage.ledger.schema.copies import deliveries, verification_findings, verifications
+from tidegate.storage.ledger.types import Miss
+from tidegate.storage.records import misses, outbox
+
+BEHIND = "behind"
+
+
+def missed_service_levels(scene: AlertContext) -> Iterator[Cause]:
+    groups: dict[tuple[str, str], list[Miss]] = {}
+    for miss in misses.open_misses(scene.tx):
+        if miss.subject in scene.project.tables:
+            # Late and too old are two views of one delay.
+            groups.setdefault((miss.subject, BEHIND if miss.kind in misses.STALING else miss.kind), []).append(miss)
+    for (table, which), own in groups.items():
+        late = tuple(sorted(miss.partition for miss in own if miss.partition))
+        said = {BEHIND: "is late" if late else "is too old", misses.SLOWER: "is getting slower"}
+        where = f" ({partitions_in_words(late)})" if late else ""
+        yield scene.cause(
+            AlertKind.DEGRADATION if which == misses.SLOWER else AlertKind.MISSED_SERVICE_LEVEL,
+            table,
+            f"{table}{where} {said.get(which, f'misses its {which} target')}",
+            min(miss.since for miss in own),
+            which,
+            partitions=late,
+            rules=(which,) if which != BEHIND else (),
+            grave=which != misses.SLOWER,
+            evidence=tuple(str(miss.id) for miss in own),
+            details=tuple(Detail(miss.message) for miss in reversed(own)),
+            next_command="tidegate sources"
+            if table in scene.project.feeds
+            else f"tidegate status {shlex.quote(table)}",
+        )
+
+
+def _stored(scene: AlertContext, key: str, part: int | str) -> str:
+    with suppress(TidegateError):
+        return str(scene.context.store.json(key)[part])
+    return ""
+
+
+def _of_copy(scene: AlertContext, name: str, table: str) -> dict[str, Any]:
+    """A copy is a leaf, so nothing is downstream of it. Whoever writes it answers for it."""
+    copy, own = scene.project.copies.get(name), scene.project.tables[table]
+    theirs = copy and not copy.managed and copy.owner in scene.context.home.settings.teams
+    return {"owner": copy.owner if copy and theirs else own.owner, "downstream": (), "tier": own.tier}
+
+
+def verification_gaps(scene: AlertContext) -> Iterator[Cause]:
+    """One stands until the same boundary is verified again."""
+    project, found = scene.project, verification_findings.c
+    place = (found.boundary, found.subject, found.table)
+    last = select(*place, func.max(found.verification_id).label("latest")).group_by(*place).subquery()
+    same = (found.verification_id == last.c.latest) & (found.boundary == last.c.boundary)
+    failing = (
+        select(verification_findings, verifications.c.words, verifications.c.at)
+        .select_from(verification_findings.join(verifications))
+        .join(last, same & (found.subject == last.c.subject) & (found.table == last.c.table))
+        .where(found.outcome.in_(["gap", "unverified"]))
+        .order_by(found.verification_id, found.position)
+    )
+    groups: dict[tuple[str, str], list[Any]] = {}
+    for row in scene.tx.execute(failing).all():
+        if _is_due_to_a_hold(scene, row):
+            continue
+        # The warehouse is the one subject that the project does not name.
+        if row.table in project.tables and (row.subject in {*project.tables, *project.copies} or " " in row.subject):
+            groups.setdefault((row.subject, row.table), []).append(row)
+    for (subject, table), rows in groups.items():
+        gap, whose = any(row.outcome == "gap" for row in rows), "" if subject == table else f", in {subject},"
+        said = [free_text(project, [table], _stored(scene, row.words, row.position)) for row in rows]
+        scope = f"--copy {shlex.quote(subject)}" if subject in project.copies else shlex.quote(table)
+        yield scene.cause(
+            AlertKind.VERIFICATION_GAP,
+            table,
+            f"{table}{whose} {'does not reconcile' if gap else 'could not be verified'}",
+            min(row.at for row in rows),
+            "" if subject == table else subject,
+            grave=gap,
+            evidence=tuple(sorted({str(row.verification_id) for row in rows})),
+            details=tuple(Detail(f"{row.boundary}: {text}") for row, text in zip(rows, said, strict=True)),
+            next_command="tidegate verify" + ("" if subject in project.feeds else f" {scope}"),
+            **({} if subject == table else _of_copy(scene, subject, table)),
+        )
+
+
+def _is_due_to_a_hold(scene: AlertContext, finding: Row[Any]) -> bool:
+    """A managed copy on hold is meant to lag. Any other gap that it had then ends when it is written anew."""
+    copy, holds = scene.project.copies.get(finding.subject), schema.holds.c
+    if not (copy and copy.managed and finding.outcome == "gap" and finding.boundary == "published to copy"):
+        return False
+    then = holds.placed_at <= finding.at, or_(holds.lifted_at.is_(None), holds.lifted_at >= finding.at)
+    if not scene.tx.scalar(select(func.count()).where(holds.subject == copy.name, *then)):
+        return False
+    since = deliveries.c.copy == copy.name, deliveries.c.state == "done", deliveries.c.finished_at > finding.at
+    return finding.matches_release is not None or bool(scene.tx.scalar(select(func.count()).where(*since)))
+
+
+def failed_deliveries(scene: AlertContext) -> Iterator[Cause]:
+    project = scene.project
+    waiting = [
+        m for m in outbox.pending(scene.tx, outbox.OutboxTopic.DELIVER) if m.last_error and m.subject in project.tables
+    ]
+    if not waiting:
+        return
+    ended = deliveries.c.state.in_(["done", "failed", "broken"])
+    last = select(func.max(deliveries.c.id)).where(ended).group_by(deliveries.c.copy).correlate(None)
+    for row in scene.tx.execute(select(deliveries).where(deliveries.c.id.in_(last)).order_by(deliveries.c.copy)):
+        error, copy = row.error or row.hook_error, project.copies.get(row.copy)
+        if not error or not (copy or " " in row.copy):
+            continue
+        if not (products := [name for name in project.products if not copy or name == copy.product]):
+            continue
+        if not any(message.subject in products for message in waiting):
+            continue
+        title = f"{row.copy} could not be delivered" if row.error else f"the hook of {row.copy} failed"
+        own = _of_copy(scene, row.copy, products[0]) | {"tier": best_tier(project.tables[p].tier for p in products)}
+        cause = scene.cause(AlertKind.FAILED_DELIVERY, products[0], title, row.claimed_at, row.copy, grave=True, **own)
+        details = (Detail(free_text(project, products, error)),)
+        yield replace(cause, evidence=(str(row.id),), details=details, next_command="tidegate deliver")
+
+
+def signalled(scene: AlertContext) -> Iterator[Cause]:
+    groups: dict[tuple[AlertKind, str, str], list[Signal]] = {}
+    for signal in signals.open_signals(scene.tx):
+        groups.setdefault((signal.kind, signal.subject, signal.rule), []).append(signal)
+    for (kind, subject, rule), own in groups.items():
+        first, last, partitions = own[0], own[-1], tuple(sorted(filter(None, (each.partition for each in own))))
+        where = f" ({partitions_in_words(partitions)})" if partitions else ""
+        title = f"{subject}{where} failed" + (f" the check {rule}" if rule else "")
+        facts: dict[str, Any] = {
+            "partitions": partitions,
+            "rules": (rule,) if rule else (),
+            "grave": any(each.blocking for each in own),
+            "evidence": tuple(sorted({each.evidence for each in own})),
+            "details": (Detail(_stored(scene, last.words, "message"), rule),),
+            "next_command": _stored(scene, last.words, "next_command"),
+        }
+        since = first.since or scene.state.now
+        if subject in scene.project.tables and kind is AlertKind.FOREIGN_CHECK:
+            yield scene.cause(kind, subject, title, since, rule, **facts)
+        else:
+            key = ":".join(filter(None, (kind, subject, rule)))
+            yield Cause(key, kind, subject, title, since, owner=last.owner, tier=last.tier, **facts)
+
+
+def dead_channels(scene: AlertContext) -> Iterator[Cause]:
+    settings = scene.context.home.settings
+    for row in scene.tx.execute(select(dead_routes).order_by(dead_routes.c.route)):
+        if row.route in routing.all_routes(settings):
+            yield Cause(
+                f"{AlertKind.DEAD_CHANNEL}:{row.route}",
+                AlertKind.DEAD_CHANNEL,
+                row.route,
+                f"the route {row.route} does not work",
+                row.since,
+                owner=routing.team_of_route(settings, row.route) or settings.alerts.default_team,
+                details=(Detail(f"Its messages go to the fallback, because {row.error}"),),
+                next_command=f"tidegate doctor --test-alert {shlex.quote(row.route)}",
+            )

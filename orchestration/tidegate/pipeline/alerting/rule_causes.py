@@ -1,0 +1,234 @@
+"""The causes that are rules' results: quarantines, blocked versions, warnings, schema drift and empty loads."""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import select
+
+from tidegate import prose
+from tidegate.alerts.levels import Cause, Detail
+from tidegate.alerts.messages import partitions_in_words, some
+from tidegate.alerts.records import open_alerts
+from tidegate.alerts.redaction import detail_of
+from tidegate.errors import TidegateError
+from tidegate.pipeline.alerting.alert_context import AlertContext
+from tidegate.pipeline.alerting.waiting import unreplaced, waiting_for
+from tidegate.pipeline.gate.blocks import read_blocks
+from tidegate.pipeline.gate.timeliness import is_excused
+from tidegate.project.contracts import rules
+from tidegate.project.contracts.rules import Group, Severity
+from tidegate.project.settings.routes import AlertKind
+from tidegate.quality.classification.clearances import CLEARANCE
+from tidegate.quality.classification.table_masks import masker_in
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.rows import in_chunks
+from tidegate.storage.ledger.types import Batch, Outcome, Result, Version
+from tidegate.storage.records import audits, journal, versions
+from tidegate.storage.records.audits import Audit
+
+FOUND_BAD = "found_bad"
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """A batch or a version, with its latest audits and those of their results that are at issue."""
+
+    item: Batch | Version
+    at: datetime
+    audits: Sequence[Audit]
+    broken: Sequence[Result] = ()
+
+    def where(self, chosen: Callable[[Result], bool]) -> "_Judged":
+        latest = {result.rule: result for audit in self.audits for result in audit.results}
+        found = [result for result in latest.values() if chosen(result)]
+        # A skipped rule is only the echo of another's failure, if there is one.
+        return replace(self, broken=[result for result in found if result.outcome is not Outcome.SKIPPED] or found)
+
+
+def _of_batches(scene: AlertContext, held: Sequence[Batch]) -> list[_Judged]:
+    ids = [batch.audit_id for batch in held]
+    found = {a.id: a for chunk in in_chunks(ids) for a in audits.find(scene.tx, schema.audits.c.id.in_(chunk))}
+    return [_Judged(batch, batch.landed_at, [found[batch.audit_id]] if batch.audit_id else []) for batch in held]
+
+
+def _of_versions(scene: AlertContext, built: Sequence[Version]) -> list[_Judged]:
+    found: dict[int | None, list[Audit]] = {}
+    for audit in sorted(audits.of_versions(scene.tx, [each.id for each in built]).values(), key=lambda a: a.id):
+        found.setdefault(audit.version_id, []).append(audit)
+    return [_Judged(version, version.built_at, found.get(version.id, [])) for version in built]
+
+
+def _details(scene: AlertContext, table: str, judged: Sequence[_Judged]) -> tuple[Detail, ...]:
+    """Give each rule's failure in the newest partition that broke it."""
+    details, screen = [], masker_in(scene.tx, scene.project, table)
+    newest = {result.rule: each for each in judged for result in each.broken}
+    for rule, each in newest.items():
+        results = [result for audit in each.audits for result in audit.results]
+        # An alert must go out even if its evidence has been erased.
+        with suppress(TidegateError):
+            results = [result for audit in each.audits for result in audit.worded(scene.context.store)]
+        result = {result.rule: result for result in (*each.broken, *results)}[rule]
+        detail = Detail(result.message) if rule in (FOUND_BAD, CLEARANCE) else detail_of(screen, result, results)
+        several = len({other.item.partition for other in judged}) > 1
+        details.append(replace(detail, message=f"{each.item.partition}: {detail.message}") if several else detail)
+    return tuple(details)
+
+
+def _cause(
+    scene: AlertContext, kind: AlertKind, table: str, judged: Sequence[_Judged], said: str, which: str = ""
+) -> Cause:
+    """`said` follows the table and its partitions in the title, with `{}` for the rules."""
+    partitions = tuple(sorted({each.item.partition for each in judged}))
+    broken = tuple(dict.fromkeys(result.rule for each in judged for result in each.broken))
+    batch_ids = tuple(each.item.id for each in judged if isinstance(each.item, Batch))
+    where = partitions_in_words(partitions)
+    command = f"quarantine show {batch_ids[-1]}" if batch_ids else f"status {shlex.quote(table)}"
+    return scene.cause(
+        kind,
+        table,
+        f"{table}{f' ({where})' if where else ''} {said.format(some(broken, 3))}",
+        min(each.at for each in judged),
+        which,
+        partitions=partitions,
+        rules=broken,
+        blocking=kind in (AlertKind.QUARANTINE, AlertKind.BLOCKED_RULE),
+        batch_ids=batch_ids,
+        version_ids=tuple(each.item.id for each in judged if isinstance(each.item, Version)),
+        evidence=tuple(str(each.item.id) for each in judged),
+        details=_details(scene, table, judged),
+        next_command=f"tidegate {command}",
+    )
+
+
+def quarantines(scene: AlertContext) -> Iterator[Cause]:
+    for feed in scene.project.feeds:
+        if held := _of_batches(scene, scene.state.quarantined.get(feed, [])):
+            yield _cause(scene, AlertKind.QUARANTINE, feed, [_stopped(scene, each) for each in held], "is quarantined")
+
+
+def _stopped(scene: AlertContext, judged: _Judged) -> _Judged:
+    if not (isinstance(judged.item, Batch) and judged.item.found_bad):
+        return judged.where(lambda result: result.blocks)
+    event = journal.events(scene.tx, schema.events.c.batch_id == judged.item.id, schema.events.c.kind == "found bad")[
+        -1
+    ]
+    said = f"{event.actor} found batch {judged.item.id} bad: {event.reason}"
+    return replace(
+        judged, at=event.at, broken=[Result(FOUND_BAD, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=said)]
+    )
+
+
+def blocked_rules(scene: AlertContext) -> Iterator[Cause]:
+    blocks = read_blocks(scene.tx, scene.project, scene.state)
+    refused = {block.version.id: {each.name: each.message for each in block.objections} for block in blocks}
+    for name in scene.project.products:
+        own = [block.version for block in blocks if block.version.product == name]
+        judged = [_refused(each, refused[each.item.id]) for each in _of_versions(scene, own)]
+        if judged := [each for each in judged if each.broken]:
+            yield _cause(scene, AlertKind.BLOCKED_RULE, name, judged, "is blocked by {}")
+
+
+def moved_blocks(scene: AlertContext, found: Sequence[Cause]) -> Iterator[Cause]:
+    """An open alert of a block is not over while the product only waits for something else in its place."""
+    standing = {cause.key for cause in found}
+    for alert in open_alerts(scene.tx):
+        if alert.kind is not AlertKind.BLOCKED_RULE or alert.key in standing:
+            continue
+        marks = tuple(mark for mark in alert.evidence if mark.isdigit())
+        slots = unreplaced(scene.state, versions.by_id(scene.tx, map(int, marks)).values())
+        if waits := waiting_for(scene.tx, scene.project, scene.state, slots):
+            partitions = tuple(key for _, key in waits)
+            where = partitions_in_words(partitions)
+            yield scene.cause(
+                AlertKind.BLOCKED_RULE,
+                alert.table,
+                f"{alert.table}{f' ({where})' if where else ''} was blocked by {some(alert.rules, 3)}, and still waits",
+                alert.since,
+                partitions=partitions,
+                rules=tuple(alert.rules),
+                blocking=True,
+                evidence=marks,
+                details=tuple(Detail(why) for why in dict.fromkeys(waits.values())),
+                next_command=f"tidegate status {shlex.quote(alert.table)}",
+            )
+
+
+def _refused(judged: _Judged, objections: Mapping[str, str]) -> _Judged:
+    judged = judged.where(lambda result: result.blocks and result.rule in objections)
+    if CLEARANCE not in objections:
+        return judged
+    above = Result(CLEARANCE, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=objections[CLEARANCE])
+    return replace(judged, broken=[*judged.broken, above])
+
+
+def warnings(scene: AlertContext) -> Iterator[Cause]:
+    """One stands for as long as rows that broke the rule are accepted or published."""
+    for name, table in scene.project.tables.items():
+        judged = _of_batches(scene, [batch for batch in scene.state.accepted.get(name, ()) if batch.caveat])
+        judged += _of_versions(scene, [e.basis for e in scene.state.published.get(name, {}).values() if e.basis.caveat])
+        tests = {rule.id: rule.test for rule in table.rules}
+        for rule, own in _by_rule([each.where(lambda result: result.warns) for each in judged]).items():
+            cause = _cause(scene, AlertKind.WARNING_RULE, name, own, "broke {}, and goes out as provisional", rule)
+            empty = isinstance(tests.get(rule), rules.RowCount) and not all(each.item.row_count for each in own)
+            reconciles = isinstance(tests.get(rule), rules.Reconcile) or "reconcil" in rule.casefold()
+            yield replace(cause, grave=empty or reconciles)
+
+
+def _by_rule(judged: Sequence[_Judged]) -> dict[str, list[_Judged]]:
+    found: dict[str, list[_Judged]] = {}
+    for each in judged:
+        for result in each.broken:
+            found.setdefault(result.rule, []).append(replace(each, broken=[result]))
+    return found
+
+
+def latest_loads(scene: AlertContext) -> Iterator[Cause]:
+    """What stops nothing and labels nothing is judged on a table's latest load, and ends with a clean one."""
+    for name, table in scene.project.tables.items():
+        judged = _latest_load(scene, name)
+        shape = (rules.Present, rules.NoNewColumns, rules.SameTypes)
+        of_shape = {rule.id for rule in table.rules if isinstance(rule.test, shape) and name in scene.project.feeds}
+        noted = [each.where(lambda r: r.severity is Severity.INFO and r.outcome is Outcome.FAILED) for each in judged]
+        drifted = [replace(each, broken=[r for r in each.broken if r.rule in of_shape]) for each in noted]
+        if drifted := [each for each in drifted if each.broken]:
+            yield _cause(scene, AlertKind.SCHEMA_DRIFT, name, drifted, "has other columns than its contract")
+        for rule, own in _by_rule(noted).items():
+            if rule not in of_shape:
+                yield _cause(scene, AlertKind.MINOR_RULE, name, own, "broke the minor rule {}", rule)
+        # A contract that has a rule on the row count has said what it thinks of an empty load.
+        if not any(isinstance(rule.test, rules.RowCount) for rule in table.rules):
+            yield from _empty_load(scene, name, judged)
+
+
+def _latest_load(scene: AlertContext, name: str) -> list[_Judged]:
+    """Return a product's newest partition, or a feed's newest batch and those accepted in the same run."""
+    if shelf := scene.state.published.get(name):
+        return _of_versions(scene, [shelf[max(shelf)].basis])
+    if not (held := scene.state.accepted.get(name)):
+        return []
+    columns = schema.audits.c
+    runs = select(columns.run).where(columns.id.in_([held[-1].audit_id, max(held, key=lambda b: b.id).audit_id]))
+    together: set[int] = set(scene.tx.scalars(select(columns.id).where(columns.run.in_(runs.correlate(None)))))
+    return _of_batches(scene, [batch for batch in held if batch.audit_id in together])
+
+
+def _empty_load(scene: AlertContext, feed: str, judged: Sequence[_Judged]) -> Iterator[Cause]:
+    filled = {batch.partition: batch for batch in scene.state.accepted.get(feed, ()) if batch.row_count}
+    empty = [
+        each
+        for each in judged
+        if isinstance(each.item, Batch)
+        and each.item.partition not in filled
+        and not is_excused(scene.project, scene.state, feed, each.item.partition)
+    ]
+    if empty:
+        usual = (
+            f"The last load with rows had {prose.count(filled[max(filled)].row_count or 0, 'row')}" if filled else ""
+        )
+        detail = Detail(usual or "No accepted batch has any", expected="at least 1 row", actual="0 rows")
+        yield replace(
+            _cause(scene, AlertKind.EMPTY_LOAD, feed, empty, "arrived with no rows"), grave=True, details=(detail,)
+        )

@@ -1,0 +1,1 @@
+"""Building candidates with dbt, and auditing them."""

@@ -1,0 +1,250 @@
+"""One dbt invocation over some product partitions, and what came out of it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import duckdb
+
+from tidegate import prose, sql
+from tidegate.engines.dbt_build import NodeRun, bind, relation_name, restore_history, run_nodes
+from tidegate.engines.factory import workspace_for_dbt
+from tidegate.engines.readers.conform import conform
+from tidegate.engines.readers.conform_on_spark import conform_in_place
+from tidegate.engines.readers.results import TypedRelation, UnreadableFile
+from tidegate.engines.relations import in_partition, rows_digest, stored_rows
+from tidegate.engines.workspace import Workspace, cause
+from tidegate.pipeline.gate.histories import HistoryBase, history_base
+from tidegate.pipeline.gate.inputs import ProjectedState
+from tidegate.project.contracts.rules import Group, Severity
+from tidegate.project.contracts.tables import Table
+from tidegate.project.project import DbtNode, Product
+from tidegate.quality.rules.results import RowsUnderTest
+from tidegate.quality.rules.rule_context import files_of
+from tidegate.quality.rules.runner import RuleRunner
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Outcome, Result
+from tidegate.storage.records import versions
+
+Targets = Mapping[str, Sequence[str]]
+_OUTCOMES = {"fail": Outcome.FAILED, "warn": Outcome.FAILED, "error": Outcome.ERRORED, "skipped": Outcome.SKIPPED}
+# Errors in the SQL itself, which no choice of rows can cause or cure.
+ABOUT_THE_CODE = re.compile(r"(Binder|Parser|Catalog|Compilation|Analysis) Error")
+
+
+@dataclass(frozen=True)
+class Built:
+    """One partition's rows, with the results of dbt and of the rules that look at nothing else."""
+
+    results: tuple[Result, ...]
+    rows: str | None = None
+    row_count: int = 0
+    digest: str = ""
+    # The stored SQL and column lineage of its models.
+    steps: str | None = None
+    outset: HistoryBase | None = None
+
+
+def bindings(prospect: ProjectedState, targets: Targets) -> dict[str, tuple[str, ...]]:
+    """Return the files that stand for each feed and product that the targets read."""
+    project = prospect.project
+    read: dict[str, dict[tuple[str, str], str]] = {}
+    for name, partitions in targets.items():
+        product = project.products[name]
+        for source in (*product.feeds, *product.upstream):
+            read.setdefault(source, {})
+        for inputs in {found.digest: found for found in (prospect.inputs(product, p) for p in partitions)}.values():
+            for batch in inputs.batches:
+                read[batch.feed][batch.partition, batch.name] = batch.rows or ""
+            for version in inputs.upstream:
+                if version.partition not in targets.get(version.product, ()):
+                    read[version.product][version.partition, ""] = version.rows or ""
+    bound = {source: tuple(files[place] for place in sorted(files) if files[place]) for source, files in read.items()}
+    for source in {source for name in targets for source in project.products[name].tested_against}:
+        if source in targets:
+            bound[source] = files_of(v for v in prospect.versions(source) if v.partition not in targets[source])
+        else:
+            bound[source] = prospect.whole(source)
+    return bound
+
+
+@dataclass
+class Attempt:
+    context: Context
+    space: Workspace
+    targets: Targets
+    bound: Mapping[str, tuple[str, ...]]
+    # By the dbt node of each target that keeps history.
+    outsets: Mapping[str, HistoryBase]
+    runs: dict[str, NodeRun] = field(default_factory=dict)
+    readings: dict[str, TypedRelation] = field(default_factory=dict)
+    _unreadable: dict[str, NodeRun] = field(default_factory=dict)
+
+    def run(self, nodes: set[str]) -> None:
+        assert self.context.dbt
+        times = {node: each.at for node, each in self.outsets.items()}
+        timeout = self.context.home.settings.dbt_timeout_seconds
+        ran = run_nodes(self.space, self.context.project, self.context.dbt, nodes, self._on_built, timeout, times)
+        self.runs |= ran | self._unreadable | {node: run for node, run in ran.items() if run.ran_out_of_time}
+
+    def _on_built(self, node: str) -> None:
+        """Take a product's rows, and leave in its place what will be published: tests and other products read that."""
+        project = self.context.project
+        product = next((project.products[name] for name in self.targets if project.products[name].node == node), None)
+        if product is None:
+            return
+        table = product.table
+        rows = [stored_rows(table, self.context.store.paths(self.bound.get(product.name, ())))]
+        try:
+            # A view is only now read for the first time, so its errors show here.
+            reading = self._kept(relation_name(project, product.relation), table)
+        except (duckdb.Error, UnreadableFile) as error:
+            self._unreadable[node] = NodeRun("error", cause(error) if isinstance(error, duckdb.Error) else str(error))
+        else:
+            self.readings[product.name] = reading
+            wanted = " or ".join(self._holds(product, *span) for span in _spans(product, self.targets[product.name]))
+            rows.append(
+                f"(select {sql.names(table.column_names)} from {self.readings[product.name].relation} where {wanted})"
+            )
+        bind(self.space, project, product.relation, f"({' union all '.join(rows)})")
+
+    def _kept(self, relation: str, table: Table) -> TypedRelation:
+        """Keep a model's rows in order of partition, so that each can be read without the others."""
+        order = f" order by {sql.name(table.partition_column)}" if table.partition_column else ""
+        if self.space is self.space.driver:
+            has_column = table.partition_column in self.space.columns(relation)
+            return conform(self.space, f"(from {relation}{order if has_column else ''})", table)
+        reading, kept = conform_in_place(self.space, relation, table), self.space.new_name("built")
+        self.space.run(f"create table {kept} as from {reading.relation}{order}")
+        return replace(reading, relation=sql.name(self.context.project.target.database, "main", kept))
+
+    def _holds(self, product: Product, first: str, last: str) -> str:
+        return in_partition(product.table, first, self.context.project.calendar.timezone, last)
+
+    def failures(self, product: Product) -> dict[str, NodeRun]:
+        return {n: self.runs[n] for n in product.nodes if n in self.runs and self.runs[n].status in _OUTCOMES}
+
+    def has_undated_rows(self, product: Product) -> bool:
+        """Rows that belong to no partition must fail one, or they would vanish."""
+        reading, column = self.readings.get(product.name), product.table.partition_column
+        if not reading or not column or column in reading.absent:
+            return False
+        return bool(self.space.rows(f"from {reading.relation} where {sql.name(column)} is null limit 1"))
+
+    def is_clean(self, product: Product) -> bool:
+        return not self.failures(product) and not self.has_undated_rows(product)
+
+    def has_broken_code(self, product: Product) -> bool:
+        causes = [run for run in self.failures(product).values() if run.status != "skipped"]
+        # Trying each half of the range would wait as long again.
+        if any(run.ran_out_of_time for run in causes):
+            return True
+        return bool(causes) and all(run.status == "error" and ABOUT_THE_CODE.search(run.message) for run in causes)
+
+    def go_past_failed_tests(self, product: Product) -> None:
+        """dbt skips whatever follows a failed test, but the gate lists every reason, and a waiver needs rows."""
+        nodes, tried = self.context.project.nodes, None
+        while True:
+            failures = self.failures(product)
+            skipped = {node for node, run in failures.items() if run.status == "skipped"}
+            if not skipped or skipped == tried or any(not nodes[node].is_test for node in failures.keys() - skipped):
+                return
+            self.run(tried := skipped)
+
+    def dbt_results(self, product: Product) -> list[Result]:
+        nodes = self.context.project.nodes
+        return [
+            self._result(nodes[node], self.runs[node])
+            for node in product.nodes
+            if node in self.runs and (nodes[node].is_test or node == product.node or self.runs[node].status == "error")
+        ]
+
+    def _result(self, node: DbtNode, run: NodeRun) -> Result:
+        outcome = _OUTCOMES.get(run.status, Outcome.PASSED)
+        # A test that blocks can still be below its `error_if`.
+        severity = Severity.WARNING if run.status == "warn" and node.severity is Severity.ERROR else node.severity
+        what = f"the dbt {'test' if node.is_test else 'model'} {node.name}"
+        message = {
+            Outcome.FAILED: f"{what} found {prose.count(run.failures, 'failing row')}",
+            Outcome.ERRORED: f"{what} could not be run: {' '.join(run.message.split('LINE ')[0].split())}",
+            Outcome.SKIPPED: f"{what} was not run, because a model before it failed",
+        }.get(outcome, "")
+        failing = None
+        if outcome is Outcome.FAILED and node.id.startswith("unit_test."):
+            message = f"{what} gave other rows than expected"
+        elif outcome is Outcome.FAILED and run.compiled:
+            # A custom test need not be a plain query. Its outcome stands without its rows.
+            query = self.space.as_written(f"\n{run.compiled}\n", compiled=True)
+            with suppress(duckdb.Error):
+                failing = RuleRunner(self.space, self.context.store).keep(query)
+        return Result(node.rule, Group.DBT, severity, outcome, None, run.failures, message=message, failing=failing)
+
+    def take(self, product: Product) -> dict[str, Built]:
+        """Store each target partition's rows, and judge them."""
+        from_dbt = self.dbt_results(product)
+        if product.name not in self.readings:
+            return dict.fromkeys(self.targets[product.name], Built(tuple(from_dbt)))
+        built = {}
+        with self.context.ledger.read() as tx:
+            kept = versions.before_erasure(tx, product.name)
+        partitions = self.targets[product.name]
+        every = self.space.side_by_side(partial(self._take_partition, product, from_dbt), partitions)
+        for position, (partition, taken) in enumerate(zip(partitions, every, strict=True), 1):
+            subject = prose.subject(product.name, partition)
+            self.context.progress(f"Auditing {subject} ({position} of {len(partitions)})")
+            built[partition] = replace(taken, digest=kept.get(taken.digest, taken.digest))
+        return built
+
+    def _take_partition(self, product: Product, from_dbt: list[Result], space: Workspace, partition: str) -> Built:
+        table, whole = product.table, self.readings[product.name]
+        wanted = self._holds(product, partition, partition)
+        if table.partition_column and table.partition_column not in whole.absent:
+            wanted += f" or {sql.name(table.partition_column)} is null"
+        reading = replace(whole, relation=f"(from {whole.relation} where {wanted})")
+        if space is space.driver and len(self.targets[product.name]) > 1:
+            # It is read three times, and its neighbours share its blocks.
+            space.run(f"create temp table {(own := space.new_name('partition'))} as from {reading.relation}")
+            reading = replace(reading, relation=own)
+        subject = RowsUnderTest(table, reading, None, partition, self.context.project.calendar.timezone)
+        own_rules = [rule for rule in table.rules if not rule.looks_around]
+        results = RuleRunner(space, self.context.store).results(subject, own_rules)
+        # In a fixed order, so that the same rows give the same file and are stored once.
+        order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
+        file = space.write_parquet(f"select {sql.names(table.column_names)} from {reading.relation} order by {order}")
+        # Under either engine DuckDB takes the fingerprint, so that the same rows always have the same.
+        rows = reading.relation if space is space.driver else sql.read_parquet([file])
+        count, *sums = space.driver.row(rows_digest(table, rows))
+        digest = versions.fingerprint(table, count, sums)
+        return Built((*from_dbt, *results), self.context.store.put("versions", file, ".parquet"), count, digest)
+
+
+def _spans(product: Product, partitions: Sequence[str]) -> list[tuple[str, str]]:
+    spans: list[tuple[str, str]] = []
+    for key in partitions:
+        follows = spans and product.table.grain and product.table.grain.shift(spans[-1][1], 1) == key
+        spans.append((spans.pop()[0] if follows else key, key))
+    return spans
+
+
+@contextmanager
+def attempt(context: Context, prospect: ProjectedState, targets: Targets) -> Iterator[Attempt]:
+    project = context.project
+    with workspace_for_dbt(context.home, project.target) as space:
+        bound = bindings(prospect, targets)
+        for name, files in bound.items():
+            if name not in targets:
+                holder = project.holders[name]
+                rows = stored_rows(holder.table, context.store.paths(files))
+                typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in holder.table.columns)
+                bind(space, project, holder.relation, f"(select {typed} from {rows})")
+        outsets = {}
+        for product in (project.products[name] for name in targets if project.products[name].keeps_history):
+            assert context.dbt
+            outsets[product.node] = start = history_base(context, prospect, product)
+            previous = context.store.path(start.previous.rows) if start.previous and start.previous.rows else None
+            restore_history(space, project, context.dbt, product, previous)
+        made = Attempt(context, space, targets, bound, outsets)
+        made.run({node for name in targets for node in project.products[name].nodes})
+        yield made

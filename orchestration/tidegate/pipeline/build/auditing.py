@@ -1,0 +1,64 @@
+"""The audits that the gate asks for: looked up, or run where the data around a candidate is new."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from tidegate import prose, sql
+from tidegate.quality.rules.rule_context import RuleContext
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Version
+from tidegate.storage.records import audits
+from tidegate.storage.records.audits import Audit
+
+if TYPE_CHECKING:
+    from tidegate.quality.rules.runner import RuleRunner
+
+
+class RecordedAudits:
+    def __init__(self, tx: Connection, candidates: Iterable[Version]) -> None:
+        self.known = audits.of_versions(tx, [version.id for version in candidates])
+
+    def __call__(self, version: Version, around: RuleContext | None) -> Audit | None:
+        return self.known.get((version.id, around.digest if around else ""))
+
+
+class Auditor(ExitStack):
+    """Runs and records what `recorded` lacks."""
+
+    def __init__(self, context: Context, recorded: RecordedAudits) -> None:
+        super().__init__()
+        self._context, self._recorded = context, recorded
+        self._judge: RuleRunner | None = None
+        self._made: set[int] = set()
+
+    def audit(self, version: Version, around: RuleContext | None) -> Audit | None:
+        found = self._recorded(version, around)
+        if around is None or (found and (found.id in self._made or not found.crashed)):
+            return found
+        audit = self._run(version, around)
+        with self._context.ledger.write() as tx:
+            audit = audits.save(tx, self._context, audit, version_id=version.id)
+        self._made.add(audit.id)
+        self._recorded.known[version.id, audit.context] = audit
+        return audit
+
+    def _run(self, version: Version, around: RuleContext) -> Audit:
+        from tidegate.engines.factory import workspace_for
+        from tidegate.engines.readers.results import TypedRelation
+        from tidegate.quality.rules.results import RowsUnderTest
+        from tidegate.quality.rules.runner import RuleRunner
+
+        context, table = self._context, self._context.project.tables[version.product]
+        context.progress(f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}")
+        if self._judge is None:
+            self._judge = RuleRunner(self.enter_context(workspace_for(context.home)).executors, context.store)
+        assert version.rows
+        file = sql.read_parquet([context.store.path(version.rows)])
+        reading = TypedRelation(f"(select *, file_row_number + 1 as {sql.LINE} from {file})")
+        subject = RowsUnderTest(table, reading, None, version.partition, context.project.calendar.timezone)
+        with self._judge.scratch.tidied():
+            results = self._judge.results(subject, [rule for rule in table.rules if rule.looks_around], around)
+        return audits.prepare(context.store, around.digest, results)

@@ -1,0 +1,188 @@
+"""Turns a plan's builds into candidates: with one dbt invocation if all goes well, and with more to place a failure."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from tidegate import clock, prose
+from tidegate.pipeline.build.adjustments import with_adjustments
+from tidegate.pipeline.build.attempt import Attempt, Built, Targets, attempt, bindings
+from tidegate.pipeline.gate.inputs import ProjectedState, keys_read
+from tidegate.pipeline.gate.plan import BuildPlan, is_current, missing_upstream
+from tidegate.project.contracts.tables import Load, VersionPolicy
+from tidegate.project.partitions import KeyRange
+from tidegate.project.project import Product
+from tidegate.quality.lineage import steps
+from tidegate.quality.lineage.model_runs import Models
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Outcome, Result, Version
+from tidegate.storage.records import audits, versions
+from tidegate.storage.records.state import LedgerState
+from tidegate.storage.records.versions import Members
+
+
+@dataclass
+class Builder:
+    """Moves every build of `plan` to its candidates, or to what is waiting."""
+
+    context: Context
+    state: LedgerState
+    plan: BuildPlan
+    # By partition, in place of those of the inputs that were read.
+    triggers: Mapping[str, str] = field(default_factory=dict)
+
+    def build_all(self) -> None:
+        for wave in self._waves():
+            self._build({name: self.plan.builds.pop(name) for name in wave})
+
+    def _waves(self) -> list[list[str]]:
+        """A history has to know whether its inputs are new, so it waits for the products that it reads."""
+        depth: dict[str, int] = {}
+        for product in (self.context.project.products[name] for name in self.plan.builds):
+            above = [depth[name] + product.keeps_history for name in product.upstream if name in depth]
+            depth[product.name] = max([0, *above, *(depth.get(name, 0) for name in product.tested_against)])
+        return [[name for name in depth if depth[name] == level] for level in sorted(set(depth.values()))]
+
+    def _build(self, remaining: dict[str, list[str]]) -> None:
+        project = self.context.project
+        if len(remaining) > 1 and self._share_their_snapshots(remaining):
+            self._announce(remaining)
+            with self._attempt(dict(remaining)) as (together, models):
+                for product in [project.products[name] for name in remaining]:
+                    if (
+                        together.is_clean(product)
+                        and remaining.keys().isdisjoint(product.upstream)
+                        and self._buildable(product, remaining[product.name]) == remaining[product.name]
+                    ):
+                        self._record(product, _take(together, models, product))
+                        del remaining[product.name]
+        for product in [project.products[name] for name in remaining]:
+            for partitions in self._by_snapshot(product, self._buildable(product, remaining.pop(product.name))):
+                self._record(product, self._place_failures(product, partitions))
+
+    @contextmanager
+    def _attempt(self, targets: Targets) -> Iterator[tuple[Attempt, Models]]:
+        with attempt(self.context, self._prospect(), targets) as made:
+            models = Models(self.context, made.space, made.runs)
+            yield made, models
+            models.emit(targets)
+
+    def _prospect(self) -> ProjectedState:
+        return ProjectedState(self.context.project, self.state, dict(self.plan.candidates))
+
+    def _announce(self, targets: Targets) -> None:
+        dated = sorted(partition for partitions in targets.values() for partition in partitions if partition)
+        self.context.progress(
+            f"Building {', '.join(targets)} {prose.span(dated[0], dated[-1]) if dated else ''}".strip()
+        )
+
+    def _snapshots(self, prospect: ProjectedState, product: Product, partition: str) -> frozenset[tuple[str, str]]:
+        """A source is one view, so partitions that see different snapshots of it cannot be built together."""
+        project = self.context.project
+        ranges = {feed: keys_read(project, product, partition, feed) for feed in product.feeds}
+        ranges |= {name: KeyRange() for name in product.tested_against if name in project.feeds}
+        return frozenset(
+            (feed, max((batch.partition for batch in prospect.batches(feed, keys)), default=""))
+            for feed, keys in ranges.items()
+            if project.tables[feed].load is Load.SNAPSHOT
+        )
+
+    def _share_their_snapshots(self, targets: Targets) -> bool:
+        prospect, products = self._prospect(), self.context.project.products
+        seen = {
+            snapshot
+            for name, partitions in targets.items()
+            for partition in partitions
+            for snapshot in self._snapshots(prospect, products[name], partition)
+        }
+        return len(seen) == len({feed for feed, _ in seen})
+
+    def _by_snapshot(self, product: Product, partitions: list[str]) -> list[list[str]]:
+        prospect = self._prospect()
+        groups: dict[object, list[str]] = {}
+        for partition in partitions:
+            groups.setdefault(self._snapshots(prospect, product, partition), []).append(partition)
+        return list(groups.values())
+
+    def _buildable(self, product: Product, partitions: list[str]) -> list[str]:
+        prospect = self._prospect()
+        for partition in partitions:
+            if objections := list(missing_upstream(prospect, product, partition, {})):
+                self.plan.waiting[product.name, partition] = objections
+        return [partition for partition in partitions if (product.name, partition) not in self.plan.waiting]
+
+    def _place_failures(self, product: Product, partitions: list[str]) -> dict[str, Built]:
+        """Build the partitions, and halve the range for as long as that can tell which of them fail."""
+        self._announce({product.name: partitions})
+        with self._attempt({product.name: partitions}) as (made, models):
+            if made.is_clean(product) or not self._can_narrow(made, product, partitions):
+                made.go_past_failed_tests(product)
+                return _take(made, models, product)
+            seen = [result for result in made.dbt_results(product) if result.outcome is Outcome.FAILED]
+        middle = len(partitions) // 2
+        built = self._place_failures(product, partitions[:middle]) | self._place_failures(product, partitions[middle:])
+        placed = {result.rule for each in built.values() for result in each.results if result.outcome != Outcome.PASSED}
+        # Some failures, such as a key repeated on two days, show in neither half. They stand against the whole range.
+        across = f" across {prose.span(partitions[0], partitions[-1])}"
+        lost = {
+            result.rule: replace(result, message=result.message + across)
+            for result in seen
+            if result.rule not in placed
+        }
+        return {partition: _with_results(each, lost) for partition, each in built.items()}
+
+    def _can_narrow(self, made: Attempt, product: Product, partitions: list[str]) -> bool:
+        if len(partitions) == 1 or made.has_broken_code(product):
+            return False
+        nodes = self.context.project.nodes
+        if any(product.node in nodes[node].judges for node in made.failures(product)) and product.name in made.readings:
+            return True
+        ends = ({product.name: partitions[:1]}, {product.name: partitions[-1:]})
+        return any(bindings(self._prospect(), end) != made.bound for end in ends)
+
+    def _record(self, product: Product, built: dict[str, Built]) -> None:
+        context, prospect = self.context, self._prospect()
+        tested_against = prospect.tested_against(product)
+        prepared = []
+        for partition, each in built.items():
+            slot, inputs = (product.name, partition), prospect.inputs(product, partition)
+            # It was built because something upstream was, and that came out as before.
+            if slot not in self.plan.forced and is_current(self.state, slot, inputs):
+                continue
+            version = Version(
+                id=0,
+                product=product.name,
+                partition=partition,
+                rows=each.rows,
+                row_count=each.row_count,
+                digest=each.digest,
+                inputs=inputs.digest,
+                triggers=self.triggers.get(partition, inputs.triggers),
+                code=product.code,
+                tested_against=tested_against,
+                project=context.project.digest,
+                built_at=each.outset.at if each.outset else clock.now(),
+                follows=each.outset.previous.id if each.outset and each.outset.previous else None,
+            )
+            before = self.state.last_read(slot)
+            if product.table.policy is VersionPolicy.COMPENSATE and before and version.rows:
+                version = with_adjustments(context, product.table, before, version)
+            members = Members([batch.id for batch in inputs.batches], [other.id for other in inputs.upstream])
+            prepared.append((version, members, audits.prepare(context.store, "", each.results), each.steps))
+        with context.ledger.write() as tx:
+            for version, members, audit, made_by in prepared:
+                saved = versions.save(tx, version, members, context.run)
+                audits.save(tx, context, audit, version_id=saved.id)
+                if made_by:
+                    steps.attach(tx, saved.id, made_by)
+                self.plan.candidates[product.name, version.partition] = saved
+
+
+def _take(made: Attempt, models: Models, product: Product) -> dict[str, Built]:
+    made_by = models.keep(product) if product.name in made.readings else None
+    outset = made.outsets.get(product.node)
+    return {partition: replace(built, steps=made_by, outset=outset) for partition, built in made.take(product).items()}
+
+
+def _with_results(built: Built, results: dict[str, Result]) -> Built:
+    return replace(built, results=tuple(results.get(result.rule, result) for result in built.results))

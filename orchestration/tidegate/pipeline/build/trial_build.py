@@ -1,0 +1,70 @@
+"""Builds every product on no rows, to find the mistakes in models and SQL rules that parsing cannot see."""
+
+from collections.abc import Iterator
+
+import duckdb
+
+from tidegate import prose
+from tidegate.engines.readers.results import TypedRelation
+from tidegate.engines.relations import no_rows
+from tidegate.engines.workspace import Workspace, cause
+from tidegate.errors import Problem
+from tidegate.pipeline.build.attempt import ABOUT_THE_CODE, attempt
+from tidegate.pipeline.gate.inputs import ProjectedState
+from tidegate.project.contracts.rules import Query
+from tidegate.project.contracts.tables import Table
+from tidegate.project.dbt.parsing import dbt_problem
+from tidegate.project.partitions import WHOLE
+from tidegate.project.project import Project
+from tidegate.project.source_files import SourceFiles
+from tidegate.quality.rules.query_rules import with_tables
+from tidegate.storage.context import Context
+from tidegate.storage.records.state import LedgerState
+
+
+def trial_build(context: Context, sources: SourceFiles) -> list[Problem]:
+    project = context.project
+    targets = {
+        name: [project.first_key(product.table.grain) if product.table.grain else WHOLE]
+        for name, product in project.products.items()
+    }
+    if not targets:
+        return []
+    problems = []
+    with attempt(context, ProjectedState(project, LedgerState()), targets) as made:
+        for product in project.products.values():
+            made.go_past_failed_tests(product)
+            if any(project.nodes[node].asks_rows and not project.nodes[node].is_test for node in product.nodes):
+                continue
+            for node, run in made.failures(product).items():
+                if run.status == "error" and ABOUT_THE_CODE.search(run.message):
+                    problems.append(dbt_problem(run.message, sources, project.nodes[node].file))
+            if reading := made.readings.get(product.name):
+                problems += _shape_problems(product.table, reading, sources.shown(project.nodes[product.node].file))
+        problems += (
+            problem for table in project.tables.values() for problem in _query_problems(made.space, project, table)
+        )
+    return problems
+
+
+def _shape_problems(table: Table, reading: TypedRelation, model: str) -> Iterator[Problem]:
+    for name in reading.absent:
+        message = f"The model {model} gives no column {name}."
+        yield Problem(table.file, table.column(name).line, message, "Add it there, or remove it here.")
+    if reading.unexpected:
+        extra = f"{prose.count(len(reading.unexpected), 'column')} outside the contract"
+        message = f"The model {model} gives {extra}: {', '.join(reading.unexpected)}."
+        remedy = "Only a contract's columns are published, tested and passed on."
+        yield Problem(table.file, table.line, message, remedy, warning=True)
+
+
+def _query_problems(space: Workspace, project: Project, table: Table) -> Iterator[Problem]:
+    for rule in table.rules:
+        if isinstance(rule.test, Query):
+            empty = {name: f"({no_rows(project.tables[name])})" for name in (table.name, *rule.test.tables)}
+            try:
+                space.columns(f"({with_tables(space.as_written(rule.test.statement), empty)})")
+            except duckdb.Error as error:
+                yield Problem(
+                    table.file, rule.line, f"The query of {rule.id} cannot be run: {cause(error)}", "Correct it."
+                )

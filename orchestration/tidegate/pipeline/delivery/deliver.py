@@ -1,0 +1,323 @@
+"""Brings each target up to what it should hold.
+
+A delivery stages its rows, claims the target in the ledger if they are still what is due, and swaps them in. Holds
+and releases are written in the same line of transactions as claims, so no claim can overlook one.
+"""
+
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Protocol
+
+import duckdb
+from sqlalchemy import Connection, select, update
+
+from tidegate import clock
+from tidegate.engines.workspace import Workspace, cause, open_workspace
+from tidegate.errors import Refusal, TidegateError
+from tidegate.pipeline.delivery import ahead, hooks, notices, resend
+from tidegate.pipeline.delivery.credentials import public_url, scrubbed
+from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
+from tidegate.pipeline.delivery.rows import rows_for
+from tidegate.pipeline.delivery.targets import DueContent, Target, delivered_to, is_behind, read_due, targets_of
+from tidegate.pipeline.delivery.writers import files, remote, warehouse
+from tidegate.pipeline.labels import derivation
+from tidegate.pipeline.labels.snapshots import current_snapshot
+from tidegate.project.contracts.copies import CopyFormat
+from tidegate.quality.classification.table_masks import masker_for
+from tidegate.quality.lineage import emitting
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add
+from tidegate.storage.ledger.schema.copies import deliveries
+from tidegate.storage.records import audit_log, outbox, stages
+
+_FAILURES = (OSError, duckdb.Error, TidegateError)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    copy: str
+    path: str
+    # Zero if the rows could not be written. An error beside a release is the hook's.
+    release: int
+    error: str | None = None
+    note: str | None = None
+    # The error is that the copy would be above its clearance.
+    refused: bool = False
+
+    def lines(self) -> Iterator[str]:
+        if self.refused:
+            yield f"{self.path} stays as it is. {self.error}"
+        elif self.error:
+            failed = (
+                f"{self.path} holds release {self.release}, but" if self.release else f"Could not write {self.path}:"
+            )
+            yield f"{failed} {self.error}. It stays queued, and the next run tries again."
+        else:
+            yield f"Wrote {self.path} from release {self.release}."
+        if self.note:
+            yield f"  {self.note}"
+
+
+class Staged(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def swap(self, older: Sequence[str]) -> bool: ...
+
+
+def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
+    """Deliver what is behind, and what is named in `again`. A target that fails stays queued, and holds up no other."""
+    derivation.catch_up(context)
+    with context.ledger.read() as tx:
+        messages = outbox.pending(tx, outbox.OutboxTopic.DELIVER)
+    targets = delivered_to(context)
+    if kept_back := sorted(set(again) - {target.name for target in targets}):
+        raise TidegateError(f"Tidegate only observes, so it does not write {kept_back[0]}. Set `mode: guard` first.")
+    unwritten = notices.write_missing(context)
+    written = [_deliver(context, target, target.name in again) for target in targets]
+    # Hooks come last, so that a slow one keeps no rows from anybody.
+    made, failed, unfinished = [], dict[str, str](), set[str]()
+    for revision, reason in unwritten:
+        made.append(Delivery(revision.notice, revision.notice, 0, reason))
+        failed[revision.product] = f"{revision.notice}: {reason}"
+    for target, delivery in zip(targets, written, strict=True):
+        if outcome := _with_hook(context, target, delivery):
+            made.append(outcome)
+        if outcome and outcome.error:
+            failed.update(dict.fromkeys(target.products, f"{target.shown}: {outcome.error}"))
+        elif _awaits_hook(context, target):
+            unfinished.update(target.products)
+    if messages or failed:
+        with context.ledger.write() as tx:
+            # A resumed copy, or a deleted file, can be behind without a message. The sensor needs one.
+            for product in failed.keys() - {message.subject for message in messages}:
+                outbox.queue(tx, outbox.OutboxTopic.DELIVER, product)
+            known = {message.id for message in messages}
+            for message in outbox.pending(tx, outbox.OutboxTopic.DELIVER):
+                if message.subject in failed or (message.id in known and message.subject not in unfinished):
+                    outbox.settle(tx, [message], failed.get(message.subject))
+    return made
+
+
+def out_of_reach(context: Context) -> list[str]:
+    """Return a line for each copy that was written to a server which does not answer now."""
+    with context.ledger.read() as tx:
+        published = current_snapshot(tx, context.project)
+        written = [
+            each for each in delivered_to(context) if each.url and last_attempt(tx, each.name, DeliveryState.DONE)
+        ]
+        dues = [read_due(tx, target, published) for target in written]
+    names = (due.target.name for due in dues if remote.is_out_of_reach(context, due))
+    return [f"{name} cannot be reached, and is unverified. For the cause, see: tidegate verify" for name in names]
+
+
+def behind(context: Context) -> list[Target]:
+    with context.ledger.read() as tx:
+        published = current_snapshot(tx, context.project)
+        return [target for target in delivered_to(context) if is_behind(tx, read_due(tx, target, published))]
+
+
+def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[Target]:
+    """Wait briefly for other processes' deliveries of these products or copies, and return the ones that remain."""
+    deadline = clock.steady_seconds() + seconds
+    while True:
+        with context.ledger.read() as tx:
+            queued = [
+                message for message in outbox.pending(tx, outbox.OutboxTopic.DELIVER) if message.subject in products
+            ]
+            last = {name: last_attempt(tx, name) for name in products & context.project.copies.keys()}
+        claimed = {name for name, attempt in last.items() if attempt and attempt.state is DeliveryState.CLAIMED}
+        # One that has failed before is waiting for a retry, not under way.
+        if (all(message.attempts for message in queued) and not claimed) or clock.steady_seconds() > deadline:
+            remaining = behind(context) if queued or claimed else []
+            return [target for target in remaining if target.name in claimed or products.intersection(target.products)]
+        time.sleep(0.1)
+
+
+def location_of(target: Target) -> str:
+    """Name a target for lineage and hooks: absolutely, and without credentials."""
+    if target.url:
+        return target.url
+    if not target.copy or not (address := target.copy.address).table:
+        return str(target.path)
+    on_a_server = address.kind is CopyFormat.POSTGRESQL
+    table = ".".join(("public" if on_a_server else "main", *address.table)[-2:])
+    return f"{public_url(address.location) if on_a_server else target.path}#{table}"
+
+
+def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
+    delivered = None
+    while True:
+        try:
+            resend.review(context, target)
+        except _FAILURES as error:
+            return Delivery(target.name, target.shown, 0, _reason(context, target, error))
+        with context.ledger.read() as tx:
+            due = read_due(tx, target, current_snapshot(tx, context.project))
+            written_before, lags = last_attempt(tx, target.name, DeliveryState.DONE) is not None, is_behind(tx, due)
+        forced = forced and written_before
+        again = forced or bool(target.url and written_before and not lags and remote.was_changed(context, due))
+        if not again and not lags:
+            return delivered
+        context.progress(f"Writing {target.shown}")
+        started = clock.now()
+        try:
+            with (
+                stages.measured(context, stages.RunStage.DELIVER, target.products) as tally,
+                open_workspace(context.home.settings.memory_limit) as space,
+                _stage(context, space, due, forced) as staged,
+            ):
+                tally.records = _row_count(context, space, due)
+                if _swap(context, due, staged, started, again, tally.records):
+                    delivered, forced = Delivery(target.name, target.shown, due.release, note=due.note), False
+        except _FAILURES as error:
+            reason = _reason(context, target, error)
+            _record_failure(context, due, started, reason)
+            return Delivery(target.name, target.shown, 0, reason, refused=due.terms.is_breach)
+
+
+def _reason(context: Context, target: Target, error: Exception) -> str:
+    reason = cause(error) if isinstance(error, duckdb.Error) else getattr(error, "strerror", None) or str(error)
+    if isinstance(error, duckdb.Error) and target.copy:
+        # A condition that fails on a row quotes it, and the reason goes into lineage events.
+        reason = masker_for(context, target.copy.product).error(reason)
+    return scrubbed(reason, target.shown).rstrip(".")
+
+
+def _stage(context: Context, space: Workspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
+    ahead.refuse(context, due.target)
+    if due.terms.refusal:
+        raise Refusal(due.terms.refusal)
+    if due.target.kind is not CopyFormat.POSTGRESQL:
+        if due.target.copy and due.target.path.resolve() == targets_of(context)[0].path.resolve():
+            raise TidegateError("That file is the warehouse. Give the copy a file of its own.")
+        if due.target.url:
+            return remote.staged(context, space, due, forced)
+        return files.staged(context, space, due, anew=forced)
+    try:
+        from tidegate.pipeline.delivery.writers import postgres
+    except ImportError:
+        raise TidegateError('Its driver is not installed. Run: pip install "tidegate[postgres]"') from None
+    return postgres.staged(space, context.store, due)
+
+
+def _row_count(context: Context, space: Workspace, due: DueContent) -> int:
+    copy, edition = due.target.copy, due.edition
+    if copy and (copy.where or due.terms.view or due.terms.consents):
+        return int(space.value(f"select count(*) from {rows_for(space, context.store, edition, copy, due.terms)}"))
+    held = (entry.version for name in due.target.products for entry in edition.shelves.get(name, {}).values())
+    return sum(warehouse.part_of(edition, version)[1] for version in held)
+
+
+def _swap(context: Context, due: DueContent, staged: Staged, started: datetime, forced: bool, rows: int) -> bool:
+    target = due.target
+    with context.ledger.write() as tx:
+        now = read_due(tx, target, current_snapshot(tx, context.project))
+        if now.content != due.content or not (forced or is_behind(tx, now)):
+            return False
+        # By file, because several copies can be tables of one.
+        unfinished = deliveries.c.state == DeliveryState.CLAIMED
+        here = deliveries.c.location == str(target.path)
+        older: list[str] = list(tx.scalars(select(deliveries.c.staged).where(unfinished, here)))
+        claim = _add(tx, context, due, DeliveryState.CLAIMED, staged.name)
+    own = update(deliveries).where(deliveries.c.id == claim)
+    try:
+        if not staged.swap(older):
+            return False
+    except Exception:
+        with context.ledger.write() as tx:
+            tx.execute(own.values(state=DeliveryState.BROKEN))
+        raise
+    with context.ledger.write() as tx:
+        earlier = update(deliveries).where(unfinished, deliveries.c.copy == target.name, deliveries.c.id < claim)
+        tx.execute(earlier.values(state=DeliveryState.OVERTAKEN, finished_at=clock.now()))
+        hooked = bool(target.copy and target.copy.after_delivery)
+        if (
+            hooked
+            and target.copy
+            and target.copy.side_effects
+            and (last := last_attempt(tx, target.name, DeliveryState.DONE))
+        ):
+            # A new label on the same rows must not set the effects off again.
+            hooked = last.rows != due.rows or last.hook_due
+        tx.execute(own.values(state=DeliveryState.DONE, finished_at=clock.now(), hook_due=hooked))
+        _emit(tx, context, due, started, due.version_ids)
+        why = f"release {due.release}"
+        audit_log.append(tx, context, "delivered", target.name, reason=why, tables=target.products, rows=rows)
+    return True
+
+
+def _add(
+    tx: Connection, context: Context, due: DueContent, stage: DeliveryState, staged: str = "", error: str | None = None
+) -> int:
+    return add(
+        tx,
+        deliveries,
+        copy=due.target.name,
+        location=str(due.target.path),
+        content=due.content,
+        rows=due.rows,
+        staged=staged,
+        state=stage,
+        run=context.run,
+        release_id=due.edition.release,
+        portions=[] if error else [list(portion) for portion in due.portions],
+        provisional=bool(due.target.copy and due.target.copy.provisional),
+        claimed_at=clock.now(),
+        error=error,
+        hook_due=False,
+    )
+
+
+def _record_failure(context: Context, due: DueContent, started: datetime, reason: str) -> None:
+    """The same failure again is no news. The outbox counts the attempts."""
+    with context.ledger.write() as tx:
+        last = last_attempt(tx, due.target.name, DeliveryState.DONE, DeliveryState.FAILED)
+        if not last or last.error != reason:
+            _add(tx, context, due, DeliveryState.FAILED, error=reason)
+            done = last_attempt(tx, due.target.name, DeliveryState.DONE)
+            kept = [portion.version_id for portion in done.holding if portion.version_id] if done else []
+            _emit(tx, context, due, started, kept, reason)
+
+
+def _emit(
+    tx: Connection,
+    context: Context,
+    due: DueContent,
+    started: datetime,
+    version_ids: list[int],
+    error: str | None = None,
+) -> None:
+    copy = due.target.copy
+    emitting.delivered(
+        tx,
+        context,
+        copy=due.target.name,
+        location=location_of(due.target),
+        release=due.edition.release,
+        version_ids=version_ids,
+        columns=list(copy.columns) if copy and copy.columns else None,
+        started=started,
+        error=error,
+    )
+
+
+def _awaits_hook(context: Context, target: Target) -> bool:
+    if not target.copy or not target.copy.after_delivery:
+        return False
+    with context.ledger.read() as tx:
+        last = last_attempt(tx, target.name, DeliveryState.DONE)
+    return bool(last and last.hook_due)
+
+
+def _with_hook(context: Context, target: Target, delivery: Delivery | None) -> Delivery | None:
+    if not target.copy or (delivery and delivery.error) or not _awaits_hook(context, target):
+        return delivery
+    if not (last := hooks.take_due(context, target.copy)):
+        return delivery
+    error = hooks.call(context, target.copy, last, location_of(target))
+    delivery = delivery or Delivery(target.name, target.shown, last.release_id)
+    return replace(delivery, error=error and f"its after_delivery hook failed: {error}")

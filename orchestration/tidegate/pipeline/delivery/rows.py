@@ -1,0 +1,54 @@
+"""A copy's own columns and rows, as SQL. Writing and verifying share it."""
+
+from dataclasses import replace
+
+from tidegate import sql
+from tidegate.engines.export_text import with_text_replaced, without_formulas
+from tidegate.engines.workspace import Workspace
+from tidegate.pipeline.delivery.targets import WAREHOUSE
+from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
+from tidegate.project.contracts.copies import Copy, CopyFormat
+from tidegate.project.contracts.tables import Table
+from tidegate.project.contracts.types import as_native
+from tidegate.quality.classification.copy_access import CopyAccess
+from tidegate.storage.store.files import Store
+
+# What XML cannot hold, and the carriage return, which it would turn into a line feed.
+_NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
+
+
+def rows_for(space: Workspace, store: Store, edition: ReleaseSnapshot, copy: Copy, terms: CopyAccess) -> str:
+    """Return a relation of what the copy holds, with text spelled as its format needs."""
+    rows = edition.rows(store, copy.product)
+    rows = terms.consents.over(rows, edition.project, store) if terms.consents else rows
+    columns = copy.columns or edition.project.tables[copy.product].as_read.column_names
+    rows = f"({terms.select(f'(from {rows} where {copy.where})' if copy.where else rows, columns)})"
+    if copy.where or terms.view or terms.grantees:
+        # Only conditions are read in the project's zone. Instants are written in UTC.
+        space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
+        rows = sql.read_parquet([space.write_parquet(f"from {rows}")])
+        space.run("set TimeZone = 'UTC'")
+    if copy.name == WAREHOUSE:
+        return _as_read_back(space, edition.project.tables[copy.product], rows)
+    if copy.address.kind is CopyFormat.EXCEL:
+        return with_text_replaced(space, rows, _for_a_workbook)
+    if copy.address.kind is CopyFormat.CSV and copy.managed and copy.escape_formulas:
+        return with_text_replaced(space, rows, without_formulas)
+    return rows
+
+
+def _as_read_back(space: Workspace, table: Table, rows: str) -> str:
+    """The warehouse has dbt's own types, and is read through Parquet, where wide integers are decimals anyway."""
+    typed = tuple(each for each in table.columns if each.native and not each.type.startswith("DECIMAL"))
+    if not typed:
+        return rows
+    return sql.read_parquet([space.write_parquet(f"from {as_native(replace(table, columns=typed), rows)}")])
+
+
+def _for_a_workbook(text: str) -> str:
+    """Use the format's own escape, `_x000D_`, which spreadsheet programs undo."""
+    escaped = f"regexp_replace({text}, '_(x[0-9A-Fa-f]{{4}})', '_x005F_\\1', 'g')"
+    for code in _NOT_IN_XML:
+        escaped = f"replace({escaped}, chr({code}), '_x{code:04X}_')"
+    needs_it = sql.text(r"_x|[\x00-\x08\x0b-\x1f\x{FFFE}\x{FFFF}]")
+    return f"case when regexp_matches({text}, {needs_it}) then {escaped} else {text} end"

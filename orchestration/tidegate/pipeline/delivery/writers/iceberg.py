@@ -1,0 +1,182 @@
+"""Delivers to an Iceberg table: each change of its rows is one snapshot, made in one commit.
+
+The table is loaded before the delivery claims it, and a commit stands only on that state. So a slow delivery cannot
+land on a newer one.
+"""
+
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyiceberg import types
+from pyiceberg.catalog import load_catalog
+from pyiceberg.exceptions import CommitFailedException, NoSuchTableError, ValidationException
+from pyiceberg.io.pyarrow import parquet_file_to_data_file
+from pyiceberg.schema import Schema
+
+from tidegate import sql
+from tidegate.engines.readers.databases.locations import without_password
+from tidegate.engines.workspace import Workspace
+from tidegate.errors import TidegateError, suggest
+from tidegate.pipeline.delivery.rows import rows_for
+from tidegate.pipeline.delivery.targets import DueContent
+from tidegate.pipeline.delivery.writers.files import not_ours
+from tidegate.project.contracts.copies import Copy
+from tidegate.project.settings.settings_file import ProjectPaths
+from tidegate.storage.context import Context
+
+_CONTENT, _ROWS, _RELEASE = "tidegate.content", "tidegate.rows", "tidegate.release"
+# pyiceberg would otherwise apply a commit that came too late on top of the newer one.
+_NO_RETRIES = {"commit.retry.num-retries": "0"}
+_TYPES = {
+    "BOOLEAN": types.BooleanType,
+    "INTEGER": types.IntegerType,
+    "BIGINT": types.LongType,
+    "FLOAT": types.FloatType,
+    "DOUBLE": types.DoubleType,
+    "DATE": types.DateType,
+    "TIMESTAMP": types.TimestampType,
+    "TIMESTAMP WITH TIME ZONE": types.TimestamptzType,
+    "VARCHAR": types.StringType,
+}
+
+
+def _written_as(duckdb_type: str) -> tuple[str, Any]:
+    """Return a DuckDB type and its Iceberg twin. Spark reads no TIME, so that becomes text like the rest."""
+    if decimal := re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", duckdb_type):
+        return duckdb_type, types.DecimalType(int(decimal[1]), int(decimal[2]))
+    own = "INTEGER" if duckdb_type in ("TINYINT", "SMALLINT") else duckdb_type if duckdb_type in _TYPES else "VARCHAR"
+    return own, _TYPES[own]()
+
+
+@contextmanager
+def _catalog(home: ProjectPaths, copy: Copy) -> Iterator[Any]:
+    settings, name = home.settings, copy.address.location.removeprefix("iceberg://")
+    if name not in settings.catalogs:
+        raise TidegateError(f"`catalogs` in tidegate.yaml has no {name}. {suggest(name, settings.catalogs)}")
+    # Without a region, Arrow would ask Amazon for the bucket's, even when the server is another.
+    region = settings.s3.region or (settings.s3.endpoint and "us-east-1")
+    shared = {key: value for key, value in (("s3.endpoint", settings.s3.endpoint), ("s3.region", region)) if value}
+    try:
+        with load_catalog(name, **shared | settings.catalogs[name]) as catalog:
+            yield catalog
+    except TidegateError:
+        raise
+    except Exception as error:
+        # Each kind of catalog has errors of its own, and no common class.
+        if type(error).__module__.lstrip("_").startswith("duckdb"):
+            raise
+        said = without_password(str(error).partition("\n")[0]).rstrip(".") or type(error).__name__
+        raise TidegateError(f"The catalog {name} cannot be used: {said}. Check `catalogs.{name}`.") from error
+
+
+@dataclass(frozen=True)
+class StagedSnapshot:
+    transaction: Any
+    io: Any
+    written: Sequence[str]
+    name: str
+
+    def swap(self, older: Sequence[str]) -> bool:
+        try:
+            self.transaction.commit_transaction()
+        except (CommitFailedException, ValidationException):
+            for location in self.written:
+                self.io.delete(location)
+            return False
+        return True
+
+
+@contextmanager
+def staged(context: Context, space: Workspace, due: DueContent, forced: bool) -> Iterator[StagedSnapshot]:
+    copy = due.target.copy
+    assert copy
+    rows, name = rows_for(space, context.store, due.edition, copy, due.terms), uuid.uuid4().hex
+    columns = {column: _written_as(kind) for column, kind in space.columns(rows).items()}
+    with _catalog(context.home, copy) as catalog:
+        table = _table(catalog, copy.address.table, columns)
+        transaction, last, written = table.transaction(), table.current_snapshot(), list[str]()
+        # A new label on the same rows needs no snapshot.
+        if forced or not last or last.summary[_ROWS] != due.rows:
+            _reshape(transaction, {column: kind for column, (_, kind) in columns.items()})
+            about = {_RELEASE: str(due.edition.release), _ROWS: due.rows}
+            with transaction.update_snapshot(snapshot_properties=about).overwrite() as snapshot:
+                for task in table.scan().plan_files():
+                    snapshot.delete_data_file(task.file)
+                for number, file in enumerate(_write_files(space, rows, columns, transaction.table_metadata.schema())):
+                    written.append(location := table.location_provider().new_data_location(f"{name}-{number}.parquet"))
+                    with file.open("rb") as source, table.io.new_output(location).create(overwrite=True) as sink:
+                        shutil.copyfileobj(source, sink)
+                    snapshot.append_data_file(parquet_file_to_data_file(table.io, transaction.table_metadata, location))
+        labels = {row[1]: {"label": row[2], "reason": row[3]} for row in due.labels if row[2] != "good"}
+        told = {_CONTENT: due.content, _RELEASE: str(due.edition.release), "tidegate.labels": json.dumps(labels)}
+        yield StagedSnapshot(transaction.set_properties(told), table.io, written, name)
+
+
+def _table(catalog: Any, identifier: tuple[str, ...], columns: dict[str, tuple[str, Any]]) -> Any:
+    try:
+        table = catalog.load_table(identifier)
+    except NoSuchTableError:
+        fields = [types.NestedField(n, name, kind) for n, (name, (_, kind)) in enumerate(columns.items(), 1)]
+        catalog.create_namespace_if_not_exists(identifier[:-1])
+        table = catalog.create_table_if_not_exists(identifier, Schema(*fields), properties=_NO_RETRIES)
+    if _CONTENT not in table.properties and list(table.scan().plan_files()):
+        raise not_ours(".".join(identifier))
+    if not table.spec().is_unpartitioned():
+        raise TidegateError(f"The table {'.'.join(identifier)} is partitioned. Name a new table.")
+    if not _NO_RETRIES.items() <= table.properties.items():
+        table.transaction().set_properties(_NO_RETRIES).commit_transaction()
+    return table
+
+
+def _reshape(transaction: Any, wanted: dict[str, Any]) -> None:
+    """Every row is written anew, so a column that changes its type can be dropped and added."""
+    have = {field.name: field.field_type for field in transaction.table_metadata.schema().fields}
+    if dropped := [name for name, kind in have.items() if wanted.get(name) != kind]:
+        with transaction.update_schema() as change:
+            for name in dropped:
+                change.delete_column((name,))
+    if added := [name for name, kind in wanted.items() if have.get(name) != kind]:
+        with transaction.update_schema() as change:
+            for name in added:
+                change.add_column((name,), wanted[name])
+
+
+def _write_files(space: Workspace, rows: str, columns: dict[str, tuple[str, Any]], schema: Any) -> list[Path]:
+    typed = ", ".join(f"{sql.name(name)}::{kind} as {sql.name(name)}" for name, (kind, _) in columns.items())
+    ids = ", ".join(f"{sql.text(field.name)}: {field.field_id}" for field in schema.fields)
+    options = f"format parquet, compression zstd, field_ids {{{ids}}}, file_size_bytes '512MB'"
+    folder = space.new_file(".iceberg")
+    count = space.value(f"copy (select {typed} from {rows}) to {sql.text(str(folder))} ({options})")
+    return sorted(folder.iterdir()) if count else []
+
+
+def was_changed(context: Context, due: DueContent) -> bool:
+    """Whether it is gone, or holds another delivery. What other programs wrote is for `verify` to find."""
+    assert due.target.copy
+    with _catalog(context.home, due.target.copy) as catalog, suppress(NoSuchTableError):
+        return bool(catalog.load_table(due.target.copy.address.table).properties.get(_CONTENT) != due.content)
+    return True
+
+
+def read_table(home: ProjectPaths, space: Workspace, copy: Copy) -> Path:
+    """Return a Parquet file of the rows that a reader of the table gets, deletes by other programs included."""
+    from pyarrow import parquet
+
+    file = space.new_file(".parquet")
+    with _catalog(home, copy) as catalog:
+        try:
+            batches = catalog.load_table(copy.address.table).scan().to_arrow_batch_reader()
+        except NoSuchTableError:
+            remedy = "Run: tidegate deliver" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+            raise TidegateError(f"There is no table {copy.target}. {remedy}") from None
+        with parquet.ParquetWriter(file, batches.schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+    return file

@@ -1,0 +1,72 @@
+"""Copies on S3 and in Iceberg, whose libraries are loaded only by a project that has one."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tidegate import extras
+from tidegate.engines.workspace import Workspace
+from tidegate.errors import TidegateError
+from tidegate.pipeline.delivery.targets import DueContent
+from tidegate.pipeline.delivery.writers import s3
+from tidegate.project.contracts.copies import Copy, CopyFormat
+from tidegate.storage.context import Context
+from tidegate.storage.store.buckets import Buckets
+
+if TYPE_CHECKING:
+    from tidegate.pipeline.delivery.writers.iceberg import StagedSnapshot
+
+
+def _require_iceberg() -> None:
+    extras.require("iceberg", "An Iceberg copy")
+    extras.require("arrow", "An Iceberg copy")
+
+
+def staged(
+    context: Context, space: Workspace, due: DueContent, forced: bool
+) -> "AbstractContextManager[s3.StagedObject | StagedSnapshot]":
+    if due.target.kind is not CopyFormat.ICEBERG:
+        return s3.staged(context, space, due)
+    _require_iceberg()
+    from tidegate.pipeline.delivery.writers import iceberg
+
+    return iceberg.staged(context, space, due, forced)
+
+
+def was_changed(context: Context, due: DueContent) -> bool:
+    """It asks a server, so it is for outside any transaction. A copy that is out of reach is left to `verify`."""
+    try:
+        return _ask(context, due)
+    except TidegateError:
+        return False
+
+
+def is_out_of_reach(context: Context, due: DueContent) -> bool:
+    try:
+        _ask(context, due)
+    except TidegateError:
+        return True
+    return False
+
+
+def _ask(context: Context, due: DueContent) -> bool:
+    if due.target.kind is not CopyFormat.ICEBERG:
+        return s3.was_changed(context, due)
+    _require_iceberg()
+    from tidegate.pipeline.delivery.writers import iceberg
+
+    return iceberg.was_changed(context, due)
+
+
+def fetch(context: Context, space: Workspace, copy: Copy) -> Path:
+    """Return a local file with what the copy holds now: the object itself, or an Iceberg table's rows as Parquet."""
+    if copy.address.kind is CopyFormat.ICEBERG:
+        _require_iceberg()
+        from tidegate.pipeline.delivery.writers import iceberg
+
+        return iceberg.read_table(context.home, space, copy)
+    try:
+        return Buckets(context.home.settings.s3).download(copy.address.location, space.new_file(".fetched"))
+    except FileNotFoundError:
+        remedy = "Run: tidegate deliver" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+        raise TidegateError(f"There is no file {copy.address.location}. {remedy}") from None

@@ -1,0 +1,58 @@
+"""The gate's refusals that still stand. Its last word holds until it gives another, also while a run is under way."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from tidegate.pipeline.gate.decision import CONDITION_NAMES
+from tidegate.pipeline.gate.inputs import ProjectedState
+from tidegate.pipeline.gate.plan import is_current
+from tidegate.pipeline.gate.readiness import Objection, waiver_for
+from tidegate.pipeline.gate.timeliness import is_excused
+from tidegate.project.partitions import grain_of
+from tidegate.project.project import Project
+from tidegate.storage.ledger.types import Version
+from tidegate.storage.records import refusals, versions
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.state import LedgerState
+
+
+@dataclass(frozen=True)
+class Block:
+    version: Version
+    objections: tuple[Objection, ...]
+
+    @property
+    def slot(self) -> PartitionId:
+        return self.version.product, self.version.partition
+
+    def fails_its_audit(self, state: LedgerState) -> bool:
+        return any(each.is_rule and not waiver_for(state, self.slot, each) for each in self.objections)
+
+
+def read_blocks(tx: Connection, project: Project, state: LedgerState) -> list[Block]:
+    """Return them in order of product and partition."""
+    refused = refusals.standing(tx)
+    built = sorted(
+        versions.by_id(tx, (each.version_id for each in refused.values())).values(), key=lambda v: v.partition
+    )
+    blocks: list[Block] = []
+    for name in project.products:
+        # It may have been built from versions that were refused with it.
+        prospect = ProjectedState(project, state, {block.slot: block.version for block in blocks})
+        for version in (each for each in built if each.product == name and not _is_moot(prospect, each)):
+            said = refused[name, version.partition].objections
+            blocks.append(Block(version, tuple(Objection(**o, is_rule=o["name"] not in CONDITION_NAMES) for o in said)))
+    return blocks
+
+
+def _is_moot(prospect: ProjectedState, version: Version) -> bool:
+    """No run will come back to it: its partition is skipped, or what failed was undone and nothing is due."""
+    project, state, slot = prospect.project, prospect.state, (version.product, version.partition)
+    product = project.products[version.product]
+    if (grain_of(version.partition) if version.partition else None) is not product.table.grain:
+        return True
+    if version.partition not in state.published.get(version.product, ()):
+        return is_excused(project, state, *slot)
+    inputs = prospect.inputs(product, version.partition)
+    return is_current(state, slot, inputs) and (version.code, version.inputs) != (product.code, inputs.digest)

@@ -1,0 +1,293 @@
+"""The gate: every reason not to publish a candidate. Pure, so that it can be asked anywhere and tested alone."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from tidegate import digests, prose
+from tidegate.pipeline.gate import version_policies
+from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, same_time
+from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
+from tidegate.pipeline.gate.siblings import Siblings, same_input
+from tidegate.project.contracts.rules import Severity
+from tidegate.project.project import Product, Project
+from tidegate.quality.classification.clearances import CLEARANCE
+from tidegate.quality.rules.rule_context import Part, RuleContext, rule_context_for
+from tidegate.storage.ledger.types import Outcome, Result, Version, Waiver
+from tidegate.storage.records.audits import Audit
+from tidegate.storage.records.recorded_inputs import RecordedInputs
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.restatements import ExpectedInputs
+from tidegate.storage.records.state import LedgerState
+
+HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
+RESTATEMENT, REVISION, WITHDRAWN, SIBLING = "restatement", "revision", "withdrawn", "sibling"
+# An objection by any other name is a rule's.
+CONDITION_NAMES = frozenset(
+    (HOLD, INPUTS, TOGETHER, UNAUDITED, RESTATEMENT, REVISION, WITHDRAWN, SIBLING, CLEARANCE, UPSTREAM, *OF_FEEDS)
+)
+
+# Gives a version's audit in some surroundings, or with None that of its own rows. None if there is no such audit.
+AuditSource = Callable[[Version, RuleContext | None], Audit | None]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    product: str
+    partition: str
+    # Missing if it could not be built yet.
+    version: Version | None = None
+    objections: tuple[Objection, ...] = ()
+    audits: tuple[Audit, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+
+    @property
+    def slot(self) -> PartitionId:
+        return self.product, self.partition
+
+    @property
+    def is_waiting(self) -> bool:
+        """Nothing is wrong with it but what it waits for."""
+        return self.version is None or [each.name for each in self.objections] == [SIBLING]
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for audit in self.audits for result in audit.results]
+
+
+@dataclass
+class GateFacts:
+    project: Project
+    state: LedgerState
+    candidates: Mapping[PartitionId, Version]
+    # By product, the code of the last valid project. A slow run may hold older code.
+    latest_code: Mapping[str, str]
+    # What is due and will not be in this release.
+    left_out: set[PartitionId]
+    audits: dict[PartitionId, tuple[Audit, ...]] = field(default_factory=dict)
+    # By version, what has to be today's in place of its own inputs and code.
+    footings: Mapping[int, ExpectedInputs] = field(default_factory=dict)
+    # The partitions that a backfill was asked to rebuild.
+    asked_for: Collection[PartitionId] = ()
+    for_incident: bool = False
+    # For candidates that have waited: the latest release when they were built.
+    as_of: int | None = None
+    # What each candidate would carry above its product's clearance, in words.
+    above_clearance: Mapping[PartitionId, str] = field(default_factory=dict)
+    # Only where siblings wait: the versions that failed their audits earlier, and what versions were built from.
+    failed_before: Sequence[Version] = ()
+    recorded_inputs: RecordedInputs | None = None
+    # The candidates that the scan for personal data has no result for.
+    unscanned: Collection[PartitionId] = ()
+
+    def __post_init__(self) -> None:
+        self.prospect = ProjectedState(self.project, self.state, self.candidates)
+        self.readiness = Readiness(self.project, self.state)
+
+
+def objections(candidate: Version, facts: GateFacts) -> list[Objection]:
+    """Return every reason not to publish, waived or not; an empty list opens the gate."""
+    product = facts.project.products[candidate.product]
+    return [objection for condition in CONDITIONS for objection in condition(candidate, product, facts)]
+
+
+def _rules_passed(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    results = [result for audit in facts.audits[candidate.product, candidate.partition] for result in audit.results]
+    failed_on = digests.of(candidate.inputs, candidate.digest) if candidate.rows else None
+    blocking = [result for result in results if result.blocks]
+    for result in blocking:
+        verb = {Outcome.FAILED: "failed", Outcome.ERRORED: "could not be run"}.get(result.outcome, "was not run")
+        yield Objection(result.rule, f"{result.rule} {verb}", failed_on, is_rule=True)
+    required = {rule.id for rule in product.table.rules if rule.severity is Severity.ERROR}
+    required.add(facts.project.nodes[product.node].rule)
+    if (required - {result.rule for result in results} and candidate.rows) or not (candidate.rows or blocking):
+        yield Objection(UNAUDITED, "it has not been audited against the data around it yet")
+
+
+def _within_clearance(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    if words := facts.above_clearance.get((product.name, candidate.partition)):
+        yield Objection(CLEARANCE, words)
+    if (product.name, candidate.partition) in facts.unscanned:
+        why = "the scan for personal data has no result for it. If the next run has none either, see: tidegate verify"
+        yield Objection(UNAUDITED, why)
+
+
+def _not_held(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    return holds_on(product, facts)
+
+
+def holds_on(product: Product, facts: GateFacts) -> Iterator[Objection]:
+    for hold in facts.state.holds:
+        if hold.subject == product.name or hold.subject in facts.project.ancestors(product.name):
+            yield Objection(HOLD, f"{hold.subject} is on hold ({hold.actor}: {hold.reason})")
+
+
+def _feeds_ready(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    return facts.readiness.objections(product, candidate.partition)
+
+
+def _inputs_unchanged(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    inputs, code = facts.footings.get(candidate.id) or (candidate.inputs, candidate.code)
+    when = "while it was being built" if facts.as_of is None else "after it was built"
+    if facts.prospect.inputs(product, candidate.partition).digest != inputs:
+        yield Objection(INPUTS, f"its inputs changed {when}")
+    if facts.latest_code.get(product.name) != code:
+        yield Objection(INPUTS, f"its code or contract changed {when}")
+    if not version_policies.adjusts_what_was_read(facts.project, facts.state, candidate):
+        yield Objection(INPUTS, f"the published rows that it has to adjust changed {when}")
+
+
+def _leaves_nothing_behind(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    """While it waited, a run may have built new partitions downstream on the rows that it replaces."""
+    before = facts.state.last_read((product.name, candidate.partition))
+    if facts.as_of is None or (before and before.digest == candidate.digest):
+        return
+    for below in (each for each in facts.project.products.values() if product.name in each.upstream):
+        for key, entry in facts.state.published.get(below.name, {}).items():
+            new = entry.release > facts.as_of and (below.name, key) not in facts.candidates
+            if new and candidate.partition in keys_read(facts.project, below, key, product.name):
+                yield Objection(INPUTS, f"{prose.subject(below.name, key)} has since been published on its old rows")
+                return
+
+
+def _not_reserved(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    if waiting := facts.state.reserved.get((product.name, candidate.partition)):
+        whose = "" if waiting.incident is None else f" of incident {waiting.incident}"
+        yield Objection(RESTATEMENT, f"restatement {waiting.restatement}{whose} is waiting to be published there")
+
+
+def _revised_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    slot, state = (product.name, candidate.partition), facts.state
+    if (
+        candidate.rows
+        and slot not in facts.asked_for
+        and version_policies.is_revision(facts.project, state, slot, candidate)
+    ):
+        locked = version_policies.is_locked(state, slot)
+        why = f"it is locked through {state.locks[product.name]}" if locked else "its versionPolicy is revise"
+        yield Objection(REVISION, f"its rows would change, and {why}")
+
+
+def _restored_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    """An incident's restatement passes the withdrawal's hold, which must not bring back more than was asked for."""
+    slot = product.name, candidate.partition
+    gone = facts.state.withdrawn.get(slot)
+    if facts.for_incident and gone and gone.version.digest == candidate.digest and slot not in facts.asked_for:
+        yield Objection(WITHDRAWN, "the backfill needs it, and would bring back rows that were withdrawn")
+
+
+def _upstream_published(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    for version in facts.prospect.inputs(product, candidate.partition).upstream:
+        slot = version.product, version.partition
+        published = facts.state.published.get(version.product, {}).get(version.partition)
+        if slot in facts.left_out and not (published and published.version.digest == version.digest):
+            yield Objection(UPSTREAM, f"it is built from {prose.subject(*slot)}, which is not published")
+            return
+
+
+def _contract_whole(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    for other in facts.project.released_with(product.name):
+        keys = same_time(facts.project, product, candidate.partition, other)
+        if stuck := min((slot for slot in facts.left_out if slot[0] == other and slot[1] in keys), default=None):
+            yield Objection(TOGETHER, f"its contract releases it with {prose.subject(*stuck)}, which cannot go")
+
+
+CONDITIONS = (
+    _rules_passed,
+    _within_clearance,
+    _not_held,
+    _feeds_ready,
+    _inputs_unchanged,
+    _leaves_nothing_behind,
+    _not_reserved,
+    _revised_on_purpose,
+    _restored_on_purpose,
+    _upstream_published,
+    _contract_whole,
+)
+
+
+def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = False) -> dict[PartitionId, Verdict]:
+    """Find the candidates that can go together. Leaving one out can stop others, so repeat until none is stopped."""
+    verdicts: dict[PartitionId, Verdict] = {}
+    while True:
+        going = {slot: version for slot, version in facts.candidates.items() if slot not in facts.left_out}
+        after = ProjectedState(facts.project, facts.state, going)
+        for slot, version in going.items():
+            facts.audits[slot] = tuple(_audits(version, after, audit_of))
+            verdicts[slot] = _verdict(version, facts)
+        if not any(verdicts[slot].objections for slot in going):
+            verdicts |= _with_failed_siblings(going, verdicts, facts)
+        stopped = {slot for slot in going if verdicts[slot].objections}
+        if not stopped:
+            return {slot: _with_upstream(verdict, facts, verdicts) for slot, verdict in verdicts.items()}
+        facts.left_out |= stopped
+        if all_or_nothing:
+            return verdicts
+
+
+def _with_failed_siblings(
+    going: Mapping[PartitionId, Version], verdicts: Mapping[PartitionId, Verdict], facts: GateFacts
+) -> dict[PartitionId, Verdict]:
+    """Stop what new input would change while another product fails its audit on that input."""
+    failed = [each for each in facts.failed_before if (each.product, each.partition) not in verdicts]
+    failed += [v.version for v in verdicts.values() if v.version and any(each.is_rule for each in v.objections)]
+    if not (facts.recorded_inputs and failed and going):
+        return {}
+    siblings, found = (
+        Siblings(facts.project, facts.state.published, facts.candidates, failed, facts.recorded_inputs),
+        {},
+    )
+    for slot, version in going.items():
+        entry, verdict = facts.state.published.get(version.product, {}).get(version.partition), verdicts[slot]
+        changes_rows = not entry or entry.version.digest != version.digest
+        if changes_rows and (shared := next(siblings.shared(version, entry.basis if entry else None), None)):
+            objection = Objection(SIBLING, same_input(*shared), digests.of(version.inputs, version.digest))
+            if waiver := waiver_for(facts.state, slot, objection):
+                found[slot] = replace(verdict, waivers=(*verdict.waivers, waiver))
+            else:
+                found[slot] = replace(verdict, objections=(objection,))
+    return found
+
+
+def _with_upstream(verdict: Verdict, facts: GateFacts, verdicts: Mapping[PartitionId, Verdict]) -> Verdict:
+    """What it is built from may have been stopped in the same round as itself, or later."""
+    if not verdict.objections or verdict.version is None or verdict.is_waiting:
+        return verdict
+    product = facts.project.products[verdict.product]
+    if any(each.is_rule for each in verdict.objections) and any(
+        other.is_waiting and other.objections for other in verdicts.values() if other.product in product.upstream
+    ):
+        # That waits for this one, and is not why this one is stopped.
+        return verdict
+    own = (objection for objection in verdict.objections if objection.name != UPSTREAM)
+    return replace(verdict, objections=(*own, *_upstream_published(verdict.version, product, facts)))
+
+
+def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> Iterable[Audit]:
+    table = after.project.tables[version.product]
+    found = [audit_of(version, None)]
+    if version.rows and any(rule.looks_around for rule in table.rules):
+        # Of two new partitions with one key, the later is the one at fault.
+        others = [
+            Part(other.partition, other.rows, f"the partition {other.partition}")
+            for other in after.versions(version.product)
+            if other.rows
+            and other.partition != version.partition
+            and (other.partition < version.partition or (other.product, other.partition) not in after.candidates)
+        ]
+        around = rule_context_for(
+            table,
+            version.partition,
+            others,
+            lambda name: (after.project.tables[name], after.whole(name)),
+            after.state.allowances,
+        )
+        found.append(audit_of(version, around))
+    return filter(None, found)
+
+
+def _verdict(version: Version, facts: GateFacts) -> Verdict:
+    slot = version.product, version.partition
+    raised = {objection: waiver_for(facts.state, slot, objection) for objection in objections(version, facts)}
+    standing = tuple(objection for objection, waiver in raised.items() if waiver is None)
+    return Verdict(*slot, version, standing, facts.audits[slot], tuple(filter(None, raised.values())))

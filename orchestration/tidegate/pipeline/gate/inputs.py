@@ -1,0 +1,124 @@
+"""What each product partition is built from. Pure: it works on a state that was read already."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from operator import attrgetter
+from typing import TypeVar
+
+from tidegate import digests
+from tidegate.project.contracts.tables import Load
+from tidegate.project.partitions import Calendar, Grain, KeyRange
+from tidegate.project.project import Product, Project
+from tidegate.quality.rules.rule_context import current_batches, files_of
+from tidegate.storage.ledger.types import Batch, Version
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.state import LedgerState
+
+Held = TypeVar("Held", Batch, Version)
+_ALL, _PARTITION = KeyRange(), attrgetter("partition")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    batches: tuple[Batch, ...]
+    upstream: tuple[Version, ...]
+    # Upstream versions count by their rows, so one that is rebuilt to the same rows changes nothing below it.
+    digest: str
+    # The part of them whose change rebuilds a published partition. Any other change only makes it outdated.
+    triggers: str
+
+
+def within(held: Sequence[Held], keys: KeyRange) -> Sequence[Held]:
+    return held[bisect_left(held, keys.first, key=_PARTITION) : bisect_right(held, keys.last, key=_PARTITION)]
+
+
+# Planning asks this of every partition, many times over.
+@lru_cache(maxsize=100_000)
+def _keys_around(calendar: Calendar, grain: Grain, partition: str, before: int, after: int, other: Grain) -> KeyRange:
+    return calendar.overlapping(other, calendar.period(grain, partition, before, after))
+
+
+def same_time(project: Project, product: Product, partition: str, other: str) -> KeyRange:
+    """Return the partitions of another table that overlap one product partition in time."""
+    own, theirs = product.table.grain, project.tables[other].grain
+    return _keys_around(project.calendar, own, partition, 0, 0, theirs) if own and theirs else _ALL
+
+
+def keys_read(project: Project, product: Product, partition: str, source: str) -> KeyRange:
+    """Return the partitions of a feed or an upstream product that can bear on one product partition."""
+    table = project.tables[source]
+    if table.load is Load.UPSERT:
+        # Any later batch may replace a row, and any earlier one may hold a row that still stands.
+        return KeyRange()
+    if table.load is Load.SNAPSHOT:
+        return KeyRange(last=same_time(project, product, partition, source).last)
+    own, reach = product.table.grain, product.table.window
+    if not (own and reach and table.grain):
+        return _ALL
+    return _keys_around(project.calendar, own, partition, reach.before, reach.after, table.grain)
+
+
+@dataclass
+class ProjectedState:
+    """The state as it would be if some candidates were published."""
+
+    project: Project
+    state: LedgerState
+    candidates: Mapping[PartitionId, Version] = field(default_factory=dict)
+    _versions: dict[str, list[Version]] = field(default_factory=dict)
+    _inputs: dict[object, Inputs] = field(default_factory=dict)
+
+    def versions(self, product: str) -> list[Version]:
+        if product not in self._versions:
+            shelf = {partition: entry.basis for partition, entry in self.state.published.get(product, {}).items()}
+            shelf |= {partition: version for (name, partition), version in self.candidates.items() if name == product}
+            self._versions[product] = [shelf[partition] for partition in sorted(shelf)]
+        return self._versions[product]
+
+    def batches(self, feed: str, keys: KeyRange) -> list[Batch]:
+        return current_batches(self.project.tables[feed], within(self.state.accepted.get(feed, []), keys))
+
+    def whole(self, name: str) -> tuple[str, ...]:
+        return files_of(self.versions(name) if name in self.project.products else self.batches(name, KeyRange()))
+
+    def tested_against(self, product: Product) -> str:
+        held = (
+            [version.digest for version in self.versions(name)] if name in self.project.products else self.whole(name)
+            for name in product.tested_against
+        )
+        return digests.of(*held)
+
+    def inputs(self, product: Product, partition: str) -> Inputs:
+        sources = (*product.feeds, *product.upstream, *self._behind_unpartitioned(product))
+        ranges = {source: keys_read(self.project, product, partition, source) for source in sources}
+        # Without a window, every partition has the same inputs.
+        memo = (product.name, *ranges.values())
+        if memo not in self._inputs:
+            self._inputs[memo] = self._gather(product, ranges)
+        return self._inputs[memo]
+
+    def _behind_unpartitioned(self, product: Product) -> list[str]:
+        """A late batch counts even where it reaches the product through a table without partitions."""
+        tables = self.project.tables
+        behind = {name for up in product.upstream if not tables[up].grain for name in self.project.ancestors(up)}
+        return sorted(name for name in behind if name in self.project.feeds and tables[name].grain)
+
+    def _gather(self, product: Product, ranges: Mapping[str, KeyRange]) -> Inputs:
+        read = {name: self.batches(name, keys) for name, keys in ranges.items() if name in self.project.feeds}
+        batches = [batch for name in product.feeds for batch in read[name]]
+        upstream = [version for name in product.upstream for version in within(self.versions(name), ranges[name])]
+        digest = _fingerprint(batches, upstream)
+        if not product.table.grain:
+            return Inputs(tuple(batches), tuple(upstream), digest, digests.of(digest, product.code))
+        dated = [batch for held in read.values() for batch in held if batch.partition]
+        above = [version for version in upstream if version.partition]
+        triggers = digest if (dated, above) == (batches, upstream) else _fingerprint(dated, above)
+        return Inputs(tuple(batches), tuple(upstream), digest, triggers)
+
+
+def _fingerprint(batches: Iterable[Batch], upstream: Iterable[Version]) -> str:
+    return digests.of(
+        [batch.id for batch in batches], [(version.product, version.partition, version.digest) for version in upstream]
+    )

@@ -1,0 +1,259 @@
+"""Which partitions a run or a backfill has to build, and which it need not or cannot."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from tidegate import prose
+from tidegate.pipeline.gate.inputs import Inputs, ProjectedState, keys_read, same_time, within
+from tidegate.pipeline.gate.readiness import (
+    QUARANTINE,
+    UPSTREAM,
+    Objection,
+    Readiness,
+    latest_landed,
+    own_keys,
+    waiver_for,
+)
+from tidegate.pipeline.gate.sealing import SEALED, is_sealed
+from tidegate.pipeline.gate.timeliness import is_excused
+from tidegate.pipeline.gate.version_policies import adjusts_what_was_read
+from tidegate.project.partitions import WHOLE, KeyRange, Period
+from tidegate.project.project import Product, Project
+from tidegate.storage.ledger.types import Version
+from tidegate.storage.records import audits, versions
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.restatements import ExpectedInputs
+from tidegate.storage.records.state import LedgerState
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What is asked for. A backfill names one product, rebuilds it even if nothing changed, and is all or nothing."""
+
+    products: tuple[str, ...]
+    period: Period = Period()
+    backfill: bool = False
+    only_outdated: bool = False
+    # The incident whose restatement it is.
+    incident: int | None = None
+    # Releases whose inputs or code stand in for today's, for the named product.
+    inputs_of: int | None = None
+    code_of: int | None = None
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.inputs_of is not None or self.code_of is not None
+
+
+@dataclass
+class BuildPlan:
+    builds: dict[str, list[str]] = field(default_factory=dict)
+    # Built already, from the inputs and code of today.
+    candidates: dict[PartitionId, Version] = field(default_factory=dict)
+    waiting: dict[PartitionId, list[Objection]] = field(default_factory=dict)
+    # Rebuilt whether or not their inputs changed.
+    forced: set[PartitionId] = field(default_factory=set)
+    # By version, for candidates that need not be built from today's inputs and code.
+    footings: dict[int, ExpectedInputs] = field(default_factory=dict)
+    # The waiting restatements that it publishes, and the latest release when they were built.
+    restatements: set[int] = field(default_factory=set)
+    as_of: int | None = None
+
+    def footing(self, version: Version) -> ExpectedInputs:
+        return self.footings.get(version.id) or ExpectedInputs(version.inputs, version.code)
+
+    @property
+    def slots(self) -> list[PartitionId]:
+        return [(product, partition) for product, partitions in self.builds.items() for partition in partitions]
+
+
+def is_outdated(prospect: ProjectedState, product: Product, partition: str) -> bool:
+    entry = prospect.state.published.get(product.name, {}).get(partition)
+    if entry is None or is_sealed(prospect, product, partition):
+        return False
+    return entry.basis.code != product.code or entry.basis.inputs != prospect.inputs(product, partition).digest
+
+
+def is_current(state: LedgerState, slot: PartitionId, inputs: Inputs) -> bool:
+    entry = state.published.get(slot[0], {}).get(slot[1])
+    return entry is not None and entry.basis.triggers == inputs.triggers
+
+
+def partitions_in(project: Project, state: LedgerState, product: Product, period: Period) -> list[str]:
+    grain = product.table.grain
+    if grain is None:
+        return [WHOLE]
+    keys = project.calendar.overlapping(grain, period)
+    last = keys.last if period.end else latest_landed(project, state, product) or ""
+    first = max(keys.first, project.first_key(grain))
+    # What is published ahead of its time is kept up to date, and the partitions before it are not waited for.
+    ahead = [key for key in state.published.get(product.name, {}) if last < key and first <= key <= keys.last]
+    return [*grain.keys(first, last), *sorted(filter(product.table.can_hold, ahead))]
+
+
+def make_plan(
+    tx: Connection, project: Project, state: LedgerState, scope: Scope, *, retry_crashed: bool = True
+) -> BuildPlan:
+    asked, forced = _asked(project, state, scope)
+    considered = _with_what_they_need(project, state, asked | forced)
+    plan, readiness = BuildPlan(forced=forced), Readiness(project, state)
+    for product in project.products.values():
+        prospect = ProjectedState(project, state, dict(plan.candidates))
+        inputs = {partition: prospect.inputs(product, partition) for partition in sorted(considered[product.name])}
+        awaited = {partition: _awaited(project, plan, product, partition) for partition in inputs}
+        # An upstream table without partitions is rebuilt often, and only makes published partitions outdated.
+        triggering = {name for name in product.upstream if project.tables[name].grain or not product.table.grain}
+        due = {
+            partition: found
+            for partition, found in inputs.items()
+            if (slot := (product.name, partition)) in forced
+            or triggering.intersection(awaited[partition])
+            or not is_current(state, slot, found)
+        }
+        earlier = _built_already(tx, product, due, prospect.tested_against(product), retry_crashed)
+        earlier = {key: each for key, each in earlier.items() if adjusts_what_was_read(project, state, each)}
+        for partition in due:
+            slot = product.name, partition
+            if is_sealed(prospect, product, partition):
+                if slot in forced:
+                    why = "it is sealed: retention has removed its inputs. Start the range after it"
+                    plan.waiting[slot] = [Objection(SEALED, why)]
+                continue
+            objections = [o for o in readiness.objections(product, partition) if not waiver_for(state, slot, o)]
+            objections = objections or list(missing_upstream(prospect, product, partition, plan.builds))
+            if _needs_nothing(prospect, plan, product, partition, objections):
+                continue
+            if objections:
+                if slot in asked or partition in state.published.get(product.name, {}):
+                    plan.waiting[slot] = objections
+            elif partition in earlier and not awaited[partition] and slot not in forced:
+                plan.candidates[slot] = earlier[partition]
+            else:
+                plan.builds.setdefault(product.name, []).append(partition)
+    return plan
+
+
+def _needs_nothing(
+    prospect: ProjectedState, plan: BuildPlan, product: Product, partition: str, objections: list[Objection]
+) -> bool:
+    """A holiday is neither waited for nor published empty. If its data comes after all, it is built like any day."""
+    project, state = prospect.project, prospect.state
+    if partition in state.published.get(product.name, ()) or not is_excused(project, state, product.name, partition):
+        return False
+    if any(objection.name == QUARANTINE for objection in objections):
+        return False
+    inputs = prospect.inputs(product, partition)
+    held = [(batch.feed, batch.partition) for batch in inputs.batches] + [
+        (v.product, v.partition) for v in inputs.upstream
+    ]
+    own = (key and key in same_time(project, product, partition, name) for name, key in held)
+    coming = (partition in plan.builds.get(name, ()) for name in product.upstream)
+    return bool(objections) or not (any(own) or any(coming))
+
+
+def missing_upstream(
+    prospect: ProjectedState, product: Product, partition: str, to_come: dict[str, list[str]]
+) -> Iterable[Objection]:
+    """Yield the upstream partitions that it needs, and that have no rows and will get none."""
+    for name in product.upstream:
+        coming = to_come.get(name, [])
+        read = within(prospect.versions(name), keys_read(prospect.project, product, partition, name))
+        present = {version.partition for version in read} | set(coming)
+        needed = own_keys(prospect.project, product, partition, name)
+        missing = [WHOLE] if needed is None and not present else []
+        missing += [
+            k for k in needed or () if k not in present and not is_excused(prospect.project, prospect.state, name, k)
+        ]
+        missing += [version.partition for version in read if version.rows is None and version.partition not in coming]
+        if missing:
+            yield Objection(UPSTREAM, f"{prose.subject(name, missing[0])} is not built")
+
+
+def _awaited(project: Project, plan: BuildPlan, product: Product, partition: str) -> list[str]:
+    """Return the upstream products with a partition that it reads and that is yet to be built."""
+    return [
+        name
+        for name in product.upstream
+        if name in plan.builds and _any_within(plan.builds[name], keys_read(project, product, partition, name))
+    ]
+
+
+def _any_within(partitions: Iterable[str], keys: KeyRange) -> bool:
+    return any(partition in keys for partition in partitions)
+
+
+def _built_already(
+    tx: Connection, product: Product, due: dict[str, Inputs], tested_against: str, retry_crashed: bool
+) -> dict[str, Version]:
+    found = {
+        version.partition: version
+        for version in versions.built_from(tx, product.name, (inputs.digest for inputs in due.values()))
+        if (inputs := due.get(version.partition))
+        and (version.inputs, version.triggers) == (inputs.digest, inputs.triggers)
+        and (version.code, version.tested_against) == (product.code, tested_against)
+    }
+    if not retry_crashed:
+        return found
+    own = audits.of_versions(tx, [version.id for version in found.values()])
+    return {partition: version for partition, version in found.items() if not own[version.id, ""].crashed}
+
+
+def _asked(project: Project, state: LedgerState, scope: Scope) -> tuple[set[PartitionId], set[PartitionId]]:
+    """Return the partitions that were asked for, and those that a backfill rebuilds."""
+    asked = {
+        (name, partition)
+        for named in scope.products
+        for name in (named, *project.released_with(named))
+        for partition in partitions_in(project, state, project.products[name], scope.period)
+    }
+    if not scope.backfill:
+        return asked, set()
+    if scope.only_outdated:
+        prospect = ProjectedState(project, state)
+        asked = {slot for slot in asked if is_outdated(prospect, project.products[slot[0]], slot[1])}
+    forced = {slot for slot in asked if scope.only_outdated or slot[0] in scope.products}
+    for product in project.products.values():
+        changing = {name: [key for other, key in forced if other == name] for name in product.upstream}
+        if any(changing.values()):
+            forced.update(
+                (product.name, partition)
+                for partition in partitions_in(project, state, product, Period())
+                if any(
+                    _any_within(keys, keys_read(project, product, partition, name)) for name, keys in changing.items()
+                )
+            )
+    return asked, forced
+
+
+def _with_what_they_need(project: Project, state: LedgerState, slots: set[PartitionId]) -> dict[str, set[str]]:
+    """Add the upstream partitions that they read, and those that their contracts release with them."""
+    found: dict[str, set[str]] = {name: set() for name in project.products}
+    everything = {name: partitions_in(project, state, product, Period()) for name, product in project.products.items()}
+    seen: set[tuple[str, KeyRange]] = set()
+    if all((name, key) in slots for name, keys in everything.items() for key in keys):
+        # Nothing is left to add, as in a bare run.
+        return {name: {key for own, key in slots if own == name} for name in project.products}
+    waiting = list(slots)
+    while waiting:
+        name, partition = waiting.pop()
+        if partition in found[name]:
+            continue
+        found[name].add(partition)
+        for other, keys in _needs(project, project.products[name], partition):
+            if (other, keys) not in seen:
+                seen.add((other, keys))
+                known = everything[other]
+                waiting += (
+                    (other, key) for key in known[bisect_left(known, keys.first) : bisect_right(known, keys.last)]
+                )
+    return found
+
+
+def _needs(project: Project, product: Product, partition: str) -> Iterable[tuple[str, KeyRange]]:
+    for name in product.upstream:
+        yield name, keys_read(project, product, partition, name)
+    for name in project.released_with(product.name):
+        yield name, same_time(project, product, partition, name)

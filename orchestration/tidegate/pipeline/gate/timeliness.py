@@ -1,0 +1,94 @@
+"""How old a table's data is, and which of its partitions are overdue. Pure."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from tidegate.project.contracts.tables import Table
+from tidegate.project.project import Product, Project
+from tidegate.storage.records.state import LedgerState
+
+
+def is_excused(project: Project, state: LedgerState, name: str, partition: str) -> bool:
+    """A product expects nothing where none of the partitioned tables that it reads does."""
+    if not (project.has_days_off or state.allowances.skips):
+        return False
+    table = project.tables[name]
+    if state.allowances.excuses(table, partition):
+        return True
+    product = project.products.get(name)
+    sources = (
+        [s for s in (*product.feeds, *product.upstream) if project.tables[s].grain is table.grain] if product else []
+    )
+    return bool(table.grain and sources) and all(is_excused(project, state, source, partition) for source in sources)
+
+
+def present(project: Project, state: LedgerState, name: str) -> set[str]:
+    if name in project.products:
+        return set(state.published.get(name, ()))
+    return {batch.partition for batch in state.accepted.get(name, ())}
+
+
+def expected(project: Project, state: LedgerState, name: str) -> list[str]:
+    """Return the partitions that have ended, and that the table's calendar asks for."""
+    grain = project.tables[name].grain
+    if grain is None:
+        return []
+    ended = grain.keys(project.first_key(grain), project.calendar.last_whole(grain, state.now))
+    return [key for key in ended if not is_excused(project, state, name, key)]
+
+
+def overdue(project: Project, state: LedgerState, name: str) -> dict[str, datetime]:
+    """Return the partitions that are absent past their deadline, with that deadline."""
+    table = project.tables[name]
+    if not table.grain or not table.service.deadlines:
+        return {}
+    there = present(project, state, name)
+    deadlines = (
+        (key, table.service.deadline(project.calendar, table.grain, key))
+        for key in expected(project, state, name)
+        if key not in there
+    )
+    return {key: deadline for key, deadline in deadlines if deadline and deadline < state.now}
+
+
+def newest_data(project: Project, state: LedgerState, name: str) -> datetime:
+    """Return the time that a table's data reaches: never when it was loaded, where it says more itself."""
+    table, calendar = project.tables[name], project.calendar
+
+    def reach(partition: str, made: datetime) -> datetime:
+        return min(calendar.ends(table.grain, partition), made) if table.grain and partition else made
+
+    if name in project.products:
+        times = [reach(key, entry.basis.built_at) for key, entry in state.published.get(name, {}).items()]
+    else:
+        held = state.accepted.get(name, [])
+        times = [
+            b.newest_at or reach(b.partition, b.landed_at) for b in held if b.row_count or not table.service.age_column
+        ]
+    return max(times, default=calendar.begins_on(project.start))
+
+
+def age(project: Project, state: LedgerState, name: str) -> timedelta:
+    """Partitions that are not expected do not age a table."""
+    table, newest = project.tables[name], newest_data(project, state, name)
+    idle = sum(_idle_times(project, state, table, newest), timedelta())
+    return max(state.now - newest - idle, timedelta())
+
+
+def _idle_times(project: Project, state: LedgerState, table: Table, since: datetime) -> Iterator[timedelta]:
+    calendar, grain = project.calendar, table.grain
+    for key in grain.keys(calendar.key_at(grain, since), calendar.key_at(grain, state.now)) if grain else ():
+        if grain and is_excused(project, state, table.name, key):
+            yield min(calendar.ends(grain, key), state.now) - max(calendar.begins(grain, key), since)
+
+
+def too_old_for(project: Project, state: LedgerState, product: Product) -> dict[str, timedelta]:
+    """Return the feeds that are older than they promise or than the product demands, with the tighter limit."""
+    demand, found = product.table.service, {}
+    for name in sorted(project.ancestors(product.name) & project.feeds.keys()):
+        feed = project.tables[name]
+        demanded = name in demand.demands_of if demand.demands_of else feed.grain is not None
+        limits = [limit for limit in (feed.service.freshness, demand.freshness if demanded else None) if limit]
+        if limits and age(project, state, name) > min(limits):
+            found[name] = min(limits)
+    return found

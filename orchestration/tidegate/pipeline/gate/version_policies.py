@@ -1,0 +1,69 @@
+"""What `versionPolicy` and locks ask of a change to published rows."""
+
+from sqlalchemy import Connection
+
+from tidegate import clock
+from tidegate.errors import TidegateError
+from tidegate.pipeline.gate.histories import goes_on_from_what_is_published
+from tidegate.project.contracts.tables import VersionPolicy
+from tidegate.project.partitions import Grain
+from tidegate.project.project import Project
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add
+from tidegate.storage.ledger.schema.restatements import locks
+from tidegate.storage.ledger.types import Version
+from tidegate.storage.records import journal, releases, revisions
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.state import LedgerState
+
+
+def is_locked(state: LedgerState, slot: PartitionId) -> bool:
+    return slot[0] in state.locks and slot[1] <= state.locks[slot[0]]
+
+
+def is_guarded(project: Project, state: LedgerState, slot: PartitionId) -> bool:
+    """Whether new rows there take a numbered revision. A first version does only in a closed period."""
+    revises = project.tables[slot[0]].policy is VersionPolicy.REVISE
+    return is_locked(state, slot) or (revises and state.last_read(slot) is not None)
+
+
+def is_revision(project: Project, state: LedgerState, slot: PartitionId, version: Version | None) -> bool:
+    before = state.last_read(slot)
+    return (before and before.digest) != (version and version.digest) and is_guarded(project, state, slot)
+
+
+def adjusts_what_was_read(project: Project, state: LedgerState, version: Version) -> bool:
+    """Adjustment rows, and a history's next step, fit only the version that they were worked out from."""
+    if project.products[version.product].keeps_history:
+        return goes_on_from_what_is_published(state, version)
+    slot = version.product, version.partition
+    before = state.last_read(slot)
+    if before is None or project.tables[version.product].policy is not VersionPolicy.COMPENSATE or not version.rows:
+        return True
+    return version.follows == before.id or (before.digest == version.digest and slot not in state.withdrawn)
+
+
+def lock(context: Context, product: str, through: str, reason: str = "") -> str:
+    """Close a product's partitions up to the end of `through`. Return the last one that is closed now."""
+    grain, calendar = context.project.product(product).table.grain, context.project.calendar
+    if grain is None:
+        raise TidegateError(f"{product} has no partitions, so it has no period to close. Use `versionPolicy: revise`.")
+    period = calendar.between(None, through)
+    last = calendar.overlapping(grain, period).last
+    if calendar.ends(grain, last) != period.end:
+        raise TidegateError(f"{through} ends inside {product}'s partition {last}. Name a whole {grain}.")
+    with context.ledger.write() as tx:
+        _check_is_past(tx, context, product, grain, last)
+        if (known := revisions.locked_through(tx).get(product, "")) >= last:
+            return known
+        add(tx, locks, product=product, through=last)
+        journal.note(tx, context, "locked through", product, partition=last, reason=reason.strip())
+    return last
+
+
+def _check_is_past(tx: Connection, context: Context, product: str, grain: Grain, last: str) -> None:
+    """A lock cannot be lifted, so a mistyped year must not close the future."""
+    published = releases.published(tx).get(product, {})
+    latest = max([context.project.calendar.last_whole(grain, clock.now()), *published])
+    if last > latest:
+        raise TidegateError(f"{product} {last} has not ended, and a lock is for good. Name {latest} or earlier.")

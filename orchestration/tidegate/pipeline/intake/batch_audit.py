@@ -1,0 +1,187 @@
+"""Reads a batch's original bytes, and holds them to its contract. It writes to the store, and never to the ledger."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from tidegate import clock, sql
+from tidegate.engines.readers.conform import conform
+from tidegate.engines.readers.files import read_file
+from tidegate.engines.readers.results import TypedRelation, UnreadableFile
+from tidegate.engines.relations import without_dropped
+from tidegate.engines.workspace import Workspace
+from tidegate.pipeline.intake.batch_context import BatchContext
+from tidegate.pipeline.intake.early_batches import why_early
+from tidegate.pipeline.intake.source_totals import reconcile
+from tidegate.project.contracts.rules import BEGUN, READABLE, Group, Reconcile, Severity, Typed, Unique
+from tidegate.project.contracts.tables import Table
+from tidegate.quality.rules.results import RowsUnderTest
+from tidegate.quality.rules.row_rejection import KeptAndRejected, reject_failing_rows
+from tidegate.quality.rules.rule_context import RuleContext
+from tidegate.quality.rules.runner import RuleRunner
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import EARLY, Batch, Outcome, Result
+from tidegate.storage.records import audits
+from tidegate.storage.records.audits import Audit
+
+_READABLE = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.PASSED)
+
+
+@dataclass(frozen=True)
+class BatchAudit:
+    started: datetime
+    audit: Audit
+    contract_version: str
+    rows: str | None = None
+    row_count: int | None = None
+    rejected: str | None = None
+    rejected_count: int = 0
+    newest_at: datetime | None = None
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        return self.audit.results
+
+
+def audit_batch(
+    context: Context,
+    judge: RuleRunner,
+    batch: Batch,
+    standing: BatchContext,
+    *,
+    reject_all: bool = False,
+    ask_source: bool = True,
+) -> BatchAudit:
+    """Try the current contract, then each older version that is still accepted. If all fail, report the first."""
+    if standing.context == EARLY:
+        result = Result(BEGUN, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=why_early(context.project, batch))
+        version = standing.versions[0][0].contract_version
+        return BatchAudit(clock.now(), audits.prepare(context.store, EARLY, [result]), version)
+    judgements = []
+    for table, around in standing.versions:
+        with judge.scratch.tidied():
+            judgements.append(_Examination(context, judge, batch, standing, table).run(around, reject_all, ask_source))
+        if not any(result.blocks for result in judgements[-1].results):
+            return judgements[-1]
+    return judgements[0]
+
+
+def in_current_columns(space: Workspace, older: str, current: Table) -> str:
+    """Convert rows that came under an older version of the contract. They keep their lines."""
+    rows = sql.read_parquet([space.write_parquet(f"from {older}")])
+    converted = f"(select * exclude ({sql.LINE}) from {conform(space.driver, rows, current).relation})"
+    return f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)"
+
+
+def typed_file(space: Workspace, table: Table, reading: TypedRelation) -> Path:
+    return space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {without_dropped(table, reading.relation)}")
+
+
+@dataclass(frozen=True)
+class _Examination:
+    context: Context
+    judge: RuleRunner
+    batch: Batch
+    standing: BatchContext
+    table: Table
+
+    def run(self, around: RuleContext, reject_all: bool, ask_source: bool) -> BatchAudit:
+        started, store, space = clock.now(), self.context.store, self.judge.scratch
+        try:
+            reading = self._read()
+            # Most batches lose no row, so theirs are stored while they are being judged.
+            with space.driver.beside() as other, ThreadPoolExecutor(1) as pool:
+                as_read = pool.submit(typed_file, other, self.table, reading) if self._stays_as_read() else None
+                sifted = self._sift(
+                    replace(reading, relation=space.adopt(reading.relation)), around, reject_all, ask_source
+                )
+            if not self._stays_as_read():
+                sifted = self._as_current(sifted)
+        except UnreadableFile as error:
+            unreadable = replace(_READABLE, outcome=Outcome.FAILED, message=str(error).rstrip("."))
+            return BatchAudit(
+                started, audits.prepare(store, self.standing.context, [unreadable]), self.table.contract_version
+            )
+        if as_read and not sifted.rejected:
+            typed = as_read.result()
+        else:
+            # Unless rows were rejected, they are still as the driver read them.
+            typed = typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.reading)
+        count, newest = space.driver.row(
+            f"select count(*), {self._newest(sifted.kept.table)} from {sql.read_parquet([typed])}"
+        )
+        return BatchAudit(
+            started,
+            audits.prepare(store, self.standing.context, [_READABLE, *sifted.results]),
+            self.table.contract_version,
+            store.put("batches", typed, ".parquet"),
+            count,
+            self.judge.keep(sifted.rejected) if sifted.rejected else None,
+            sifted.rejected_count,
+            # A row dated in the future must not make the feed look fresh until then.
+            min(newest.replace(tzinfo=UTC), self.batch.landed_at) if isinstance(newest, datetime) else None,
+        )
+
+    def _stays_as_read(self) -> bool:
+        return self.table is self.standing.versions[0][0]
+
+    def _read(self) -> TypedRelation:
+        table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
+        assert table.landing
+        return read_file(
+            self.judge.scratch.driver,
+            self.context.store.path(batch.original),
+            table,
+            name=batch.name,
+            format=table.landing.format,
+            partition=batch.partition or None,
+            timezone=timezone,
+        )
+
+    def _sift(self, reading: TypedRelation, around: RuleContext, reject_all: bool, ask_source: bool) -> KeptAndRejected:
+        table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
+        controls = [rule for rule in table.rules if ask_source and isinstance(rule.test, Reconcile)]
+        subject = RowsUnderTest(table, reading, batch.name, batch.partition, timezone)
+        sifted = reject_failing_rows(
+            self.judge, subject, [rule for rule in table.rules if rule not in controls], around, reject_all=reject_all
+        )
+        # The source counted the rejected rows too.
+        reconciled = [
+            reconcile(
+                self.context,
+                self.judge,
+                table,
+                rule,
+                batch.partition,
+                batch.name,
+                reading.relation,
+                self.standing.received,
+            )
+            for rule in controls
+        ]
+        return replace(sifted, results=sifted.results + reconciled)
+
+    def _as_current(self, sifted: KeptAndRejected) -> KeptAndRejected:
+        """Models see one table, so older rows take the current columns, and must fit its types and keys."""
+        current, around = self.standing.versions[0]
+        space = self.judge.scratch
+        lines = in_current_columns(space, sifted.kept.relation, current)
+        kept = replace(sifted.kept, table=current, reading=TypedRelation(space.adopt(lines)))
+        fitting = [rule for rule in current.rules if isinstance(rule.test, Typed | Unique)]
+        misfits = {result.rule: result for result in self.judge.results(kept, fitting, around) if result.blocks}
+        return replace(
+            sifted, kept=kept, results=[*(r for r in sifted.results if r.rule not in misfits), *misfits.values()]
+        )
+
+    def _newest(self, table: Table) -> str:
+        """Return SQL for the newest row's time in UTC. A date counts as its day's end."""
+        if table.service.age_column is None:
+            return "null"
+        column = table.column(table.service.age_column)
+        newest = f"max({sql.name(column.name)})"
+        if column.type == "DATE":
+            newest = f"timezone({sql.text(self.context.project.calendar.timezone)}, ({newest} + 1)::timestamp)"
+        elif column.type == "TIMESTAMP":
+            newest = f"timezone({sql.text(column.timezone)}, {newest})"
+        return f"timezone('UTC', {newest})"

@@ -1,0 +1,102 @@
+"""Feeds that are read from a database. Each partition's extract becomes a Parquet file, which then lands like any."""
+
+from datetime import date, datetime
+from pathlib import Path
+from shutil import move
+
+from tidegate import clock, digests, prose, sql
+from tidegate.errors import TidegateError
+from tidegate.pipeline.intake.landing import Arrivals, LandedFile, signature
+from tidegate.project.contracts.tables import Table
+from tidegate.project.dbt.command import working_in
+from tidegate.project.partitions import WHOLE, Calendar, Grain, KeyRange
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Batch, BatchState
+from tidegate.storage.records import batches
+from tidegate.storage.records.allowances import read_allowances
+
+
+def parameters(table: Table, calendar: Calendar, first: str, last: str) -> dict[str, date | datetime | str]:
+    """Return `:start` and `:end` for some partitions, in the partition column's type. The end is excluded."""
+    if table.grain is None:
+        return {}
+    kind = table.column(table.partition_column).type if table.partition_column else None
+    bounds: dict[str, date | datetime | str] = {}
+    for name, key in (("start", first), ("end", table.grain.shift(last, 1))):
+        wall = table.grain.start(key)
+        by_type: dict[str, date | str] = {
+            "VARCHAR": key,
+            "TIMESTAMPTZ": calendar.begins(table.grain, key),
+            "TIMESTAMP": wall,
+        }
+        bounds[name] = by_type.get(kind or "", wall if table.grain is Grain.HOUR else wall.date())
+    return bounds
+
+
+def _name(partition: str) -> str:
+    return f"{partition or 'extract'}.parquet"
+
+
+def partitions_due(context: Context, feed: str, keys: KeyRange, *, again: bool = True) -> list[str]:
+    """Return the ended partitions that have no batch, and with `again` those that may have changed at the source."""
+    project, table = context.project, context.project.tables[feed]
+    assert table.landing
+    with context.ledger.read() as tx:
+        latest, allowances = batches.latest_by_name(tx, feed), read_allowances(tx)
+    if table.grain is None:
+        return [WHOLE] if again or not latest else []
+    last = min(keys.last, project.calendar.last_whole(table.grain, clock.now()))
+    ended = list(table.grain.keys(max(keys.first, project.first_key(table.grain)), last))
+    taken = [key for key in ended if _name(key) in latest]
+    # A range that was asked for by name is read again in full.
+    repeated = set(taken if keys.last != KeyRange.last else taken[max(len(taken) - table.landing.lookback, 0) :])
+    repeated.update(key for key in taken if latest[_name(key)].state is BatchState.QUARANTINED)
+    missing = {key for key in ended if _name(key) not in latest and (again or not allowances.excuses(table, key))}
+    return sorted(missing | repeated if again else missing)
+
+
+def extract_due(context: Context, wanted: dict[str, KeyRange], folder: Path, arrivals: Arrivals) -> None:
+    """Add the extracts that differ from their latest batch. A source that is down stops no other feed."""
+    for feed, keys in wanted.items():
+        if context.project.tables[feed].is_extracted:
+            try:
+                _extract(context, feed, partitions_due(context, feed, keys), folder, arrivals)
+            except TidegateError as error:
+                arrivals.errors.append(f"{feed} could not be extracted: {error}")
+
+
+def _extract(context: Context, feed: str, partitions: list[str], folder: Path, arrivals: Arrivals) -> None:
+    from tidegate.engines.readers.databases.extract import extract
+    from tidegate.engines.workspace import open_workspace
+
+    table, calendar = context.project.tables[feed], context.project.calendar
+    assert table.landing and table.landing.query
+    database, query = context.home.database(table.landing.path), table.landing.query.strip().rstrip(";")
+    with context.ledger.read() as tx:
+        latest: dict[str, Batch] = batches.latest_by_name(tx, feed)
+    newest = max((batch.partition for batch in latest.values()), default="")
+    # A view in the source may read files, by paths that start where dbt is run.
+    with (
+        open_workspace(context.home.settings.memory_limit) as space,
+        working_in(context.home.path(context.home.settings.dbt_project)),
+    ):
+
+        def has_rows(path: Path) -> bool:
+            return bool(space.rows(f"from {sql.read_parquet([path])} limit 1"))
+
+        for position, key in enumerate(partitions, 1):
+            context.progress(f"Extracting {prose.subject(feed, key)} ({position} of {len(partitions)})")
+            with space.tidied():
+                raw = extract(space, database, query, parameters(table, calendar, key, key))
+                if key > newest and not has_rows(raw):
+                    # With no rows from here on, the source has not got this far: that is absence, not an empty day.
+                    onward = parameters(table, calendar, key, partitions[-1])
+                    if not has_rows(
+                        extract(space, database, f"select 1 as found from (\n{query}\n) q limit 1", onward)
+                    ):
+                        return
+                # In a fixed order, so that unchanged rows give the same bytes.
+                ordered = space.write_parquet(f"from {sql.read_parquet([raw])} order by all")
+                if _name(key) not in latest or latest[_name(key)].sha256 != digests.of_file(ordered):
+                    path = Path(move(ordered, folder / f"{len(arrivals.files)}.parquet"))
+                    arrivals.files.append(LandedFile(feed, key, _name(key), path, signature(path)))

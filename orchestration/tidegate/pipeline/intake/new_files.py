@@ -1,0 +1,105 @@
+"""Takes in every new file, and judges again each quarantined batch that has a new chance."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from tidegate import prose
+from tidegate.pipeline.intake.batch_context import read_batch_context
+from tidegate.pipeline.intake.early_batches import accepted_early
+from tidegate.pipeline.intake.extracts import extract_due
+from tidegate.pipeline.intake.landing import Arrivals, LandedFile, cannot_open, find_new
+from tidegate.project.partitions import KeyRange
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Batch, BatchState
+from tidegate.storage.records import batches
+from tidegate.storage.records.stages import RunStage, StageStatus, measured
+
+if TYPE_CHECKING:
+    from tidegate.quality.rules.runner import RuleRunner
+
+
+@dataclass
+class Intake:
+    # The batches that are new, or newly accepted.
+    taken: dict[int, Batch] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+
+def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, str], Batch]:
+    """Return the quarantined batches whose time has come, or whose contract, baseline or references have changed."""
+    due = {}
+    with context.ledger.read() as tx:
+        for batch in batches.quarantined(tx):
+            if batch.feed in wanted and batch.partition in wanted[batch.feed] and not batch.found_bad:
+                standing = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
+                if standing.context != batch.context:
+                    due[batch.id, standing.context] = batch
+    return due
+
+
+def take_in(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Intake:
+    arrivals = find_new(context, wanted, settle_seconds)
+    arrivals.notes += accepted_early(context, wanted)
+    with TemporaryDirectory(prefix="tidegate-") as folder:
+        for feed in (name for name in wanted if context.project.tables[name].is_extracted):
+            with measured(context, RunStage.EXTRACT, [feed]) as tally:
+                files, errors = len(arrivals.files), len(arrivals.errors)
+                extract_due(context, {feed: wanted[feed]}, Path(folder), arrivals)
+                tally.status = StageStatus.FAILED if len(arrivals.errors) > errors else StageStatus.OK
+                tally.idle = tally.status is StageStatus.OK and len(arrivals.files) == files
+        return _judge_until_settled(context, wanted, arrivals)
+
+
+def _judge_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals: Arrivals) -> Intake:
+    intake = Intake(notes=arrivals.notes, errors=arrivals.errors)
+    files, tried = arrivals.files, set[tuple[int, str]]()
+    # Accepting one batch can clear another, so go round until nothing is left: a second run must find no work.
+    while (again := {key: batch for key, batch in due_again(context, wanted).items() if key not in tried}) or files:
+        tried.update(again)
+        landed_anew = {(file.feed, file.name) for file in files}
+        _judge_all(context, [*files, *(b for b in again.values() if (b.feed, b.name) not in landed_anew)], intake)
+        files = []
+    return intake
+
+
+def _judge_all(context: Context, work: list[LandedFile | Batch], intake: Intake) -> None:
+    from tidegate.engines.factory import workspace_for
+    from tidegate.quality.rules.runner import RuleRunner
+
+    feeds = list(context.project.feeds)
+    work.sort(key=lambda item: (feeds.index(item.feed), item.partition, item.name))
+    with workspace_for(context.home) as space:
+        judge = RuleRunner(space.executors, context.store)
+        for feed, items in groupby(enumerate(work, 1), key=lambda numbered: numbered[1].feed):
+            with measured(context, RunStage.INTAKE, [feed]) as tally:
+                errors, judged = len(intake.errors), []
+                for position, item in items:
+                    context.progress(f"Checking {prose.subject(feed, item.partition)} ({position} of {len(work)})")
+                    judged.append(_judge_one(context, judge, item, intake))
+                tally.records = sum(batch.row_count or 0 for batch in judged if batch)
+                if len(intake.errors) > errors:
+                    tally.status = StageStatus.FAILED
+                elif any(batch and batch.state is BatchState.QUARANTINED for batch in judged):
+                    tally.status = StageStatus.REFUSED
+
+
+def _judge_one(context: Context, judge: "RuleRunner", item: LandedFile | Batch, intake: Intake) -> Batch | None:
+    from tidegate.pipeline.intake.batch_verdict import StillBeingWritten, judge_again, take_in_file
+
+    batch = None
+    try:
+        batch = judge_again(context, judge, item) if isinstance(item, Batch) else take_in_file(context, judge, item)
+    except StillBeingWritten:
+        assert isinstance(item, LandedFile)
+        intake.notes.append(f"{context.home.shown(item.path)} changed while it was read, and was left.")
+    except OSError as error:
+        if isinstance(item, Batch) or error.filename != str(item.path) or error.filename2:
+            raise
+        intake.errors.append(cannot_open(context, item, error))
+    if batch and (isinstance(item, LandedFile) or batch.state is BatchState.ACCEPTED):
+        intake.taken[batch.id] = batch
+    return batch

@@ -1,0 +1,136 @@
+"""What people decide about batches: add to quarantine, release from it, reject."""
+
+from sqlalchemy import Connection
+
+from tidegate import clock, prose
+from tidegate.errors import Refusal, TidegateError
+from tidegate.pipeline.intake import early_batches
+from tidegate.pipeline.intake.batch_context import read_batch_context, supersede
+from tidegate.pipeline.labels import derivation
+from tidegate.project.contracts.rules import Typed
+from tidegate.project.partitions import WHOLE
+from tidegate.quality.lineage import emitting
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Batch, BatchState, Caveat, Label
+from tidegate.storage.records import audits, batches, journal
+from tidegate.storage.records.releases import PartitionId
+
+
+def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]:
+    table = context.project.table(feed)
+    if feed not in context.project.feeds:
+        raise TidegateError(f"{feed} is a product, and has no batches. To stop it, use: tidegate hold {feed}")
+    if bool(table.grain) != bool(partition):
+        raise TidegateError(f"Name a partition after {feed}." if table.grain else f"{feed} has no partitions.")
+    with context.ledger.read() as tx:
+        found = [
+            batch.id
+            for batch in batches.standing(tx, feed)
+            if batch.partition == (partition or WHOLE) and (batch.state is BatchState.ACCEPTED or batch.found_bad)
+        ]
+    if not found:
+        subject = prose.subject(feed, partition or WHOLE)
+        raise TidegateError(f"{subject} has no accepted batch. See them all with: tidegate quarantine list --all")
+    return found
+
+
+def add(context: Context, batch_ids: list[int], reason: str) -> dict[PartitionId, Label]:
+    """Mark accepted batches as bad, and return the published partitions that this relabels."""
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        for batch in (batches.get(tx, batch_id) for batch_id in batch_ids):
+            if batch.found_bad:
+                continue
+            if batch.state in (BatchState.QUARANTINED, BatchState.REJECTED):
+                raise Refusal(f"Batch {batch.id} is {batch.state} already, and nothing was built from it.")
+            # A superseded batch stays so, but what is still published from it becomes suspect all the same.
+            state = BatchState.QUARANTINED if batch.state is BatchState.ACCEPTED else batch.state
+            batches.change(tx, batch, state=state, found_bad=True)
+            journal.note_batch(tx, context, "found bad", batch, reason)
+        return derivation.refresh(tx, context)
+
+
+def release(context: Context, batch_id: int, reason: str) -> Batch:
+    """Accept a quarantined batch as it is. If it breaks a rule, what is built from it is provisional."""
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        batch = _in_quarantine(tx, batch_id, unless=BatchState.ACCEPTED)
+        if batch.state is BatchState.ACCEPTED:
+            return batch
+        table = context.project.table(batch.feed)
+        if context.project.is_early(batch.feed, batch.partition, clock.now()):
+            why = early_batches.why_early(context.project, batch)
+            raise Refusal(f"Batch {batch.id} cannot be released: {why}. {early_batches.remedy(batch)}")
+        if batch.is_early:
+            raise Refusal(f"Batch {batch.id} came early, and has not been read yet. To judge it: tidegate run")
+        broken = {result.rule for result in audits.get(tx, batch.audit_id).results if result.blocks}
+        if batch.rows is None or any(isinstance(rule.test, Typed) and rule.id in broken for rule in table.rules):
+            raise Refusal(
+                f"Batch {batch.id} cannot be released: not all of it could be read, so values would be lost. "
+                "Land a corrected file, correct the contract, or add --without-failing-rows."
+            )
+        rivals = read_batch_context(tx, context, batch.feed, batch.partition, batch.name).rivals
+        if newer := [rival for rival in rivals if rival.id > batch.id]:
+            raise Refusal(f"Batch {newer[0].id} landed later in its place. Release or reject that one first.")
+        caveat = Caveat.WAIVER if broken else batch.caveat
+        batch = batches.change(
+            tx,
+            batch,
+            state=BatchState.ACCEPTED,
+            found_bad=False,
+            caveat=caveat,
+            accepted_at=batch.accepted_at or clock.now(),
+        )
+        journal.note_batch(tx, context, "released from quarantine", batch, reason)
+        supersede(tx, context, batch, rivals)
+        emitting.batch_judged(tx, context, batch, clock.now())
+        derivation.refresh(tx, context)
+        return batch
+
+
+def release_without_failing_rows(context: Context, batch_id: int, reason: str) -> Batch:
+    from tidegate.engines.factory import workspace_for
+    from tidegate.pipeline.intake import batch_verdict
+    from tidegate.quality.rules.runner import RuleRunner
+
+    reason = journal.required_reason(reason)
+    with context.ledger.read() as tx:
+        batch = _in_quarantine(tx, batch_id, unless=BatchState.ACCEPTED)
+    if batch.state is BatchState.ACCEPTED:
+        return batch
+    if batch.found_bad:
+        raise Refusal(f"Batch {batch.id} was found bad as a whole, and has no failing rows. Land a corrected file.")
+    context.project.table(batch.feed)
+    with workspace_for(context.home) as space:
+        return batch_verdict.release_without_failing_rows(
+            context, RuleRunner(space.executors, context.store), batch, reason
+        )
+
+
+def reject(context: Context, batch_id: int, reason: str) -> Batch:
+    """Resolve a quarantine without the batch. Its bytes are kept."""
+    reason = journal.required_reason(reason)
+    with context.ledger.write() as tx:
+        batch = batches.get(tx, batch_id)
+        if batch.state is BatchState.ACCEPTED and context.project.is_early(batch.feed, batch.partition, clock.now()):
+            # It belongs in quarantine, and what was built from it is suspect until it is rebuilt.
+            batches.change(tx, batch, state=BatchState.QUARANTINED, found_bad=True)
+            journal.note_batch(tx, context, "found bad", batch, reason)
+        batch = _in_quarantine(tx, batch_id, unless=BatchState.REJECTED)
+        if batch.state is BatchState.QUARANTINED:
+            batch = batches.change(tx, batch, state=BatchState.REJECTED)
+            journal.note_batch(tx, context, "rejected", batch, reason)
+        return batch
+
+
+def _in_quarantine(tx: Connection, batch_id: int, unless: BatchState) -> Batch:
+    """Asking twice for the same thing is no mistake."""
+    batch = batches.get(tx, batch_id)
+    if batch.state not in (BatchState.QUARANTINED, unless):
+        raise Refusal(f"Batch {batch.id} is {batch.state}, not in quarantine. See: tidegate quarantine list")
+    return batch
+
+
+def last_good(tx: Connection, batch: Batch) -> Batch | None:
+    earlier = batches.accepted(tx, batch.feed)
+    return next((other for other in reversed(earlier) if other.partition <= batch.partition), None)

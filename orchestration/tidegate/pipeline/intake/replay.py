@@ -1,0 +1,72 @@
+"""Runs today's rules over archived batches, and changes nothing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tidegate import prose
+from tidegate.engines.factory import workspace_for
+from tidegate.pipeline.intake.batch_audit import audit_batch
+from tidegate.pipeline.intake.batch_context import BatchContext, parts_of, whole_table
+from tidegate.project.contracts.rules import Group
+from tidegate.project.partitions import Period
+from tidegate.quality.rules.rule_context import rule_context_for
+from tidegate.quality.rules.runner import RuleRunner
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Batch, BatchState, Outcome, Result
+from tidegate.storage.records import batches
+from tidegate.storage.records.allowances import read_allowances
+from tidegate.storage.store.files import Store
+
+
+@dataclass(frozen=True)
+class Replayed:
+    batch: Batch
+    results: tuple[Result, ...]
+
+    @property
+    def breaches(self) -> list[Result]:
+        return [r for r in self.results if (r.blocks or r.warns) and r.outcome is not Outcome.SKIPPED]
+
+
+@dataclass(frozen=True)
+class Overlay(Store):
+    """Reads the real store, and writes to a folder that is thrown away."""
+
+    real: Store
+
+    def path(self, key: str) -> Path:
+        return super().path(key) if (self.root / key).exists() else self.real.path(key)
+
+
+def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
+    """Judge each standing batch, in order, against those before it that would have been accepted.
+
+    A batch that only drifted stays in the baseline. Otherwise one real shift would fail every batch after it, and hide
+    whatever else happened.
+    """
+    project, table = context.project, context.project.tables[feed]
+    keys = project.calendar.overlapping(table.grain, period)
+    with context.ledger.read() as tx:
+        held = list({batch.name: batch for batch in batches.standing(tx, feed)}.values())
+        allowances = read_allowances(tx)
+        named = {name for each in (table, *table.earlier) for rule in each.rules for name in rule.other_tables}
+        tables = {name: whole_table(tx, project, name) for name in named}
+    kept = [batch for batch in held if batch.partition < keys.first and batch.state is BatchState.ACCEPTED]
+    chosen = [batch for batch in held if batch.partition in keys and not (batch.expired or batch.is_early)]
+    with workspace_for(context.home) as space:
+        apart = replace(context, store=Overlay(space.folder / "store", context.store))
+        judge = RuleRunner(space.executors, apart.store)
+        for position, batch in enumerate(chosen, 1):
+            context.progress(f"Replaying {prose.subject(feed, batch.partition)} ({position} of {len(chosen)})")
+            versions = [table, *(older for older in table.earlier if older.contract_version == batch.contract_version)]
+            arounds = (
+                rule_context_for(each, batch.partition, parts_of(kept), tables.__getitem__, allowances)
+                for each in versions
+            )
+            standing = BatchContext((), tuple(zip(versions, arounds, strict=True)), (), "")
+            judgement = audit_batch(apart, judge, batch, standing, ask_source=False)
+            replayed = Replayed(batch, judgement.results)
+            if not any(result.blocks and result.group is not Group.DRIFT for result in replayed.breaches):
+                kept.append(replace(batch, rows=judgement.rows))
+            yield replayed

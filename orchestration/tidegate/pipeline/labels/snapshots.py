@@ -1,0 +1,153 @@
+"""Published rows, as readers see them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import duckdb
+from sqlalchemy import Connection
+
+from tidegate import sql
+from tidegate.engines.relations import stored_rows
+from tidegate.engines.workspace import Workspace, cause
+from tidegate.errors import TidegateError
+from tidegate.pipeline.labels.derivation import Labels, read_labels, without_any_rows
+from tidegate.project.contracts.tables import ADJUSTMENT, Table, VersionPolicy
+from tidegate.project.contracts.types import as_native
+from tidegate.project.project import Project
+from tidegate.quality.rules.rule_context import files_of
+from tidegate.storage.context import Context, project_named
+from tidegate.storage.ledger.types import Label, Withdrawn
+from tidegate.storage.records import releases, revisions
+from tidegate.storage.records.releases import PartitionId, PublishedPartitions
+from tidegate.storage.records.revisions import Revision
+from tidegate.storage.store.files import Store
+
+LABELS_TABLE = "tidegate_labels"
+LABEL_COLUMNS = {"product": "text", "partition": "text", "label": "text", "reason": "text", "release": "integer"}
+REVISIONS_TABLE = "tidegate_revisions"
+_REVISION_COLUMNS = {
+    "product": "text",
+    "partition": "text",
+    "revision": "integer",
+    "release": "integer",
+    "reason": "text",
+    "notice": "text",
+}
+
+
+def rows_as_read(table: Table, files: Sequence[Path]) -> str:
+    rows, number = stored_rows(table.as_read, files), sql.name(ADJUSTMENT)
+    if table.policy is not VersionPolicy.COMPENSATE:
+        return rows
+    return f"(select * replace (coalesce({number}, 0) as {number}) from {rows})"
+
+
+@dataclass(frozen=True)
+class ReleaseSnapshot:
+    """All that is published at one release."""
+
+    release: int
+    project: Project
+    shelves: PublishedPartitions
+    withdrawn: Mapping[PartitionId, Withdrawn] = field(default_factory=dict)
+    revisions: Sequence[Revision] = ()
+    # Why a partition has never been published.
+    unpublished: Mapping[PartitionId, str] = field(default_factory=dict, kw_only=True)
+
+    def files(self, product: str) -> tuple[str, ...]:
+        held = [entry.version for entry in self.shelves.get(product, {}).values()]
+        if self.project.tables[product].policy is VersionPolicy.COMPENSATE:
+            return tuple(file for version in held if (file := version.adjusted or version.rows))
+        return files_of(held)
+
+    def rows(self, store: Store, product: str) -> str:
+        return rows_as_read(self.project.tables[product], store.paths(self.files(product)))
+
+    def native_rows(self, store: Store, product: str) -> str:
+        """The same, in the types that dbt gave them."""
+        return as_native(self.project.tables[product], self.rows(store, product))
+
+    def labels(self) -> list[tuple[str, str, str, str, int]]:
+        rows = {
+            name: [
+                (name, key, e.label.value, e.label_reason, e.release) for key, e in self.shelves.get(name, {}).items()
+            ]
+            for name in self.project.products
+        }
+        without_rows = [
+            *((*slot, Label.WITHDRAWN.value, each.reason, each.release) for slot, each in self.withdrawn.items()),
+            *((*slot, Label.STALE.value, why, 0) for slot, why in self.unpublished.items()),
+        ]
+        for row in without_rows:
+            rows.get(row[0], []).append(row)
+        return [row for own in rows.values() for row in sorted(own)]
+
+
+def current_snapshot(tx: Connection, project: Project, labels: Labels | None = None) -> ReleaseSnapshot:
+    labels, number = labels or read_labels(tx, project), releases.latest_number(tx)
+    withdrawn, revised = releases.withdrawn(tx), revisions.find(tx)
+    return ReleaseSnapshot(number, project, labels.shelves, withdrawn, revised, unpublished=labels.unpublished)
+
+
+def read_snapshot(context: Context, number: int | None = None) -> ReleaseSnapshot:
+    with context.ledger.read() as tx:
+        if number is None:
+            return current_snapshot(tx, context.project)
+        project, shelves = project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number)
+        withdrawn = releases.withdrawn(tx, number)
+        unpublished = without_any_rows(project, {*shelves, *(name for name, _ in withdrawn)})
+        return ReleaseSnapshot(number, project, shelves, withdrawn, revisions.find(tx, number), unpublished=unpublished)
+
+
+def create_tables(space: Workspace, store: Store, edition: ReleaseSnapshot, kind: str, *database: str) -> None:
+    """Create each product as a `table` or a `view` under its dbt name, and the labels beside them."""
+    for name, product in edition.project.products.items():
+        space.run(f"create schema if not exists {sql.name(*database, product.relation.schema)}")
+        target = sql.name(*database, product.relation.schema, product.relation.identifier)
+        space.run(f"create {kind} {target} as from {edition.native_rows(store, name)}")
+    create_lists(space, edition, *database)
+
+
+def create_lists(space: Workspace, edition: ReleaseSnapshot, *database: str) -> None:
+    _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, edition.labels())
+    if edition.revisions or any(table.policy is VersionPolicy.REVISE for table in edition.project.tables.values()):
+        revised = [
+            (each.product, changed.partition, each.number, each.release, each.reason, each.notice)
+            for each in edition.revisions
+            for changed in each.differences
+        ]
+        _create_list(space, sql.name(*database, "main", REVISIONS_TABLE), _REVISION_COLUMNS, revised)
+
+
+def _create_list(space: Workspace, target: str, columns: Mapping[str, str], listed: Sequence[Sequence[object]]) -> None:
+    # As one JSON text, because thousands of VALUES take seconds to parse.
+    rows = f"select unnest(from_json({sql.text(json.dumps(listed))}, '[[\"text\"]]')) as cells"
+    typed = (f"cells[{place}]::{type} as {sql.name(name)}" for place, (name, type) in enumerate(columns.items(), 1))
+    space.run(f"create or replace table {target} as select {', '.join(typed)} from ({rows})")
+
+
+def query(
+    space: Workspace, store: Store, edition: ReleaseSnapshot, statement: str
+) -> tuple[list[str], list[tuple[object, ...]]]:
+    """Run one SELECT that can reach the edition's rows and nothing else. Return its columns and its rows."""
+    create_tables(space, store, edition, "view")
+    for name in edition.project.products:
+        # A product can always be asked for by its contract's name, whatever schema and alias dbt gives it.
+        space.run(f"create view if not exists {sql.name('main', name)} as from {edition.native_rows(store, name)}")
+    files = [str(path) for name in edition.project.products for path in store.paths(edition.files(name))]
+    allowed = sql.texts({*files, *map(sql.escape_pattern, files)})
+    space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}; set allowed_paths = [{allowed}]")
+    space.run("set enable_external_access = false; set lock_configuration = true")
+    try:
+        parsed = space.db.extract_statements(statement)
+        if [each.type for each in parsed] != [duckdb.StatementType.SELECT]:
+            raise TidegateError("A query can only read: write one SELECT statement.")
+        cursor = space.db.execute(statement)
+        return [column[0] for column in cursor.description], cursor.fetchall()
+    except duckdb.Error as error:
+        tables = ", ".join([*edition.project.products, LABELS_TABLE])
+        raise TidegateError(
+            f"The query failed: {cause(error)}\nIt can read these tables, and no file: {tables}."
+        ) from None

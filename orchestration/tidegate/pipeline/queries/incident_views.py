@@ -1,0 +1,21 @@
+"""The views of incidents and findings, in a scratch database."""
+
+from tidegate import sql
+from tidegate.engines.workspace import Workspace
+from tidegate.storage.context import Context
+from tidegate.storage.records import findings
+
+
+def create_ops_views(context: Context, space: Workspace, named_in: str | None = None) -> None:
+    """With `named_in`, a statement that names neither pays nothing for them."""
+    if named_in is not None and not any(
+        name in named_in.lower() for name in (findings.INCIDENTS_VIEW, findings.FINDINGS_VIEW)
+    ):
+        return
+    with context.ledger.read() as tx:
+        views = findings.views(tx)
+    for name, view in views.items():
+        target, columns = sql.name("main", name), (f"{sql.name(each)} {kind}" for each, kind in view.columns.items())
+        space.run(f"create table {target} ({', '.join(columns)})")
+        if view.rows:
+            space.db.executemany(f"insert into {target} values ({', '.join('?' * len(view.columns))})", view.rows)

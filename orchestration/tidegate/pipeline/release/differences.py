@@ -1,0 +1,80 @@
+"""How candidates differ from what readers last had, by key and in totals."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+
+from tidegate import prose
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.relations import stored_rows
+from tidegate.engines.workspace import Workspace
+from tidegate.quality.classification.table_masks import masker_for
+from tidegate.quality.rules.rule_context import files_of
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Version
+from tidegate.storage.records.differences import Difference, Total
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.state import LedgerState
+
+Moves = Mapping[PartitionId, Version | None]
+_SAMPLES = 3
+
+
+@dataclass
+class CandidateDifferences:
+    """Comparing is slow, so it is done ahead of the transaction that asks for the figures."""
+
+    known: dict[tuple[int | None, int | None], Difference] = field(default_factory=dict)
+
+    @staticmethod
+    def of(differences: Iterable[Difference]) -> "CandidateDifferences":
+        return CandidateDifferences({(each.before, each.after): each for each in differences})
+
+    def take(self, context: Context, state: LedgerState, moves: Moves) -> None:
+        if missing := {slot: after for slot, after in moves.items() if _pair(state, slot, after) not in self.known}:
+            with workspace_for(context.home) as space:
+                for slot, after in missing.items():
+                    found = _measure(context, space.executors, slot, state.last_read(slot), after)
+                    self.known[found.before, found.after] = found
+
+    def cover(self, state: LedgerState, moves: Moves) -> bool:
+        return all(_pair(state, slot, after) in self.known for slot, after in moves.items())
+
+    def get(self, state: LedgerState, moves: Moves) -> tuple[Difference, ...]:
+        return tuple(self.known[_pair(state, slot, after)] for slot, after in moves.items())
+
+
+def _pair(state: LedgerState, slot: PartitionId, after: Version | None) -> tuple[int | None, int | None]:
+    before = state.last_read(slot)
+    return before.id if before else None, after.id if after else None
+
+
+def _measure(
+    context: Context, space: Workspace, slot: PartitionId, before: Version | None, after: Version | None
+) -> Difference:
+    from tidegate.quality.compare.comparison import compare
+    from tidegate.quality.compare.options import CompareOptions
+
+    context.progress(f"Comparing {prose.subject(*slot)}")
+    table = context.project.tables[slot[0]]
+    old, new = (stored_rows(table, context.store.paths(files_of([each] if each else []))) for each in (before, after))
+    with space.tidied():
+        found = compare(space, old, new, table.key, CompareOptions(samples=_SAMPLES))
+    # The figures go into the ledger, and into notices.
+    found = masker_for(context, table.name).comparison(found)
+    samples = list(map(asdict, found.samples))
+    return Difference(
+        *slot,
+        before=before.id if before else None,
+        after=after.id if after else None,
+        rows_before=found.left_rows,
+        rows_after=found.right_rows,
+        added=found.extra,
+        removed=found.missing,
+        changed=found.changed + found.unequal_duplicates,
+        totals=tuple(
+            Total(column.name, column.left_sum, column.right_sum)
+            for column in found.columns
+            if column.left_sum is not None and column.right_sum is not None
+        ),
+        samples=context.store.put_json("evidence", samples) if samples else None,
+    )

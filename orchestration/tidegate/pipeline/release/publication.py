@@ -1,0 +1,233 @@
+"""Takes a plan's candidates to the gate, and releases those that pass in one transaction."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, select, update
+
+from tidegate import clock
+from tidegate.errors import Refusal
+from tidegate.pipeline.build.auditing import Auditor, RecordedAudits
+from tidegate.pipeline.gate import version_policies
+from tidegate.pipeline.gate.blocks import read_blocks
+from tidegate.pipeline.gate.decision import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
+from tidegate.pipeline.gate.plan import BuildPlan, Scope
+from tidegate.pipeline.labels import derivation
+from tidegate.pipeline.release import restate
+from tidegate.pipeline.release.differences import CandidateDifferences, Moves
+from tidegate.quality.classification import clearances, scanning
+from tidegate.quality.lineage import emitting
+from tidegate.storage.context import Context, last_project, project_named
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.rows import add_all
+from tidegate.storage.ledger.types import Caveat, Hold, Release, ReleaseKind, Version
+from tidegate.storage.records import incidents, refusals, releases, revisions
+from tidegate.storage.records.recorded_inputs import RecordedInputs
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.restatements import Restatement
+from tidegate.storage.records.revisions import Revision
+from tidegate.storage.records.state import LedgerState, read_state
+
+# Each further try means that another process changed the audited data within the last few moments.
+_TRIES = 5
+
+
+@dataclass(frozen=True)
+class GateDecision:
+    verdicts: dict[PartitionId, Verdict]
+    # Those that the gate lets through. Only the ones whose rows changed are in the release.
+    passing: tuple[Version, ...] = ()
+    release: Release | None = None
+    released: frozenset[PartitionId] = frozenset()
+    # Those that it left waiting, published or replaced.
+    restatements: tuple[Restatement, ...] = ()
+    revisions: tuple[Revision, ...] = ()
+    # For candidates that were left waiting: the holds that will stop `publish`.
+    holds_ahead: tuple[Hold, ...] = ()
+
+    @property
+    def lacks_an_audit(self) -> bool:
+        return any(o.name == UNAUDITED for verdict in self.verdicts.values() for o in verdict.objections)
+
+
+def holds_against(tx: Connection, state: LedgerState, scope: Scope) -> list[Hold]:
+    """An incident's restatement passes the holds that the incident has adopted."""
+    adopted = set() if scope.incident is None else incidents.adopted_holds(tx, scope.incident)
+    return [hold for hold in state.holds if hold.id not in adopted]
+
+
+def read_facts(
+    tx: Connection, context: Context, state: LedgerState, plan: BuildPlan, scope: Scope, *, publish: bool = True
+) -> GateFacts:
+    """Holds stop a release, and not the preparing of one."""
+    project, digest = context.project, last_project(tx)
+    latest = project_named(tx, digest) if digest and digest != project.digest else project
+    code = {name: product.code for name, product in latest.products.items()}
+    state = replace(state, holds=holds_against(tx, state, scope) if publish else [])
+    asked_for = set(plan.forced)
+    if scope.backfill:
+        # A backfill takes the place of what waits, unless that belongs to another incident.
+        others = {slot: each for slot, each in state.reserved.items() if each.incident not in (None, scope.incident)}
+        state = replace(state, reserved=others)
+        together = {other for name in scope.products for other in project.released_with(name)}
+        asked_for.update(slot for slot in plan.candidates if slot[0] in together)
+    # A slow run is held to the classes and clearances of the last valid project.
+    guarded = latest if all(name in latest.products for name, _ in plan.candidates) else project
+    left_out = {*plan.waiting, *plan.slots}
+    siblings_wait = context.home.settings.siblings_wait and bool(plan.candidates)
+    blocks = read_blocks(tx, project, state) if siblings_wait else []
+    # The audit asks the gate after this transaction has ended.
+    inputs = RecordedInputs(lambda: context.ledger.read() if tx.closed else nullcontext(tx))
+    return GateFacts(
+        project,
+        state,
+        plan.candidates,
+        code,
+        left_out,
+        footings=plan.footings,
+        asked_for=asked_for,
+        for_incident=scope.incident is not None,
+        as_of=plan.as_of,
+        above_clearance=clearances.of_candidates(tx, guarded, state.published, plan.candidates),
+        failed_before=[block.version for block in blocks if block.fails_its_audit(state)],
+        recorded_inputs=inputs if siblings_wait else None,
+        unscanned=scanning.unscanned_among(tx, plan.candidates.values()) if context.home.settings.access.scan else (),
+    )
+
+
+def ask_gate(facts: GateFacts, plan: BuildPlan, scope: Scope, audit_of: AuditSource) -> GateDecision:
+    verdicts = {
+        slot: Verdict(*slot, objections=(*found, *holds_on(facts.project.products[slot[0]], facts)))
+        for slot, found in plan.waiting.items()
+    }
+    verdicts |= decide(facts, audit_of, all_or_nothing=scope.backfill)
+    order = list(facts.project.products)
+    verdicts = dict(sorted(verdicts.items(), key=lambda item: (order.index(item[0][0]), item[0][1])))
+    if scope.backfill and any(verdict.objections for verdict in verdicts.values()):
+        return GateDecision(verdicts)
+    return GateDecision(verdicts, tuple(v.version for v in verdicts.values() if v.version and not v.objections))
+
+
+def audit(
+    context: Context, plan: BuildPlan, scope: Scope, publish: bool, measures: CandidateDifferences
+) -> GateDecision:
+    """Run the audits and comparisons that the gate will want. Slow work, so outside its transaction."""
+    scanning.catch_up(context, plan.candidates.values())
+    with context.ledger.read() as tx:
+        facts = read_facts(tx, context, read_state(tx), plan, scope, publish=publish)
+        recorded = RecordedAudits(tx, plan.candidates.values())
+    with Auditor(context, recorded) as auditor:
+        decision = ask_gate(facts, plan, scope, auditor.audit)
+    measures.take(context, facts.state, _to_measure(context, facts.state, plan, decision, publish))
+    return decision
+
+
+def _revised(context: Context, state: LedgerState, decision: GateDecision) -> Moves:
+    passing = {(version.product, version.partition): version for version in decision.passing}
+    return {
+        slot: each for slot, each in passing.items() if version_policies.is_revision(context.project, state, slot, each)
+    }
+
+
+def _to_measure(context: Context, state: LedgerState, plan: BuildPlan, decision: GateDecision, publish: bool) -> Moves:
+    is_restatement = decision.passing and (plan.restatements or not publish)
+    return plan.candidates if is_restatement else _revised(context, state, decision)
+
+
+def release(
+    context: Context,
+    plan: BuildPlan,
+    scope: Scope,
+    reason: str = "",
+    *,
+    publish: bool = True,
+    measures: CandidateDifferences | None = None,
+) -> GateDecision:
+    """Without `publish`, a backfill that passes is left waiting, as a restatement."""
+    measures = measures or CandidateDifferences()
+    for tries_left in reversed(range(_TRIES)):
+        decision = audit(context, plan, scope, publish, measures)
+        if not plan.candidates:
+            return decision
+        with context.ledger.write() as tx:
+            restate.check_still_wanted(tx, plan, scope)
+            state = read_state(tx)
+            recorded = RecordedAudits(tx, plan.candidates.values())
+            decision = ask_gate(read_facts(tx, context, state, plan, scope, publish=publish), plan, scope, recorded)
+            measured = measures.cover(state, _to_measure(context, state, plan, decision, publish))
+            if not measured or (decision.lacks_an_audit and tries_left):
+                continue
+            refused = (v for v in decision.verdicts.values() if v.objections)
+            refusals.record(tx, context, [(each.version, _as_recorded(each)) for each in refused if each.version])
+            if not decision.passing:
+                return decision
+            if publish:
+                return _carry_out(tx, context, state, plan, scope, decision, reason, measures)
+            covered = {
+                name for product, _ in plan.candidates for name in (product, *context.project.ancestors(product))
+            }
+            return replace(
+                decision,
+                restatements=tuple(restate.prepare(tx, context, state, plan, scope, reason, measures)),
+                holds_ahead=tuple(hold for hold in holds_against(tx, state, scope) if hold.subject in covered),
+            )
+    raise Refusal("Other releases kept changing the same partitions, so nothing was published. Try again.")
+
+
+def _carry_out(
+    tx: Connection,
+    context: Context,
+    state: LedgerState,
+    plan: BuildPlan,
+    scope: Scope,
+    decision: GateDecision,
+    reason: str,
+    measures: CandidateDifferences,
+) -> GateDecision:
+    moves: dict[PartitionId, Version | None] = {}
+    restates = False
+    for version in decision.passing:
+        slot = version.product, version.partition
+        _note_pass(tx, version, decision.verdicts[slot])
+        published = state.published.get(version.product, {}).get(version.partition)
+        if published and published.version.digest == version.digest:
+            releases.confirm(tx, version)
+        else:
+            moves[slot] = version
+            restates |= bool(state.last_read(slot) and version.partition)
+    refusals.record(tx, context, [(version, []) for version in decision.passing])
+    kind = ReleaseKind.RESTATEMENT if restates or scope.incident is not None else ReleaseKind.PUBLICATION
+    made = releases.make(tx, context, kind, reason, moves) if moves else None
+    revised = _revised(context, state, decision)
+    why = reason or _why_revised(state, revised)
+    numbered = revisions.make(tx, context, made, why, measures.get(state, revised)) if made else []
+    ended = restate.settle(tx, context, state, plan, scope, made, measures) if scope.backfill else []
+    derivation.refresh(tx, context, made)
+    if made:
+        emitting.released(tx, context, made)
+    return replace(
+        decision, release=made, released=frozenset(moves), restatements=tuple(ended), revisions=tuple(numbered)
+    )
+
+
+def _why_revised(state: LedgerState, revised: Moves) -> str:
+    pairs = [(state.last_read(slot), after) for slot, after in revised.items() if after]
+    data = any(not before or before.inputs != after.inputs for before, after in pairs)
+    code = any(before and before.code != after.code for before, after in pairs)
+    changed = [what for what, did in (("the data behind it", data), ("the way it is worked out", code)) if did]
+    return f"{' and '.join(changed)} changed" if changed else "it was rebuilt"
+
+
+def _note_pass(tx: Connection, version: Version, verdict: Verdict) -> None:
+    warned = any(result.warns for result in verdict.results)
+    caveat = Caveat.WAIVER if verdict.waivers else Caveat.WARNING if warned else None
+    versions, uses = schema.versions, schema.waiver_uses
+    tx.execute(update(versions).where(versions.c.id == version.id).values(passed_at=clock.now(), caveat=caveat))
+    if verdict.waivers:
+        noted: set[int] = set(tx.scalars(select(uses.c.waiver_id).where(uses.c.version_id == version.id)))
+        used = {waiver.id for waiver in verdict.waivers} - noted
+        add_all(tx, uses, [{"waiver_id": waiver, "version_id": version.id} for waiver in used])
+
+
+def _as_recorded(verdict: Verdict) -> refusals.Objections:
+    return [{"name": each.name, "message": each.message, "inputs": each.inputs} for each in verdict.objections]

@@ -1,0 +1,100 @@
+"""Waivers: an exception for one rule or gate condition, tied to the very inputs that failed."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from tidegate import clock
+from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION, SIBLING, TOGETHER, UNAUDITED, WITHDRAWN
+from tidegate.pipeline.gate.plan import Scope
+from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM
+from tidegate.pipeline.release.survey import Survey, survey
+from tidegate.project.partitions import KeyRange, Period
+from tidegate.project.project import Product
+from tidegate.quality.classification.clearances import CLEARANCE
+from tidegate.storage.context import Context
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.rows import add, add_all
+from tidegate.storage.records import journal, refusals
+
+_NOT_WAIVABLE = {
+    HOLD: "Lift the hold with: tidegate resume",
+    CLEARANCE: "Take the column out, or record why it is harmless with: tidegate access declassify",
+    INPUTS: "Build it again with: tidegate run",
+    UNAUDITED: "Audit it with: tidegate run",
+    RESTATEMENT: "Release it, or discard it, with: tidegate publish",
+    REVISION: "Make the revision with: tidegate backfill",
+    WITHDRAWN: "Take that partition into the range of the backfill.",
+    UPSTREAM: "Deal with the upstream product first.",
+    TOGETHER: "Deal with the other product of its contract first.",
+}
+
+
+@dataclass(frozen=True)
+class GrantedWaiver:
+    id: int
+    partitions: list[str]
+
+
+def waive(context: Context, name: str, rule: str, period: Period, reason: str) -> GrantedWaiver:
+    """Cover the partitions in `period` that `rule` is stopping now."""
+    product, reason = context.project.product(name), journal.required_reason(reason)
+    _check_name(context, product, rule)
+    keys = context.project.calendar.overlapping(product.table.grain, period)
+    with context.ledger.write() as tx:
+        found = survey(tx, context, Scope((name,), period))
+        failed = _refused_backfills(tx, found, name, rule, keys) | {
+            partition: objection.inputs
+            for (owner, partition), verdict in found.decision.verdicts.items()
+            for objection in verdict.objections
+            if owner == name and partition in keys and objection.name == rule
+        }
+        scopes = {
+            partition: inputs
+            for partition, inputs in sorted(failed.items())
+            if inputs and (name, partition, rule, inputs) not in found.state.waivers
+        }
+        if not scopes:
+            return _granted_already(found, name, rule, keys, unbuilt=None in failed.values())
+        waiver = add(
+            tx, schema.waivers, product=name, rule=rule, reason=reason, actor=context.actor, granted_at=clock.now()
+        )
+        add_all(
+            tx, schema.waiver_scopes, [{"waiver_id": waiver, "partition": p, "inputs": i} for p, i in scopes.items()]
+        )
+        for partition in scopes:
+            journal.note(tx, context, f"waived {rule}", name, partition=partition, reason=reason)
+    return GrantedWaiver(waiver, list(scopes))
+
+
+def _check_name(context: Context, product: Product, rule: str) -> None:
+    if rule in _NOT_WAIVABLE:
+        raise TidegateError(f"The condition `{rule}` cannot be waived. {_NOT_WAIVABLE[rule]}")
+    known = [own.id for own in product.table.rules] + [context.project.nodes[node].rule for node in product.nodes]
+    known += [*OF_FEEDS, SIBLING]
+    if rule not in known:
+        raise TidegateError(f"{product.name} has no rule {rule}. {suggest(rule, known)}")
+
+
+def _refused_backfills(tx: Connection, found: Survey, name: str, rule: str, keys: KeyRange) -> dict[str, str | None]:
+    """A run would not rebuild what a backfill did, so the survey does not show those refusals."""
+    return {
+        partition: objection["inputs"]
+        for (product, partition), refused in refusals.standing(tx).items()
+        for objection in refused.objections
+        if product == name and partition in keys and objection["name"] == rule
+        if (name, partition) not in found.decision.verdicts
+    }
+
+
+def _granted_already(found: Survey, name: str, rule: str, keys: KeyRange, *, unbuilt: bool) -> GrantedWaiver:
+    if unbuilt:
+        raise Refusal(f"dbt could not build {name}, so a waiver would have no rows to publish. Correct the model.")
+    earlier = [w for w in found.state.waivers.values() if (w.product, w.rule) == (name, rule) and w.partition in keys]
+    if not earlier:
+        raise Refusal(
+            f"{rule} is stopping no partition of {name} in that range, and a waiver only covers what has failed. "
+            "See: tidegate status"
+        )
+    return GrantedWaiver(max(waiver.id for waiver in earlier), sorted({waiver.partition for waiver in earlier}))

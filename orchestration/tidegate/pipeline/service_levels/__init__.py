@@ -1,0 +1,1 @@
+"""Service levels and error budgets: measuring them, and noticing a miss."""

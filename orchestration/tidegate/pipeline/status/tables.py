@@ -1,0 +1,106 @@
+"""The status of feeds and products. Pure: it works on facts that were read already."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+
+from tidegate import prose
+from tidegate.pipeline.gate.inputs import ProjectedState
+from tidegate.pipeline.gate.plan import is_outdated
+from tidegate.pipeline.labels.derivation import Labels, incident_calls
+from tidegate.pipeline.labels.incident_data import BadBatch
+from tidegate.pipeline.release.survey import Survey
+from tidegate.pipeline.status.values import PartitionState, PartitionStatus, TableStatus
+from tidegate.project.project import Project
+from tidegate.storage.ledger.types import Batch, BatchState, Caveat, Label
+from tidegate.storage.records.incidents import Incident
+from tidegate.storage.records.releases import PartitionId
+from tidegate.storage.records.state import LedgerState
+
+
+def table_statuses(
+    project: Project,
+    names: Collection[str],
+    found: Survey,
+    labels: Labels,
+    incidents: Sequence[Incident],
+    bad_batches: Sequence[BadBatch],
+) -> Iterator[TableStatus]:
+    prospect, due = ProjectedState(project, found.state), set(found.due)
+    keys: dict[str, set[str]] = {name: set(shelf) for name, shelf in found.state.published.items()}
+    for name, key in (*due, *found.decision.verdicts, *found.state.withdrawn, *labels.unpublished):
+        keys.setdefault(name, set()).add(key)
+    for name in (name for name in project.tables if name in names):
+        covering = {name, *project.ancestors(name)}
+        holds = tuple(hold for hold in found.state.holds if hold.subject in covering)
+        if name in project.products:
+            own = sorted(keys.get(name, ()))
+            partitions = [_of_product(prospect, found, labels, (name, key), due, bool(holds)) for key in own]
+        else:
+            partitions = list(_of_feed(found.state, name, bad_batches, bool(holds)))
+        open_here = tuple(incident for incident in incidents if name in incident.tables)
+        yield TableStatus(name, name in project.products, {p.partition: p for p in partitions}, holds, open_here)
+
+
+def _of_product(
+    prospect: ProjectedState, found: Survey, labels: Labels, slot: PartitionId, due: Collection[PartitionId], held: bool
+) -> PartitionStatus:
+    entry, gone = found.state.published.get(slot[0], {}).get(slot[1]), found.state.withdrawn.get(slot)
+    verdict = None if slot in due else found.decision.verdicts.get(slot)
+    if slot in due:
+        state = PartitionState.DUE
+    elif verdict:
+        state = PartitionState.WAITING if verdict.is_waiting else PartitionState.BLOCKED
+    else:
+        state = PartitionState.PUBLISHED if entry else PartitionState.WITHDRAWN if gone else PartitionState.WAITING
+    if entry is None:
+        label = Label.WITHDRAWN if gone else Label.STALE if slot in labels.unpublished else None
+        reason = gone.reason if gone else labels.unpublished.get(slot, "")
+        return PartitionStatus(*slot, state, label, reason, verdict=verdict, held=held)
+    product = prospect.project.products[slot[0]]
+    return PartitionStatus(
+        *slot,
+        state,
+        entry.label,
+        entry.label_reason,
+        entry,
+        verdict=verdict,
+        held=held,
+        outdated=state is PartitionState.PUBLISHED and is_outdated(prospect, product, slot[1]),
+        needs_opt_in=entry.warned or slot in labels.disputed,
+        rows=entry.version.row_count,
+    )
+
+
+def _of_feed(state: LedgerState, feed: str, bad_batches: Sequence[BadBatch], held: bool) -> Iterator[PartitionStatus]:
+    called_bad = {each.batch.id: each.incident for each in bad_batches}
+    standing = sorted([*state.accepted.get(feed, ()), *state.quarantined.get(feed, ())], key=lambda b: b.partition)
+    for key, group in groupby(standing, lambda batch: batch.partition):
+        own = tuple(group)
+        accepted = [batch for batch in own if batch.state is BatchState.ACCEPTED]
+        label, reason = max(
+            (_of_batch(batch, called_bad) for batch in own), key=lambda pair: list(Label).index(pair[0])
+        )
+        yield PartitionStatus(
+            feed,
+            key,
+            PartitionState.ACCEPTED if len(accepted) == len(own) else PartitionState.QUARANTINED,
+            label,
+            reason,
+            batches=own,
+            held=held,
+            rows=sum(batch.row_count or 0 for batch in accepted) if accepted else None,
+        )
+
+
+def _of_batch(batch: Batch, called_bad: dict[int, int]) -> tuple[Label, str]:
+    which = f"batch {batch.id} of {prose.subject(batch.feed, batch.partition)}"
+    if batch.found_bad:
+        return Label.SUSPECT, f"{which} was found bad"
+    if batch.state is BatchState.QUARANTINED:
+        return Label.STALE, f"{which} is in quarantine"
+    if batch.id in called_bad:
+        return Label.SUSPECT, f"{incident_calls(called_bad[batch.id])}{which} bad"
+    if batch.caveat:
+        how = "broke a rule that only warns" if batch.caveat is Caveat.WARNING else "was let through by hand"
+        return Label.PROVISIONAL, f"{which} {how}"
+    return Label.GOOD, ""

@@ -1,0 +1,224 @@
+"""Published to copy: what a consumer really reads, against what it should hold. No delivery record stands in for it."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from shutil import copyfile
+
+from tidegate import prose, sql
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.readers.databases.extract import extract
+from tidegate.engines.workspace import Workspace
+from tidegate.errors import TidegateError
+from tidegate.pipeline.delivery import resend_decisions
+from tidegate.pipeline.delivery.credentials import filled_url, scrubbed
+from tidegate.pipeline.delivery.partitions import ReleaseHistory, last_unwarned
+from tidegate.pipeline.delivery.rows import rows_for
+from tidegate.pipeline.delivery.targets import WAREHOUSE, DueContent, read_due, read_history, target_of
+from tidegate.pipeline.delivery.writers import remote
+from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
+from tidegate.pipeline.verify.findings import (
+    Boundary,
+    Explained,
+    VerificationFinding,
+    VerificationOutcome,
+    differences,
+    or_unverified,
+)
+from tidegate.project.contracts.copies import Copy, CopyFormat
+from tidegate.project.contracts.dialect import Dialect
+from tidegate.project.settings.access import Mask
+from tidegate.quality.classification.copy_access import CopyAccess
+from tidegate.quality.compare.loading import compare_sides
+from tidegate.quality.compare.options import CompareOptions
+from tidegate.quality.compare.results import Comparison
+from tidegate.quality.compare.sides import FileSide, RelationSide, Side
+from tidegate.storage.context import Context, project_named
+from tidegate.storage.ledger.types import Published, Version
+from tidegate.storage.records import releases, versions
+from tidegate.storage.records.state import active_holds
+
+# Tidegate wrote the file, so nothing in it is a row of totals or a local spelling.
+_AS_WRITTEN = Dialect(total_row="keep", decimal_separator=".")
+_MANY_FILES, _FEW_ROWS = 20, 1_000_000
+
+
+def warehouse_copy(context: Context, product: str) -> Copy:
+    """Return one product's table in the warehouse, as the copy that it is."""
+    relation = context.project.products[product].relation
+    table = sql.name(relation.schema, relation.identifier)
+    return Copy(WAREHOUSE, product, f"{context.home.settings.warehouse}#{table}", provisional=True)
+
+
+def verify_copy(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[VerificationFinding]:
+    context.progress(f"Reading {copy.name}")
+    found = or_unverified(Boundary.COPY, copy.name, copy.product, partial(_verify, context, published, copy))
+    return [replace(finding, message=scrubbed(_for_a_copy(finding.message), copy.target)) for finding in found]
+
+
+def _for_a_copy(message: str) -> str:
+    """The readers and the comparison speak of a feed's contract and of two sides."""
+    message = message.replace("the custom property ", "").replace("The right side", "The copy")
+    return message.replace("on the contract's schema object", "under the copy's `dialect`")
+
+
+@dataclass
+class _Reader:
+    """A copy that was read once, to be compared with several editions."""
+
+    context: Context
+    space: Workspace
+    copy: Copy
+    real: Side
+    terms: CopyAccess
+    _counts: dict[int, int] = field(default_factory=dict)
+
+    def expected(self, shelf: dict[str, Version]) -> str:
+        shelves = {self.copy.product: {key: Published(version, version, 0) for key, version in shelf.items()}}
+        return rows_for(
+            self.space, self.context.store, ReleaseSnapshot(0, self.context.project, shelves), self.copy, self.terms
+        )
+
+    def count(self, shelf: dict[str, Version]) -> int:
+        for version in shelf.values():
+            if version.id not in self._counts:
+                chosen = (
+                    self.copy.where or self.terms.view or self.terms.consents
+                ) and f"select count(*) from {self.expected({version.partition: version})}"
+                whole = version.adjusted_count or version.row_count
+                self._counts[version.id] = self.space.value(chosen) if chosen else whole
+        return sum(self._counts[version.id] for version in shelf.values())
+
+    def compare(self, shelf: dict[str, Version]) -> Comparison:
+        copy, table = self.copy, self.context.project.tables[self.copy.product].as_read
+        if view := self.terms.view:
+            table = replace(table, columns=view.columns)
+        chosen, expected = copy.columns or table.column_names, self.expected(shelf)
+        if copy.address.kind is CopyFormat.EXCEL or (copy.address.kind is CopyFormat.CSV and len(chosen) > 1):
+            # There, a row without any value is an empty line.
+            expected = f"(from {expected} where regexp_matches(concat({sql.names(chosen)}), '\\S'))"
+        options = replace(
+            CompareOptions.of(replace(table, comparison=copy.comparison)),
+            # An owner may keep columns of their own beside ours.
+            columns=None if copy.managed else chosen,
+        )
+        redacted = {name for name, mask in view.masks.items() if mask is Mask.REDACT} if view else set()
+        key = table.key if set(table.key) <= set(chosen) - redacted else ()
+        with self.space.tidied():
+            if len(shelf) > _MANY_FILES and sum(each.row_count for each in shelf.values()) < _FEW_ROWS:
+                # A comparison reads each side several times, and would open every small file each time.
+                self.space.run(f"create temp table {(kept := self.space.new_name('expected'))} as from {expected}")
+                expected = kept
+            return compare_sides(self.space, RelationSide(copy.product, expected), self.real, key, options)
+
+
+def _verify(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[VerificationFinding]:
+    with context.ledger.read() as tx:
+        due = read_due(tx, target_of(context, copy), published, heed_holds=False)
+        history = read_history(tx, copy.product)
+        hold = next((hold for hold in active_holds(tx) if hold.subject == copy.name), None)
+        undecided = resend_decisions.pending(tx, [copy.name])
+    if not history.changes:
+        return []
+    shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
+    finding = partial(VerificationFinding, Boundary.COPY, copy.name, copy.product)
+    with workspace_for(context.home) as space:
+        reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
+        wanted, everything = _shelf(due.edition, copy), _shelf(published, copy)
+        comparison = reader.compare(wanted)
+        holds = f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {published.release}"
+        if comparison.equal:
+            return [finding(VerificationOutcome.MATCHES, f"{holds}.", _withheld(reader, due, everything))]
+        if due.withheld and reader.compare(everything).equal:
+            # Only what Tidegate writes can be held to the choice.
+            outcome = VerificationOutcome.GAP if copy.managed else VerificationOutcome.MATCHES
+            return [finding(outcome, f"{holds}, with provisional ones that it has not opted in to.")]
+        if _differs_only_in_spaces(reader, wanted):
+            message = f"{shown} has spaces around its values. If they do no harm, set `dialect: {{trim: true}}` on it."
+            return [finding(VerificationOutcome.GAP, message, comparison=comparison)]
+        older = next(_older_matches(reader, history, published.release, comparison.right_rows), None)
+    message = f"{shown} differs from release {published.release}: {differences(comparison)}. "
+    message += f"It holds release {older}. " if older else "It matches no older release. "
+    if hold:
+        message += f"It is on hold ({hold.actor}: {hold.reason})."
+    elif undecided:
+        message += f"It has side effects. Decide with: tidegate resend {shlex.quote(copy.name)} --send|--keep"
+    elif copy.managed:
+        message += f"Write it again with: tidegate deliver --again {shlex.quote(copy.name)}"
+    else:
+        message += f"Ask {copy.owner or 'its owner'} to refresh it."
+    return [finding(VerificationOutcome.GAP, message, comparison=comparison, matches_release=older)]
+
+
+def _shelf(edition: ReleaseSnapshot, copy: Copy) -> dict[str, Version]:
+    return {key: entry.version for key, entry in edition.shelves.get(copy.product, {}).items()}
+
+
+def _differs_only_in_spaces(reader: _Reader, wanted: dict[str, Version]) -> bool:
+    if reader.copy.managed or not isinstance(real := reader.real, FileSide):
+        return False
+    trimmed = replace(real, dialect=real.dialect.model_copy(update={"trim": True}))
+    return replace(reader, real=trimmed).compare(wanted).equal
+
+
+def _withheld(reader: _Reader, due: DueContent, everything: dict[str, Version]) -> tuple[Explained, ...]:
+    rows = reader.count({key: everything[key] for key in due.withheld})
+    return (Explained("provisional", rows, due.note),) if due.note else ()
+
+
+def open_copy(context: Context, space: Workspace, copy: Copy, shown: str) -> Side:
+    address = copy.address
+    if address.kind is CopyFormat.POSTGRESQL:
+        location = filled_url(address.location)
+    elif address.is_remote:
+        location = str(remote.fetch(context, space, copy))
+        if address.kind is CopyFormat.ICEBERG:
+            return RelationSide(shown, sql.read_parquet([Path(location)]))
+    else:
+        location = str(path := context.home.path(address.location))
+        if not path.is_file():
+            remedy = "Run: tidegate deliver" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+            raise TidegateError(f"There is no file {context.home.shown(path)}. {remedy}")
+    if address.table:
+        return RelationSide(
+            shown, sql.read_parquet([extract(space, location, f"select * from {sql.name(*address.table)}")])
+        )
+    # It is read several times, and may be replaced meanwhile.
+    return FileSide(shown, copyfile(location, space.new_file(".copy")), _dialect(copy))
+
+
+def _dialect(copy: Copy) -> Dialect:
+    if not copy.managed:
+        return copy.dialect
+    if copy.address.kind is not CopyFormat.EXCEL:
+        return _AS_WRITTEN
+    from tidegate.pipeline.delivery.writers.workbooks import DATA_SHEET
+
+    return _AS_WRITTEN.model_copy(update={"sheet": DATA_SHEET})
+
+
+def _older_matches(reader: _Reader, history: ReleaseHistory, latest: int, rows: int) -> Iterator[int]:
+    """Yield the releases whose rows the copy holds, newest first. Counting rules out most without a comparison."""
+    context, product = reader.context, reader.copy.product
+    with context.ledger.read() as tx:
+        known = versions.by_id(tx, (change.version_id for change in history.changes if change.version_id))
+    tried = set()
+    for number in sorted({change.release_id for change in history.changes if change.release_id <= latest})[::-1]:
+        stacks = history.standing(number).values()
+        for chosen in ([stack[-1] for stack in stacks if stack], [last_unwarned(stack) for stack in stacks]):
+            shelf = {each.partition: known[each.version_id] for each in chosen if each and each.version_id}
+            if any(version.expired for version in shelf.values()):
+                continue
+            if (ids := frozenset(version.id for version in shelf.values())) in tried or reader.count(shelf) != rows:
+                continue
+            tried.add(ids)
+            comparison = reader.compare(shelf)
+            with context.ledger.read() as tx:
+                then = project_named(tx, releases.get(tx, number).project).tables[product].as_read.column_names
+            # Columns that were added or dropped since are no difference from that release.
+            missing = tuple(name for name in comparison.missing_columns if name in then)
+            extra = tuple(name for name in comparison.extra_columns if name not in then)
+            if replace(comparison, missing_columns=missing, extra_columns=extra).equal:
+                yield number

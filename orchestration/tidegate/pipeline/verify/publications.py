@@ -1,0 +1,53 @@
+"""Transformed to published: what readers get is what was built, audited and released, byte for byte."""
+
+from collections.abc import Iterator
+
+from tidegate import prose, sql
+from tidegate.engines.workspace import Workspace
+from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
+from tidegate.pipeline.verify.findings import Boundary, VerificationFinding, VerificationOutcome
+from tidegate.project.partitions import KeyRange
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import Published
+from tidegate.storage.records import releases
+from tidegate.storage.store.files import REPAIR
+
+
+def verify_publication(
+    context: Context, space: Workspace, edition: ReleaseSnapshot, product: str, keys: KeyRange
+) -> list[VerificationFinding]:
+    with context.ledger.read() as tx:
+        released = releases.published_at(tx, edition.release).get(product, {})
+    shelf = edition.shelves.get(product, {})
+    partitions = [key for key in sorted(shelf.keys() | released.keys()) if key in keys]
+    gaps = [
+        VerificationFinding(
+            Boundary.PUBLISHED, product, product, VerificationOutcome.GAP, f"{prose.subject(product, key)} {fault}."
+        )
+        for key in partitions
+        for fault in _faults(context, space, shelf.get(key), released.get(key))
+    ]
+    if gaps or not partitions:
+        return gaps
+    rows = prose.count(sum(shelf[key].version.row_count for key in partitions), "row")
+    message = f"{rows} in {prose.count(len(partitions), 'version')}, as audited and released."
+    return [VerificationFinding(Boundary.PUBLISHED, product, product, VerificationOutcome.MATCHES, message)]
+
+
+def _faults(context: Context, space: Workspace, entry: Published | None, released: Published | None) -> Iterator[str]:
+    if entry is None or released is None or entry.version.id != released.version.id:
+        yield "is not published as its releases say. Restore the ledger from a backup"
+        return
+    version, basis = entry.version, entry.basis
+    if not (version.passed_at and basis.passed_at and version.rows) or basis.digest != version.digest:
+        yield "is published without a pass of the gate for those rows. Hold it, and backfill it"
+        return
+    for key, audited in ((version.rows, version.row_count), (version.adjusted, version.adjusted_count)):
+        if key is None:
+            continue
+        if (intact := context.store.is_intact(key)) is None:
+            raise context.store.missing(key)
+        if not intact:
+            yield f"has changed in the store since it was audited. {REPAIR}"
+        elif (count := space.value(f"select count(*) from {sql.read_parquet([context.store.path(key)])}")) != audited:
+            yield f"has {prose.count(count, 'row')}, and was audited with {audited:,}. Backfill it"

@@ -1,0 +1,108 @@
+"""Accepted to transformed: a product against the inputs that it was built from, less the declared differences."""
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
+
+from tidegate import prose, sql
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.relations import in_partition, stored_rows
+from tidegate.engines.workspace import Workspace
+from tidegate.pipeline.verify.findings import Boundary, Explained, VerificationFinding, VerificationOutcome, differences
+from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded, sealed_finding, with_inputs_left
+from tidegate.project.contracts.tables import Load, Table
+from tidegate.project.partitions import KeyRange
+from tidegate.project.project import Product
+from tidegate.project.reconciliation import Reconciliation, reconciliation
+from tidegate.quality.compare.comparison import compare
+from tidegate.quality.compare.options import CompareOptions
+from tidegate.quality.rules.rule_context import files_of
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.types import BatchState, Published
+from tidegate.storage.records import batches
+
+
+def verify_transformation(
+    context: Context, product: Product, shelf: Mapping[str, Published], keys: KeyRange
+) -> list[VerificationFinding]:
+    name, declared = product.name, reconciliation(context.project, product)
+    if not declared:
+        message = "Its contract has no `reconcile` to say how its rows follow from its inputs."
+        return [VerificationFinding(Boundary.TRANSFORMED, name, name, VerificationOutcome.UNDECLARED, message)]
+    with context.ledger.read() as tx:
+        recorded, left = read_recorded(tx, [entry.basis for entry in shelf.values()]), with_inputs_left(tx, shelf)
+    sealed = sealed_finding(Boundary.TRANSFORMED, name, len(shelf) - len(left))
+    return [*(_reconcile(context, product.table, declared, left, recorded, keys) if left else ()), *sealed]
+
+
+def _reconcile(
+    context: Context,
+    table: Table,
+    declared: Reconciliation,
+    shelf: Mapping[str, Published],
+    recorded: Mapping[str, VersionInputs],
+    keys: KeyRange,
+) -> list[VerificationFinding]:
+    source, timezone = declared.source, context.project.calendar.timezone
+    context.progress(f"Reconciling {table.name} with {source.name}")
+    reading: dict[tuple[str, ...], list[str]] = {}
+    for partition, entry in shelf.items():
+        reading.setdefault(files_of(recorded[entry.basis.inputs].of(source.name)), []).append(partition)
+    with workspace_for(context.home) as space:
+        # As in a build, where the project's zone says which day an instant falls on.
+        space.run(f"set TimeZone = {sql.text(timezone)}")
+        counts, parts = [0] * (len(declared.steps) + 1), []
+        for files, partitions in reading.items():
+            own = " or ".join(in_partition(table, partition, timezone) for partition in partitions)
+            rows = stored_rows(source, context.store.paths(files))
+            stages = [f"(from {declared.after(steps, rows)} where {own})" for steps in range(len(counts))]
+            counts = [total + _count(space, stage) for total, stage in zip(counts, stages, strict=True)]
+            parts.append(space.write_parquet(f"from {stages[-1]}"))
+        published = stored_rows(table, context.store.paths(files_of(entry.version for entry in shelf.values())))
+        expected = declared.grouped(sql.read_parquet(parts))
+        comparison = compare(space, expected, declared.grouped(published), declared.key, _leeway(table, declared))
+        made = _count(space, published)
+    explained = [
+        Explained("deduplication" if step.deduplicate else "filter", before - after, step.reason)
+        for step, (before, after) in zip(declared.steps, pairwise(counts), strict=True)
+    ]
+    if declared.aggregation:
+        explained.append(Explained("aggregation", counts[-1] - made, declared.aggregation.reason))
+    explained += _not_built_yet(context, table, source, recorded, keys)
+    message = f"{prose.count(counts[0], 'row')} of {source.name} became {made:,}"
+    finding = partial(VerificationFinding, Boundary.TRANSFORMED, table.name, table.name, explained=tuple(explained))
+    if comparison.equal:
+        return [finding(VerificationOutcome.MATCHES, f"{message}, as declared.")]
+    message += f". No declaration explains: {differences(comparison)}. Correct the model, or declare the difference."
+    return [finding(VerificationOutcome.GAP, message, comparison=comparison)]
+
+
+def _count(space: Workspace, rows: str) -> int:
+    return int(space.value(f"select count(*) from {rows}"))
+
+
+def _leeway(table: Table, declared: Reconciliation) -> CompareOptions:
+    """Sums of floats depend on their order, so the contract's tolerances count. Its units are for other systems."""
+    if not declared.key:
+        return CompareOptions()
+    settings, same_unit = table.comparison, {"factor": None}
+    own = {name: each.model_copy(update=same_unit) for name, each in settings.columns.items()}
+    return CompareOptions(
+        numbers=settings.numbers.model_copy(update=same_unit),
+        leeway={name: each for name, each in own.items() if name in declared.columns and name not in declared.key},
+    )
+
+
+def _not_built_yet(
+    context: Context, table: Table, source: Table, recorded: Mapping[str, VersionInputs], keys: KeyRange
+) -> list[Explained]:
+    if source.name not in context.project.feeds or source.load is Load.SNAPSHOT:
+        return []
+    if keys != KeyRange() and source.grain != table.grain:
+        return []
+    used = {batch.id for each in recorded.values() for batch in each.batches}
+    with context.ledger.read() as tx:
+        accepted = [batch for batch in batches.standing(tx, source.name) if batch.state is BatchState.ACCEPTED]
+    waiting = [batch for batch in accepted if batch.id not in used and batch.partition in keys]
+    reason = f"{prose.count(len(waiting), 'accepted batch', 'accepted batches')}; see: tidegate status"
+    return [Explained("not published yet", sum(batch.row_count or 0 for batch in waiting), reason)] if waiting else []

@@ -1,0 +1,113 @@
+"""Runs a verification, and records it. The command, the Dagster job and the closing of an incident all come here."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tidegate import clock
+from tidegate.engines.factory import workspace_for
+from tidegate.errors import TidegateError, suggest
+from tidegate.pipeline.delivery.targets import WAREHOUSE
+from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, read_snapshot
+from tidegate.pipeline.verify.copies import verify_copy, warehouse_copy
+from tidegate.pipeline.verify.findings import (
+    Boundary,
+    Verification,
+    VerificationFinding,
+    VerificationOutcome,
+    or_unverified,
+)
+from tidegate.pipeline.verify.publications import verify_publication
+from tidegate.pipeline.verify.sources import verify_feed
+from tidegate.pipeline.verify.tasks import verify_task
+from tidegate.pipeline.verify.transformations import verify_transformation
+from tidegate.project.contracts.copies import Copy
+from tidegate.project.partitions import Period
+from tidegate.quality.classification.masking import Masker
+from tidegate.quality.classification.table_masks import masker_for
+from tidegate.quality.lineage.impact.added_readers import with_added_copies
+from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add, add_all
+from tidegate.storage.ledger.schema.copies import verification_findings, verifications
+
+# Each further try means that a release was made while the copies were being read.
+_TRIES = 3
+
+
+def verify(
+    context: Context, products: Collection[str] = (), period: Period = Period(), *, rebuild: bool = False
+) -> Verification:
+    """Verify some products, or all, from their sources to their copies. Copies are compared whole, in any period."""
+    context = with_added_copies(context)
+    project = context.project
+    named = [project.product(name).name for name in products] or list(project.products)
+    way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
+    edition, found = read_snapshot(context), list[VerificationFinding]()
+    with workspace_for(context.home) as space, TemporaryDirectory(prefix="tidegate-") as folder:
+        for name in (name for name in project.feeds if name in way):
+            found += verify_feed(context, space, name, period)
+        rebuilder = None
+        if rebuild:
+            from tidegate.pipeline.verify.rebuild import Rebuilder
+
+            rebuilder = Rebuilder(context, Path(folder))
+        for name, product in ((name, product) for name, product in project.products.items() if name in way):
+            keys = project.calendar.overlapping(product.table.grain, period)
+            if shelf := {key: entry for key, entry in edition.shelves.get(name, {}).items() if key in keys}:
+                look = partial(verify_transformation, context, product, shelf, keys)
+                found += or_unverified(Boundary.TRANSFORMED, name, name, look)
+                found += rebuilder.verify(name, shelf) if rebuilder else []
+            look = partial(verify_publication, context, space, edition, name, keys)
+            found += or_unverified(Boundary.PUBLISHED, name, name, look)
+    copies = [warehouse_copy(context, name) for name in named]
+    copies += [copy for copy in project.copies.values() if not set(named).isdisjoint(copy.products)]
+    edition, of_copies = _read_copies(context, copies)
+    return _record(context, edition.release, found + of_copies)
+
+
+def verify_copies(context: Context, names: Collection[str]) -> Verification:
+    """Verify only these copies, and try their consumers' queries."""
+    context = with_added_copies(context)
+    known = context.project.copies
+    for name in names:
+        if name not in known:
+            raise TidegateError(f"{name} is no copy. {suggest(name, known)}")
+    edition, found = _read_copies(context, [known[name] for name in names])
+    return _record(context, edition.release, found)
+
+
+def _read_copies(context: Context, copies: Sequence[Copy]) -> tuple[ReleaseSnapshot, list[VerificationFinding]]:
+    for _ in range(_TRIES):
+        edition, found = read_snapshot(context), list[VerificationFinding]()
+        for copy in copies:
+            # While Tidegate only observes, it writes no copy but its own warehouse.
+            is_due = not copy.managed or copy.name == WAREHOUSE or context.home.settings.mode != "observe"
+            found += verify_copy(context, edition, copy) if copy.target and is_due else []
+            found += verify_task(context, edition, copy) if copy.query and edition.release else []
+        if read_snapshot(context).release == edition.release:
+            break
+    return edition, found
+
+
+def _masked(screen: Masker, finding: VerificationFinding) -> VerificationFinding:
+    message = screen.error(finding.message) if finding.outcome is VerificationOutcome.UNVERIFIED else finding.message
+    return replace(finding, message=message, comparison=finding.comparison and screen.comparison(finding.comparison))
+
+
+def _record(context: Context, release: int, found: Sequence[VerificationFinding]) -> Verification:
+    masked = (_masked(masker_for(context, finding.table), finding) for finding in found)
+    findings = tuple(sorted(masked, key=lambda finding: list(Boundary).index(finding.boundary)))
+    words = context.store.put_json("evidence", [finding.message for finding in findings])
+    with context.ledger.write() as tx:
+        passed = not any(finding.fails for finding in findings)
+        signed = {"actor": context.actor, "run": context.run, "at": clock.now()}
+        number = add(tx, verifications, words=words, release=release, passed=passed, **signed)
+        kept = ("boundary", "subject", "table", "outcome", "matches_release")
+        rows = [
+            {"verification_id": number, "position": position, **{name: getattr(finding, name) for name in kept}}
+            for position, finding in enumerate(findings)
+        ]
+        add_all(tx, verification_findings, rows)
+    return Verification(number, release, findings)

@@ -1,0 +1,100 @@
+"""The models that `select` publishes without a contract, and the tables that stand in for one."""
+
+import json
+import os
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate import digests
+from tidegate.errors import TidegateError
+from tidegate.project.contracts import rules
+from tidegate.project.contracts.rules import Rule
+from tidegate.project.contracts.tables import Table
+from tidegate.project.contracts.types import column_of, no_native_rows
+from tidegate.project.dbt.command import database_file, invoke
+from tidegate.project.dbt.graph import Graph
+from tidegate.project.dbt.parsing import ParsedDbt, dbt_problem
+from tidegate.project.documents import Problems
+from tidegate.project.project import DbtTarget
+
+
+def selected(
+    graph: Graph, dbt: ParsedDbt, target: DbtTarget, select: Sequence[str], exclude: Sequence[str]
+) -> set[str]:
+    """Return the models, seeds and snapshots with rows of their own that dbt's selectors match."""
+    buildable = {node["unique_id"] for node in graph.of_type("model", "seed", "snapshot")}
+    buildable -= {node for node in buildable if graph.nodes[node]["config"]["materialized"] == "ephemeral"}
+    if not select or (tuple(select) == ("*",) and not exclude):
+        return buildable if select else set()
+    arguments = ["ls", "--output", "json", "--output-keys", "unique_id", "--no-write-json", "--select", *select]
+    arguments += ["--exclude", *exclude] if exclude else []
+    with tempfile.TemporaryDirectory(prefix="tidegate-") as work:
+        result = invoke(arguments, dbt.code, Path(work), Path(os.devnull), target, manifest=dbt.manifest())
+    if result.exception:
+        raise TidegateError(
+            f"dbt cannot read the selection {' '.join(select)}: {' '.join(str(result.exception).split())}"
+        )
+    return buildable & {json.loads(line)["unique_id"] for line in result.result}
+
+
+def implied_tables(
+    nodes: Collection[str],
+    owners: Mapping[str, Table],
+    graph: Graph,
+    dbt: ParsedDbt,
+    timezone: str,
+    problems: Problems,
+) -> dict[str, Table]:
+    """Build the nodes on no rows, to learn their columns."""
+    import duckdb
+
+    from tidegate.project.dbt.session import Session
+
+    inside, met = graph.walk_up(nodes, owners)
+    found, taken = {}, {table.name.lower(): table for table in owners.values()}
+    with (
+        tempfile.TemporaryDirectory(prefix="tidegate-") as folder,
+        duckdb.connect(Path(folder, database_file(graph.target))) as db,
+    ):
+        db.execute("set autoinstall_known_extensions = false")
+        session = Session(db, Path(folder), graph.target, timezone)
+        for node in met:
+            session.bind(graph.relation(node), no_native_rows(owners[node]))
+        for ran in session.build(dbt, inside, read_afterwards=nodes)[1]:
+            node = ran.node.unique_id
+            if ran.status == "error":
+                problem = dbt_problem(ran.message, graph.sources, graph.file(graph.nodes[node]))
+                remedy = f"Correct it. If it cannot be built on no rows, give {graph.name(node)} a contract."
+                problems.append(replace(problem, remedy=remedy))
+            elif node in nodes and ran.status == "success":
+                described = db.execute(f"describe {graph.target.name_of(graph.relation(node))}").fetchall()
+                found[node] = table = _table(graph, node, {row[0]: row[1] for row in described})
+                if (twin := taken.setdefault(table.name.lower(), table)) is not table:
+                    message = f"{table.name} is also the name of the table at {twin.file}:{twin.line}."
+                    remedy = "Rename that one, and give its dbt name as physicalName."
+                    problems.append(graph.place(graph.nodes[node]).problem(message, remedy))
+    return found
+
+
+def _table(graph: Graph, node_id: str, types: Mapping[str, str]) -> Table:
+    node = graph.nodes[node_id]
+    said = {name.lower(): column["description"].strip() for name, column in node["columns"].items()}
+    columns = tuple(replace(column_of(*each), description=said.get(each[0].lower(), "")) for each in types.items())
+    # Its columns were learnt without rows. If real rows give others, publishing would lose them unnoticed.
+    shape = [Rule("no_new_columns", rules.NoNewColumns())]
+    for column in columns:
+        shape += [Rule(f"{column.name}.present", rules.Present(), column.name)]
+        shape += [Rule(f"{column.name}.type", rules.Typed(), column.name)]
+    place = graph.place(node)
+    return Table(
+        name=graph.name(node_id),
+        columns=columns,
+        rules=tuple(shape),
+        contract=node_id,
+        description=node["description"].strip(),
+        digest=digests.of(list(types.items())),
+        file=place.file,
+        line=place.line,
+    )

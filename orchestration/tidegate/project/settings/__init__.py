@@ -1,0 +1,1 @@
+"""`tidegate.yaml`, with one module for each of its larger sections."""

@@ -1,0 +1,49 @@
+"""What `validate --strict` demands of a source agreement, beyond what is needed to run, and what it recommends."""
+
+from collections.abc import Iterator
+
+from tidegate.errors import Problem
+from tidegate.project.contracts import rules
+from tidegate.project.contracts.tables import Table
+from tidegate.project.project import Project
+from tidegate.project.settings.settings_file import Settings
+
+
+def strict_problems(project: Project, settings: Settings) -> Iterator[Problem]:
+    for feed in project.feeds.values():
+        table = feed.table
+        if not table.owner:
+            yield Problem(table.file, table.line, f"The feed {table.name} has no owner.", "Add `team: {name: TEAM}`.")
+        elif table.owner not in settings.teams or not settings.teams[table.owner].notify:
+            message = f"Nothing can reach {table.owner}, the owner of {table.name}."
+            yield Problem(
+                table.file, table.line, message, f"Give teams.{table.owner} a `notify` route in tidegate.yaml."
+            )
+    for table in project.tables.values():
+        yield from _undescribed(table)
+
+
+def recommendations(project: Project, settings: Settings) -> Iterator[str]:
+    """Name the stricter settings that `init` writes, where a project has not chosen either way."""
+    if "siblings_wait" not in settings.model_fields_set and len(project.products) > 1:
+        yield (
+            "Recommended: set `siblings_wait: true` in tidegate.yaml. Without it, when one product is blocked, "
+            "the others that are built from the same new input are published, as provisional."
+        )
+
+
+def _undescribed(table: Table) -> Iterator[Problem]:
+    for column in table.columns:
+        if not column.description:
+            message = f"{table.name}.{column.name} has no description."
+            yield Problem(table.file, column.line, message, "Say what it holds, under `description`.")
+        explained = {code.value for code in column.codes if code.meaning}
+        coded = (
+            value
+            for rule in table.rules
+            if rule.column == column.name and isinstance(rule.test, rules.Allowed)
+            for value in rule.test.values or ()
+        )
+        if bare := [value for value in dict.fromkeys(coded) if value not in explained]:
+            message = f"{table.name}.{column.name} does not say what these codes mean: {', '.join(bare)}."
+            yield Problem(table.file, column.line, message, "List each under `enum`, with a `description`.")

@@ -1,1 +1,0 @@
-"""From accepted batches to a release: plan, build, audit, gate."""

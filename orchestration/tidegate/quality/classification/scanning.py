@@ -1,0 +1,133 @@
+"""Looks for personal data in the text of accepted batches and of versions. Each file is read once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, func, select
+
+from tidegate import prose, sql
+from tidegate.errors import TidegateError
+from tidegate.project.data_classes import PersonalPattern
+from tidegate.quality.classification import flows
+from tidegate.quality.classification.classes import Found
+from tidegate.quality.classification.patterns import CANDIDATE, card_lookalikes, traces
+from tidegate.storage.context import Context
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.rows import add_all, in_chunks
+from tidegate.storage.ledger.schema.policy import scans
+from tidegate.storage.ledger.types import BatchState, Version
+from tidegate.storage.store.files import EXPIRED
+
+if TYPE_CHECKING:
+    from tidegate.engines.workspace import Workspace
+
+
+def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: bool = False) -> None:
+    """Record what classifying needs to know of new builds and files. Slow work, so outside any transaction.
+
+    A file that cannot be read gets no record, so it stays among the `unscanned` and is tried again.
+    """
+    flows.record_new(context)
+    if not (asked or context.home.settings.access.scan):
+        return
+    with context.ledger.read() as tx:
+        due = _due(tx, candidates)
+    paths: dict[str, dict[str, Path]] = defaultdict(dict)
+    for file, (table, _) in due.items():
+        with suppress(TidegateError):
+            paths[table][file] = context.store.path(file)
+    if not any(paths.values()):
+        return
+    from tidegate.engines.workspace import open_workspace
+
+    with open_workspace(context.home.settings.memory_limit) as space:
+        found = {file: each for own in paths.values() for file, each in _scan_each(space, own).items()}
+    with context.ledger.write() as tx:
+        new = found.keys() - _scanned(tx, list(found))
+        add_all(tx, scans, [{"file": file, "found": found[file], "clean": not found[file]} for file in new])
+
+
+def unscanned(tx: Connection) -> list[tuple[str, str]]:
+    """Return the accepted and the published partitions of which it is not known what they hold."""
+    return sorted({slot for _, slot in _stored_and_due(tx)})
+
+
+def unscanned_among(tx: Connection, candidates: Iterable[Version]) -> set[tuple[str, str]]:
+    files = {(each.product, each.partition): file for each in candidates if (file := each.adjusted or each.rows)}
+    known = _scanned(tx, list(files.values()))
+    return {slot for slot, file in files.items() if file not in known and file != EXPIRED}
+
+
+def unscanned_lines(context: Context) -> list[str]:
+    """Call this after `catch_up`: what is left could not be read."""
+    with context.ledger.read() as tx:
+        left = unscanned(tx)
+    keys = {table: [key for name, key in left if name == table] for table, _ in left if table in context.project.tables}
+    return [
+        f"{prose.subject(table, prose.span(own[0], own[-1]))} could not be scanned for personal data, so what it holds "
+        "is unknown. Check its stored rows with: tidegate verify"
+        for table, own in keys.items()
+    ]
+
+
+def _due(tx: Connection, candidates: Iterable[Version]) -> dict[str, tuple[str, str]]:
+    built = {file: (each.product, each.partition) for each in candidates if (file := each.adjusted or each.rows)}
+    known = _scanned(tx, list(built))
+    return dict(_stored_and_due(tx)) | {file: slot for file, slot in built.items() if file not in known}
+
+
+def _stored_and_due(tx: Connection) -> list[tuple[str, tuple[str, str]]]:
+    batches, versions, done = schema.batches, schema.versions, select(scans.c.file)
+    read = func.coalesce(versions.c.adjusted, versions.c.rows)
+    accepted = select(batches.c.rows, batches.c.feed, batches.c.partition).where(batches.c.state == BatchState.ACCEPTED)
+    published = select(read, versions.c.product, versions.c.partition)
+    published = published.where(versions.c.id.in_(select(schema.published.c.version_id)))
+    due = [*tx.execute(accepted.where(batches.c.rows.not_in(done))), *tx.execute(published.where(read.not_in(done)))]
+    return [(file, (table, partition)) for file, table, partition in due if file and file != EXPIRED]
+
+
+def _scanned(tx: Connection, files: Sequence[str]) -> set[str]:
+    known = select(scans.c.file)
+    return {row.file for chunk in in_chunks(files) for row in tx.execute(known.where(scans.c.file.in_(chunk)))}
+
+
+def _scan_each(space: "Workspace", files: Mapping[str, Path]) -> dict[str, Found]:
+    import duckdb
+
+    def scanned(own: "Workspace", path: Path) -> Found | None:
+        try:
+            return scan(own, sql.read_parquet([path]))
+        except duckdb.Error:
+            return None
+
+    every = zip(files, space.side_by_side(scanned, list(files.values())), strict=True)
+    return {file: found for file, found in every if found is not None}
+
+
+def scan(space: "Workspace", rows: str) -> Found:
+    texts = [name for name, type in space.columns(rows).items() if type in ("VARCHAR", "JSON")]
+    parts = [
+        f"select {sql.text(name)}, {sql.name(name)}::varchar, count(*) from {rows} "
+        f"where regexp_matches({sql.name(name)}::varchar, {sql.text(CANDIDATE)}) group by 2"
+        for name in texts
+    ]
+    if not parts:
+        return {}
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    # Distinct values: those with a card's number, less those that only look like one.
+    balance: Counter[str] = Counter()
+    cursor = space.db.execute(" union all ".join(parts))
+    while some := cursor.fetchmany(10_000):
+        for column, value, times in some:
+            kinds = {kind for kind, _ in traces(value)}
+            counts[column].update(dict.fromkeys(map(str, kinds), times))
+            if value.isdigit():
+                balance[column] += (PersonalPattern.CARD in kinds) - card_lookalikes(value)
+    for column, lead in balance.items():
+        # One in ten of any long numbers has a valid check digit. Among many that fail, it is an id.
+        if lead < 0:
+            del counts[column][PersonalPattern.CARD]
+    return {column: dict(sorted(kinds.items())) for column, kinds in counts.items() if kinds}

@@ -1,0 +1,79 @@
+"""Samples of the differences, and the file that holds them all."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.engines.export_text import with_text_replaced, without_formulas
+from tidegate.engines.workspace import Workspace
+from tidegate.errors import TidegateError
+from tidegate.quality.compare.plan import ComparePlan
+from tidegate.quality.compare.results import DifferenceKind, DifferenceSample, ValueChange
+
+ColumnMask = Callable[[str], str | None] | None
+_FORMATS = {".csv": "format csv, header", ".parquet": "format parquet"}
+_OWN_HEADERS = ("difference", "column", "left", "right", "left_rows", "right_rows")
+
+
+def samples(
+    scratch: Workspace, plan: ComparePlan, differences: str, kind: DifferenceKind, limit: int
+) -> Iterator[DifferenceSample]:
+    """Give the first differences of a kind, in order of key."""
+    keys = _keys(plan)
+    first = f"(from {differences} where kind = '{kind}' order by {', '.join(keys)} limit {min(limit, 2**62)})"
+    texts = ", ".join(f"{key}::VARCHAR" for key in keys)
+    names = [pair.name for pair in plan.naming]
+    query = f"select [{texts}], nl, nr, {_changes(plan)} from {first} order by {', '.join(keys)}"
+    for key, left_rows, right_rows, changes in scratch.rows(query):
+        found = tuple(ValueChange(change["name"], change["l"], change["r"]) for change in changes)
+        yield DifferenceSample(kind, dict(zip(names, key, strict=True)), left_rows, right_rows, found)
+
+
+def check_export(path: Path) -> None:
+    """Fail before the work is done, and not after."""
+    if path.suffix.lower() not in _FORMATS:
+        raise TidegateError(f"The differences cannot be written to {path}. Name a .csv or .parquet file.")
+    if not path.parent.is_dir():
+        raise TidegateError(f"The differences cannot be written to {path}: its folder does not exist. Create it.")
+
+
+def export(scratch: Workspace, plan: ComparePlan, differences: str, path: Path, mask: ColumnMask = None) -> None:
+    """Write one row for each changed value, and one for each other difference."""
+    keys = _keys(plan)
+    named = ", ".join(
+        f"{_masked(f'found.{key}::VARCHAR', pair.name, mask)} as "
+        + sql.name(f"key_{pair.name}" if pair.name.lower() in _OWN_HEADERS else pair.name)
+        for key, pair in zip(keys, plan.naming, strict=True)
+    )
+    changes = f"case when kind = 'changed' then {_changes(plan, mask)} else [null] end"
+    query = (
+        f'select kind as difference, {named}, found.change.name as "column", found.change.l as "left", '
+        f'found.change.r as "right", nl as left_rows, nr as right_rows '
+        f"from (select kind, {', '.join(keys)}, nl, nr, unnest({changes}) as change from {differences}) as found "
+        f"order by found.kind, {', '.join(f'found.{key}' for key in keys)}, found.change.name"
+    )
+    if path.suffix.lower() == ".csv":
+        query = f"from {with_text_replaced(scratch, f'({query})', without_formulas)}"
+    # DuckDB would take some names for a URL or for a wish to compress.
+    written = scratch.new_file(".export")
+    scratch.run(f"copy ({query}) to {sql.text(str(written))} ({_FORMATS[path.suffix.lower()]})")
+    shutil.copyfile(written, path)
+    written.unlink()
+
+
+def _keys(plan: ComparePlan) -> list[str]:
+    return [f"k{index}" for index in range(len(plan.naming))]
+
+
+def _masked(value: str, column: str, mask: ColumnMask) -> str:
+    return f"if({value} is null, null, {sql.text(text)})" if mask and (text := mask(column)) else value
+
+
+def _changes(plan: ComparePlan, mask: ColumnMask = None) -> str:
+    entries = ", ".join(
+        f"case when d{index} then {{name: {sql.text(pair.name)}, "
+        f"l: {_masked(f'l{index}', pair.name, mask)}, r: {_masked(f'r{index}', pair.name, mask)}}} end"
+        for index, pair in enumerate(plan.values if plan.keys else ())
+    )
+    return f"list_filter([{entries}]::STRUCT(name VARCHAR, l VARCHAR, r VARCHAR)[], lambda entry: entry is not null)"

@@ -1,0 +1,202 @@
+"""Runs a table's rules. Every rule gets a result: one that crashes is errored, and stops no other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import duckdb
+
+from tidegate import prose, sql
+from tidegate.engines.relations import stored_rows
+from tidegate.engines.workspace import Workspace, cause
+from tidegate.project.contracts import rules
+from tidegate.project.contracts.rules import PARTITION_VARIABLE, Rule, Severity
+from tidegate.project.contracts.tables import Load
+from tidegate.quality.rules import drift_rules
+from tidegate.quality.rules.joins import joined_on
+from tidegate.quality.rules.key_index import KeyIndex
+from tidegate.quality.rules.key_rules import judge_reference, judge_unique
+from tidegate.quality.rules.query_rules import judge_query
+from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, judge_count, skipped
+from tidegate.quality.rules.row_rules import judge_rows, scan_query
+from tidegate.quality.rules.rule_context import Part, RuleContext
+from tidegate.storage.ledger.types import Outcome, Result
+from tidegate.storage.store.files import Store
+
+
+@dataclass(frozen=True)
+class RuleRunner:
+    """Without a store it keeps no failing rows, and can be given no surroundings."""
+
+    scratch: Workspace
+    store: Store | None = None
+    # By rule, after each call of `results`: a query for the rows without which it would pass.
+    at_fault: dict[str, str] = field(default_factory=dict)
+    _measures: dict[object, drift_rules.Measure] = field(default_factory=dict)
+
+    def results(
+        self, subject: RowsUnderTest, chosen: Sequence[Rule] | None = None, around: RuleContext | None = None
+    ) -> list[Result]:
+        chosen = subject.table.rules if chosen is None else chosen
+        around = around or RuleContext()
+        self.at_fault.clear()
+        excused = {rule.id: reason for rule in chosen if (reason := _excuse(rule, subject, around))}
+        scanned = [rule for rule in chosen if isinstance(rule.test, rules.RowTest) and rule.id not in excused]
+        total, counts = self._scan(subject, scanned)
+
+        def find(rule: Rule) -> RuleFinding:
+            if rule.id in excused:
+                return skipped(excused[rule.id])
+            if not isinstance(rule.test, rules.RowTest):
+                return self._find(subject, rule, total, around)
+            count = counts[rule.id] if counts else self.scratch.row(scan_query(subject, [rule]))[1]
+            return judge_rows(self.scratch, subject, rule, count, total)
+
+        return [self.result(rule, find) for rule in chosen]
+
+    def _scan(self, subject: RowsUnderTest, scanned: list[Rule]) -> tuple[int, dict[str, int]]:
+        try:
+            total, *counts = self.scratch.row(scan_query(subject, scanned))
+        except duckdb.Error:
+            # One rule broke the shared scan. Each now runs alone, so that only that one is errored.
+            return self.scratch.row(scan_query(subject, []))[0], {}
+        return total, {rule.id: count for rule, count in zip(scanned, counts, strict=True)}
+
+    def result(self, rule: Rule, find: Callable[[Rule], RuleFinding]) -> Result:
+        failing = None
+        try:
+            finding = find(rule)
+            if finding.failing:
+                self.at_fault[rule.id] = finding.at_fault or finding.failing
+            if finding.failing and self.store:
+                failing = self.keep(finding.failing)
+        except duckdb.Error as error:
+            finding = RuleFinding(Outcome.ERRORED, f"{rule.id} could not be run: {cause(error)}")
+        return Result(
+            rule=rule.id,
+            group=rule.group,
+            severity=rule.severity,
+            outcome=finding.outcome,
+            column=rule.column,
+            failed_rows=finding.failed_rows,
+            expected=finding.expected,
+            actual=finding.actual,
+            dimension=rule.dimension,
+            message=f"{rule.id} was {finding.message}" if finding.outcome is Outcome.SKIPPED else finding.message,
+            failing=failing,
+        )
+
+    def keep(self, failing: str) -> str:
+        assert self.store
+        order = f" order by {sql.LINE}" if sql.LINE in self.scratch.columns(f"({failing})") else ""
+        path = self.scratch.write_parquet(f"from ({failing}){order}")
+        key = self.store.put("evidence", path, ".parquet")
+        path.unlink()
+        return key
+
+    def _find(self, subject: RowsUnderTest, rule: Rule, total: int, around: RuleContext) -> RuleFinding:
+        match rule.test:
+            case rules.Present():
+                absent = rule.column in subject.reading.absent
+                return (
+                    RuleFinding(Outcome.FAILED, f"the column {rule.column} is absent")
+                    if absent
+                    else RuleFinding(Outcome.PASSED)
+                )
+            case rules.NoNewColumns():
+                new = subject.reading.unexpected
+                listed = ", ".join(map(prose.quoted, new[:10]))
+                message = f"{prose.count(len(new), 'column')} outside the contract, left out: {listed}"
+                return RuleFinding(Outcome.FAILED, message) if new else RuleFinding(Outcome.PASSED)
+            case rules.SameTypes():
+                changes = [
+                    f"{name} is {found.lower()}, where the contract says {subject.table.column(name).type.lower()}"
+                    for name, found in subject.reading.retyped
+                ]
+                return RuleFinding(Outcome.FAILED, " and ".join(changes)) if changes else RuleFinding(Outcome.PASSED)
+            case rules.RowCount():
+                finding = replace(judge_count(rule, total, total), failed_rows=0)
+                message = f"it has {prose.count(total, 'row')}, where the rule asks for {finding.expected}"
+                return finding if finding.outcome is Outcome.PASSED else replace(finding, message=message)
+            case rules.Unique():
+                return judge_unique(self.scratch, subject, rule, total, self._peers(subject, rule, around), self.store)
+            case rules.Reference(columns, name, to_columns):
+                own = f"select {sql.names(subject.table.column_names)} from {subject.relation}"
+                target = self._whole(name, around, subject, list(zip(columns, to_columns, strict=True)))
+                if name == subject.table.name:
+                    target = f"({own} union all from {target})" if target else f"({own})"
+                return judge_reference(self.scratch, subject, rule, total, target)
+            case rules.Query(statement, names):
+                other = around.tables.get(names[0]) if len(names) == 1 else None
+                equal = joined_on(self.scratch, statement, subject.table, other[0]) if other else []
+                tables = {name: self._whole(name, around, subject, equal) for name in names}
+                return judge_query(self.scratch, subject, rule, tables)
+            case rules.Drift():
+                return self._drift(subject, rule, around)
+        raise AssertionError(rule)
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        assert self.store
+        return KeyIndex(self.scratch, self.store)
+
+    def _peers(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> Sequence[Part]:
+        assert isinstance(rule.test, rules.Unique)
+        if not (peers := around.peers.get(rule.id, ())) or not self.store:
+            return ()
+        filled = [name for name in rule.test.columns if name not in rule.test.nullable]
+        near = set(self._index.narrowed([part.rows for part in peers], filled, subject.relation, filled))
+        return [part for part in peers if part.rows in near]
+
+    def _whole(self, name: str, around: RuleContext, subject: RowsUnderTest, equal: Sequence[tuple[str, str]]) -> str:
+        """Give another table, or as much of it as can have partners by the `equal` columns: ours, and its own."""
+        if name not in around.tables or not self.store:
+            return ""
+        table, files = around.tables[name]
+        # Without a later file, a row that it replaces would stand again.
+        if equal and table.load is not Load.UPSERT:
+            own, theirs = zip(*equal, strict=True)
+            files = tuple(self._index.narrowed(files, theirs, subject.relation, own))
+        return stored_rows(table, self.store.paths(files))
+
+    def _drift(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> RuleFinding:
+        assert self.store and isinstance(rule.test, rules.Drift)
+        store, table = self.store, replace(subject.table, load=Load.APPEND)
+        baseline, statistic = around.baselines[rule.id], rule.test.statistic
+        if baseline.excused:
+            return RuleFinding(Outcome.PASSED, "the partition is skipped, or off the calendar")
+
+        def measured(files: tuple[str, ...]) -> drift_rules.Measure:
+            key = (files, statistic, rule.column)
+            if key not in self._measures:
+                self._measures[key] = drift_rules.measure(self.scratch, rule, stored_rows(table, store.paths(files)))
+            return self._measures[key]
+
+        earlier = [[measured(files) for files in period.values()] for period in (baseline.recent, baseline.pinned)]
+        siblings = stored_rows(table, store.paths(part.rows for part in around.siblings))
+        partition = f"(select {sql.names(table.column_names)} from {subject.relation} union all from {siblings})"
+        return drift_rules.judge_drift(rule, drift_rules.measure(self.scratch, rule, partition), *earlier)
+
+
+def _excuse(rule: Rule, subject: RowsUnderTest, around: RuleContext) -> str | None:
+    """Return why a rule cannot be run on these rows, if it cannot."""
+    if isinstance(rule.test, rules.Unsupported):
+        return rule.test.reason
+    if isinstance(rule.test, rules.Present):
+        return None
+    needed = rule.test.columns if isinstance(rule.test, rules.Unique | rules.Reference) else (rule.column,)
+    for other in subject.table.rules:
+        blocking_absence = isinstance(other.test, rules.Present) and other.severity is Severity.ERROR
+        if blocking_absence and other.column in needed and other.column in subject.reading.absent:
+            return f"the column {other.column} is absent"
+    if isinstance(rule.test, rules.InPartition) and subject.partition is None:
+        return "the file's partition is not known"
+    if isinstance(rule.test, rules.Query) and subject.partition is None and PARTITION_VARIABLE in rule.test.statement:
+        return "the file's partition is not known"
+    if isinstance(rule.test, rules.Drift) and rule.id not in around.baselines:
+        return "it needs earlier partitions"
+    if isinstance(rule.test, rules.Reconcile):
+        return "it needs the source system"
+    if others := [name for name in rule.other_tables if name != subject.table.name and name not in around.tables]:
+        return f"it needs the table {', '.join(others)}"
+    return None

@@ -1,1 +1,0 @@
-"""Playbooks and fixtures: what on-call does with an incident."""

@@ -1,1 +1,0 @@
-"""Service levels: measuring them, and noticing a miss when it happens."""

@@ -1,0 +1,61 @@
+"""Reading and changing batches."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from tidegate.errors import TidegateError
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.query_cache import cached_query
+from tidegate.storage.ledger.rows import in_chunks, recalled
+from tidegate.storage.ledger.types import Batch, BatchState
+
+_batches = schema.batches
+
+
+def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Batch]:
+    """Return batches in the order in which they are judged and read."""
+    found = recalled(Batch, tx, _batches, *conditions)
+    # Sorted here, because a database's collation would be its own.
+    return sorted(found, key=attrgetter("partition", "name", "id"))
+
+
+@cached_query
+def standing(tx: Connection, *feeds: str) -> list[Batch]:
+    """Return the accepted and the quarantined batches of some feeds, or of all."""
+    current = _batches.c.state.in_([BatchState.ACCEPTED, BatchState.QUARANTINED])
+    return find(tx, current, *([_batches.c.feed.in_(feeds)] if feeds else []))
+
+
+def accepted(tx: Connection, feed: str) -> list[Batch]:
+    return find(tx, _batches.c.feed == feed, _batches.c.state == BatchState.ACCEPTED)
+
+
+def quarantined(tx: Connection) -> list[Batch]:
+    return find(tx, _batches.c.state == BatchState.QUARANTINED)
+
+
+def get(tx: Connection, batch_id: int) -> Batch:
+    found = find(tx, _batches.c.id == batch_id) if 0 < batch_id < 2**31 else []
+    if not found:
+        raise TidegateError(f"There is no batch {batch_id}. See them all with: tidegate quarantine list --all")
+    return found[0]
+
+
+def latest_by_name(tx: Connection, feed: str, name: str | None = None) -> dict[str, Batch]:
+    named = [_batches.c.name == name] if name else []
+    latest = select(func.max(_batches.c.id)).where(_batches.c.feed == feed, *named).group_by(_batches.c.name)
+    return {batch.name: batch for batch in find(tx, _batches.c.id.in_(latest))}
+
+
+def change(tx: Connection, batch: Batch, **values: Any) -> Batch:
+    tx.execute(update(_batches).where(_batches.c.id == batch.id).values(values))
+    return replace(batch, **values)
+
+
+@cached_query
+def by_id(tx: Connection, ids: Sequence[int]) -> list[Batch]:
+    return [batch for chunk in in_chunks(ids) for batch in find(tx, _batches.c.id.in_(chunk))]

@@ -1,0 +1,82 @@
+"""Versions, and the inputs behind them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from tidegate import digests
+from tidegate.project.contracts.tables import Table
+from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.query_cache import cached_query
+from tidegate.storage.ledger.rows import add, add_all, in_chunks, recalled
+from tidegate.storage.ledger.schema.governance import erased_digests
+from tidegate.storage.ledger.types import Version
+
+_versions, _members = schema.versions, schema.input_members
+
+
+@dataclass(frozen=True)
+class Members:
+    batches: list[int] = field(default_factory=list)
+    versions: list[int] = field(default_factory=list)
+
+
+def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
+    return sorted(recalled(Version, tx, _versions, *conditions), key=attrgetter("id"))
+
+
+@cached_query
+def by_id(tx: Connection, ids: Iterable[int]) -> dict[int, Version]:
+    return {
+        version.id: version for chunk in in_chunks(sorted(set(ids))) for version in find(tx, _versions.c.id.in_(chunk))
+    }
+
+
+def built_from(tx: Connection, product: str, inputs: Iterable[str]) -> list[Version]:
+    """Return a product's versions with any of these input fingerprints, unless they have expired."""
+    return [
+        version
+        for chunk in in_chunks(sorted(set(inputs)))
+        for version in find(tx, _versions.c.product == product, _versions.c.inputs.in_(chunk))
+        if not version.expired
+    ]
+
+
+def fingerprint(table: Table, count: int, sums: Sequence[object]) -> str:
+    return digests.of([(column.name, column.type) for column in table.columns], count, sums)
+
+
+def before_erasure(tx: Connection, product: str) -> dict[str, str]:
+    """Return the fingerprints that versions have kept, by those of their rows as erasure left them."""
+    own = select(erased_digests).where(erased_digests.c.product == product)
+    return {row.now: row.digest for row in tx.execute(own)}
+
+
+def recount(tx: Connection, rows: str, count: int) -> None:
+    tx.execute(update(_versions).where(_versions.c.rows == rows).values(row_count=count))
+
+
+def save(tx: Connection, version: Version, members: Members, run: str) -> Version:
+    if not tx.scalar(select(schema.input_sets.c.digest).where(schema.input_sets.c.digest == version.inputs)):
+        add_all(tx, schema.input_sets, [{"digest": version.inputs}])
+        pairs = [*((batch, None) for batch in members.batches), *((None, other) for other in members.versions)]
+        add_all(tx, _members, [{"inputs": version.inputs, "batch_id": a, "version_id": b} for a, b in pairs])
+    values = {key: value for key, value in asdict(version).items() if key != "id"}
+    return replace(version, id=add(tx, _versions, run=run, **values))
+
+
+@cached_query
+def members_of(tx: Connection, inputs: Iterable[str]) -> dict[str, Members]:
+    found = {digest: Members() for digest in inputs}
+    for chunk in in_chunks(sorted(found)):
+        listed = select(*_members.c["inputs", "batch_id", "version_id"]).where(_members.c.inputs.in_(chunk))
+        rows: Sequence[Any] = tx.execute(listed.order_by(_members.c.id)).all()
+        for digest, batch, version in rows:
+            if batch is None:
+                found[digest].versions.append(version)
+            else:
+                found[digest].batches.append(batch)
+    return found

@@ -1,0 +1,139 @@
+"""Objects on S3, through fsspec. An object appears whole or not at all, and is never renamed."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tidegate import extras
+from tidegate.errors import TidegateError
+from tidegate.project.settings.cluster import S3Settings
+
+# The most that S3 lists, or deletes, in one request.
+PAGE = 1000
+
+
+@dataclass(frozen=True)
+class S3Object:
+    url: str
+    size: int
+    # In seconds since 1970, by the server's clock.
+    written_at: float
+    etag: str
+    # Listings leave it out.
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def signature(self) -> str:
+        """Changes whenever the content does."""
+        return f"{self.size}:{self.etag}"
+
+
+def _split(url: str) -> tuple[str, str]:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """A missing object raises `FileNotFoundError`. Any other failure is a `TidegateError`, once retries are spent."""
+
+    settings: S3Settings
+
+    @cached_property
+    def _filesystem(self) -> Any:
+        extras.require("s3", "S3")
+        import fsspec
+
+        filesystem = fsspec.filesystem(
+            "s3",
+            endpoint_url=self.settings.endpoint,
+            client_kwargs={"region_name": self.settings.region} if self.settings.region else {},
+            config_kwargs={"retries": {"mode": "standard", "total_max_attempts": self.settings.attempts}},
+            # Other machines write too.
+            use_listings_cache=False,
+        )
+        # Its own retries are for bodies that break off, and come on top of each of botocore's.
+        filesystem.retries = min(self.settings.attempts, 2)
+        return filesystem
+
+    @contextmanager
+    def _using(self, url: str, *, may_be_missing: bool = True) -> Iterator[Any]:
+        filesystem = self._filesystem
+        try:
+            yield filesystem
+        except Exception as error:
+            if isinstance(error, FileNotFoundError) and may_be_missing and "bucket does not" not in str(error):
+                raise FileNotFoundError(2, "No such object", url) from None
+            raise TidegateError(
+                f"{url} cannot be used: {str(error).rstrip('.') or type(error).__name__}. Check that the bucket "
+                "exists, `s3.endpoint`, and the AWS credentials and their rights."
+            ) from error
+
+    def below(self, prefix: str) -> Iterator[S3Object]:
+        """Yield the objects whose URL starts so, a page at a time."""
+        bucket, start = _split(prefix)
+        following: dict[str, str] = {}
+        while True:
+            with self._using(prefix, may_be_missing=False) as s3:
+                page = s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=start, MaxKeys=PAGE, **following)
+            for each in page.get("Contents", ()):
+                # Consoles make an empty object to stand for a folder.
+                if not each["Key"].endswith("/"):
+                    url = f"s3://{bucket}/{each['Key']}"
+                    yield S3Object(url, each["Size"], each["LastModified"].timestamp(), each["ETag"])
+            if not page.get("IsTruncated"):
+                return
+            following = {"ContinuationToken": page["NextContinuationToken"]}
+
+    def entry(self, url: str) -> S3Object | None:
+        bucket, key = _split(url)
+        with suppress(FileNotFoundError), self._using(url) as s3:
+            head = s3.call_s3("head_object", Bucket=bucket, Key=key)
+            metadata = {name.lower(): value for name, value in head["Metadata"].items()}
+            return S3Object(url, head["ContentLength"], head["LastModified"].timestamp(), head["ETag"], metadata)
+        return None
+
+    def download(self, url: str, path: Path) -> Path:
+        with self._using(url) as s3:
+            s3.get_file(url, str(path))
+        return path
+
+    def read(self, url: str) -> bytes | None:
+        with suppress(FileNotFoundError), self._using(url) as s3:
+            return bytes(s3.cat_file(url))
+        return None
+
+    def digest(self, url: str) -> str:
+        found = hashlib.sha256()
+        with self._using(url) as s3, s3.open(url, "rb", cache_type="none") as file:
+            while block := file.read(32 << 20):
+                found.update(block)
+        return found.hexdigest()
+
+    def upload(self, path: Path, url: str, metadata: Mapping[str, str] | None = None) -> None:
+        with self._using(url, may_be_missing=False) as s3:
+            s3.put_file(str(path), url, Metadata=dict(metadata or {}))
+
+    def write(self, url: str, content: bytes, *, only_if_new: bool = False) -> None:
+        with self._using(url, may_be_missing=False) as s3, suppress(FileExistsError):
+            s3.pipe_file(url, content, mode="create" if only_if_new else "overwrite")
+
+    def touch(self, url: str) -> None:
+        bucket, key = _split(url)
+        with self._using(url) as s3:
+            source = {"Bucket": bucket, "Key": key}
+            s3.call_s3("copy_object", CopySource=source, MetadataDirective="REPLACE", **source)
+
+    def remove(self, urls: Sequence[str]) -> None:
+        """They have to be in one bucket."""
+        for start in range(0, len(urls), PAGE):
+            keys = [{"Key": _split(url)[1]} for url in urls[start : start + PAGE]]
+            with self._using(urls[start], may_be_missing=False) as s3:
+                answer = s3.call_s3("delete_objects", Bucket=_split(urls[0])[0], Delete={"Objects": keys})
+                # The request as a whole succeeds even if every key is refused.
+                for refused in answer.get("Errors", ()):
+                    raise PermissionError(f"{refused['Key']} was not deleted ({refused['Message']})")

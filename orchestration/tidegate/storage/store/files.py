@@ -1,0 +1,178 @@
+"""The store: a file is written and checked here first, and named in the ledger second."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal, get_args
+
+from tidegate import digests
+from tidegate.errors import TidegateError
+
+StoreFolder = Literal["originals", "batches", "versions", "evidence", "projects"]
+# A key without its suffix. Retention keeps a file for as long as this stands anywhere in the ledger.
+KEY = re.compile(rf"(?:{'|'.join(get_args(StoreFolder))})/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
+# In place of a key, once retention has removed the file.
+EXPIRED = "expired"
+REPAIR = "To make it again from what is kept: tidegate state repair"
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    key: str
+    size: int
+    # In the machine's own seconds.
+    written_at: float
+
+
+def digest_in(key: str) -> str:
+    return key.rpartition("/")[2][:64]
+
+
+@dataclass(frozen=True)
+class Store:
+    """A key is `shelf/ab/<sha256><suffix>`, so a file can always be checked against its own name.
+
+    Beside the files it keeps a few notes, which do change, under names that start with a dot.
+    """
+
+    root: Path
+    # For what this machine works out from the files, and can work out again.
+    cache: Path | None = field(default=None, kw_only=True)
+
+    @property
+    def derived(self) -> Path | None:
+        return self.cache
+
+    @cached_property
+    def _filesystem(self) -> Any:
+        import fsspec
+
+        return fsspec.filesystem("file", auto_mkdir=True)
+
+    def place(self, key: str = "") -> Path | str:
+        """Return where a file really is, for people: a path or a URL."""
+        return self.root / key
+
+    def put(self, shelf: StoreFolder, source: Path, suffix: str = "") -> str:
+        """Keep a copy of a file that is no longer being written."""
+        digest = digests.of_file(source)
+        self.put_as(key := f"{shelf}/{digest[:2]}/{digest}{suffix}", source)
+        return key
+
+    def put_as(self, key: str, source: Path) -> None:
+        target, digest = self.root / key, digest_in(key)
+        if target.exists() and digests.of_file(target) == digest:
+            # So that retention does not take it for an old orphan before it is named.
+            with suppress(OSError):
+                os.utime(target)
+            return
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            self._filesystem.put_file(str(source), str(partial))
+            flush(partial)
+            if digests.of_file(partial) != digest:
+                raise TidegateError(f"What was written to {self.root} differs from {source.name}. Check the disk.")
+            partial.replace(target)
+            flush(target.parent)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def put_json(self, shelf: StoreFolder, value: object) -> str:
+        with TemporaryDirectory(prefix="tidegate-") as folder:
+            path = Path(folder, "value.json")
+            path.write_text(json.dumps(value, sort_keys=True))
+            return self.put(shelf, path, ".json")
+
+    def path(self, key: str) -> Path:
+        """Return a local file with the key's content, to be read only."""
+        path = self.root / key
+        if not path.is_file():
+            raise self.missing(key)
+        return path
+
+    def paths(self, keys: Iterable[str]) -> list[Path]:
+        return [self.path(key) for key in keys]
+
+    def missing(self, key: str) -> TidegateError:
+        if key == EXPIRED:
+            return TidegateError("Those rows have expired: retention removed them. See: tidegate history")
+        return TidegateError(f"The stored file {self.place(key)} is missing. {REPAIR}")
+
+    def without_retries(self) -> "Store":
+        """For a question that can go unanswered, and must not keep `hold` waiting."""
+        return self
+
+    def has(self, key: str) -> bool:
+        return (self.root / key).is_file()
+
+    def is_intact(self, key: str) -> bool | None:
+        """Check the file itself against its name, never a cached copy. None means that it is missing."""
+        path = self.root / key
+        return digests.of_file(path) == digest_in(key) if path.is_file() else None
+
+    @contextmanager
+    def borrowed(self, key: str) -> Iterator[Path | None]:
+        """Give a local file for a moment, or None unless it is intact. Going through a whole store fills no disk."""
+        yield self.root / key if self.is_intact(key) else None
+
+    def listing(self) -> Iterator[StoredFile]:
+        """Yield every stored file, and what killed writers have left. Other files are not its own."""
+        for shelf in get_args(StoreFolder):
+            # `glob` passes over a folder that it may not list, and what the files there name would look like orphans.
+            folders = (self.root / shelf).iterdir() if (self.root / shelf).is_dir() else ()
+            for path in sorted(p for each in folders if len(each.name) == 2 and each.is_dir() for p in each.iterdir()):
+                if KEY.match(key := path.relative_to(self.root).as_posix()) or path.suffix == ".partial":
+                    with suppress(FileNotFoundError):
+                        yield StoredFile(key, (stat := path.stat()).st_size, stat.st_mtime)
+
+    def remove(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            (self.root / key).unlink(missing_ok=True)
+
+    def json(self, key: str) -> Any:
+        return json.loads(self.path(key).read_bytes())
+
+    def note(self, name: str) -> bytes | None:
+        return (self.root / name).read_bytes() if (self.root / name).is_file() else None
+
+    def notes(self, folder: str) -> list[str]:
+        try:
+            return sorted(path.name for path in (self.root / folder).iterdir())
+        except FileNotFoundError:
+            return []
+
+    def write_note(self, name: str, content: bytes, *, only_if_new: bool = False) -> None:
+        path = self.root / name
+        if only_if_new and self.note(name):
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+        try:
+            staged.touch(0o640)
+            staged.write_bytes(content)
+            flush(staged)
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+        flush(path.parent)
+
+    def remove_note(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Make a file, or a folder's list of names, survive a power cut."""
+    if os.name == "nt" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,12 @@
+from collections.abc import Iterator
+
+import pytest
+
+from tests.engines.readers.harness import Reader
+from tidegate.engines import workspace
+
+
+@pytest.fixture(scope="module")
+def reader() -> Iterator[Reader]:
+    with workspace.open_workspace() as scratch:
+        yield Reader(scratch)
