@@ -1,28 +1,17 @@
 """Executes the jobs from the command line, so that their runs show in the UI."""
 
-import os
-import sqlite3
-import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
-
-import dagster as dg
-from dagster._core.instance.ref import InstanceRef
-from filelock import FileLock
-from sqlalchemy.exc import DatabaseError
 
 from tidegate.errors import TidegateError
 from tidegate.frontends.dagster.asset_keys import remembered, remembered_without_partitions
 from tidegate.frontends.dagster.assets import STEP
 from tidegate.frontends.dagster.automation import RUN
 from tidegate.frontends.dagster.catalog import Catalog
+from tidegate.frontends.dagster.connection import open_instance, run_tags
 from tidegate.frontends.dagster.factory import build_definitions, catalog_of
-from tidegate.frontends.dagster.instance import LOCATION, instance_folder
 from tidegate.frontends.dagster.jobs import BACKFILL
 from tidegate.frontends.dagster.partitions import range_tags
-from tidegate.frontends.dagster.quick_storage import quick_events
 from tidegate.frontends.dagster.resource import Access
 from tidegate.frontends.dagster.restating import PUBLISH
 from tidegate.frontends.dagster.sync import stamp
@@ -31,9 +20,6 @@ from tidegate.operations.runs.pipeline_run import RunReport
 from tidegate.project.partitions import Period
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
-
-# Dagster takes its folder for a pattern, and misses dagster.yaml where the path has a bracket.
-_NO_TELEMETRY = {"telemetry": {"enabled": False}}
 
 
 def launch_run(context: Context, first: str | None, last: str | None, shown: Period | None) -> RunReport:
@@ -49,21 +35,10 @@ def launch_publish(context: Context, form: Mapping[str, object]) -> RunReport:
     return _launch(context, PUBLISH, {f"{PUBLISH}_form": {"config": dict(form)}}, {})
 
 
-@contextmanager
-def _explained(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (DatabaseError, sqlite3.Error) as error:
-        raise TidegateError(
-            f"Dagster's storage in {folder} cannot be used: {getattr(error, 'orig', error)}. "
-            "Check that it is reachable and writable, and that its disk has room."
-        ) from error
-
-
 def launch_sync(context: Context) -> None:
     """Bring the instance level with the ledger, without a run."""
     catalog = _as_remembered(context.home, catalog_of(context, remembered(context.home)))
-    with _instance(context.home) as instance:
+    with open_instance(context.home) as instance:
         shown = sync(context, catalog, instance).shown
     stamp.record(context.home, shown)
 
@@ -72,23 +47,10 @@ def _as_remembered(home: ProjectPaths, catalog: Catalog) -> Catalog:
     return catalog.without_partitions() if remembered_without_partitions(home) else catalog
 
 
-@contextmanager
-def _instance(home: ProjectPaths) -> Iterator[dg.DagsterInstance]:
-    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
-    folder = instance_folder(home)
-    folder.mkdir(parents=True, exist_ok=True)
-    # Dagster creates its SQLite tables without a lock.
-    with _explained(folder), FileLock(folder / ".opening.lock"):
-        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=_NO_TELEMETRY))
-    with _explained(folder), instance, quick_events(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield instance
-
-
 def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[str, str]) -> RunReport:
     access = Access(context.home.root, context.actor, context.progress)
     tags = {} if remembered_without_partitions(context.home) else tags
-    with _instance(context.home) as instance:
+    with open_instance(context.home) as instance:
         result = (
             build_definitions(context.home.root, access, partial(_as_remembered, context.home))
             .resolve_job_def(job)
@@ -96,8 +58,7 @@ def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[
                 {"ops": steps, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
                 instance=instance,
                 partition_key=tags.pop("dagster/partition", None),
-                # The repository tag lists the run on its job's page.
-                tags={**tags, ".dagster/repository": f"__repository__@{LOCATION}", "user": context.actor},
+                tags=tags | run_tags(context.actor),
                 raise_on_error=False,
             )
         )
