@@ -6,8 +6,8 @@ from sqlalchemy import Connection
 
 from tidegate.pipeline.gate.decision import CONDITION_NAMES
 from tidegate.pipeline.gate.inputs import ProjectedState
-from tidegate.pipeline.gate.plan import is_current
-from tidegate.pipeline.gate.readiness import Objection, waiver_for
+from tidegate.pipeline.gate.plan import is_current, missing_upstream
+from tidegate.pipeline.gate.readiness import Objection, Readiness, waiver_for
 from tidegate.pipeline.gate.timeliness import is_excused
 from tidegate.project.partitions import grain_of
 from tidegate.project.project import Project
@@ -21,6 +21,8 @@ from tidegate.storage.records.state import LedgerState
 class Block:
     version: Version
     objections: tuple[Objection, ...]
+    # It was built from a file that has since been rejected, and nothing is there to build it from again.
+    lost_its_input: bool
 
     @property
     def slot(self) -> PartitionId:
@@ -36,14 +38,22 @@ def read_blocks(tx: Connection, project: Project, state: LedgerState) -> list[Bl
     built = sorted(
         versions.by_id(tx, (each.version_id for each in refused.values())).values(), key=lambda v: v.partition
     )
-    blocks: list[Block] = []
+    blocks, readiness = list[Block](), Readiness(project, state)
     for name in project.products:
         # It may have been built from versions that were refused with it.
-        prospect = ProjectedState(project, state, {block.slot: block.version for block in blocks})
+        prospect = ProjectedState(project, state, {b.slot: b.version for b in blocks if not b.lost_its_input})
         for version in (each for each in built if each.product == name and not _is_moot(prospect, each)):
             said = refused[name, version.partition].objections
-            blocks.append(Block(version, tuple(Objection(**o, is_rule=o["name"] not in CONDITION_NAMES) for o in said)))
+            objections = tuple(Objection(**each, is_rule=each["name"] not in CONDITION_NAMES) for each in said)
+            blocks.append(Block(version, objections, _lost_its_input(prospect, readiness, version)))
     return blocks
+
+
+def _lost_its_input(prospect: ProjectedState, readiness: Readiness, version: Version) -> bool:
+    product, key = prospect.project.products[version.product], version.partition
+    absent = (readiness.absent(product, key, feed) for feed in product.feeds)
+    gone = any(absent) or any(missing_upstream(prospect, product, key, {}))
+    return gone and version.inputs != prospect.inputs(product, key).digest
 
 
 def _is_moot(prospect: ProjectedState, version: Version) -> bool:

@@ -61,7 +61,7 @@ class Readiness:
         """Yield what is wrong with its feeds, waived or not."""
         if quarantine := self._quarantine(product, partition):
             yield quarantine
-        absent = [said for feed in product.feeds if (said := self._absent(product, partition, feed))]
+        absent = [said for feed in product.feeds if (said := self.absent(product, partition, feed))]
         if absent := list(dict.fromkeys([*absent, *self._overdue_in_window(product, partition)])):
             message = f"{' and '.join(absent)} {'has' if len(absent) == 1 else 'have'} not arrived"
             yield Objection(ARRIVED, message, self._fingerprint(product, partition, absent))
@@ -103,7 +103,7 @@ class Readiness:
             for waiver in self.state.waivers.values()
         )
 
-    def _absent(self, product: Product, partition: str, feed: str) -> str | None:
+    def absent(self, product: Product, partition: str, feed: str) -> str | None:
         # A quarantined batch has arrived; what is wrong with it is said once, as a quarantine.
         keys = keys_read(self.project, product, partition, feed)
         held = [within(group.get(feed, []), keys) for group in (self.state.accepted, self.state.quarantined)]

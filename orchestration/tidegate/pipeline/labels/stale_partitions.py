@@ -24,9 +24,12 @@ def stale_partitions(project: Project, state: LedgerState, blocks: Sequence[Bloc
         own = {key for other, key in by_slot if other == name}
         if own or not project.ancestors(name).isdisjoint((*state.quarantined, *short)):
             for key in sorted(own.union(partitions_in(project, state, product, Period()))):
-                if why := _why_short(readiness, product, key, by_slot.get((name, key)), short):
+                block = by_slot.get((name, key))
+                if why := _why_short(readiness, product, key, block, short):
                     found[name, key] = why
-                    short.setdefault(name, []).append(key)
+                    # Without rows or input it is like a day that never came, which makes nothing below it stale.
+                    if not (block and block.lost_its_input) or key in state.published.get(name, ()):
+                        short.setdefault(name, []).append(key)
     return found
 
 
