@@ -88,6 +88,14 @@ def test_only_a_copy_that_opted_in_gets_warned_rows_and_all_get_waived_ones(shop
     assert pull("--from", day(5), "--to", day(5)) == 0
 
 
+def test_a_hold_does_not_put_a_copy_behind_that_was_spared_warned_rows(shop):
+    shop.land(2, 200)
+    shop.land(4, 400)
+    shop.run()
+    shop.cli("hold", "ledger_sheet", "--reason", "month end")
+    assert {each["name"]: each["state"] for each in shop.json("status")["copies"]}["ledger_sheet"] == "held"
+
+
 def test_one_copy_is_held_while_the_others_go_on(shop):
     shop.land(2, 21)
     shop.run()

@@ -109,3 +109,23 @@ def test_a_gate_without_a_range_is_closed_by_a_stopped_end_and_not_by_a_gap_in_t
     shop.land(5, 50)
     shop.run()
     assert (shop.cli("gate", "takings").status, shop.cli("gate", "takings", "--from", day(1)).status) == (0, 1)
+
+
+def test_nothing_waits_for_a_blocked_day_once_its_only_file_is_rejected(shop):
+    shop.land(5, 50)
+    shop.run()
+    shop.land(4, -40)
+    shop.run()
+    assert shop.labels("two_day_takings")[5] == "stale"
+    batch = shop.json("quarantine", "add", "receipts", day(4), "--reason", "sent by mistake")["batches"][0]
+    assert shop.labels("two_day_takings")[5] == "stale"
+    shop.cli("quarantine", "reject", batch, "--reason", "the shop was shut")
+    assert (everywhere(shop)[4], shop.labels("two_day_takings")[5]) == ("stale", "good")
+
+
+def test_a_held_copy_that_is_behind_is_promised_no_release(shop):
+    shop.cli("hold", "ledger_sheet", "--reason", "month end")
+    shop.cli("withdraw", "takings", "--from", day(3), "--reason", "x")
+    assert shop.json("status")["copies"][1]["state"] == "held"
+    (shop.root / "exports/takings.csv").unlink()
+    assert "ledger_sheet is on hold, and is yet to get" in shop.cli("status").out

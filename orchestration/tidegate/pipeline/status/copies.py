@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
 from sqlalchemy import Connection, func, select
 
 from tidegate.pipeline.delivery import ahead
+from tidegate.pipeline.delivery.partitions import CopyPartition
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.pipeline.delivery.resend_decisions import ResendChoice
 from tidegate.pipeline.delivery.targets import (
@@ -89,7 +90,10 @@ def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Copy
         if last and last.state in (DeliveryState.FAILED, DeliveryState.BROKEN):
             why = "could not be written, and lacks what is due to it"
             return status(CopyState.FAILED, held, why, "tidegate deliver")
-        return status(CopyState.BEHIND, held, f"is yet to get release {due.edition.release}", "tidegate deliver")
+        if not (due.held and done and _lacks_only_reasons(tx, due, done.holding)):
+            why = f"is yet to get release {due.edition.release}"
+            why = "is on hold, and is yet to get the labels and rollbacks that still reach it" if due.held else why
+            return status(CopyState.BEHIND, held, why, "tidegate deliver")
     if due.held:
         why = f"is on hold{', and lacks rows that are published' if due.lacking else ''}"
         return status(CopyState.HELD, due.release if done else None, why, f"tidegate resume {name} --reason REASON")
@@ -106,6 +110,12 @@ def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Copy
     if any(each.outcome == "unverified" for each in since):
         return status(CopyState.UNREADABLE, None, "could not be read back", _verify_command(target))
     return status(CopyState.CURRENT, due.release)
+
+
+def _lacks_only_reasons(tx: Connection, due: DueContent, holding: Sequence[CopyPartition]) -> bool:
+    """A hold delivers nothing, but it is a new reason for the rows that the copy went without already."""
+    has, should = ([each._replace(reason="") for each in own] for own in (holding, due.portions))
+    return has == should and not is_behind(tx, replace(due, portions=tuple(holding)))
 
 
 def _unmanaged(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> CopyStatus:
