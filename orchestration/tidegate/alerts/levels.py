@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 
+from tidegate.next_action import NextAction
 from tidegate.project.settings.routes import AlertKind, AlertLevel, AlertSettings, LevelChoice
 
 
@@ -44,7 +45,8 @@ class Cause:
     evidence: tuple[str, ...] = ()
     details: tuple[Detail, ...] = ()
     last_good: str = ""
-    next_command: str = ""
+    # Text only for a signal, whose advice was stored in words.
+    next_action: NextAction | str = ""
     # The causes that only follow from this one, and get no alert of their own.
     effects: tuple["Cause", ...] = ()
 

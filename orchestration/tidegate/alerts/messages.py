@@ -74,4 +74,4 @@ def cause_lines(cause: Cause) -> list[str]:
         lines.append(f"As a result: {some([effect.title for effect in cause.effects], 3)}.")
     facts = {"Owner": cause.owner or "none named", "Tier": cause.tier, "Last good load": cause.last_good}
     lines.append(" ".join(f"{name}: {value}." for name, value in facts.items() if value))
-    return [*lines, f"Next: {cause.next_command}"]
+    return [*lines, f"Next: {cause.next_action}"]

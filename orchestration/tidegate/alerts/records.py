@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from tidegate.alerts.notices import Notice, Send, find_notices
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.settings.routes import AlertKind, AlertLevel
 from tidegate.storage.ledger.rows import record
 from tidegate.storage.ledger.schema.alerts import alert_events, alerts, notices
@@ -115,5 +116,5 @@ def open_alerts(tx: Connection) -> list[Alert]:
 def get_alert(tx: Connection, number: int) -> Alert:
     found = find_alerts(tx, alerts.c.id == number) if 0 < number < 2**31 else []
     if not found:
-        raise TidegateError(f"There is no alert {number}. See them all with: tidegate alert list --all")
+        raise TidegateError(f"There is no alert {number}. See them all with: {NextAction('alert list', all=True)}")
     return found[0]

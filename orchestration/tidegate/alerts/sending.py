@@ -12,6 +12,7 @@ from tidegate.alerts.channels import SendError
 from tidegate.alerts.messages import Message, MessageAction
 from tidegate.alerts.notices import Notice, Send, SendState, find_notices, queue_sends
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add_all, records
 from tidegate.storage.ledger.schema.alerts import dead_routes, notices, sends
@@ -59,7 +60,7 @@ def _drain(context: Context, route: str, deadline: float) -> Iterator[str]:
             _record(tx, context, turn, error)
         if error:
             fate = "It is not tried again" if _gives_up(turn.message, error) else "It stays queued"
-            yield f"Could not send to {route}: {error}. {fate}. See: tidegate doctor"
+            yield f"Could not send to {route}: {error}. {fate}. See: {NextAction('doctor')}"
 
 
 def _read(context: Context, notice: Notice) -> Message:
@@ -67,7 +68,7 @@ def _read(context: Context, notice: Notice) -> Message:
         return notice.letter(context.store)
     except (TidegateError, ValueError):
         # Its words were erased or lost. It must not hold up those behind it.
-        lines = ["Its text is missing from the store. See: tidegate alert list"]
+        lines = [f"Its text is missing from the store. See: {NextAction('alert list')}"]
         return Message(notice.key, notice.key, MessageAction.TRIGGER, False, notice.team, f"Notice {notice.key}", lines)
 
 

@@ -18,6 +18,7 @@ from tidegate.alerts.records import Alert, AlertStep, get_alert
 from tidegate.alerts.redaction import redacted
 from tidegate.alerts.routing import Recipients
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.settings.routes import AlertKind, AlertLevel, Channel
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add
@@ -122,7 +123,7 @@ class AlertWriter:
         return self._change(alert, told_at=clock.now(), escalations=0, **unanswered)
 
     def _call_for_help(self, alert: Alert) -> list[str]:
-        return [*words_of(alert, self.context)["lines"], f"To take it: tidegate alert ack {alert.id}"]
+        return [*words_of(alert, self.context)["lines"], f"To take it: {NextAction('alert ack', alert.id)}"]
 
     def _told(self, alert: Alert, only: Channel | None = None) -> tuple[str, ...]:
         known = routing.all_routes(self.context.home.settings)
@@ -153,7 +154,7 @@ class AlertWriter:
             "lines": cause_lines(cause),
             "details": [asdict(detail) for detail in cause.details],
             "last_good": cause.last_good,
-            "next_command": cause.next_command,
+            "next_command": str(cause.next_action),
         }
         return self.context.store.put_json("evidence", redacted(self.context.home, words))
 

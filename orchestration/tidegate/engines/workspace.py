@@ -15,7 +15,7 @@ import duckdb
 from tidegate import sql
 from tidegate.engines.interrupts import stopped_by
 from tidegate.errors import TidegateError
-from tidegate.storage.store.files import KEY, REPAIR
+from tidegate.storage.store.files import KEY, repair_hint
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -180,7 +180,7 @@ def _explained() -> Iterator[None]:
         if "No space left" in str(error):
             raise TidegateError(f"A disk is full: {cause(error)}. Make room, and try again.") from error
         if stored := KEY.search(cause(error)):
-            raise TidegateError(f"The stored file {stored[0]} cannot be read. {REPAIR}") from error
+            raise TidegateError(f"The stored file {stored[0]} cannot be read. {repair_hint()}") from error
         raise
 
 

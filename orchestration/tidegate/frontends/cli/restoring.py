@@ -72,7 +72,7 @@ def _facts(planned: "Restore") -> dict[str, object]:
 
 
 def _preview(planned: "Restore") -> Iterator[str]:
-    from tidegate.pipeline.delivery.ahead import command
+    from tidegate.pipeline.delivery.ahead import overwrite_action
 
     later = planned.later
     yield f"Restoring {planned.source.name} goes back to release {later.release}."
@@ -92,7 +92,7 @@ def _preview(planned: "Restore") -> Iterator[str]:
         yield f"Release numbers go on from {later.reached + 1}."
     for name, release in later.ahead.items():
         holds = f"holds release {release}" if release else "may be ahead"
-        yield f"It leaves {name}, which {holds}, until: {command(name)}"
+        yield f"It leaves {name}, which {holds}, until: {overwrite_action(name)}"
     if planned.unnamed:
         yield f"Retention keeps {prose.count(planned.unnamed, 'stored file')} that it does not name."
     if planned.missing:

@@ -58,7 +58,7 @@ def _product_lines(status: TableStatus) -> Iterator[str]:
 
 
 def _copy_line(copy: CopyStatus) -> str:
-    return f"{copy.name if copy.due.target.copy else 'The warehouse'} {copy.reason}. Next: {copy.next_command}"
+    return f"{copy.name if copy.due.target.copy else 'The warehouse'} {copy.reason}. Next: {copy.next_action}"
 
 
 def overview(context: Context, only: str | None) -> Output:

@@ -9,12 +9,12 @@ from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatu
 from tidegate import clock, prose
 from tidegate.frontends.dagster.alerting import SENSOR
 from tidegate.frontends.dagster.instance import instance_folder
+from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.health import Health, HealthFinding
 from tidegate.storage.context import Context
 
 # The daemon reports twice a minute. Dagster's own page waits half an hour before it doubts it.
 _SILENCE = timedelta(minutes=2)
-_START = "Start it with: tidegate ui. If it runs with a DAGSTER_HOME, set the same one here."
 _LOOK = "See the Automation page in Dagster."
 
 
@@ -30,7 +30,8 @@ def daemon(context: Context) -> Iterator[HealthFinding]:
         if beat is None or _age(beat.timestamp) > _SILENCE:
             since = f"was last heard {prose.duration(_age(beat.timestamp))} ago" if beat else "has never run"
             lost = "No run starts by itself, no deadline is watched and no alert escalates."
-            yield HealthFinding(Health.FAULT, f"Dagster's daemon is stopped: it {since}. {lost}", _START)
+            start = f"Start it with: {NextAction('ui')}. If it runs with a DAGSTER_HOME, set the same one here."
+            yield HealthFinding(Health.FAULT, f"Dagster's daemon is stopped: it {since}. {lost}", start)
         else:
             yield from list(_automation(instance)) or [
                 HealthFinding(Health.FINE, "It is running, and so are the sensors.")

@@ -17,6 +17,7 @@ from tidegate.frontends.web.measures import scores, targets
 from tidegate.frontends.web.profiles import read_profile
 from tidegate.frontends.web.redaction import ELSEWHERE
 from tidegate.frontends.web.table_status import TONES
+from tidegate.next_action import NextAction
 from tidegate.operations.runs.wording import spans
 from tidegate.project.contracts.rules import Drift
 from tidegate.project.data_classes import highest
@@ -46,7 +47,7 @@ def _pages(context: Context, facts: SiteFacts, warnings: list[str]) -> Iterator[
     for name, listed in facts.tables.items():
         profile = read_profile(context, facts.state, facts.audience, name)
         if profile.unreadable:
-            warnings.append(f"The rows of {name} cannot be read, so it has no statistics. See: tidegate verify")
+            warnings.append(f"The rows of {name} cannot be read, so it has no statistics. See: {NextAction('verify')}")
         yield address("table", name), "table", {"profile": profile, **_about_table(context, facts, listed)}
     for incident in (each for each in facts.incidents if each.subject):
         story = incident_page.read_incident_page(context, facts.audience, incident)

@@ -13,6 +13,7 @@ from filelock import FileLock
 from tidegate.errors import TidegateError
 from tidegate.frontends.web.facts import read_facts
 from tidegate.frontends.web.pages import render
+from tidegate.next_action import NextAction
 from tidegate.pipeline.queries.role_queries import chosen_role
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context, edited_since_loaded
@@ -69,7 +70,9 @@ def write_site(context: Context, folder: Path | None = None, role: str | None = 
         _put(folder, files)
         _put(folder, {_LISTING: json.dumps({"role": role, "files": sorted(files)})})
     if edited_since_loaded(context):
-        warnings.append("The project's files have changed since they were last read. To read them: tidegate validate")
+        warnings.append(
+            f"The project's files have changed since they were last read. To read them: {NextAction('validate')}"
+        )
     pages = sum(name.endswith(".html") for name in files)
     return WrittenSite(folder, role, pages, facts.release, facts.state.now, warnings)
 

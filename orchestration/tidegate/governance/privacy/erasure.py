@@ -18,6 +18,7 @@ from tidegate.governance.privacy.people import PersonQuery, Search, left_as_they
 from tidegate.governance.privacy.requests import PrivacyRequest, RequestKind, RequestState, Task
 from tidegate.governance.privacy.stored_files import every_build, read_file_contents
 from tidegate.governance.retention import removal
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery.deliver import Delivery, drain
 from tidegate.pipeline.delivery.targets import WAREHOUSE, targets_of
 from tidegate.pipeline.delivery.writers import warehouse
@@ -94,7 +95,7 @@ def _places(context: Context, feed: str, key: str) -> PersonalColumns:
 
 def nobody(who: PersonQuery) -> Refusal:
     return Refusal(
-        f"No batch holds that {who.column} of {who.feed}. Check its spelling, and see: tidegate privacy list"
+        f"No batch holds that {who.column} of {who.feed}. Check its spelling, and see: {NextAction('privacy list')}"
     )
 
 

@@ -25,7 +25,7 @@ from tidegate.storage.ledger.schema.copies import deliveries
 from tidegate.storage.ledger.schema.governance import erased_digests
 from tidegate.storage.ledger.schema.incidents import pins
 from tidegate.storage.records import outbox, versions
-from tidegate.storage.store.files import REPAIR, StoreFolder
+from tidegate.storage.store.files import StoreFolder, repair_hint
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,9 @@ class FileReplacement:
         if not swapped:
             return None
         if keep and digests.of_file(path) not in key:
-            raise TidegateError(f"The stored file {path} is damaged, and erasing from it would hide that. {REPAIR}")
+            raise TidegateError(
+                f"The stored file {path} is damaged, and erasing from it would hide that. {repair_hint()}"
+            )
         return Hit(key, holding, editor.met, self.keep(key, swapped) if keep else None)
 
     def keep(self, key: str, successor: Path) -> str:

@@ -12,6 +12,7 @@ from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy.requests import Task
 from tidegate.governance.privacy.side_files import files_below, holds, own_dagster_home
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery.records import DeliveryState
 from tidegate.pipeline.delivery.targets import delivered_to, targets_of
 from tidegate.pipeline.intake.erased import files
@@ -82,7 +83,10 @@ def copy_tasks(context: Context, copies: Collection[InCopy]) -> Iterator[Task]:
         elif found.rows == []:
             continue
         elif found.written:
-            text = f"{copy.name} {_holding(found)}. Its delivery is queued: clear the cause, and run: tidegate deliver"
+            text = (
+                f"{copy.name} {_holding(found)}. "
+                f"Its delivery is queued: clear the cause, and run: {NextAction('deliver')}"
+            )
         else:
             text = f"The copy {copy.name} {_holding(found)}. Refresh it, and erase what you made from it."
         yield Task(copy.name, copy.owner, text)

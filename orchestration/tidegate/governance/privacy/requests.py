@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 from tidegate import clock
 from tidegate.alerts.notices import queue_notice
 from tidegate.errors import Refusal, TidegateError
+from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add, records
 from tidegate.storage.ledger.schema.governance import legal_holds, requests, tasks
@@ -97,7 +98,7 @@ def end(
     known = {task.place for task in find_tasks(tx, tasks.c.request_id == request.id)}
     for task in {task.place: task for task in left if task.place not in known}.values():
         number = add(tx, tasks, request_id=request.id, place=task.place, owner=task.owner, text=task.text)
-        lines = [task.text, f"Ask {request.actor} who it is. When it is done: tidegate privacy done {number}"]
+        lines = [task.text, f"Ask {request.actor} who it is. When it is done: {NextAction('privacy done', number)}"]
         title = f"Privacy task {number}: {request.kind} {request.id} needs you for {task.place}"
         queue_notice(tx, context, f"privacy task {number}", task.owner, title, lines)
     finished = clock.now() if state is RequestState.DONE else None
@@ -114,7 +115,7 @@ def close_task(context: Context, number: int, reason: str) -> Task:
     with context.ledger.write() as tx:
         task = next((task for task in find_tasks(tx) if task.id == number), None)
         if task is None:
-            raise TidegateError(f"There is no privacy task {number}. See: tidegate privacy list")
+            raise TidegateError(f"There is no privacy task {number}. See: {NextAction('privacy list')}")
         if not task.done_at:
             tx.execute(update(tasks).where(tasks.c.id == number).values(done_at=clock.now()))
             journal.note(tx, context, "did a privacy task", f"task {number}", reason=reason)
@@ -139,7 +140,7 @@ def lift_hold(context: Context, incident: int, reason: str) -> None:
     reason = journal.required_reason(reason)
     with context.ledger.write() as tx:
         if all(hold.incident_id != incident for hold in holds(tx)):
-            raise Refusal(f"Incident {incident} is under no legal hold. See: tidegate privacy list")
+            raise Refusal(f"Incident {incident} is under no legal hold. See: {NextAction('privacy list')}")
         standing = legal_holds.c.incident_id == incident, legal_holds.c.lifted_at.is_(None)
         tx.execute(update(legal_holds).where(*standing).values(lifted_at=clock.now()))
         tx.execute(update(requests).where(requests.c.state == RequestState.HELD).values(state=RequestState.UNFINISHED))

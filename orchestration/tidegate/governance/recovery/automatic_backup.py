@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.health import Health, HealthFinding
 from tidegate.storage import leases
 from tidegate.storage.context import Context
@@ -29,7 +30,7 @@ def examine(context: Context) -> Iterator[HealthFinding]:
     marks, made = checkpoints.read_marks(context.store), backups.listed(context.store)
     with context.ledger.read() as tx:
         mark = checkpoints.latest(tx)
-    remedy = "Check that the store can be written, and run: tidegate run"
+    remedy = f"Check that the store can be written, and run: {NextAction('run')}"
     if not mark or not context.ledger.marker:
         yield HealthFinding(Health.FINE, "The ledger has nothing to back up.")
     elif not marks or not marks[-1].number:

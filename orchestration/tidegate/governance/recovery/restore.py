@@ -26,6 +26,7 @@ from tidegate.governance.recovery.changes_since import (
 )
 from tidegate.governance.recovery.moving import Copied, Files
 from tidegate.governance.recovery.restore_sources import RestoreSource
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import ahead
 from tidegate.pipeline.intake.erased.erased_people import KEY_NOTE
 from tidegate.pipeline.labels import derivation
@@ -148,7 +149,7 @@ def _check_erasures(tx: Connection, context: Context, source: RestoreSource) -> 
             if row["token"] not in known | under_way:
                 raise TidegateError(
                     f"Erasure {row['id']} was finished after {source.name} was written, so restoring that would bring "
-                    "the person back. Use a later backup, such as the automatic one: tidegate state restore"
+                    f"the person back. Use a later backup, such as the automatic one: {NextAction('state restore')}"
                 )
 
 

@@ -16,16 +16,20 @@ from sqlalchemy.exc import DatabaseError
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance.recovery.automatic_backup import moment_of
 from tidegate.governance.recovery.moving import LEDGER, MANIFEST, STORE
+from tidegate.next_action import NextAction
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.ledger.database import DamagedLedger, Ledger, is_damage
 from tidegate.storage.ledger.ledger_copy import TableDigest, copy_rows, table_digests
 from tidegate.storage.recovery import backups, pairing
 from tidegate.storage.store.files import Store
 
-NO_BACKUP = (
-    "Put a copy of the ledger back in its place, or name a folder that `state backup` wrote. Failing both, see what "
-    "going on with the ledger as it is would lose: tidegate state restore --no-backup"
-)
+
+def no_backup_hint() -> str:
+    return (
+        "Put a copy of the ledger back in its place, or name a folder that `state backup` wrote. "
+        "Failing both, see what "
+        f"going on with the ledger as it is would lose: {NextAction('state restore', no_backup=True)}"
+    )
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def from_store(store: Store, scratch: Path, progress: Callable[[str], None]) -> 
                 return RestoreSource(Ledger(copy), f"the automatic backup of {moment_of(backup)}")
         except (gzip.BadGzipFile, EOFError, zlib.error, DamagedLedger):
             continue
-    raise TidegateError(f"The store at {store.place()} has no {'whole ' if made else ''}backup. {NO_BACKUP}")
+    raise TidegateError(f"The store at {store.place()} has no {'whole ' if made else ''}backup. {no_backup_hint()}")
 
 
 def from_the_ledger(home: ProjectPaths, scratch: Path) -> RestoreSource:

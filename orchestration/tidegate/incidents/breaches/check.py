@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 
+from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.project.settings.incidents import Risk
 from tidegate.storage.records.incidents import TimelineEntry, Topic
 
@@ -12,6 +13,8 @@ DEADLINE = timedelta(hours=72)
 DISCLAIMER = "Tidegate documents these decisions. It gives no legal advice, and notifies no authority."
 # In a timeline, `authority_at` is the time of typing: version 0.1.0 wrote it so.
 STORED_AS = {"authority_recorded_at": "authority_at", "authority_at": "authority_notified_at"}
+
+_TIME, _TEXT = Placeholder("TIME"), Placeholder("TEXT")
 
 
 @dataclass(frozen=True)
@@ -67,34 +70,42 @@ class BreachCheck:
 
     def unrecorded(self, incident_id: int) -> Iterator[tuple[str, str]]:
         """Yield what the register is short of, though the incident can close, and the command that adds it."""
-        gaps = {
-            "when the authority was notified": (self.notify_authority and not self.authority_at, "--authority-at TIME"),
-            "when the people were told": (self.tell_people and not self.people_at, "--people-at TIME"),
-            "what remedial action was taken": (not self.remedial_action, "--remedial-action TEXT"),
-        }
-        decide = f"tidegate breach decide {incident_id}"
-        yield from ((what, f"{decide} {how}") for what, (is_open, how) in gaps.items() if is_open and self.is_breach)
-
-    def lacking(self, incident_id: int) -> Iterator[tuple[str, str]]:
-        """Yield each open question, and the command that answers it."""
-        if self.kinds is None:
-            yield (
-                "whether it is a breach",
-                f"tidegate breach assess {incident_id} --kind KIND|--not-a-breach --reason REASON",
-            )
         if not self.is_breach:
             return
-        questions = {
-            "what the risk is": (self.risk, "--risk unlikely|likely|high --reason REASON"),
-            "whether the authority is notified": (self.notify_authority, "--authority|--no-authority --reason REASON"),
-            "whether the people are told": (self.tell_people, "--people|--no-people --reason REASON"),
-            "what notice a processor gave": (self.processor_notice, "--processor-notice TEXT"),
-            "whether the record of processing is current": (self.record_outdated, "--record-outdated|--record-current"),
-        }
-        decide = f"tidegate breach decide {incident_id}"
-        yield from ((what, f"{decide} {how}") for what, (answer, how) in questions.items() if answer is None)
+        if self.notify_authority and not self.authority_at:
+            yield "when the authority was notified", str(NextAction("breach decide", incident_id, authority_at=_TIME))
+        if self.tell_people and not self.people_at:
+            yield "when the people were told", str(NextAction("breach decide", incident_id, people_at=_TIME))
+        if not self.remedial_action:
+            yield "what remedial action was taken", str(NextAction("breach decide", incident_id, remedial_action=_TEXT))
+
+    def lacking(self, number: int) -> Iterator[tuple[str, str]]:
+        """Yield each open question, and the command that answers it."""
+        if self.kinds is None:
+            yes = NextAction("breach assess", number, kind=Placeholder("KIND"), reason=REASON)
+            no = NextAction("breach assess", number, not_a_breach=True, reason=REASON)
+            yield "whether it is a breach", f"{yes} or {no}"
+        if not self.is_breach:
+            return
+        if self.risk is None:
+            risks = Placeholder("|".join(Risk))
+            yield "what the risk is", str(NextAction("breach decide", number, risk=risks, reason=REASON))
+        if self.notify_authority is None:
+            yes = NextAction("breach decide", number, authority=True, reason=REASON)
+            no = NextAction("breach decide", number, no_authority=True, reason=REASON)
+            yield "whether the authority is notified", f"{yes} or {no}"
+        if self.tell_people is None:
+            yes = NextAction("breach decide", number, people=True, reason=REASON)
+            no = NextAction("breach decide", number, no_people=True, reason=REASON)
+            yield "whether the people are told", f"{yes} or {no}"
+        if self.processor_notice is None:
+            yield "what notice a processor gave", str(NextAction("breach decide", number, processor_notice=_TEXT))
+        if self.record_outdated is None:
+            yes = NextAction("breach decide", number, record_current=True)
+            no = NextAction("breach decide", number, record_outdated=True)
+            yield "whether the record of processing is current", f"{yes} or {no}"
         if self.is_late and not self.delay_reason:
-            yield "why the authority was notified late", f"{decide} --delay-reason TEXT"
+            yield "why the authority was notified late", str(NextAction("breach decide", number, delay_reason=_TEXT))
 
     def conflicts(self) -> Iterator[str]:
         """Yield the decisions that do not fit the recorded risk."""

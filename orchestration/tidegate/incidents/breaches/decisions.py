@@ -13,6 +13,7 @@ from tidegate.errors import Refusal, TidegateError
 from tidegate.incidents.breaches import scope
 from tidegate.incidents.breaches.check import DEADLINE, STORED_AS, BreachCheck, check_in
 from tidegate.incidents.facts.case import Case, read_case
+from tidegate.next_action import NextAction, Placeholder
 from tidegate.project.settings.incidents import BreachKind, Exemption, Risk
 from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, journal
@@ -50,7 +51,7 @@ def keep_up(tx: Connection, context: Context, incident: Incident, start: dict[st
         text = [
             f"If it is a breach, the authority is to be notified by {check.deadline:%Y-%m-%d %H:%M} UTC, unless a "
             "risk is unlikely.",
-            f"Next: tidegate breach show {incident.id}",
+            f"Next: {NextAction('breach show', incident.id)}",
         ]
         key = f"incident/{incident.id}/breach/{check.aware_at.isoformat()}/{mark.total_seconds():.0f}"
         title = f"Incident {incident.id}: the personal data check is open, {left}"
@@ -125,12 +126,14 @@ def decide(context: Context, number: int, said: BreachDecision) -> None:
     facts: dict[str, Any] = {name: value for name, value in given.items() if value not in (None, "")}
     facts.pop("reason", None)
     if not facts:
-        raise TidegateError("Nothing was decided. See: tidegate breach decide --help")
+        raise TidegateError(f"Nothing was decided. See: {NextAction('breach decide', help=True)}")
     reasons = {"risk": "risk_reason", "notify_authority": "authority_reason", "tell_people": "people_reason"}
     with context.ledger.write() as tx:
         before = _read(tx, incidents.get(tx, number).id)
         if before is None or not before.is_breach:
-            raise Refusal(f"Incident {number} is not on record as a breach. First: tidegate breach assess {number}")
+            raise Refusal(
+                f"Incident {number} is not on record as a breach. First: {NextAction('breach assess', number)}"
+            )
         for told, time, what in _NOTIFICATIONS:
             if facts.get(told) is False and time in facts:
                 raise TidegateError(f"This says when {what}, and also that this did not happen. Drop one of the two.")
@@ -147,7 +150,8 @@ def decide(context: Context, number: int, said: BreachDecision) -> None:
         if "delay_reason" in facts and not after.is_late:
             raise TidegateError(
                 "The record shows no notification after the 72 hours, so there is no delay to explain. "
-                f"Say when the authority was notified: tidegate breach decide {number} --authority-at TIME"
+                "Say when the authority was notified: "
+                f"{NextAction('breach decide', number, authority_at=Placeholder('TIME'))}"
             )
         # A risk that has grown is always recorded, and closing then asks for the decisions again.
         if (said.notify_authority is False or said.tell_people is False) and (conflicts := list(after.conflicts())):
@@ -165,7 +169,8 @@ def _check_times(number: int, check: BreachCheck) -> None:
         if moment and moment < check.aware_at.replace(second=0, microsecond=0):
             raise TidegateError(
                 f"That would mean that {what} at {_shown(moment)}, before the breach became known at "
-                f"{_shown(check.aware_at)}. Correct that time, or this one: tidegate breach assess {number} --aware-at"
+                f"{_shown(check.aware_at)}. "
+                f"Correct that time, or this one: {NextAction('breach assess', number, aware_at=Placeholder('TIME'))}"
             )
 
 

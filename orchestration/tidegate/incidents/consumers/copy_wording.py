@@ -1,12 +1,12 @@
 """What is said of each reader in an incident, the same in notices, on the timeline and at the command line."""
 
-import shlex
 from collections.abc import Sequence
 
 from tidegate.alerts.writer import local_time
 from tidegate.incidents.consumers.copy_evidence import EvidenceKind
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure
 from tidegate.incidents.facts.case import Case
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.quality.lineage.impact.added_readers import with_added_copies
@@ -53,7 +53,7 @@ def state(context: Context, case: Case, exposure: CopyExposure) -> str:
 
 def remedy(context: Context, case: Case, exposure: CopyExposure) -> str:
     """Say what would rid it of the bad rows, or get it the correction. Empty if nothing has to be done for it."""
-    name, number, corrected = shlex.quote(exposure.name), case.incident.id, case.correction.done
+    name, number, corrected = exposure.name, case.incident.id, case.correction.done
     if (
         case.incident.closed_at
         or exposure.has is CopyContent.CORRECTION
@@ -61,34 +61,40 @@ def remedy(context: Context, case: Case, exposure: CopyExposure) -> str:
     ):
         return ""
     if not corrected and any(bad.published[-1].until is None for bad in case.reach.wrong):
-        return f"To take them away: tidegate incident contain {number} withdraw" if exposure.managed else ""
+        return f"To take them away: {NextAction('incident contain', number, 'withdraw')}" if exposure.managed else ""
     if exposure.managed:
         return _for_a_managed(context, case, exposure)
     copy = with_added_copies(context).project.copies.get(exposure.name)
     if copy and copy.target:
-        return f"Once its owner has refreshed it: tidegate verify --copy {name}"
-    return f"Its owner's word settles it: tidegate incident sign-off {number} {name} --retried" if corrected else ""
+        return f"Once its owner has refreshed it: {NextAction('verify', copy=name)}"
+    return (
+        f"Its owner's word settles it: {NextAction('incident sign-off', number, name, retried=True)}"
+        if corrected
+        else ""
+    )
 
 
 def _for_a_managed(context: Context, case: Case, exposure: CopyExposure) -> str:
-    name, copy = shlex.quote(exposure.name), context.project.copies.get(exposure.name)
+    name, copy = exposure.name, context.project.copies.get(exposure.name)
     with context.ledger.read() as tx:
         last, asked = last_attempt(tx, exposure.name), resend_decisions.of_copies(tx, [exposure.name])
     choices = {each.choice for each in {each.partition: each for each in asked}.values()}
     if last and last.state is not DeliveryState.DONE:
-        return "Its last delivery did not finish. Remove the cause, and run: tidegate deliver"
+        return f"Its last delivery did not finish. Remove the cause, and run: {NextAction('deliver')}"
     if resend_decisions.ResendChoice.PENDING in choices:
-        return f"It has side effects, so its rows change only by a decision. See: tidegate resend {name}"
+        return f"It has side effects, so its rows change only by a decision. See: {NextAction('resend', name)}"
     if resend_decisions.ResendChoice.KEEP in choices:
-        return f"It keeps its rows by a decision. To change that: tidegate resend {name} --send --reason REASON"
+        return (
+            f"It keeps its rows by a decision. To change that: {NextAction('resend', name, send=True, reason=REASON)}"
+        )
     if any(hold.subject == exposure.name for hold in case.state.holds) and case.correction.done:
-        return f"It is on hold. To lift that: tidegate resume {name} --reason REASON"
+        return f"It is on hold. To lift that: {NextAction('resume', name, reason=REASON)}"
     shelf = case.state.published.get(copy.product, {}) if copy and not copy.provisional else {}
     if any(entry.warned and entry.version in case.correction.versions for entry in shelf.values()):
         return "The correction is provisional, and this copy has not opted in to provisional data."
     if exposure.evidence is EvidenceKind.DELIVERY:
-        return "Run: tidegate deliver"
-    return f"Write it again with: tidegate deliver --again {name}"
+        return f"Run: {NextAction('deliver')}"
+    return f"Write it again with: {NextAction('deliver', again=name)}"
 
 
 def open_lines(context: Context, case: Case, exposures: Sequence[CopyExposure]) -> list[str]:

@@ -1,6 +1,5 @@
 """What each affected consumer's owner is told, whenever things change for that consumer's own copy."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +13,7 @@ from tidegate.alerts.writer import local_time
 from tidegate.incidents.consumers import copy_wording
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure
 from tidegate.incidents.facts.case import Case
+from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import IncidentClass
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.lineage.impact.results import Reader
@@ -134,7 +134,7 @@ def tell_of_reopening(tx: Connection, context: Context, incident: Incident, reas
     key = f"incident/{incident.id}/{incidents.timeline(tx, incident.id)[-1].id}/reopened"
     title, lines = (
         f"Incident {incident.id} is reopened: {incident.title}",
-        [reason, f"tidegate incident next {incident.id}"],
+        [reason, f"Next: {NextAction('incident next', incident.id)}"],
     )
     if incident.owner:
         queue_notice(tx, context, key, incident.owner, title, lines, page=incident.severity == 1)
@@ -236,7 +236,7 @@ def _taking_the_correction(context: Context, case: Case, exposure: CopyExposure,
         yield f"Release {case.correction.release} has the correction."
     if not has_it and not exposure.managed:
         yield "Refresh your data from it." if is_named else "Refresh your data."
-    agree = f"tidegate incident sign-off {case.incident.id} {shlex.quote(exposure.name)} --retried"
-    if (remedy := copy_wording.remedy(context, case, exposure)) and not remedy.endswith(agree):
+    agree = NextAction("incident sign-off", case.incident.id, exposure.name, retried=True)
+    if (remedy := copy_wording.remedy(context, case, exposure)) and not remedy.endswith(str(agree)):
         yield remedy
     yield f"{'Repeat' if has_it else 'Then repeat'} your task, and if it comes out right: {agree}"

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from tidegate import prose
 from tidegate.incidents.facts.reach import Reach
+from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.causes import read_causes
 from tidegate.pipeline.alerting.waiting import unreplaced, waiting_for
 from tidegate.pipeline.gate.readiness import latest_landed
@@ -96,7 +97,7 @@ def judge(
     if incident.failure is IncidentClass.EXPOSURE:
         faults += _still_exposed(tx, project, state, incident)
         faults += [
-            ((table, key), "has not been scanned for personal data. See: tidegate access scan")
+            ((table, key), f"has not been scanned for personal data. See: {NextAction('access scan')}")
             for table, key in unscanned(tx)
             if table in incident.tables and table in project.tables and key in keys_of(project, incident, table)
         ]

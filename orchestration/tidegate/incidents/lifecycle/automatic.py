@@ -16,6 +16,7 @@ from tidegate.incidents.lifecycle.from_scan import raise_exposures
 from tidegate.incidents.lifecycle.opening import BadData, Declaration
 from tidegate.incidents.lifecycle.tracking import bring_up_to_date
 from tidegate.incidents.review import schedule
+from tidegate.next_action import NextAction, Placeholder
 from tidegate.pipeline.alerting.causes import current_causes
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.gate.timeliness import is_excused
@@ -106,7 +107,7 @@ def _take_up(context: Context, cause: Cause) -> list[str]:
         else:
             declared = Declaration(BadData(cause.table), _class_of(cause), cause.title, Detection.CHECK)
             incident = opening.create(tx, context, declared, *ends, automatic=True)
-            broken = f"These rules did not pass: {', '.join(cause.rules)}. See: {cause.next_command}"
+            broken = f"These rules did not pass: {', '.join(cause.rules)}. See: {cause.next_action}"
             incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.SYMPTOM, broken)
             lines = [f"Incident {incident.id} is open, and closes itself when good data is published."]
         opening.include(tx, context, incident, cause.table, ends, landed, built)
@@ -156,6 +157,9 @@ def _chase_unknowns(context: Context) -> None:
         return
     with context.ledger.write() as tx:
         for (number, item), row in due.items():
-            lines = [row.text, f"If you know: tidegate incident review {number} {item} --reason ANSWER"]
+            lines = [
+                row.text,
+                f"If you know: {NextAction('incident review', number, item, reason=Placeholder('ANSWER'))}",
+            ]
             title = f"Incident {number}: a check is due on what is unknown"
             queue_notice(tx, context, f"incident/{number}/unknown/{row.id}", row.facts["owner"], title, lines)

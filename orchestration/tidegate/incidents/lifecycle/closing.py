@@ -1,6 +1,5 @@
 """Closing on proof, dismissing, and reopening."""
 
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -18,6 +17,7 @@ from tidegate.incidents.facts.case import Case, read_case
 from tidegate.incidents.lifecycle.tracking import bring_up_to_date, has_moved_on, note_copies
 from tidegate.incidents.review import findings, schedule
 from tidegate.incidents.review.proposals import upstream_gap
+from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.labels import derivation
 from tidegate.project.project import Project
@@ -58,8 +58,9 @@ class ClosingFacts:
     kept: tuple[str, ...]
     exposures: Sequence[CopyExposure]
 
-    def command(self, verb: str, *words: str) -> str:
-        return shlex.join(["tidegate", "incident", verb, str(self.case.incident.id), *words])
+    @property
+    def number(self) -> int:
+        return self.case.incident.id
 
 
 def _uncorrected(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -98,7 +99,7 @@ def _untried(facts: ClosingFacts) -> Iterator[Obstacle]:
     for reader in facts.case.reach.readers:
         copy = facts.context.project.copies.get(reader.name)
         if reader.name not in retried and not (copy and copy.query):
-            remedy = f"Once it has: {facts.command('retried', reader.name)}"
+            remedy = f"Once it has: {NextAction('incident retried', facts.number, reader.name)}"
             yield Obstacle("task", reader.name, f"{reader.name} has not tried its task again.", remedy)
 
 
@@ -108,33 +109,39 @@ def _unagreed(facts: ClosingFacts) -> Iterator[Obstacle]:
         agreed |= facts.told
     for reader in (reader for reader in facts.case.reach.readers if reader.name not in agreed):
         message = f"{reader.owner or 'The owner'} has not agreed for {reader.name}."
-        yield Obstacle("agreement", reader.name, message, f"They type: {facts.command('sign-off', reader.name)}")
+        yield Obstacle(
+            "agreement",
+            reader.name,
+            message,
+            f"They type: {NextAction('incident sign-off', facts.number, reader.name)}",
+        )
 
 
 def _unreviewed(facts: ClosingFacts) -> Iterator[Obstacle]:
     for item in items.irreversibles(facts.context, facts.case):
         if item.outcome is None:
             message = f"{item.owner or 'Its owner'} has not reviewed what cannot be undone ({item.text})."
-            remedy = f"They type: {facts.command('review', item.key, '--reason', 'REASON')}"
+            remedy = f"They type: {NextAction('incident review', facts.number, item.key, reason=REASON)}"
             yield Obstacle("irreversible", item.key, message, remedy)
 
 
 def _undecided(facts: ClosingFacts) -> Iterator[Obstacle]:
     for name in facts.undecided:
         message = f"{name} has side effects, and nobody has decided whether it gets the correction."
-        yield Obstacle("decision", name, message, f"See: tidegate resend {shlex.quote(name)} --help")
+        yield Obstacle("decision", name, message, f"See: {NextAction('resend', name, help=True)}")
     agreed = facts.case.said_since_correction(Topic.AGREED)
     # It verifies against what it was left with, so only its owner's own word can settle it.
     for name in (name for name in facts.kept if name not in agreed):
         message = f"{name} keeps the bad rows, by a decision that its owner has to agree to."
-        yield Obstacle("decision", name, message, f"They type: {facts.command('sign-off', name)}")
+        yield Obstacle("decision", name, message, f"They type: {NextAction('incident sign-off', facts.number, name)}")
 
 
 def _unowned(facts: ClosingFacts) -> Iterator[Obstacle]:
     for item in items.unknowns(facts.case):
         if not item.is_looked_after:
-            remedy = facts.command("unknown", item.key, "--owner", "TEAM", "--next-check", "DAY")
-            yield Obstacle("unknown", item.key, f"Unknown, with no owner and next check: {item.text}", f"See: {remedy}")
+            team, day = Placeholder("TEAM"), Placeholder("DAY")
+            remedy = f"See: {NextAction('incident unknown', facts.number, item.key, owner=team, next_check=day)}"
+            yield Obstacle("unknown", item.key, f"Unknown, with no owner and next check: {item.text}", remedy)
 
 
 def _unassessed(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -143,7 +150,7 @@ def _unassessed(facts: ClosingFacts) -> Iterator[Obstacle]:
     for what, command in check.lacking(number) if check else ():
         yield Obstacle("personal data", what, f"The personal data check does not say {what}.", f"See: {command}")
     for conflict in check.conflicts() if check else ():
-        yield Obstacle("personal data", "risk", conflict, f"See: tidegate breach show {number}")
+        yield Obstacle("personal data", "risk", conflict, f"See: {NextAction('breach show', number)}")
 
 
 CONDITIONS: tuple[Callable[[ClosingFacts], Iterator[Obstacle]], ...] = (
@@ -231,9 +238,11 @@ def dismiss(context: Context, number: int, reason: str) -> list[str]:
     """Nothing was wrong after all. It does not count as closed, and is left out of reviews."""
     reason, case = journal.required_reason(reason), read_case(context, number)
     if case.entries(Topic.MEASURED):
-        raise Refusal(f"Rows were corrected, so it was real. It closes on proof: tidegate incident close {number}")
+        raise Refusal(
+            f"Rows were corrected, so it was real. It closes on proof: {NextAction('incident close', number)}"
+        )
     if (check := check_in(case.timeline)) and (check.kinds is None or check.is_breach):
-        raise Refusal(f"Its personal data check has to say that it was no breach: tidegate breach show {number}")
+        raise Refusal(f"Its personal data check has to say that it was no breach: {NextAction('breach show', number)}")
     with context.ledger.write() as tx:
         incidents.check_open(tx, number)
         incidents.write(tx, context, number, EntryKind.DECISION, Topic.DISMISSED, reason)
@@ -249,7 +258,7 @@ def dismiss(context: Context, number: int, reason: str) -> list[str]:
 
 def _not_undone(case: Case) -> Iterator[str]:
     for batch in (batch for batch in case.bad_batches if batch.state is BatchState.QUARANTINED):
-        release = f"tidegate quarantine release {batch.id} --reason REASON"
+        release = NextAction("quarantine release", batch.id, reason=REASON)
         yield f"Batch {batch.id} stays in quarantine. To accept it: {release}"
     taken = (bad for bad in case.reach.published if (bad.product, bad.partition) in case.state.withdrawn)
     for product in dict.fromkeys(bad.product for bad in taken):
@@ -280,7 +289,7 @@ def _hold_lines(project: Project, subjects: Iterable[str], standing: Sequence[Ho
             yield f"{subject} is resumed."
         for hold in covering:
             how = "on hold" if hold.subject == subject else f"stopped by the hold on {hold.subject}"
-            lift = f"tidegate resume {shlex.quote(hold.subject)} --reason REASON"
+            lift = NextAction("resume", hold.subject, reason=REASON)
             yield f"{subject} is still {how} ({hold.actor}: {hold.reason}). To lift it: {lift}"
 
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 from tidegate.alerts.levels import Cause
 from tidegate.incidents.lifecycle import opening
 from tidegate.incidents.lifecycle.opening import BadData, Declaration
+from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import Detection, IncidentClass
 from tidegate.project.settings.routes import AlertKind
 from tidegate.storage.context import Context
@@ -52,7 +53,7 @@ def _raise(context: Context, cause: Cause) -> list[str]:
             )
             # Nothing was stopped, so it needs a person as one that was declared does.
             incident = opening.create(tx, context, declared, keys[0], keys[-1], automatic=False)
-            line = f"Incident {incident.id} is open: {cause.title}. See: tidegate incident show {incident.id}"
+            line = f"Incident {incident.id} is open: {cause.title}. See: {NextAction('incident show', incident.id)}"
         for part in (part for part in (cause, *cause.effects) if part.table in new):
             found = f"The scan of {part.table}: {'; '.join(detail.message for detail in part.details)}."
             incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.SYMPTOM, found)

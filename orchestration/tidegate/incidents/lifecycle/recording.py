@@ -8,6 +8,7 @@ from tidegate.incidents.breaches.check import check_in
 from tidegate.incidents.facts import items
 from tidegate.incidents.facts.case import Case, read_case
 from tidegate.incidents.lifecycle.opening import check_figure
+from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import IncidentRole
 from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, journal
@@ -50,7 +51,9 @@ def set_severity(context: Context, number: int, level: int, reason: str) -> None
         if level == incident.severity:
             return
         if (check := check_in(incidents.timeline(tx, number, Topic.BREACH))) and check.is_breach:
-            raise Refusal(f"A breach of personal data is SEV1. If it is none: tidegate breach assess {number} --help")
+            raise Refusal(
+                f"A breach of personal data is SEV1. If it is none: {NextAction('breach assess', number, help=True)}"
+            )
         if level > incident.severity and not reason.strip():
             raise TidegateError(f"It is SEV{incident.severity}, and is lowered only with a reason. Add --reason.")
         text = f"{'Lowered' if level > incident.severity else 'Raised'} to SEV{level}. {reason.strip()}".strip()
@@ -76,7 +79,7 @@ def sign_off(context: Context, number: int, reader: str, *, retried: bool, agree
     """Record an owner's word. It counts for the correction that is published now, and for no later one."""
     case = _open_case(context, number)
     if reader not in (known := [each.name for each in case.reach.readers]):
-        missed = "If lineage missed it, see: tidegate lineage add-reader --help"
+        missed = f"If lineage missed it, see: {NextAction('lineage add-reader', help=True)}"
         raise TidegateError(
             f"{reader} is no consumer that incident {number} reached. {suggest(reader, known)} {missed}"
         )

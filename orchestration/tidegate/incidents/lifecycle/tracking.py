@@ -14,6 +14,7 @@ from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure
 from tidegate.incidents.facts import evidence, severity, spread
 from tidegate.incidents.facts.case import Case
 from tidegate.incidents.facts.times import with_times
+from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import IncidentClass
 from tidegate.quality.lineage.impact.added_readers import with_added_copies
 from tidegate.storage.context import Context
@@ -164,7 +165,7 @@ def _raise_severity(tx: Connection, context: Context, case: Case, incident: Inci
     # The alert of the breach that opened it has told its owner already.
     if incident.owner and (earlier or not incident.automatic):
         title = f"Incident {incident.id}, SEV{level}: {incident.title}"
-        lines = [text, f"Next: tidegate incident next {incident.id}"]
+        lines = [text, f"Next: {NextAction('incident next', incident.id)}"]
         key = f"incident/{incident.id}/{case.round}/SEV{level}"
         queue_notice(tx, context, key, incident.owner, title, lines, page=level == 1)
     return [text] if earlier else []

@@ -1,6 +1,5 @@
 """What an action has yet to achieve for readers. A step is done when its effect is."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ from tidegate.incidents.consumers import copy_wording
 from tidegate.incidents.consumers.copy_exposure import CopyExposure, copy_exposures
 from tidegate.incidents.facts.case import Case
 from tidegate.incidents.playbooks.definition import PlaybookAction
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.delivery.deliver import behind
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
@@ -73,9 +73,9 @@ class Effects:
             for name in (each.name for each in delivered_to(self.context) if tables.intersection(each.products)):
                 done = last_attempt(tx, name, DeliveryState.DONE)
                 if name in late:
-                    found.append(Unfinished(name, f"{name} has not been written. Run: tidegate deliver", True))
+                    found.append(Unfinished(name, f"{name} has not been written. Run: {NextAction('deliver')}", True))
                 elif done and done.hook_due and done.hook_error:
-                    found.append(Unfinished(name, f"The hook of {name} has failed. Run: tidegate deliver", True))
+                    found.append(Unfinished(name, f"The hook of {name} has failed. Run: {NextAction('deliver')}", True))
         return found
 
     def _keeping(self, undelivered: set[str]) -> Iterator[Unfinished]:
@@ -94,6 +94,6 @@ class Effects:
         own = [copy for copy in held if tables.intersection(copy.products)]
         if not self.case.correction.done and not any(copy.managed for copy in own):
             for name in dict.fromkeys(copy.name for copy in own):
-                gate = f"tidegate gate {shlex.quote(copies[name].product)} --copy {shlex.quote(name)}"
+                gate = NextAction("gate", copies[name].product, copy=name)
                 said = f"Tidegate does not write {name}, so its hold stops only a job that asks `{gate}`."
                 yield Unfinished(name, f"{said} Ask its owner to stop, or withdraw the rows.")

@@ -10,6 +10,7 @@ from tidegate.incidents.postmortem import readers
 from tidegate.incidents.postmortem.document import Block, Bullets, FactList, Grid, Heading, Paragraph, grid_or
 from tidegate.incidents.postmortem.facts import PostmortemFacts
 from tidegate.incidents.postmortem.what_happened import outcome
+from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import Control, IncidentRole
 from tidegate.storage.records.incidents import Topic
 from tidegate.storage.records.restatements import RestatementState
@@ -73,7 +74,9 @@ def personal_data(known: PostmortemFacts) -> Iterator[Block]:
     if check := check_in(known.case.timeline):
         yield from (FactList(check.facts()), Paragraph(DISCLAIMER))
     elif due := why_check(known.context, known.case):
-        yield Paragraph(f"None has been made, though {due}. See: tidegate breach assess {known.incident.id} --help")
+        yield Paragraph(
+            f"None has been made, though {due}. See: {NextAction('breach assess', known.incident.id, help=True)}"
+        )
     else:
         why = "no reader had the data" if known.case.reached_nobody else "no affected column is classified as personal"
         yield Paragraph(f"None was started: {why}.")
@@ -111,7 +114,7 @@ def actions(known: PostmortemFacts) -> Iterator[Block]:
     ]
     yield grid_or("No action is planned.", ("Finding", "Action", "Kind", "Owner", "Due", "State"), planned)
     if known.proposed:
-        accept = f"tidegate finding accept {known.incident.id}"
+        accept = NextAction("finding accept", known.incident.id)
         yield Paragraph(f"{prose.count(len(known.proposed), 'finding')} proposed from the record. To accept: {accept}")
 
 

@@ -10,6 +10,7 @@ from tidegate import clock
 from tidegate.errors import TidegateError, suggest
 from tidegate.incidents.facts.case import Case, read_case
 from tidegate.incidents.review.proposals import ProposedFinding, proposals
+from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import ActionKind, Control, FailureMode
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add
@@ -74,7 +75,7 @@ def finish_action(context: Context, number: int) -> ControlFinding:
     with context.ledger.write() as tx:
         finding = findings.get(tx, number)
         if not finding.action:
-            raise TidegateError(f"Finding {number} has no action. See: tidegate finding action --help")
+            raise TidegateError(f"Finding {number} has no action. See: {NextAction('finding action', help=True)}")
         return finding if finding.done_at else _change(tx, context, finding, "action done", "", done_at=clock.now())
 
 

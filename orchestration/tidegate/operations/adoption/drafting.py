@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import date
 
 from tidegate import prose
+from tidegate.next_action import NextAction
 from tidegate.operations.adoption.dbt_facts import add_facts
 from tidegate.operations.adoption.drafts import CustomProperty, DraftColumn, DraftContract
 from tidegate.operations.adoption.guesses import guess_from_history, guess_key, guess_personal
@@ -116,7 +117,7 @@ def _product(survey: DbtSurvey, node: str, name: str, proposal: ProposedWindow |
         grain, window = proposal.sample.grain, proposal.window
         why = (
             f"Proposed: {prose.count(proposal.checked, str(grain))} came out the same from this window alone as from "
-            "all of the data. Check it again with: tidegate verify --rebuild"
+            f"all of the data. Check it again with: {NextAction('verify', rebuild=True)}"
         )
         draft.partition_column = proposal.column
         draft.extras += [CustomProperty("grain", str(grain))] if grain is not Grain.DAY else []

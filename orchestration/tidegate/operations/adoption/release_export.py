@@ -8,6 +8,7 @@ from tidegate import sql
 from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.labels.snapshots import read_snapshot
 from tidegate.project.contracts.types import as_native
@@ -32,7 +33,7 @@ def export(context: Context, path: Path, release: int | None, with_feeds: bool) 
         raise TidegateError("Feeds are exported as they are now, so they fit only the latest release. Drop --release.")
     edition = read_snapshot(context, release)
     if not edition.release:
-        raise TidegateError("Nothing is published yet. First: tidegate run")
+        raise TidegateError(f"Nothing is published yet. First: {NextAction('run')}")
     project, store = edition.project, context.store
     rows = {
         product.relation: edition.native_rows(store, name)

@@ -15,6 +15,7 @@ from tidegate import clock
 from tidegate.alerts.notices import queue_notice
 from tidegate.alerts.sending import send_due
 from tidegate.errors import TidegateError, suggest
+from tidegate.next_action import NextAction
 from tidegate.operations.drills import replays
 from tidegate.operations.drills.faults import Alteration, Fault
 from tidegate.operations.drills.project_copy import drills_folder
@@ -83,7 +84,10 @@ def invite(real: Context, wish: DrillChoice) -> list[str]:
         waiting = current(tx)
     drill = waiting if waiting and wish == DrillChoice() else prepare(real, wish)
     title, today = f"Drill {drill.id} is {'not over yet' if drill.started_at else 'ready'}", clock.now().date()
-    lines = ["A fault is hidden in an isolated copy. Nothing real is wrong.", "To play it: tidegate drill"]
+    lines = [
+        "A fault is hidden in an isolated copy. Nothing real is wrong.",
+        f"To play it: {NextAction('drill start')}",
+    ]
     with real.ledger.write() as tx:
         for team in _players(real):
             queue_notice(tx, real, f"drill/{drill.id}/{today}/{team}", team, title, lines)
@@ -98,7 +102,7 @@ def _players(real: Context) -> list[str | None]:
 
 def _refuse_a_second(tx: Connection) -> None:
     if drill := current(tx):
-        raise TidegateError(f"Drill {drill.id} is not over. Answer it, or end it with: tidegate drill give-up")
+        raise TidegateError(f"Drill {drill.id} is not over. Answer it, or end it with: {NextAction('drill give-up')}")
 
 
 def _hide(real: Context, root: Path, wish: DrillChoice) -> HiddenFault:
@@ -111,7 +115,9 @@ def _hide(real: Context, root: Path, wish: DrillChoice) -> HiddenFault:
         trial = bench.attempt(*_choose(bench, wish), whole=True)
         culprits = [trial.feed]
     if trial.fate in (TrialOutcome.INAPPLICABLE, TrialOutcome.UNTRIED):
-        raise TidegateError(f"{trial.fault} cannot be tried on {trial.feed}: {trial.change}. See: tidegate drill --all")
+        raise TidegateError(
+            f"{trial.fault} cannot be tried on {trial.feed}: {trial.change}. See: {NextAction('drill all')}"
+        )
     bench.rehearsal.start.unlink()
     with clock.fixed_at(bench.edge.moment), ending(bench.context):
         drain(bench.context)
@@ -147,7 +153,7 @@ def start(real: Context, wish: DrillChoice) -> Drill:
     with real.ledger.write() as tx:
         drill = _under_way(tx, even_unstarted=True)
         if not (real.home.path(drill.folder) / FILE_NAME).exists():
-            raise TidegateError(f"The copy of drill {drill.id} is gone. End it with: tidegate drill give-up")
+            raise TidegateError(f"The copy of drill {drill.id} is gone. End it with: {NextAction('drill give-up')}")
         return drill if drill.started_at else _change(tx, real, drill, "started", started_at=clock.now())
 
 
@@ -191,7 +197,7 @@ def _check_spelling(real: Context, given: DrillAnswer) -> None:
 def _under_way(tx: Connection, *, even_unstarted: bool = False) -> Drill:
     drill = current(tx)
     if drill is None or not (drill.started_at or even_unstarted):
-        raise TidegateError("No drill is under way. Start one with: tidegate drill")
+        raise TidegateError(f"No drill is under way. Start one with: {NextAction('drill start')}")
     return drill
 
 

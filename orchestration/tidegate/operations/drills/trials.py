@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from tidegate import clock
 from tidegate.errors import TidegateError, suggest
+from tidegate.next_action import NextAction
 from tidegate.operations.drills import proposals
 from tidegate.operations.drills.faults import Alteration, Fault, FaultPlan, FeedProfile, Inapplicable, alteration
 from tidegate.operations.drills.figures import moves
@@ -114,7 +115,9 @@ def check_ready(real: Context, feeds: Sequence[str] = ()) -> None:
             raise TidegateError(f"{name} is no feed. {suggest(name, real.project.feeds)}")
     with real.ledger.read() as tx:
         if not releases.latest_number(tx):
-            raise TidegateError("A drill alters data that was published, and none has been. Start with: tidegate run")
+            raise TidegateError(
+                f"A drill alters data that was published, and none has been. Start with: {NextAction('run')}"
+            )
 
 
 def set_up(real: Context, root: Path, chosen: Mapping[str, str] | None = None) -> TrialRunner:

@@ -1,12 +1,12 @@
 """Restatements, revisions and decisions in words: what changes, and what to do next."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from tidegate import prose
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery.notices import change_in
 from tidegate.pipeline.delivery.resend_decisions import Resend
 from tidegate.pipeline.release.publication import GateDecision
@@ -68,13 +68,13 @@ def _sample(screen: Masker, sample: dict[str, Any]) -> str:
     return f"{key}: {', '.join(changes) or {'missing': 'removed', 'extra': 'added'}.get(sample['kind'], 'repeated')}"
 
 
-def publish_command(restatement: Restatement) -> str:
-    which = shlex.quote(restatement.product) if restatement.incident is None else f"--incident {restatement.incident}"
-    return f"tidegate publish {which}"
+def publish_action(restatement: Restatement) -> NextAction:
+    product = restatement.product if restatement.incident is None else None
+    return NextAction("publish", product, incident=restatement.incident)
 
 
 def waiting_line(restatement: Restatement) -> str:
-    return f"Restatement {named(restatement)} is waiting. To release it all at once: {publish_command(restatement)}"
+    return f"Restatement {named(restatement)} is waiting. To release it all at once: {publish_action(restatement)}"
 
 
 def outcome_lines(context: Context, decision: GateDecision) -> Iterator[str]:
@@ -88,8 +88,8 @@ def outcome_lines(context: Context, decision: GateDecision) -> Iterator[str]:
         if waits:
             if any(difference.changes_rows for difference in each.differences):
                 sides = (f"{each.product}@published", f"{each.product}@candidate")
-                span = ("--from", each.first, "--to", each.last) if each.first else ()
-                yield f"For every key: {shlex.join(['tidegate', 'diff', *sides, *span])} --export FILE.csv"
+                first, last = (each.first, each.last) if each.first else (None, None)
+                yield f"For every key: {NextAction('diff', *sides, from_=first, to=last, export='FILE.csv')}"
             yield waiting_line(each)
     for hold in decision.holds_ahead:
         yield f"The gate will refuse it while {hold.subject} is on hold ({hold.actor}: {hold.reason})."
@@ -106,4 +106,7 @@ def pending_lines(pending: Iterable[Resend]) -> Iterator[str]:
         where = f" in {prose.span(own[0].partition, own[-1].partition)}" if own[0].partition else ""
         rows = prose.count(sum(each.rows for each in own), "row")
         yield f"{copy} has side effects, so it still has {rows}{where} that changed or were taken back."
-        yield f"  Decide with: tidegate resend {shlex.quote(copy)} --send|--keep --reason REASON"
+        yield (
+            f"  Decide with: {NextAction('resend', copy, send=True, reason=REASON)} or "
+            f"{NextAction('resend', copy, keep=True, reason=REASON)}"
+        )

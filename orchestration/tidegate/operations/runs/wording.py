@@ -1,11 +1,11 @@
 """Batches, verdicts and reports in words: where, what is wrong, and what to do next."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tidegate import prose
+from tidegate.next_action import REASON, NextAction
 from tidegate.operations.runs.restatement_wording import OBSERVING, outcome_lines, pending_lines
 from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION, WITHDRAWN, Verdict
 from tidegate.pipeline.gate.readiness import ARRIVED, QUARANTINE
@@ -80,7 +80,7 @@ def quarantine_lines(context: Context, batch: Batch) -> list[str]:
     table = context.project.tables.get(batch.feed)
     with context.ledger.read() as tx:
         good = last_good(tx, batch)
-    advice = f"Land a corrected file, or see: tidegate quarantine show {batch.id}"
+    advice = f"Land a corrected file, or see: {NextAction('quarantine show', batch.id)}"
     if batch.is_early:
         advice = f"It is judged when its time comes. {early_batches.remedy(batch)}"
     return [
@@ -98,23 +98,23 @@ def objection_messages(context: Context, verdict: Verdict) -> list[str]:
 
 def next_step(verdict: Verdict, last: str | None = None) -> str:
     names = {objection.name for objection in verdict.objections if not objection.is_rule}
-    product = shlex.quote(verdict.product)
+    product, first = verdict.product, verdict.partition or None
     if rules := [objection for objection in verdict.objections if objection.is_rule]:
-        show = f"tidegate status {product} {verdict.partition}".strip()
+        show = NextAction("status", product, first)
         if not rules[0].inputs:
             return f"Correct the model and run again. For details, see: {show}"
         return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
     if RESTATEMENT in names:
-        return "Release that with `tidegate publish`, or drop it with `tidegate publish --discard`."
+        return f"Release that with `{NextAction('publish')}`, or drop it with `{NextAction('publish', discard=True)}`."
     if WITHDRAWN in names:
         return "If those rows are right, take them into the range of the backfill."
     if HOLD in names:
-        return "When it is safe, lift the hold with: tidegate resume"
+        return f"When it is safe, lift the hold with: {NextAction('resume')}"
     if QUARANTINE in names or ARRIVED in names:
         return ""
     if REVISION in names:
-        span = f" --from {verdict.partition} --to {last or verdict.partition}" if verdict.partition else ""
-        return f"To publish it as a revision: tidegate backfill {product}{span} --reason REASON"
+        backfill = NextAction("backfill", product, from_=first, to=first and (last or first), reason=REASON)
+        return f"To publish it as a revision: {backfill}"
     return "Build it afresh: repeat the run or the backfill." if INPUTS in names else ""
 
 
@@ -135,7 +135,7 @@ def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str
             if step := next_step(first, group[-1].partition):
                 yield f"  {step}"
         if len(groups) > _MOST_LINES:
-            yield f"More of {product} is stopped. See: tidegate status {shlex.quote(product)}"
+            yield f"More of {product} is stopped. See: {NextAction('status', product)}"
     for (span, why), products in waiting.items():
         yield f"{prose.subject(', '.join(products), span)} {'is' if len(products) == 1 else 'are'} waiting{why}"
 
@@ -146,8 +146,8 @@ def persistent_lines(context: Context, feeds: Iterable[str]) -> Iterator[str]:
     for feed, breaches in found.items():
         for rule, keys in breaches:
             yield f"{feed} has broken {rule} in the same way {len(keys)} times running, since {keys[0]}."
-            accept = shlex.join(["tidegate", "drift", "accept", feed, keys[0], "--rule", rule])
-            yield f"  If that is its new level: {accept} --reason REASON"
+            accept = NextAction("drift accept", feed, keys[0], rule=rule, reason=REASON)
+            yield f"  If that is its new level: {accept}"
 
 
 def miss_lines(missed: Iterable[Miss]) -> Iterator[str]:
@@ -190,13 +190,13 @@ def report_lines(context: Context, report: "RunReport") -> Iterator[str]:
     for batch in accepted:
         if batch.rejected_count:
             rejected = f"{prose.count(batch.rejected_count, 'row')} of {prose.subject(batch.feed, batch.partition)}"
-            yield f"Rejected {rejected}, and kept the rest. See: tidegate quarantine show {batch.id}"
+            yield f"Rejected {rejected}, and kept the rest. See: {NextAction('quarantine show', batch.id)}"
     yield from report.notes
     yield from report.errors
     for batch in report.quarantined[:_MOST_LINES]:
         yield from quarantine_lines(context, batch)
     if len(report.quarantined) > _MOST_LINES:
-        yield f"{len(report.quarantined) - _MOST_LINES} more are quarantined. See: tidegate quarantine list"
+        yield f"{len(report.quarantined) - _MOST_LINES} more are quarantined. See: {NextAction('quarantine list')}"
     passing = [(version.product, version.partition) for version in decision.passing]
     yield from _remarks(
         [((batch.feed, batch.partition), batch_results(context, batch)) for batch in accepted]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tidegate.alerts.levels import Cause, Detail
+from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.alert_context import AlertContext
 from tidegate.project.settings.routes import AlertKind
 from tidegate.quality.classification.exposures import read_exposures
@@ -24,5 +25,5 @@ def exposures(scene: AlertContext) -> Iterator[Cause]:
             version_ids=tuple(item.id for item in items if isinstance(item, Version)),
             evidence=tuple(str(item.id) for item in items),
             details=tuple(map(Detail, exposure.lines())),
-            next_command="tidegate access scan",
+            next_action=NextAction("access scan"),
         )

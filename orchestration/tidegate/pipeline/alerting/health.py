@@ -1,7 +1,6 @@
 """The examinations of `doctor` that need only the settings and the ledger."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,6 +13,7 @@ from tidegate.alerts import routing
 from tidegate.alerts.coverage import route_problems
 from tidegate.alerts.messages import some
 from tidegate.errors import InvalidProject
+from tidegate.next_action import NextAction
 from tidegate.project.settings.routes import Channel
 from tidegate.project.settings.settings_file import unset_variables
 from tidegate.storage.context import Context, edited_since_loaded, try_context
@@ -50,7 +50,7 @@ def why_invalid(context: Context) -> str | None:
 
 def project_files(context: Context) -> Iterator[HealthFinding]:
     if why := why_invalid(context):
-        yield HealthFinding(Health.FAULT, why, "See: tidegate validate")
+        yield HealthFinding(Health.FAULT, why, f"See: {NextAction('validate')}")
     else:
         yield HealthFinding(Health.FINE, "The settings, the contracts and the dbt project can be read.")
     if os.environ.get(clock.VARIABLE):
@@ -71,9 +71,11 @@ def queues(context: Context) -> Iterator[HealthFinding]:
         said = f"{topic} {subject}: {prose.count(len(own), 'message')} waiting, the oldest for {prose.duration(age)}."
         if oldest.last_error:
             failed = f"{prose.count(oldest.attempts, 'attempt')} failed: {oldest.last_error.rstrip('.')}."
-            yield HealthFinding(Health.FAULT, f"Stuck on {said} {failed}", "Mend that, then: tidegate deliver")
+            yield HealthFinding(Health.FAULT, f"Stuck on {said} {failed}", f"Mend that, then: {NextAction('deliver')}")
         elif age > _STUCK_AFTER:
-            yield HealthFinding(Health.FAULT, f"Stuck on {said} Nothing has tried to send it.", "Run: tidegate deliver")
+            yield HealthFinding(
+                Health.FAULT, f"Stuck on {said} Nothing has tried to send it.", f"Run: {NextAction('deliver')}"
+            )
         else:
             yield HealthFinding(Health.FINE, f"On its way to {said}")
 
@@ -90,7 +92,7 @@ def routes(context: Context) -> Iterator[HealthFinding]:
             faults.append(HealthFinding(Health.FAULT, f"The route {name} needs {some(unset)}.", "Export it."))
     with context.ledger.read() as tx:
         for dead in tx.execute(select(dead_routes).where(dead_routes.c.route.in_(known))):
-            remedy = f"Mend it, then: tidegate doctor --test-alert {shlex.quote(dead.route)}"
+            remedy = f"Mend it, then: {NextAction('doctor', test_alert=dead.route)}"
             faults.append(HealthFinding(Health.FAULT, f"The route {dead.route} does not work: {dead.error}.", remedy))
     yield from faults or [HealthFinding(Health.FINE, "No route is known to fail.")]
     if settings.mode == "observe":

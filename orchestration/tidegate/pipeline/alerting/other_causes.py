@@ -1,6 +1,5 @@
 """The causes that are no rule's result: service levels, verifications, deliveries, signals and dead channels."""
 
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +13,7 @@ from tidegate.alerts.messages import partitions_in_words
 from tidegate.alerts.redaction import free_text
 from tidegate.alerts.signals import Signal
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.alert_context import AlertContext, best_tier
 from tidegate.project.settings.routes import AlertKind
 from tidegate.storage.ledger import schema
@@ -46,9 +46,7 @@ def missed_service_levels(scene: AlertContext) -> Iterator[Cause]:
             grave=which != misses.SLOWER,
             evidence=tuple(str(miss.id) for miss in own),
             details=tuple(Detail(miss.message) for miss in reversed(own)),
-            next_command="tidegate sources"
-            if table in scene.project.feeds
-            else f"tidegate status {shlex.quote(table)}",
+            next_action=NextAction("sla") if table in scene.project.feeds else NextAction("status", table),
         )
 
 
@@ -88,7 +86,7 @@ def verification_gaps(scene: AlertContext) -> Iterator[Cause]:
     for (subject, table), rows in groups.items():
         gap, whose = any(row.outcome == "gap" for row in rows), "" if subject == table else f", in {subject},"
         said = [free_text(project, [table], _stored(scene, row.words, row.position)) for row in rows]
-        scope = f"--copy {shlex.quote(subject)}" if subject in project.copies else shlex.quote(table)
+        copy = subject if subject in project.copies else None
         yield scene.cause(
             AlertKind.VERIFICATION_GAP,
             table,
@@ -98,7 +96,7 @@ def verification_gaps(scene: AlertContext) -> Iterator[Cause]:
             grave=gap,
             evidence=tuple(sorted({str(row.verification_id) for row in rows})),
             details=tuple(Detail(f"{row.boundary}: {text}") for row, text in zip(rows, said, strict=True)),
-            next_command="tidegate verify" + ("" if subject in project.feeds else f" {scope}"),
+            next_action=NextAction("verify", None if copy or subject in project.feeds else table, copy=copy),
             **({} if subject == table else _of_copy(scene, subject, table)),
         )
 
@@ -136,7 +134,7 @@ def failed_deliveries(scene: AlertContext) -> Iterator[Cause]:
         own = _of_copy(scene, row.copy, products[0]) | {"tier": best_tier(project.tables[p].tier for p in products)}
         cause = scene.cause(AlertKind.FAILED_DELIVERY, products[0], title, row.claimed_at, row.copy, grave=True, **own)
         details = (Detail(free_text(project, products, error)),)
-        yield replace(cause, evidence=(str(row.id),), details=details, next_command="tidegate deliver")
+        yield replace(cause, evidence=(str(row.id),), details=details, next_action=NextAction("deliver"))
 
 
 def signalled(scene: AlertContext) -> Iterator[Cause]:
@@ -153,7 +151,7 @@ def signalled(scene: AlertContext) -> Iterator[Cause]:
             "grave": any(each.blocking for each in own),
             "evidence": tuple(sorted({each.evidence for each in own})),
             "details": (Detail(_stored(scene, last.words, "message"), rule),),
-            "next_command": _stored(scene, last.words, "next_command"),
+            "next_action": _stored(scene, last.words, "next_command"),
         }
         since = first.since or scene.state.now
         if subject in scene.project.tables and kind is AlertKind.FOREIGN_CHECK:
@@ -175,5 +173,5 @@ def dead_channels(scene: AlertContext) -> Iterator[Cause]:
                 row.since,
                 owner=routing.team_of_route(settings, row.route) or settings.alerts.default_team,
                 details=(Detail(f"Its messages go to the fallback, because {row.error}"),),
-                next_command=f"tidegate doctor --test-alert {shlex.quote(row.route)}",
+                next_action=NextAction("doctor", test_alert=row.route),
             )

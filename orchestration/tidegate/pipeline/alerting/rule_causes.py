@@ -1,6 +1,5 @@
 """The causes that are rules' results: quarantines, blocked versions, warnings, schema drift and empty loads."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from tidegate.alerts.messages import partitions_in_words, some
 from tidegate.alerts.records import open_alerts
 from tidegate.alerts.redaction import detail_of
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.alert_context import AlertContext
 from tidegate.pipeline.alerting.waiting import unreplaced, waiting_for
 from tidegate.pipeline.gate.blocks import read_blocks
@@ -85,7 +85,6 @@ def _cause(
     broken = tuple(dict.fromkeys(result.rule for each in judged for result in each.broken))
     batch_ids = tuple(each.item.id for each in judged if isinstance(each.item, Batch))
     where = partitions_in_words(partitions)
-    command = f"quarantine show {batch_ids[-1]}" if batch_ids else f"status {shlex.quote(table)}"
     return scene.cause(
         kind,
         table,
@@ -99,7 +98,7 @@ def _cause(
         version_ids=tuple(each.item.id for each in judged if isinstance(each.item, Version)),
         evidence=tuple(str(each.item.id) for each in judged),
         details=_details(scene, table, judged),
-        next_command=f"tidegate {command}",
+        next_action=NextAction("quarantine show", batch_ids[-1]) if batch_ids else NextAction("status", table),
     )
 
 
@@ -152,7 +151,7 @@ def moved_blocks(scene: AlertContext, found: Sequence[Cause]) -> Iterator[Cause]
                 blocking=True,
                 evidence=marks,
                 details=tuple(Detail(why) for why in dict.fromkeys(waits.values())),
-                next_command=f"tidegate status {shlex.quote(alert.table)}",
+                next_action=NextAction("status", alert.table),
             )
 
 

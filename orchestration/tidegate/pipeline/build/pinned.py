@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 
 from tidegate import prose
 from tidegate.errors import Refusal, TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.gate.plan import BuildPlan, Scope
 from tidegate.project.dbt.parsing import ParsedDbt, parse
@@ -21,7 +22,7 @@ from tidegate.storage.ledger.types import Batch, Published
 from tidegate.storage.records import batches, releases, versions
 from tidegate.storage.records.restatements import ExpectedInputs
 from tidegate.storage.records.state import LedgerState
-from tidegate.storage.store.files import REPAIR
+from tidegate.storage.store.files import repair_hint
 
 
 def as_pinned(tx: Connection, today: Project, state: LedgerState, plan: BuildPlan, scope: Scope) -> ProjectedState:
@@ -40,7 +41,7 @@ def _with_code_of(tx: Connection, today: Project, name: str, number: int) -> Pro
     """The models and dbt tests are that release's, and the rules are today's."""
     then = project_named(tx, releases.get(tx, number).project)
     if name not in then.products:
-        raise TidegateError(f"Release {number} had no product {name}. See: tidegate history")
+        raise TidegateError(f"Release {number} had no product {name}. See: {NextAction('history')}")
     old, table = then.products[name], today.tables[name]
     for each in (name, *old.feeds, *old.upstream):
         if each not in today.tables or _shape(then, each) != _shape(today, each):
@@ -94,7 +95,7 @@ def recorded_code(context: Context, project: Project) -> SourceFiles:
         with zipfile.ZipFile(context.store.path(key)) as archive:
             code = {n.removeprefix("dbt/"): archive.read(n) for n in archive.namelist() if n.startswith("dbt/")}
     except zipfile.BadZipFile:
-        raise TidegateError(f"The stored code {key} is damaged. {REPAIR}") from None
+        raise TidegateError(f"The stored code {key} is damaged. {repair_hint()}") from None
     return SourceFiles({}, code, context.home.settings.dbt_project, None)
 
 

@@ -1,6 +1,5 @@
 """After a restore, the warehouse or a copy may hold more than the ledger knows. It stays until a person decides."""
 
-import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -8,6 +7,7 @@ from sqlalchemy import Connection, delete, select
 
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery.records import DeliveryState
 from tidegate.pipeline.delivery.targets import WAREHOUSE, Target, delivered_to, targets_of
 from tidegate.project.contracts.copies import CopyFormat
@@ -23,8 +23,10 @@ from tidegate.storage.store.buckets import Buckets
 RESTORED = "restored"
 
 
-def command(name: str) -> str:
-    return f"tidegate state overwrite {'--warehouse' if name == WAREHOUSE else shlex.quote(name)} --reason REASON"
+def overwrite_action(name: str) -> NextAction:
+    if name == WAREHOUSE:
+        return NextAction("state overwrite", warehouse=True, reason=REASON)
+    return NextAction("state overwrite", name, reason=REASON)
 
 
 def reason(release: int) -> str:
@@ -56,7 +58,7 @@ def refuse(context: Context, target: Target) -> None:
     with context.ledger.read() as tx:
         release = read(tx).get(target.name)
     if release is not None:
-        raise Refusal(f"It {reason(release)}. To replace those rows: {command(target.name)}")
+        raise Refusal(f"It {reason(release)}. To replace those rows: {overwrite_action(target.name)}")
 
 
 def refuse_if_delivered_by_another(context: Context) -> None:
@@ -75,7 +77,8 @@ def refuse_if_delivered_by_another(context: Context) -> None:
                     return
             raise TidegateError(
                 f"The ledger has no release, but {target.shown} was written from one that had. Nothing was changed. "
-                "If `ledger`, `store` or `state` names the wrong place, correct it. Otherwise: tidegate state restore"
+                "If `ledger`, `store` or `state` names the wrong place, correct it. "
+                f"Otherwise: {NextAction('state restore')}"
             )
 
 

@@ -17,6 +17,7 @@ from sqlalchemy import Connection, select, update
 from tidegate import clock
 from tidegate.engines.workspace import Workspace, cause, open_workspace
 from tidegate.errors import Refusal, TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import ahead, hooks, notices, resend
 from tidegate.pipeline.delivery.credentials import public_url, scrubbed
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
@@ -111,7 +112,9 @@ def out_of_reach(context: Context) -> list[str]:
         ]
         dues = [read_due(tx, target, published) for target in written]
     names = (due.target.name for due in dues if remote.is_out_of_reach(context, due))
-    return [f"{name} cannot be reached, and is unverified. For the cause, see: tidegate verify" for name in names]
+    return [
+        f"{name} cannot be reached, and is unverified. For the cause, see: {NextAction('verify')}" for name in names
+    ]
 
 
 def behind(context: Context) -> list[Target]:

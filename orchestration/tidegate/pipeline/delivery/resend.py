@@ -5,6 +5,7 @@ from sqlalchemy import Connection, update
 from tidegate import clock
 from tidegate.engines.workspace import open_workspace
 from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.delivery.resend_decisions import Resend, ResendChoice, Swap
 from tidegate.pipeline.delivery.rows import rows_for
@@ -70,7 +71,7 @@ def decide(context: Context, name: str, send: bool, reason: str) -> list[Resend]
         standing = [each for swap, each in resend_decisions.by_swap(tx, name).items() if swap in stopped]
         chosen = [each for each in standing if each.choice is ResendChoice.PENDING] or (standing if send else [])
         if not chosen:
-            raise Refusal(f"No decision is pending for {name}. See: tidegate resend")
+            raise Refusal(f"No decision is pending for {name}. See: {NextAction('resend')}")
         taken = {"choice": ResendChoice.SEND if send else ResendChoice.KEEP, "actor": context.actor, "reason": reason}
         for each in chosen:
             tx.execute(update(resends).where(resends.c.id == each.id).values(decided_at=clock.now(), **taken))

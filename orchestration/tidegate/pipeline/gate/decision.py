@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 
 from tidegate import digests, prose
+from tidegate.next_action import NextAction
 from tidegate.pipeline.gate import version_policies
 from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, same_time
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
@@ -107,7 +108,10 @@ def _within_clearance(candidate: Version, product: Product, facts: GateFacts) ->
     if words := facts.above_clearance.get((product.name, candidate.partition)):
         yield Objection(CLEARANCE, words)
     if (product.name, candidate.partition) in facts.unscanned:
-        why = "the scan for personal data has no result for it. If the next run has none either, see: tidegate verify"
+        why = (
+            "the scan for personal data has no result for it. "
+            f"If the next run has none either, see: {NextAction('verify')}"
+        )
         yield Objection(UNAUDITED, why)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from tidegate import clock, prose
+from tidegate.next_action import REASON, NextAction
 from tidegate.project.project import Project
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
@@ -21,7 +22,7 @@ def why_early(project: Project, batch: Batch) -> str:
 def remedy(batch: Batch) -> str:
     return (
         "If the feed delivers ahead of time, set `lookAhead` in its contract. "
-        f"If the date is a mistake: tidegate quarantine reject {batch.id} --reason REASON"
+        f"If the date is a mistake: {NextAction('quarantine reject', batch.id, reason=REASON)}"
     )
 
 

@@ -4,6 +4,7 @@ from sqlalchemy import Connection
 
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.intake import early_batches
 from tidegate.pipeline.intake.batch_context import read_batch_context, supersede
 from tidegate.pipeline.labels import derivation
@@ -19,7 +20,7 @@ from tidegate.storage.records.releases import PartitionId
 def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]:
     table = context.project.table(feed)
     if feed not in context.project.feeds:
-        raise TidegateError(f"{feed} is a product, and has no batches. To stop it, use: tidegate hold {feed}")
+        raise TidegateError(f"{feed} is a product, and has no batches. To stop it, use: {NextAction('hold', feed)}")
     if bool(table.grain) != bool(partition):
         raise TidegateError(f"Name a partition after {feed}." if table.grain else f"{feed} has no partitions.")
     with context.ledger.read() as tx:
@@ -30,7 +31,9 @@ def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]
         ]
     if not found:
         subject = prose.subject(feed, partition or WHOLE)
-        raise TidegateError(f"{subject} has no accepted batch. See them all with: tidegate quarantine list --all")
+        raise TidegateError(
+            f"{subject} has no accepted batch. See them all with: {NextAction('quarantine list', all=True)}"
+        )
     return found
 
 
@@ -62,7 +65,7 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
             why = early_batches.why_early(context.project, batch)
             raise Refusal(f"Batch {batch.id} cannot be released: {why}. {early_batches.remedy(batch)}")
         if batch.is_early:
-            raise Refusal(f"Batch {batch.id} came early, and has not been read yet. To judge it: tidegate run")
+            raise Refusal(f"Batch {batch.id} came early, and has not been read yet. To judge it: {NextAction('run')}")
         broken = {result.rule for result in audits.get(tx, batch.audit_id).results if result.blocks}
         if batch.rows is None or any(isinstance(rule.test, Typed) and rule.id in broken for rule in table.rules):
             raise Refusal(
@@ -127,7 +130,7 @@ def _in_quarantine(tx: Connection, batch_id: int, unless: BatchState) -> Batch:
     """Asking twice for the same thing is no mistake."""
     batch = batches.get(tx, batch_id)
     if batch.state not in (BatchState.QUARANTINED, unless):
-        raise Refusal(f"Batch {batch.id} is {batch.state}, not in quarantine. See: tidegate quarantine list")
+        raise Refusal(f"Batch {batch.id} is {batch.state}, not in quarantine. See: {NextAction('quarantine list')}")
     return batch
 
 

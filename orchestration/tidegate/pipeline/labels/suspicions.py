@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select, update
 
 from tidegate import clock, prose
 from tidegate.errors import Refusal
+from tidegate.next_action import NextAction
 from tidegate.pipeline.labels import derivation
 from tidegate.project.partitions import Period
 from tidegate.storage.context import Context
@@ -27,7 +28,7 @@ def mark(context: Context, product: str, period: Period, reason: str, incident: 
             incidents.check_open(tx, incident)
         shelf = {key: entry for key, entry in releases.published(tx).get(product, {}).items() if key in keys}
         if not shelf:
-            raise Refusal(f"Nothing of {product} is published in that range. See: tidegate status")
+            raise Refusal(f"Nothing of {product} is published in that range. See: {NextAction('status')}")
         own = _STANDING.where(suspicions.c.product == product, suspicions.c.incident == incident)
         known = {(row.partition, row.digest) for row in tx.execute(own)}
         if new := [key for key, entry in shelf.items() if (key, entry.version.digest) not in known]:

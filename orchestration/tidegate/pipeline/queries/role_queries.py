@@ -10,6 +10,7 @@ import duckdb
 from tidegate import sql
 from tidegate.engines.workspace import Workspace, cause, open_workspace
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, query
 from tidegate.project.contracts.tables import Load, VersionPolicy
 from tidegate.project.contracts.types import as_native
@@ -46,7 +47,7 @@ def chosen_role(context: Context, named: str | None, default: str | None = None)
 def rows_as(context: Context, space: Workspace, edition: ReleaseSnapshot, role: str, product: str) -> str:
     """Return one product's masked rows, for a caller that runs no SQL of the user's."""
     if not (view := _views(context, edition, role).get(product)):
-        raise TidegateError(f"The role {role} may not read {product}. See: tidegate access show --role {role}")
+        raise TidegateError(f"The role {role} may not read {product}. See: {NextAction('access show', role=role)}")
     rows = sql.read_parquet([_write(context, space, edition, view)])
     return as_native(replace(view.table, columns=view.columns), rows)
 

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.gate.plan import BuildPlan, Scope
 from tidegate.pipeline.labels import suspicions
 from tidegate.pipeline.release.differences import CandidateDifferences
@@ -118,8 +119,8 @@ def choose(tx: Connection, product: str | None, incident: int | None) -> list[Re
         if incident is not None:
             incidents.get(tx, incident)
         raise Refusal(
-            f"No restatement is waiting{asked}.{others} To prepare one, give `tidegate backfill` --incident or "
-            "--no-publish."
+            f"No restatement is waiting{asked}.{others} To prepare one, "
+            f"give `{NextAction('backfill')}` --incident or --no-publish."
         )
     if product and incident is None:
         found = [each for each in found if each.incident is None] or found
@@ -138,7 +139,8 @@ def as_plan(tx: Connection, context: Context, chosen: Sequence[Restatement]) -> 
             if version.product not in context.project.products or not table or not table.can_hold(version.partition):
                 raise Refusal(
                     f"Restatement {named(each)} holds {prose.subject(version.product, version.partition)}, which "
-                    "the project no longer has. Drop it with `tidegate publish --discard`, and backfill again."
+                    "the project no longer has. "
+                    f"Drop it with `{NextAction('publish', discard=True)}`, and backfill again."
                 )
             plan.candidates[version.product, version.partition] = version
             plan.footings[version.id] = footing
@@ -159,7 +161,7 @@ def check_still_wanted(tx: Connection, plan: BuildPlan, scope: Scope) -> None:
         incidents.check_open(tx, scope.incident)
     for each in (restatements.get(tx, number) for number in plan.restatements):
         if each.state is not RestatementState.WAITING:
-            raise Refusal(f"Restatement {named(each)} was {each.state} a moment ago. See: tidegate history")
+            raise Refusal(f"Restatement {named(each)} was {each.state} a moment ago. See: {NextAction('history')}")
 
 
 def discard(context: Context, product: str | None, incident: int | None, reason: str) -> list[Restatement]:

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from tidegate import prose
 from tidegate.errors import Refusal
+from tidegate.next_action import NextAction
 from tidegate.pipeline.gate import timeliness, version_policies
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.release import holds
@@ -99,14 +100,17 @@ def _work_out(tx: Connection, context: Context, product: str, to_release: int | 
     )
     reversals = [each for each in found if each.changes_rows]
     if not reversals:
-        raise Refusal(f"{product} has the same rows now as in release {to_release}. See: tidegate history {product}")
+        raise Refusal(
+            f"{product} has the same rows now as in release {to_release}. See: {NextAction('history', product)}"
+        )
     for name in context.project.descendants(product):
         reversals += _follow(tx, name, state, reversals)
     rollback = Rollback(product, to_release, tuple(reversals))
     if why := _unfit(tx, context.project, state, rollback):
         raise Refusal(
-            f"{product} cannot go back to release {to_release}: {why}. Restate it with `tidegate backfill`, or take "
-            "the rows away with `tidegate withdraw`."
+            f"{product} cannot go back to release {to_release}: {why}. "
+            f"Restate it with `{NextAction('backfill')}`, or take "
+            f"the rows away with `{NextAction('withdraw')}`."
         )
     return rollback
 

@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION, SIBLING, TOGETHER, UNAUDITED, WITHDRAWN
 from tidegate.pipeline.gate.plan import Scope
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM
@@ -18,17 +19,20 @@ from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.rows import add, add_all
 from tidegate.storage.records import journal, refusals
 
-_NOT_WAIVABLE = {
-    HOLD: "Lift the hold with: tidegate resume",
-    CLEARANCE: "Take the column out, or record why it is harmless with: tidegate access declassify",
-    INPUTS: "Build it again with: tidegate run",
-    UNAUDITED: "Audit it with: tidegate run",
-    RESTATEMENT: "Release it, or discard it, with: tidegate publish",
-    REVISION: "Make the revision with: tidegate backfill",
-    WITHDRAWN: "Take that partition into the range of the backfill.",
-    UPSTREAM: "Deal with the upstream product first.",
-    TOGETHER: "Deal with the other product of its contract first.",
-}
+
+def _instead_of_waiving(product: str) -> dict[str, str]:
+    """Return what to do about each gate condition that cannot be waived."""
+    return {
+        HOLD: f"Lift the hold with: {NextAction('resume', product, reason=REASON)}",
+        CLEARANCE: f"Take the column out, or record why it is harmless with: {NextAction('access declassify')}",
+        INPUTS: f"Build it again with: {NextAction('run')}",
+        UNAUDITED: f"Audit it with: {NextAction('run')}",
+        RESTATEMENT: f"Release it, or discard it, with: {NextAction('publish')}",
+        REVISION: f"Make the revision with: {NextAction('backfill', product)}",
+        WITHDRAWN: "Take that partition into the range of the backfill.",
+        UPSTREAM: "Deal with the upstream product first.",
+        TOGETHER: "Deal with the other product of its contract first.",
+    }
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,8 @@ def waive(context: Context, name: str, rule: str, period: Period, reason: str) -
 
 
 def _check_name(context: Context, product: Product, rule: str) -> None:
-    if rule in _NOT_WAIVABLE:
-        raise TidegateError(f"The condition `{rule}` cannot be waived. {_NOT_WAIVABLE[rule]}")
+    if remedy := _instead_of_waiving(product.name).get(rule):
+        raise TidegateError(f"The condition `{rule}` cannot be waived. {remedy}")
     known = [own.id for own in product.table.rules] + [context.project.nodes[node].rule for node in product.nodes]
     known += [*OF_FEEDS, SIBLING]
     if rule not in known:
@@ -95,6 +99,6 @@ def _granted_already(found: Survey, name: str, rule: str, keys: KeyRange, *, unb
     if not earlier:
         raise Refusal(
             f"{rule} is stopping no partition of {name} in that range, and a waiver only covers what has failed. "
-            "See: tidegate status"
+            f"See: {NextAction('status')}"
         )
     return GrantedWaiver(max(waiver.id for waiver in earlier), sorted({waiver.partition for waiver in earlier}))

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection
 
 from tidegate.errors import Refusal
+from tidegate.next_action import NextAction
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.release import holds
 from tidegate.project.partitions import Period
@@ -38,7 +39,7 @@ def _reached(tx: Connection, context: Context, product: str, period: Period) -> 
     published = releases.published(tx)
     slots = [(product, key) for key in published.get(product, {}) if key in keys]
     if not slots and not any(name == product and key in keys for name, key in releases.withdrawn(tx)):
-        raise Refusal(f"Nothing of {product} is published in that range. See: tidegate status")
+        raise Refusal(f"Nothing of {product} is published in that range. See: {NextAction('status')}")
     for name in context.project.descendants(product):
         shelf, gone = published.get(name, {}), set(slots)
         members = versions.members_of(tx, {entry.basis.inputs for entry in shelf.values()})

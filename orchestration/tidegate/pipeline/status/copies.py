@@ -1,6 +1,5 @@
 """The status of the warehouse and the copies: what was written to each, and what was last found in it."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,6 +7,7 @@ from functools import partial
 
 from sqlalchemy import Connection, func, select
 
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery import ahead
 from tidegate.pipeline.delivery.partitions import CopyPartition
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
@@ -75,40 +75,40 @@ def _read_backs(tx: Connection, context: Context) -> dict[str, list[_ReadBack]]:
     return found
 
 
-def _verify_command(target: Target) -> str:
-    return "tidegate verify" + ("" if target.name == WAREHOUSE else f" --copy {shlex.quote(target.name)}")
+def _verify_action(target: Target) -> NextAction:
+    return NextAction("verify", copy=None if target.name == WAREHOUSE else target.name)
 
 
 def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> CopyStatus:
-    target, name = due.target, shlex.quote(due.target.name)
+    target, name = due.target, due.target.name
     done, last = last_attempt(tx, target.name, DeliveryState.DONE), last_attempt(tx, target.name)
     status = partial(CopyStatus, target.name, target.products, True, due)
     held = done.release_id if done else None
     if (release := ahead.read(tx).get(target.name)) is not None:
-        return status(CopyState.FAILED, release or None, ahead.reason(release), ahead.command(target.name))
+        return status(CopyState.FAILED, release or None, ahead.reason(release), ahead.overwrite_action(target.name))
     if is_behind(tx, due):
         if last and last.state in (DeliveryState.FAILED, DeliveryState.BROKEN):
             why = "could not be written, and lacks what is due to it"
-            return status(CopyState.FAILED, held, why, "tidegate deliver")
+            return status(CopyState.FAILED, held, why, NextAction("deliver"))
         if not (due.held and done and _lacks_only_reasons(tx, due, done.holding)):
             why = f"is yet to get release {due.edition.release}"
             why = "is on hold, and is yet to get the labels and rollbacks that still reach it" if due.held else why
-            return status(CopyState.BEHIND, held, why, "tidegate deliver")
+            return status(CopyState.BEHIND, held, why, NextAction("deliver"))
     if due.held:
         why = f"is on hold{', and lacks rows that are published' if due.lacking else ''}"
-        return status(CopyState.HELD, due.release if done else None, why, f"tidegate resume {name} --reason REASON")
+        return status(CopyState.HELD, due.release if done else None, why, NextAction("resume", name, reason=REASON))
     if ResendChoice.PENDING in due.stopped.values():
         why = "has side effects, and keeps rows that are no longer published until somebody decides"
-        return status(CopyState.HELD, due.release, why, f"tidegate resend {name}")
+        return status(CopyState.HELD, due.release, why, NextAction("resend", name))
     if done is None:
         return status(CopyState.NOT_DUE, reason="has nothing published for it yet")
     # What was found before the last delivery is no longer there.
     since = [each for each in seen if each.release >= done.release_id and each.at >= (done.finished_at or each.at)]
     if gap := next((each for each in since if each.outcome == "gap"), None):
         why = "differed from what is published when it was last read"
-        return status(CopyState.GAP, gap.matches_release, why, f"tidegate deliver --again {name}")
+        return status(CopyState.GAP, gap.matches_release, why, NextAction("deliver", again=name))
     if any(each.outcome == "unverified" for each in since):
-        return status(CopyState.UNREADABLE, None, "could not be read back", _verify_command(target))
+        return status(CopyState.UNREADABLE, None, "could not be read back", _verify_action(target))
     return status(CopyState.CURRENT, due.release)
 
 
@@ -124,7 +124,7 @@ def _unmanaged(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Co
     changed = tx.scalar(select(func.max(changes.release_id)).where(changes.product.in_(target.products)))
     if changed is None:
         return status(CopyState.NOT_DUE, reason="has nothing published for it yet")
-    verify, last = _verify_command(target), seen[-1] if seen else None
+    verify, last = _verify_action(target), seen[-1] if seen else None
     if last and last.outcome == "gap":
         return status(
             CopyState.GAP, last.matches_release, "differed from what is published when it was last read", verify

@@ -71,9 +71,9 @@ def may_pull(
 def _not_delivered(copy: CopyStatus) -> Iterator[str]:
     shown = copy.due.target.shown
     if copy.state in (CopyState.GAP, CopyState.UNREADABLE):
-        yield f"{shown} {copy.reason}; run: {copy.next_command}"
+        yield f"{shown} {copy.reason}; run: {copy.next_action}"
     elif copy.state in (CopyState.BEHIND, CopyState.FAILED):
-        yield f"{shown} is yet to get release {copy.due.edition.release}; run: {copy.next_command}"
+        yield f"{shown} is yet to get release {copy.due.edition.release}; run: {copy.next_action}"
     elif copy.state is CopyState.NOT_DUE and copy.due.portions:
         yield f"{shown} {copy.reason}"
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery.targets import DueContent
 from tidegate.pipeline.gate.decision import Verdict
 from tidegate.pipeline.release.survey import Survey
@@ -114,7 +115,7 @@ class CopyStatus:
     release: int | None = None
     # Follows its name in a sentence. It quotes no data, error or person.
     reason: str = ""
-    next_command: str = ""
+    next_action: NextAction | None = None
 
     @property
     def is_sound(self) -> bool:

@@ -1,6 +1,5 @@
 """Published to copy: what a consumer really reads, against what it should hold. No delivery record stands in for it."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,6 +11,7 @@ from tidegate.engines.factory import workspace_for
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.delivery.credentials import filled_url, scrubbed
 from tidegate.pipeline.delivery.partitions import ReleaseHistory, last_unwarned
@@ -144,9 +144,12 @@ def _verify(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[Ve
     if hold:
         message += f"It is on hold ({hold.actor}: {hold.reason})."
     elif undecided:
-        message += f"It has side effects. Decide with: tidegate resend {shlex.quote(copy.name)} --send|--keep"
+        message += (
+            f"It has side effects. Decide with: {NextAction('resend', copy.name, send=True, reason=REASON)} or "
+            f"{NextAction('resend', copy.name, keep=True, reason=REASON)}"
+        )
     elif copy.managed:
-        message += f"Write it again with: tidegate deliver --again {shlex.quote(copy.name)}"
+        message += f"Write it again with: {NextAction('deliver', again=copy.name)}"
     else:
         message += f"Ask {copy.owner or 'its owner'} to refresh it."
     return [finding(VerificationOutcome.GAP, message, comparison=comparison, matches_release=older)]
@@ -179,7 +182,9 @@ def open_copy(context: Context, space: Workspace, copy: Copy, shown: str) -> Sid
     else:
         location = str(path := context.home.path(address.location))
         if not path.is_file():
-            remedy = "Run: tidegate deliver" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+            remedy = (
+                f"Run: {NextAction('deliver')}" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+            )
             raise TidegateError(f"There is no file {context.home.shown(path)}. {remedy}")
     if address.table:
         return RelationSide(

@@ -10,7 +10,7 @@ from tidegate.project.partitions import KeyRange
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Published
 from tidegate.storage.records import releases
-from tidegate.storage.store.files import REPAIR
+from tidegate.storage.store.files import repair_hint
 
 
 def verify_publication(
@@ -48,6 +48,6 @@ def _faults(context: Context, space: Workspace, entry: Published | None, release
         if (intact := context.store.is_intact(key)) is None:
             raise context.store.missing(key)
         if not intact:
-            yield f"has changed in the store since it was audited. {REPAIR}"
+            yield f"has changed in the store since it was audited. {repair_hint()}"
         elif (count := space.value(f"select count(*) from {sql.read_parquet([context.store.path(key)])}")) != audited:
             yield f"has {prose.count(count, 'row')}, and was audited with {audited:,}. Backfill it"

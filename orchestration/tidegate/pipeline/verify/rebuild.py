@@ -9,6 +9,7 @@ from pathlib import Path
 from tidegate import digests, prose, sql
 from tidegate.engines.relations import in_partition, stored_rows
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.build.attempt import Attempt, Built, attempt
 from tidegate.pipeline.build.pinned import recorded_code, recorded_dbt
 from tidegate.pipeline.gate.inputs import ProjectedState
@@ -115,7 +116,7 @@ class Rebuilder:
             message = f"Its inputWindow is untested on {prose.count(untested, 'partition')} whose inputs have changed."
             return [
                 *gaps,
-                finding(VerificationOutcome.UNVERIFIED, f"{message} Publish those first; see: tidegate status"),
+                finding(VerificationOutcome.UNVERIFIED, f"{message} Publish those first; see: {NextAction('status')}"),
             ]
         if gaps or not tested:
             return gaps

@@ -10,6 +10,7 @@ from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.relations import without_dropped
 from tidegate.engines.workspace import Workspace
+from tidegate.next_action import NextAction
 from tidegate.pipeline.intake.batch_audit import in_current_columns
 from tidegate.pipeline.intake.source_totals import against_source
 from tidegate.pipeline.verify.findings import (
@@ -28,7 +29,7 @@ from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState, Outcome
 from tidegate.storage.records import batches
-from tidegate.storage.store.files import REPAIR
+from tidegate.storage.store.files import repair_hint
 
 
 def verify_feed(context: Context, space: Workspace, feed: str, period: Period) -> list[VerificationFinding]:
@@ -62,7 +63,7 @@ def _summary(feed: str, accepted: Sequence[Batch], quarantined: Sequence[Batch])
     if rejected := sum(batch.rejected_count for batch in accepted):
         explained.append(Explained("rejected", rejected, "they broke a rule, and were set aside"))
     if quarantined:
-        reason = f"{prose.count(len(quarantined), 'batch', 'batches')}; see: tidegate quarantine list"
+        reason = f"{prose.count(len(quarantined), 'batch', 'batches')}; see: {NextAction('quarantine list')}"
         explained.append(Explained("quarantined", sum(batch.row_count or 0 for batch in quarantined), reason))
     rows = prose.count(sum(batch.row_count or 0 for batch in accepted), "row")
     message = f"{rows} in {prose.count(len(accepted), 'batch', 'batches')}, as in the original bytes."
@@ -93,7 +94,7 @@ def read_again(context: Context, space: Workspace, project: Project, batch: Batc
 def _reread(context: Context, space: Workspace, project: Project, batch: Batch) -> list[VerificationFinding]:
     """Return nothing if the batch is as it should be."""
     gap = partial(VerificationFinding, Boundary.SOURCE, batch.feed, batch.feed, VerificationOutcome.GAP)
-    current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", REPAIR
+    current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", repair_hint()
     # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
     for key, fault in ((batch.original, "are not those that landed"), (batch.rows or "", "have changed")):
         if (intact := context.store.is_intact(key)) is None:

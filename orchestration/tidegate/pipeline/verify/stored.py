@@ -7,7 +7,7 @@ from tidegate.pipeline.alerting.health import Health, HealthFinding
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.records import batches, versions
-from tidegate.storage.store.files import EXPIRED, REPAIR
+from tidegate.storage.store.files import EXPIRED, repair_hint
 
 
 def recorded_files(context: Context) -> dict[str, str]:
@@ -36,6 +36,6 @@ def examine(context: Context) -> Iterator[HealthFinding]:
     """For `doctor`. On S3 it only lists the files, since reading them all has a price."""
     if damaged := list(damaged_files(context, read_remote=False).values()):
         count = prose.count(len(damaged), "stored file is", "stored files are")
-        yield HealthFinding(Health.FAULT, f"{count} missing or changed, such as {damaged[-1]}.", REPAIR)
+        yield HealthFinding(Health.FAULT, f"{count} missing or changed, such as {damaged[-1]}.", repair_hint())
     else:
         yield HealthFinding(Health.FINE, "The files of every batch and version are there.")

@@ -4,6 +4,7 @@ from functools import partial
 
 from tidegate import prose
 from tidegate.engines.workspace import open_workspace
+from tidegate.next_action import NextAction
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, query
 from tidegate.pipeline.verify.findings import Boundary, VerificationFinding, VerificationOutcome, or_unverified
 from tidegate.project.contracts.copies import Copy
@@ -22,7 +23,9 @@ def _ask(context: Context, published: ReleaseSnapshot, consumer: Copy) -> list[V
         _, [(rows, unmet, *_)] = query(space, context.store, published, f"select {tally} from (\n{consumer.query}\n)")
     answer = f"On release {published.release} its query gives {prose.count(int(str(rows)), 'row')}"
     if not rows:
-        return [finding(VerificationOutcome.GAP, f"{answer}. Its task has nothing to work on; see: tidegate status")]
+        return [
+            finding(VerificationOutcome.GAP, f"{answer}. Its task has nothing to work on; see: {NextAction('status')}")
+        ]
     if unmet:
         return [
             finding(

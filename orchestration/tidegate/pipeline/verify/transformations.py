@@ -8,6 +8,7 @@ from tidegate import prose, sql
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.relations import in_partition, stored_rows
 from tidegate.engines.workspace import Workspace
+from tidegate.next_action import NextAction
 from tidegate.pipeline.verify.findings import Boundary, Explained, VerificationFinding, VerificationOutcome, differences
 from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded, sealed_finding, with_inputs_left
 from tidegate.project.contracts.tables import Load, Table
@@ -104,5 +105,5 @@ def _not_built_yet(
     with context.ledger.read() as tx:
         accepted = [batch for batch in batches.standing(tx, source.name) if batch.state is BatchState.ACCEPTED]
     waiting = [batch for batch in accepted if batch.id not in used and batch.partition in keys]
-    reason = f"{prose.count(len(waiting), 'accepted batch', 'accepted batches')}; see: tidegate status"
+    reason = f"{prose.count(len(waiting), 'accepted batch', 'accepted batches')}; see: {NextAction('status')}"
     return [Explained("not published yet", sum(batch.row_count or 0 for batch in waiting), reason)] if waiting else []

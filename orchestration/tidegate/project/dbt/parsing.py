@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tidegate.errors import InvalidProject, Problem
+from tidegate.next_action import NextAction
 from tidegate.project.dbt.command import invoke
 from tidegate.project.project import DbtTarget
 from tidegate.project.source_files import HISTORY_FOLDER, SourceFiles
@@ -93,4 +94,6 @@ def dbt_problem(message: str, sources: SourceFiles, file: str | None = None) -> 
     elif quoted := re.findall(r"'([\w.]+)'", message):
         line = sources.place(file, quoted[-1].rpartition(".")[2]).line
     summary = " ".join(re.split(r"\n\s*(?:LINE \d+:|-{10})", message)[0].split()).rstrip(".")
-    return Problem(sources.shown(file), line, f"dbt says: {summary}.", "Correct the file, then run: tidegate validate")
+    return Problem(
+        sources.shown(file), line, f"dbt says: {summary}.", f"Correct the file, then run: {NextAction('validate')}"
+    )

@@ -11,6 +11,7 @@ import duckdb
 
 from tidegate import digests, sql
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.dbt.command import invoke
 from tidegate.project.dbt.manifest_changes import TAG, adapt
 from tidegate.project.dbt.parsing import ParsedDbt
@@ -99,7 +100,7 @@ class Session:
 def results_of(result: Any) -> list[Any]:
     """Return what became of each node, unless the build as a whole failed."""
     if result.exception:
-        raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: tidegate validate")
+        raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: {NextAction('validate')}")
     results = list(result.result.results)
     if hooks := [ran for ran in results if ran.node.resource_type == "operation" and ran.status == "error"]:
         raise TidegateError(f"A dbt hook failed: {hooks[0].message}\nCorrect it in dbt_project.yml.")

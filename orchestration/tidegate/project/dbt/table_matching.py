@@ -7,6 +7,7 @@ from typing import Any
 
 from tidegate import digests
 from tidegate.errors import Problem, suggest
+from tidegate.next_action import NextAction
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Load, Table
@@ -48,7 +49,8 @@ def unsupported(graph: Graph, nodes: Iterable[str], owners: Mapping[str, Table])
         if node["resource_type"] == "source" and node_id not in owners:
             yield place.problem(
                 f"A product reads the source {_qualified(node)}, which has no contract.",
-                f"Describe {name} in a contract that says where its rows come from, or draft one with: tidegate init",
+                f"Describe {name} in a contract that says where its rows come from, or draft one with: "
+                f"{NextAction('init')}",
             )
         if node_id in owners and node["config"].get("materialized") == "ephemeral":
             yield place.problem(f"{name} is ephemeral, so it has no rows to publish.", "Make it a view or a table.")

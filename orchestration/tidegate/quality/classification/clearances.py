@@ -1,10 +1,10 @@
 """Whether a product's candidate, or a copy, would carry a column above its clearance."""
 
-import shlex
 from collections.abc import Collection, Mapping
 
 from sqlalchemy import Connection
 
+from tidegate.next_action import REASON, NextAction
 from tidegate.project.contracts.tables import Table
 from tidegate.project.data_classes import DataClass, level_of
 from tidegate.project.project import Project
@@ -33,8 +33,8 @@ def breach(table: Table, classes: Mapping[str, Classification], columns: Collect
     elif (stated and stated.exceeds(clearance)) or not found.above(clearance):
         remedy = f"Leave it out, raise the clearance, or correct its classification in {table.file}"
     else:
-        command = shlex.join(["tidegate", "access", "declassify", table.name, first, "--to", clearance])
-        remedy = f"Leave it out, or if it no longer gives those values away: {command} --reason REASON"
+        declassify = NextAction("access declassify", table.name, first, to=clearance, reason=REASON)
+        remedy = f"Leave it out, or if it no longer gives those values away: {declassify}"
     return f"it is cleared for {clearance} data, and would carry {', '.join(named[:_MOST_NAMED])}{more}. {remedy}"
 
 

@@ -4,6 +4,7 @@ from sqlalchemy import Connection, update
 
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.next_action import NextAction
 from tidegate.project.contracts.tables import Column
 from tidegate.project.data_classes import DataClass, level_of
 from tidegate.quality.classification.classes import current_classes
@@ -27,7 +28,7 @@ def declassify(context: Context, product: str, name: str, level: DataClass, reas
         if not origins:
             raise Refusal(
                 f"{product}.{name} inherits nothing above {level}, as far as its builds show. "
-                f"See: tidegate access show {product}"
+                f"See: {NextAction('access show', product)}"
             )
         standing = classes.marked[product][name].declassification
         if not standing or (standing.level, standing.origins) != (level, origins):
@@ -43,7 +44,7 @@ def reclassify(context: Context, product: str, name: str, reason: str) -> None:
     reason = journal.required_reason(reason)
     with context.ledger.write() as tx:
         if not _revoke(tx, product, name):
-            raise Refusal(f"{product}.{name} is not declassified. See: tidegate access show {product}")
+            raise Refusal(f"{product}.{name} is not declassified. See: {NextAction('access show', product)}")
         _note(tx, context, f"reclassified {name}", product, reason)
 
 

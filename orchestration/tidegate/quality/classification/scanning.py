@@ -10,6 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from tidegate import prose, sql
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.data_classes import PersonalPattern
 from tidegate.quality.classification import flows
 from tidegate.quality.classification.classes import Found
@@ -68,7 +69,7 @@ def unscanned_lines(context: Context) -> list[str]:
     keys = {table: [key for name, key in left if name == table] for table, _ in left if table in context.project.tables}
     return [
         f"{prose.subject(table, prose.span(own[0], own[-1]))} could not be scanned for personal data, so what it holds "
-        "is unknown. Check its stored rows with: tidegate verify"
+        f"is unknown. Check its stored rows with: {NextAction('verify')}"
         for table, own in keys.items()
     ]
 

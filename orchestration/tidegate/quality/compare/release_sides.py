@@ -3,6 +3,7 @@
 from tidegate import prose
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.contracts.tables import Table
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger import schema
@@ -31,7 +32,9 @@ def open_release(context: Context, product: str, which: str) -> tuple[str, Table
                     f"{prose.count(len(failed), 'partition')}. The candidate has the build before it there, if any."
                 )
             if not chosen:
-                raise TidegateError(f"Nothing of {product} has been built. See why with: tidegate status {product}")
+                raise TidegateError(
+                    f"Nothing of {product} has been built. See why with: {NextAction('status', product)}"
+                )
     if not chosen:
         notes.append(f"{product}@{which} holds no partition.")
     files = context.store.paths(version.rows for _, version in sorted(chosen.items()) if version.rows)

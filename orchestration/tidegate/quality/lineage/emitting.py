@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from tidegate import clock
+from tidegate.next_action import NextAction
 from tidegate.quality.lineage import copy_history, names
 from tidegate.quality.lineage.recording import is_open, record
 from tidegate.storage.context import Context
@@ -43,7 +44,7 @@ def batch_judged(tx: Connection, context: Context, batch: Batch, started: dateti
         error = None
         taken = DatasetUse(feed, columns, f"batch-{batch.id}", {batch.partition: batch.id}, rows=batch.row_count)
     else:
-        error = f"Batch {batch.id} is {batch.state}. See: tidegate quarantine show {batch.id}"
+        error = f"Batch {batch.id} is {batch.state}. See: {NextAction('quarantine show', batch.id)}"
         taken = DatasetUse(feed, columns, partitions={batch.partition: batch.id})
     emit(tx, context, [LineageJob("intake", batch.feed, started, clock.now(), [file], [taken], error)])
 
@@ -104,7 +105,7 @@ def delivered(
         place, [each for each in whole if not columns or each[0] in columns], None if error else number
     )
     # A database's own words can quote a row or a password.
-    failure = f"Release {release} could not be delivered to {copy}. See: tidegate status" if error else None
+    failure = f"Release {release} could not be delivered to {copy}. See: {NextAction('status')}" if error else None
     emit(tx, context, [LineageJob("delivery", copy, started, clock.now(), inputs, [written], failure)])
 
 

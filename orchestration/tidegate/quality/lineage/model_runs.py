@@ -7,6 +7,7 @@ from functools import cached_property
 from tidegate import clock
 from tidegate.engines.dbt_build import NodeRun, relation_name
 from tidegate.engines.workspace import Workspace
+from tidegate.next_action import NextAction
 from tidegate.project.project import Product, Relation
 from tidegate.quality.lineage import emitting, names, steps
 from tidegate.quality.lineage.columns import Uses, trace
@@ -62,7 +63,7 @@ class Models:
                 )
             ],
             # dbt's own words can quote a row.
-            f"dbt could not build {step.name}. See: tidegate status" if failed else None,
+            f"dbt could not build {step.name}. See: {NextAction('status')}" if failed else None,
             without_values(step.sql) if step.sql else None,
             None if failed else step.unknown,
         )

@@ -7,6 +7,7 @@ from sqlalchemy import delete
 
 from tidegate import clock
 from tidegate.errors import InvalidProject, TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.quality.lineage.recording import is_open, record
 from tidegate.quality.lineage.sending import send_queued
@@ -60,5 +61,5 @@ def _cause(error: BaseException) -> str:
     """An error's own words can quote data or a secret."""
     if isinstance(error, InvalidProject):
         places = dict.fromkeys(f"{problem.file}:{problem.line}" for problem in error.problems if not problem.warning)
-        return f"The project is invalid at {', '.join(places)}. See: tidegate validate"
+        return f"The project is invalid at {', '.join(places)}. See: {NextAction('validate')}"
     return f"The run stopped on {type(error).__name__}."

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from tidegate import clock, prose
+from tidegate.next_action import NextAction
 from tidegate.project.settings.lineage import Transport
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.schema import lineage
@@ -48,7 +49,9 @@ def _drain(context: Context, name: str, queue: Sequence[OutboxMessage]) -> str |
     if settings is None:
         _settle(context, queue)
         unsent = prose.count(len(queue), "event")
-        return f"The lineage transport {name} is gone, with {unsent} unsent. They are in: tidegate lineage export"
+        return (
+            f"The lineage transport {name} is gone, with {unsent} unsent. They are in: {NextAction('lineage export')}"
+        )
     sent, problem = _send(context, settings, queue)
     if problem:
         # All of them, or the sensor would find those behind the first due at once.

@@ -26,6 +26,7 @@ from sqlalchemy.util import LRUCache
 
 from tidegate import clock, extras
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.checkpoints import Marker
 
@@ -78,7 +79,7 @@ class Ledger:
                 check(None)
         if current != schema.REVISION and not may_migrate:
             held = "was written by another version of Tidegate" if current else "is empty"
-            raise TidegateError(f"The ledger at {self.shown} {held}. First use `tidegate run` on it.")
+            raise TidegateError(f"The ledger at {self.shown} {held}. First use `{NextAction('run')}` on it.")
         if current != schema.REVISION:
             from tidegate.storage.ledger.upgrade import migrate
 
@@ -157,10 +158,12 @@ class Ledger:
         except DatabaseError as error:
             cause = f"The ledger at {self.shown} cannot be used: {error.orig}."
             if is_damage(error.orig):
-                raise DamagedLedger(f"{cause} It is damaged. To go back to a backup: tidegate state restore") from error
+                raise DamagedLedger(
+                    f"{cause} It is damaged. To go back to a backup: {NextAction('state restore')}"
+                ) from error
             remedy = "Check that it is reachable and writable, and that its disk has room."
             if self.is_on_a_server and "does not exist" in cause:
-                remedy += " If the database is lost, create an empty one, and: tidegate state restore"
+                remedy += f" If the database is lost, create an empty one, and: {NextAction('state restore')}"
             raise TidegateError(f"{cause} {remedy}") from error
 
     @contextmanager

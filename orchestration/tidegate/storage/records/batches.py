@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query
 from tidegate.storage.ledger.rows import in_chunks, recalled
@@ -41,7 +42,9 @@ def quarantined(tx: Connection) -> list[Batch]:
 def get(tx: Connection, batch_id: int) -> Batch:
     found = find(tx, _batches.c.id == batch_id) if 0 < batch_id < 2**31 else []
     if not found:
-        raise TidegateError(f"There is no batch {batch_id}. See them all with: tidegate quarantine list --all")
+        raise TidegateError(
+            f"There is no batch {batch_id}. See them all with: {NextAction('quarantine list', all=True)}"
+        )
     return found[0]
 
 

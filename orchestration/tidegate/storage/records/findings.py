@@ -6,6 +6,7 @@ from datetime import date, datetime
 from sqlalchemy import ColumnElement, Connection, select
 
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import ActionKind, Control, FailureMode
 from tidegate.storage.ledger.rows import records
 from tidegate.storage.ledger.schema.reviews import findings
@@ -43,7 +44,7 @@ def of_incident(tx: Connection, incident_id: int) -> list[ControlFinding]:
 def get(tx: Connection, number: int) -> ControlFinding:
     found = find(tx, findings.c.id == number) if 0 < number < 2**31 else []
     if not found:
-        raise TidegateError(f"There is no finding {number}. See them with: tidegate finding list")
+        raise TidegateError(f"There is no finding {number}. See them with: {NextAction('finding list')}")
     return found[0]
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
+from tidegate.next_action import REASON, NextAction
 from tidegate.project.settings.incidents import Detection, IncidentClass
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.query_cache import cached_query
@@ -148,7 +149,9 @@ def still_open(tx: Connection) -> list[Incident]:
 def get(tx: Connection, incident_id: int) -> Incident:
     found = find(tx, incidents.c.id == incident_id) if 0 < incident_id < 2**31 else []
     if not found:
-        raise TidegateError(f"There is no incident {incident_id}. See them all with: tidegate incident list --all")
+        raise TidegateError(
+            f"There is no incident {incident_id}. See them all with: {NextAction('incident list', all=True)}"
+        )
     return found[0]
 
 
@@ -157,7 +160,7 @@ def check_open(tx: Connection, incident_id: int) -> Incident:
     if incident.state is not IncidentState.OPEN:
         raise TidegateError(
             f"Incident {incident_id} is {incident.state}. "
-            f"To go on with it: tidegate incident reopen {incident_id} --reason REASON"
+            f"To go on with it: {NextAction('incident reopen', incident_id, reason=REASON)}"
         )
     return incident
 

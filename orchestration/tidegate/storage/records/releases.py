@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, delete, func, select, 
 
 from tidegate import clock
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query, turn_read
@@ -38,10 +39,10 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Release]:
 def get(tx: Connection, number: int) -> Release:
     latest = latest_number(tx)
     if not 1 <= number <= latest:
-        known = f"The latest is {latest}; see: tidegate history" if latest else "Nothing has been published yet."
+        known = f"The latest is {latest}; see: {NextAction('history')}" if latest else "Nothing has been published yet."
         raise TidegateError(f"There is no release {number}. {known}")
     if not (found := find(tx, _releases.c.id == number)):
-        raise TidegateError(f"Release {number} was undone when the ledger was restored. See: tidegate history")
+        raise TidegateError(f"Release {number} was undone when the ledger was restored. See: {NextAction('history')}")
     return found[0]
 
 

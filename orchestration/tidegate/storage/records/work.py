@@ -15,6 +15,7 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
 
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError
+from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.database import Ledger
 from tidegate.storage.ledger.rows import add_all, records
@@ -29,7 +30,7 @@ _FORGOTTEN_AFTER_SECONDS = 24 * 3600
 class TakenOver(Refusal):
     def __init__(self) -> None:
         super().__init__(
-            "This run was silent for longer than its lease, and another has its work. See: tidegate status"
+            f"This run was silent for longer than its lease, and another has its work. See: {NextAction('status')}"
         )
 
 

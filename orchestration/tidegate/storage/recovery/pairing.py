@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select
 
 from tidegate import prose
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction, Placeholder
 from tidegate.project.project import Project
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.ledger import checkpoints, schema
@@ -20,7 +21,7 @@ from tidegate.storage.ledger.database import Ledger
 from tidegate.storage.recovery import backups, delivered_releases, unmarked_stores
 from tidegate.storage.recovery.delivered_releases import is_shared
 from tidegate.storage.recovery.unmarked_stores import FOREIGN
-from tidegate.storage.store.files import REPAIR, Store
+from tidegate.storage.store.files import Store, repair_hint
 
 
 class WrongLedger(TidegateError):
@@ -98,10 +99,15 @@ class _Check:
                 yield copy.target, delivered_releases.read(self.home, copy.address).release
 
     def _refusal(self, why: str) -> WrongLedger:
-        remedy = "If `ledger`, `store` or `state` names the wrong place, correct it. Otherwise: tidegate state restore"
+        remedy = (
+            "If `ledger`, `store` or `state` names the wrong place, correct it. "
+            f"Otherwise: {NextAction('state restore')}"
+        )
         if is_foreign := why.startswith(FOREIGN):
-            remedy = "Correct `ledger` or `store`. If the store's own ledger is lost, move this one away, and: "
-            remedy += "tidegate state restore"
+            remedy = (
+                "Correct `ledger` or `store`. "
+                f"If the store's own ledger is lost, move this one away, and: {NextAction('state restore')}"
+            )
         message = f"The ledger at {shown(self.home)} {why}. Nothing was changed. {remedy}"
         return WrongLedger(message, is_foreign=is_foreign, is_unused=why.startswith(("is empty", "is missing")))
 
@@ -218,5 +224,6 @@ def _why_missing(home: ProjectPaths, ledger: Ledger, store: Store) -> str | None
         releases = prose.count(checkpoints.latest_release(tx), "release")
     return (
         f"The store at {home.shown(store.place())} is missing or empty, although the ledger has {releases}. Mount it, "
-        f"or correct `store`. From a backup: tidegate state restore BACKUP --files-only. {REPAIR}"
+        f"or correct `store`. From a backup: {NextAction('state restore', Placeholder('BACKUP'), files_only=True)}. "
+        f"{repair_hint()}"
     )

@@ -14,13 +14,17 @@ from typing import Any, Literal, get_args
 
 from tidegate import digests
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 
 StoreFolder = Literal["originals", "batches", "versions", "evidence", "projects"]
 # A key without its suffix. Retention keeps a file for as long as this stands anywhere in the ledger.
 KEY = re.compile(rf"(?:{'|'.join(get_args(StoreFolder))})/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
 # In place of a key, once retention has removed the file.
 EXPIRED = "expired"
-REPAIR = "To make it again from what is kept: tidegate state repair"
+
+
+def repair_hint() -> str:
+    return f"To make it again from what is kept: {NextAction('state repair')}"
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,8 @@ class Store:
 
     def missing(self, key: str) -> TidegateError:
         if key == EXPIRED:
-            return TidegateError("Those rows have expired: retention removed them. See: tidegate history")
-        return TidegateError(f"The stored file {self.place(key)} is missing. {REPAIR}")
+            return TidegateError(f"Those rows have expired: retention removed them. See: {NextAction('history')}")
+        return TidegateError(f"The stored file {self.place(key)} is missing. {repair_hint()}")
 
     def without_retries(self) -> "Store":
         """For a question that can go unanswered, and must not keep `hold` waiting."""

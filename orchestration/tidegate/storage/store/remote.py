@@ -15,7 +15,7 @@ from tidegate import digests
 from tidegate.errors import TidegateError
 from tidegate.storage.store.buckets import Buckets
 from tidegate.storage.store.cache import Cache
-from tidegate.storage.store.files import EXPIRED, KEY, REPAIR, Store, StoredFile, StoreFolder, digest_in
+from tidegate.storage.store.files import EXPIRED, KEY, Store, StoredFile, StoreFolder, digest_in, repair_hint
 
 # A note that changes whenever files are removed, so that every machine empties its cache.
 _GENERATION = ".generation"
@@ -79,7 +79,7 @@ class RemoteStore(Store):
             except FileNotFoundError:
                 raise self.missing(key) from None
             if digests.of_file(path) != digest_in(key):
-                raise TidegateError(f"The stored file {self.place(key)} has changed. {REPAIR}")
+                raise TidegateError(f"The stored file {self.place(key)} has changed. {repair_hint()}")
 
         return self._cache.get(key, fetch)
 

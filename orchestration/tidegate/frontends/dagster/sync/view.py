@@ -170,7 +170,7 @@ def _gate_check(project: Project, table: TableStatus, evidence: Evidence) -> Che
 
 
 def _said(copy: CopyStatus) -> str:
-    return f"It {copy.reason}. Next: {copy.next_command}" if copy.reason else ""
+    return f"It {copy.reason}. Next: {copy.next_action}" if copy.reason else ""
 
 
 def _target(copy: CopyStatus, last: Delivered | None) -> PartitionView:

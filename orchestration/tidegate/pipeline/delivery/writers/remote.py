@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tidegate import extras
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery.targets import DueContent
 from tidegate.pipeline.delivery.writers import s3
 from tidegate.project.contracts.copies import Copy, CopyFormat
@@ -68,5 +69,5 @@ def fetch(context: Context, space: Workspace, copy: Copy) -> Path:
     try:
         return Buckets(context.home.settings.s3).download(copy.address.location, space.new_file(".fetched"))
     except FileNotFoundError:
-        remedy = "Run: tidegate deliver" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+        remedy = f"Run: {NextAction('deliver')}" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
         raise TidegateError(f"There is no file {copy.address.location}. {remedy}") from None

@@ -9,6 +9,7 @@ import duckdb
 from tidegate import prose, sql
 from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError, suggest
+from tidegate.next_action import NextAction
 from tidegate.project.contracts.tables import Table
 from tidegate.quality.lineage.explain.code_shifts import code_shifts
 from tidegate.quality.lineage.explain.results import Explanation, Figure, SourceBatch, SourceRows, StepRun
@@ -45,7 +46,9 @@ def explain_figure(
 def no_such_row(cell: Figure) -> TidegateError:
     wanted = " and ".join(f"{name} {prose.quoted(value)}" for name, value in cell.where)
     which = f" with {wanted}" if wanted else ""
-    return TidegateError(f'{cell.product} has no published row{which}. See: tidegate query "from {cell.product}"')
+    return TidegateError(
+        f"{cell.product} has no published row{which}. See: {NextAction('query', 'from ' + cell.product)}"
+    )
 
 
 def traced(
@@ -54,7 +57,7 @@ def traced(
     trace = Trace(context, space)
     with context.ledger.read() as tx:
         if release is None and not releases.latest_number(tx):
-            raise TidegateError("Nothing has been published yet. Start with: tidegate run")
+            raise TidegateError(f"Nothing has been published yet. Start with: {NextAction('run')}")
         made = releases.get(tx, releases.latest_number(tx) if release is None else release)
         shelf = releases.published_at(tx, made.id).get(cell.product, {})
     then = trace.project(made.project)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, select
 
 from tidegate import clock
 from tidegate.errors import TidegateError, suggest
+from tidegate.next_action import NextAction
 from tidegate.project.contracts.copies import Copy, CopyFormat, read_address
 from tidegate.quality.lineage.impact.aliases import Aliases
 from tidegate.quality.lineage.impact.origins import find_dataset, models_of
@@ -92,7 +93,7 @@ def answer(context: Context, impact: Impact, reader: str, confirmed: bool, reaso
     """Record whether a reader had the data that `impact` lists for it. It says nothing of any other data."""
     reason, known = journal.required_reason(reason), {each.name for each in impact.readers}
     if not (meant := [each for each in impact.readers if each.name == reader]):
-        missed = "If lineage missed it, see: tidegate lineage add-reader --help"
+        missed = f"If lineage missed it, see: {NextAction('lineage add-reader', help=True)}"
         raise TidegateError(f"{reader} is not among the readers of this data. {suggest(reader, known)} {missed}")
     said = {"reader": reader, "column": _column(impact.origin), "confirmed": confirmed, "reason": reason}
     with context.ledger.write() as tx:

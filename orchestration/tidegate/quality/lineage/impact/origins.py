@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, select
 
 from tidegate.errors import TidegateError, suggest
+from tidegate.next_action import NextAction, Placeholder
 from tidegate.project.project import Project
 from tidegate.quality.lineage import names, steps
 from tidegate.quality.lineage.impact.aliases import Aliases
@@ -82,7 +83,10 @@ def _implied(tx: Connection, origin: ImpactQuery) -> str:
 def _version(tx: Connection, number: str) -> Version:
     usable = number.isdecimal() and len(number) < 10
     if not (found := versions.by_id(tx, [int(number)]) if usable else {}):
-        raise TidegateError(f"There is no version {number}. List a product's versions with: tidegate impact PRODUCT")
+        raise TidegateError(
+            f"There is no version {number}. "
+            f"List a product's versions with: {NextAction('impact', Placeholder('PRODUCT'))}"
+        )
     return found[int(number)]
 
 

@@ -5,6 +5,7 @@ from functools import partial, reduce
 
 from sqlalchemy import select
 
+from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.project.contracts.copies import Copy
 from tidegate.quality.lineage import copy_history, names, steps
 from tidegate.quality.lineage.impact import added_readers, origins
@@ -22,10 +23,16 @@ from tidegate.storage.records import batches, outbox
 
 # One version's part in what a reader had.
 Had = tuple[BadVersion, Columns, Span]
-_UNSEEN = (
-    "Coverage is unknown: whoever reads a copy, the warehouse or `tidegate query` without sending lineage is not "
-    "listed. Add each one that you learn of: tidegate lineage add-reader NAME --reads DATASET --owner OWNER --reason R"
-)
+
+
+def _unseen() -> str:
+    name, dataset, owner = map(Placeholder, ("NAME", "DATASET", "OWNER"))
+    add = NextAction("lineage add-reader", name, reads=dataset, owner=owner, reason=REASON)
+    return (
+        "Coverage is unknown: whoever reads a copy, "
+        f"the warehouse or `{NextAction('query')}` without sending lineage is not "
+        f"listed. Add each one that you learn of: {add}"
+    )
 
 
 def find_impact(context: Context, origin: ImpactQuery) -> Impact:
@@ -59,7 +66,12 @@ def _walk(context: Context, start: Callable[[OwnRunsWalk, ImportedRunsWalk], Imp
                 break
         readers += [*outside.readers(), *_added(inside, outside, bad)]
         readers.sort(key=lambda reader: (list(Basis).index(reader.basis), reader.spans[0].since, reader.name))
-        unknown = (*sorted(inside.unknown | outside.unknown), *aliases.unknown, *_blind_spots(inside, readers), _UNSEEN)
+        unknown = (
+            *sorted(inside.unknown | outside.unknown),
+            *aliases.unknown,
+            *_blind_spots(inside, readers),
+            _unseen(),
+        )
         answered = tuple(added_readers.with_answers(tx, origin, readers))
     return Impact(origin, tuple(sorted(inside.batches)), tuple(bad), answered, tuple(sorted(inside.flows)), unknown)
 
@@ -184,6 +196,8 @@ def _blind_spots(inside: OwnRunsWalk, readers: Sequence[Reader]) -> Iterator[str
         yield f"Nobody saw what {', '.join(unwatched)} took, or when. Bad data can stay there after a correction."
     products = {version.product for version, _ in inside.versions.values()}
     if any(message.subject in products for message in outbox.pending(inside.tx, outbox.OutboxTopic.DELIVER)):
-        yield "A delivery is under way or has failed, so a copy may differ from its record. See: tidegate status"
+        yield (
+            f"A delivery is under way or has failed, so a copy may differ from its record. See: {NextAction('status')}"
+        )
     if inside.tx.scalar(select(lineage.runs.c.id).limit(1)) is None:
         yield "No other tool's lineage has been imported, so no job outside Tidegate is listed."
