@@ -86,6 +86,9 @@ def test_with_the_whole_state_gone_the_warehouse_says_what_was_withdrawn(shop, t
     assert shop.cli("state", "restore", tmp_path / "backup").status == 0
     assert (shop.totals(), "takings" in holds(shop)) == ({1: 15, 3: 30}, True)
     assert (shop.cli("deliver").status, delivered(shop)) == (2, written)
+    shown = "".join(shop.cli("alert", "show", each["id"]).out for each in shop.json("alert", "list"))
+    assert "Next: tidegate deliver" not in shown
+    assert all(f"Next: tidegate state overwrite {each}" in shown for each in ("--warehouse", "ledger_sheet")), shown
 
 
 def test_released_state_without_a_backup_can_go_on_and_keeps_its_files(tmp_path):

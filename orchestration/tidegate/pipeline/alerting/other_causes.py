@@ -15,6 +15,7 @@ from tidegate.alerts.signals import Signal
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.alert_context import AlertContext, best_tier
+from tidegate.pipeline.delivery import ahead
 from tidegate.project.settings.routes import AlertKind
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.schema.alerts import dead_routes
@@ -134,7 +135,8 @@ def failed_deliveries(scene: AlertContext) -> Iterator[Cause]:
         own = _of_copy(scene, row.copy, products[0]) | {"tier": best_tier(project.tables[p].tier for p in products)}
         cause = scene.cause(AlertKind.FAILED_DELIVERY, products[0], title, row.claimed_at, row.copy, grave=True, **own)
         details = (Detail(free_text(project, products, error)),)
-        yield replace(cause, evidence=(str(row.id),), details=details, next_action=NextAction("deliver"))
+        action = ahead.overwrite_action(row.copy) if row.copy in ahead.read(scene.tx) else NextAction("deliver")
+        yield replace(cause, evidence=(str(row.id),), details=details, next_action=action)
 
 
 def signalled(scene: AlertContext) -> Iterator[Cause]:
