@@ -25,7 +25,7 @@ def routes_named(settings: Settings, name: str) -> list[str]:
         return list(dict.fromkeys((*routing.audience(settings, name, page=False).routes, *above)))
     if name == EVERY_ROUTE:
         return list(known)
-    raise TidegateError(f"{name} is no team or route. {suggest(name, [*settings.teams, *known, EVERY_ROUTE])}")
+    raise TidegateError(f"{name} is not a team or route. {suggest(name, [*settings.teams, *known, EVERY_ROUTE])}")
 
 
 def send_test(context: Context, route: str) -> SendError | None:

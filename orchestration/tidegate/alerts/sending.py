@@ -59,7 +59,7 @@ def _drain(context: Context, route: str, deadline: float) -> Iterator[str]:
         with context.ledger.write() as tx:
             _record(tx, context, turn, error)
         if error:
-            fate = "It is not tried again" if _gives_up(turn.message, error) else "It stays queued"
+            fate = "The message is not tried again" if _gives_up(turn.message, error) else "It stays queued"
             yield f"Could not send to {route}: {error}. {fate}. See: {NextAction('doctor')}"
 
 
@@ -68,7 +68,7 @@ def _read(context: Context, notice: Notice) -> Message:
         return notice.letter(context.store)
     except (TidegateError, ValueError):
         # Its words were erased or lost. It must not hold up those behind it.
-        lines = [f"Its text is missing from the store. See: {NextAction('alert list')}"]
+        lines = [f"The text of this message is missing from the store. See: {NextAction('alert list')}"]
         return Message(notice.key, notice.key, MessageAction.TRIGGER, False, notice.team, f"Notice {notice.key}", lines)
 
 

@@ -48,7 +48,7 @@ def words_of(alert: Alert, context: Context) -> dict[str, Any]:
     try:
         return dict(context.store.json(alert.words))
     except TidegateError:
-        return {"lines": ["Its details are no longer in the store."]}
+        return {"lines": ["The details of this alert are no longer in the store."]}
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class AlertWriter:
     def acknowledge(self, alert: Alert, note: str) -> Alert:
         actor = self.context.actor
         alert = self._change(alert, acknowledged_at=clock.now(), acknowledged_by=actor, snoozed_until=None)
-        said = f"{actor} has it{f': {note}' if note else '.'}"
+        said = f"{actor} has taken this alert{f': {note}' if note else '.'}"
         return self._answer(self._note(alert, AlertStep.ACKNOWLEDGED, note), "Acknowledged alert", said)
 
     def snooze(self, alert: Alert, until: datetime, reason: str) -> Alert:
@@ -102,7 +102,7 @@ class AlertWriter:
             heading, said = "Merged alert", f"It is not over. It goes on as alert {root.id}: {root.title}."
         else:
             alert = self._note(alert, AlertStep.RESOLVED)
-            heading, said = "Resolved alert", f"This is over, after {prose.duration(clock.now() - alert.since)}."
+            heading, said = "Resolved alert", f"The problem is over, after {prose.duration(clock.now() - alert.since)}."
         told = self._told(alert)
         return self._write(alert, MessageAction.RESOLVE, heading, [said], Recipients(told)) if told else alert
 
@@ -123,7 +123,10 @@ class AlertWriter:
         return self._change(alert, told_at=clock.now(), escalations=0, **unanswered)
 
     def _call_for_help(self, alert: Alert) -> list[str]:
-        return [*words_of(alert, self.context)["lines"], f"To take it: {NextAction('alert ack', alert.id)}"]
+        return [
+            *words_of(alert, self.context)["lines"],
+            f"To acknowledge this alert: {NextAction('alert ack', alert.id)}",
+        ]
 
     def _told(self, alert: Alert, only: Channel | None = None) -> tuple[str, ...]:
         known = routing.all_routes(self.context.home.settings)

@@ -51,7 +51,9 @@ def breaks(
     last = max((ChainLink(**each.facts) for each in amendments if each.action == TRIMMED), default=ChainLink())
     for anchor in anchors:
         if anchor.id <= last.id and anchor != last:
-            yield Break(anchor.id, f"Entry {anchor.id} has expired, so it proves nothing. Use a later anchor.")
+            yield Break(
+                anchor.id, f"Entry {anchor.id} has expired, so it cannot serve as an anchor. Use a later anchor."
+            )
     for entry in entries:
         if entry.id > last.id + 1:
             yield _missing(last.id + 1, entry.id - 1)

@@ -67,7 +67,9 @@ def relocate_copies(manifest: dict[str, Any], copies: Mapping[str, str | None], 
                 declared.setdefault(exposure["name"], []).append(meta)
     for name, target in copies.items():
         if name not in declared:
-            problems.append(Problem(FILE_NAME, 1, f"`copies` names {name}, which is no copy.", suggest(name, declared)))
+            problems.append(
+                Problem(FILE_NAME, 1, f"`copies` names {name}, which is not a copy.", suggest(name, declared))
+            )
         for meta in declared.get(name, ()):
             if target:
                 meta["tidegate"]["copy"] = target

@@ -169,7 +169,9 @@ def _files_below(folder: Path) -> list[Path]:
         found.extend(Path(parent, name) for name in kept if name != "profiles.yml")
     for path in found:
         if path.suffix in (".yaml", ".yml", ".sql") and path.is_symlink() and not path.exists():
-            raise InvalidProject([Problem(str(path), 1, "It links to a file that is not there.", "Mend or remove it.")])
+            raise InvalidProject(
+                [Problem(str(path), 1, "This file links to a file that is not there.", "Fix or remove the link.")]
+            )
     return sorted(path for path in found if path.is_file())
 
 

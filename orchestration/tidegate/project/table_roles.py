@@ -84,7 +84,7 @@ def _table_problems(table: Table, settings: Settings) -> Iterator[Problem]:
     if not table.columns:
         yield Problem(table.file, table.line, f"{table.name} has no columns.", "List them under `properties`.")
     if table.owner and settings.teams and table.owner not in settings.teams:
-        message = f"The owner of {table.name}, {table.owner}, is no team in tidegate.yaml."
+        message = f"The owner of {table.name}, {table.owner}, is not a team in tidegate.yaml."
         yield Problem(table.file, table.line, message, suggest(table.owner, settings.teams), warning=True)
     if table.partition_column:
         column = table.column(table.partition_column)
@@ -95,9 +95,13 @@ def _table_problems(table: Table, settings: Settings) -> Iterator[Problem]:
     for rule in table.rules:
         if isinstance(rule.test, rules.Unsupported):
             blocks = rule.severity is Severity.ERROR
-            remedy = "It would block everything: rewrite it as a SQL rule, or give it `severity: info`."
+            remedy = (
+                "This rule would block every batch or release: rewrite it as a SQL rule, or give it `severity: info`."
+            )
             message = f"The rule {rule.id} cannot be run: {rule.test.reason}."
-            yield Problem(table.file, rule.line, message, remedy if blocks else "It shows as skipped.", not blocks)
+            yield Problem(
+                table.file, rule.line, message, remedy if blocks else "The rule shows as skipped.", not blocks
+            )
 
 
 def _feed_problems(table: Table, paths: dict[str, str]) -> Iterator[Problem]:

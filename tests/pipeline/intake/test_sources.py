@@ -69,6 +69,19 @@ def test_a_feed_is_extracted_by_partition_and_reconciled(empty_shop, source, int
     assert states()[2:] == [("3", 1, "superseded"), ("3", 2, "accepted")]
 
 
+@pytest.mark.parametrize("source", ["duckdb"], indirect=True)
+@pytest.mark.parametrize(
+    ("marked", "where"),
+    [("", 'row with receipt "B7"'), (" classification: personal,", "a row")],
+    ids=["plain", "personal"],
+)
+def test_a_failing_row_of_a_database_is_named_by_its_key(empty_shop, source, intake, marked, where):
+    empty_shop.edit(RECEIPTS, "{name: receipt,", "{name: receipt," + marked)
+    source(f"insert into receipts values ('A', '{day(1)}', '01', 'paid', 1), ('B7', '{day(1)}', '01', 'voided', 2)")
+    intake(empty_shop)
+    assert causes(empty_shop) == [f'state has 1 value outside the contract, "voided" ({where} in the table receipts)']
+
+
 def test_a_source_that_is_down_is_an_error_and_stops_no_other_feed(empty_shop):
     empty_shop.edit(RECEIPTS, FILES, "{server: tills, type: duckdb, database: gone.duckdb}")
     report = empty_shop.run()

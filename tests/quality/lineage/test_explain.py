@@ -35,7 +35,10 @@ def test_a_cell_of_an_old_release_leads_to_its_sql_columns_batches_and_lines(res
 def test_a_window_gives_the_wider_set_and_says_so(restated):
     question = ("explain", "two_day_takings", "total", "--where", f"day={day(4)}")
     assert lines(restated.json(*question), "receipts") == [(4, 2), (5, 2)]
-    assert "wider set than the figure may need, because a window of two_day_takings" in restated.cli(*question).out
+    assert (
+        "wider set than the figure may need, because the window function in two_day_takings"
+        in restated.cli(*question).out
+    )
 
 
 def test_a_move_names_the_batch_the_columns_and_the_coded_values(restated):

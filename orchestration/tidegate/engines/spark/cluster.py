@@ -115,7 +115,7 @@ def _try_executors(session: SparkSession, settings: SparkSettings, folder: Path)
         with TemporaryDirectory(dir=folder) as own, as_engine_errors():
             session.range(1, numPartitions=1).write.parquet(f"{own}/probe")
             if not any(Path(own, "probe").glob("*.parquet")):
-                raise duckdb.IOException("what they wrote there did not arrive")
+                raise duckdb.IOException("this machine cannot see the files that they wrote there")
     except duckdb.Error as error:
         if late.is_set():
             raise TidegateError(

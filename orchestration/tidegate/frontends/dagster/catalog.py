@@ -181,6 +181,6 @@ def _checks(project: Project, name: str, key: dg.AssetKey) -> list[dg.AssetCheck
         if group in groups
     ]
     if name in project.products:
-        said = "Passes when every partition is fit to read, and nothing stands in the way of publishing."
+        said = "Passes when every partition is fit to read, and nothing blocks publishing."
         specs.append(dg.AssetCheckSpec(GATE_CHECK, asset=key, description=said))
     return specs

@@ -22,7 +22,7 @@ def daemon(context: Context) -> Iterator[HealthFinding]:
     folder = instance_folder(context.home)
     if not folder.is_dir():
         yield HealthFinding(
-            Health.FAULT, f"DAGSTER_HOME names {folder}, which is no folder.", "Correct it, or unset it."
+            Health.FAULT, f"DAGSTER_HOME names {folder}, which is not a folder.", "Correct DAGSTER_HOME, or unset it."
         )
         return
     with dg.DagsterInstance.from_config(str(folder)) as instance:
@@ -30,11 +30,14 @@ def daemon(context: Context) -> Iterator[HealthFinding]:
         if beat is None or _age(beat.timestamp) > _SILENCE:
             since = f"was last heard {prose.duration(_age(beat.timestamp))} ago" if beat else "has never run"
             lost = "No run starts by itself, no deadline is watched and no alert escalates."
-            start = f"Start it with: {NextAction('ui')}. If it runs with a DAGSTER_HOME, set the same one here."
+            start = (
+                f"Start the daemon with: {NextAction('ui')}. "
+                "If it already runs with a DAGSTER_HOME, set the same one here."
+            )
             yield HealthFinding(Health.FAULT, f"Dagster's daemon is stopped: it {since}. {lost}", start)
         else:
             yield from list(_automation(instance)) or [
-                HealthFinding(Health.FINE, "It is running, and so are the sensors.")
+                HealthFinding(Health.FINE, "The daemon is running, and so are the sensors.")
             ]
 
 

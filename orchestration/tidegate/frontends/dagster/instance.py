@@ -41,7 +41,10 @@ def instance_folder(home: ProjectPaths) -> Path:
         return Path(os.environ["DAGSTER_HOME"]).expanduser().resolve()
     folder = home.state / ("dagster-workers" if home.settings.workers else "dagster")
     if home.settings.workers and "[" in str(folder):
-        raise TidegateError(f"Dagster would miss its settings in {folder}, for its bracket. Set another `state`.")
+        raise TidegateError(
+            f"Dagster cannot find its settings in {folder}, because the path has a bracket. "
+            "Set `state` to another folder."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "dagster.yaml").exists():
         (folder / "dagster.yaml").write_text(_ALONE + (_ON_WORKERS if home.settings.workers else ""))

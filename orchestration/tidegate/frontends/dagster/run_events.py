@@ -100,7 +100,9 @@ def _check(tick: dg.SensorEvaluationContext, own: Context, entry: dg.EventLogEnt
     said = " ".join(filter(None, (result.description, *listed)))
     yield RunEvent(
         replace(signal, blocking=result.severity is dg.AssetCheckSeverity.ERROR),
-        free_text(own.project, [name] if guarded else own.project.tables, said) if said else "It gave no description",
+        free_text(own.project, [name] if guarded else own.project.tables, said)
+        if said
+        else "The check gave no description",
         f"in Dagster, open /assets/{result.asset_key.to_user_string()}?view=checks",
     )
 

@@ -17,7 +17,9 @@ from tidegate.storage.recovery import pairing
 def serve(home: ProjectPaths, name: str | None, slots: int) -> int:
     """Work until a signal ends it, and return the exit status."""
     if home.settings.workers is None:
-        raise TidegateError("tidegate.yaml has no `workers`. Set them, or choose their environment with TIDEGATE_ENV.")
+        raise TidegateError(
+            "tidegate.yaml has no `workers`. Add that setting, or choose an environment that has it with TIDEGATE_ENV."
+        )
     options, name = celery_options(home.settings.workers), name or socket.gethostname()
     from celery.signals import task_postrun
     from dagster_celery.make_app import make_app

@@ -223,7 +223,7 @@ def _trust(
         ended = grain.keys(project.first_key(grain), project.calendar.last_whole(grain, state.now))
         gaps |= {key: "skipped" for key in ended if timeliness.is_excused(project, state, name, key)}
     late = [
-        f"It waits for {ELSEWHERE}" if source in redaction.tables else redaction.in_notes.masked(miss.message)
+        f"This table waits for {ELSEWHERE}" if source in redaction.tables else redaction.in_notes.masked(miss.message)
         for source in (name, *sorted(project.ancestors(name)))
         for miss in standings[source].misses
         if miss.kind in STALING

@@ -71,7 +71,7 @@ def write_site(context: Context, folder: Path | None = None, role: str | None = 
         _put(folder, {_LISTING: json.dumps({"role": role, "files": sorted(files)})})
     if edited_since_loaded(context):
         warnings.append(
-            f"The project's files have changed since they were last read. To read them: {NextAction('validate')}"
+            f"The project's files have changed since they were last read. To read them again: {NextAction('validate')}"
         )
     pages = sum(name.endswith(".html") for name in files)
     return WrittenSite(folder, role, pages, facts.release, facts.state.now, warnings)

@@ -98,8 +98,8 @@ class DerivedValues:
             except (TidegateError, duckdb.Error) as error:
                 why = self.replacing.swap.text(str(error).partition("\n")[0].rstrip("."))
                 text = (
-                    f"{name} has {', '.join(sorted(columns))} made from erased values, and version {group[0].id} could "
-                    f"not be worked out again: {why}. Backfill it, and let retention remove the old version."
+                    f"{name} has {', '.join(sorted(columns))} made from erased values, and version {group[0].id} "
+                    f"could not be recomputed: {why}. Backfill {name}, and let retention remove the old version."
                 )
                 yield Task(name, project.tables[name].owner, text)
         self._commit()

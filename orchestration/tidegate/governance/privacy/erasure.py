@@ -190,7 +190,10 @@ def _carry_out(context: Context, request: PrivacyRequest, notes: _Notes) -> Eras
         left += outside_tasks.backup_tasks(context)
         for key, holding in replacing.unsearched.items():
             what = f"{holding.table.name}, {holding.of[0]}," if holding else f"The stored file {key}"
-            text = f"{what} is damaged or in a closed format, so it could be searched only in part. Look at it."
+            text = (
+                f"{what} is damaged or in a closed format, so it could be searched only in part. "
+                "Search it for the person by hand."
+            )
             left.append(Task(holding.of[0] if holding else key, holding.table.owner if holding else None, text))
         side_files.erase_from(context, space, swap)
     # Before the erasure counts as done, and again after, so that a restore does not find it unfinished.
@@ -236,7 +239,9 @@ def _replace(replacing: FileReplacement, notes: _Notes) -> tuple[list[Hit], list
         in_files = [c.name for c in context.project.copies.values() if c.address.kind is CopyFormat.DUCKDB]
         deliveries |= {each.copy: each for each in drain(context, deliveries.keys() & in_files)}
         leases.wait_for_readers(context)
-    raise Refusal("Other commands kept storing the person again. The next run goes on with the erasure.")
+    raise Refusal(
+        "Other commands kept storing new rows of the person during the erasure. The next run goes on with the erasure."
+    )
 
 
 def _unnamed(context: Context, space: Workspace, swap: Swap) -> Iterator[StoredFile]:

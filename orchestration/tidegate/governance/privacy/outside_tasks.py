@@ -71,7 +71,10 @@ def _holding(found: InCopy) -> str:
 def export_tasks(copies: Collection[InCopy]) -> Iterator[Task]:
     for found in copies:
         if found.rows is None or not found.written:
-            text = f"The copy {found.copy.name} {_holding(found)}. Send what you keep, or have made, of them."
+            text = (
+                f"The copy {found.copy.name} {_holding(found)}. "
+                "For the export, send the data that you keep on this person, or have derived from it."
+            )
             yield Task(found.copy.name, found.copy.owner, text)
 
 
@@ -79,13 +82,16 @@ def copy_tasks(context: Context, copies: Collection[InCopy]) -> Iterator[Task]:
     for found in copies:
         copy = found.copy
         if found.rows == [] and copy.side_effects:
-            text = f"The copy {copy.name} is erased, and was not acted on again. Erase what it has passed on."
+            text = (
+                f"The copy {copy.name} is erased, but its side effects were not repeated. "
+                "Erase the person in the systems that it feeds."
+            )
         elif found.rows == []:
             continue
         elif found.written:
             text = (
                 f"{copy.name} {_holding(found)}. "
-                f"Its delivery is queued: clear the cause, and run: {NextAction('deliver')}"
+                f"Its delivery is queued: fix what stops the delivery, and run: {NextAction('deliver')}"
             )
         else:
             text = f"The copy {copy.name} {_holding(found)}. Refresh it, and erase what you made from it."
@@ -112,14 +118,21 @@ def source_tasks(context: Context, space: Workspace, swap: Swap, feeds: Collecti
     with context.ledger.read() as tx:
         named = [batch for batch in batches.find(tx) if swap.text(batch.name) != batch.name]
     for batch in named:
-        text = f"The file name of batch {batch.id} names the person, and stays. Have its files named otherwise."
+        text = (
+            f"The file name of batch {batch.id} names the person, and stays. "
+            "Ask the source to leave names out of its file names."
+        )
         yield Task(f"batch {batch.id}", None, text)
     paths = [path for folder in _WRITTEN_FOR_PEOPLE for path in files_below(home.path(folder))]
     try:
         sources, dbt = read_sources(home), home.path(home.settings.dbt_project)
         paths += [*map(home.path, sources.contracts), *(dbt / name for name in sources.dbt)]
     except (TidegateError, OSError):
-        yield Task("the project's files", None, "They could not be read. Search the seeds and models for the person.")
+        yield Task(
+            "the project's files",
+            None,
+            "The project's files could not be read. Search the seeds and models for the person.",
+        )
     for name in (home.shown(path) for path in paths if path.is_file() and holds(space, path, swap)):
         yield Task(name, None, f"{name} names the person. Edit it, and its history in version control.")
     settings = (dagster := own_dagster_home()) and dagster / "dagster.yaml"
@@ -149,7 +162,8 @@ def platform_tasks(context: Context, products: Collection[str]) -> Iterator[Task
         yield Task("S3", None, text)
     if is_on_s3(settings.store):
         text = (
-            "Each machine empties its cache of the store when it next reads it. Delete `state` on those that will not."
+            "Each machine empties its cache of the store when it next reads it. "
+            "On machines that are no longer used, delete the `state` folder."
         )
         yield Task("other machines", None, text)
     if settings.workers:

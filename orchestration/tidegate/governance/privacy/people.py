@@ -146,7 +146,7 @@ class Search:
             number = str(low + secrets.randbelow(high - low))
             if not any(self._rows(Person("", {column: {number: "?"}}))):
                 return number
-        raise TidegateError(f"No free number was found to stand in for the {column}. Widen its type.")
+        raise TidegateError(f"No free number was found to replace the {column}. Widen its type.")
 
 
 def _values(rows: list[tuple[Table, Matches]], places: PersonalColumns) -> Iterator[tuple[Table, str, str]]:

@@ -98,7 +98,10 @@ def end(
     known = {task.place for task in find_tasks(tx, tasks.c.request_id == request.id)}
     for task in {task.place: task for task in left if task.place not in known}.values():
         number = add(tx, tasks, request_id=request.id, place=task.place, owner=task.owner, text=task.text)
-        lines = [task.text, f"Ask {request.actor} who it is. When it is done: {NextAction('privacy done', number)}"]
+        lines = [
+            task.text,
+            f"Ask {request.actor} who the person is. When the task is done: {NextAction('privacy done', number)}",
+        ]
         title = f"Privacy task {number}: {request.kind} {request.id} needs you for {task.place}"
         queue_notice(tx, context, f"privacy task {number}", task.owner, title, lines)
     finished = clock.now() if state is RequestState.DONE else None

@@ -124,4 +124,6 @@ def _compact(database: sqlite3.Connection, path: Path) -> None:
     except sqlite3.OperationalError:
         busy = True
     if busy:
-        raise Refusal(f"{path} is in use, or its disk is full, so old text may remain in it. Close what reads it.")
+        raise Refusal(
+            f"{path} is in use, or its disk is full, so old text may remain in it. Close the programs that read it."
+        )

@@ -144,8 +144,8 @@ def _read_summary(store: Store, mark: Mark) -> _Summary:
         return TypeAdapter(_Summary).validate_json(store.note(note) or b"")
     except ValidationError:
         raise TidegateError(
-            f"{store.place(note)} is damaged, so what a restore would undo cannot be told. Delete it to go by what "
-            "the warehouse and the copies hold."
+            f"{store.place(note)} is damaged, so Tidegate cannot tell what a restore would undo. "
+            "Delete that file to go by the releases that the warehouse and the copies hold."
         ) from None
 
 

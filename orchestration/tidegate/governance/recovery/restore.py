@@ -103,8 +103,8 @@ def _check_replaceable(home: ProjectPaths) -> bool:
     with ledger.read() as tx:
         if is_in_use(tx):
             raise Refusal(
-                f"The ledger at {ledger.shown} is in use, and was left as it is. To go back all the same, move that "
-                "file away or name a new database. For lost stored files, add --files-only."
+                f"The ledger at {ledger.shown} is in use, and was left as it is. To restore anyway, "
+                "move that file away or name a new database. For lost stored files, add --files-only."
             )
     return True
 
@@ -159,7 +159,7 @@ def carry_out(restore: Restore) -> Copied:
     # The lease is taken through the real ledger's address, where the other processes have theirs.
     with leases.upkeep(replace(context, ledger=_for_lease(context))):
         if max((each for each in checkpoints.read_marks(store) if each.number), default=None) != restore.mark:
-            raise Refusal("The store's ledger has moved on since the preview, so nothing was restored. Ask again.")
+            raise Refusal("The ledger has changed since the preview, so nothing was restored. Run the restore again.")
         if source.files:
             with source.ledger.read() as tx:
                 files.copy(file_references.named(tx, source.files))

@@ -26,9 +26,8 @@ from tidegate.storage.store.files import Store
 
 def no_backup_hint() -> str:
     return (
-        "Put a copy of the ledger back in its place, or name a folder that `state backup` wrote. "
-        "Failing both, see what "
-        f"going on with the ledger as it is would lose: {NextAction('state restore', no_backup=True)}"
+        "Put a copy of the ledger back in its place, or name a folder that `state backup` wrote. If you have "
+        f"neither, see what would be lost by keeping the current ledger: {NextAction('state restore', no_backup=True)}"
     )
 
 

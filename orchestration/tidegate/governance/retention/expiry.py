@@ -143,7 +143,9 @@ def _needed_versions(tx: Connection, context: Context, state: LedgerState) -> It
     for members in versions.members_of(tx, {version.inputs for version in (*published, *waiting)}).values():
         yield from ((number, "an input of what is published") for number in members.versions)
     yield from (
-        (v.follows, "what a published version goes on from") for v in (*published, *waiting, *withdrawn) if v.follows
+        (v.follows, "the history that a published version builds on")
+        for v in (*published, *waiting, *withdrawn)
+        if v.follows
     )
     edition = current_snapshot(tx, project)
     for target in targets_of(context)[1:]:

@@ -136,7 +136,9 @@ def decide(context: Context, number: int, said: BreachDecision) -> None:
             )
         for told, time, what in _NOTIFICATIONS:
             if facts.get(told) is False and time in facts:
-                raise TidegateError(f"This says when {what}, and also that this did not happen. Drop one of the two.")
+                raise TidegateError(
+                    f"You gave a time when {what}, and also said that this did not happen. Drop one of the two."
+                )
             if facts.get(told) is False:
                 facts[time] = None
             elif time in facts:

@@ -47,7 +47,7 @@ def resolve(context: Context, case: Case, names: Sequence[str]) -> list[str]:
     known = [(column, f"{table.name}.{column}") for table in tables for column in table.column_names]
     for name in (name for name in names if not any(name in pair for pair in known)):
         hint = suggest(name, {pair[0] for pair in known})
-        raise TidegateError(f"{name} is no column of the tables of incident {case.incident.id}. {hint}")
+        raise TidegateError(f"{name} is not a column of the tables of incident {case.incident.id}. {hint}")
     return [pair[1] for pair in known if not set(pair).isdisjoint(names)]
 
 

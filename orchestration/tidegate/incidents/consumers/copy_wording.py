@@ -48,7 +48,7 @@ def state(context: Context, case: Case, exposure: CopyExposure) -> str:
     said = holding(context, case, exposure)
     if case.is_absence or exposure.is_clear:
         return said
-    return f"{said} The spread to it is {'stopped' if exposure.stopped_at else 'not stopped'}."
+    return f"{said} The spread of bad rows to this copy is {'stopped' if exposure.stopped_at else 'not stopped'}."
 
 
 def remedy(context: Context, case: Case, exposure: CopyExposure) -> str:
@@ -61,14 +61,18 @@ def remedy(context: Context, case: Case, exposure: CopyExposure) -> str:
     ):
         return ""
     if not corrected and any(bad.published[-1].until is None for bad in case.reach.wrong):
-        return f"To take them away: {NextAction('incident contain', number, 'withdraw')}" if exposure.managed else ""
+        return (
+            f"To take the bad rows away: {NextAction('incident contain', number, 'withdraw')}"
+            if exposure.managed
+            else ""
+        )
     if exposure.managed:
         return _for_a_managed(context, case, exposure)
     copy = with_added_copies(context).project.copies.get(exposure.name)
     if copy and copy.target:
         return f"Once its owner has refreshed it: {NextAction('verify', copy=name)}"
     return (
-        f"Its owner's word settles it: {NextAction('incident sign-off', number, name, retried=True)}"
+        f"Its owner has to confirm the correction: {NextAction('incident sign-off', number, name, retried=True)}"
         if corrected
         else ""
     )
@@ -80,21 +84,25 @@ def _for_a_managed(context: Context, case: Case, exposure: CopyExposure) -> str:
         last, asked = last_attempt(tx, exposure.name), resend_decisions.of_copies(tx, [exposure.name])
     choices = {each.choice for each in {each.partition: each for each in asked}.values()}
     if last and last.state is not DeliveryState.DONE:
-        return f"Its last delivery did not finish. Remove the cause, and run: {NextAction('deliver')}"
+        return f"The last delivery to this copy did not finish. Fix the cause, and run: {NextAction('deliver')}"
     if resend_decisions.ResendChoice.PENDING in choices:
-        return f"It has side effects, so its rows change only by a decision. See: {NextAction('resend', name)}"
+        return (
+            "This copy has side effects, so it gets new rows only when someone decides to send them. "
+            f"See: {NextAction('resend', name)}"
+        )
     if resend_decisions.ResendChoice.KEEP in choices:
         return (
-            f"It keeps its rows by a decision. To change that: {NextAction('resend', name, send=True, reason=REASON)}"
+            "Someone decided that this copy keeps its rows. "
+            f"To send the new ones: {NextAction('resend', name, send=True, reason=REASON)}"
         )
     if any(hold.subject == exposure.name for hold in case.state.holds) and case.correction.done:
-        return f"It is on hold. To lift that: {NextAction('resume', name, reason=REASON)}"
+        return f"It is on hold. To lift the hold: {NextAction('resume', name, reason=REASON)}"
     shelf = case.state.published.get(copy.product, {}) if copy and not copy.provisional else {}
     if any(entry.warned and entry.version in case.correction.versions for entry in shelf.values()):
         return "The correction is provisional, and this copy has not opted in to provisional data."
     if exposure.evidence is EvidenceKind.DELIVERY:
         return f"Run: {NextAction('deliver')}"
-    return f"Write it again with: {NextAction('deliver', again=name)}"
+    return f"Write the copy again with: {NextAction('deliver', again=name)}"
 
 
 def open_lines(context: Context, case: Case, exposures: Sequence[CopyExposure]) -> list[str]:

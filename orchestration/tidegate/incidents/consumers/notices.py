@@ -203,7 +203,8 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
         yield "Some of the bad rows were taken away with nothing in their place. No figure here counts those."
     elif not offsets:
         yield "No total has moved, though single rows may have."
-    for each in sorted(offsets, key=lambda each: each.column != incident.figure)[:8]:
+    notable = [each for each in offsets if each.column == incident.figure or not each.is_negligible] or offsets
+    for each in sorted(notable, key=lambda each: each.column != incident.figure)[:8]:
         if each.column != figures.ROWS and masker_for(context, each.product).hides(each.column):
             yield f"{each.product}: {each.column} was off. It is classified, so its figures are not quoted."
         else:
@@ -212,9 +213,9 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
 
 def _advice(context: Context, case: Case, exposure: CopyExposure, moment: NoticeKind) -> Iterator[str]:
     if moment is NoticeKind.REOPENING:
-        yield f"It was reopened because: {case.entries(Topic.REOPENED)[-1].text}"
+        yield f"The incident was reopened because: {case.entries(Topic.REOPENED)[-1].text}"
     if moment is NoticeKind.CLOSURE and exposure.is_clear:
-        yield "There is nothing more to do. If you still see it, tell whoever is on call."
+        yield "There is nothing more to do. If you still see the problem, tell whoever is on call."
     elif moment is NoticeKind.CLOSURE:
         yield "Do not rely on those rows until they are replaced. To have that done, tell whoever is on call."
     elif case.correction.done:
@@ -222,7 +223,7 @@ def _advice(context: Context, case: Case, exposure: CopyExposure, moment: Notice
     elif case.is_absence:
         yield "Treat these figures as incomplete until the data has come."
     elif case.incident.failure is IncidentClass.EXPOSURE:
-        yield "Do not open or pass on what you took from it, and list where it has gone."
+        yield "Do not open or pass on what you took from this data, and list where it has gone."
     else:
         yield "Do not use these figures until the correction, and list what was decided or sent on them."
 

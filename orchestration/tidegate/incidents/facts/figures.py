@@ -37,8 +37,13 @@ class FigureError:
         """Of the right figure."""
         return abs(self.error / self.right) * 100 if self.right else None
 
+    @property
+    def is_negligible(self) -> bool:
+        """Its share would read 0.00%."""
+        return self.percent is not None and not round(self.percent, 2)
+
     def worded(self, unit: str = "") -> str:
-        share = "" if self.percent is None else f" ({self.percent:.2f}%)"
+        share = "" if self.percent is None or self.is_negligible else f" ({self.percent:.2f}%)"
         way = "overstated" if self.error > 0 else "understated"
         return (
             f"{self.column} was {way} by {amount(abs(self.error), unit)}{share}: "
@@ -47,7 +52,10 @@ class FigureError:
 
 
 def amount(number: Decimal, unit: str = "") -> str:
-    return f"{unit} {number.to_integral_value() if number == number.to_integral_value() else number:,f}".strip()
+    """Round to two places, or to three significant digits where that is finer."""
+    places = 0 if number == number.to_integral_value() else max(2, 2 - number.adjusted())
+    whole, point, fraction = f"{number:,.{places}f}".partition(".")
+    return f"{unit} {whole}{point}{fraction[:2]}{fraction[2:].rstrip('0')}".strip()
 
 
 def totalled(offsets: Iterable[FigureError]) -> list[FigureError]:

@@ -103,7 +103,7 @@ def _take_up(context: Context, cause: Cause) -> list[str]:
         ends = partitions[0], partitions[-1]
         if incident := next((each for each in incidents.still_open(tx) if _repeats(context, each, cause)), None):
             incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.REPEAT, cause.title)
-            lines = [f"Incident {incident.id} has a repeat."]
+            lines = [f"Incident {incident.id} is still open, and the same failure has happened again."]
         else:
             declared = Declaration(BadData(cause.table), _class_of(cause), cause.title, Detection.CHECK)
             incident = opening.create(tx, context, declared, *ends, automatic=True)
@@ -159,7 +159,7 @@ def _chase_unknowns(context: Context) -> None:
         for (number, item), row in due.items():
             lines = [
                 row.text,
-                f"If you know: {NextAction('incident review', number, item, reason=Placeholder('ANSWER'))}",
+                f"If you know the answer: {NextAction('incident review', number, item, reason=Placeholder('ANSWER'))}",
             ]
-            title = f"Incident {number}: a check is due on what is unknown"
+            title = f"Incident {number}: an open question is due to be checked"
             queue_notice(tx, context, f"incident/{number}/unknown/{row.id}", row.facts["owner"], title, lines)

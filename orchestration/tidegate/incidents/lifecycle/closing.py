@@ -99,8 +99,10 @@ def _untried(facts: ClosingFacts) -> Iterator[Obstacle]:
     for reader in facts.case.reach.readers:
         copy = facts.context.project.copies.get(reader.name)
         if reader.name not in retried and not (copy and copy.query):
-            remedy = f"Once it has: {NextAction('incident retried', facts.number, reader.name)}"
-            yield Obstacle("task", reader.name, f"{reader.name} has not tried its task again.", remedy)
+            remedy = f"Once it has, record that with: {NextAction('incident retried', facts.number, reader.name)}"
+            yield Obstacle(
+                "task", reader.name, f"{reader.name} has not repeated its task on the corrected data.", remedy
+            )
 
 
 def _unagreed(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -108,7 +110,7 @@ def _unagreed(facts: ClosingFacts) -> Iterator[Obstacle]:
     if facts.context.home.settings.incidents.notice_is_enough and facts.case.incident.severity > 2:
         agreed |= facts.told
     for reader in (reader for reader in facts.case.reach.readers if reader.name not in agreed):
-        message = f"{reader.owner or 'The owner'} has not agreed for {reader.name}."
+        message = f"{reader.owner or 'The owner'} has not signed off for {reader.name}."
         yield Obstacle(
             "agreement",
             reader.name,
@@ -141,7 +143,12 @@ def _unowned(facts: ClosingFacts) -> Iterator[Obstacle]:
         if not item.is_looked_after:
             team, day = Placeholder("TEAM"), Placeholder("DAY")
             remedy = f"See: {NextAction('incident unknown', facts.number, item.key, owner=team, next_check=day)}"
-            yield Obstacle("unknown", item.key, f"Unknown, with no owner and next check: {item.text}", remedy)
+            yield Obstacle(
+                "unknown",
+                item.key,
+                f"This open question has no owner and no date for its next check: {item.text}",
+                remedy,
+            )
 
 
 def _unassessed(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -209,7 +216,10 @@ def close(context: Context, number: int) -> tuple[list[Obstacle], list[str]]:
     text = f"Closed on release {case.release}" + (f", as verification {proof.id} proved it." if proof else ".")
     lines = finish(context, case, text, proof.id if proof else None)
     if not lines:
-        raise Refusal(f"Something was released or recorded while incident {number} was being verified. Close it again.")
+        raise Refusal(
+            f"Something was released or recorded while incident {number} was being verified. "
+            "Try to close the incident again."
+        )
     return [], lines
 
 
@@ -239,10 +249,14 @@ def dismiss(context: Context, number: int, reason: str) -> list[str]:
     reason, case = journal.required_reason(reason), read_case(context, number)
     if case.entries(Topic.MEASURED):
         raise Refusal(
-            f"Rows were corrected, so it was real. It closes on proof: {NextAction('incident close', number)}"
+            f"Rows were corrected, so incident {number} was real and cannot be dismissed. "
+            f"It closes on proof: {NextAction('incident close', number)}"
         )
     if (check := check_in(case.timeline)) and (check.kinds is None or check.is_breach):
-        raise Refusal(f"Its personal data check has to say that it was no breach: {NextAction('breach show', number)}")
+        raise Refusal(
+            f"Incident {number} can be dismissed only once its personal data check says that there was no breach. "
+            f"See: {NextAction('breach show', number)}"
+        )
     with context.ledger.write() as tx:
         incidents.check_open(tx, number)
         incidents.write(tx, context, number, EntryKind.DECISION, Topic.DISMISSED, reason)
@@ -262,7 +276,7 @@ def _not_undone(case: Case) -> Iterator[str]:
         yield f"Batch {batch.id} stays in quarantine. To accept it: {release}"
     taken = (bad for bad in case.reach.published if (bad.product, bad.partition) in case.state.withdrawn)
     for product in dict.fromkeys(bad.product for bad in taken):
-        yield f"What was withdrawn of {product} stays so until a run publishes it again."
+        yield f"The withdrawn partitions of {product} stay withdrawn until a run publishes them again."
 
 
 def _end(tx: Connection, context: Context, case: Case, state: IncidentState) -> list[str]:

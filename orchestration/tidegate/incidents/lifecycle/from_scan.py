@@ -45,7 +45,7 @@ def _raise(context: Context, cause: Cause) -> list[str]:
         alike = (each for each in incidents.still_open(tx) if each.failure is IncidentClass.EXPOSURE)
         if incident := next((each for each in alike if each.subject == cause.table), None):
             incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.REPEAT, cause.title)
-            line = f"Incident {incident.id} has a repeat."
+            line = f"Incident {incident.id} is still open, and the same failure has happened again."
         else:
             how = Detection.ALERT if built else Detection.CHECK
             declared = Declaration(

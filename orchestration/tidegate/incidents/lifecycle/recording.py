@@ -17,7 +17,7 @@ from tidegate.storage.records.incidents import EntryKind, Topic
 
 def _said(text: str, what: str) -> str:
     if not text.strip():
-        raise TidegateError(f"The {what} is empty. Write it out.")
+        raise TidegateError(f"The {what} is empty. Give some text.")
     return text.strip()
 
 
@@ -52,10 +52,13 @@ def set_severity(context: Context, number: int, level: int, reason: str) -> None
             return
         if (check := check_in(incidents.timeline(tx, number, Topic.BREACH))) and check.is_breach:
             raise Refusal(
-                f"A breach of personal data is SEV1. If it is none: {NextAction('breach assess', number, help=True)}"
+                "A breach of personal data is SEV1. "
+                f"If this incident is not a breach: {NextAction('breach assess', number, help=True)}"
             )
         if level > incident.severity and not reason.strip():
-            raise TidegateError(f"It is SEV{incident.severity}, and is lowered only with a reason. Add --reason.")
+            raise TidegateError(
+                f"Incident {number} is SEV{incident.severity}, and is lowered only with a reason. Add --reason."
+            )
         text = f"{'Lowered' if level > incident.severity else 'Raised'} to SEV{level}. {reason.strip()}".strip()
         incidents.write(tx, context, number, EntryKind.DECISION, Topic.SEVERITY, text, level=level)
         incidents.change(tx, incident, severity=level, peak_severity=min(level, incident.peak_severity))
@@ -79,9 +82,9 @@ def sign_off(context: Context, number: int, reader: str, *, retried: bool, agree
     """Record an owner's word. It counts for the correction that is published now, and for no later one."""
     case = _open_case(context, number)
     if reader not in (known := [each.name for each in case.reach.readers]):
-        missed = f"If lineage missed it, see: {NextAction('lineage add-reader', help=True)}"
+        missed = f"If lineage missed this reader, see: {NextAction('lineage add-reader', help=True)}"
         raise TidegateError(
-            f"{reader} is no consumer that incident {number} reached. {suggest(reader, known)} {missed}"
+            f"{reader} is not a consumer that incident {number} reached. {suggest(reader, known)} {missed}"
         )
     if not case.correction.done:
         raise Refusal("\n".join(["There is no correction to agree to yet:", *case.correction.lines()]))

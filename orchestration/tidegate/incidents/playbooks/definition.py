@@ -62,7 +62,7 @@ class PlaybookStep(BaseModel):
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
         if sum(map(bool, (self.action, self.choose, self.task))) != 1:
-            raise ValueError("Give it exactly one of `action`, `choose` and `task`")
+            raise ValueError("Give the step exactly one of `action`, `choose` and `task`")
         if self.approve and not self.action:
             raise ValueError("Only an `action` takes `approve`")
         return self

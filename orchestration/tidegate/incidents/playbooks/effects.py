@@ -96,4 +96,4 @@ class Effects:
             for name in dict.fromkeys(copy.name for copy in own):
                 gate = NextAction("gate", copies[name].product, copy=name)
                 said = f"Tidegate does not write {name}, so its hold stops only a job that asks `{gate}`."
-                yield Unfinished(name, f"{said} Ask its owner to stop, or withdraw the rows.")
+                yield Unfinished(name, f"{said} Ask its owner to stop, or withdraw the bad rows.")

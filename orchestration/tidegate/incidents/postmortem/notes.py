@@ -44,13 +44,13 @@ def read_notes(tx: Connection, incident_id: int, kind: str) -> dict[str, Note]:
 
 def answer(context: Context, incident_id: int, answers: Mapping[str, str]) -> None:
     for key in (key for key in answers if key not in QUESTIONS):
-        raise TidegateError(f"{key} is no question of a postmortem. {suggest(key, QUESTIONS)}")
+        raise TidegateError(f"{key} is not a question of a postmortem. {suggest(key, QUESTIONS)}")
     _keep(context, incident_id, ANSWER, answers)
 
 
 def approve(context: Context, incident_id: int, team: str, revision: int) -> None:
     if not team.strip():
-        raise TidegateError("Say which team approves it.")
+        raise TidegateError("Say which team approves the postmortem.")
     _keep(context, incident_id, APPROVAL, {team.strip(): str(revision)})
 
 

@@ -57,7 +57,7 @@ def plan_action(context: Context, number: int, action: str, kind: ActionKind, ow
     """A row has one action, so a further one repeats its finding. The same action again changes its owner or day."""
     action, owner = action.strip(), owner.strip()
     if not action or not owner:
-        raise TidegateError("An action needs a text and an owner. Write them out.")
+        raise TidegateError("An action needs a text and an owner. Give both.")
     with context.ledger.write() as tx:
         finding = findings.get(tx, number)
         alike = [each for each in findings.of_incident(tx, finding.incident_id) if each.text == finding.text]

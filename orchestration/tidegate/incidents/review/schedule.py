@@ -38,7 +38,7 @@ class ReviewPlan:
 
     def lines(self) -> list[str]:
         if self.excused:
-            return [f"It needs no review: {self.excused}."]
+            return [f"This incident needs no review: {self.excused}."]
         when = f"by {self.due}" if self.due else "within a week of its closure"
         return [
             f"Its review is due {when}, with {', '.join(self.attendees)}. Half an hour:",
@@ -78,7 +78,7 @@ def review_of(context: Context, case: Case) -> ReviewPlan:
 def announce(tx: Connection, context: Context, case: Case, review: ReviewPlan) -> None:
     incident = case.incident
     if not review.excused:
-        lines = [*review.lines(), f"Prepare it with: {NextAction('postmortem', incident.id)}"]
+        lines = [*review.lines(), f"Prepare the review with: {NextAction('postmortem', incident.id)}"]
         title = f"Incident {incident.id} is closed, and needs a review: {incident.title}"
         queue_notice(tx, context, f"incident/{incident.id}/{case.round}/review", incident.owner, title, lines)
 
@@ -105,7 +105,7 @@ def _reviews(tx: Connection) -> list[_Reminder]:
             f"incident/{number}/review-overdue/{row.id}",
             row.owner,
             f"The review of incident {number} was due by {row.facts['review_due']}",
-            [f"Once it is held: {NextAction('postmortem', number, approve=Placeholder('TEAM'))}"],
+            [f"After the review meeting: {NextAction('postmortem', number, approve=Placeholder('TEAM'))}"],
         )
         for number, row in {row.incident_id: row for row in tx.execute(closings.order_by(entries.c.id))}.items()
         if row.facts["review_due"] and date.fromisoformat(row.facts["review_due"]) < clock.now().date()
@@ -121,6 +121,9 @@ def _actions(tx: Connection, context: Context) -> list[_Reminder]:
         team = each.action_owner if each.action_owner in context.home.settings.teams else incident.owner
         key = f"finding/{each.id}/{each.action_due}/{((today - each.action_due).days - 1) // 7}"
         title = f"Action {each.id} of incident {incident.id} was due by {each.action_due}"
-        lines = [f"{each.action_owner}: {each.action}", f"Once it is done: {NextAction('finding done', each.id)}"]
+        lines = [
+            f"{each.action_owner}: {each.action}",
+            f"When the action is done: {NextAction('finding done', each.id)}",
+        ]
         reminders += [(key, team, title, lines)] if incident.state is not IncidentState.DISMISSED else []
     return reminders

@@ -186,7 +186,10 @@ def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Ado
     ).encode()
     files |= {name: text.encode() for name, text in scaffold.CODE_LOCATION.items() if not home.path(name).exists()}
     if "workspace.yaml" not in files:
-        adopted.notes.append("workspace.yaml is yours. Add tidegate_definitions.py to it, as the location `tidegate`.")
+        adopted.notes.append(
+            "You already have a workspace.yaml, which was not changed. "
+            "Add tidegate_definitions.py to it, as the location `tidegate`."
+        )
     return files
 
 
@@ -194,7 +197,10 @@ def _notes(survey: DbtSurvey, histories: Mapping[str, str]) -> list[str]:
     notes = [f"{name} keeps history. {why}" for name, why in histories.items()]
     for node in sorted(survey.wanted - survey.histories.keys() - survey.owners.keys()):
         if survey.graph.nodes[node]["config"]["materialized"] == "incremental":
-            notes.append(f"{survey.graph.name(node)} is built afresh. If it must keep rows, list it under `history`.")
+            notes.append(
+                f"{survey.graph.name(node)} is rebuilt from scratch in each run. "
+                "If it must keep earlier rows, list it under `history`."
+            )
     if survey.failing_tests:
         notes.append(
             f"These dbt tests find failing rows today, and may stop a release: {', '.join(survey.failing_tests)}."

@@ -67,7 +67,7 @@ class SourceOrigins:
     def _database(self, name: str) -> Path | None:
         path = self.databases.get(name.lower(), ":memory:").removeprefix("sqlite:")
         if re.match(r"\w\w+:|.*\b(host|dbname)=", path):
-            raise TidegateError(f"The database {name} is no local file. {_BY_HAND}")
+            raise TidegateError(f"The database {name} is not a local file. {_BY_HAND}")
         return None if path == ":memory:" else self.home.path(self._shown(path))
 
     def built_before(self, database: str, schema: str, name: str) -> TableSample | None:
@@ -211,4 +211,6 @@ def _external_location(source: dict[str, Any], settings: dict[str, Any]) -> str:
             else written.format_map(values)
         )
     except (LookupError, ValueError) as error:
-        raise TidegateError(f"Its external_location cannot be filled in ({error}). Correct it.") from None
+        raise TidegateError(
+            f"Its external_location cannot be filled in ({error}). Correct that setting of the source."
+        ) from None

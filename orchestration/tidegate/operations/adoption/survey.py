@@ -93,7 +93,9 @@ class DbtSurvey:
         names = {node: (each["name"], f"{each['source_name']}.{each['name']}") for node, each in sources.items()}
         known = [name for both in names.values() for name in both]
         for name in partition_by.keys() - known:
-            raise TidegateError(f"--partition names {name}, which is no selected source table. {suggest(name, known)}")
+            raise TidegateError(
+                f"--partition names {name}, which is not a selected source table. {suggest(name, known)}"
+            )
         for node, source in sources.items():
             self.progress(f"Reading the source {names[node][1]}")
             try:

@@ -86,7 +86,7 @@ def invite(real: Context, wish: DrillChoice) -> list[str]:
     title, today = f"Drill {drill.id} is {'not over yet' if drill.started_at else 'ready'}", clock.now().date()
     lines = [
         "A fault is hidden in an isolated copy. Nothing real is wrong.",
-        f"To play it: {NextAction('drill start')}",
+        f"To play the drill: {NextAction('drill start')}",
     ]
     with real.ledger.write() as tx:
         for team in _players(real):

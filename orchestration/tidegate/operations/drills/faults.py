@@ -34,7 +34,7 @@ class Fault(StrEnum):
 
 def fault_named(name: str) -> Fault:
     if name not in list(Fault):
-        raise TidegateError(f"{name} is no fault. {suggest(name, Fault)}")
+        raise TidegateError(f"{name} is not a fault that a drill can make. {suggest(name, Fault)}")
     return Fault(name)
 
 

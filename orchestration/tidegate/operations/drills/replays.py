@@ -53,8 +53,8 @@ def recall(real: Context, incident: int) -> PastIncident:
     bad.sort(key=lambda batch: (batch.partition, batch.id))
     if not bad and not archive:
         raise TidegateError(
-            f"Incident {incident} pins no batch or code that has since been replaced, so there is nothing to tell the "
-            "fault from. Correct the data first, or run a drill without --incident."
+            f"Incident {incident} pins no batch or code that has since been replaced, so there is no corrected data "
+            "to compare the fault with. Correct the data first, or run a drill without --incident."
         )
     feed, key = (bad[0].feed, bad[0].partition) if bad else _read_by(project, state, wrong[0])
     in_step = (name for name in project.feeds if project.tables[name].grain == project.tables[feed].grain)

@@ -116,7 +116,7 @@ def check_ready(real: Context, feeds: Sequence[str] = ()) -> None:
     with real.ledger.read() as tx:
         if not releases.latest_number(tx):
             raise TidegateError(
-                f"A drill alters data that was published, and none has been. Start with: {NextAction('run')}"
+                f"A drill alters data that was published, and nothing is published yet. Start with: {NextAction('run')}"
             )
 
 

@@ -62,7 +62,7 @@ def trial_lines(trial: Trial) -> Iterator[str]:
     if trial.proposal:
         yield from _proposal_lines(trial.proposal)
     elif trial.fate in (TrialOutcome.REACHED, TrialOutcome.UNNOTICED):
-        yield "  No rule that was tried tells it from the clean batch."
+        yield "  No rule that was tried tells the altered batch from the clean batch."
 
 
 def _proposal_lines(proposal: ProposedRule) -> Iterator[str]:
@@ -72,9 +72,9 @@ def _proposal_lines(proposal: ProposedRule) -> Iterator[str]:
         yield "  That time is a guess. Write the one that is agreed with the feed's owner."
     elif proposal.earlier:
         earlier = f"{proposal.false_alarms} of the {prose.count(proposal.earlier, 'partition')} before"
-        yield f"  It stops the altered batch and passes the clean one. It would have stopped {earlier}."
+        yield f"  This rule stops the altered batch and passes the clean one. It would have stopped {earlier}."
     else:
-        yield "  It stops the altered batch and passes the clean one."
+        yield "  This rule stops the altered batch and passes the clean one."
 
 
 def is_a_miss(trial: Trial) -> bool:

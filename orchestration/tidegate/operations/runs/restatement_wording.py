@@ -83,16 +83,23 @@ def outcome_lines(context: Context, decision: GateDecision) -> Iterator[str]:
             yield f"This takes the place of restatement {named(each)}."
             continue
         waits = each.state is RestatementState.WAITING
-        yield "Against what readers last had, it would change:" if waits else f"Restatement {named(each)} changed:"
+        yield (
+            "Compared with what readers last had, the restatement would change:"
+            if waits
+            else f"Restatement {named(each)} changed:"
+        )
         yield from difference_lines(context, each.differences, in_full=waits)
         if waits:
             if any(difference.changes_rows for difference in each.differences):
                 sides = (f"{each.product}@published", f"{each.product}@candidate")
                 first, last = (each.first, each.last) if each.first else (None, None)
-                yield f"For every key: {NextAction('diff', *sides, from_=first, to=last, export='FILE.csv')}"
+                yield (
+                    "To export every changed row: "
+                    f"{NextAction('diff', *sides, from_=first, to=last, export='FILE.csv')}"
+                )
             yield waiting_line(each)
     for hold in decision.holds_ahead:
-        yield f"The gate will refuse it while {hold.subject} is on hold ({hold.actor}: {hold.reason})."
+        yield f"The gate will refuse this restatement while {hold.subject} is on hold ({hold.actor}: {hold.reason})."
     yield from map(revision_line, decision.revisions)
 
 

@@ -82,7 +82,7 @@ def quarantine_lines(context: Context, batch: Batch) -> list[str]:
         good = last_good(tx, batch)
     advice = f"Land a corrected file, or see: {NextAction('quarantine show', batch.id)}"
     if batch.is_early:
-        advice = f"It is judged when its time comes. {early_batches.remedy(batch)}"
+        advice = f"The batch will be checked when its partition begins. {early_batches.remedy(batch)}"
     return [
         f"{prose.subject(batch.feed, batch.partition)} is quarantined: {quarantine_cause(context, batch)}.",
         f"  Owner: {(table and table.owner) or 'none named'}. "
@@ -105,9 +105,12 @@ def next_step(verdict: Verdict, last: str | None = None) -> str:
             return f"Correct the model and run again. For details, see: {show}"
         return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
     if RESTATEMENT in names:
-        return f"Release that with `{NextAction('publish')}`, or drop it with `{NextAction('publish', discard=True)}`."
+        return (
+            f"Release that restatement with `{NextAction('publish')}`, "
+            f"or drop it with `{NextAction('publish', discard=True)}`."
+        )
     if WITHDRAWN in names:
-        return "If those rows are right, take them into the range of the backfill."
+        return "If those rows are right, widen the backfill's range to include them."
     if HOLD in names:
         return f"When it is safe, lift the hold with: {NextAction('resume')}"
     if QUARANTINE in names or ARRIVED in names:
@@ -115,7 +118,7 @@ def next_step(verdict: Verdict, last: str | None = None) -> str:
     if REVISION in names:
         backfill = NextAction("backfill", product, from_=first, to=first and (last or first), reason=REASON)
         return f"To publish it as a revision: {backfill}"
-    return "Build it afresh: repeat the run or the backfill." if INPUTS in names else ""
+    return "To build it from the new inputs, repeat the run or the backfill." if INPUTS in names else ""
 
 
 def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str]:
@@ -135,7 +138,7 @@ def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str
             if step := next_step(first, group[-1].partition):
                 yield f"  {step}"
         if len(groups) > _MOST_LINES:
-            yield f"More of {product} is stopped. See: {NextAction('status', product)}"
+            yield f"More partitions of {product} are stopped. See: {NextAction('status', product)}"
     for (span, why), products in waiting.items():
         yield f"{prose.subject(', '.join(products), span)} {'is' if len(products) == 1 else 'are'} waiting{why}"
 
@@ -147,7 +150,7 @@ def persistent_lines(context: Context, feeds: Iterable[str]) -> Iterator[str]:
         for rule, keys in breaches:
             yield f"{feed} has broken {rule} in the same way {len(keys)} times running, since {keys[0]}."
             accept = NextAction("drift accept", feed, keys[0], rule=rule, reason=REASON)
-            yield f"  If that is its new level: {accept}"
+            yield f"  If that is the new normal: {accept}"
 
 
 def miss_lines(missed: Iterable[Miss]) -> Iterator[str]:
@@ -196,7 +199,10 @@ def report_lines(context: Context, report: "RunReport") -> Iterator[str]:
     for batch in report.quarantined[:_MOST_LINES]:
         yield from quarantine_lines(context, batch)
     if len(report.quarantined) > _MOST_LINES:
-        yield f"{len(report.quarantined) - _MOST_LINES} more are quarantined. See: {NextAction('quarantine list')}"
+        yield (
+            f"{len(report.quarantined) - _MOST_LINES} more batches are quarantined. "
+            f"See: {NextAction('quarantine list')}"
+        )
     passing = [(version.product, version.partition) for version in decision.passing]
     yield from _remarks(
         [((batch.feed, batch.partition), batch_results(context, batch)) for batch in accepted]

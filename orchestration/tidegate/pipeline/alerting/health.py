@@ -55,7 +55,7 @@ def project_files(context: Context) -> Iterator[HealthFinding]:
         yield HealthFinding(Health.FINE, "The settings, the contracts and the dbt project can be read.")
     if os.environ.get(clock.VARIABLE):
         yield HealthFinding(
-            Health.NOTE, f"The clock stands still at {clock.now():%F %R} UTC.", f"Unset {clock.VARIABLE}."
+            Health.NOTE, f"The clock is simulated, and fixed at {clock.now():%F %R} UTC.", f"Unset {clock.VARIABLE}."
         )
 
 
@@ -71,7 +71,9 @@ def queues(context: Context) -> Iterator[HealthFinding]:
         said = f"{topic} {subject}: {prose.count(len(own), 'message')} waiting, the oldest for {prose.duration(age)}."
         if oldest.last_error:
             failed = f"{prose.count(oldest.attempts, 'attempt')} failed: {oldest.last_error.rstrip('.')}."
-            yield HealthFinding(Health.FAULT, f"Stuck on {said} {failed}", f"Mend that, then: {NextAction('deliver')}")
+            yield HealthFinding(
+                Health.FAULT, f"Stuck on {said} {failed}", f"Fix that error, then run: {NextAction('deliver')}"
+            )
         elif age > _STUCK_AFTER:
             yield HealthFinding(
                 Health.FAULT, f"Stuck on {said} Nothing has tried to send it.", f"Run: {NextAction('deliver')}"
@@ -92,7 +94,7 @@ def routes(context: Context) -> Iterator[HealthFinding]:
             faults.append(HealthFinding(Health.FAULT, f"The route {name} needs {some(unset)}.", "Export it."))
     with context.ledger.read() as tx:
         for dead in tx.execute(select(dead_routes).where(dead_routes.c.route.in_(known))):
-            remedy = f"Mend it, then: {NextAction('doctor', test_alert=dead.route)}"
+            remedy = f"Fix the route, then test it with: {NextAction('doctor', test_alert=dead.route)}"
             faults.append(HealthFinding(Health.FAULT, f"The route {dead.route} does not work: {dead.error}.", remedy))
     yield from faults or [HealthFinding(Health.FINE, "No route is known to fail.")]
     if settings.mode == "observe":
@@ -103,16 +105,18 @@ def routes(context: Context) -> Iterator[HealthFinding]:
         )
     first_tier = (table for table in context.project.tables.values() if table.tier == 1)
     if unwatched := [table.name for table in first_tier if not routing.on_call(settings, table.owner)]:
-        yield HealthFinding(Health.NOTE, f"Nobody is on call for {some(unwatched)}, of tier 1.", "Set alerts.on_call.")
+        yield HealthFinding(
+            Health.NOTE, f"Nobody is on call for these tier 1 tables: {some(unwatched)}.", "Set alerts.on_call."
+        )
 
 
 def heartbeat(context: Context) -> Iterator[HealthFinding]:
     """It sends none, which would tell the monitor that the daemon is alive."""
     if not (url := context.home.settings.alerts.heartbeat):
         yield HealthFinding(
-            Health.NOTE, "Nothing outside would notice if this machine stopped.", "Set alerts.heartbeat."
+            Health.NOTE, "No outside monitor would notice if this machine stopped.", "Set alerts.heartbeat."
         )
     elif unset := unset_variables(url):
         yield HealthFinding(Health.FAULT, f"The heartbeat needs {some(unset)}.", "Export it.")
     else:
-        yield HealthFinding(Health.FINE, "It is set, for the daemon to send.")
+        yield HealthFinding(Health.FINE, "The heartbeat is set up. Dagster's daemon sends it.")

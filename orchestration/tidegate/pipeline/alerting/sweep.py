@@ -126,12 +126,15 @@ def snooze(context: Context, number: int, written: str, reason: str) -> list[str
         raise TidegateError(f"A snooze cannot last {written!r}. {error}.") from None
     if length > LONGEST_SNOOZE:
         raise TidegateError(
-            f"A snooze lasts {LONGEST_SNOOZE.days} days at most. To quiet a cause for good, use alerts.levels."
+            f"A snooze lasts {LONGEST_SNOOZE.days} days at most. To silence an alert permanently, use alerts.levels."
         )
     until = clock.now() + length
     with context.ledger.write() as tx:
         if (alert := _unresolved(tx, context, number)).told_at is None:
-            raise Refusal(f"Alert {number} is only shown, so there is nothing to quiet.")
+            raise Refusal(f"Alert {number} is only shown, and sent to nobody, so there is nothing to snooze.")
         AlertWriter(tx, context).snooze(alert, until, reason)
-    said = f"Alert {number} is quiet until {local_time(context, until)}. If it still stands then, it is told again."
+    said = (
+        f"Alert {number} is quiet until {local_time(context, until)}. "
+        "If the problem is still there then, the alert is sent again."
+    )
     return [said, *send_due(context)]

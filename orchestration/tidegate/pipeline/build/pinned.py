@@ -72,10 +72,14 @@ def _with_inputs_of(
     for place, batch in sorted(newest.items()):
         if batch.found_bad and place in read:
             subject = prose.subject(batch.feed, batch.partition)
-            raise Refusal(f"Release {number} read batch {batch.id} ({subject}), which was found bad. Name another.")
+            raise Refusal(
+                f"Release {number} read batch {batch.id} ({subject}), which was found bad. Name another release."
+            )
         if batch.expired and place in read:
             subject = prose.subject(batch.feed, batch.partition)
-            raise Refusal(f"Release {number} read batch {batch.id} ({subject}), which has expired. Name another.")
+            raise Refusal(
+                f"Release {number} read batch {batch.id} ({subject}), which has expired. Name another release."
+            )
         accepted.setdefault(batch.feed, []).append(batch)
     upstream = {name: shelves[name] for name in product.upstream if name in shelves}
     return replace(state, accepted=state.accepted | accepted, published=state.published | upstream)

@@ -50,7 +50,9 @@ def trial_build(context: Context, sources: SourceFiles) -> list[Problem]:
 def _shape_problems(table: Table, reading: TypedRelation, model: str) -> Iterator[Problem]:
     for name in reading.absent:
         message = f"The model {model} gives no column {name}."
-        yield Problem(table.file, table.column(name).line, message, "Add it there, or remove it here.")
+        yield Problem(
+            table.file, table.column(name).line, message, "Add the column to the model, or remove it from the contract."
+        )
     if reading.unexpected:
         extra = f"{prose.count(len(reading.unexpected), 'column')} outside the contract"
         message = f"The model {model} gives {extra}: {', '.join(reading.unexpected)}."

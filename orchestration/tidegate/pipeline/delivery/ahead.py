@@ -58,7 +58,7 @@ def refuse(context: Context, target: Target) -> None:
     with context.ledger.read() as tx:
         release = read(tx).get(target.name)
     if release is not None:
-        raise Refusal(f"It {reason(release)}. To replace those rows: {overwrite_action(target.name)}")
+        raise Refusal(f"This copy {reason(release)}. To replace those rows: {overwrite_action(target.name)}")
 
 
 def refuse_if_delivered_by_another(context: Context) -> None:

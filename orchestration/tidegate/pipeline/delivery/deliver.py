@@ -55,7 +55,7 @@ class Delivery:
             failed = (
                 f"{self.path} holds release {self.release}, but" if self.release else f"Could not write {self.path}:"
             )
-            yield f"{failed} {self.error}. It stays queued, and the next run tries again."
+            yield f"{failed} {self.error}. The delivery stays queued, and the next run tries again."
         else:
             yield f"Wrote {self.path} from release {self.release}."
         if self.note:

@@ -63,7 +63,7 @@ def decide(context: Context, name: str, send: bool, reason: str) -> list[Resend]
     """Decide all that is pending for a copy. With nothing pending, rows that were kept can be sent after all."""
     known = [each.name for each in context.project.copies.values() if each.managed and each.side_effects]
     if name not in known:
-        raise TidegateError(f"{name} is no managed copy with `side_effects: true`. {suggest(name, known)}")
+        raise TidegateError(f"{name} is not a managed copy with `side_effects: true`. {suggest(name, known)}")
     reason, target = journal.required_reason(reason), target_of(context, context.project.copies[name])
     review(context, target)
     with context.ledger.write() as tx:

@@ -114,12 +114,15 @@ class DueContent:
     @property
     def note(self) -> str | None:
         if self.held and self.lacking:
-            return "It is on hold, so it gets labels and loses what is taken back, but gets no newer rows."
+            return "It is on hold, so it gets no newer rows. Labels, rollbacks and withdrawals still reach it."
         if not self.withheld:
             return None
         dated = [key for key in self.withheld if key]
         which = f"{prose.count(len(dated), 'partition')} ({prose.span(dated[0], dated[-1])})" if dated else "the table"
-        return f"It has not opted in to provisional data, so it keeps earlier rows, or none, for {which}."
+        return (
+            f"{self.target.name} did not get the newest rows of {which}, because they are provisional. It keeps its "
+            "earlier rows there, if it had any. To send provisional rows anyway, set `provisional: true` on the copy."
+        )
 
 
 def target_of(context: Context, copy: Copy) -> Target:

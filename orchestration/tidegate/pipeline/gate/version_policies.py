@@ -66,4 +66,4 @@ def _check_is_past(tx: Connection, context: Context, product: str, grain: Grain,
     published = releases.published(tx).get(product, {})
     latest = max([context.project.calendar.last_whole(grain, clock.now()), *published])
     if last > latest:
-        raise TidegateError(f"{product} {last} has not ended, and a lock is for good. Name {latest} or earlier.")
+        raise TidegateError(f"{product} {last} has not ended, and a lock cannot be undone. Name {latest} or earlier.")

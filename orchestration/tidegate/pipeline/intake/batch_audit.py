@@ -142,7 +142,7 @@ class _Examination:
     def _sift(self, reading: TypedRelation, around: RuleContext, reject_all: bool, ask_source: bool) -> KeptAndRejected:
         table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
         controls = [rule for rule in table.rules if ask_source and isinstance(rule.test, Reconcile)]
-        subject = RowsUnderTest(table, reading, batch.name, batch.partition, timezone)
+        subject = RowsUnderTest(table, reading, batch.name, batch.partition, timezone, table.is_extracted)
         sifted = reject_failing_rows(
             self.judge, subject, [rule for rule in table.rules if rule not in controls], around, reject_all=reject_all
         )

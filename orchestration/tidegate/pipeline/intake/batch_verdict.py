@@ -80,7 +80,7 @@ def release_without_failing_rows(context: Context, judge: RuleRunner, batch: Bat
             batch not in standing.rivals
             or read_batch_context(tx, context, batch.feed, batch.partition, batch.name) != standing
         ):
-            raise Refusal(f"Batch {batch.id}, or the data around it, changed meanwhile. Look at it again.")
+            raise Refusal(f"Batch {batch.id}, or the data around it, changed while it was being checked. Try again.")
         batch = batches.change(tx, _record(tx, context, batch, judgement, standing), caveat=Caveat.WAIVER)
         journal.note_batch(tx, context, f"released without {prose.count(batch.rejected_count, 'row')}", batch, reason)
         return batch

@@ -65,7 +65,7 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
             why = early_batches.why_early(context.project, batch)
             raise Refusal(f"Batch {batch.id} cannot be released: {why}. {early_batches.remedy(batch)}")
         if batch.is_early:
-            raise Refusal(f"Batch {batch.id} came early, and has not been read yet. To judge it: {NextAction('run')}")
+            raise Refusal(f"Batch {batch.id} came early, and has not been read yet. To check it: {NextAction('run')}")
         broken = {result.rule for result in audits.get(tx, batch.audit_id).results if result.blocks}
         if batch.rows is None or any(isinstance(rule.test, Typed) and rule.id in broken for rule in table.rules):
             raise Refusal(

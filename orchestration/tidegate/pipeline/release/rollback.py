@@ -66,7 +66,9 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
         revised = _revised(context.project, state, previewed)
         rollback = _work_out(tx, context, previewed.product, previewed.to_release)
         if rollback.reversals != previewed.reversals or not measures.cover(state, revised):
-            raise Refusal("What is published changed after the preview, so nothing was rolled back. Ask again.")
+            raise Refusal(
+                "What is published changed after the preview, so nothing was rolled back. Run the rollback again."
+            )
         release = releases.make(tx, context, ReleaseKind.ROLLBACK, reason, rollback.moves)
         revisions.make(tx, context, release, reason, measures.get(state, revised))
         for each in rollback.reversals:

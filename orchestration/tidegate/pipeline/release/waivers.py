@@ -25,13 +25,13 @@ def _instead_of_waiving(product: str) -> dict[str, str]:
     return {
         HOLD: f"Lift the hold with: {NextAction('resume', product, reason=REASON)}",
         CLEARANCE: f"Take the column out, or record why it is harmless with: {NextAction('access declassify')}",
-        INPUTS: f"Build it again with: {NextAction('run')}",
-        UNAUDITED: f"Audit it with: {NextAction('run')}",
-        RESTATEMENT: f"Release it, or discard it, with: {NextAction('publish')}",
+        INPUTS: f"Build the partition again with: {NextAction('run')}",
+        UNAUDITED: f"Audit the partition with: {NextAction('run')}",
+        RESTATEMENT: f"Release or discard the waiting restatement with: {NextAction('publish')}",
         REVISION: f"Make the revision with: {NextAction('backfill', product)}",
-        WITHDRAWN: "Take that partition into the range of the backfill.",
-        UPSTREAM: "Deal with the upstream product first.",
-        TOGETHER: "Deal with the other product of its contract first.",
+        WITHDRAWN: "Widen the backfill's range to include the withdrawn partition.",
+        UPSTREAM: "First fix or waive what blocks the upstream product.",
+        TOGETHER: "First fix or waive what blocks the other product of the same contract.",
     }
 
 
@@ -98,7 +98,7 @@ def _granted_already(found: Survey, name: str, rule: str, keys: KeyRange, *, unb
     earlier = [w for w in found.state.waivers.values() if (w.product, w.rule) == (name, rule) and w.partition in keys]
     if not earlier:
         raise Refusal(
-            f"{rule} is stopping no partition of {name} in that range, and a waiver only covers what has failed. "
+            f"{rule} is not blocking any partition of {name} in that range, and a waiver only covers what has failed. "
             f"See: {NextAction('status')}"
         )
     return GrantedWaiver(max(waiver.id for waiver in earlier), sorted({waiver.partition for waiver in earlier}))

@@ -88,7 +88,7 @@ def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Copy
         return status(CopyState.FAILED, release or None, ahead.reason(release), ahead.overwrite_action(target.name))
     if is_behind(tx, due):
         if last and last.state in (DeliveryState.FAILED, DeliveryState.BROKEN):
-            why = "could not be written, and lacks what is due to it"
+            why = "could not be written, and is out of date"
             return status(CopyState.FAILED, held, why, NextAction("deliver"))
         if not (due.held and done and _lacks_only_reasons(tx, due, done.holding)):
             why = f"is yet to get release {due.edition.release}"

@@ -35,7 +35,7 @@ def may_pull(
     grain = project.product(product).table.grain
     own = {name: each for name, each in project.copies.items() if product in each.products}
     if copy is not None and copy not in own:
-        raise TidegateError(f"{copy} is no copy of {product}. {suggest(copy, own)}")
+        raise TidegateError(f"{copy} is not a copy of {product}. {suggest(copy, own)}")
     with context.ledger.read() as tx:
         status = read_status(tx, context, [product])
     table, keys = status.tables[product], project.calendar.overlapping(grain, period)

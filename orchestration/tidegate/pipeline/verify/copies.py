@@ -145,11 +145,12 @@ def _verify(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[Ve
         message += f"It is on hold ({hold.actor}: {hold.reason})."
     elif undecided:
         message += (
-            f"It has side effects. Decide with: {NextAction('resend', copy.name, send=True, reason=REASON)} or "
+            "The copy has side effects. Decide whether to send it the new rows, with: "
+            f"{NextAction('resend', copy.name, send=True, reason=REASON)} or "
             f"{NextAction('resend', copy.name, keep=True, reason=REASON)}"
         )
     elif copy.managed:
-        message += f"Write it again with: {NextAction('deliver', again=copy.name)}"
+        message += f"Write the copy again with: {NextAction('deliver', again=copy.name)}"
     else:
         message += f"Ask {copy.owner or 'its owner'} to refresh it."
     return [finding(VerificationOutcome.GAP, message, comparison=comparison, matches_release=older)]

@@ -78,7 +78,9 @@ class Rebuilder:
     def _alone(self, group: Sequence[Version], inputs: VersionInputs) -> list[VerificationFinding]:
         context = self._as_recorded(group[0].project)
         state = _with(LedgerState(), inputs, list(context.project.tables))
-        remedy = "Look in its SQL for the clock, chance, an order with ties, or an environment variable."
+        remedy = (
+            "Look in its SQL for the current time, random values, an ORDER BY with ties, or an environment variable."
+        )
         return [
             _gap(version, comparison, "from its recorded inputs and code", remedy)
             for version, comparison in _rebuild(context, state, group)
@@ -116,7 +118,10 @@ class Rebuilder:
             message = f"Its inputWindow is untested on {prose.count(untested, 'partition')} whose inputs have changed."
             return [
                 *gaps,
-                finding(VerificationOutcome.UNVERIFIED, f"{message} Publish those first; see: {NextAction('status')}"),
+                finding(
+                    VerificationOutcome.UNVERIFIED,
+                    f"{message} Publish those partitions first; see: {NextAction('status')}",
+                ),
             ]
         if gaps or not tested:
             return gaps

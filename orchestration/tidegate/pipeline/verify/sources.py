@@ -133,7 +133,10 @@ def _control_totals(context: Context, feed: str, partitions: Sequence[str]) -> l
         if results and all(result.outcome is Outcome.ERRORED for result in results) and partition != partitions[-1]:
             return [
                 *found,
-                finding(VerificationOutcome.UNVERIFIED, f"The source was not asked about what follows {partition}."),
+                finding(
+                    VerificationOutcome.UNVERIFIED,
+                    f"The source's control totals were not checked for partitions after {partition}.",
+                ),
             ]
     if agreed and not found:
         return [

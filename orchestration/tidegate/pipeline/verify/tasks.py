@@ -24,7 +24,10 @@ def _ask(context: Context, published: ReleaseSnapshot, consumer: Copy) -> list[V
     answer = f"On release {published.release} its query gives {prose.count(int(str(rows)), 'row')}"
     if not rows:
         return [
-            finding(VerificationOutcome.GAP, f"{answer}. Its task has nothing to work on; see: {NextAction('status')}")
+            finding(
+                VerificationOutcome.GAP,
+                f"{answer}. This consumer has no data to work with; see: {NextAction('status')}",
+            )
         ]
     if unmet:
         return [

@@ -28,7 +28,7 @@ def verify_transformation(
 ) -> list[VerificationFinding]:
     name, declared = product.name, reconciliation(context.project, product)
     if not declared:
-        message = "Its contract has no `reconcile` to say how its rows follow from its inputs."
+        message = f"The contract of {name} has no `reconcile` to say how its rows follow from its inputs."
         return [VerificationFinding(Boundary.TRANSFORMED, name, name, VerificationOutcome.UNDECLARED, message)]
     with context.ledger.read() as tx:
         recorded, left = read_recorded(tx, [entry.basis for entry in shelf.values()]), with_inputs_left(tx, shelf)

@@ -73,7 +73,7 @@ def verify_copies(context: Context, names: Collection[str]) -> Verification:
     known = context.project.copies
     for name in names:
         if name not in known:
-            raise TidegateError(f"{name} is no copy. {suggest(name, known)}")
+            raise TidegateError(f"{name} is not a copy. {suggest(name, known)}")
     edition, found = _read_copies(context, [known[name] for name in names])
     return _record(context, edition.release, found)
 

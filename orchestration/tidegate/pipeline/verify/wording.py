@@ -21,7 +21,7 @@ def verification_lines(verification: Verification) -> Iterator[str]:
             for finding in findings[: findings.index(more[0])] if more else findings:
                 yield from finding_lines(finding)
             if more:
-                yield f"  {subject} has {len(more):,} more. --json lists them all."
+                yield f"  {subject} has {len(more):,} more findings. --json lists them all."
         yield ""
     yield summary(verification)
 
@@ -58,7 +58,10 @@ def summary(verification: Verification) -> str:
         return "Nothing is accepted or published there, so nothing was verified."
     gaps, unknown = outcomes.count(VerificationOutcome.GAP), outcomes.count(VerificationOutcome.UNVERIFIED)
     if gaps or unknown:
-        return f"Release {verification.release} is not proven: {prose.count(gaps, 'gap')}, {unknown:,} unverified."
+        return (
+            f"Release {verification.release} did not pass verification: {prose.count(gaps, 'gap')}, "
+            f"{unknown:,} unverified."
+        )
     undeclared = prose.count(outcomes.count(VerificationOutcome.UNDECLARED), "product has", "products have")
     but = f" {undeclared} no `reconcile`." if VerificationOutcome.UNDECLARED in outcomes else ""
     return f"No gap in release {verification.release}.{but}"

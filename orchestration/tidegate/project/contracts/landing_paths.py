@@ -97,7 +97,10 @@ class PathPattern:
             yield f"{unknown[0]} is no placeholder.", "Use {partition}, {partition:%m-%d-%Y} or {object}."
         codes = set(re.findall(r"%(.?)", "".join(self._spellings)))
         if stray := sorted(codes - set(_CODES)):
-            yield f"%{stray[0]} is no code of a path.", f"Use {', '.join('%' + code for code in sorted(_CODES))}."
+            yield (
+                f"%{stray[0]} is not a date code that a path can use.",
+                f"Use {', '.join('%' + code for code in sorted(_CODES))}.",
+            )
         elif self.has_partition and not all(codes & set(choices) for choices in _NEEDED[self.grain]):
             remedy = f"Spell out all its parts, as in {{partition:{_DEFAULT_SPELLINGS[self.grain]}}}, or set `grain`."
             yield f"The path does not say which {self.grain} a file belongs to.", remedy

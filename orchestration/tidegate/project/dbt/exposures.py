@@ -191,7 +191,7 @@ def _consent_mistakes(copy: Copy, products: dict[str, Product]) -> Iterator[tupl
         if column not in table.column_names:
             yield f"{table.name} has no column {column}, which consent needs.", suggest(column, table.column_names)
     if "granted" in given.column_names and given.column("granted").type != "BOOLEAN":
-        yield f"`granted` of {given.name} is no boolean.", "Make it one."
+        yield f"`granted` of {given.name} is not a boolean.", "Make it one."
 
 
 def _spot(copy: Copy) -> tuple[str, ...]:

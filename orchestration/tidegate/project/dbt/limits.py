@@ -21,7 +21,10 @@ def refusals(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
         # A build of everything would find such a table by luck, and a change to it would rebuild nothing.
         meant = graph.by_relation.get(((graph.target.schema.lower(), *parts)[-2], parts[-1]), set())
         if meant and meant.isdisjoint({node["unique_id"], *node["depends_on"]["nodes"]}):
-            yield f"{name} reads {'.'.join(parts)} by name, so dbt does not know that.", "Use ref() or source()."
+            yield (
+                f"{name} reads {'.'.join(parts)} by name, so dbt does not know of that dependency.",
+                "Use ref() or source().",
+            )
     for path in dbt_side_effects.files_read(node.get("raw_code") or ""):
         if not graph.sources.data_files(path):
             reason = f"is missing, lies outside the dbt project or is over {MOST_DATA_BYTES >> 20} MB"
@@ -53,7 +56,9 @@ def limit_warnings(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
     ):
         if found:
             message = f"{name} {what} ({found}), so a rebuild can give other rows."
-            yield caution(message, "It is built again only when an input changes. Take the value from the data.", found)
+            yield caution(
+                message, "The model is built again only when an input changes. Take the value from the data.", found
+            )
     for path in dbt_side_effects.files_read(node["raw_code"]):
         message = f"{name} reads {path} directly. Like a seed, it is recorded with the code, and no contract checks it."
         yield caution(message, _AS_A_SOURCE, path)

@@ -66,7 +66,7 @@ def implied_tables(
             node = ran.node.unique_id
             if ran.status == "error":
                 problem = dbt_problem(ran.message, graph.sources, graph.file(graph.nodes[node]))
-                remedy = f"Correct it. If it cannot be built on no rows, give {graph.name(node)} a contract."
+                remedy = f"Correct the model. If it cannot be built on no rows, give {graph.name(node)} a contract."
                 problems.append(replace(problem, remedy=remedy))
             elif node in nodes and ran.status == "success":
                 described = db.execute(f"describe {graph.target.name_of(graph.relation(node))}").fetchall()

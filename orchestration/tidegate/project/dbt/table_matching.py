@@ -26,7 +26,7 @@ def find_owners(tables: dict[str, Table], graph: Graph, problems: Problems) -> d
             node = _find_node(table, graph)["unique_id"]
             if node in owners:
                 raise YamlNode(table.file, table.line).error(
-                    f"{owners[node].name} describes {node} too.", "Keep one contract for it."
+                    f"{owners[node].name} describes {node} too.", "Keep one contract for this table."
                 )
             owners[node] = table
     return owners

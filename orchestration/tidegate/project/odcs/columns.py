@@ -128,7 +128,9 @@ def _physical_type(node: YamlNode) -> str | None:
     if decimal := re.fullmatch(r"(?:decimal|numeric|number)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", written):
         digits, places = int(decimal[1]), int(decimal[2] or 0)
         if not (1 <= digits <= 38 and places <= digits):
-            raise node.error(f"{node.text} is no decimal type.", "Use up to 38 digits, and no more places than digits.")
+            raise node.error(
+                f"{node.text} is not a decimal type.", "Use up to 38 digits, and no more places than digits."
+            )
         return f"DECIMAL({digits},{places})"
     if written.startswith("timestamp") and "with time zone" in written:
         return "TIMESTAMPTZ"
@@ -172,7 +174,8 @@ def literal(node: YamlNode, column: Column) -> str:
             {"DATE": date.fromisoformat, "TIME": time.fromisoformat}.get(column.type, datetime.fromisoformat)(text)
     except (ValueError, InvalidOperation):
         raise node.error(
-            f"{text or 'This'} is no {column.type.lower()} value, so it cannot be compared with {column.name}.",
+            f"{text or 'This'} is not a valid {column.type.lower()} value, "
+            f"so it cannot be compared with {column.name}.",
             "Write dates and times in ISO form. List spellings of an empty value under the nullValues custom property.",
         ) from None
     return text

@@ -47,7 +47,7 @@ def _pinned(node: YamlNode, pinned: PinnedOptions, grain: Grain) -> tuple[str, s
         usable = False
     if not usable:
         raise node.error(
-            "This is no period to compare with.", f"Give `from` and `to` as {grain}s, covering at least three."
+            "This is not a valid baseline period.", f"Give `from` and `to` as {grain}s, covering at least three."
         )
     return pinned.first, pinned.last
 
@@ -57,7 +57,10 @@ def _reconcile(node: YamlNode, table: Table) -> rules.Reconcile:
     control, place = options.reconcile, node["reconcile"]
     database = control.database or (table.landing.path if table.landing and table.is_extracted else None)
     if bool(control.file) == bool(control.query) or (control.query and not database):
-        raise place.error("The rule does not say whom to ask.", "Give either `file`, or `database` and `query`.")
+        raise place.error(
+            "The rule does not say where the source's totals come from.",
+            "Give either `file`, or `database` and `query`.",
+        )
     if control.file:
         path = control.file.replace("{file}", "x").replace("{stem}", "x")
         for message, remedy in PathPattern(path, table.grain or Grain.DAY).mistakes():

@@ -68,7 +68,7 @@ def _severity(node: YamlNode) -> Severity:
 
 def _in_percent(unit: YamlNode, test: rules.Test) -> bool:
     if unit and unit.text not in ("rows", "percent"):
-        raise unit.error(f"{unit.text} is no unit of a metric.", "Use rows or percent.")
+        raise unit.error(f"{unit.text} is not a unit that a metric can have.", "Use rows or percent.")
     if unit.text == "percent" and isinstance(test, rules.RowCount):
         raise unit.error("A row count has no percentage.", "Remove the unit, or write a `rows` drift rule.")
     return unit.text == "percent"

@@ -72,10 +72,12 @@ def _with_entry(
     unmeasured = None
     if name is None:
         unmeasured = (
-            f"Did you mean {meant}?" if (meant := nearest(written, _MEASURED, 0.8)) else "It is only documentation."
+            f"Did you mean {meant}?"
+            if (meant := nearest(written, _MEASURED, 0.8))
+            else "Tidegate treats it as documentation only."
         )
     elif name not in ("freshness", "retention") and table.grain is None:
-        unmeasured = f"It is counted in partitions, and {table.name} has none. Use `freshness`."
+        unmeasured = f"This service level is counted in partitions, and {table.name} has none. Use `freshness`."
     if name is None or unmeasured:
         problems.append(entry.problem(f"The service level {written} is not measured.", unmeasured or "", warning=True))
         return levels
@@ -100,7 +102,7 @@ def _with_retention(levels: ServiceLevels, entry: YamlNode, problems: Problems) 
     if not found or found[2] not in _DAYS:
         remedy = "Give a whole `value`, and a `unit` of d, w, months or y."
         problems.append(
-            entry.problem("This retention is no sure length of time, so nothing expires.", remedy, warning=True)
+            entry.problem("This retention is not an exact length of time, so nothing expires.", remedy, warning=True)
         )
         return levels
     days = ceil(int(found[1]) * _DAYS[found[2]])
@@ -129,20 +131,20 @@ def _duration(entry: YamlNode) -> timedelta:
         r"(\d{1,7}(?:\.\d+)?) *([a-z]*)", f"{entry['value'].text} {entry['unit'].text}".lower().strip()
     )
     if not found or found[2] not in _SECONDS or not 0 < float(found[1]) * _SECONDS[found[2]] < 1e10:
-        raise entry.error("This is no length of time.", "Give a `value` above 0, and a `unit` such as m, h or d.")
+        raise entry.error("This is not a length of time.", "Give a `value` above 0, and a `unit` such as m, h or d.")
     return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
 
 
 def _percent(entry: YamlNode) -> float:
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?%?", entry["value"].text)
     if not found or not 1 < float(found[1]) <= 100:
-        raise entry.error("This is no target in percent.", "Write it like `value: 99.5`.")
+        raise entry.error("This target is not a percentage.", "Write it like `value: 99.5`.")
     return float(found[1])
 
 
 def _time_of_day(entry: YamlNode, table: Table) -> Deadline:
     if table.grain is Grain.HOUR:
-        raise entry.error("An hour has no time of day to be ready by.", "Use `deadline`, with a value and a unit.")
+        raise entry.error("An hourly table cannot be due at a time of day.", "Use `deadline`, with a value and a unit.")
     days = entry["valueExt"].value or 0
     try:
         written = re.fullmatch(r"(\d\d?):(\d\d.*)", entry["value"].text)

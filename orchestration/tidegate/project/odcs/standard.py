@@ -126,7 +126,7 @@ def _word(error: Any, document: YamlNode) -> Iterator[Problem]:
         for key in unknown:
             hint = suggest(key, _known_keys())
             remedy = hint if hint.startswith("Did") else "Remove it, or move it under customProperties."
-            yield node[key].problem(f"{key} is no key of the standard.", remedy)
+            yield node[key].problem(f"{key} is not a key of the Open Data Contract Standard.", remedy)
         for key in () if unknown else error.kind.unexpected:
             yield node[key].problem(f"{key} does not belong here.", "Check its indentation and the type beside it.")
     elif keyword == "required":
@@ -142,5 +142,5 @@ def _word(error: Any, document: YamlNode) -> Iterator[Problem]:
             f"Use one of {', '.join(OPERATORS)}.",
         )
     else:
-        detail = error.message if len(error.message) < 160 else "its form is none that the standard allows"
+        detail = error.message if len(error.message) < 160 else "it has none of the forms that the standard allows"
         yield node.problem(f"{name} is not valid: {detail}.", "Correct it to match the standard.")

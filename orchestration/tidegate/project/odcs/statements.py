@@ -32,7 +32,7 @@ def read_statement(node: YamlNode, table: str, column: str | None) -> tuple[str,
     def fill(match: re.Match[str]) -> str:
         name = table if match[2] in ("object", "table", "model") else column
         if name is None:
-            raise node.error(f"{match[0]} stands in a rule of the whole table.", "Move the rule under a column.")
+            raise node.error(f"{match[0]} is used in a rule of the whole table.", "Move the rule under a column.")
         return sql.name(name)
 
     placeholder = r"(\"?)\$?\{(object|table|model|property|column|field)\}\1"

@@ -20,7 +20,7 @@ def declassify(context: Context, product: str, name: str, level: DataClass, reas
     column, reason = _column(context, product, name), journal.required_reason(reason)
     if (stated := level_of(column.classification)) and stated.exceeds(level):
         file = context.project.tables[product].file
-        raise Refusal(f"{file}:{column.line} itself says that {name} is {stated}. Change it there.")
+        raise Refusal(f"{file}:{column.line} itself says that {name} is {stated}. Change the classification there.")
     with context.ledger.write() as tx:
         classes = current_classes(tx, context.project)
         inherited = columns_of(context.project, product, classes.flows.get(product, ()), {}, classes.marked)[name]

@@ -10,7 +10,7 @@ from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Group, Rule
 from tidegate.project.contracts.tables import Table
 from tidegate.project.data_classes import level_of
-from tidegate.quality.classification.patterns import REDACTED, scrubbed
+from tidegate.quality.classification.patterns import REDACTED, ROW_KEY, scrubbed
 from tidegate.storage.ledger.types import Outcome, Result
 
 if TYPE_CHECKING:
@@ -81,7 +81,10 @@ class Masker:
         return [self.result(result, results) for result in results]
 
     def result(self, result: Result, beside: Sequence[Result] = ()) -> Result:
-        if not self.may_quote(result, beside):
+        may_quote, versions = self.may_quote(result, beside), (self.table, *self.table.earlier) if self.table else ()
+        if may_quote or any(self.hides(name) for table in versions for name in table.key):
+            result = replace(result, message=ROW_KEY.sub("a row in the table", result.message))
+        if not may_quote:
             return replace(result, message=self.said(result.message))
         rule = self.rule(result)
         test = rule.test if rule else None

@@ -83,7 +83,7 @@ def view_for(access: AccessSettings, name: str, table: Table, classes: Mapping[s
         # Guessing could leave the column that was meant unmasked.
         if column not in table.column_names:
             remedy = suggest(column, table.column_names)
-            raise TidegateError(f"The role {name} masks {column}, which is no column of {table.name}. {remedy}")
+            raise TidegateError(f"The role {name} masks {column}, which is not a column of {table.name}. {remedy}")
     masks = above(classes, role.clearance) | grant.masks
     return RoleView(name, table, grant.rows, masks, _key(access) if Mask.HASH in masks.values() else "")
 

@@ -37,9 +37,11 @@ def compare_sides(
         return _compare(scratch, left, right, key, options)
     except duckdb.OutOfMemoryException:
         remedy = "Raise the memory limit, or free the temporary folder's disk."
-        raise TidegateError(f"There is too little room to compare {left.name} with {right.name}. {remedy}") from None
+        raise TidegateError(
+            f"There is too little memory or disk to compare {left.name} with {right.name}. {remedy}"
+        ) from None
     except (duckdb.IOException, duckdb.InvalidInputException) as error:
-        remedy = "Check that both are whole, and that the temporary folder has room."
+        remedy = "Check that neither file is cut off, and that the temporary folder has room."
         raise TidegateError(f"{left.name} or {right.name} cannot be read ({cause(error)}). {remedy}") from None
 
 

@@ -50,7 +50,8 @@ def _drain(context: Context, name: str, queue: Sequence[OutboxMessage]) -> str |
         _settle(context, queue)
         unsent = prose.count(len(queue), "event")
         return (
-            f"The lineage transport {name} is gone, with {unsent} unsent. They are in: {NextAction('lineage export')}"
+            f"The lineage transport {name} is no longer in tidegate.yaml, and has {unsent} unsent. "
+            f"To get them: {NextAction('lineage export')}"
         )
     sent, problem = _send(context, settings, queue)
     if problem:

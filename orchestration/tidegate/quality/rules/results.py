@@ -8,6 +8,7 @@ from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.rules import Rule
 from tidegate.project.contracts.tables import Table
+from tidegate.quality.classification.patterns import ROW_KEY
 from tidegate.storage.ledger.types import Outcome
 
 
@@ -19,13 +20,21 @@ class RowsUnderTest:
     file: str | None = None
     partition: str | None = None
     timezone: str = "UTC"
+    # The file is Tidegate's own extract of a database table, so nobody can look a line up in it.
+    extracted: bool = False
 
     @property
     def relation(self) -> str:
         return self.reading.relation
 
-    def where(self, line: int) -> str:
-        return f" (line {line:,} of {self.file})" if self.file else ""
+    def where(self, scratch: Workspace, line: int) -> str:
+        if not self.extracted:
+            return f" (line {line:,} of {self.file})" if self.file else ""
+        table, key = self.table, self.table.key
+        values = scratch.row(f"select {sql.names(key)} from {self.relation} where {sql.LINE} = {line}") if key else ()
+        pairs = " and ".join(f"{name} {prose.quoted(value)}" for name, value in zip(key, values, strict=True))
+        by_key = f"row with {pairs} in the table"
+        return f" ({by_key if ROW_KEY.fullmatch(by_key) else f'row {line:,} read from the table'} {table.name})"
 
 
 @dataclass(frozen=True)
@@ -76,4 +85,4 @@ def first_example(scratch: Workspace, subject: RowsUnderTest, failing: str, valu
         return ""
     line, *texts = found[0]
     lead = ", such as " if len(found) > 1 else ", "
-    return (lead + " / ".join(map(prose.quoted, texts)) if texts else "") + subject.where(line)
+    return (lead + " / ".join(map(prose.quoted, texts)) if texts else "") + subject.where(scratch, line)

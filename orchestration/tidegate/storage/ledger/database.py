@@ -159,7 +159,7 @@ class Ledger:
             cause = f"The ledger at {self.shown} cannot be used: {error.orig}."
             if is_damage(error.orig):
                 raise DamagedLedger(
-                    f"{cause} It is damaged. To go back to a backup: {NextAction('state restore')}"
+                    f"{cause} The ledger is damaged. To go back to a backup: {NextAction('state restore')}"
                 ) from error
             remedy = "Check that it is reachable and writable, and that its disk has room."
             if self.is_on_a_server and "does not exist" in cause:

@@ -160,7 +160,7 @@ def check_open(tx: Connection, incident_id: int) -> Incident:
     if incident.state is not IncidentState.OPEN:
         raise TidegateError(
             f"Incident {incident_id} is {incident.state}. "
-            f"To go on with it: {NextAction('incident reopen', incident_id, reason=REASON)}"
+            f"To reopen it: {NextAction('incident reopen', incident_id, reason=REASON)}"
         )
     return incident
 

@@ -24,7 +24,7 @@ EXPIRED = "expired"
 
 
 def repair_hint() -> str:
-    return f"To make it again from what is kept: {NextAction('state repair')}"
+    return f"To rebuild the file from what is kept: {NextAction('state repair')}"
 
 
 @dataclass(frozen=True)

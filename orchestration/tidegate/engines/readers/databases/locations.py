@@ -40,7 +40,9 @@ class DatabaseLocation:
         return self.failure("cannot be opened", reason, remedy)
 
     def unanswered(self, reason: object) -> UnreachableSource:
-        return self.failure("could not answer", reason, "Check the table's name or the query, and the right to read.")
+        return self.failure(
+            "could not answer", reason, "Check the table's name or the query, and that this user may read it."
+        )
 
 
 def without_password(location: str) -> str:
@@ -73,7 +75,7 @@ def locate(location: str) -> DatabaseLocation:
                 raise UnreachableSource(f"{shown} has a bare @ or / in its password. Write them as %40 and %2F.")
             return DatabaseLocation("postgresql", f"postgresql://{rest}", shown)
         if scheme not in ("duckdb", "sqlite") or not rest.startswith("/"):
-            raise UnreachableSource(f"{shown} is no database that Tidegate reads. {_FORMS}")
+            raise UnreachableSource(f"{shown} is not a kind of database that Tidegate can read. {_FORMS}")
         path = rest[1:]
     try:
         kind = file_kind(Path(path))

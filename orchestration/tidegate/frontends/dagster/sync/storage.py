@@ -109,7 +109,7 @@ class Storage:
         # The log hides planned events, so the reasons go in one of their own.
         lines = [f"{prose.subject(key.to_user_string(), part)}: {why}" for (key, part), why in reasons.items()]
         more = [f"And {len(lines) - _MOST_LINES:,} more."] if len(lines) > _MOST_LINES else []
-        said = "Nothing ran. Tidegate made this record to turn these red:"
+        said = "Nothing ran. Tidegate made this record to show these assets as failed:"
         self.instance.report_engine_event("\n".join([said, *lines[:_MOST_LINES], *more]), run)
         for key, partition in reasons:
             self._plan(run.run_id, key, partition)

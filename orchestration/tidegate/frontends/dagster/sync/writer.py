@@ -19,7 +19,7 @@ from tidegate.storage.context import Context
 
 # On each of Tidegate's check results: a fingerprint of what it shows.
 FINGERPRINT = "tidegate/fingerprint"
-_GONE = PartitionView(False, None, {"label": "none", "reason": "The ledger holds no rows for it"})
+_GONE = PartitionView(False, None, {"label": "none", "reason": "The ledger holds no rows for this partition"})
 _PAGE = 1000
 AssetPartition = tuple[dg.AssetKey, str]
 
@@ -172,7 +172,7 @@ class Sync:
             changes.materialized.append((event, cell.sound))
         elif observes:
             # The page shows the latest value under each name, so an earlier reason has to be replaced.
-            metadata = {"reason": "Nothing stands against it", **cell.note}
+            metadata = {"reason": "No problem is known", **cell.note}
             changes.observed.append(dg.AssetObservation(key, partition=partition or None, metadata=metadata))
         if cell.sound:
             cleared = materializes and (bool(partition) or (planned and made))

@@ -78,7 +78,7 @@ class _Reading:
         yield self.gauge("quarantined_batches", "Batches in unresolved quarantine.", "table", waiting)
         yield self.gauge("holds", "Holds that stand.", "", [(len(status.holds),)])
         held = ((table.name, bool(table.holds)) for table in tables)
-        yield self.gauge("table_held", "1 while a hold stands on the table, or upstream.", "table", held)
+        yield self.gauge("table_held", "1 while the table, or one upstream of it, is on hold.", "table", held)
         copies = [copy for copy in status.copies.values() if not set(copy.products).isdisjoint(self.listed)]
         states = ((copy.name, each, copy.state is each) for copy in copies for each in values.CopyState)
         yield self.gauge("copy_state", "1 for the state that the warehouse or a copy is in.", "copy state", states)
@@ -107,11 +107,11 @@ class _Reading:
         counted = tx.execute(select(own.stage, own.status, func.count()).group_by(own.stage, own.status))
         runs = {(stage, status): number for stage, status, number in counted}
         ended = ((stage, status, runs.get((stage, status), 0)) for stage in RunStage for status in StageStatus)
-        yield self.counter("stage_runs_total", "Stages that ended, by how.", "stage status", ended)
+        yield self.counter("stage_runs_total", "Stages that ended, by outcome.", "stage status", ended)
         within = [func.sum(case((own.seconds <= bound, 1), else_=0)) for bound in _BUCKETS]
         sums = [func.sum(column) for column in (own.records, own.cpu_seconds, own.seconds)]
         rows: Sequence[Any] = tx.execute(select(own.stage, *sums, *within, func.count()).group_by(own.stage)).all()
-        yield self.counter("stage_records_total", "Rows that went through.", "stage", (row[:2] for row in rows))
+        yield self.counter("stage_records_total", "Rows that the stage processed.", "stage", (row[:2] for row in rows))
         yield self.counter("stage_cpu_seconds_total", "Processor time.", "stage", ((row[0], row[2]) for row in rows))
         took = HistogramMetricFamily("tidegate_stage_duration_seconds", "Wall time.", labels=["pipeline", "stage"])
         for stage, _, _, seconds, *counts in rows:
@@ -120,7 +120,9 @@ class _Reading:
         yield took
         last = own.id.in_(select(func.max(own.id)).group_by(own.stage).correlate(None))
         peaks = tx.execute(select(own.stage, own.peak_memory).where(last))
-        yield self.gauge("stage_peak_memory_bytes", "The process's peak when the stage last ended.", "stage", peaks)
+        yield self.gauge(
+            "stage_peak_memory_bytes", "The process's peak memory when the stage last ended.", "stage", peaks
+        )
 
     def costs(self) -> Iterator[Metric]:
         costs, tables = read_costs(self.tx, self.context, self.status.survey.state.now), self.listed

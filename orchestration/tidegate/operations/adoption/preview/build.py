@@ -35,7 +35,10 @@ def preview(context: Context, first: str | None, last: str | None) -> ChangePrev
     with context.ledger.read() as tx:
         state, release = read_state(tx), releases.latest_number(tx)
         if not release:
-            raise TidegateError("Nothing is published there yet, so there is nothing to compare with. See --against.")
+            raise TidegateError(
+                "Nothing is published in that environment yet, so there is nothing to compare with. "
+                "Name another with --against."
+            )
         newest = {
             name: max((entry.basis for entry in shelf.values()), key=lambda version: version.id)
             for name, shelf in state.published.items()
@@ -73,7 +76,7 @@ def _replay_feeds(
             continue
         found.feeds.append(name)
         if name not in state.accepted:
-            found.notes.append(f"{name} has no accepted batch there, so its contract was not tried.")
+            found.notes.append(f"{name} has no accepted batch in that environment, so its contract was not tried.")
             continue
         accepted = (each for each in replay(context, name, period) if each.batch.state is BatchState.ACCEPTED)
         found.failures += _failures(name, ((each.batch.partition, each.breaches) for each in accepted))

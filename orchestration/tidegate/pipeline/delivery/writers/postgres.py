@@ -53,7 +53,7 @@ def staged(space: Workspace, store: Store, due: DueContent) -> Iterator[StagedTa
     assert copy
     place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.edition, copy, due.terms)
     if place.kind != "postgresql":
-        raise TidegateError(f"{copy.address.location} is no postgresql:// URL. Correct the variable.")
+        raise TidegateError(f"{copy.address.location} is not a postgresql:// URL. Correct the variable.")
     try:
         patience = conninfo_to_dict(place.address).get("connect_timeout", _PATIENCE_SECONDS)
         connection = psycopg.connect(place.address, connect_timeout=patience, client_encoding="utf8")
@@ -65,7 +65,7 @@ def staged(space: Workspace, store: Store, due: DueContent) -> Iterator[StagedTa
             yield StagedTable(connection)
     except psycopg.Error as error:
         # The details that follow the first line quote rows.
-        remedy = "Check the right to write there, and what else uses the table."
+        remedy = "Check that this user may write to the table, and that nothing else has it locked."
         raise place.failure("refused it", error.diag.message_primary or error, remedy) from None
 
 

@@ -77,7 +77,8 @@ class Grants:
             if self.run(_VIEW, [self._view(each.view.role)]).fetchall():
                 taken = self.view_name(each.view.role)
                 raise TidegateError(
-                    f"The view of the role {each.view.role} needs the name {taken}. Rename what has it."
+                    f"The view of the role {each.view.role} needs the name {taken}. "
+                    "Rename the table or view that has that name."
                 )
         for statement in self._statements():
             self.run(statement)

@@ -101,7 +101,9 @@ def _condition(space: Workspace, table: Table, cell: Figure) -> str:
         try:
             space.value(f"select {typed} is null")
         except duckdb.Error:
-            raise TidegateError(f"{prose.quoted(value)} is no {kind}, as {name} is. Correct --where.") from None
+            raise TidegateError(
+                f"{prose.quoted(value)} is not a {kind}, which is the type of {name}. Correct --where."
+            ) from None
         tests.append(f"{sql.name(name)} = {typed}" if value else f"coalesce({sql.name(name)}::varchar, '') = ''")
     return " and ".join(tests)
 

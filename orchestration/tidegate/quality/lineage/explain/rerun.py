@@ -146,7 +146,7 @@ class Rerun:
         if not self.space.rows(f"from {part.table}_wanted limit 1"):
             return
         if any(node.args.get(cut) for node in _own(query) for cut in _CUTS):
-            self._widen(query, f"{part.step} keeps only its first rows, or a sample")
+            self._widen(query, f"{part.step} uses LIMIT or a sample")
         elif isinstance(query, exp.Select):
             self._narrow_select(part, query)
         else:
@@ -200,6 +200,6 @@ def _peers(select: exp.Select) -> list[exp.Expr] | None:
 
 def _doubts(step: str, select: exp.Select, keys: list[exp.Expr], peers: list[exp.Expr] | None) -> Iterator[str]:
     if peers == []:
-        yield f"a window of {step} reaches over all its rows"
+        yield f"the window function in {step} reads every row"
     if (group := select.args.get("group")) and any(key not in keys for key in group.expressions):
-        yield f"{step} groups by something that it does not select"
+        yield f"{step} groups by an expression that it does not select"

@@ -156,7 +156,7 @@ class Trace:
             rerun.work_back()
             rerun.run_on_wanted(list(rows))
             if self.space.rows(lost):
-                return f"{table.name} depends on rows that do not end up in it"
+                return f"{table.name} depends on rows that do not appear in its result"
             for name in rows:
                 source = self.reached[name]
                 self.space.run(f"insert into {source.wanted} select {HOLDER}, {PLACE} from {rerun.tables[name]}")

@@ -56,7 +56,7 @@ def add_reader(
 def _check_copy(context: Context, reads: str, copy: str, columns: Sequence[str]) -> None:
     if not copy:
         if columns:
-            raise TidegateError("Columns are those of a copy. Say where it is, with --copy.")
+            raise TidegateError("--columns lists the columns of a copy. Say where the copy is, with --copy.")
         return
     known, address = context.project.product(reads).table.column_names, read_address(copy)
     for column in columns:
@@ -93,7 +93,7 @@ def answer(context: Context, impact: Impact, reader: str, confirmed: bool, reaso
     """Record whether a reader had the data that `impact` lists for it. It says nothing of any other data."""
     reason, known = journal.required_reason(reason), {each.name for each in impact.readers}
     if not (meant := [each for each in impact.readers if each.name == reader]):
-        missed = f"If lineage missed it, see: {NextAction('lineage add-reader', help=True)}"
+        missed = f"If lineage missed this reader, see: {NextAction('lineage add-reader', help=True)}"
         raise TidegateError(f"{reader} is not among the readers of this data. {suggest(reader, known)} {missed}")
     said = {"reader": reader, "column": _column(impact.origin), "confirmed": confirmed, "reason": reason}
     with context.ledger.write() as tx:

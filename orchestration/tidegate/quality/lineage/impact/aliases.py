@@ -37,7 +37,7 @@ class Aliases:
         for name, aliases in context.home.settings.lineage.aliases.items():
             if name not in project.tables and name not in project.copies:
                 remedy = suggest(name, [*project.tables, *project.copies])
-                self.unknown.append(f"The aliases of {name} join nothing: it is no feed, product or copy. {remedy}")
+                self.unknown.append(f"The aliases of {name} have no effect: it is no feed, product or copy. {remedy}")
             ours = names.own(context, name) if name in project.tables else of_copy(context, name)
             for alias in aliases:
                 self._join(ours, Dataset(alias.namespace, alias.name))

@@ -193,7 +193,7 @@ def _added(inside: OwnRunsWalk, outside: ImportedRunsWalk, bad: Sequence[BadVers
 
 def _blind_spots(inside: OwnRunsWalk, readers: Sequence[Reader]) -> Iterator[str]:
     if unwatched := sorted({r.name for r in readers if r.basis is Basis.DECLARED and r.kind != "dataset"}):
-        yield f"Nobody saw what {', '.join(unwatched)} took, or when. Bad data can stay there after a correction."
+        yield f"No lineage shows what {', '.join(unwatched)} read, or when. Bad data can stay there after a correction."
     products = {version.product for version, _ in inside.versions.values()}
     if any(message.subject in products for message in outbox.pending(inside.tx, outbox.OutboxTopic.DELIVER)):
         yield (
