@@ -12,23 +12,16 @@ from tidegate.storage.ledger import schema
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 _TURN = select(schema.turns.c.turn)
-_answers: WeakKeyDictionary[Engine, tuple[int, dict[Hashable, Any]]] = WeakKeyDictionary()
-
-
-def turn_read(tx: Connection) -> int | None:
-    """Return a number that changes with every write, or None in a transaction that may itself be writing."""
-    options = tx.get_execution_options()
-    if options.get("writing", True):
-        return None
-    if "turn" not in options:
-        options = tx.execution_options(turn=tx.scalar(_TURN)).get_execution_options()
-    turn: int | None = options["turn"]
-    return turn
+_answers: WeakKeyDictionary[Engine, tuple[object, dict[Hashable, Any]]] = WeakKeyDictionary()
 
 
 def recall(tx: Connection, question: Hashable, read: Callable[[], Answer]) -> Answer:
-    if (turn := turn_read(tx)) is None:
+    options = tx.get_execution_options()
+    if options.get("writing", True):
         return read()
+    # The turn changes with every write, and never within a transaction that only reads.
+    if (turn := options.get("turn")) is None:
+        tx.execution_options(turn=(turn := tx.scalar(_TURN)))
     kept_at, known = _answers.get(tx.engine, (None, {}))
     if kept_at != turn:
         _answers[tx.engine] = turn, (known := {})

@@ -3,16 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from sqlalchemy import ColumnElement, Connection, Engine, delete, func, select, union, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, union, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.query_cache import cached_query, turn_read
+from tidegate.storage.ledger.query_cache import cached_query
 from tidegate.storage.ledger.rows import add_all, records
 from tidegate.storage.ledger.types import Change, Label, Published, Release, ReleaseKind, Version, Withdrawn
 from tidegate.storage.records import audit_log, versions
@@ -23,7 +22,6 @@ PartitionId = tuple[str, str]
 PublishedPartitions = dict[str, dict[str, Published]]
 
 _published, _changes, _releases = schema.published, schema.changes, schema.releases
-_last_read: WeakKeyDictionary[Engine, tuple[int | None, PublishedPartitions]] = WeakKeyDictionary()
 
 
 @cached_query
@@ -52,15 +50,11 @@ def changes(tx: Connection, *conditions: ColumnElement[bool]) -> list[Change]:
 
 
 def published(tx: Connection) -> PublishedPartitions:
-    """One run asks a dozen times, so the answer is kept until anything is written to the ledger."""
-    turn = turn_read(tx)
-    kept_at, shelves = _last_read.get(tx.engine, (None, {}))
-    if turn is None or turn != kept_at:
-        _last_read[tx.engine] = turn, (shelves := _read_published(tx, shelves))
-    return {product: dict(shelf) for product, shelf in shelves.items()}
+    return {product: dict(shelf) for product, shelf in _read_published(tx).items()}
 
 
-def _read_published(tx: Connection, earlier: PublishedPartitions) -> PublishedPartitions:
+@cached_query
+def _read_published(tx: Connection) -> PublishedPartitions:
     ids = union(select(_published.c.version_id), select(_published.c.basis_id))
     known = {version.id: version for version in versions.find(tx, schema.versions.c.id.in_(ids))}
     columns: Any = _published.c[
@@ -69,12 +63,7 @@ def _read_published(tx: Connection, earlier: PublishedPartitions) -> PublishedPa
     shelves: PublishedPartitions = {}
     rows: list[Any] = sorted(map(tuple, tx.execute(select(*columns)).all()))
     for partition, product, version, basis, release, label, reason, warned in rows:
-        entry, now = (
-            earlier.get(product, {}).get(partition),
-            (known[version], known[basis], release, label, reason, warned),
-        )
-        if entry is None or tuple(vars(entry).values()) != now:
-            entry = Published(known[version], known[basis], release, Label(label), reason, warned)
+        entry = Published(known[version], known[basis], release, Label(label), reason, warned)
         shelves.setdefault(product, {})[partition] = entry
     return shelves
 
