@@ -1,5 +1,7 @@
 """A large warehouse is brought up to date from an earlier file, and still holds exactly what is published."""
 
+import sys
+
 import duckdb
 import pytest
 
@@ -7,6 +9,7 @@ from tests.governance.conftest import club, published_club  # noqa: F401
 from tests.governance.support import ANN, erase, ours, traces
 from tidegate import sql
 from tidegate.pipeline.delivery.writers import warehouse
+from tidegate.pipeline.labels.snapshots import read_snapshot
 
 
 @pytest.fixture(autouse=True)
@@ -18,28 +21,49 @@ def totals(db):
     return dict(db.execute("select day(day), total from takings").fetchall())
 
 
+def totals_in(shop, name):
+    with duckdb.connect() as db:
+        db.execute(f"attach {sql.text(str(shop.root / name))} as own (type duckdb, read_only); use own")
+        return totals(db)
+
+
 def publish(shop, number, amount):
-    """Return the file's identity."""
     shop.land(number, amount)
     shop.run()
     assert shop.cli("verify").status == 0
-    return (shop.root / "published.duckdb").stat().st_ino
 
 
-def test_two_files_take_turns_through_new_and_late_days(shop):
-    first, second, third, fourth = (publish(shop, *each) for each in ((4, 40), (5, 50), (2, 21), (6, 60)))
-    assert (third, fourth) == (first, second)
-    assert (shop.root / ".published.duckdb.spare").stat().st_ino == third
+def test_new_and_late_days_reach_the_warehouse_and_the_spare_is_one_release_behind(shop):
+    for each in ((4, 40), (5, 50), (2, 21), (6, 60)):
+        publish(shop, *each)
+    before = {1: 15, 2: 21, 3: 30, 4: 40, 5: 50}
+    assert totals_in(shop, "published.duckdb") == before | {6: 60}
+    assert totals_in(shop, ".published.duckdb.spare") == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the current file is copied")
+def test_with_a_spare_a_new_day_needs_neither_the_stored_history_nor_the_current_file(shop):
+    publish(shop, 4, 40)
+    publish(shop, 5, 50)
+    context = shop.context()
+    context.store.path(read_snapshot(context).files("takings")[0]).unlink()
+    (shop.root / "published.duckdb").unlink()
+    shop.land(6, 60)
+    shop.run()
+    assert totals_in(shop, "published.duckdb") == {1: 15, 2: 20, 3: 30, 4: 40, 5: 50, 6: 60}
 
 
 def test_a_reader_who_stays_connected_keeps_the_release_that_they_opened(shop):
-    first = publish(shop, 4, 40)
-    with duckdb.connect(shop.root / "published.duckdb", read_only=True) as reader:
+    publish(shop, 4, 40)
+    path = shop.root / "published.duckdb"
+    with duckdb.connect(path, read_only=True) as reader, path.open("rb") as file:
+        opened = path.read_bytes()
         for number in (5, 6):
             shop.land(number, 1)
             shop.run()
-        assert (shop.root / "published.duckdb").stat().st_ino != first
+        assert file.read() == opened
         assert totals(reader) == {1: 15, 2: 20, 3: 30, 4: 40}
+    assert totals_in(shop, "published.duckdb") == {1: 15, 2: 20, 3: 30, 4: 40, 5: 1, 6: 1}
     assert shop.cli("verify").status == 0
 
 

@@ -3,6 +3,8 @@
 # One case to a line.
 # ruff: noqa: E501
 
+from dataclasses import replace
+
 import pytest
 
 from tidegate.engines.readers.files import read_file
@@ -22,7 +24,7 @@ def space():
         yield space
 
 
-def judge(space, column, content, table="", version="v3.2.0"):
+def judge(space, column, content, table="", version="v3.2.0", only=None):
     """Hold `content` to a contract of a text column `a` and a column `b`, and return what did not pass."""
     text = f"""{{apiVersion: {version}, kind: DataContract, id: t, version: '1', schema: [{{name: t, {table}
         properties: [{{name: a, logicalType: string}}, {{name: b, {column}}}]}}]}}"""
@@ -31,7 +33,10 @@ def judge(space, column, content, table="", version="v3.2.0"):
     assert problems == []
     path = space.new_file(".csv")
     path.write_text(content if "\n" in content else "a,b\n" + "".join(f"x,{value}\n" for value in content.split("|")))
-    results = RuleRunner(space).results(RowsUnderTest(found, read_file(space, path, found, name="t.csv"), "t.csv"))
+    read = read_file(space, path, found, name="t.csv")
+    if only:
+        read = replace(read, relation=f"(from {read.relation} where {only})")
+    results = RuleRunner(space).results(RowsUnderTest(found, read, "t.csv"))
     return {result.rule: result for result in results if result.outcome != "passed"}
 
 
@@ -131,13 +136,15 @@ def test_the_spellings_of_version_3_0(space):
     assert counts(judge(space, column, "1|2", version="v3.0.2")) == {"b.minimum": 1, "b.validValues": 1}
 
 
-def test_row_rules_share_one_scan(space, monkeypatch):
-    queries, rows = [], type(space).rows
-    monkeypatch.setattr(type(space), "rows", lambda self, query: queries.append(query) or rows(self, query))
-    assert (
-        judge(space, options("integer", "minimum: 0, maximum: 9") + ", required: true, enum: [{value: 1}]", "1") == {}
-    )
-    assert [query.count("count(case when") for query in queries if "count(case when" in query] == [6]
+def test_more_row_rules_read_no_more_rows(space):
+    def rows_read(column):
+        counter = space.new_name("counter")
+        space.run(f"create sequence {counter}")
+        assert judge(space, column, "1|1|1", only=f"nextval('{counter}') > 0") == {}
+        return space.value(f"select currval('{counter}')")
+
+    many = options("integer", "minimum: 0, maximum: 9") + ", required: true, enum: [{value: 1}]"
+    assert rows_read(many) == rows_read("logicalType: integer") == 3
 
 
 @pytest.mark.parametrize(
