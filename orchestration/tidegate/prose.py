@@ -1,7 +1,8 @@
 """Small pieces of English that messages share."""
 
 import json
-from datetime import timedelta
+import re
+from datetime import UTC, datetime, timedelta
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -14,6 +15,15 @@ def quoted(value: object, limit: int = 60) -> str:
         return "empty"
     shown = str(value)
     return json.dumps(shown if len(shown) <= limit else shown[:limit] + "...", ensure_ascii=False)
+
+
+def markdown(text: str) -> str:
+    """Escape text for one line of Markdown. An underscore inside a word is no markup, and names are full of them."""
+    return re.sub(r"[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def utc(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def duration(length: timedelta) -> str:

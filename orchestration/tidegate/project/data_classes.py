@@ -49,8 +49,8 @@ _GUARDED = {DataClass.SENSITIVE: {"sensitive", "phi", "pci"}, DataClass.PII: {"p
 Clearance = Annotated[DataClass, BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)]
 
 
-def highest(levels: Iterable[DataClass], default: DataClass = DataClass.INTERNAL) -> DataClass:
-    return max(levels, key=_RANK.__getitem__, default=default)
+def highest(levels: Iterable[DataClass]) -> DataClass:
+    return max(levels, key=_RANK.__getitem__, default=DataClass.INTERNAL)
 
 
 def level_of(classification: str | None) -> DataClass | None:

@@ -110,6 +110,9 @@ class Calendar:
     def key_at(self, grain: Grain, moment: datetime) -> str:
         return grain.key(moment.astimezone(self.zone(grain)))
 
+    def shown(self, moment: datetime) -> str:
+        return f"{moment.astimezone(ZoneInfo(self.timezone)):%Y-%m-%d %H:%M}"
+
     def period(self, grain: Grain, key: str, before: int = 0, after: int = 0) -> Period:
         return Period(self.begins(grain, grain.shift(key, -before)), self.begins(grain, grain.shift(key, after + 1)))
 

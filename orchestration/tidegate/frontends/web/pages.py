@@ -1,9 +1,7 @@
 """Renders every page. Templates escape all that they are given, and only they write markup."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
@@ -90,11 +88,7 @@ def _teams(context: Context, facts: SiteFacts) -> dict[str, list[str]]:
 
 
 def _environment(context: Context, facts: SiteFacts, assets: dict[str, str]) -> Environment:
-    zone, settings = ZoneInfo(context.project.calendar.timezone), context.home.settings.site
-
-    def when(moment: datetime) -> str:
-        return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
-
+    calendar, settings = context.project.calendar, context.home.settings.site
     environment = Environment(
         loader=FileSystemLoader(_HERE / "templates"),
         autoescape=True,
@@ -103,7 +97,7 @@ def _environment(context: Context, facts: SiteFacts, assets: dict[str, str]) -> 
         lstrip_blocks=True,
     )
     environment.filters.update(
-        when=when,
+        when=calendar.shown,
         spans=spans,
         score=scores.shown,
         thousands="{:,}".format,
@@ -119,7 +113,7 @@ def _environment(context: Context, facts: SiteFacts, assets: dict[str, str]) -> 
     environment.globals.update(
         facts=facts,
         settings=settings,
-        zone=zone.key,
+        zone=calendar.timezone,
         assets=assets,
         address=address,
         tones=TONES,

@@ -2,7 +2,6 @@
 
 import json
 import re
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +17,7 @@ from tidegate.pipeline.queries.role_queries import chosen_role
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context, edited_since_loaded
 from tidegate.storage.records import audit_log
+from tidegate.storage.store.files import atomic_write
 
 _LISTING = ".tidegate-site.json"
 _PAGES = ("table-*.html", "incident-[0-9]*.html", "postmortem-[0-9]*.html")
@@ -97,9 +97,5 @@ def _written_before(folder: Path, role: str | None) -> set[str]:
 
 def _put(folder: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
-        partial = folder / f".{uuid.uuid4().hex}.partial"
-        try:
+        with atomic_write(folder / name) as partial:
             partial.write_text(text, encoding="utf-8", errors="replace")
-            partial.replace(folder / name)
-        finally:
-            partial.unlink(missing_ok=True)

@@ -15,8 +15,8 @@ from tidegate.governance.privacy.stored_files import every_build
 from tidegate.pipeline.build.attempt import Attempt, attempt
 from tidegate.pipeline.build.pinned import recorded_dbt
 from tidegate.pipeline.gate.inputs import ProjectedState
-from tidegate.pipeline.intake.erased.personal_columns import TableColumn
 from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded
+from tidegate.project.contracts.tables import TableColumn
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.quality.compare.comparison import compare
 from tidegate.quality.lineage import steps

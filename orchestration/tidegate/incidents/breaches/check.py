@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 
+from tidegate import prose
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.project.settings.incidents import Risk
 from tidegate.storage.records.incidents import TimelineEntry, Topic
@@ -123,12 +124,12 @@ class BreachCheck:
             return "not decided" if answer is None else f"{yes if answer else no}{f': {why}' if why else ''}"
 
         def when(moment: datetime | None) -> str:
-            return f"at {moment:%Y-%m-%d %H:%M} UTC" if moment else "at a time that is not recorded"
+            return f"at {prose.utc(moment)}" if moment else "at a time that is not recorded"
 
         is_breach = None if self.kinds is None else self.is_breach
         told = {
             "Started because": self.started_because,
-            "Aware since": f"{self.aware_at:%Y-%m-%d %H:%M} UTC",
+            "Aware since": prose.utc(self.aware_at),
             "Breach (Art. 4(12))": decided(is_breach, f"of {' and '.join(self.kinds or ())}", "none", self.reason),
             "Columns": ", ".join(self.columns) or "none is classified or named",
             "People": "not counted" if self.people is None else f"{self.people:,}, by distinct {self.counted_by}",
@@ -138,7 +139,7 @@ class BreachCheck:
         late = {True: ", after the 72 hours", False: ", within the 72 hours", None: ""}[self.is_late]
         ground = f" ({self.exemption})" if self.exemption else ""
         return told | {
-            "72 hours end": f"{self.deadline:%Y-%m-%d %H:%M} UTC",
+            "72 hours end": prose.utc(self.deadline),
             "Risk": f"{self.risk}: {self.risk_reason}" if self.risk else "not decided",
             "Authority (Art. 33)": decided(
                 self.notify_authority,

@@ -49,7 +49,7 @@ def keep_up(tx: Connection, context: Context, incident: Incident, start: dict[st
         mark = max((mark for mark in _REMINDERS if mark <= passed), default=timedelta())
         left = f"{prose.hours(DEADLINE - passed)} left" if passed < DEADLINE else "the 72 hours are over"
         text = [
-            f"If it is a breach, the authority is to be notified by {check.deadline:%Y-%m-%d %H:%M} UTC, unless a "
+            f"If it is a breach, the authority is to be notified by {prose.utc(check.deadline)}, unless a "
             "risk is unlikely.",
             f"Next: {NextAction('breach show', incident.id)}",
         ]
@@ -74,7 +74,7 @@ class BreachAssessment:
 def assess(context: Context, number: int, said: BreachAssessment) -> None:
     case, reason = read_case(context, number), journal.required_reason(said.reason)
     if said.aware_at and said.aware_at > clock.now():
-        raise TidegateError(f"{_shown(said.aware_at)} has not come yet. Say when it became known.")
+        raise TidegateError(f"{prose.utc(said.aware_at)} has not come yet. Say when it became known.")
     before = check_in(case.timeline)
     columns = [*scope.touched_columns(context, case), *scope.resolve(context, case, said.columns)]
     person = scope.resolve(context, case, [said.person] if said.person else [])
@@ -166,18 +166,14 @@ def decide(context: Context, number: int, said: BreachDecision) -> None:
 def _check_times(number: int, check: BreachCheck) -> None:
     for moment, what in ((getattr(check, time), what) for _, time, what in _NOTIFICATIONS):
         if moment and moment > clock.now():
-            raise TidegateError(f"{_shown(moment)} has not come yet. Say when {what}, once that has happened.")
+            raise TidegateError(f"{prose.utc(moment)} has not come yet. Say when {what}, once that has happened.")
         # People give times to the minute.
         if moment and moment < check.aware_at.replace(second=0, microsecond=0):
             raise TidegateError(
-                f"That would mean that {what} at {_shown(moment)}, before the breach became known at "
-                f"{_shown(check.aware_at)}. "
+                f"That would mean that {what} at {prose.utc(moment)}, before the breach became known at "
+                f"{prose.utc(check.aware_at)}. "
                 f"Correct that time, or this one: {NextAction('breach assess', number, aware_at=Placeholder('TIME'))}"
             )
-
-
-def _shown(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _read(tx: Connection, number: int) -> BreachCheck | None:

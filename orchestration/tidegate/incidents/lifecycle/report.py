@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from tidegate import prose
 from tidegate.incidents.consumers import copy_wording
@@ -98,18 +97,14 @@ def headline(incident: Incident) -> str:
 def lines(context: Context, case: Case) -> Iterator[str]:
     case = with_times(context, case)
     exposures = copy_exposures(context, case)
-    incident, zone = case.incident, ZoneInfo(context.project.calendar.timezone)
-
-    def when(moment: datetime) -> str:
-        return f"{moment.astimezone(zone):%Y-%m-%d %H:%M}"
-
+    incident, when = case.incident, context.project.calendar.shown
     yield headline(incident)
     where = prose.subject(incident.subject, prose.span(incident.first, incident.last))
     yield f"Class {incident.failure}, in {where}, found by: {incident.detected_by}. Owner: {incident.owner or 'none'}."
     yield f"Declared as SEV{incident.declared_severity}, and at its peak SEV{incident.peak_severity}."
     yield "Roles: " + ", ".join(f"{role} {holder or 'unassigned'}" for role, holder in _roles(case).items()) + "."
     yield "Root cause: " + next((entry.text for entry in reversed(case.entries(Topic.ROOT_CAUSE))), "not known yet.")
-    yield f"\nTimes ({zone.key})"
+    yield f"\nTimes ({context.project.calendar.timezone})"
     yield from _times(case, exposures, when)
     sections = {
         "Not yet right": case.correction.lines(),

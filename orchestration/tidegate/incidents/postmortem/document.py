@@ -84,5 +84,5 @@ class Postmortem:
         return [block for section in self.body for block in section.blocks if isinstance(block, Question)]
 
 
-def grid_or(nothing: str, header: Sequence[str], rows: Sequence[Sequence[str]], figures: Sequence[int] = ()) -> Block:
-    return Grid(header, rows, figures) if rows else Paragraph(nothing)
+def grid_or(nothing: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Block:
+    return Grid(header, rows) if rows else Paragraph(nothing)

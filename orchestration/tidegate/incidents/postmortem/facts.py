@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
@@ -65,7 +64,7 @@ class PostmortemFacts:
         return int(since[-1].facts["release"]) if closed and since else self.case.correction.release
 
     def when(self, moment: datetime) -> str:
-        return f"{moment.astimezone(ZoneInfo(self.context.project.calendar.timezone)):%Y-%m-%d %H:%M}"
+        return self.context.project.calendar.shown(moment)
 
     def ask(self, key: str) -> Question:
         return Question(key, notes.QUESTIONS[key], self.answers[key].text if key in self.answers else "")

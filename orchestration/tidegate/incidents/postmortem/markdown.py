@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tidegate import digests
+from tidegate import digests, prose
 from tidegate.errors import TidegateError
 from tidegate.incidents.postmortem import document as doc
 
@@ -15,9 +15,8 @@ _SEAL = re.compile(r"<!-- Written by tidegate postmortem\. .*? (\w+) -->")
 
 
 def _text(text: str) -> str:
-    """An underscore inside a word starts no emphasis, and names are full of them."""
-    escaped = re.sub(r"[\\`*\[\]<>|&~$!#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"^(\d+(?=[.)] )|)([-+=.)])(?= |-|=)", r"\1\\\2", escaped)
+    """At the start of a line, it must not begin a list or underline a heading either."""
+    return re.sub(r"^(\d+(?=[.)] )|)([-+=.)])(?= |-|=)", r"\1\\\2", prose.markdown(text))
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], figures: Sequence[int] = ()) -> Iterator[str]:

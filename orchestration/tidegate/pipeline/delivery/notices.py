@@ -1,7 +1,5 @@
 """Correction notices: one Markdown file for each revision, written from the ledger."""
 
-import re
-import uuid
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -10,7 +8,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.records import revisions
 from tidegate.storage.records.differences import Total, summed
 from tidegate.storage.records.revisions import Revision
-from tidegate.storage.store.files import flush
+from tidegate.storage.store.files import atomic_write, flush
 
 
 def write_missing(context: Context) -> list[tuple[Revision, str]]:
@@ -22,14 +20,9 @@ def write_missing(context: Context) -> list[tuple[Revision, str]]:
         if (path := context.home.path(revision.notice)).is_file():
             continue
         try:
-            path.parent.mkdir(exist_ok=True)
-            staged = path.with_name(f".{uuid.uuid4().hex}.partial")
-            try:
+            with atomic_write(path) as staged:
                 staged.write_text("\n".join(notice_lines(revision)) + "\n", encoding="utf-8")
                 flush(staged)
-                staged.replace(path)
-            finally:
-                staged.unlink(missing_ok=True)
         except OSError as error:
             failures.append((revision, error.strerror or str(error)))
     return failures
@@ -47,18 +40,19 @@ def change_in(total: Total) -> str:
 
 def notice_lines(revision: Revision) -> Iterator[str]:
     changed = revision.differences
-    yield f"# Correction notice: {_text(revision.product)}, revision {revision.number}"
+    yield f"# Correction notice: {prose.markdown(revision.product)}, revision {revision.number}"
     yield ""
     which = prose.count(len(changed), "partition") if changed[0].partition else "the table"
     yield f"Release {revision.release} revised {which} on {revision.made_at:%Y-%m-%d at %H:%M} UTC."
     yield ""
-    yield f"Reason: {_text(revision.reason)}"
+    yield f"Reason: {prose.markdown(revision.reason)}"
     totals = [(each.partition or "All", total) for each in changed for total in each.totals]
     totals += [("All of these", total) for total in summed(changed)] if len(changed) > 1 else []
     if totals:
         yield from ("", "## Totals", "", "| Partition | Column | Before | After | Change |", "|---|---|--:|--:|--:|")
     for partition, total in totals:
-        yield f"| {partition} | {_text(total.column)} | {total.before:,f} | {total.after:,f} | {change_in(total)} |"
+        column = prose.markdown(total.column)
+        yield f"| {partition} | {column} | {total.before:,f} | {total.after:,f} | {change_in(total)} |"
     yield from ("", "## Rows", "", "| Partition | Before | After | Changed | Added | Removed |")
     yield "|---|--:|--:|--:|--:|--:|"
     for each in changed:
@@ -66,8 +60,3 @@ def notice_lines(revision: Revision) -> Iterator[str]:
         yield f"| {each.partition or 'All'} | {' | '.join(f'{count:,}' for count in counts)} |"
     yield ""
     yield "Replace any figure that you took from these rows before that time. Earlier releases are kept."
-
-
-def _text(words: str) -> str:
-    """An underscore inside a word is no markup, and names are full of them."""
-    return re.sub(r"[\\`*\[\]<>|&~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(words.split()))

@@ -1,6 +1,5 @@
 """Where a source's control files lie."""
 
-import uuid
 from glob import escape
 from pathlib import Path, PurePosixPath
 
@@ -14,6 +13,7 @@ from tidegate.project.partitions import Grain
 from tidegate.project.settings.cluster import is_on_s3
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.store.buckets import Buckets
+from tidegate.storage.store.files import atomic_write
 
 
 def _spelled(table: Table, test: Reconcile, partition: str) -> str:
@@ -40,9 +40,9 @@ def control_path(home: ProjectPaths, table: Table, test: Reconcile, partition: s
     if content is None:
         raise TidegateError(f"{place} has not landed")
     path = home.cache / "control-files" / digests.of(place)[:16] / PurePosixPath(place).name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    (staged := path.with_name(f".{uuid.uuid4().hex}")).write_bytes(content)
-    return staged.replace(path)
+    with atomic_write(path) as staged:
+        staged.write_bytes(content)
+    return path
 
 
 def control_digest(home: ProjectPaths, table: Table, test: Reconcile, partition: str, name: str) -> str | None:

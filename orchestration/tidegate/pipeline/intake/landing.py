@@ -2,7 +2,6 @@
 
 import json
 import os
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +18,7 @@ from tidegate.project.settings.cluster import is_on_s3
 from tidegate.storage.context import Context
 from tidegate.storage.records import batches
 from tidegate.storage.store.buckets import Buckets, S3Object
+from tidegate.storage.store.files import atomic_write
 
 _UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
 _HIDDEN_FOLDERS = (".", "_temporary", "lost+found")
@@ -215,7 +215,5 @@ class _HashCache:
 
     def save(self) -> None:
         if self._changed:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            staged = self._path.with_name(f".{uuid.uuid4().hex}")
-            staged.write_text(json.dumps(self._known))
-            staged.replace(self._path)
+            with atomic_write(self._path) as staged:
+                staged.write_text(json.dumps(self._known))

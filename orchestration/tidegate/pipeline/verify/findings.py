@@ -20,10 +20,6 @@ class Boundary(StrEnum):
     TASK = "consumer's query"
     REBUILD = "rebuild"
 
-    @property
-    def is_a_consumers(self) -> bool:
-        return self in (Boundary.COPY, Boundary.TASK)
-
 
 class VerificationOutcome(StrEnum):
     MATCHES = "matches"

@@ -14,6 +14,8 @@ from tidegate.project.partitions import Grain, grain_of
 
 # Under `compensate`, readers get this column too: 0 in a row as first published, then 1, 2, ... for each key.
 ADJUSTMENT = "tidegate_adjustment"
+# The names of a table and of one of its columns.
+TableColumn = tuple[str, str]
 
 
 class VersionPolicy(StrEnum):

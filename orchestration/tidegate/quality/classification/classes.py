@@ -6,10 +6,11 @@ from functools import cached_property
 
 from sqlalchemy import Connection, select
 
+from tidegate.project.contracts.tables import TableColumn
 from tidegate.project.data_classes import DataClass, highest
 from tidegate.project.project import Project
 from tidegate.quality.classification import flows
-from tidegate.quality.classification.flows import Flow, TableColumn
+from tidegate.quality.classification.flows import Flow
 from tidegate.quality.classification.propagation import (
     Classification,
     Classified,

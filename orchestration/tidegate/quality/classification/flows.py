@@ -5,14 +5,13 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import Connection, select
 
+from tidegate.project.contracts.tables import TableColumn
 from tidegate.quality.lineage import steps
 from tidegate.quality.lineage.steps import Build, UseKind
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add_all, in_chunks
 from tidegate.storage.ledger.schema import lineage, policy
 
-# A table and one of its columns.
-TableColumn = tuple[str, str]
 # A column that only joins, filters, groups or sorts rows leaves none of its values in them.
 _CARRYING = (*UseKind.direct(), UseKind.CONDITIONAL)
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from tidegate.project.contracts.tables import Column
+from tidegate.project.contracts.tables import Column, TableColumn
 from tidegate.project.data_classes import DataClass, highest, level_of
 from tidegate.project.project import Project
-from tidegate.quality.classification.flows import Flow, TableColumn
+from tidegate.quality.classification.flows import Flow
 
 
 @dataclass(frozen=True)

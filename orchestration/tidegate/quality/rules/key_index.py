@@ -17,7 +17,7 @@ import duckdb
 
 from tidegate import digests, sql
 from tidegate.engines.workspace import Workspace
-from tidegate.storage.store.files import Store, flush
+from tidegate.storage.store.files import Store, atomic_write, flush
 
 # Up to this many files are simply read.
 _FEW = 8
@@ -52,11 +52,9 @@ class _Known:
         return _Known(path, *json.loads(kept)) if digests.of(kept) == check else _Known(path)
 
     def save(self) -> None:
-        staged, kept = self.path.with_name(f".{uuid.uuid4().hex}"), json.dumps([self.bounds, self.segments])
-        with suppress(OSError):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+        kept = json.dumps([self.bounds, self.segments])
+        with suppress(OSError), atomic_write(self.path) as staged:
             staged.write_text(f"{digests.of(kept)}\n{kept}")
-            staged.replace(self.path)
 
     def drop(self, segment: str) -> None:
         del self.segments[segment]

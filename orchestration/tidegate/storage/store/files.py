@@ -77,16 +77,12 @@ class Store:
             with suppress(OSError):
                 os.utime(target)
             return
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
+        with atomic_write(target) as partial:
             self._filesystem.put_file(str(source), str(partial))
             flush(partial)
             if digests.of_file(partial) != digest:
                 raise TidegateError(f"What was written to {self.root} differs from {source.name}. Check the disk.")
-            partial.replace(target)
-            flush(target.parent)
-        finally:
-            partial.unlink(missing_ok=True)
+        flush(target.parent)
 
     def put_json(self, shelf: StoreFolder, value: object) -> str:
         with TemporaryDirectory(prefix="tidegate-") as folder:
@@ -169,6 +165,18 @@ class Store:
 
     def remove_note(self, name: str) -> None:
         (self.root / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a file to write, which takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def flush(path: Path) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from functools import partial
 
 from sqlalchemy import Connection, func, select
 
+from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.rows import in_chunks
@@ -25,11 +25,7 @@ class PartitionResults:
 
 def read_rule_results(tx: Connection, project: Project, name: str, most: int) -> list[PartitionResults]:
     """What was stopped counts until it is replaced, so that a quarantine lowers the score."""
-    zone = ZoneInfo(project.calendar.timezone)
-
-    def day(moment: datetime) -> str:
-        return f"{moment.astimezone(zone):%Y-%m-%d}"
-
+    day = partial(project.calendar.key_at, Grain.DAY)
     table = project.tables[name]
     if name in project.products:
         own = schema.versions.c

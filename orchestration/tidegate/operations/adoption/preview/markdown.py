@@ -90,5 +90,4 @@ def _codes(names: Iterable[str]) -> str:
 
 def _text(text: str) -> str:
     """Keep it from becoming markup, or a mention that notifies someone."""
-    escaped = re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"(?<!\w)@", "@&#8203;", escaped)
+    return re.sub(r"(?<!\w)@", "@&#8203;", prose.markdown(text))

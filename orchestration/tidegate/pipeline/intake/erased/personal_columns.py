@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tidegate.project.contracts.rules import Reference, Unique
-from tidegate.project.contracts.tables import Column, Table
+from tidegate.project.contracts.tables import Column, Table, TableColumn
 from tidegate.project.data_classes import level_of
 from tidegate.project.project import Project
 from tidegate.quality.lineage.steps import Build, UseKind
 
-# A table and one of its columns.
-TableColumn = tuple[str, str]
 # Columns that are named like this in two tables seldom hold the same thing.
 _VAGUE = {"id", "key", "code", "number", "no", "nr", "name", "ref", "uid", "pk"}
 
