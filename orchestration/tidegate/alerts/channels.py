@@ -1,4 +1,4 @@
-"""Carries one letter over one route. Errors are in our own words: a library's or a server's can quote a secret."""
+"""Carries one message over one route. Errors are in our own words: a library's or a server's can quote a secret."""
 
 import html
 import os

@@ -25,7 +25,7 @@ class MessageAction(StrEnum):
 class Message:
     # The same on every attempt, so that a receiver can drop a repeat.
     id: str
-    # The same for all letters about one alert.
+    # The same for all messages about one alert.
     thread: str
     action: MessageAction
     page: bool

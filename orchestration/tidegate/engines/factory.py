@@ -1,4 +1,4 @@
-"""The scratch space that a project's `engine` asks for."""
+"""The workspace that a project's `engine` asks for."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager

@@ -1,4 +1,4 @@
-"""The sizes past which a file is refused. They keep memory and scratch space bounded."""
+"""The sizes past which a file is refused. They keep memory and temporary disk space bounded."""
 
 ROW_BYTES = 16 * 2**20
 COLUMNS = 10_000

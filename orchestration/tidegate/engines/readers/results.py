@@ -43,5 +43,5 @@ class TypedRelation:
     unexpected: tuple[str, ...] = ()
     # Columns to which a typed source gives another kind of type than the contract does, with that type.
     retyped: tuple[tuple[str, str], ...] = ()
-    # With a sieve: the columns that have their values only in the rows that `sql.DOUBTED` marks.
+    # With row filters: the columns that have their values only in the rows that `sql.DOUBTED` marks.
     sieved: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The scratch space of a project on Spark: DuckDB reads files here, and the executors do the rest."""
+"""The workspace of a project on Spark: DuckDB reads files here, and the executors do the rest."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""A scratch space whose statements run on Spark's executors. Only counts, sums and samples come back."""
+"""A workspace whose statements run on Spark's executors. Only counts, sums and samples come back."""
 
 import os
 import re

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 from tidegate import clock
 from tidegate.alerts.notices import queue_notice
 from tidegate.errors import Refusal, TidegateError
-from tidegate.next_action import NextAction
+from tidegate.next_action import REASON, NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add, records
 from tidegate.storage.ledger.schema.governance import legal_holds, requests, tasks
@@ -100,7 +100,8 @@ def end(
         number = add(tx, tasks, request_id=request.id, place=task.place, owner=task.owner, text=task.text)
         lines = [
             task.text,
-            f"Ask {request.actor} who the person is. When the task is done: {NextAction('privacy done', number)}",
+            f"Ask {request.actor} who the person is. "
+            f"When the task is done: {NextAction('privacy done', number, reason=REASON)}",
         ]
         title = f"Privacy task {number}: {request.kind} {request.id} needs you for {task.place}"
         queue_notice(tx, context, f"privacy task {number}", task.owner, title, lines)

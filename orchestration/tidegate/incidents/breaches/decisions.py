@@ -13,7 +13,7 @@ from tidegate.errors import Refusal, TidegateError
 from tidegate.incidents.breaches import scope
 from tidegate.incidents.breaches.check import DEADLINE, STORED_AS, BreachCheck, check_in
 from tidegate.incidents.facts.case import Case, read_case
-from tidegate.next_action import NextAction, Placeholder
+from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.project.settings.incidents import BreachKind, Exemption, Risk
 from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, journal
@@ -132,7 +132,8 @@ def decide(context: Context, number: int, said: BreachDecision) -> None:
         before = _read(tx, incidents.get(tx, number).id)
         if before is None or not before.is_breach:
             raise Refusal(
-                f"Incident {number} is not on record as a breach. First: {NextAction('breach assess', number)}"
+                f"Incident {number} is not on record as a breach. Assess it first. "
+                f"See: {NextAction('breach assess', number, help=True)}"
             )
         for told, time, what in _NOTIFICATIONS:
             if facts.get(told) is False and time in facts:
@@ -172,7 +173,8 @@ def _check_times(number: int, check: BreachCheck) -> None:
             raise TidegateError(
                 f"That would mean that {what} at {prose.utc(moment)}, before the breach became known at "
                 f"{prose.utc(check.aware_at)}. "
-                f"Correct that time, or this one: {NextAction('breach assess', number, aware_at=Placeholder('TIME'))}"
+                "Correct that time, or this one: "
+                f"{NextAction('breach assess', number, aware_at=Placeholder('TIME'), reason=REASON)}"
             )
 
 

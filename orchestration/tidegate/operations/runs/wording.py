@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tidegate import prose
-from tidegate.next_action import REASON, NextAction
+from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.operations.runs.restatement_wording import OBSERVING, outcome_lines, pending_lines
 from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION, WITHDRAWN, Verdict
 from tidegate.pipeline.gate.readiness import ARRIVED, QUARANTINE
@@ -112,7 +112,7 @@ def next_step(verdict: Verdict, last: str | None = None) -> str:
     if WITHDRAWN in names:
         return "If those rows are right, widen the backfill's range to include them."
     if HOLD in names:
-        return f"When it is safe, lift the hold with: {NextAction('resume')}"
+        return f"When it is safe, lift the hold with: {NextAction('resume', Placeholder('NAME'), reason=REASON)}"
     if QUARANTINE in names or ARRIVED in names:
         return ""
     if REVISION in names:

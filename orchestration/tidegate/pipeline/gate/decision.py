@@ -27,7 +27,7 @@ CONDITION_NAMES = frozenset(
     (HOLD, INPUTS, TOGETHER, UNAUDITED, RESTATEMENT, REVISION, WITHDRAWN, SIBLING, CLEARANCE, UPSTREAM, *OF_FEEDS)
 )
 
-# Gives a version's audit in some surroundings, or with None that of its own rows. None if there is no such audit.
+# Gives a version's audit in a rule context, or with None that of its own rows. None if there is no such audit.
 AuditSource = Callable[[Version, RuleContext | None], Audit | None]
 
 

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
-from tidegate.next_action import NextAction
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.intake import early_batches
 from tidegate.pipeline.intake.batch_context import read_batch_context, supersede
 from tidegate.pipeline.labels import derivation
@@ -20,7 +20,9 @@ from tidegate.storage.records.releases import PartitionId
 def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]:
     table = context.project.table(feed)
     if feed not in context.project.feeds:
-        raise TidegateError(f"{feed} is a product, and has no batches. To stop it, use: {NextAction('hold', feed)}")
+        raise TidegateError(
+            f"{feed} is a product, and has no batches. To stop it, use: {NextAction('hold', feed, reason=REASON)}"
+        )
     if bool(table.grain) != bool(partition):
         raise TidegateError(f"Name a partition after {feed}." if table.grain else f"{feed} has no partitions.")
     with context.ledger.read() as tx:

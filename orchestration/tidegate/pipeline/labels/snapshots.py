@@ -131,7 +131,7 @@ def _create_list(space: Workspace, target: str, columns: Mapping[str, str], list
 def query(
     space: Workspace, store: Store, edition: ReleaseSnapshot, statement: str
 ) -> tuple[list[str], list[tuple[object, ...]]]:
-    """Run one SELECT that can reach the edition's rows and nothing else. Return its columns and its rows."""
+    """Run one SELECT that can reach the snapshot's rows and nothing else. Return its columns and its rows."""
     create_tables(space, store, edition, "view")
     for name in edition.project.products:
         # A product can always be asked for by its contract's name, whatever schema and alias dbt gives it.

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
-from tidegate.next_action import NextAction
+from tidegate.next_action import NextAction, Placeholder
 from tidegate.pipeline.gate.plan import BuildPlan, Scope
 from tidegate.pipeline.labels import suspicions
 from tidegate.pipeline.release.differences import CandidateDifferences
@@ -120,7 +120,7 @@ def choose(tx: Connection, product: str | None, incident: int | None) -> list[Re
             incidents.get(tx, incident)
         raise Refusal(
             f"No restatement is waiting{asked}.{others} To prepare one, "
-            f"give `{NextAction('backfill')}` --incident or --no-publish."
+            f"run `{NextAction('backfill', product or Placeholder('PRODUCT'), incident=incident, no_publish=True)}`."
         )
     if product and incident is None:
         found = [each for each in found if each.incident is None] or found

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from tidegate import prose
 from tidegate.errors import Refusal
-from tidegate.next_action import NextAction
+from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.gate import timeliness, version_policies
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.release import holds
@@ -111,8 +111,8 @@ def _work_out(tx: Connection, context: Context, product: str, to_release: int | 
     if why := _unfit(tx, context.project, state, rollback):
         raise Refusal(
             f"{product} cannot go back to release {to_release}: {why}. "
-            f"Restate it with `{NextAction('backfill')}`, or take "
-            f"the rows away with `{NextAction('withdraw')}`."
+            f"Restate it with `{NextAction('backfill', product)}`, or take "
+            f"the rows away with `{NextAction('withdraw', product, reason=REASON)}`."
         )
     return rollback
 

@@ -24,7 +24,9 @@ def _instead_of_waiving(product: str) -> dict[str, str]:
     """Return what to do about each gate condition that cannot be waived."""
     return {
         HOLD: f"Lift the hold with: {NextAction('resume', product, reason=REASON)}",
-        CLEARANCE: f"Take the column out, or record why it is harmless with: {NextAction('access declassify')}",
+        CLEARANCE: (
+            f"Take the column out, or record why it is harmless. See: {NextAction('access declassify', help=True)}"
+        ),
         INPUTS: f"Build the partition again with: {NextAction('run')}",
         UNAUDITED: f"Audit the partition with: {NextAction('run')}",
         RESTATEMENT: f"Release or discard the waiting restatement with: {NextAction('publish')}",

@@ -66,7 +66,7 @@ def _for_a_copy(message: str) -> str:
 
 @dataclass
 class _Reader:
-    """A copy that was read once, to be compared with several editions."""
+    """A copy that was read once, to be compared with several releases."""
 
     context: Context
     space: Workspace

@@ -25,7 +25,7 @@ def sample(
 ) -> MaskedSample | None:
     """Return the first of `rows`, or None if the role may not read the table.
 
-    `rows` is a relation of the table's, such as `Edition.rows` gives.
+    `rows` is a relation of the table's, such as `ReleaseSnapshot.rows` gives.
 
     A sample is for a glance, so classified columns are masked whatever the role's clearance.
     """

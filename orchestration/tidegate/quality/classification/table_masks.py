@@ -1,4 +1,4 @@
-"""The screen that a project's table gets, from the classes that the ledger has ever known."""
+"""The masker that a project's table gets, from the classes that the ledger has ever known."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -62,7 +62,7 @@ def masker_in(tx: Connection, project: Project, name: str) -> Masker:
     return masker_by(classes_ever(tx, project), name)
 
 
-# One command can show thousands of results, so a screen is kept until anything is written to the ledger.
+# One command can show thousands of results, so a masker is kept until anything is written to the ledger.
 _kept: WeakKeyDictionary[Ledger, dict[str, tuple[object, Masker]]] = WeakKeyDictionary()
 
 

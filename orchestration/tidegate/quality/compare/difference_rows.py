@@ -55,7 +55,7 @@ def export(scratch: Workspace, plan: ComparePlan, differences: str, path: Path, 
     )
     if path.suffix.lower() == ".csv":
         query = f"from {with_text_replaced(scratch, f'({query})', without_formulas)}"
-    # DuckDB would take some names for a URL or for a wish to compress.
+    # DuckDB would take some names for a URL or for a request to compress.
     written = scratch.new_file(".export")
     scratch.run(f"copy ({query}) to {sql.text(str(written))} ({_FORMATS[path.suffix.lower()]})")
     shutil.copyfile(written, path)

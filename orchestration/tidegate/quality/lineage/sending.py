@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from tidegate import clock, prose
-from tidegate.next_action import NextAction
+from tidegate.next_action import NextAction, Placeholder
 from tidegate.project.settings.lineage import Transport
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.schema import lineage
@@ -51,7 +51,7 @@ def _drain(context: Context, name: str, queue: Sequence[OutboxMessage]) -> str |
         unsent = prose.count(len(queue), "event")
         return (
             f"The lineage transport {name} is no longer in tidegate.yaml, and has {unsent} unsent. "
-            f"To get them: {NextAction('lineage export')}"
+            f"To get them: {NextAction('lineage export', Placeholder('FILE'))}"
         )
     sent, problem = _send(context, settings, queue)
     if problem:

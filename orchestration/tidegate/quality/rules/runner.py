@@ -26,7 +26,7 @@ from tidegate.storage.store.files import Store
 
 @dataclass(frozen=True)
 class RuleRunner:
-    """Without a store it keeps no failing rows, and can be given no surroundings."""
+    """Without a store it keeps no failing rows, and can be given no rule context."""
 
     scratch: Workspace
     store: Store | None = None

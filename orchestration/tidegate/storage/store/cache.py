@@ -75,7 +75,7 @@ class Cache:
 
 
 def _name(key: str) -> str:
-    """A file keeps its name, which is its hash, and its shelf."""
+    """A file keeps its name, which is its hash, and its folder."""
     return f"{key.partition('/')[0]}/{key.rpartition('/')[2]}"
 
 

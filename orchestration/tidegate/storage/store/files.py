@@ -41,7 +41,7 @@ def digest_in(key: str) -> str:
 
 @dataclass(frozen=True)
 class Store:
-    """A key is `shelf/ab/<sha256><suffix>`, so a file can always be checked against its own name.
+    """A key is `folder/ab/<sha256><suffix>`, so a file can always be checked against its own name.
 
     Beside the files it keeps a few notes, which do change, under names that start with a dot.
     """

@@ -29,8 +29,7 @@ def _unseen() -> str:
     name, dataset, owner = map(Placeholder, ("NAME", "DATASET", "OWNER"))
     add = NextAction("lineage add-reader", name, reads=dataset, owner=owner, reason=REASON)
     return (
-        "Coverage is unknown: whoever reads a copy, "
-        f"the warehouse or `{NextAction('query')}` without sending lineage is not "
+        "Coverage is unknown: whoever reads a copy, the warehouse or a query's result without sending lineage is not "
         f"listed. Add each one that you learn of: {add}"
     )
 
