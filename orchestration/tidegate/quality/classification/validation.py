@@ -7,11 +7,11 @@ from dataclasses import replace
 from tidegate.errors import InvalidProject, Problem, TidegateError, suggest
 from tidegate.project import documents
 from tidegate.project.contracts.rules import Reference
+from tidegate.project.contracts.tables import TableColumn
 from tidegate.project.documents import YamlNode
 from tidegate.project.project import Product
 from tidegate.project.settings.access import AccessSettings
 from tidegate.project.settings.settings_file import FILE_NAME
-from tidegate.quality.classification import flows
 from tidegate.quality.classification.classes import Classes, read_classes
 from tidegate.quality.classification.clearances import breach
 from tidegate.quality.classification.copy_access import copy_access_by
@@ -92,7 +92,7 @@ def _unused(context: Context, classes: Classes) -> Iterator[Problem]:
                 yield Problem(feed.table.file, column.line, message, remedy, warning=True)
 
 
-def _uses(context: Context, classes: Classes, product: Product, place: flows.TableColumn) -> bool:
+def _uses(context: Context, classes: Classes, product: Product, place: TableColumn) -> bool:
     if known := classes.flows.get(product.name):
         return any(place in flow.used for flow in known)
     # It is not built yet, so look for the name. A `*` can carry a column only as far as the contract has it.
