@@ -204,7 +204,8 @@ def test_a_run_with_nothing_to_do_shows_what_commands_changed_and_otherwise_load
     shop.land(4, 40)
     assert shop.cli("run").status == 0
     code = (
-        "import sys; from tidegate.frontends.cli.main import execute; execute(['run']); print('dagster' in sys.modules)"
+        "import sys; from tidegate.frontends.cli.main import execute; execute(['run'])\n"
+        "print('dagster' in sys.modules or 'sqlglot' in sys.modules)"
     )
     assert shop.start(code=code).communicate()[0].endswith("False\n")
     act(shop, "suspect", "takings", "--from", day(2), "--to", day(2))

@@ -87,6 +87,13 @@ def test_keys_in_no_order_are_found_by_hash_whatever_became_of_the_cache(store, 
         ("lines join orders using (id) where n < (select max(n) from orders)", []),
         ("lines join (from orders limit 5) using (id)", []),
         ("lines, orders", []),
+        ("lines natural join orders", []),
+        ("lines join orders using (id) using sample 5", []),
+        ("lines join orders using (id) join (values (1)) on true", []),
+        ("lines join orders using (id) where exists (summarize orders)", []),
+        ("lines join orders using (id) where [lambda x: x for x in [1]] is null", []),
+        ("lines l left outer join orders o on (o.n > 1 and (l.ref = o.id))", [("ref", "id")]),
+        ("orders where id = any (select ref from lines)", [("ref", "id")]),
         ("orders where n > 1 and id in (select ref from lines where id > 'a')", [("ref", "id")]),
         ("(from orders where placed::date in (select day from lines))", [("day", "placed")]),
         ("orders where id::date in (select ref from lines)", []),
@@ -100,8 +107,7 @@ def test_keys_in_no_order_are_found_by_hash_whatever_became_of_the_cache(store, 
 def test_only_a_plain_equality_narrows_a_sql_rule(tables, pairs):
     lines = Table("lines", (Column("id"), Column("ref"), Column("day", "DATE")))
     orders = Table("orders", (Column("id"), Column("n"), Column("placed", "TIMESTAMP")))
-    with open_workspace() as space:
-        assert joined_on(space, f"select count(*) from {tables}", lines, orders) == pairs
+    assert joined_on(f"select count(*) from {tables}", lines, orders) == pairs
 
 
 def test_a_key_of_long_ago_is_still_found(shop):

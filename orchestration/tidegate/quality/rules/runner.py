@@ -13,7 +13,6 @@ from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import PARTITION_VARIABLE, Rule, Severity
 from tidegate.project.contracts.tables import Load
 from tidegate.quality.rules import drift_rules
-from tidegate.quality.rules.joins import joined_on
 from tidegate.quality.rules.key_index import KeyIndex
 from tidegate.quality.rules.key_rules import judge_reference, judge_unique
 from tidegate.quality.rules.query_rules import judge_query
@@ -128,7 +127,11 @@ class RuleRunner:
                 return judge_reference(self.scratch, subject, rule, total, target)
             case rules.Query(statement, names):
                 other = around.tables.get(names[0]) if len(names) == 1 else None
-                equal = joined_on(self.scratch, statement, subject.table, other[0]) if other else []
+                equal = []
+                if other:
+                    from tidegate.quality.rules.joins import joined_on
+
+                    equal = joined_on(statement, subject.table, other[0])
                 tables = {name: self._whole(name, around, subject, equal) for name in names}
                 return judge_query(self.scratch, subject, rule, tables)
             case rules.Drift():
