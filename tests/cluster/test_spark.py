@@ -19,6 +19,7 @@ from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.conform_on_spark import conform_in_place
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.relations import stored_rows
+from tidegate.errors import TidegateError
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.comparison_settings import Tolerance
 from tidegate.project.contracts.tables import Column, Load, Table
@@ -345,3 +346,21 @@ def test_a_cluster_without_room_is_not_waited_for(on_spark, empty_shop):
     empty_shop.append("tidegate.yaml", on_spark.replace('"600m"', '"64g"').replace("{", '{"wait_seconds": 1, ', 1))
     ran = empty_shop.cli("validate")
     assert ran.status == 2 and "gave no executor within 1 seconds" in ran.err
+
+
+@pytest.mark.parametrize("fault", ["elsewhere", "replaced", "silent", "late"])
+def test_a_build_that_read_other_rows_publishes_nothing(on_spark, shop, monkeypatch, fault):
+    from tests.engines import broken_dbt
+
+    cluster, other = twin(shop, on_spark), "select '01' as branch, 'Nowhere' as town"
+    if fault == "elsewhere":
+        broken_dbt.reads_sources_from(monkeypatch, "branches", f"({other})")
+    elif fault == "replaced":
+        cluster.append("dbt_project/dbt_project.yml", f'on-run-start: ["insert overwrite tills.branches {other}"]\n')
+    else:
+        (broken_dbt.calls_back_late if fault == "late" else broken_dbt.never_calls_back)(monkeypatch)
+    cluster.land(4, 40)
+    cause = {"elsewhere": "not from its accepted batches", "replaced": "were replaced"}.get(fault, "swapped")
+    with pytest.raises(TidegateError, match=f"{cause}.*Nothing from this build is published"):
+        cluster.run()
+    assert published(cluster) == published(shop)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tidegate import clock, sql
+from tidegate.engines import dbt_canaries
 from tidegate.engines.watchdog import STOPPED, Watchdog
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.types import as_native
@@ -19,6 +20,7 @@ from tidegate.project.project import DbtTarget, Product, Project, Relation
 if TYPE_CHECKING:
     from tidegate.engines.spark.dbt_build import SparkBuild
 
+_READERS = ("model", "seed", "snapshot", "test")
 _CHANGES_ROWS = re.compile(r"\b(insert|update|delete|merge|alter|truncate|replace)\b", re.IGNORECASE)
 
 
@@ -101,6 +103,7 @@ def run_nodes(
     """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
     crashes: list[Exception] = []
     times: dict[tuple[str, str], datetime] = {}
+    swaps: dict[str, tuple[float, float]] = {}
     session = _session(scratch, project)
     watchdog = Watchdog(timeout, session.interrupt) if isinstance(session, Session) else Watchdog(inf, lambda: None)
 
@@ -112,17 +115,34 @@ def run_nodes(
         # dbt fires this in the node's own thread, and starts its children only when we return.
         if event.info.name == "NodeFinished" and event.data.run_result.status == "success":
             try:
+                began = clock.machine_seconds()
                 on_built(event.data.node_info.unique_id)
+                swaps[event.data.node_info.unique_id] = began, clock.machine_seconds()
             except Exception as error:
                 crashes.append(error)
         if event.info.name == "NodeFinished":
             watchdog.finished()
 
     products = {product.node for product in project.products.values()}
+    inputs = {name: holder.relation for name, holder in project.holders.items() if holder.node not in nodes}
+    before = session.definitions(inputs)
     with watchdog.watching():
         manifest, results = session.build(dbt, nodes, on_event=on_event, read_afterwards=products, times=snapshot_times)
     if crashes:
         raise crashes[0]
+
+    def rendered(node: str) -> str:
+        source = manifest.sources[node]
+        inline = f"{{{{ source({source.source_name!r}, {source.name!r}) }}}}"
+        (ran,) = session.invoke(["compile", "--inline", inline, "--no-write-json"], dbt, manifest)
+        return str(ran.node.compiled_code or "")
+
+    # A unit test reads its fixtures only, and runs before its model.
+    readers = [(ran, _parents(manifest, ran.node)) for ran in results if ran.node.resource_type in _READERS]
+    sources = {f.node: session.name_of(f.relation) for f in project.feeds.values() if f.node in manifest.sources}
+    dbt_canaries.check_inputs_kept(before, session.definitions(inputs))
+    dbt_canaries.check_sources(readers, sources, rendered)
+    dbt_canaries.check_swaps(readers, products.intersection(nodes), swaps)
     runs = {
         ran.node.unique_id: NodeRun(
             str(ran.status),

@@ -1,14 +1,11 @@
 """`dbt build` on Spark: dbt-spark's `session` method, on a catalog that is emptied again afterwards."""
 
-import tempfile
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -19,15 +16,13 @@ from tidegate.engines.spark.failures import as_engine_errors
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.project.dbt.command import invoke
-from tidegate.project.dbt.manifest_changes import adapt
 from tidegate.project.dbt.parsing import ParsedDbt
+from tidegate.project.dbt.private_api import adapt, spark_statements_to
 from tidegate.project.dbt.session import BUILD, results_of
 from tidegate.project.project import DbtTarget, Relation
 
 # A process has one catalog, so one build at a time can fill it.
 _CATALOG = threading.RLock()
-# What would put a model's rows anywhere but in the scratch folder, or needs a table format that Spark lacks.
-_NOT_APPLIED = ("location_root", "file_format", "options", "tblproperties", "partition_by", "clustered_by", "buckets")
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,7 @@ class SparkBuild:
 
     def bind(self, relation: Relation, rows: str, kind: str = "table") -> None:
         """Make `relation` a table of `rows`, whatever the `kind`: a view that dbt sees cannot list files."""
-        name = files.quoted(relation.schema, relation.identifier)
+        name = self.name_of(relation)
         with _or_give_up(f"prepare {relation.identifier}"):
             session = self.space.cluster.audits
             self._add_schema(relation.schema)
@@ -60,38 +55,46 @@ class SparkBuild:
         read_afterwards: Collection[str],
         times: Mapping[str, datetime],
     ) -> tuple[Any, list[Any]]:
-        manifest = self._parsed(dbt).manifest()
+        manifest = dbt.manifest(self.target, spark=True)
         if absent := sorted(set(nodes) - manifest.nodes.keys() - manifest.unit_tests.keys()):
             raise TidegateError(f"On Spark, dbt has no {absent[0]}. Enable the same nodes for both engines.")
         # A view would be worked out by the audit's session, and so in UTC.
-        adapt(manifest, nodes, read_afterwards if self.timezone != "UTC" else (), times)
-        built = [manifest.nodes[node] for node in nodes if node in manifest.nodes]
-        for node in built:
-            _as_plain_table(node.config)
+        adapt(manifest, nodes, read_afterwards if self.timezone != "UTC" else (), times, spark=True)
         with _or_give_up("prepare the build"):
-            for schema in {node.schema for node in built}:
+            for schema in {manifest.nodes[node].schema for node in nodes if node in manifest.nodes}:
                 self._add_schema(schema)
             self.space.cluster.models.conf.set("spark.sql.session.timeZone", self.timezone)
-        _run_dbt_on(self.space)
-        folder = self.space.folder
-        result = invoke(BUILD, dbt.code, folder, folder, self.target, manifest=manifest, on_event=on_event, spark=True)
-        return manifest, results_of(result)
+        return manifest, self.invoke(BUILD, dbt, manifest, on_event)
 
-    def _parsed(self, dbt: ParsedDbt) -> ParsedDbt:
-        """The project is the same value under both engines. Only a build needs the manifest with Spark's macros."""
-        from dbt.parser.manifest import extended_mashumaro_encoder
+    def invoke(
+        self, arguments: Sequence[str], dbt: ParsedDbt, manifest: Any, on_event: Callable[[Any], None] | None = None
+    ) -> list[Any]:
+        at, target = self.space.folder, self.target
+        with spark_statements_to(self._run, _seed_value):
+            return results_of(
+                invoke(arguments, dbt.code, at, at, target, manifest=manifest, on_event=on_event, spark=True)
+            )
 
-        parsed = ParsedDbt(dbt.folder, f"manifest-spark-{version('dbt-spark')}.msgpack")
-        if not (dbt.folder / parsed.packed).exists():
-            with tempfile.TemporaryDirectory(dir=dbt.folder, prefix=".") as work:
-                arguments = ["parse", "--no-partial-parse", "--no-write-json"]
-                result = invoke(arguments, dbt.code, Path(work), Path(work), self.target, spark=True)
-                if not result.success:
-                    said = " ".join(str(result.exception).split())
-                    raise TidegateError(f"dbt cannot read the project for Spark: {said}\nCorrect it.")
-                Path(work, "packed").write_bytes(result.result.to_msgpack(extended_mashumaro_encoder))
-                Path(work, "packed").replace(dbt.folder / parsed.packed)
-        return parsed
+    def name_of(self, relation: Relation) -> str:
+        return files.quoted(relation.schema, relation.identifier)
+
+    def definitions(self, relations: Mapping[str, Relation]) -> dict[str, object]:
+        """Return the files of each of the relations that exist. Spark gives every file that it writes a new name."""
+        session, found = self.space.cluster.audits, dict[str, object]()
+        with _or_give_up("list the build's inputs"):
+            for name, relation in relations.items():
+                if session.catalog.tableExists(table := self.name_of(relation)):
+                    session.catalog.refreshTable(table)
+                    found[name] = sorted(session.table(table).inputFiles())
+        return found
+
+    def _run(self, statement: str) -> tuple[Any, list[Any]]:
+        try:
+            with as_engine_errors():
+                frame = self.space.cluster.models.sql(statement)
+                return frame, frame.collect()
+        except duckdb.Error as error:
+            raise TidegateError(str(error)) from None
 
 
 @contextmanager
@@ -118,30 +121,6 @@ def _or_give_up(work: str) -> Iterator[None]:
             yield
     except duckdb.Error as error:
         raise TidegateError(f"Spark could not {work} ({error}). Check the cluster, then run again.") from None
-
-
-def _as_plain_table(config: Any) -> None:
-    if config.materialized == "incremental":
-        config.materialized = "table"
-    for key in _NOT_APPLIED:
-        config._extra.pop(key, None)
-
-
-def _run_dbt_on(space: Executors) -> None:
-    """dbt-spark would switch ANSI mode off, so that overflows wrap, and write a seed's values into SQL unquoted."""
-    from dbt.adapters.spark.session import Cursor, SessionConnectionWrapper
-    from dbt_common.exceptions import DbtRuntimeError
-
-    def execute(cursor: Any, statement: str, *values: str) -> None:
-        try:
-            with as_engine_errors():
-                cursor._df = space.cluster.models.sql(statement % values if values else statement)
-                cursor._rows = cursor._df.collect()
-        except duckdb.Error as error:
-            raise DbtRuntimeError(str(error)) from None
-
-    Cursor.execute = execute
-    SessionConnectionWrapper._fix_binding = staticmethod(_seed_value)
 
 
 def _seed_value(value: object) -> str:

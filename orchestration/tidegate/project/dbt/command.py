@@ -41,10 +41,6 @@ def invoke(
     os.environ["DO_NOT_TRACK"] = "1"
     from dbt.cli.main import dbtRunner
 
-    from tidegate.project.dbt.shortcuts import take_shortcuts
-
-    take_shortcuts()
-
     output: dict[str, object] = {
         "type": "duckdb",
         "path": str(database_folder / database_file(target)),

@@ -1,6 +1,6 @@
 """The manifest as a graph, cut at feeds and products."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -9,13 +9,22 @@ from typing import Any
 from tidegate import digests
 from tidegate.project import dbt_side_effects
 from tidegate.project.contracts.rules import SEVERITY_WORDS
-from tidegate.project.dbt.manifest_changes import seeds_behind
 from tidegate.project.documents import YamlNode
 from tidegate.project.project import DbtNode, DbtTarget, Relation
 from tidegate.project.source_files import SourceFiles
 
 # Settings that change no row and no test's outcome.
 _COSMETIC = ("meta", "tags", "docs", "persist_docs", "group", "access", "grants")
+
+
+def seeds_behind(sources: Iterable[Mapping[str, Any]], seeds: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Return the seed of each source that is only another name for one, by their ids."""
+
+    def place(node: Mapping[str, Any], name: str) -> tuple[str, ...]:
+        return tuple(str(node[key]).lower() for key in ("database", "schema", name))
+
+    by_place = {place(seed, "alias"): seed["unique_id"] for seed in seeds}
+    return {s["unique_id"]: by_place[at] for s in sources if (at := place(s, "identifier")) in by_place}
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,19 @@ import re
 import shutil
 import tempfile
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tidegate.errors import InvalidProject, Problem
+from tidegate.errors import InvalidProject, Problem, TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.dbt.command import invoke
+from tidegate.project.dbt.private_api import load_manifest, save_manifest
 from tidegate.project.project import DbtTarget
 from tidegate.project.source_files import HISTORY_FOLDER, SourceFiles
 
 _CODE_FOLDER = "tidegate_dbt_copy"
+_SAVED = "manifest.msgpack"
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,6 @@ class ParsedDbt:
     """Builds run on this copy, so that what ran is what was recorded, however the user edits meanwhile."""
 
     folder: Path
-    packed: str = "manifest.msgpack"
 
     @property
     def code(self) -> Path:
@@ -38,41 +40,38 @@ class ParsedDbt:
         manifest: dict[str, Any] = json.loads((self.folder / "manifest.json").read_bytes())
         return manifest
 
-    def manifest(self) -> Any:
-        """Return a fresh manifest: dbt changes the one that it runs."""
-        from dbt.contracts.graph.manifest import Manifest
-        from dbt.parser.manifest import extended_mashumuro_decoder
-
-        manifest: Any = Manifest.from_msgpack(
-            (self.folder / self.packed).read_bytes(), decoder=extended_mashumuro_decoder
-        )
-        # A seed remembers where its package was when it was parsed, and the copy has moved since.
-        for node in manifest.nodes.values():
-            if node.resource_type == "seed":
-                node.root_path = str(self.code / node.root_path.rpartition(_CODE_FOLDER)[2].lstrip("/\\"))
-        manifest.build_flat_graph()
-        return manifest
+    def manifest(self, target: DbtTarget, *, spark: bool = False) -> Any:
+        """Return a fresh manifest: dbt changes the one that it runs. Only a build needs the one with Spark's macros."""
+        file = self.folder / (f"manifest-spark-{version('dbt-spark')}.msgpack" if spark else _SAVED)
+        if manifest := load_manifest(file, self.code):
+            return manifest
+        with tempfile.TemporaryDirectory(prefix="tidegate-") as work:
+            arguments = ["parse", "--no-partial-parse", "--no-write-json"]
+            result = invoke(arguments, self.code, Path(work), Path(os.devnull), target, spark=spark)
+        if not result.success:
+            said = " ".join(str(result.exception).split())
+            raise TidegateError(f"dbt cannot read the project{' for Spark' if spark else ''}: {said}\nCorrect it.")
+        save_manifest(result.result, file)
+        return result.result
 
 
 def parse(
     sources: SourceFiles, target: DbtTarget, folder: Path, earlier: ParsedDbt | None
 ) -> tuple[ParsedDbt, set[str]]:
     """Return the parsed copy, and the environment variables that parsing read. `earlier` only saves time."""
-    from dbt.parser.manifest import extended_mashumaro_encoder
-
     parsed = ParsedDbt(folder)
     sources.write_dbt(parsed.code)
     with tempfile.TemporaryDirectory(prefix="tidegate-") as work:
-        if earlier:
+        if earlier and (earlier.folder / _SAVED).exists():
             Path(work, "target").mkdir()
-            shutil.copyfile(earlier.folder / "manifest.msgpack", Path(work, "target", "partial_parse.msgpack"))
+            shutil.copyfile(earlier.folder / _SAVED, Path(work, "target", "partial_parse.msgpack"))
         # Parsing opens no database, and dbt reuses earlier work only if the profile is the same to the letter.
         unopened = Path(os.devnull)
         result = invoke(["parse", "--partial-parse", "--write-json"], parsed.code, Path(work), unopened, target)
         if not result.success:
             raise InvalidProject([dbt_problem(str(result.exception).replace(f"{parsed.code}/", ""), sources)])
         shutil.copyfile(Path(work, "target", "manifest.json"), folder / "manifest.json")
-    (folder / "manifest.msgpack").write_bytes(result.result.to_msgpack(extended_mashumaro_encoder))
+    save_manifest(result.result, folder / _SAVED)
     return parsed, set(result.result.env_vars)
 
 

@@ -31,7 +31,7 @@ def selected(
     arguments = ["ls", "--output", "json", "--output-keys", "unique_id", "--no-write-json", "--select", *select]
     arguments += ["--exclude", *exclude] if exclude else []
     with tempfile.TemporaryDirectory(prefix="tidegate-") as work:
-        result = invoke(arguments, dbt.code, Path(work), Path(os.devnull), target, manifest=dbt.manifest())
+        result = invoke(arguments, dbt.code, Path(work), Path(os.devnull), target, manifest=dbt.manifest(target))
     if result.exception:
         raise TidegateError(
             f"dbt cannot read the selection {' '.join(select)}: {' '.join(str(result.exception).split())}"

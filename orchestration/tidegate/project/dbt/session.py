@@ -1,6 +1,6 @@
 """A scratch database as dbt sees it: relations put in place beforehand, and one `dbt build` of chosen nodes."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,8 +13,8 @@ from tidegate import digests, sql
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.dbt.command import invoke
-from tidegate.project.dbt.manifest_changes import TAG, adapt
 from tidegate.project.dbt.parsing import ParsedDbt
+from tidegate.project.dbt.private_api import TAG, adapt, interrupt_duckdb
 from tidegate.project.project import DbtTarget, Relation
 
 BUILD = ("build", "--select", f"tag:{TAG}", "--indirect-selection", "empty", "--no-write-json", "--no-empty")
@@ -58,28 +58,37 @@ class Session:
         only_warn: bool = False,
     ) -> tuple[Any, list[Any]]:
         """Build exactly `nodes`, and return the manifest and dbt's results. `times` stops snapshots' clocks."""
-        manifest = dbt.manifest()
+        manifest = dbt.manifest(self.target)
         # A view would be worked out by whoever reads it, under that connection's settings and not the profile's.
-        adapt(manifest, nodes, read_afterwards if self.target.settings or self.timezone != "UTC" else (), times)
-        for node in nodes if only_warn else ():
-            if node.startswith("test."):
-                manifest.nodes[node].config.severity = "warn"
+        as_tables = read_afterwards if self.target.settings or self.timezone != "UTC" else ()
+        adapt(manifest, nodes, as_tables, times, only_warn=only_warn)
         for database in {manifest.nodes[node].database for node in nodes if node in manifest.nodes}:
             self._attach(database or self.target.database)
         with self._as_in_the_profile():
-            result = invoke(
-                BUILD, dbt.code, self.folder, self.folder, self.target, manifest=manifest, on_event=on_event
-            )
-        return manifest, results_of(result)
+            return manifest, self.invoke(BUILD, dbt, manifest, on_event)
+
+    def invoke(
+        self, arguments: Sequence[str], dbt: ParsedDbt, manifest: Any, on_event: Callable[[Any], None] | None = None
+    ) -> list[Any]:
+        at = self.folder
+        return results_of(invoke(arguments, dbt.code, at, at, self.target, manifest=manifest, on_event=on_event))
+
+    def name_of(self, relation: Relation) -> str:
+        return self.target.name_of(relation)
+
+    def definitions(self, relations: Mapping[str, Relation]) -> dict[str, object]:
+        """Return what each of the relations that exist stands for."""
+        rows = self.db.execute(
+            "select database_name, schema_name, view_name, sql from duckdb_views() where not internal "
+            "union all select database_name, schema_name, table_name, sql from duckdb_tables()"
+        ).fetchall()
+        found = {sql.name(*place).lower(): definition for *place, definition in rows}
+        return {name: found[at] for name, each in relations.items() if (at := self.name_of(each).lower()) in found}
 
     def interrupt(self) -> None:
         """End the statements that are running, dbt's and this connection's. It is called from another thread."""
-        from dbt.adapters.factory import FACTORY
-
         self.db.interrupt()
-        for connection in list(FACTORY.adapters["duckdb"].connections.thread_connections.values()):
-            if connection.state == "open":
-                connection.handle.cursor().interrupt()
+        interrupt_duckdb()
 
     @contextmanager
     def _as_in_the_profile(self) -> Iterator[None]:

@@ -1,0 +1,183 @@
+"""All that Tidegate uses of dbt, dbt-duckdb and dbt-spark beyond `dbtRunner` and its results.
+
+An untested version stops nothing by itself: `engines/dbt_canaries.py` judges every build by what it did.
+"""
+
+import json
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from tidegate import sql
+from tidegate.errors import TidegateError
+from tidegate.project import dbt_side_effects
+from tidegate.project.dbt.graph import seeds_behind
+
+TAG = "tidegate_selected"
+_TESTED = {"dbt-core": "1.11", "dbt-duckdb": "1.12", "dbt-spark": "1.11"}
+# What would put a model's rows anywhere but in the scratch folder, or needs a table format that Spark lacks.
+_NOT_ON_SPARK = ("location_root", "file_format", "options", "tblproperties", "partition_by", "clustered_by", "buckets")
+
+
+@cache
+def untested() -> dict[str, str]:
+    """Return the installed version of each package that is not of the tested series."""
+    found = {}
+    for package, series in _TESTED.items():
+        with suppress(PackageNotFoundError):
+            if not version(package).startswith(f"{series}."):
+                found[package] = version(package)
+    return found
+
+
+def remedy() -> str:
+    if not untested():
+        return "Run again. If it happens again, uninstall whatever patches or extends dbt, and reinstall dbt."
+    installed = " and ".join(f"{package} {number}" for package, number in untested().items())
+    wanted = " ".join(f"'{package}=={_TESTED[package]}.*'" for package in untested())
+    return f"Tidegate is not tested with {installed}. Run: pip install {wanted}"
+
+
+@contextmanager
+def _or_explain() -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, ImportError, KeyError, TypeError) as error:
+        raise TidegateError(f"dbt is not as Tidegate expects ({error!r}), so nothing was built.\n{remedy()}") from error
+
+
+def save_manifest(manifest: Any, file: Path) -> None:
+    """Keep it in the form of dbt's `partial_parse.msgpack`. Without the file, dbt parses again for each build."""
+    if "dbt-core" not in untested():
+        from dbt.parser.manifest import extended_mashumaro_encoder
+
+        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as work:
+            Path(work, file.name).write_bytes(manifest.to_msgpack(extended_mashumaro_encoder))
+            Path(work, file.name).replace(file)
+
+
+def load_manifest(file: Path, code: Path) -> Any:
+    """Return the saved manifest of the project that is now in `code`, or None."""
+    if "dbt-core" in untested() or not file.exists():
+        return None
+    from dbt.contracts.graph.manifest import Manifest
+    from dbt.parser.manifest import extended_mashumuro_decoder
+
+    manifest: Any = Manifest.from_msgpack(file.read_bytes(), decoder=extended_mashumuro_decoder)
+    # A seed remembers where its package was when it was parsed, and the copy has moved since.
+    for node in manifest.nodes.values():
+        if node.resource_type == "seed":
+            node.root_path = str(code / node.root_path.rpartition(code.name)[2].lstrip("/\\"))
+    manifest.build_flat_graph()
+    return manifest
+
+
+@_or_explain()
+def adapt(
+    manifest: Any,
+    nodes: Collection[str],
+    as_tables: Collection[str],
+    times: Mapping[str, datetime],
+    *,
+    only_warn: bool = False,
+    spark: bool = False,
+) -> None:
+    """Change a manifest so that dbt builds inside the scratch database alone. The user's files stay as they are."""
+    # A tag selects exactly; dbt's names and paths also match whatever lies below them.
+    for node in nodes:
+        (manifest.unit_tests[node].config if node in manifest.unit_tests else manifest.nodes[node]).tags.append(TAG)
+    for source in manifest.sources.values():
+        _read_from_database(source)
+    seeds = [vars(node) for node in manifest.nodes.values() if node.resource_type == "seed"]
+    behind = seeds_behind(map(vars, manifest.sources.values()), seeds)
+    macros = {m.name: m.macro_sql for m in manifest.macros.values() if dbt_side_effects.is_users(m.package_name)}
+    for node in manifest.nodes.values():
+        if node.resource_type != "seed":
+            node.depends_on.nodes = [behind.get(parent, parent) for parent in node.depends_on.nodes]
+        if node.config.materialized == "external" or (
+            node.unique_id in as_tables and node.config.materialized == "view"
+        ):
+            node.config.materialized = "table"
+        if only_warn and node.resource_type == "test":
+            node.config.severity = "warn"
+        if spark:
+            _as_plain_table(node.config)
+        if node.config.materialized == "incremental":
+            # Whatever DBT_FULL_REFRESH says: a table that is there already is history.
+            node.config.full_refresh = False
+        _keep_hooks_inside(node, macros)
+    if times:
+        fixed = {node: f"timestamptz {sql.text(at.isoformat())}" for node, at in times.items()}
+        manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"].macro_sql = (
+            "{% macro duckdb__snapshot_get_time() -%}"
+            f"({{{{ {json.dumps(fixed)}.get(model.unique_id, 'now()') }}}})::timestamp"
+            "{%- endmacro %}"
+        )
+    manifest.build_flat_graph()
+
+
+def _read_from_database(source: Any) -> None:
+    """dbt-duckdb would otherwise read the landed files themselves, quarantined ones included."""
+    for settings in (source.meta, source.source_meta, source.config.meta, source.config.extra):
+        for key in ("external_location", "plugin"):
+            (settings or {}).pop(key, None)
+
+
+def _as_plain_table(config: Any) -> None:
+    if config.materialized == "incremental":
+        config.materialized = "table"
+    for key in _NOT_ON_SPARK:
+        config.extra.pop(key, None)
+
+
+def _keep_hooks_inside(node: Any, macros: Mapping[str, str]) -> None:
+    def stays(code: str) -> bool:
+        return not dbt_side_effects.leaves_the_build(dbt_side_effects.with_macros(code, macros))
+
+    if node.resource_type == "operation" and not stays(node.raw_code):
+        node.raw_code = ""
+    for hooks in (getattr(node.config, "pre_hook", []), getattr(node.config, "post_hook", [])):
+        hooks[:] = [hook for hook in hooks if stays(hook.sql)]
+
+
+def interrupt_duckdb() -> None:
+    """End the statements that dbt is running. If this fails, the watchdog goes on to its blunter means."""
+    from dbt.adapters.factory import FACTORY
+
+    for connection in list(FACTORY.adapters["duckdb"].connections.thread_connections.values()):
+        if connection.state == "open":
+            connection.handle.cursor().interrupt()
+
+
+@contextmanager
+def spark_statements_to(run: Callable[[str], tuple[Any, list[Any]]], literal: Callable[[Any], str]) -> Iterator[None]:
+    """Meanwhile, `run` gives the frame and the rows of each statement, or raises `TidegateError`.
+
+    dbt-spark would switch ANSI mode off, so that overflows wrap, and write a seed's values into SQL unquoted.
+    """
+    from unittest.mock import patch
+
+    statements = []
+
+    def execute(cursor: Any, statement: str, *values: str) -> None:
+        statements.append(statement)
+        try:
+            cursor._df, cursor._rows = run(statement % values if values else statement)
+        except TidegateError as error:
+            raise DbtRuntimeError(str(error)) from None
+
+    with ExitStack() as patches:
+        with _or_explain():
+            from dbt.adapters.spark.session import Cursor, SessionConnectionWrapper
+            from dbt_common.exceptions import DbtRuntimeError
+
+            patches.enter_context(patch.object(Cursor, "execute", execute))
+            patches.enter_context(patch.object(SessionConnectionWrapper, "_fix_binding", staticmethod(literal)))
+        yield
+    if not statements:
+        raise TidegateError(f"dbt did not use Tidegate's Spark session. Nothing from it is published.\n{remedy()}")
