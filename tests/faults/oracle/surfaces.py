@@ -62,7 +62,8 @@ def check_status(truth, context):
 
 
 def _check_export(truth, state):
-    assert (state == "held") <= any(each["subject"] == "totals_export" for each in truth.holds)
+    on_hold = any(each["subject"] == "totals_export" for each in truth.holds)
+    assert state != ("current" if on_hold else "held"), f"The export is said to be {state}. On hold: {on_hold}."
     if state not in ("current", "held"):
         assert truth.share_was_down or state in ("gap", "unreadable"), f"The export is said to be {state}."
         return
