@@ -3,11 +3,11 @@
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args
@@ -54,12 +54,6 @@ class Store:
     def derived(self) -> Path | None:
         return self.cache
 
-    @cached_property
-    def _filesystem(self) -> Any:
-        import fsspec
-
-        return fsspec.filesystem("file", auto_mkdir=True)
-
     def place(self, key: str = "") -> Path | str:
         """Return where a file really is, for people: a path or a URL."""
         return self.root / key
@@ -78,7 +72,7 @@ class Store:
                 os.utime(target)
             return
         with atomic_write(target) as partial:
-            self._filesystem.put_file(str(source), str(partial))
+            shutil.copyfile(source, partial)
             flush(partial)
             if digests.of_file(partial) != digest:
                 raise TidegateError(f"What was written to {self.root} differs from {source.name}. Check the disk.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -34,13 +35,17 @@ _TYPES = {
 }
 
 
-def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
-    statement, values = bind(query, parameters, "${}".format)
+def connect(place: DatabaseLocation) -> psycopg.Connection[Any]:
     try:
         patience = conninfo_to_dict(place.address).get("connect_timeout", _CONNECT_SECONDS)
-        connection = psycopg.connect(place.address, connect_timeout=patience, client_encoding="utf8")
+        return psycopg.connect(place.address, connect_timeout=patience, client_encoding="utf8")
     except psycopg.Error as error:
         raise place.unopened(error, "Check the URL and the password, and that the server is running.") from None
+
+
+def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+    statement, values = bind(query, parameters, "${}".format)
+    connection = connect(place)
     connection.read_only = True
     try:
         with closing(connection), psycopg.RawServerCursor(connection, "tidegate") as cursor:

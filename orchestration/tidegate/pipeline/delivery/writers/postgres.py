@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
 from tidegate import sql
 from tidegate.engines.readers.databases.locations import locate
+from tidegate.engines.readers.databases.postgres import connect
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.credentials import filled_url
@@ -54,11 +54,7 @@ def staged(space: Workspace, store: Store, due: DueContent) -> Iterator[StagedTa
     place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.edition, copy, due.terms)
     if place.kind != "postgresql":
         raise TidegateError(f"{copy.address.location} is not a postgresql:// URL. Correct the variable.")
-    try:
-        patience = conninfo_to_dict(place.address).get("connect_timeout", _PATIENCE_SECONDS)
-        connection = psycopg.connect(place.address, connect_timeout=patience, client_encoding="utf8")
-    except psycopg.Error as error:
-        raise place.unopened(error, "Check the URL and the password, and that the server is running.") from None
+    connection = connect(place)
     try:
         with closing(connection):
             _replace(connection, space, rows, copy.address.table, due)
