@@ -8,6 +8,8 @@ import dagster as dg
 import pytest
 
 from tests.harness import Shop
+from tidegate import clock
+from tidegate.frontends.dagster import partitions
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.project.partitions import Grain
 
@@ -108,3 +110,15 @@ def test_runs_give_each_partition_its_rows_across_a_change_of_clocks(tmp_path, z
             keys = {key(grain, moment, zone) if grain else "" for moment in moments}
             labelled = shop.rows(f"select coalesce(partition, ''), label from tidegate_labels where product = '{name}'")
             assert dict(labelled) == dict.fromkeys(keys, "good"), name
+
+
+@pytest.mark.parametrize("grain", list(Grain))
+@pytest.mark.parametrize(("zone", "offset"), [("UTC", 1), ("Pacific/Kiritimati", 3), ("Pacific/Pago_Pago", 1)])
+def test_the_known_range_is_that_of_dagsters_own_keys(grain, zone, offset, monkeypatch):
+    now = datetime(2026, 6, 30, 10, 30, tzinfo=UTC)
+    monkeypatch.setattr(clock, "machine_seconds", now.timestamp)
+    start = partitions.dagster_key(grain, grain.key(datetime(2026, 4, 1)))
+    definition = partitions._definition(grain, start, zone, offset - 1)
+    keys = definition.get_partition_keys(now)
+    known = partitions.known_range(grain, definition)
+    assert [partitions.dagster_key(grain, key) for key in known] == [keys[0], keys[-1]]

@@ -25,6 +25,10 @@ class KeyedTranslator(DagsterDbtTranslator):
         return self._keys.get(dbt_resource_props["unique_id"]) or super().get_asset_key(dbt_resource_props)
 
 
+def key_name(key: dg.AssetKey) -> str:
+    return "/".join(key.path)
+
+
 def remember(home: ProjectPaths, keys: Keys, *, partitioned: bool) -> None:
     partial = home.state / f".{uuid.uuid4().hex}.partial"
     partial.write_text(json.dumps({node: key.path for node, key in keys.items()}))

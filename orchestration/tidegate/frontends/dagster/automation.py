@@ -13,7 +13,7 @@ from tidegate.frontends.dagster.assets import STEP
 from tidegate.frontends.dagster.catalog import Catalog
 from tidegate.frontends.dagster.jobs import DELIVER
 from tidegate.frontends.dagster.partitions import range_tags
-from tidegate.frontends.dagster.sync.storage import PRESUMED_DEAD_AFTER_SECONDS
+from tidegate.frontends.dagster.private_api import PRESUMED_DEAD_AFTER_SECONDS
 from tidegate.frontends.dagster.sync.writer import sync
 from tidegate.operations.runs import requests
 from tidegate.operations.runs.pipeline_run import DueWork, find_work

@@ -39,7 +39,7 @@ class Catalog:
     @cached_property
     def check_keys(self) -> list[dg.AssetCheckKey]:
         return [
-            *(spec.key for spec in self.checks),
+            *(dg.AssetCheckKey(spec.asset_key, spec.name) for spec in self.checks),
             *(dg.AssetCheckKey(spec.key, COPY_CHECK) for spec in self.external),
         ]
 

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DatabaseError
 
 from tidegate.errors import TidegateError
 from tidegate.frontends.dagster.instance import LOCATION, instance_folder
-from tidegate.frontends.dagster.quick_storage import quick_events
+from tidegate.frontends.dagster.private_api import repository_tag, shared_sqlite_engines
 from tidegate.project.settings.settings_file import ProjectPaths
 
 # Dagster takes its folder for a pattern, and misses dagster.yaml where the path has a bracket.
@@ -29,7 +29,7 @@ def open_instance(home: ProjectPaths) -> Iterator[dg.DagsterInstance]:
         with FileLock(folder / ".opening.lock"):
             # Given a folder, this is the lasting instance that its dagster.yaml describes.
             instance = dg.DagsterInstance.local_temp(str(folder), _NO_TELEMETRY)
-        with instance, quick_events(), warnings.catch_warnings():
+        with instance, shared_sqlite_engines(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield instance
     except (DatabaseError, sqlite3.Error) as error:
@@ -40,5 +40,4 @@ def open_instance(home: ProjectPaths) -> Iterator[dg.DagsterInstance]:
 
 
 def run_tags(actor: str) -> dict[str, str]:
-    """The repository tag lists the run on its job's page."""
-    return {".dagster/repository": f"__repository__@{LOCATION}", "user": actor}
+    return {**repository_tag(LOCATION), "user": actor}

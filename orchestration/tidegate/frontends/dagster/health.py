@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 import dagster as dg
-from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatus, TickStatus
 
 from tidegate import clock, prose
+from tidegate.frontends.dagster import private_api
 from tidegate.frontends.dagster.alerting import SENSOR
 from tidegate.frontends.dagster.instance import instance_folder
 from tidegate.next_action import NextAction
@@ -25,10 +25,10 @@ def daemon(context: Context) -> Iterator[HealthFinding]:
             Health.FAULT, f"DAGSTER_HOME names {folder}, which is not a folder.", "Correct DAGSTER_HOME, or unset it."
         )
         return
-    with dg.DagsterInstance.from_config(str(folder)) as instance:
-        beat = instance.get_daemon_heartbeats().get("SENSOR")
-        if beat is None or _age(beat.timestamp) > _SILENCE:
-            since = f"was last heard {prose.duration(_age(beat.timestamp))} ago" if beat else "has never run"
+    with dg.DagsterInstance.local_temp(str(folder)) as instance:
+        beat = private_api.sensor_daemon_heard_at(instance)
+        if beat is None or _age(beat) > _SILENCE:
+            since = f"was last heard {prose.duration(_age(beat))} ago" if beat else "has never run"
             lost = "No run starts by itself, no deadline is watched and no alert escalates."
             start = (
                 f"Start the daemon with: {NextAction('ui')}. "
@@ -46,24 +46,21 @@ def _age(timestamp: float) -> timedelta:
 
 
 def _automation(instance: dg.DagsterInstance) -> Iterator[HealthFinding]:
-    states = instance.all_instigator_state()
-    locations = {state.origin.location_name for state in states if state.name == SENSOR}
+    states = private_api.automations(instance)
+    locations = {state.location for state in states if state.name == SENSOR}
     if not locations:
         remedy = "See whether the code location loads, on the Deployment page in Dagster."
         yield HealthFinding(Health.FAULT, f"The daemon is running, but has not started the sensor {SENSOR}.", remedy)
     for state in sorted(states, key=lambda state: state.name):
-        if state.origin.location_name in locations:
-            yield from _instigator(instance, state)
+        if state.location in locations:
+            yield from _examine(state)
 
 
-def _instigator(instance: dg.DagsterInstance, state: InstigatorState) -> Iterator[HealthFinding]:
-    name, vital = f"The {state.instigator_type.value.lower()} {state.name}", state.name == SENSOR
-    if state.status is InstigatorStatus.STOPPED:
+def _examine(state: private_api.Automation) -> Iterator[HealthFinding]:
+    name, vital = f"The {state.kind} {state.name}", state.name == SENSOR
+    if state.is_stopped:
         yield HealthFinding(Health.FAULT if vital else Health.NOTE, f"{name} is switched off.", _LOOK)
-        return
-    ended = [TickStatus.SUCCESS, TickStatus.SKIPPED, TickStatus.FAILURE]
-    for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id, limit=1, statuses=ended):
-        if tick.status is TickStatus.FAILURE:
-            yield HealthFinding(Health.FAULT, f"{name} failed at its last tick.", _LOOK)
-        elif vital and _age(tick.end_timestamp or tick.timestamp) > _SILENCE:
-            yield HealthFinding(Health.FAULT, f"{name} last ticked {prose.duration(_age(tick.timestamp))} ago.", _LOOK)
+    elif state.failed:
+        yield HealthFinding(Health.FAULT, f"{name} failed at its last tick.", _LOOK)
+    elif vital and state.ticked_at and _age(state.ticked_at) > _SILENCE:
+        yield HealthFinding(Health.FAULT, f"{name} last ticked {prose.duration(_age(state.ticked_at))} ago.", _LOOK)

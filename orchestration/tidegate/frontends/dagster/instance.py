@@ -12,7 +12,8 @@ from tidegate.errors import TidegateError
 from tidegate.project.settings.settings_file import PROJECT_VARIABLE, ProjectPaths
 
 LOCATION = "tidegate"
-_ALONE = "telemetry:\n  enabled: false\n"
+# `nux` is a form that signs up for a newsletter, with which the UI would open.
+_ALONE = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
 # The URLs can hold passwords, so the file only names variables.
 _ON_WORKERS = """\
 storage:
@@ -48,9 +49,6 @@ def instance_folder(home: ProjectPaths) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "dagster.yaml").exists():
         (folder / "dagster.yaml").write_text(_ALONE + (_ON_WORKERS if home.settings.workers else ""))
-        # Without this, the UI opens with a form that signs up for a newsletter.
-        (folder / ".nux").mkdir(exist_ok=True)
-        (folder / ".nux/nux.yaml").write_text("seen: 1\n")
     return folder
 
 

@@ -3,9 +3,11 @@
 from datetime import datetime
 from functools import cache
 from math import ceil
+from zoneinfo import ZoneInfo
 
 import dagster as dg
 
+from tidegate import clock
 from tidegate.project.partitions import Grain, Period
 from tidegate.project.project import Project
 
@@ -82,14 +84,19 @@ def own_key(grain: Grain, key: str) -> str:
     return grain.key(datetime.strptime(key, _FORMATS[grain]))
 
 
+def known_range(grain: Grain, definition: dg.TimeWindowPartitionsDefinition) -> tuple[str, str]:
+    """Return the first and the last partition that Dagster has now, without listing all between them."""
+    now = datetime.fromtimestamp(clock.machine_seconds(), ZoneInfo(definition.timezone))
+    return grain.key(definition.start), grain.shift(grain.key(now), definition.end_offset - 1)
+
+
 def range_tags(project: Project, period: Period | None) -> dict[str, str]:
     """Return the tags of a run over `period`, cut to what Dagster knows. None is the latest whole partition."""
     grain = main_grain(project)
     definition = partitions_of(project, grain)
     if grain is None or definition is None:
         return {}
-    earliest = project.first_key(grain)
-    latest = own_key(grain, definition.get_last_partition_key() or dagster_key(grain, earliest))
+    earliest, latest = known_range(grain, definition)
     under_way = grain.shift(latest, 1 - definition.end_offset)
     keys = project.calendar.overlapping(grain, period) if period else None
     ends = (keys.first, keys.last) if keys else (grain.shift(under_way, -1),) * 2

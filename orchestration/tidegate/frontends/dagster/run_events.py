@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import partial
 from typing import Any
 
 import dagster as dg
-from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 from tidegate import clock
 from tidegate.alerts import routing
 from tidegate.alerts.messages import some
 from tidegate.alerts.redaction import free_text
 from tidegate.alerts.signals import Signal
+from tidegate.frontends.dagster import private_api
+from tidegate.frontends.dagster.asset_keys import key_name
 from tidegate.frontends.dagster.assets import STEP
 from tidegate.frontends.dagster.automation import RUN
 from tidegate.frontends.dagster.catalog import dagster_owners
@@ -42,24 +42,33 @@ class RunEvent:
 
 def since_cursor(tick: dg.SensorEvaluationContext, own: Context) -> tuple[list[RunEvent], str | None]:
     """Return the last word on each check and job, and the next cursor."""
-    records, cursor = _new_events(tick.instance, int(tick.cursor) if tick.cursor else None)
     latest: dict[str, RunEvent] = {}
-    for entry in (record.event_log_entry for record in records):
-        read = _check if entry.dagster_event_type is _Type.ASSET_CHECK_EVALUATION else _run
-        latest |= {each.signal.key: each for each in read(tick, own, entry)}
-    return list(latest.values()), str(cursor) if cursor else tick.cursor
+    reading = stopping_everything(own, Signal(AlertKind.FAILED_RUN, "reading Dagster's runs"))
+    try:
+        records, cursor = _new_events(tick.instance, int(tick.cursor) if tick.cursor else None)
+        for entry in (record.event_log_entry for record in records):
+            read = _check if entry.dagster_event_type is _Type.ASSET_CHECK_EVALUATION else _run
+            latest |= {each.signal.key: each for each in read(tick, own, entry)}
+    except private_api.UnsupportedDagster as error:
+        # Silence would read as success. The cursor stays, so that what failed meanwhile is told later.
+        return [RunEvent(reading, str(error))], tick.cursor
+    return [*latest.values(), RunEvent(reading)], str(cursor) if cursor else tick.cursor
 
 
 def _new_events(instance: dg.DagsterInstance, cursor: int | None) -> tuple[list[dg.EventLogRecord], int]:
-    storage = instance.event_log_storage
-    # On SQLite these events are all in one index, but the storage's own method would open each run's file instead.
-    shared = isinstance(storage, SqlEventLogStorage)
-    fetch: Any = partial(SqlEventLogStorage.get_event_records, storage) if shared else storage.get_event_records  # type: ignore[arg-type]
+    def fetch(
+        kind: Any, limit: int, after: int | None = None, before: int | None = None, since: float | None = None
+    ) -> Sequence[dg.EventLogRecord]:
+        """Oldest first up to `before`, and without it newest first."""
+        if kind is _Type.ASSET_CHECK_EVALUATION:
+            return private_api.check_events(instance, limit, bool(before), after, before, since)
+        wanted = dg.RunStatusChangeRecordsFilter(kind, since, after_storage_id=after, before_storage_id=before)
+        return instance.fetch_run_status_changes(wanted, limit, ascending=bool(before)).records
+
     # Fixed first, so that an event that arrives between two of the queries is not stepped over.
-    end = max((record.storage_id for kind in _WATCHED for record in fetch(dg.EventRecordsFilter(kind), 1)), default=0)
+    end = max((record.storage_id for kind in _WATCHED for record in fetch(kind, 1)), default=0)
     recent = None if cursor else clock.machine_seconds() - _FIRST_LOOK_SECONDS
-    window: dict[str, Any] = {"after_cursor": cursor, "before_cursor": end + 1, "after_timestamp": recent}
-    pages = [fetch(dg.EventRecordsFilter(kind, **window), _PAGE, True) for kind in _WATCHED]
+    pages = [fetch(kind, _PAGE, cursor, end + 1, recent) for kind in _WATCHED]
     end = min([end, *(page[-1].storage_id for page in pages if len(page) == _PAGE)])
     found = (record for page in pages for record in page if record.storage_id <= end)
     return sorted(found, key=lambda record: record.storage_id), end
@@ -67,35 +76,34 @@ def _new_events(instance: dg.DagsterInstance, cursor: int | None) -> tuple[list[
 
 def _is_own_step(instance: dg.DagsterInstance, run: dg.DagsterRun | None, step: str | None) -> bool:
     """Anybody's step can have any name. Only Tidegate's take its resource."""
-    job = instance.get_job_snapshot(run.job_snapshot_id) if run and run.job_snapshot_id and step else None
-    if job is None:
-        return False
-    own = {each.name for each in job.node_defs_snapshot.op_def_snaps if KEY in each.required_resource_keys}
-    nodes = job.dep_structure_snapshot.node_invocation_snaps
-    return any(each.node_name == step and each.node_def_name in own for each in nodes)
+    return run is not None and step in private_api.steps_requiring(instance, run, KEY)
+
+
+def _spec(repository: dg.RepositoryDefinition | None, key: dg.AssetKey) -> dg.AssetSpec:
+    if repository and key in repository.assets_defs_by_key:
+        return repository.assets_defs_by_key[key].get_asset_spec(key)
+    source = repository.source_assets_by_key.get(key) if repository else None
+    return dg.AssetSpec(key, tags=source.tags if source else None)
 
 
 def _check(tick: dg.SensorEvaluationContext, own: Context, entry: dg.EventLogEntry) -> Iterator[RunEvent]:
-    result = entry.get_dagster_event().event_specific_data
-    assert isinstance(result, dg.AssetCheckEvaluation)
+    result = private_api.check_result(entry)
     if FINGERPRINT in result.metadata:
         return
     run = tick.instance.get_run_by_id(entry.run_id) if entry.run_id else None
     if result.check_name in _OWN_CHECKS and _is_own_step(tick.instance, run, entry.step_key):
         return
-    graph = tick.repository_def.asset_graph if tick.repository_def else None
-    node = graph.get(result.asset_key) if graph and graph.has(result.asset_key) else None
-    name = result.asset_key.path[-1]
-    guarded = bool(node and "contract" in node.metadata and name in own.project.tables)
-    subject = name if guarded else result.asset_key.to_user_string()
+    spec, name = _spec(tick.repository_def, result.asset_key), result.asset_key.path[-1]
+    guarded = "contract" in spec.metadata and name in own.project.tables
+    subject = name if guarded else key_name(result.asset_key)
     signal = Signal(AlertKind.FOREIGN_CHECK, subject, entry.run_id or str(entry.timestamp), result.check_name)
     signal = replace(signal, partition=result.partition or _partition(run))
     if result.passed:
         yield RunEvent(signal)
         return
     facts = {key: str(value.value) for key, value in result.metadata.items()}
-    declared = {**(run.tags if run else {}), **(node.tags if node else {}), **facts}
-    signal = _owned(own, signal, declared, node.owners if node else ())
+    declared = {**(run.tags if run else {}), **spec.tags, **facts}
+    signal = _owned(own, signal, declared, spec.owners)
     listed = (f"{key.title()}: {facts[key]}." for key in ("column", "expected", "actual") if key in facts)
     said = " ".join(filter(None, (result.description, *listed)))
     yield RunEvent(
@@ -103,7 +111,7 @@ def _check(tick: dg.SensorEvaluationContext, own: Context, entry: dg.EventLogEnt
         free_text(own.project, [name] if guarded else own.project.tables, said)
         if said
         else "The check gave no description",
-        f"in Dagster, open /assets/{result.asset_key.to_user_string()}?view=checks",
+        f"in Dagster, open /assets/{key_name(result.asset_key)}?view=checks",
     )
 
 
@@ -124,8 +132,7 @@ def _run(tick: dg.SensorEvaluationContext, own: Context, entry: dg.EventLogEntry
     if subject == RUN:
         signal = stopping_everything(own, signal)
     else:
-        snapshot = tick.instance.get_job_snapshot(run.job_snapshot_id) if run.job_snapshot_id else None
-        signal = _owned(own, replace(signal, blocking=True), run.tags, (snapshot and snapshot.owners) or ())
+        signal = _owned(own, replace(signal, blocking=True), run.tags, private_api.job_owners(tick.instance, run))
     yield RunEvent(signal, said, f"in Dagster, open /runs/{run.run_id}")
 
 
@@ -133,44 +140,27 @@ def _job_name(tick: dg.SensorEvaluationContext, run: dg.DagsterRun) -> str:
     name = run.job_name
     # All that is materialised without a job runs under one name.
     if name.startswith("__"):
-        steps = {each.step_key or "" for each in tick.instance.all_logs(run.run_id, of_type=_Type.STEP_START)}
-        assets = sorted(key.to_user_string() for key in run.asset_selection or ())
-        name = (
-            RUN
-            if STEP in steps and _is_own_step(tick.instance, run, STEP)
-            else some(assets or sorted(steps), 3) or name
-        )
-    here, there = tick.code_location_origin, run.remote_job_origin
-    return f"{name}@{there.location_name}" if here and there and here.location_name != there.location_name else name
+        steps, assets = private_api.steps_and_assets(tick.instance, run)
+        name = RUN if STEP in steps and _is_own_step(tick.instance, run, STEP) else some(assets or steps, 3) or name
+    return f"{name}@{location}" if (location := private_api.other_location(tick, run)) else name
 
 
 def _why_failed(instance: dg.DagsterInstance, own: Context, run: dg.DagsterRun, end: dg.EventLogEntry) -> str | None:
     """Return None if the failure has an alert of its own, or is only the answer to what a person asked."""
-    failures = [each.get_dagster_event() for each in instance.all_logs(run.run_id, of_type=_Type.STEP_FAILURE)]
+    failures = private_api.step_failures(instance, run)
     if not failures:
         said = end.get_dagster_event().message or ""
         return f"The run ended outside its steps. {free_text(own.project, own.project.tables, said)}"
     unattended = is_unattended(run)
     for failure in failures:
-        error, raised = failure.step_failure_data.error, failure.step_failure_data.user_failure_data
-        if error and error.cls_name == "DagsterAssetCheckFailedError":
+        is_answer = failure.metadata is not None and not (
+            COULD_NOT in failure.metadata and (unattended or failure.step == STEP)
+        )
+        if failure.is_a_failed_check or (is_answer and _is_own_step(instance, run, failure.step)):
             continue
-        cause = error.cause if error and error.cause and not raised else error
-        if cause and cause.cls_name == "DagsterDbtCliRuntimeError" and _failed_a_check(instance, run, failure.step_key):
-            continue
-        worth_telling = raised and COULD_NOT in raised.metadata and (unattended or failure.step_key == STEP)
-        if raised and not worth_telling and _is_own_step(instance, run, failure.step_key):
-            continue
-        said = (raised and raised.description) or (cause.message if cause else "")
-        how = f"stopped on {cause.cls_name}" if cause and not raised else "failed"
-        return f"The step {failure.step_key} {how}. {free_text(own.project, own.project.tables, said.strip())}"
+        how = f"stopped on {failure.exception}" if failure.exception else "failed"
+        return f"The step {failure.step} {how}. {free_text(own.project, own.project.tables, failure.message.strip())}"
     return None
-
-
-def _failed_a_check(instance: dg.DagsterInstance, run: dg.DagsterRun, step: str | None) -> bool:
-    entries = instance.all_logs(run.run_id, of_type=_Type.ASSET_CHECK_EVALUATION)
-    results = (each.get_dagster_event().asset_check_evaluation_data for each in entries if each.step_key == step)
-    return any(not each.passed and each.severity is dg.AssetCheckSeverity.ERROR for each in results)
 
 
 def stopping_everything(own: Context, signal: Signal) -> Signal:

@@ -1,28 +1,31 @@
 """The user's own assets, where they are in the same run as Tidegate's."""
 
 from collections.abc import Iterator, Sequence
+from graphlib import TopologicalSorter
 
 import dagster as dg
 
+from tidegate.frontends.dagster import private_api
+from tidegate.frontends.dagster.asset_keys import key_name
 from tidegate.frontends.dagster.catalog import SITE
 
 
-def _later_steps(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
-    return set(context.job_def.asset_layer.executable_asset_keys) - set(context.selected_asset_keys)
-
-
-def others(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
-    return _later_steps(context) - {SITE}
+def others(context: dg.AssetExecutionContext) -> dict[dg.AssetKey, set[dg.AssetKey]]:
+    """Return the user's assets in this run, each with those that it reads."""
+    try:
+        return {key: read for key, read in private_api.other_steps(context).items() if key != SITE}
+    except private_api.UnsupportedDagster:
+        # The ledger's work goes on as if alone. The step fails afterwards, where it would give its outputs.
+        return {}
 
 
 def follows_others(context: dg.AssetExecutionContext) -> bool:
-    graph, theirs = context.job_def.asset_layer.asset_graph, others(context)
-    return any(graph.get(key).parent_keys & theirs for key in context.selected_asset_keys)
+    parents, theirs = context.assets_def.asset_deps, others(context)
+    return any(parent in theirs for key in context.selected_asset_keys for parent in parents[key])
 
 
 def awaited(context: dg.AssetExecutionContext) -> set[dg.AssetKey]:
-    graph, theirs = context.job_def.asset_layer.asset_graph, others(context)
-    return {key for key in context.selected_asset_keys if graph.get(key).child_keys & theirs}
+    return {key for read in others(context).values() for key in read if key in context.selected_asset_keys}
 
 
 def with_outputs(
@@ -32,18 +35,18 @@ def with_outputs(
 
     So a table gives one in place of its events if all of those partitions are green. Otherwise its readers are skipped.
     """
-    graph, later = context.job_def.asset_layer.asset_graph, _later_steps(context)
-    whole = {spec.key for spec in context.assets_def.specs if spec.partitions_def is None}
+    read_later = {key for read in private_api.other_steps(context).values() for key in read}
+    whole = {key for key in context.selected_asset_keys if not context.assets_def.get_asset_spec(key).partitions_def}
     told = {(event.asset_key, event.partition): event for event in events}
     has_range = context.has_partition_key or context.has_partition_key_range
     outputs = []
-    for key in graph.toposorted_asset_keys:
-        if key not in context.selected_asset_keys or not graph.get(key).child_keys & later:
+    for key in TopologicalSorter(context.assets_def.asset_deps).static_order():
+        if key not in context.selected_asset_keys or key not in read_later:
             continue
         if (key, None) in told:
             outputs.append(dg.MaterializeResult[None](asset_key=key, metadata=told.pop((key, None)).metadata))
         elif key not in whole and not has_range:
-            context.log.warning(f"This run has no partitions, so what reads {key.to_user_string()} is skipped.")
+            context.log.warning(f"This run has no partitions, so what reads {key_name(key)} is skipped.")
         elif key not in whole and all((key, partition) in told for partition in context.partition_keys):
             for partition in context.partition_keys:
                 context.add_asset_metadata(told.pop((key, partition)).metadata, key, partition)
@@ -55,6 +58,4 @@ def with_outputs(
 def check_outputs(context: dg.AssetExecutionContext) -> Iterator[dg.Output[None]]:
     """Without these, Dagster would warn a later step that a blocking check gave no result."""
     if others(context):
-        for name, spec in context.assets_def.check_specs_by_output_name.items():
-            if spec.blocking and spec.key in context.selected_asset_check_keys:
-                yield dg.Output(None, name)
+        yield from (dg.Output(None, name) for name in private_api.blocking_check_outputs(context))

@@ -2,19 +2,18 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 from dagster_dbt import DagsterDbtTranslator
-from dagster_dbt.asset_utils import DAGSTER_DBT_UNIQUE_ID_METADATA_KEY as NODE
-from dagster_dbt.asset_utils import get_manifest_and_translator_from_dbt_assets
-from dagster_shared.record import copy
 
 from tidegate.errors import TidegateError, suggest
-from tidegate.frontends.dagster.asset_keys import remember
+from tidegate.frontends.dagster.asset_keys import key_name, remember
 from tidegate.frontends.dagster.catalog import Catalog
 from tidegate.frontends.dagster.factory import build_definitions
+from tidegate.frontends.dagster.private_api import dbt_keys, dbt_node, without_assets
 from tidegate.frontends.dagster.resource import Access
 from tidegate.project.settings.settings_file import find_project
 from tidegate.storage.context import load_context
@@ -50,7 +49,7 @@ def with_tidegate(
     usual = {node: DagsterDbtTranslator().get_asset_key(nodes[node]) for node in names.values()}
     usual |= _keys_in_use(definitions, usual)
     prefix = _key(key_prefix).path if key_prefix else [_OWN] if home.settings.mode == "observe" else []
-    chosen = {node: key.with_prefix(prefix) for node, key in usual.items()}
+    chosen = {node: dg.AssetKey([*prefix, *key.path]) for node, key in usual.items()}
     chosen |= {names[name]: _key(key) for name, key in (keys or {}).items()}
     deps = {}
     for name, feed in own.feeds.items():
@@ -60,9 +59,7 @@ def with_tidegate(
             deps[feed.node].add(usual[feed.node])
         if chosen[feed.node] in {*theirs, *deps[feed.node]}:
             chosen[feed.node] = dg.AssetKey([_OWN, "feeds", name])
-    taken = {
-        key: theirs[key] for node, key in chosen.items() if key in theirs and theirs[key].metadata.get(NODE) == node
-    }
+    taken = {key: theirs[key] for node, key in chosen.items() if key in theirs and dbt_node(theirs[key]) == node}
     _check_nothing_is_stranded(theirs, taken)
     if partitioned is None:
         partitioned = not taken or any(spec.partitions_def for spec in taken.values())
@@ -75,8 +72,8 @@ def with_tidegate(
         return fitted if partitioned else fitted.without_partitions()
 
     ours = build_definitions(home.root, Access(home.root, keys=chosen), adapt)
-    kept = copy(definitions, assets=list(_without(definitions, taken.keys())))
-    return dg.Definitions.merge(kept, copy(ours, executor=None))
+    kept = _replaced(definitions, assets=list(_without(definitions, taken.keys())))
+    return dg.Definitions.merge(kept, _replaced(ours, executor=None))
 
 
 class TidegateComponent(dg.Component, dg.Model, dg.Resolvable):
@@ -101,7 +98,12 @@ class TidegateComponent(dg.Component, dg.Model, dg.Resolvable):
 
 
 def _key(key: Key) -> dg.AssetKey:
-    return dg.AssetKey.from_user_string(key) if isinstance(key, str) else dg.AssetKey.from_coercible(key)
+    return key if isinstance(key, dg.AssetKey) else dg.AssetKey(key.split("/") if isinstance(key, str) else key)
+
+
+def _replaced(definitions: dg.Definitions, **changes: Any) -> dg.Definitions:
+    given = {name: getattr(definitions, name) for name in signature(dg.Definitions).parameters}
+    return dg.Definitions(**given | changes)
 
 
 def _check_names(argument: str, given: Collection[str], known: Collection[str]) -> None:
@@ -113,7 +115,7 @@ def _check_names(argument: str, given: Collection[str], known: Collection[str]) 
 def _specs(definitions: dg.Definitions) -> Iterator[dg.AssetSpec]:
     for asset in definitions.assets or ():
         if isinstance(asset, dg.AssetsDefinition):
-            yield from asset.specs
+            yield from map(asset.get_asset_spec, asset.keys)
         elif isinstance(asset, dg.AssetSpec | dg.SourceAsset):
             yield asset if isinstance(asset, dg.AssetSpec) else dg.AssetSpec(asset.key)
 
@@ -121,11 +123,9 @@ def _specs(definitions: dg.Definitions) -> Iterator[dg.AssetSpec]:
 def _keys_in_use(definitions: dg.Definitions, nodes: Collection[str]) -> dict[str, dg.AssetKey]:
     found: dict[str, dg.AssetKey] = {}
     for asset in definitions.assets or ():
-        if isinstance(asset, dg.AssetsDefinition) and any(NODE in spec.metadata for spec in asset.specs):
-            manifest, translator, project = get_manifest_and_translator_from_dbt_assets([asset])
-            known = (node for node in nodes if node in manifest["nodes"] or node in manifest["sources"])
-            found |= {node: translator.get_asset_spec(manifest, node, project).key for node in known}
-    return found | {s.metadata[NODE]: s.key for s in _specs(definitions) if s.metadata.get(NODE) in nodes}
+        if isinstance(asset, dg.AssetsDefinition) and any(dbt_node(asset.get_asset_spec(k)) for k in asset.keys):
+            found |= dbt_keys(asset, nodes)
+    return found | {node: spec.key for spec in _specs(definitions) if (node := dbt_node(spec)) and node in nodes}
 
 
 def _declares_its_key(source: Mapping[str, Any]) -> bool:
@@ -135,9 +135,9 @@ def _declares_its_key(source: Mapping[str, Any]) -> bool:
 
 def _check_nothing_is_stranded(theirs: Mapping[dg.AssetKey, dg.AssetSpec], taken: Collection[dg.AssetKey]) -> None:
     stranded = [
-        key.to_user_string()
+        key_name(key)
         for key, spec in theirs.items()
-        if NODE in spec.metadata and key not in taken and any(dep.asset_key in taken for dep in spec.deps)
+        if dbt_node(spec) and key not in taken and any(dep.asset_key in taken for dep in spec.deps)
     ]
     if stranded:
         raise TidegateError(
@@ -161,5 +161,5 @@ def _without(definitions: dg.Definitions, taken: Collection[dg.AssetKey]) -> Ite
     for asset in definitions.assets or ():
         if not isinstance(asset, dg.AssetsDefinition) or asset.keys.isdisjoint(taken):
             yield asset
-        elif rest := asset.keys - set(taken):
-            yield asset.subset_for(rest, {check for check in asset.check_keys if check.asset_key not in taken})
+        elif asset.keys - set(taken):
+            yield without_assets(asset, taken)

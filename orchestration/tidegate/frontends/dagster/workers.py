@@ -22,16 +22,20 @@ def serve(home: ProjectPaths, name: str | None, slots: int) -> int:
         )
     options, name = celery_options(home.settings.workers), name or socket.gethostname()
     from celery.signals import task_postrun
-    from dagster_celery.make_app import make_app
-    from dagster_celery.tasks import create_execute_job_task, create_resume_job_task
+
+    # The app that dagster-celery's manual starts workers on. It has the tasks that execute runs.
+    from dagster_celery.app import app
 
     # So that wrong settings show now, and not in the first run.
     pairing.checked(home, open_store(home)).close()
     own = {"DAGSTER_HOME": str(instance_folder(home)), PROJECT_VARIABLE: str(home.root), "TIDEGATE_WORKER": name}
     os.environ.update(own, DAGSTER_DISABLE_TELEMETRY="1")
     os.chdir(home.root)
-    app = make_app(options)
     app.conf.update(
+        broker_url=options["broker"],
+        result_backend=options["backend"],
+        # Its own give up on a broker within a second.
+        broker_transport_options={},
         # A busy worker leaves the next message to an idle one.
         worker_prefetch_multiplier=1,
         worker_disable_prefetch=True,
@@ -41,8 +45,6 @@ def serve(home: ProjectPaths, name: str | None, slots: int) -> int:
         worker_max_tasks_per_child=100,
         broker_connection_max_retries=None,
     )
-    create_execute_job_task(app)
-    create_resume_job_task(app)
     app.task(name=HELP, ignore_result=True)(_help)
     # A task's links to cached files go with its objects, and an idle worker would never collect those.
     task_postrun.connect(lambda **_: gc.collect(), weak=False)

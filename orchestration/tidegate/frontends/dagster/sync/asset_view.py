@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import dagster as dg
 
 from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.partitions import dagster_key
+from tidegate.frontends.dagster.partitions import dagster_key, known_range
 from tidegate.frontends.dagster.sync.view import COPY_CHECK, CheckView, DagsterView, PartitionView
 from tidegate.operations.runs import wording
 from tidegate.project.partitions import WHOLE, Grain
@@ -29,10 +29,9 @@ def asset_view(project: Project, catalog: Catalog, view: DagsterView) -> AssetVi
 
     def known(key: dg.AssetKey, grain: Grain, own: Mapping[str, PartitionView]) -> dict[str, PartitionView]:
         definition = definitions[key]
-        assert definition
-        first, last = definition.get_first_partition_key() or "", definition.get_last_partition_key() or ""
-        named = ((dagster_key(grain, partition), cell) for partition, cell in own.items() if partition)
-        return {partition: cell for partition, cell in named if first <= partition <= last}
+        assert isinstance(definition, dg.TimeWindowPartitionsDefinition)
+        first, last = known_range(grain, definition)
+        return {dagster_key(grain, partition): cell for partition, cell in own.items() if first <= partition <= last}
 
     for name, key in catalog.tables.items():
         if name in view.tables:

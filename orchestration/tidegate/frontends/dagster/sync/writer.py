@@ -9,9 +9,9 @@ from filelock import FileLock
 
 from tidegate import digests
 from tidegate.frontends.dagster.catalog import Catalog
+from tidegate.frontends.dagster.private_api import AssetState, Colour, SyncStorage, target_of
 from tidegate.frontends.dagster.sync.asset_view import asset_view
 from tidegate.frontends.dagster.sync.checks import details
-from tidegate.frontends.dagster.sync.storage import Colour, Storage, target_of
 from tidegate.frontends.dagster.sync.view import CheckView, DagsterView, Facts, PartitionView, read_view
 from tidegate.project.partitions import WHOLE
 from tidegate.storage import leases
@@ -20,7 +20,6 @@ from tidegate.storage.context import Context
 # On each of Tidegate's check results: a fingerprint of what it shows.
 FINGERPRINT = "tidegate/fingerprint"
 _GONE = PartitionView(False, None, {"label": "none", "reason": "The ledger holds no rows for this partition"})
-_PAGE = 1000
 AssetPartition = tuple[dg.AssetKey, str]
 
 
@@ -70,7 +69,7 @@ class Sync:
     shown: DagsterView | None = None
 
     def __post_init__(self) -> None:
-        self._storage, self._changes, self._left = Storage(self.instance), _Changes(), False
+        self._storage, self._changes, self._left = SyncStorage(self.instance), _Changes(), False
 
     def events(self) -> Iterator[Any]:
         """Yield the run's own events, each of which has to be stored before the next is asked for."""
@@ -83,9 +82,8 @@ class Sync:
             yield from self._checks(wanted.checks)
         self.shown = None if self._left else view
 
-    def _entries(self) -> dict[dg.AssetKey, Any]:
-        keys = [spec.key for spec in (*self.catalog.built, *self.catalog.external)]
-        return {each.asset_entry.asset_key: each.asset_entry for each in self.instance.get_asset_records(keys)}
+    def _entries(self) -> dict[dg.AssetKey, AssetState]:
+        return self._storage.assets([spec.key for spec in (*self.catalog.built, *self.catalog.external)])
 
     def _assets(self, wanted: Mapping[dg.AssetKey, Mapping[str, PartitionView]]) -> Iterator[Any]:
         self._known, recalled = self._entries(), self._storage.recall(wanted)
@@ -117,15 +115,14 @@ class Sync:
         written: dict[str, _Written] = {}
         cursor = None
         while True:
-            page = self.instance.fetch_materializations(key, _PAGE, cursor)
-            for event in filter(None, (record.asset_materialization for record in page.records)):
+            events, cursor = self._storage.materializations(key, cursor)
+            for event in events:
                 facts: dict[str, Any] = {name: value.value for name, value in event.metadata.items()}
                 note = {name: facts.pop(name) for name in ("label", "state", "reason") if name in facts}
                 note = {"label": "good", **note} if "files" in facts else note
                 written.setdefault(event.partition or WHOLE, _Written(_digest(facts), _digest(note)))
-            if not page.has_more:
+            if cursor is None:
                 return written
-            cursor = page.cursor
 
     def _compare(
         self,
@@ -184,16 +181,18 @@ class Sync:
         return now
 
     def _write(self) -> Iterator[Any]:
-        changes, green = self._changes, []
+        changes = self._changes
         # Oldest first, so that an asset's latest materialisation is that of its newest partition.
-        for event, sound in sorted(changes.materialized, key=lambda pair: pair[0].partition or ""):
-            if (event.asset_key, event.partition or WHOLE) not in self.run.made:
+        ordered = sorted(changes.materialized, key=lambda pair: pair[0].partition or "")
+        events = [(each, sound, (each.asset_key, each.partition or WHOLE) in self.run.made) for each, sound in ordered]
+        # This can fail, so it comes before any event that would still have to be turned red.
+        green = list(self.run.announce([event for event, sound, own in events if sound and own]))
+        for event, sound, own in events:
+            if not own:
                 self.instance.report_runless_asset_event(event)
-            elif sound:
-                green.append(event)
-            else:
+            elif not sound:
                 yield event
-        yield from self.run.announce(green)
+        yield from green
         for observation in reversed(changes.observed):
             if self.run.id:
                 yield observation
@@ -252,15 +251,15 @@ def _digest(facts: Facts) -> str:
     return digests.of(facts)[:12]
 
 
-def _last(entry: Any) -> dg.EventLogRecord | None:
-    return entry.last_materialization_record if entry else None
+def _last(entry: AssetState | None) -> dg.EventLogRecord | None:
+    return entry.last_materialization if entry else None
 
 
-def _wiped(entry: Any) -> float | None:
-    return entry.asset_details.last_wipe_timestamp if entry and entry.asset_details else None
+def _wiped(entry: AssetState | None) -> float | None:
+    return entry.wiped_at if entry else None
 
 
-def _state(entry: Any, cells: Mapping[str, PartitionView]) -> str:
+def _state(entry: AssetState | None, cells: Mapping[str, PartitionView]) -> str:
     """While this stays the same, neither side has changed, and an asset's partitions need no comparing."""
     last = _last(entry)
-    return digests.of(repr(cells), last and last.storage_id, entry and entry.last_run_id, _wiped(entry))
+    return digests.of(repr(cells), last and last.storage_id, entry and entry.last_run, _wiped(entry))
