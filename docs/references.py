@@ -14,7 +14,9 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from tidegate import prose
-from tidegate.frontends.cli.main import build_app
+from tidegate.frontends.cli.commands import build_app
+from tidegate.frontends.dagster.job_names import choice_of
+from tidegate.frontends.offered import OPERATIONS
 from tidegate.project.settings.descriptions import MEANINGS
 from tidegate.project.settings.routes import Route
 from tidegate.project.settings.settings_file import Settings
@@ -64,6 +66,12 @@ def _leaves(command: Any, words: str) -> Iterator[tuple[str, Any]]:
 def _command(words: str, command: Any) -> Iterator[str]:
     text, _, example = inspect.cleandoc(command.help).partition("Example: ")
     yield from (f"### {words}", "", text.strip(), "", f"`{' '.join(example.split())}`", "")
+    if (operation := OPERATIONS[words]).in_dagster:
+        job, key = choice_of(operation)
+        yield from (
+            f"In Dagster: the job `{operation.job}`." if operation.job else f"In Dagster: `{key}` in `{job}`.",
+            "",
+        )
     shown = [each for each in command.params if each.opts[0] not in ("--json", "--project") and not each.hidden]
     if shown:
         yield from (_row("Argument", "Meaning"), "|---|---|")

@@ -14,6 +14,8 @@ import pytest
 
 from tidegate import clock
 from tidegate.frontends.cli.main import execute
+from tidegate.operations import execution
+from tidegate.operations.definitions.recovery import Backfill
 from tidegate.operations.runs import pipeline_run, requests
 from tidegate.project.settings.settings_file import find_project
 from tidegate.storage.context import load_context
@@ -95,6 +97,13 @@ class Shop:
         context = self.context()
         scope = requests.backfill_scope(context.project, product, first, last, outdated)
         return pipeline_run.carry_out(context, requests.RunRequest(scope, publish=publish))
+
+    def execute(self, given):
+        """Ask for an operation, without the Dagster run that the command line would start."""
+        return execution.execute(given, execution.Caller(self.root))
+
+    def restate(self, product, first, last, **options):
+        return self.execute(Backfill(product=product, first=first, last=last, no_publish=True, **options)).report
 
     def cli(self, *arguments):
         return tidegate(*arguments, "--project", self.root)

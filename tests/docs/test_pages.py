@@ -7,7 +7,7 @@ import pytest
 import typer
 
 from tests.docs.pages import PAGES, ROOT, prose_of, scripts
-from tidegate.frontends.cli.main import build_app
+from tidegate.frontends.cli.commands import build_app
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -12,7 +12,7 @@ from tests.faults.texts import AWKWARD, NOT_UTF8
 from tests.harness import day, tidegate
 from tests.incidents.support import declare
 from tidegate import digests
-from tidegate.frontends.cli.main import build_app
+from tidegate.frontends.cli.commands import build_app
 
 # These start servers or other programs, or leave the project unusable on purpose.
 LEFT_OUT = ("ui", "demo", "worker", "init", "lineage serve", "state move", "drill")

@@ -5,7 +5,6 @@ import pytest
 from tests.conftest import copy_of
 from tests.harness import day
 from tests.incidents.support import declare, do
-from tidegate.operations.runs import restatement
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +16,7 @@ def restated_shop(published_shop, tmp_path_factory):
     assert shop.cli("lineage", "add-reader", "own_sheet", *where).status == 0
     do(shop, "contain", 1, "pause")
     shop.land(2, 16)
-    restatement.restate(shop.context(), "takings", day(2), day(2), incident=1)
+    shop.restate("takings", day(2), day(2), incident=1)
     published = shop.cli("publish", "--incident", 1)
     assert published.status == 0
     shop.write("notices.txt", published.err)

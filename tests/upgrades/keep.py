@@ -18,7 +18,7 @@ import typer
 import tidegate
 from tests.harness import Shop, at, day
 from tests.incidents.support import declare
-from tidegate.frontends.cli.main import build_app
+from tidegate.frontends.cli.commands import build_app
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.project.settings.settings_file import Settings
 

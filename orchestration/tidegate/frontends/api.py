@@ -1,18 +1,16 @@
-"""The Python API. `check` and `diff` are the commands themselves, so the same masks apply."""
+"""The Python API. Each function executes an operation, so the same masks, leases and records apply."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from tidegate import extras, sql
-from tidegate.errors import TidegateError
-from tidegate.frontends.cli import checking, diffing
-from tidegate.frontends.cli.commands import invoke
-from tidegate.project.settings.settings_file import find_project
-from tidegate.quality.lineage import parent_run
-from tidegate.storage.context import Context, open_context
+from tidegate.operations.definitions.containment import Hold
+from tidegate.operations.definitions.daily import Read, Run
+from tidegate.operations.definitions.files import Check, Diff
+from tidegate.operations.execution import Caller, execute
+from tidegate.operations.operation import Input
+from tidegate.operations.result import OperationResult
 
 if TYPE_CHECKING:
     import pyarrow
@@ -89,9 +87,8 @@ def check(
     timezone: str = "UTC",
 ) -> CheckResult:
     """Hold files to an ODCS contract. It needs no project."""
-    files = [Path(each) for each in (file, *more)]
-    given = {"name": table, "partition": partition, "timezone": timezone}
-    found: Any = invoke(checking.check, contract=Path(contract), files=files, **given).value
+    given = {"table": table, "partition": partition, "timezone": timezone}
+    found = _execute(Check, None, contract=contract, files=[file, *more], **given).value
     results = tuple(RuleResult(**_only(RuleResult, each)) for each in found["results"])
     return CheckResult(found["passed"], found["rows"], results)
 
@@ -107,28 +104,24 @@ def diff(
     project: Place | None = None,
 ) -> DiffResult:
     """Compare two files, `DATABASE#TABLE`s or `PRODUCT@published` by key. `export` gets every difference."""
-    found = invoke(
-        diffing.diff,
+    found = _execute(
+        Diff,
+        project,
         left=str(left),
         right=str(right),
         key=[key] if isinstance(key, str) else list(key),
         ignore=[ignore] if isinstance(ignore, str) else list(ignore),
-        tolerance=None if tolerance is None else [str(tolerance)],
-        export=_path(export),
-        project=_path(project),
+        tolerance=[] if tolerance is None else [str(tolerance)],
+        export=export,
     ).value
     return DiffResult(**_only(DiffResult, found))
 
 
 def run(project: Place | None = None, *, first: str | None = None, last: str | None = None) -> RunResult:
     """Take in landed files, build, audit, and publish each partition that passes. It starts no Dagster run."""
-    from tidegate.frontends.cli.running import reported
-    from tidegate.operations.runs import pipeline_run, requests
-
-    context = parent_run.load_for_run(find_project(_path(project)))
-    with parent_run.ending(context):
-        report = pipeline_run.carry_out(context, requests.everything(context.project, first, last))
-        output, decision = reported(context, report), report.decision
+    output = _execute(Run, project, first=first, last=last)
+    assert output.report
+    report, decision = output.report, output.report.decision
     return RunResult(
         passed=not output.status,
         release=decision.release.id if decision.release else None,
@@ -141,9 +134,7 @@ def run(project: Place | None = None, *, first: str | None = None, last: str | N
 
 def hold(product: str, reason: str, *, project: Place | None = None) -> HoldResult:
     """Stop new versions of a product or a feed, and of what is built from it, until `tidegate resume`."""
-    from tidegate.operations import actions
-
-    facts: Any = actions.hold(_opened(project), product, reason).facts
+    facts = _execute(Hold, project, product=product, reason=reason).value
     return HoldResult(tuple(facts["also_stops"]), tuple(facts["deliveries_remaining"]))
 
 
@@ -161,41 +152,13 @@ def read(
 
     The schema's metadata has the `release`, and each partition's label.
     """
-    from tidegate.engines.workspace import open_workspace
-    from tidegate.governance.query_log import note_query
-    from tidegate.pipeline.labels.snapshots import read_snapshot
-    from tidegate.pipeline.queries.role_queries import chosen_role, rows_as
-    from tidegate.storage import leases
-
-    extras.require("arrow", "Reading published rows as Arrow")
-    context = _opened(project)
-    with leases.reading(context):
-        edition = read_snapshot(context, release)
-        calendar, grain = edition.project.calendar, edition.project.product(product).table.grain
-        if (first or last) and not grain:
-            raise TidegateError(f"{product} has no partitions. Leave out `first` and `last`.")
-        keys = calendar.overlapping(grain, calendar.between(first, last))
-        shelf = {key: entry for key, entry in edition.shelves.get(product, {}).items() if key in keys}
-        labels = {key: label for name, key, label, *_ in edition.labels() if name == product and key in keys}
-        with open_workspace(context.home.settings.memory_limit) as space:
-            part, role = replace(edition, shelves={**edition.shelves, product: shelf}), chosen_role(context, role)
-            rows = (
-                part.native_rows(context.store, product)
-                if role is None
-                else rows_as(context, space, part, role, product)
-            )
-            table: pyarrow.Table = space.db.sql(f"from {rows}").to_arrow_table()
-    note_query(context, edition.project, f"select * from {sql.name(product)}", table.num_rows, reason)
-    metadata = {"release": str(edition.release), "labels": json.dumps(labels)}
-    return table.replace_schema_metadata(metadata)
+    given = {"first": first, "last": last, "release": release, "role": role, "reason": reason}
+    table: pyarrow.Table = _execute(Read, project, product=product, **given).value
+    return table
 
 
-def _path(place: Place | None) -> Path | None:
-    return None if place is None else Path(place)
-
-
-def _opened(project: Place | None) -> Context:
-    return open_context(find_project(_path(project)))
+def _execute(kind: type[Input], project: Place | None, /, **values: object) -> OperationResult:
+    return execute(kind.operation.bind(values), Caller(None if project is None else Path(project)))
 
 
 def _only(kind: Any, value: Any) -> dict[str, Any]:

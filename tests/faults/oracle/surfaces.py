@@ -3,8 +3,8 @@
 from tests.faults.oracle.truth import BLOCKS_ON, DAYS, FEED_OF, SLOTS
 from tests.harness import day
 from tests.market.market import DAILY, FINE, HUGE, PRODUCTS, number_of
-from tidegate.frontends.cli.status_views import overview
 from tidegate.frontends.web.table_status import heading_of
+from tidegate.operations.handlers.status import overview
 from tidegate.pipeline.status.pull_gate import may_pull
 
 LABELS = ("good", "provisional", "stale", "suspect", "withdrawn")

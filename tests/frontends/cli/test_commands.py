@@ -5,7 +5,7 @@ import pytest
 import typer
 
 from tests.harness import Shop, day, shared, tidegate
-from tidegate.frontends.cli.main import build_app
+from tidegate.frontends.cli.commands import build_app
 
 
 def commands(group=None, words=()):

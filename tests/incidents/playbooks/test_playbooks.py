@@ -7,7 +7,6 @@ from tests.incidents.support import MODEL, declare, do, left, notices, record, s
 from tests.pipeline.delivery.consumers import totals_in
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.incidents.playbooks.definition import playbook_for
-from tidegate.operations.runs import restatement
 from tidegate.project.settings.incidents import IncidentClass
 from tidegate.project.settings.settings_file import find_project
 
@@ -73,7 +72,7 @@ def test_a_bad_batch_can_stay_if_the_restated_model_copes_with_it(shop):
     declare(shop, "duplicate", "receipts")
     shop.edit("dbt_project/models/paid_receipts.sql", "state = 'paid'", "state = 'paid' and receipt not like '%again%'")
     assert ("correction", "receipts") in left(shop)
-    restatement.restate(shop.context(), "takings", day(2), day(2), incident=1)
+    shop.restate("takings", day(2), day(2), incident=1)
     assert (shop.cli("publish", "--incident", 1).status, shop.totals()[2]) == (0, 20)
     settle(shop)
     assert left(shop) == set()

@@ -3,7 +3,6 @@ import pytest
 from tests.conftest import copy_of
 from tests.harness import at, day
 from tests.incidents.support import declare, do, settle
-from tidegate.operations.runs import restatement
 
 TITLE = "<script>alert(1)</script> *Takings* | =2+2"
 
@@ -24,7 +23,7 @@ def closed_shop(published_shop, tmp_path_factory):
         do(shop, "contain", 1, "pause")
         shop.cli("lineage", "add-reader", "own_sheet", "--reads", "takings", "--owner", "tills", "--reason", "pulls")
         shop.land(4, 40)
-        restatement.restate(shop.context(), "takings", day(4), day(4), incident=1)
+        shop.restate("takings", day(4), day(4), incident=1)
         shop.cli("publish", "--incident", 1)
         do(shop, "cause", 1, "A till counted its float")
         settle(shop, "ledger_sheet", "own_sheet")

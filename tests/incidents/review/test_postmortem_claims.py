@@ -5,7 +5,6 @@ import pytest
 from tests.harness import at, day
 from tests.incidents.support import MODEL, declare, do
 from tests.incidents.test_copy_exposure import add_own_sheet, refresh
-from tidegate.operations.runs import restatement
 
 
 def written(shop):
@@ -14,7 +13,7 @@ def written(shop):
 
 
 def correct(shop, last=2):
-    restatement.restate(shop.context(), "takings", day(2), day(last), incident=1)
+    shop.restate("takings", day(2), day(last), incident=1)
     assert shop.cli("publish", "--incident", 1).status == 0
 
 

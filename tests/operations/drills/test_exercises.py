@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from tests.harness import Shop, at
-from tidegate.frontends.dagster import drilling, resource
+from tidegate.frontends.dagster.factory import build_definitions
 
 CHANGE = ("drill", "answer", "--feed", "receipts", "--fault", "code", "--column", "state")
 FIGURES = ("--moved", "takings.total", "--moved", "two_day_takings.total")
@@ -48,13 +48,12 @@ def test_the_clock_runs_until_the_change_and_its_figures_are_named(busy_shop):
 
 @pytest.mark.long
 def test_the_schedule_prepares_a_secret_drill_whose_clock_waits_for_the_team(busy_shop, capsys):
-    definitions = drilling.definitions(busy_shop.context().home)
-    (schedule,) = definitions.schedules
+    definitions = build_definitions(busy_shop.root)
+    schedule = definitions.resolve_schedule_def("quarterly_drill")
     assert (schedule.cron_schedule, schedule.default_status) == ("0 10 15 2,5,8,11 *", dg.DefaultScheduleStatus.RUNNING)
-    access = dg.ResourceDefinition.hardcoded_resource(resource.Access(busy_shop.root))
     for _ in range(2):
         with at("15 10:00"):
-            assert schedule.job.execute_in_process(resources={resource.KEY: access}).success
+            assert definitions.resolve_job_def(schedule.job_name).execute_in_process().success
     assert capsys.readouterr().err.count("[to finance] Drill 1 is ready") == 1
     assert [drill["state"] for drill in busy_shop.json("drill", "history")["drills"]] == ["prepared"]
     with at("18 09:00"):

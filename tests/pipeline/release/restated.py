@@ -31,7 +31,7 @@ def _is_plain(column):
 
 
 def restate(shop, first, last, **options):
-    return restatement.restate(shop.context(), "takings", day(first), day(last), **options)
+    return shop.restate("takings", day(first), day(last), **options)
 
 
 def publish(shop, **options):

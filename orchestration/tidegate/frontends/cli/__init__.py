@@ -1,1 +1,1 @@
-"""The command line. Commands import what they need when they run, so that each starts quickly."""
+"""The command line. It builds a command from each operation, and prints its result."""

@@ -1,122 +1,106 @@
-"""What all commands share: `--json`, `--project`, and the way to the project."""
+"""Turns operations into Typer's commands."""
 
 import inspect
-import os
-import re
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import wraps
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from types import GenericAlias
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from tidegate.errors import TidegateError
-from tidegate.frontends.cli.output import Output, show
+from tidegate.frontends.cli.terminal import Terminal
+from tidegate.frontends.dagster.command_runs import DagsterRuns
+from tidegate.frontends.offered import SECTIONS
+from tidegate.operations.execution import Caller, execute
+from tidegate.operations.operation import Argument, Operation, Option, Parameter
+from tidegate.operations.registry import GROUPS
 
-if TYPE_CHECKING:
-    from tidegate.storage.context import Context
-
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
-Folder = Annotated[
-    Path | None, typer.Option("--project", help="The project's folder. Default: this one, or the nearest above it.")
-]
-Reason = Annotated[str, typer.Option(help="Why. It stays on the record.")]
-First = Annotated[str | None, typer.Option("--from", metavar="PARTITION", help="The first partition.")]
-Last = Annotated[str | None, typer.Option("--to", metavar="PARTITION", help="The last partition, which is included.")]
-Limit = Annotated[int, typer.Option(min=0, help="How many failing rows to show for each rule.")]
-Export = Annotated[Path | None, typer.Option(metavar="FILE", help="Write all failing rows to this CSV file.")]
-Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show classified values. In a project, it is audited.")]
-ProductName = Annotated[str, typer.Argument(metavar="PRODUCT", help="The product's name, as in its contract.")]
+_HELP = "Stop bad data before anyone reads it.\n\nExit status: 0 fine, 1 the data said no, 2 it could not do the job."
 
 
-@dataclass(frozen=True)
-class _Invocation:
-    endings: ExitStack
-    # It is meant to publish, so a project that cannot be loaded is a failed run.
-    is_run: bool
+def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
+    """Typer inspects each of its commands, which takes longer than `hold`, so it gets only those that can match."""
+    app = typer.Typer(name="tidegate", help=_HELP, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    offered = [(section, each) for section, listed in SECTIONS.items() for each in listed if each.on_command_line]
+    asked = [(section, each) for section, each in offered if each.name.split()[:1] == list(arguments[:1])]
+    groups: dict[str, typer.Typer] = {}
+    for section, each in asked or offered:
+        first, _, second = each.name.partition(" ")
+        if second and first not in groups:
+            kind: dict[str, Any] = {"cls": _DrillGroup} if first == "drill" else {"no_args_is_help": True}
+            groups[first] = typer.Typer(help=GROUPS[first], **kind)
+            app.add_typer(groups[first], name=first, rich_help_panel=section)
+        said = f"{each.summary}\n\nExample: tidegate {each.name} {each.example}".rstrip()
+        parent, panel = (groups[first], each.panel) if second else (app, section)
+        parent.command(second or first, help=said, rich_help_panel=panel)(_command(each))
+    return app
 
 
-_invocation: ContextVar[_Invocation] = ContextVar("invocation")
-
-
-def invoke(command: Callable[..., Output], /, **arguments: Any) -> Output:
-    for given in (each for value in arguments.values() for each in (value if isinstance(value, list) else [value])):
-        if isinstance(given, str) and re.search("[\ud800-\udfff]", given):
-            raise TidegateError(f"{given[:80]!a} is not UTF-8 text. Set the terminal's encoding, or type it again.")
-    with ExitStack() as endings:
-        is_run = command.__name__ in ("run", "backfill") and not arguments.get("plan")
-        endings.callback(_invocation.reset, _invocation.set(_Invocation(endings, is_run)))
-        if arguments.get("project", "") is None and os.environ.get("TIDEGATE_PROJECT"):
-            arguments["project"] = _enclosing_drill()
-        return command(**arguments)
-
-
-def register(
-    app: typer.Typer, command: Callable[..., Output], panel: str | None = None, name: str | None = None
-) -> None:
-    @wraps(command)
-    def printing(*, as_json: bool, **arguments: Any) -> None:
+def _command(operation: Operation) -> Callable[..., None]:
+    def command(as_json: bool, project: Path | None = None, **values: Any) -> None:
         try:
-            output = invoke(command, **arguments)
+            with Terminal(as_json) as terminal:
+                talking = {"progress": terminal.progress, "confirm": terminal.confirm, "announce": terminal.show}
+                caller = Caller(project, orchestrator=DagsterRuns(), **talking)  # type: ignore[arg-type]
+                result = execute(operation.bind({k: v for k, v in values.items() if v is not None}), caller)
+                terminal.show(result)
         except KeyboardInterrupt:
             # Typer would end without a word.
             raise typer.Abort from None
-        show(output, as_json)
-        raise typer.Exit(output.status)
+        raise typer.Exit(result.status)
 
-    own = inspect.signature(command)
-    flag = inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)
-    printing.__signature__ = own.replace(parameters=[*own.parameters.values(), flag])  # type: ignore[attr-defined]
-    printing.__annotations__ = {**command.__annotations__, "as_json": Json}
-    app.command(name, rich_help_panel=panel)(printing)
-
-
-def memory_limit(flag: str | None, context: "Context | None" = None) -> str:
-    if flag is not None and not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)? ?[MGT]i?B", flag, re.IGNORECASE):
-        raise TidegateError(f"--memory {flag} is no size. Write it like 500MB or 2GB.")
-    return flag or (context.home.settings.memory_limit if context else None) or "2GB"
+    shown = [each for each in operation.parameters if isinstance(each.shown, Argument) or each.shown.on_command_line]
+    parameters = [*map(_parameter, shown)]
+    if operation.project:
+        parameters.append(_keyword("project", Path | None, typer.Option(help=operation.project), None))
+    parameters.append(_keyword("as_json", bool, typer.Option("--json", help="Print one JSON value."), False))
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
 
 
-def _enclosing_drill() -> Path | None:
-    """In a drill's folder, a command means the drill, even in a shell whose `TIDEGATE_PROJECT` is the real one."""
-    from tidegate.project import documents
-    from tidegate.project.settings.settings_file import FILE_NAME
-
-    with suppress(OSError):
-        for folder in (Path.cwd(), *Path.cwd().parents):
-            if (folder / FILE_NAME).is_file():
-                written = (folder / FILE_NAME).read_bytes()
-                # A mistake in a drill's settings is raised, or the command would go to the real project.
-                is_copy = b"is_copy" in written and documents.parse(written, FILE_NAME)["drills"]["is_copy"].value
-                return folder if is_copy else None
-    return None
-
-
-def opened(folder: Path | None) -> "Context":
-    from tidegate.project.settings.settings_file import find_project
-    from tidegate.storage.context import open_context
-
-    return _ended_with_the_command(open_context(find_project(folder)))
+def _parameter(own: Parameter) -> inspect.Parameter:
+    # The operation reads days and times itself, so that each front end takes the same spellings.
+    kind: Any = str if own.type in (date, datetime) else own.type
+    kind = GenericAlias(list, (kind,)) if own.many else kind
+    default = inspect.Parameter.empty if own.required else None if own.many else own.default
+    said: dict[str, Any] = {"help": own.shown.help or None, "metavar": own.shown.metavar, "case_sensitive": False}
+    said |= {"min": own.bounds.ge, "max": own.bounds.le}
+    if isinstance(own.shown, Option):
+        info = typer.Option(*own.flags, rich_help_panel=own.shown.panel, **said)
+    else:
+        info = typer.Argument(**said)
+    return _keyword(own.name, kind | None if default is None else kind, info, default)
 
 
-def loaded(folder: Path | None, progress: Callable[[str], None]) -> "Context":
-    from tidegate.project.settings.settings_file import find_project
-    from tidegate.quality.lineage.parent_run import load_for_run
-    from tidegate.storage.context import load_context
-
-    progress("Reading the project")
-    home = find_project(folder)
-    context = load_for_run(home) if _invocation.get().is_run else load_context(home)
-    return _ended_with_the_command(replace(context, progress=progress))
+def _keyword(name: str, kind: Any, info: object, default: object) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info])
 
 
-def _ended_with_the_command(context: "Context") -> "Context":
-    from tidegate.quality.lineage.parent_run import ending
-    from tidegate.storage import leases
+class _DrillGroup(TyperGroup):
+    """A bare `drill` starts one, and `drill --all` is `drill all`."""
 
-    _invocation.get().endings.enter_context(leases.reading(context))
-    _invocation.get().endings.enter_context(ending(context))
-    return context
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not args or (args[0].startswith("-") and args != ["--help"]):
+            args = ["all" if "--all" in args else "start", *(each for each in args if each != "--all")]
+        return super().parse_args(ctx, args)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        parts = ", ".join(f"{name} {version(name)}" for name in ("dagster", "dbt-core", "dbt-duckdb", "duckdb"))
+        print(f"tidegate {version('tidegate')} ({parts})")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version, and exit.")
+    ] = False,
+) -> None:
+    pass

@@ -1,32 +1,22 @@
-"""The sensors that raise, send and escalate alerts, and the jobs that answer one."""
+"""The sensors that raise, send and escalate alerts, and keep incidents up to date."""
 
 from dataclasses import replace
 
 import dagster as dg
-from pydantic import Field
 
 from tidegate.alerts import self_test, signals
 from tidegate.alerts.signals import Signal
 from tidegate.frontends.dagster import run_events
-from tidegate.frontends.dagster.forms import Signed, action_job
-from tidegate.operations.actions import OperationResult
+from tidegate.frontends.dagster.resource import skip_reason
+from tidegate.incidents.lifecycle import relapses
+from tidegate.next_action import NextAction, recording
+from tidegate.operations.follow_up import follow_up
 from tidegate.pipeline.alerting import health, sweep
 from tidegate.project.settings.routes import AlertKind
 from tidegate.project.settings.settings_file import ProjectPaths, find_project
 from tidegate.storage.context import Context, open_context
 
 SENSOR = "alerts"
-
-
-class AcknowledgeForm(dg.Config):
-    alert: int = Field(description="The alert's number.")
-    note: str = Field("", description="For those who were told.")
-    actor: str | None = Field(None, description="Who is doing this. Dagster has no login, so it cannot tell.")
-
-
-class SnoozeForm(Signed):
-    alert: int = Field(description="The alert's number.")
-    length: str = Field(description="Such as 30m, 4h or 2d.")
 
 
 def definitions(home: ProjectPaths) -> dg.Definitions:
@@ -37,7 +27,8 @@ def definitions(home: ProjectPaths) -> dg.Definitions:
     def alerts() -> dg.SkipReason:
         """Raises, sends, escalates and resolves alerts, and then sends the heartbeat."""
         own = opened()
-        return dg.SkipReason(" ".join([*sweep.sweep(own), *self_test.send_heartbeat(own)]) or "Nothing has changed.")
+        with recording():
+            return skip_reason([*sweep.sweep(own), *self_test.send_heartbeat(own)])
 
     @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
     def failed_runs_and_checks(context: dg.SensorEvaluationContext) -> dg.SkipReason:
@@ -50,26 +41,22 @@ def definitions(home: ProjectPaths) -> dg.Definitions:
             else:
                 signals.report(own, each.signal, each.message, each.next_command)
         context.update_cursor(cursor)
-        return dg.SkipReason(" ".join(sweep.sweep(own)) or "Nothing has changed.")
+        with recording():
+            return skip_reason(sweep.sweep(own))
 
-    jobs = [
-        action_job(
-            "acknowledge_alert",
-            "Take an alert, so that it escalates no further.",
-            AcknowledgeForm,
-            lambda own, form: OperationResult({}, sweep.acknowledge(own, form.alert, form.note)),
-        ),
-        action_job(
-            "snooze_alert",
-            "Quiet an alert for a while. If it still stands then, it is told again.",
-            SnoozeForm,
-            lambda own, form: OperationResult({}, sweep.snooze(own, form.alert, form.length, form.reason)),
-        ),
-    ]
-    return dg.Definitions(jobs=jobs, sensors=[alerts, failed_runs_and_checks])
+    @dg.sensor(job_name="recheck_incidents", minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
+    def incident_watch() -> dg.RunRequest | dg.SkipReason:
+        """Raises severities as time passes, sends notices, and has closed incidents' copies read again."""
+        own = opened()
+        with recording():
+            nothing_to_read = skip_reason(follow_up(own))
+        # Reading a copy can outlast a sensor's minute, so a run does it.
+        return dg.RunRequest(run_key=state) if (state := relapses.copies_state(own)) else nothing_to_read
+
+    return dg.Definitions(sensors=[alerts, failed_runs_and_checks, incident_watch])
 
 
 def _loading(own: Context) -> run_events.RunEvent:
     """No run is even started for an invalid project, so none would fail."""
     signal = run_events.stopping_everything(own, Signal(AlertKind.FAILED_RUN, "loading the project"))
-    return run_events.RunEvent(signal, health.why_invalid(own), "tidegate validate")
+    return run_events.RunEvent(signal, health.why_invalid(own), str(NextAction("validate")))

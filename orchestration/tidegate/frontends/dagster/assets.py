@@ -15,7 +15,10 @@ from tidegate.frontends.dagster.catalog import Catalog
 from tidegate.frontends.dagster.partitions import tagged_range
 from tidegate.frontends.dagster.sync.view import read_view
 from tidegate.frontends.dagster.sync.writer import AssetPartition, OwnRun
+from tidegate.next_action import NextAction
+from tidegate.operations.definitions.recovery import SETTLE
 from tidegate.operations.runs import pipeline_run, requests, wording
+from tidegate.operations.runs.report import RunReport
 from tidegate.operations.runs.requests import RunRequest
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.delivery.targets import WAREHOUSE, delivered_to
@@ -35,7 +38,7 @@ class RunConfig(dg.Config):
     everything: bool = Field(False, description="Do all that is due, whichever assets and partitions are selected.")
     first: str | None = Field(None, description="With `everything`: start at this partition.")
     last: str | None = Field(None, description="With `everything`: end at this partition.")
-    settle_seconds: float | None = Field(None, description=steps.SETTLE)
+    settle_seconds: float | None = Field(None, description=SETTLE)
 
 
 def guarded_assets(catalog: Catalog) -> dg.AssetsDefinition:
@@ -80,7 +83,8 @@ class _Guard:
 
     def work(self) -> None:
         access = resource.access(self.step)
-        with access.open(self.step, from_files=True) as own:
+        with access.calling(self.step) as call:
+            own = call.load()
             if not self._selected:
                 faults = self._check(own)
             else:
@@ -88,14 +92,15 @@ class _Guard:
                 period = own.project.calendar.between(*tagged_range(grain, dict(self.step.run.tags)))
                 report = pipeline_run.carry_out(own, self._request(own, period))
                 report = report if self.config.everything else self._rewrite_copies(own, report)
-                access.tell(self.step, own, report)
+                access.record(own, report)
+                resource.log(self.step, wording.report_lines(own, report), is_fine=not report.data_said_no)
                 self.ran = not self.config.everything
                 steps.read_back(own, report)
                 faults = self._bad_data(own, report, period) or self._not_done(own, report, period)
         if self._selected and report.errors:
-            raise resource.could_not("\n".join(report.errors))
+            raise resource.failure(report.errors, alarming=True)
         if faults:
-            raise dg.Failure("\n".join(faults), allow_retries=False)
+            raise resource.failure(faults)
         if self._selected:
             resource.fail_if_undelivered(report.deliveries)
 
@@ -103,7 +108,8 @@ class _Guard:
         project, config = own.project, self.config
         # Whatever writes the files has just finished.
         fresh = config.settle_seconds is None and user_assets.follows_others(self.step)
-        settle = 0.0 if fresh else steps.settle_seconds(self.step, own, config.settle_seconds)
+        unattended = resource.is_unattended(self.step.run) and not fresh
+        settle = requests.settle_seconds(own.home, config.settle_seconds, unattended=unattended)
         if config.everything:
             return requests.everything(project, config.first, config.last, settle)
         if not self._tables and not self._targets:
@@ -113,7 +119,7 @@ class _Guard:
         scope = Scope(tuple(name for name in self._tables if name in project.products), period)
         return RunRequest(scope, tuple(name for name in self._tables if name in project.feeds), settle)
 
-    def _rewrite_copies(self, own: Context, report: pipeline_run.RunReport) -> pipeline_run.RunReport:
+    def _rewrite_copies(self, own: Context, report: RunReport) -> RunReport:
         """Write a copy again if it was chosen by itself, if a later step waits for it, or if it has been changed."""
         tried, written = {each.copy for each in report.deliveries}, {each.name for each in delivered_to(own)}
         names = [name for name in self._targets if name not in tried and (name in written or not self._tables)]
@@ -130,7 +136,7 @@ class _Guard:
         anew = [each for each in drain(own, again) if each.copy not in tried]
         return replace(report, deliveries=[*report.deliveries, *anew])
 
-    def _bad_data(self, own: Context, report: pipeline_run.RunReport, period: Period) -> list[str]:
+    def _bad_data(self, own: Context, report: RunReport, period: Period) -> list[str]:
         """A run of everything meets each old fault again, and fails only for those of its own partitions."""
         blocked = [v for v in report.decision.verdicts.values() if any(each.is_rule for each in v.objections)]
         quarantined = report.quarantined
@@ -145,7 +151,7 @@ class _Guard:
             *(["The failed checks list the rows."] if quarantined or blocked else []),
         ]
 
-    def _not_done(self, own: Context, report: pipeline_run.RunReport, period: Period) -> list[str]:
+    def _not_done(self, own: Context, report: RunReport, period: Period) -> list[str]:
         """Among other steps it does not fail for these: what reads such a table is skipped, and the rest goes on."""
         if self.config.everything or user_assets.others(self.step):
             return []
@@ -157,7 +163,7 @@ class _Guard:
             if not cell.sound and key in calendar.overlapping(own.project.tables[name].grain, period)
         ]
         red += [(n, "") for n in self._targets if not self._tables and n in view.targets and not view.targets[n].sound]
-        faults = [f"Not fit to read: {each}. See: tidegate status" for each in wording.by_table(red)]
+        faults = [f"Not fit to read: {each}. See: {NextAction('status')}" for each in wording.by_table(red)]
         waiting = find_new(own, requests.wanted_keys(own.project, report.request), report.request.settle_seconds)
         if waiting.unfinished:
             faults.append(f"{prose.count(waiting.unfinished, 'file')} may still be being written. Try again later.")

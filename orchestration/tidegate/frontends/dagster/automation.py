@@ -11,7 +11,7 @@ from tidegate import clock, digests, prose
 from tidegate.errors import InvalidProject
 from tidegate.frontends.dagster.assets import STEP
 from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.jobs import DELIVER
+from tidegate.frontends.dagster.job_names import RUN
 from tidegate.frontends.dagster.partitions import range_tags
 from tidegate.frontends.dagster.private_api import PRESUMED_DEAD_AFTER_SECONDS
 from tidegate.frontends.dagster.sync.writer import sync
@@ -23,7 +23,6 @@ from tidegate.storage.context import Context, load_context, open_context
 from tidegate.storage.ledger import schema
 from tidegate.storage.records import outbox
 
-RUN = "guarded_run"
 _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED")]
 # Partitions. Dagster gives a sensor a minute.
 _MOST_A_TICK = 400
@@ -77,7 +76,7 @@ def sensors(root: Path, partitioned: bool) -> list[dg.SensorDefinition]:
             last_event = tx.scalar(select(func.max(schema.events.c.id)))
         return _run_everything(own, work, partitioned, digests.of(work.digest, last_event)[:16])
 
-    @dg.sensor(job_name=DELIVER, minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
+    @dg.sensor(job_name="deliver", minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
     def outbox_messages(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Retries deliveries that failed, or that a killed process left behind."""
         with open_context(find_project(root)).ledger.read() as tx:

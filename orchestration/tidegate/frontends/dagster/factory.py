@@ -6,25 +6,16 @@ from pathlib import Path
 import dagster as dg
 
 from tidegate.errors import InvalidProject
-from tidegate.frontends.dagster import (
-    alerting,
-    automation,
-    drilling,
-    incidents,
-    jobs,
-    privacy,
-    resource,
-    restating,
-    reviewing,
-    site,
-    takeover,
-    verifying,
-)
+from tidegate.frontends.dagster import alerting, automation, resource, site, takeover
 from tidegate.frontends.dagster.asset_keys import Keys, remembered
 from tidegate.frontends.dagster.assets import guarded_assets
 from tidegate.frontends.dagster.catalog import Catalog, read_catalog
 from tidegate.frontends.dagster.column_lineage import with_column_lineage
+from tidegate.frontends.dagster.copy_checks import unmanaged_copy_checks
+from tidegate.frontends.dagster.job_names import RUN
+from tidegate.frontends.dagster.jobs.operation_jobs import operation_jobs
 from tidegate.frontends.dagster.partitions import main_grain
+from tidegate.frontends.dagster.schedules import upkeep_schedules
 from tidegate.project.settings.settings_file import find_project
 from tidegate.storage.context import Context, load_context
 
@@ -45,17 +36,12 @@ def build_definitions(
         access.keys = remembered(home)
     access = access or resource.Access(home.root)
     always = dg.Definitions(
-        jobs=[*jobs.action_jobs(), jobs.deliver_job()],
+        jobs=operation_jobs(without=("prepare_drill", "drill_all") if home.settings.drills.is_copy else ()),
+        schedules=upkeep_schedules(home.settings),
         resources={resource.KEY: dg.ResourceDefinition.hardcoded_resource(access)},
         executor=dg.in_process_executor,
     )
-    always = dg.Definitions.merge(
-        always,
-        *(
-            module.definitions(home)
-            for module in (alerting, restating, incidents, reviewing, drilling, privacy, site, takeover)
-        ),
-    )
+    always = dg.Definitions.merge(always, *(module.definitions(home) for module in (alerting, site, takeover)))
     try:
         context = load_context(home)
     except InvalidProject as invalid:
@@ -64,16 +50,16 @@ def build_definitions(
     access.catalog = catalog = adapt(with_column_lineage(catalog_of(context, access.keys), context))
     shown, partitioned = (None, main_grain(context.project)), any(catalog.grains.values())
     run = dg.define_asset_job(
-        automation.RUN,
+        RUN,
         selection=[spec.key for spec in catalog.built if catalog.grains.get(spec.key) in shown],
         description="Take in landed files, build, audit, and publish what passes.",
     )
     return dg.Definitions.merge(
         always,
-        verifying.definitions(catalog, context),
         dg.Definitions(
             assets=[guarded_assets(catalog), *catalog.external],
-            jobs=[run, jobs.backfill_job()],
+            asset_checks=unmanaged_copy_checks(catalog),
+            jobs=[run],
             schedules=[automation.daily_schedule(home, partitioned)],
             sensors=[*automation.sensors(home.root, partitioned), automation.sync_sensor(home.root, catalog)],
         ),

@@ -6,33 +6,33 @@ from functools import partial
 from tidegate.errors import TidegateError
 from tidegate.frontends.dagster.asset_keys import remembered, remembered_without_partitions
 from tidegate.frontends.dagster.assets import STEP
-from tidegate.frontends.dagster.automation import RUN
 from tidegate.frontends.dagster.catalog import Catalog
 from tidegate.frontends.dagster.connection import open_instance, run_tags
 from tidegate.frontends.dagster.factory import build_definitions, catalog_of
-from tidegate.frontends.dagster.jobs import BACKFILL
+from tidegate.frontends.dagster.job_names import RUN, step_of
 from tidegate.frontends.dagster.partitions import range_tags
 from tidegate.frontends.dagster.resource import Access
-from tidegate.frontends.dagster.restating import PUBLISH
 from tidegate.frontends.dagster.sync import stamp
 from tidegate.frontends.dagster.sync.writer import sync
-from tidegate.operations.runs.pipeline_run import RunReport
+from tidegate.operations.definitions.daily import Run
+from tidegate.operations.definitions.recovery import Backfill
+from tidegate.operations.operation import Input
+from tidegate.operations.runs.report import RunReport
 from tidegate.project.partitions import Period
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
 
 
-def launch_run(context: Context, first: str | None, last: str | None, shown: Period | None) -> RunReport:
-    config = {"everything": True, "first": first, "last": last, "settle_seconds": 0.0}
-    return _launch(context, RUN, {STEP: {"config": config}}, range_tags(context.project, shown))
-
-
-def launch_backfill(context: Context, form: Mapping[str, object]) -> RunReport:
-    return _launch(context, BACKFILL, {f"{BACKFILL}_form": {"config": {**form, "settle_seconds": 0.0}}}, {})
-
-
-def launch_publish(context: Context, form: Mapping[str, object]) -> RunReport:
-    return _launch(context, PUBLISH, {f"{PUBLISH}_form": {"config": dict(form)}}, {})
+def launch(context: Context, given: Input, period: Period | None) -> RunReport:
+    """`period` is the time that a run has work in, which its tags show."""
+    if isinstance(given, Run):
+        config = {"everything": True, "first": given.first, "last": given.last, "settle_seconds": 0.0}
+        return _launch(context, RUN, {STEP: {"config": config}}, range_tags(context.project, period))
+    job, form = given.operation.job, dict(vars(given))
+    assert job
+    if isinstance(given, Backfill):
+        form["publish"] = not form.pop("no_publish")
+    return _launch(context, job, {step_of(job): {"config": form}}, {})
 
 
 def launch_sync(context: Context) -> None:

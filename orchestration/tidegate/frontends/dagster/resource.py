@@ -1,8 +1,8 @@
-"""How a step reaches its project."""
+"""How a step reaches its project, and how it tells its outcome."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
@@ -11,14 +11,13 @@ import dagster as dg
 from tidegate.errors import InvalidProject, Refusal, TidegateError
 from tidegate.frontends.dagster.asset_keys import Keys
 from tidegate.frontends.dagster.catalog import Catalog
+from tidegate.frontends.dagster.job_names import in_dagster_terms
 from tidegate.frontends.dagster.sync.view import DagsterView
+from tidegate.operations.execution import Call, Caller, calling
 from tidegate.operations.runs import wording
-from tidegate.operations.runs.pipeline_run import RunReport
+from tidegate.operations.runs.report import RunReport
 from tidegate.pipeline.delivery.deliver import Delivery
-from tidegate.project.settings.settings_file import find_project
-from tidegate.quality.lineage import parent_run
-from tidegate.storage import leases
-from tidegate.storage.context import Context, open_context
+from tidegate.storage.context import Context
 
 KEY = "tidegate"
 # Marks a failure that leaves no cause in the ledger, for the sensor that raises alerts on failed runs.
@@ -43,8 +42,8 @@ class Access:
     shown: DagsterView | None = None
 
     @contextmanager
-    def open(self, step: Step, *, from_files: bool, actor: str | None = None) -> Iterator[Context]:
-        """Read the project afresh, so that a run never acts on what the code location loaded hours ago."""
+    def calling(self, step: Step, actor: str | None = None) -> Iterator[Call]:
+        """Each call reads the project afresh, so that a run never acts on what the code location loaded hours ago."""
 
         def progress(message: str) -> None:
             if self.progress:
@@ -53,30 +52,35 @@ class Access:
             if message.startswith("Building"):
                 step.log.info(message)
 
+        # Slow, and the first event would otherwise pay for it inside a transaction.
+        import_module("tidegate.quality.lineage.events")
+        caller = Caller(self.root, actor or self.actor, step.run.run_id, is_unattended(step.run), progress)
         try:
-            home, run = find_project(self.root), step.run.run_id
-            context = parent_run.load_for_run(home, run) if from_files else open_context(home)
-            context = replace(context, actor=actor or self.actor, run=run, progress=progress)
-            # Slow, and the first event would otherwise pay for it inside a transaction.
-            import_module("tidegate.quality.lineage.events")
-            with leases.reading(context), parent_run.ending(context, report_any_failure=from_files):
-                yield context
+            with calling(caller) as call:
+                yield call
         except Exception as error:
             self.outcomes.append(error)
             if isinstance(error, TidegateError):
-                answered = isinstance(error, Refusal | InvalidProject)
-                raise could_not(str(error), alarming=not answered) from None
+                raise failure([str(error)], alarming=not isinstance(error, Refusal | InvalidProject)) from None
             raise
 
-    def tell(self, step: Step, context: Context, report: RunReport) -> None:
+    def record(self, context: Context, report: RunReport) -> None:
         self.outcomes.append(report)
         if report.request.publish:
             self.rebuilt[context.run] = [(each.product, each.partition) for each in report.decision.passing]
-        (step.log.warning if report.data_said_no else step.log.info)("\n".join(wording.report_lines(context, report)))
 
 
-def could_not(message: str, *, alarming: bool = True) -> dg.Failure:
-    return dg.Failure(message, {COULD_NOT: True} if alarming else {}, allow_retries=False)
+def log(step: Step, lines: Iterable[str], *, is_fine: bool = True) -> None:
+    (step.log.info if is_fine else step.log.warning)(in_dagster_terms("\n".join(lines)))
+
+
+def failure(lines: Iterable[str], *, alarming: bool = False, may_retry: bool = False) -> dg.Failure:
+    said = in_dagster_terms("\n".join(lines))
+    return dg.Failure(said, {COULD_NOT: True} if alarming else {}, allow_retries=may_retry)
+
+
+def skip_reason(lines: Iterable[str], otherwise: str = "Nothing has changed.") -> dg.SkipReason:
+    return dg.SkipReason(in_dagster_terms(" ".join(lines)) or otherwise)
 
 
 def is_unattended(run: dg.DagsterRun) -> bool:
@@ -84,10 +88,10 @@ def is_unattended(run: dg.DagsterRun) -> bool:
 
 
 def access(step: Step) -> Access:
-    found: Access = getattr(step.resources, KEY)
+    found: Access = step.resources.tidegate
     return found
 
 
 def fail_if_undelivered(deliveries: Iterable[Delivery]) -> None:
     if failed := [delivery for delivery in deliveries if delivery.error]:
-        raise dg.Failure("\n".join(wording.delivery_lines(failed)))
+        raise failure(wording.delivery_lines(failed), may_retry=True)

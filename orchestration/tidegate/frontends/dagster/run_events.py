@@ -15,8 +15,8 @@ from tidegate.alerts.signals import Signal
 from tidegate.frontends.dagster import private_api
 from tidegate.frontends.dagster.asset_keys import key_name
 from tidegate.frontends.dagster.assets import STEP
-from tidegate.frontends.dagster.automation import RUN
 from tidegate.frontends.dagster.catalog import dagster_owners
+from tidegate.frontends.dagster.job_names import RUN
 from tidegate.frontends.dagster.resource import COULD_NOT, KEY, is_unattended
 from tidegate.frontends.dagster.sync.view import COPY_CHECK, GATE_CHECK
 from tidegate.frontends.dagster.sync.writer import FINGERPRINT

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from tidegate import clock, digests
 from tidegate.frontends.dagster import resource, steps
 from tidegate.frontends.dagster.catalog import SITE
+from tidegate.frontends.own_operations import WriteSite
 from tidegate.project.settings.settings_file import ProjectPaths, find_project
 from tidegate.storage.context import open_context
 from tidegate.storage.ledger import schema
@@ -27,18 +28,18 @@ from tidegate.storage.ledger.schema.incidents import entries
 )
 def _site(context: dg.AssetExecutionContext) -> Iterator[Any]:
     """The catalog, dashboards and incident pages, for people who do not open Dagster."""
-    from tidegate.frontends.web.static_site import was_made, write_site
+    from tidegate.frontends.web.static_site import was_made
 
-    with resource.access(context).open(context, from_files=False) as own:
+    with resource.access(context).calling(context) as call:
         # A job that selects everything downstream must not start a site that nobody asked for.
-        if len(context.job_def.nodes) > 1 and not was_made(own.home):
+        if len(context.job_def.nodes) > 1 and not was_made(call.home):
             context.log.info("There is no site yet. To start one, materialize this asset by itself.")
             return
-        written = write_site(own)
-    for warning in written.warnings:
+        written = call.execute(WriteSite()).value
+    for warning in written["warnings"]:
         context.log.warning(warning)
-    path = dg.MetadataValue.path(written.folder / "index.html")
-    yield dg.MaterializeResult(metadata={"path": path, "pages": written.pages, "release": written.release})
+    path = dg.MetadataValue.path(written["folder"] / "index.html")
+    yield dg.MaterializeResult(metadata={"path": path, "pages": written["pages"], "release": written["release"]})
     if len(context.job_def.nodes) == 1:
         yield from steps.synced(context, lambda: None)
 
@@ -52,7 +53,7 @@ def definitions(home: ProjectPaths) -> dg.Definitions:
         from tidegate.frontends.web.static_site import was_made
 
         if not was_made(now := find_project(home.root)):
-            return dg.SkipReason("There is no site yet. Materialize tidegate/site once, or run: tidegate site")
+            return dg.SkipReason("There is no site yet. To start one, materialize tidegate/site.")
         changing = (schema.events, schema.releases, schema.audits, entries, alert_events, deliveries, verifications)
         with open_context(now).ledger.read() as tx:
             latest = [tx.scalar(select(func.max(table.c.id))) for table in changing]

@@ -4,14 +4,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-import dagster as dg
 from sqlalchemy import select
 
 from tidegate.frontends.dagster import resource
 from tidegate.frontends.dagster.catalog import Catalog
 from tidegate.frontends.dagster.partitions import dagster_key
 from tidegate.frontends.dagster.sync.writer import AssetPartition, OwnRun, Sync
-from tidegate.operations.runs.pipeline_run import RunReport
+from tidegate.next_action import recording
+from tidegate.operations.runs.report import RunReport
 from tidegate.pipeline.delivery.records import DeliveryState
 from tidegate.pipeline.verify.verification import verify_copies
 from tidegate.project.partitions import WHOLE
@@ -20,13 +20,12 @@ from tidegate.storage.context import Context, open_context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.schema.copies import deliveries
 
-SETTLE = "Leave files that changed this recently. Default: the setting for a schedule or a sensor, and else 0."
-
 
 def synced(step: resource.Step, work: Callable[[], object], run: Callable[[], OwnRun] = OwnRun) -> Iterator[Any]:
     """Do `work`, sync, and then raise what it raised. `run` is asked afterwards what Dagster expects of the step."""
     try:
-        work()
+        with recording():
+            work()
     except Exception:
         try:
             yield from _sync(step, replace(run(), fails=True))
@@ -72,18 +71,3 @@ def read_back(own: Context, report: RunReport, also: Collection[str] = ()) -> No
     touched = {*also, *(delivery.copy for delivery in report.deliveries)}
     if names := [name for name in own.project.copies if name in touched]:
         verify_copies(own, names)
-
-
-def settle_seconds(step: resource.Step, own: Context, given: float | None) -> float:
-    """A person who starts a run means the files that are there, as with `tidegate run`."""
-    if given is not None:
-        return given
-    return own.home.settings.settle_seconds if resource.is_unattended(step.run) else 0.0
-
-
-def synced_op(name: str, form: Any, work: Callable[[dg.OpExecutionContext, Any], object]) -> dg.OpDefinition:
-    @dg.op(name=name, required_resource_keys={resource.KEY}, out=dg.Out(dg.Nothing, is_required=False))
-    def step(context: dg.OpExecutionContext, config: form) -> Iterator[Any]:
-        yield from synced(context, lambda: work(context, config))
-
-    return step

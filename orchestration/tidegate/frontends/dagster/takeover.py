@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import dagster as dg
-from pydantic import Field
 
 from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.frontends.dagster import resource, steps
-from tidegate.frontends.dagster.forms import form_job
-from tidegate.frontends.dagster.jobs import fail_if_refused
-from tidegate.operations.runs import pipeline_run, workers
+from tidegate.frontends.dagster.job_names import step_of
+from tidegate.frontends.dagster.jobs.operation_jobs import one_step_job
+from tidegate.operations.runs import pipeline_run, wording, workers
 from tidegate.project.settings.settings_file import ProjectPaths, find_project
 from tidegate.storage.context import open_context
 from tidegate.storage.records import work
@@ -20,14 +19,11 @@ TAKE_OVER = "take_over"
 _ASK_AGAIN_AFTER_SECONDS = 600
 
 
-class TakeOverForm(dg.Config):
-    assignment: str = Field(description="The work's id in the ledger. The sensor `ended_leases` fills it in.")
-
-
-def _take_over(context: dg.OpExecutionContext, config: TakeOverForm) -> None:
+def _take_over(context: dg.OpExecutionContext) -> None:
     access = resource.access(context)
-    with access.open(context, from_files=True) as own:
-        if not (left := work.take_over(own, config.assignment)):
+    with access.calling(context) as call:
+        own = call.load()
+        if not (left := work.take_over(own, context.op_config["assignment"])):
             context.log.info("That work has ended, or another run has it.")
             return
         if (silent := context.instance.get_run_by_id(left.holder)) and not silent.is_finished:
@@ -39,17 +35,18 @@ def _take_over(context: dg.OpExecutionContext, config: TakeOverForm) -> None:
             )
         own = replace(own, actor=left.actor)
         report = pipeline_run.carry_out(own, workers.request_of(left), left.id)
-        access.tell(context, own, report)
+        access.record(own, report)
+        resource.log(context, lines := list(wording.report_lines(own, report)), is_fine=not report.data_said_no)
         steps.read_back(own, report)
-    if report.request.scope.backfill:
-        fail_if_refused(report)
+    if report.request.scope.backfill and report.data_said_no:
+        raise resource.failure(lines)
     if report.errors:
-        raise resource.could_not("\n".join(report.errors))
+        raise resource.failure(report.errors, alarming=True)
     resource.fail_if_undelivered(report.deliveries)
 
 
 def _form(assignment: str) -> dict[str, Any]:
-    return {"ops": {f"{TAKE_OVER}_form": {"config": {"assignment": assignment}}}}
+    return {"ops": {step_of(TAKE_OVER): {"config": {"assignment": assignment}}}}
 
 
 def definitions(home: ProjectPaths) -> dg.Definitions:
@@ -68,4 +65,6 @@ def definitions(home: ProjectPaths) -> dg.Definitions:
         return requests or dg.SkipReason("No lease has ended.")
 
     description = "Go on with the work of a run that died, from the chunks that are done."
-    return dg.Definitions(jobs=[form_job(TAKE_OVER, description, TakeOverForm, _take_over)], sensors=[ended_leases])
+    form = {"assignment": dg.Field(str, description="The work's id. The sensor `ended_leases` fills it in.")}
+    job = one_step_job(TAKE_OVER, description, "Recovering", form, _take_over)
+    return dg.Definitions(jobs=[job], sensors=[ended_leases])

@@ -8,6 +8,7 @@ from tidegate.incidents.facts import correction, reach, shared_input
 from tidegate.incidents.facts.correction import Correction
 from tidegate.incidents.facts.reach import Reach
 from tidegate.pipeline.labels import incident_data
+from tidegate.project.project import Project
 from tidegate.project.settings.incidents import Detection
 from tidegate.quality.lineage.impact.results import Span
 from tidegate.storage.context import Context
@@ -81,3 +82,16 @@ def read_case(context: Context, incident_id: int) -> Case:
         judged = correction.judge(tx, context, state, incident, found, timeline[0].facts["release"], built, beside)
     holds = [hold for hold in state.holds if hold.id in adopted]
     return Case(incident, timeline, state, release, landed, built, found, judged, holds, beside)
+
+
+def root_products(project: Project, case: Case) -> dict[str, tuple[str | None, str | None]]:
+    """Return the affected products that are built from no other affected one, each with its range."""
+    incident = case.incident
+    slots = [*case.reach.slots, *(slot for slot, _ in case.correction.faults)]
+    affected = {name for name, _ in slots if name in project.products}
+    affected = affected or {name for name in incident.tables if name in project.products}
+    found = {}
+    for name in (name for name in project.products if name in affected and not project.ancestors(name) & affected):
+        keys = [key for product, key in slots if product == name] or [incident.first, incident.last]
+        found[name] = min(keys) or None, max(keys) or None
+    return found

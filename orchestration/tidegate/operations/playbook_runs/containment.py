@@ -1,12 +1,17 @@
-"""An incident's choices of containment. Each is an action that on-call could take by itself, put on the record."""
+"""An incident's choices of containment. Each is an operation that on-call could take by itself, put on the record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 
 from tidegate.errors import Refusal, TidegateError, suggest
-from tidegate.incidents.facts.case import Case
+from tidegate.incidents.facts.case import Case, root_products
 from tidegate.incidents.playbooks.effects import Effects
-from tidegate.operations import actions
-from tidegate.operations.actions import OperationResult
+from tidegate.next_action import REASON, NextAction, Placeholder
+from tidegate.operations.definitions.containment import Hold, QuarantineBatch, RollBack, Withdraw
+from tidegate.operations.definitions.recovery import Deliver
+from tidegate.operations.execution import Call
+from tidegate.operations.operation import Input
+from tidegate.operations.result import OperationResult
+from tidegate.pipeline.delivery.deliver import Delivery
 from tidegate.project.settings.incidents import Containment
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
@@ -16,51 +21,27 @@ from tidegate.storage.records.incidents import EntryKind, Topic
 from tidegate.storage.records.state import active_holds
 
 
-def roots(context: Context, case: Case) -> dict[str, tuple[str | None, str | None]]:
-    """Return the affected products that are built from no other affected one, each with its range."""
-    project, incident = context.project, case.incident
-    slots = [*case.reach.slots, *(slot for slot, _ in case.correction.faults)]
-    affected = {name for name, _ in slots if name in project.products}
-    affected = affected or {name for name in incident.tables if name in project.products}
-    found = {}
-    for name in (name for name in project.products if name in affected and not project.ancestors(name) & affected):
-        keys = [key for product, key in slots if product == name] or [incident.first, incident.last]
-        found[name] = min(keys) or None, max(keys) or None
-    return found
-
-
 def reason_of(case: Case) -> str:
     return f"incident {case.incident.id}: {case.incident.title}"
 
 
-def together(done: Sequence[OperationResult]) -> OperationResult:
-    lines = [line for each in done for line in each.lines]
-    return OperationResult({}, lines, [delivery for each in done for delivery in each.deliveries])
+def together(call: Call, inputs: Iterable[Input]) -> OperationResult:
+    lines: list[str] = []
+    deliveries: list[Delivery] = []
+    for result in map(call.step, inputs):
+        lines += result.lines
+        deliveries += result.deliveries
+    return OperationResult({}, lines, deliveries=deliveries)
 
 
-def contain(
-    context: Context, case: Case, choice: Containment, copy: str | None = None, release: int | None = None
-) -> OperationResult:
+def contain(call: Call, case: Case, choice: Containment, copy: str | None, release: int | None) -> OperationResult:
+    context = call.context
     if copy and choice is not Containment.STOP_DELIVERY:
         raise TidegateError(f"A copy can be named only for {Containment.STOP_DELIVERY}.")
     if release is not None and choice is not Containment.SERVE_EARLIER:
         raise TidegateError(f"A release can be named only for {Containment.SERVE_EARLIER}.")
-    reason, products = reason_of(case), roots(context, case)
-    ways: dict[Containment, Callable[[], list[OperationResult]]] = {
-        Containment.PAUSE: lambda: [
-            actions.hold(context, name, reason) for name in products or [case.incident.subject]
-        ],
-        Containment.QUARANTINE: lambda: [actions.add_to_quarantine(context, _accepted(case), reason)],
-        Containment.STOP_DELIVERY: lambda: [
-            actions.hold(context, name, reason) for name in _copies(context, case, copy)
-        ],
-        Containment.WITHDRAW: lambda: [
-            actions.withdraw(context, name, *ends, reason) for name, ends in products.items()
-        ],
-        Containment.SERVE_EARLIER: lambda: [_serve_earlier(context, case, name, release) for name in products],
-    }
     try:
-        done = together(ways[choice]())
+        done = together(call, _inputs(context, case, choice, copy, release))
     except TidegateError:
         # Of several products, the first may be contained although the second is refused.
         _record(context, case, choice, release, refused=True)
@@ -69,14 +50,32 @@ def contain(
     return done
 
 
-def _serve_earlier(context: Context, case: Case, product: str, release: int | None) -> OperationResult:
+def _inputs(
+    context: Context, case: Case, choice: Containment, copy: str | None, release: int | None
+) -> Iterable[Input]:
+    reason, products = reason_of(case), root_products(context.project, case)
+    match choice:
+        case Containment.PAUSE:
+            return [Hold(product=name, reason=reason) for name in products or [case.incident.subject]]
+        case Containment.QUARANTINE:
+            first, *others = _accepted(case)
+            return [QuarantineBatch(batch=str(first), also=others, reason=reason)]
+        case Containment.STOP_DELIVERY:
+            return [Hold(product=name, reason=reason) for name in _copies(context, case, copy)]
+        case Containment.WITHDRAW:
+            return [Withdraw(product=name, first=a, last=b, reason=reason) for name, (a, b) in products.items()]
+        case Containment.SERVE_EARLIER:
+            return (_serve_earlier(context, case, name, release) for name in products)
+
+
+def _serve_earlier(context: Context, case: Case, product: str, release: int | None) -> Input:
     """Asked for again, it only finishes its deliveries."""
     last = Effects(context, case).chosen()
     is_back = all(bad.published[-1].until for bad in case.reach.wrong if bad.product == product)
     if last and (last.about, last.facts.get("release")) == (Containment.SERVE_EARLIER, release) and is_back:
-        return actions.deliver(context)
+        return Deliver()
     to_release = _before(context, case, product) if release is None else release
-    return actions.serve_earlier(context, product, to_release, reason_of(case))
+    return RollBack(product=product, to_release=to_release, reason=reason_of(case))
 
 
 def _record(context: Context, case: Case, choice: Containment, release: int | None, *, refused: bool) -> None:
@@ -100,9 +99,12 @@ def _accepted(case: Case) -> list[int]:
             batch.id for batch in case.bad_batches if batch.accepted_at and batch.state is not BatchState.REJECTED
         ]
     ):
+        day = Placeholder("DAY")
+        widen = NextAction(
+            "incident widen", case.incident.id, product=Placeholder("FEED"), from_=day, to=day, reason=REASON
+        )
         raise Refusal(
-            f"Incident {case.incident.id} names no accepted batch. If a feed is at fault, add it first: "
-            f"tidegate incident widen {case.incident.id} --product FEED --from DAY --to DAY --reason REASON"
+            f"Incident {case.incident.id} names no accepted batch. If a feed is at fault, add it first: {widen}"
         )
     return found
 

@@ -13,8 +13,10 @@ from tidegate.incidents.facts.times import with_times
 from tidegate.incidents.lifecycle import closing, report
 from tidegate.incidents.playbooks.definition import PlaybookAction, PlaybookStep, StepCondition, playbook_for
 from tidegate.incidents.playbooks.effects import Effects, Unfinished
-from tidegate.operations.actions import OperationResult
+from tidegate.next_action import NextAction, Placeholder
+from tidegate.operations.execution import Call
 from tidegate.operations.playbook_runs import steps
+from tidegate.operations.result import ExitStatus, OperationResult, refused_if
 from tidegate.pipeline.delivery.deliver import Delivery
 from tidegate.project.settings.incidents import Containment, IncidentClass
 from tidegate.storage.context import Context
@@ -125,13 +127,13 @@ def advise(context: Context, number: int) -> OperationResult:
         place, lines = None, [*_caught(case)]
     elif place is None or place.step.action is PlaybookAction.CLOSE:
         named = {each.subject for each in left if each.condition == "proof"}
-        lines = [*map(str, left), f"Verify and close it: tidegate incident close {number}"]
+        lines = [*map(str, left), f"Verify and close it: {NextAction('incident close', number)}"]
     else:
         position = f"Step {found.places.index(place) + 1} of {len(found.places)}, {place.step.id}, for {place.who}"
         lines, named = [f"{position}: {place.what}"], {each.subject for each in place.unfinished}
         if place.unfinished:
             lines += [f"It is not done. {each.message}" for each in place.unfinished]
-            lines.append(f"Then: tidegate incident run {number}")
+            lines.append(f"Then: {NextAction('incident run', number)}")
         else:
             lines += [*filter(None, [place.step.why]), *_commands(number, place.step)]
     readers = copy_wording.open_lines(context, case, [each for each in exposures if each.name not in named])
@@ -145,7 +147,8 @@ def _faulty(found: PlaybookState) -> list[str]:
 
 def _caught(case: Case) -> Iterator[str]:
     if case.incident.failure is IncidentClass.EXPOSURE:
-        yield f"None of it is published. Once it is removed or marked: tidegate incident close {case.incident.id}"
+        close = NextAction("incident close", case.incident.id)
+        yield f"None of it is published. Once it is removed or marked: {close}"
         yield from case.correction.lines()
         return
     if case.beside:
@@ -157,35 +160,34 @@ def _caught(case: Case) -> Iterator[str]:
     stopped = [batch.id for batch in case.bad_batches if batch.state == "quarantined"]
     if stopped:
         owner = case.incident.owner or "its producer"
-        yield f"Have {owner} land a corrected file. See: tidegate quarantine show {stopped[0]}"
+        yield f"Have {owner} land a corrected file. See: {NextAction('quarantine show', stopped[0])}"
     elif any(fault.startswith("is waiting") for _, fault in case.correction.faults):
-        yield "See to what it waits for, and run again. See: tidegate status"
+        yield f"See to what it waits for, and run again. See: {NextAction('status')}"
     else:
-        yield "Correct the model or its inputs, and run again. See: tidegate status"
+        yield f"Correct the model or its inputs, and run again. See: {NextAction('status')}"
 
 
 def _commands(number: int, step: PlaybookStep) -> Iterator[str]:
     if step.choose:
-        yield f"Choose: tidegate incident contain {number} {'|'.join(step.choose)}"
+        yield f"Choose: {NextAction('incident contain', number, Placeholder('|'.join(step.choose)))}"
     elif step.task:
-        yield f"Then: tidegate incident done {number} {step.id}"
+        yield f"Then: {NextAction('incident done', number, step.id)}"
     elif step.approve:
-        yield f"{step.approve} Then: tidegate incident run {number} --approve {step.id}"
+        yield f"{step.approve} Then: {NextAction('incident run', number, approve=step.id)}"
     else:
-        yield f"Do it: tidegate incident run {number}"
+        yield f"Do it: {NextAction('incident run', number)}"
 
 
 def preview(context: Context, number: int) -> OperationResult:
     found = playbook_state(context, number)
     lines = [f"{place.progress:8} {place.step.id}: {place.what}" for place in found.places]
     facts: dict[str, object] = {"id": number, "steps": [place.facts() for place in found.places]}
-    return OperationResult(facts, [*_faulty(found), *lines, "Nothing was changed."])
+    return OperationResult(facts, [*_faulty(found), *lines], is_preview=True)
 
 
-def run(
-    context: Context, number: int, choice: Containment | None = None, approved: str | None = None
-) -> OperationResult:
+def run(call: Call, number: int, choice: Containment | None, approved: str | None) -> OperationResult:
     """Take each action in turn, and stop at the first step that needs a person. Running it again resumes there."""
+    context = call.context
     with context.ledger.read() as tx:
         incidents.check_open(tx, number)
     found = playbook_state(context, number)
@@ -209,7 +211,7 @@ def run(
         if not action or step.id in taken or (step.approve and not only_delivers and (approved != step.id or taken)):
             break
         try:
-            done = steps.take(context, found.case, PlaybookAction.DELIVER if only_delivers else action)
+            done = steps.take(call, found.case, PlaybookAction.DELIVER if only_delivers else action)
         except Refusal as refusal:
             raise Refusal("\n".join([*lines, f"The step {step.id} is refused. {refusal}"])) from None
         lines += [f"{step.id}: {line}" for line in done.lines]
@@ -226,7 +228,11 @@ def run(
     facts = {"taken": taken, "unfinished": list(map(asdict, left))}
     # A containment names the readers that are left, and so does the advice.
     lines = [line for line in lines if line.partition(": ")[2] not in advice.lines]
-    return OperationResult(advice.facts | facts, [*lines, *advice.lines], deliveries)
+    return OperationResult(advice.value | facts, [*lines, *advice.lines], status_of(left), deliveries=deliveries)
+
+
+def status_of(left: Sequence[Unfinished]) -> ExitStatus:
+    return ExitStatus.FAILED if any(each.failed for each in left) else refused_if(left)
 
 
 def _next(found: PlaybookState, choice: Containment | None) -> StepStatus | None:

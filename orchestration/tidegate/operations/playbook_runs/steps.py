@@ -1,18 +1,19 @@
 """The actions that a playbook can take, and how the ledger shows that one is no longer needed."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from tidegate.errors import Refusal
-from tidegate.incidents.facts.case import Case, read_case
+from tidegate.incidents.facts.case import Case, read_case, root_products
 from tidegate.incidents.playbooks.definition import PlaybookAction, StepCondition
 from tidegate.incidents.playbooks.effects import Effects
-from tidegate.operations import actions, acts
-from tidegate.operations.actions import OperationResult
+from tidegate.operations.definitions.containment import Resume, Suspect
+from tidegate.operations.definitions.daily import Run
+from tidegate.operations.definitions.incidents import CloseIncident, ContainIncident
+from tidegate.operations.definitions.recovery import Deliver, Publish, RestateIncident
+from tidegate.operations.execution import Call
+from tidegate.operations.operation import Input
 from tidegate.operations.playbook_runs import containment
-from tidegate.operations.runs import pipeline_run, requests, restatement, wording
-from tidegate.operations.runs.pipeline_run import RunReport
-from tidegate.operations.runs.requests import RunRequest
+from tidegate.operations.result import ExitStatus, OperationResult
 from tidegate.project.settings.incidents import Containment
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Hold
@@ -50,7 +51,7 @@ def goal_holds(effects: Effects, action: PlaybookAction, holding: Collection[Ste
         return True
     if action is PlaybookAction.PAUSE:
         held, ancestors = {hold.subject for hold in case.state.holds}, context.project.ancestors
-        roots = containment.roots(context, case) or [case.incident.subject]
+        roots = root_products(context.project, case) or [case.incident.subject]
         return all(held.intersection((name, *ancestors(name))) for name in roots)
     if action is PlaybookAction.STOP_DELIVERY:
         copies, tables = context.project.copies, set(case.incident.tables)
@@ -67,40 +68,48 @@ def goal_holds(effects: Effects, action: PlaybookAction, holding: Collection[Ste
     }.get(action)
 
 
-def take(context: Context, case: Case, action: PlaybookAction) -> OperationResult:
-    number, reason, products = case.incident.id, containment.reason_of(case), containment.roots(context, case)
+def take(call: Call, case: Case, action: PlaybookAction) -> OperationResult:
+    context, number, reason = call.context, case.incident.id, containment.reason_of(case)
     match action:
         case PlaybookAction.LABEL_SUSPECT:
             # An earlier release that is served in their place is not in doubt.
             readable = {bad.product for bad in case.reach.wrong if bad.published[-1].until is None}
-            marked = [
-                actions.suspect(context, n, *ends, reason, number) for n, ends in products.items() if n in readable
+            marks: list[Input] = [
+                Suspect(product=name, first=first, last=last, reason=reason, incident=number)
+                for name, (first, last) in root_products(context.project, case).items()
+                if name in readable
             ]
-            return containment.together(marked or [actions.deliver(context)])
+            return containment.together(call, marks or [Deliver()])
         case PlaybookAction.TRACE:
             readers = (f"{r.name} ({r.owner or 'no known owner'}, {r.basis})" for r in case.reach.readers)
-            return OperationResult(
-                {}, [f"Affected: {', '.join(readers) or 'no known consumer'}.", *case.reach.impact.unknown]
-            )
+            lines = [f"Affected: {', '.join(readers) or 'no known consumer'}.", *case.reach.impact.unknown]
+            return OperationResult({}, lines)
         case PlaybookAction.DELIVER:
-            return actions.deliver(context)
+            return call.step(Deliver())
         case PlaybookAction.TAKE_IN | PlaybookAction.RECOVER:
-            return OperationResult({}, _run(context, case, must_correct=action is PlaybookAction.RECOVER))
+            lines = list(call.step(Run()).lines)
+            if action is PlaybookAction.RECOVER and (faults := read_case(context, number).correction.lines()):
+                raise Refusal("\n".join([*faults, *lines]))
+            return OperationResult({}, lines)
         case PlaybookAction.RESTATE:
-            return OperationResult({}, _restate(context, case))
+            return _passed(call.step(RestateIncident(incident=number)))
         case PlaybookAction.PUBLISH:
-            return OperationResult({}, _passed(context, restatement.publish(context, incident=number)))
+            return _passed(call.step(Publish(incident=number)))
         case PlaybookAction.RESUME:
             why = f"{reason} is corrected" if case.correction.done else reason
             subjects = dict.fromkeys(hold.subject for hold in _holds(context, case))
-            return containment.together([actions.resume(context, name, why) for name in subjects])
+            return containment.together(call, [Resume(product=name, reason=why) for name in subjects])
         case PlaybookAction.CLOSE:
-            closed = acts.close(context, number)
-            if closed.facts["left"]:
-                raise Refusal("\n".join(closed.lines))
-            return closed
+            return _passed(call.step(CloseIncident(incident=number)))
         case _:
-            return acts.contain(context, number, Containment(action), None, None)
+            return call.step(ContainIncident(incident=number, choice=Containment(action)))
+
+
+def _passed(result: OperationResult) -> OperationResult:
+    """A copy that was not written is no refusal: the runner finds that the step's effect is missing."""
+    if result.report.data_said_no if result.report else result.status is ExitStatus.REFUSED:
+        raise Refusal("\n".join(result.lines))
+    return result
 
 
 def _holds(context: Context, case: Case) -> list[Hold]:
@@ -109,29 +118,3 @@ def _holds(context: Context, case: Case) -> list[Hold]:
         own = incidents.holds_placed_by(tx, case.incident.id) | {hold.id for hold in case.adopted}
     shared = {hold.subject for hold in case.state.holds if hold.id not in own}
     return [hold for hold in case.state.holds if hold.subject not in shared]
-
-
-def _run(context: Context, case: Case, *, must_correct: bool) -> list[str]:
-    context = restatement.with_todays_files(context)
-    lines = list(wording.report_lines(context, pipeline_run.carry_out(context, requests.everything(context.project))))
-    if must_correct and (faults := read_case(context, case.incident.id).correction.lines()):
-        raise Refusal("\n".join([*faults, *lines]))
-    return lines
-
-
-def _restate(context: Context, case: Case) -> list[str]:
-    context = restatement.with_todays_files(context)
-    if not (products := containment.roots(context, case)):
-        raise Refusal(f"No product is built from {case.incident.subject}, so there is nothing to restate.")
-    ends = [(name, key) for name, keys in products.items() for key in keys if key]
-    scope = requests.backfill_scope(context.project, next(iter(products)), None, None, True, case.incident.id)
-    period = requests.covering(context.project, ends) or scope.period
-    scope = replace(scope, products=tuple(products), period=period, only_outdated=False)
-    return _passed(context, pipeline_run.carry_out(context, RunRequest(scope, publish=False)))
-
-
-def _passed(context: Context, report: RunReport) -> list[str]:
-    lines = list(wording.report_lines(context, report))
-    if report.data_said_no:
-        raise Refusal("\n".join(lines))
-    return lines

@@ -1,17 +1,18 @@
 """Intake, build, gate and delivery, in that order. Each step finds the last one's work in the ledger."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from tidegate import clock, digests
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy.requests import is_unfinished
 from tidegate.operations.follow_up import follow_up
+from tidegate.operations.runs.erasures import finish_erasures
+from tidegate.operations.runs.report import RunReport
 from tidegate.operations.runs.requests import RunRequest, wanted_keys
 from tidegate.operations.runs.workers import SharedRun, shared
 from tidegate.pipeline.delivery import ahead, resend_decisions
-from tidegate.pipeline.delivery.deliver import Delivery, drain
-from tidegate.pipeline.delivery.resend_decisions import Resend
+from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.gate.plan import BuildPlan, make_plan
 from tidegate.pipeline.intake.extracts import partitions_due
 from tidegate.pipeline.intake.landing import find_new
@@ -25,38 +26,9 @@ from tidegate.pipeline.service_levels.misses import watch
 from tidegate.quality.classification.scanning import unscanned_lines
 from tidegate.storage import leases
 from tidegate.storage.context import Context
-from tidegate.storage.ledger.types import Batch, Miss
 from tidegate.storage.records import batches
-from tidegate.storage.records.restatements import Restatement, RestatementState
 from tidegate.storage.records.stages import RunStage, StageStatus, measured
 from tidegate.storage.records.state import LedgerState, read_state
-
-
-@dataclass(frozen=True)
-class RunReport:
-    request: RunRequest
-    decision: GateDecision
-    # New or newly accepted, as they stood when the run ended.
-    taken: list[Batch] = field(default_factory=list)
-    # Unresolved within the request, whenever they landed.
-    quarantined: list[Batch] = field(default_factory=list)
-    deliveries: list[Delivery] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    # Sources that could not be read.
-    errors: list[str] = field(default_factory=list)
-    misses: list[Miss] = field(default_factory=list)
-    # What copies with side effects are not sent until somebody decides.
-    pending: list[Resend] = field(default_factory=list)
-
-    @property
-    def waiting(self) -> Restatement | None:
-        """The restatement that it left for `publish`."""
-        return next((each for each in self.decision.restatements if each.state is RestatementState.WAITING), None)
-
-    @property
-    def data_said_no(self) -> bool:
-        refused = any(verdict.objections for verdict in self.decision.verdicts.values())
-        return refused or (bool(self.quarantined) and not self.request.scope.backfill)
 
 
 @dataclass(frozen=True)
@@ -95,11 +67,7 @@ def find_work(context: Context, request: RunRequest, *, thorough: bool = True) -
 def carry_out(context: Context, request: RunRequest, assignment: str | None = None) -> RunReport:
     """`assignment` names the work of a dead run, which this one has taken over."""
     ahead.refuse_if_delivered_by_another(context)
-    erased = []
-    if is_unfinished(context):
-        from tidegate.operations.governing import finish_erasures
-
-        erased = finish_erasures(context)
+    erased = finish_erasures(context) if is_unfinished(context) else []
     with leases.building(context):
         with shared(context, request, assignment) if context.home.settings.workers else nullcontext() as share:
             report = _carry_out(context, request, share)

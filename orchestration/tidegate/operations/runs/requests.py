@@ -7,6 +7,7 @@ from tidegate.pipeline.gate.inputs import keys_read
 from tidegate.pipeline.gate.plan import Scope
 from tidegate.project.partitions import KeyRange, Period
 from tidegate.project.project import Product, Project
+from tidegate.project.settings.settings_file import ProjectPaths
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ def everything(
 ) -> RunRequest:
     scope = Scope(tuple(project.products), _period(project, first, last))
     return RunRequest(scope, tuple(project.feeds), settle_seconds)
+
+
+def settle_seconds(home: ProjectPaths, given: float | None, *, unattended: bool) -> float:
+    """A person who starts a run means the files that are there. A timer leaves those that have just changed."""
+    return given if given is not None else home.settings.settle_seconds if unattended else 0.0
 
 
 def wanted_keys(project: Project, request: RunRequest) -> dict[str, KeyRange]:

@@ -1,10 +1,10 @@
-"""Restating a range and publishing it, as plain calls."""
+"""Previewing a backfill, and publishing a restatement that is waiting."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate.operations.runs import pipeline_run, requests
-from tidegate.operations.runs.pipeline_run import RunReport
+from tidegate.operations.runs.report import RunReport
 from tidegate.operations.runs.requests import RunRequest
 from tidegate.pipeline.build.pinned import as_pinned
 from tidegate.pipeline.gate import version_policies
@@ -17,7 +17,7 @@ from tidegate.pipeline.release import restate as restating
 from tidegate.pipeline.release.differences import CandidateDifferences
 from tidegate.pipeline.release.survey import survey
 from tidegate.storage import leases
-from tidegate.storage.context import Context, load_context
+from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, Hold, Version
 from tidegate.storage.records.releases import PartitionId
 
@@ -38,12 +38,6 @@ class BackfillPreview:
     code: str
     # Published partitions that would get a numbered revision if their rows changed.
     guarded: list[PartitionId]
-
-
-def with_todays_files(context: Context) -> Context:
-    if context.dbt:
-        return context
-    return replace(load_context(context.home), actor=context.actor, run=context.run, progress=context.progress)
 
 
 def preview(context: Context, scope: Scope) -> BackfillPreview:
@@ -73,26 +67,8 @@ def preview(context: Context, scope: Scope) -> BackfillPreview:
     )
 
 
-def restate(
-    context: Context,
-    product: str,
-    first: str | None,
-    last: str | None,
-    *,
-    incident: int | None = None,
-    reason: str = "",
-    inputs_of: int | None = None,
-    code_of: int | None = None,
-) -> RunReport:
-    """Write and audit a range, and leave it waiting. Unless the data said no, see `report.waiting`."""
-    context = with_todays_files(context)
-    scope = requests.backfill_scope(context.project, product, first, last, False, incident, inputs_of, code_of)
-    return pipeline_run.carry_out(context, RunRequest(scope, reason=reason, publish=False))
-
-
 def publish(context: Context, product: str | None = None, incident: int | None = None, reason: str = "") -> RunReport:
     """Take what is waiting through the gate, into one release. If the data says no, it stays waiting."""
-    context = with_todays_files(context)
     with leases.building(context):
         with context.ledger.read() as tx:
             chosen = restating.choose(tx, product, incident)

@@ -22,7 +22,7 @@ from tidegate.storage.ledger.types import Batch, BatchState, Miss, Outcome, Resu
 from tidegate.storage.records import audits, journal, misses
 
 if TYPE_CHECKING:
-    from tidegate.operations.runs.pipeline_run import RunReport
+    from tidegate.operations.runs.report import RunReport
     from tidegate.pipeline.delivery.deliver import Delivery
 
 _MOST_LINES = 12

@@ -29,17 +29,3 @@ def record(home: ProjectPaths, shown: DagsterView | None) -> None:
     """Call it once the instance is closed."""
     home.cache.mkdir(parents=True, exist_ok=True)
     _file(home).write_text(_stamp(home, shown) if shown else "")
-
-
-def catch_up(context: Context) -> list[str]:
-    """Bring the instance level if it is not, and return a line if that fails. The command's own work stands."""
-    try:
-        if not is_level(context):
-            context.progress("Bringing Dagster up to date")
-            from tidegate.frontends.dagster.launching import launch_sync
-
-            launch_sync(context)
-    except Exception as error:
-        # The instance can be the user's own, on any storage, with any driver's errors.
-        return [f"Dagster's pages are out of date. {error}"]
-    return []

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tidegate import digests
+from tidegate.frontends.dagster.job_names import as_job
 from tidegate.frontends.dagster.sync.evidence import Delivered, Evidence, Judged, ReadBack, read_evidence
 from tidegate.operations.runs import wording
 from tidegate.pipeline.delivery.targets import WAREHOUSE
@@ -170,7 +171,8 @@ def _gate_check(project: Project, table: TableStatus, evidence: Evidence) -> Che
 
 
 def _said(copy: CopyStatus) -> str:
-    return f"It {copy.reason}. Next: {copy.next_action}" if copy.reason else ""
+    then = f" Next: {as_job(copy.next_action)}" if copy.next_action else ""
+    return f"It {copy.reason}.{then}" if copy.reason else ""
 
 
 def _target(copy: CopyStatus, last: Delivered | None) -> PartitionView:

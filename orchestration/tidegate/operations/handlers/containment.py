@@ -1,0 +1,136 @@
+"""Holds, rollbacks, withdrawals, the label suspect, and waivers."""
+
+from dataclasses import asdict
+
+from tidegate import prose
+from tidegate.errors import TidegateError
+from tidegate.next_action import REASON, NextAction
+from tidegate.operations.definitions.containment import Hold, Resume, RollBack, Suspect, Waive, Withdraw
+from tidegate.operations.execution import Call
+from tidegate.operations.handlers.views import slot_views
+from tidegate.operations.result import OperationResult
+from tidegate.operations.runs import restatement_wording, wording
+from tidegate.pipeline.delivery.deliver import wait_for
+from tidegate.pipeline.labels import suspicions
+from tidegate.pipeline.release import holds, rollback, waivers, withdrawal
+from tidegate.storage.records import revisions
+from tidegate.storage.records.journal import required_reason
+
+
+def _resume_later(subject: str) -> NextAction:
+    return NextAction("resume", subject, reason=REASON)
+
+
+def hold(call: Call, given: Hold) -> OperationResult:
+    context, subject = call.context, given.product
+    placed = holds.hold(context, subject, given.reason)
+    below = context.project.descendants(subject)
+    remaining = [target.url or context.home.shown(target.path) for target in wait_for(context, {subject, *below})]
+    lines = [
+        f"{subject} is on hold{', and with it ' + ', '.join(below) if below else ''}. What is published stays readable."
+    ]
+    if remaining:
+        lines.append(f"A release from before the hold is still on its way to: {', '.join(remaining)}.")
+    lines.append(f"To lift it: {_resume_later(subject)}")
+    return OperationResult({"hold": asdict(placed), "also_stops": below, "deliveries_remaining": remaining}, lines)
+
+
+def resume(call: Call, given: Resume) -> OperationResult:
+    subject = given.product
+    lifted, upstream = holds.resume(call.context, subject, given.reason)
+    if not lifted:
+        lines = [f"{subject} has no hold of its own."]
+    elif upstream:
+        lines = [f"The hold on {subject} is lifted."]
+    else:
+        later = "" if subject in call.context.project.copies else " The next run publishes what is waiting."
+        lines = [f"{subject} is resumed.{later}"]
+    lines += [f"It is still stopped by the hold on {held.subject} ({held.actor}: {held.reason})." for held in upstream]
+    return OperationResult({"lifted": list(map(asdict, lifted)), "still_held_by": list(map(asdict, upstream))}, lines)
+
+
+def roll_back(call: Call, given: RollBack) -> OperationResult:
+    context = call.context
+    previewed = rollback.preview(context, given.product, given.to_release)
+    lines = list(wording.rollback_lines(previewed))
+    changes = [
+        {
+            "product": each.product,
+            "partition": each.partition or None,
+            "rows_before": each.now and each.now.row_count,
+            "rows_after": each.then and each.then.row_count,
+        }
+        for each in previewed.reversals
+        if each.changes_rows
+    ]
+    facts = {"to_release": previewed.to_release, "changes": changes, "release": None}
+    if given.preview:
+        return OperationResult(facts, lines, is_preview=True)
+    required_reason(given.reason)
+    if call.caller.confirm and not given.yes:
+        if not call.caller.confirm("\n".join([*lines, "Roll back?"])):
+            return OperationResult(facts, [], is_preview=True)
+        lines = []
+    release = rollback.carry_out(context, previewed, given.reason)
+    with context.ledger.read() as tx:
+        revised = [each for each in revisions.find(tx) if each.release == release.id]
+    lines += [
+        f"Release {release.id} rolled {previewed.product} back, and held it so that no run undoes this.",
+        "What it serves is labelled stale for as long as that hold stands.",
+        *map(restatement_wording.revision_line, revised),
+        f"Once the cause is corrected: {_resume_later(previewed.product)}",
+    ]
+    return OperationResult(facts | {"release": release.id}, lines)
+
+
+def withdraw(call: Call, given: Withdraw) -> OperationResult:
+    context, product, nothing = call.context, given.product, "All of it is withdrawn already."
+    period = context.project.calendar.between(given.first, given.last)
+    if given.preview:
+        slots = withdrawal.preview(context, product, period)
+        line = f"Would take away {'; '.join(wording.by_table(slots))}." if slots else nothing
+        return OperationResult({"release": None, "hold": None, "withdrawn": slot_views(slots)}, [line], is_preview=True)
+    if (made := withdrawal.withdraw(context, product, period, given.reason)) is None:
+        return OperationResult({"release": None, "hold": None, "withdrawn": []}, [nothing])
+    release, placed, slots = made
+    lines = [
+        f"Release {release.id} took away {'; '.join(wording.by_table(slots))}. Readers see the label withdrawn.",
+        f"{product} is on hold, so that no run undoes this. Once the cause is corrected: {_resume_later(product)}",
+    ]
+    return OperationResult({"release": release.id, "hold": asdict(placed), "withdrawn": slot_views(slots)}, lines)
+
+
+def suspect(call: Call, given: Suspect) -> OperationResult:
+    if given.lift and given.incident is not None:
+        raise TidegateError("--lift clears the range whichever incident doubted it. Leave out --incident.")
+    context, product = call.context, given.product
+    period = context.project.calendar.between(given.first, given.last)
+    if not given.lift:
+        slots = suspicions.mark(context, product, period, given.reason, given.incident)
+        lines = [
+            f"Labelled suspect, and still readable: {'; '.join(wording.by_table(slots))}.",
+            "That lasts until other rows replace these, an incident's restatement confirms them, or it is lifted.",
+        ]
+        return OperationResult({"suspect": slot_views(slots)}, lines)
+    cleared, changed = suspicions.lift(context, product, period, given.reason)
+    lines = [
+        f"{prose.subject(product, wording.spans(cleared))} is no longer in doubt."
+        if cleared
+        else f"Nobody has labelled {product} suspect in that range. "
+        f"For the cause of a label, see: {NextAction('status')}"
+    ]
+    for label in dict.fromkeys(changed.values()):
+        lines.append(f"Now labelled {label}: {'; '.join(wording.by_table(s for s in changed if changed[s] is label))}.")
+    return OperationResult({"lifted": slot_views((product, key) for key in cleared)}, lines)
+
+
+def waive(call: Call, given: Waive) -> OperationResult:
+    product, rule, period = given.product, given.rule, call.context.project.calendar.between(given.first, given.last)
+    granted = waivers.waive(call.context, product, rule, period, given.reason)
+    lines = [
+        f"Waiver {granted.id} lets {prose.subject(product, wording.spans(granted.partitions))} past {rule}.",
+        "It covers only the data that failed. The next run or backfill publishes that, as provisional.",
+    ]
+    return OperationResult(
+        {"waiver": granted.id, "product": product, "rule": rule, "partitions": granted.partitions}, lines
+    )

@@ -1,0 +1,1 @@
+"""`diff`: what it is asked, and how its answer is shown."""

@@ -1,0 +1,168 @@
+"""What `diff` is asked to do: a contract's settings, with the flags laid over them."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tidegate.engines.readers.results import UnreadableFile
+from tidegate.errors import TidegateError, suggest
+from tidegate.operations.definitions.files import Diff
+from tidegate.project.contracts.comparison_settings import ComparisonSettings, Tolerance
+from tidegate.project.contracts.dialect import Dialect
+from tidegate.project.contracts.tables import Column, Table
+from tidegate.project.documents import Problems
+from tidegate.project.odcs.contracts import read_contract
+from tidegate.project.settings.settings_file import known_zone
+from tidegate.quality.compare.column_names import renamed
+from tidegate.quality.compare.options import CompareOptions, PeriodFilter
+from tidegate.quality.compare.sides import FileSide, RelationSide, Side
+
+
+@dataclass(frozen=True)
+class Request:
+    left: Side
+    right: Side
+    key: tuple[str, ...]
+    options: CompareOptions
+
+
+def request_of(flags: Diff, left: Side, right: Side, table: Table | None) -> Request:
+    editions = [side for side in (left, right) if isinstance(side, RelationSide) and side.table]
+    table = table or (editions[0].table if editions else None) or Table("", ())
+    if flags.exact:
+        table = replace(table, comparison=ComparisonSettings())
+    options = CompareOptions.of(table)
+    if len(editions) == 2:
+        # Both are in the contract's units already.
+        unscaled = {"factor": None}
+        leeway = {name: each.model_copy(update=unscaled) for name, each in options.leeway.items()}
+        options = replace(options, numbers=options.numbers.model_copy(update=unscaled), leeway=leeway)
+    options = _with_leeway(options, flags)
+    timezone = _zone(flags.timezone) or options.timezone
+    columns = _names(flags.columns)
+    texts = _spelled(_names(flags.text), table.columns)
+    options = replace(
+        options,
+        columns=columns or None,
+        # A column that is asked for by name is compared, whatever the contract ignores.
+        ignore=(*(() if columns else options.ignore), *_names(flags.ignore)),
+        scaled="left" if editions == [right] else "right",
+        declared=(
+            *(replace(column, type="VARCHAR") if column.name in texts else column for column in table.columns),
+            *(Column(name) for name in texts if name not in table.column_names),
+        ),
+        timezone=timezone,
+        period=_period(flags, table, timezone or (editions[0].timezone if editions else None)),
+        samples=flags.limit,
+        export=flags.export,
+    )
+    for side in (left, right):
+        if flags.export and flags.export.exists() and isinstance(side, FileSide) and flags.export.samefile(side.path):
+            raise TidegateError(f"--export would overwrite {side.name}, which is being compared. Name another file.")
+    left, right = (
+        replace(side, dialect=_dialect(table.dialect, flags.read, hand)) if isinstance(side, FileSide) else side
+        for hand, side in (("left", left), ("right", right))
+    )
+    return Request(left, right, _names(flags.key) if flags.key else table.key, options)
+
+
+def contract_table(path: Path | None, name: str | None) -> Table | None:
+    if path is None:
+        if name is not None:
+            raise TidegateError("--table picks one of a contract's schema objects. Name the file with --contract.")
+        return None
+    problems = Problems()
+    tables = {table.name: table for table in read_contract(path.read_bytes(), str(path), problems).tables}
+    problems.raise_errors()
+    if name is None and len(tables) != 1:
+        raise TidegateError(f"{path} describes {len(tables)} tables. Pick one with --table. {suggest('', tables)}")
+    if name is not None and name not in tables:
+        raise TidegateError(f"{path} describes no table {name}. {suggest(name, tables)}")
+    return tables[name or next(iter(tables))]
+
+
+@contextmanager
+def file_settings_named() -> Iterator[None]:
+    """The readers' remedies speak of a contract, and there may be none."""
+    try:
+        yield
+    except UnreadableFile as error:
+        if setting := re.search(r"the custom property (\w+)", str(error)):
+            raise UnreadableFile(f"{error} Or give it here: --read {setting[1]}=VALUE") from None
+        raise
+
+
+def _names(flags: Sequence[str]) -> tuple[str, ...]:
+    """A name that holds a comma is quoted, as in CSV."""
+    rows = csv.reader((" ".join(flag.splitlines()) for flag in flags), skipinitialspace=True)
+    return tuple(dict.fromkeys(name.strip() for row in rows for name in row if name.strip()))
+
+
+def _spelled(names: Sequence[str], columns: Sequence[Column]) -> list[str]:
+    return [renamed([name], columns)[name] for name in names]
+
+
+def _with_leeway(options: CompareOptions, flags: Diff) -> CompareOptions:
+    """A flag outranks the contract, and a flag for one column outranks one for all."""
+    given: dict[str, Tolerance] = {}
+    for flag, values in (("tolerance", flags.tolerance), ("round", flags.places), ("factor", flags.factor)):
+        for value in values:
+            column, _, number = value.rpartition("=")
+            (column,) = _spelled([column], options.declared)
+            given[column] = _leeway(flag, number.strip(), value).over(given.get(column, Tolerance()))
+    general = given.pop("", Tolerance())
+    leeway = {name: general.over(each) for name, each in options.leeway.items()}
+    leeway |= {name: each.over(leeway.get(name, Tolerance())) for name, each in given.items()}
+    return replace(options, numbers=general.over(options.numbers), leeway=leeway)
+
+
+def _leeway(flag: str, number: str, written: str) -> Tolerance:
+    try:
+        if flag == "tolerance" and number.endswith("%"):
+            return Tolerance(relative_tolerance=Decimal(number[:-1]) / 100)
+        return Tolerance.model_validate({flag: number})
+    except (ValidationError, InvalidOperation) as error:
+        reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "It is no number"
+        example = {"tolerance": "0.01, amount=0.01 or amount=1%", "round": "2 or amount=2", "factor": "amount=0.01"}
+        raise TidegateError(f"--{flag} {written} is not valid. {reason}. Write it like {example[flag]}.") from None
+
+
+def _zone(name: str | None) -> str | None:
+    try:
+        return name and known_zone(name)
+    except ValueError as error:
+        raise TidegateError(f"--timezone {name} is no time zone. {error}") from None
+
+
+def _period(flags: Diff, table: Table, timezone: str | None) -> PeriodFilter | None:
+    if not (flags.first or flags.last):
+        return None
+    column = flags.period_column or table.comparison.period_column or table.partition_column
+    if column is None:
+        raise TidegateError("--from and --to need a date or time column to look at. Name it with --period-column.")
+    return PeriodFilter(column, flags.first, flags.last, timezone or "UTC")
+
+
+def _dialect(base: Dialect, settings: Sequence[str], hand: str) -> Dialect:
+    values: dict[str, Any] = base.model_dump(by_alias=True)
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        side, _, name = name.rpartition(".")
+        if name not in values or side not in ("", "left", "right"):
+            remedy = suggest(name, values) if name not in values else "Start it with left. or right., or neither."
+            raise TidegateError(f"--read {setting} is no file setting. {remedy}")
+        if side in ("", hand):
+            values[name] = (*values[name], value) if name == "nullValues" else value
+    try:
+        return Dialect.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].replace("Value error, ", "It ")
+        raise TidegateError(f"--read {first['loc'][0]}={first['input']} is not valid. {reason}.") from None

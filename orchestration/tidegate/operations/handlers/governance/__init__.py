@@ -1,0 +1,1 @@
+"""The handlers of access, privacy, the audit log and the stored state."""

@@ -1,0 +1,1 @@
+"""The handlers of incidents, breaches, postmortems and findings."""

@@ -1,0 +1,1 @@
+"""The handlers of `impact`, `explain` and `lineage`."""
