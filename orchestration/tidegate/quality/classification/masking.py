@@ -10,7 +10,8 @@ from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Group, Rule
 from tidegate.project.contracts.tables import Table
 from tidegate.project.data_classes import level_of
-from tidegate.quality.classification.patterns import REDACTED, ROW_KEY, scrubbed
+from tidegate.quality.classification.patterns import REDACTED, scrubbed
+from tidegate.quality.rules.results import ROW_KEY
 from tidegate.storage.ledger.types import Outcome, Result
 
 if TYPE_CHECKING:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from tidegate.project.data_classes import PersonalPattern
 
 REDACTED = "***"
-# How a rule's message names a database row. Only plain keys are named, so that masking finds them for certain.
-ROW_KEY = re.compile(r'row with (?:\w+ "[\w.:-]+"(?: and )?)+ in the table')
 # Whatever holds one of the three matches this, which DuckDB can test quickly.
 CANDIDATE = "|".join(
     (

@@ -1,5 +1,6 @@
 """The rows under judgement, and what one rule found in them."""
 
+import re
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -8,8 +9,10 @@ from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.rules import Rule
 from tidegate.project.contracts.tables import Table
-from tidegate.quality.classification.patterns import ROW_KEY
 from tidegate.storage.ledger.types import Outcome
+
+# How a rule's message names a database row. Only plain keys are named, so that masking finds them for certain.
+ROW_KEY = re.compile(r'row with (?:\w+ "[\w.:-]+"(?: and )?)+ in the table')
 
 
 @dataclass(frozen=True)
