@@ -19,7 +19,7 @@ from tidegate.next_action import NextAction
 class Effect(Enum):
     """What an operation changes, and so what `execute` does after its handler."""
 
-    # Nothing, apart from the audit log's record of the read.
+    # It is a look-up. Its read may go on the audit log, and an option may record an answer or send a test.
     READS = auto()
     # Nothing follows. Either nobody has to be told, or the handler has seen to it.
     WRITES = auto()
@@ -96,8 +96,6 @@ class Operation:
     project: str | None = "The project's folder. Default: this one, or the nearest above it."
     # Its heading in the help, if that is not the `SECTION` of its module.
     section: str | None = None
-    # Its heading among the commands of its group.
-    panel: str | None = None
 
     @property
     def summary(self) -> str:

@@ -18,6 +18,13 @@ from tidegate.operations.operation import Argument, Operation, Option, Parameter
 from tidegate.operations.registry import GROUPS
 
 _HELP = "Stop bad data before anyone reads it.\n\nExit status: 0 fine, 1 the data said no, 2 it could not do the job."
+_INCIDENT_PANELS = {
+    "Responding": "open list show next run done contain",
+    "The record": "note cause assign update widen",
+    "Closing": "retried sign-off irreversible unknown review close",
+    "Afterwards": "dismiss reopen fixture retest",
+}
+_PANELS = {f"incident {word}": panel for panel, words in _INCIDENT_PANELS.items() for word in words.split()}
 
 
 def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
@@ -34,7 +41,7 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
             groups[first] = typer.Typer(help=GROUPS[first], **kind)
             app.add_typer(groups[first], name=first, rich_help_panel=section)
         said = f"{each.summary}\n\nExample: tidegate {each.name} {each.example}".rstrip()
-        parent, panel = (groups[first], each.panel) if second else (app, section)
+        parent, panel = (groups[first], _PANELS.get(each.name)) if second else (app, section)
         parent.command(second or first, help=said, rich_help_panel=panel)(_command(each))
     return app
 

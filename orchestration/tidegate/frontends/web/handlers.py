@@ -1,7 +1,6 @@
 """The handlers of `scores`, `metrics` and `site`."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from types import SimpleNamespace
@@ -33,25 +32,15 @@ def scores(call: Call, given: Scores) -> OperationResult:
         standings = read_table_quality(tx, context, read_status(tx, context), [given.table] if given.table else listed)
     found = {each: standing.quality for each, standing in standings.items()}
 
-    def lines() -> Iterator[str]:
-        yield from table(
-            ("table", "composite", "change", *Dimension),
-            (
-                (
-                    each,
-                    shown(quality.score.composite),
-                    None if quality.change is None else f"{quality.change:+.1f}",
-                    *map(shown, quality.score.dimensions.values()),
-                )
-                for each, quality in found.items()
-            ),
-        )
-        if given.table and found[given.table].trend:
-            yield ""
-            yield from table(("partition", "composite"), ((k, shown(v)) for k, v in found[given.table].trend.items()))
-
+    rows = []
+    for name, each in found.items():
+        change = None if each.change is None else f"{each.change:+.1f}"
+        rows.append((name, shown(each.score.composite), change, *map(shown, each.score.dimensions.values())))
+    lines = list(table(("table", "composite", "change", *Dimension), rows))
+    if given.table and (trend := found[given.table].trend):
+        lines += ["", *table(("partition", "composite"), ((key, shown(score)) for key, score in trend.items()))]
     value = [{"table": each, **asdict(q.score), "change": q.change, "trend": q.trend} for each, q in found.items()]
-    return OperationResult(value, lines())
+    return OperationResult(value, lines)
 
 
 def metrics(call: Call, given: Metrics) -> OperationResult:

@@ -1,5 +1,6 @@
 """The fields that several operations have."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -7,10 +8,11 @@ from pathlib import Path
 from typing import Annotated
 
 from annotated_types import Interval
-from pydantic import BeforeValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from tidegate.errors import TidegateError
 from tidegate.operations.operation import Argument, Input, Option
+from tidegate.project.settings.settings_file import known_zone
 
 
 def _day(written: object) -> object:
@@ -30,7 +32,21 @@ def _time(written: object) -> object:
     raise TidegateError(f"{written} is no time. Write it like 2026-03-01T14:30.")
 
 
+def _zone(name: str | None) -> str | None:
+    try:
+        return name and known_zone(name)
+    except ValueError as error:
+        raise TidegateError(f"--timezone {name} is no time zone. {error}") from None
+
+
+def _size(written: str | None) -> str | None:
+    if written is not None and not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)? ?[MGT]i?B", written, re.IGNORECASE):
+        raise TidegateError(f"--memory {written} is no size. Write it like 500MB or 2GB.")
+    return written
+
+
 AS_DAY, AS_TIME = BeforeValidator(_day), BeforeValidator(_time)
+AS_ZONE, AS_SIZE = AfterValidator(_zone), AfterValidator(_size)
 PORT = Interval(ge=0, le=65535)
 
 Reason = Annotated[str, Option("Why. It stays on the record.")]

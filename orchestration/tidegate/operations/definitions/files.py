@@ -7,6 +7,8 @@ from typing import Annotated
 from annotated_types import Interval
 
 from tidegate.operations.definitions.fields import (
+    AS_SIZE,
+    AS_ZONE,
     First,
     Last,
     Unmasked,
@@ -32,9 +34,9 @@ class Check(Input):
     files: Annotated[Sequence[Path], Argument("The files to hold to it.", "FILE...")]
     table: Annotated[str | None, Option("Which of the contract's tables the files hold.")] = None
     partition: Annotated[str | None, Option("Their partition. Default: from each file's name.")] = None
-    timezone: Annotated[str, Option("The zone in which a day begins.")] = "UTC"
+    timezone: Annotated[str, AS_ZONE, Option("The zone in which a day begins.")] = "UTC"
     junit: Annotated[Path | None, Option("Also write the results as JUnit XML.", "FILE")] = None
-    memory: Annotated[str | None, Option("Spill to disk beyond this. Default: 2GB.", "SIZE")] = None
+    memory: Annotated[str | None, AS_SIZE, Option("Spill to disk beyond this. Default: 2GB.", "SIZE")] = None
     unmasked: Unmasked = False
 
 
@@ -58,7 +60,7 @@ class Diff(Input):
         Sequence[str],
         Option("Multiply by X on the side that is no release, or else on the right.", "COLUMN=X", panel=_EQUAL),
     ] = ()
-    timezone: Annotated[str | None, Option("The zone of wall times and of the period.", "ZONE", panel=_EQUAL)] = None
+    timezone: Annotated[str | None, AS_ZONE, Option("The zone of times without one.", "ZONE", panel=_EQUAL)] = None
     exact: Annotated[bool, Option("Set the contract's tolerances aside, and trust no hash.", panel=_EQUAL)] = False
     contract: Annotated[Path | None, Option("Take key, types and settings from it.", "FILE", panel=_READING)] = None
     table: Annotated[str | None, Option("The contract's table, if it has several.", "NAME", panel=_READING)] = None
@@ -70,5 +72,7 @@ class Diff(Input):
     right_query: Annotated[str | None, Option("A SELECT to run on the RIGHT database.", "SQL", panel=_READING)] = None
     limit: Annotated[int, Interval(ge=0), Option("How many samples to show of each kind.")] = 10
     export: Annotated[Path | None, Option("Write every difference to this .csv or .parquet file.", "FILE")] = None
-    memory: Annotated[str | None, Option("Spill to disk beyond this. Default: the project's, or 2GB.", "SIZE")] = None
+    memory: Annotated[
+        str | None, AS_SIZE, Option("Spill to disk beyond this. Default: the setting, or 2GB.", "SIZE")
+    ] = None
     unmasked: Unmasked = False

@@ -29,7 +29,6 @@ from tidegate.project.settings.incidents import (
 )
 
 SECTION = "Incidents"
-_RESPONDING, _RECORD, _CLOSING, _AFTERWARDS = "Responding", "The record", "Closing", "Afterwards"
 _DAYS = "--from 2026-03-01 --to 2026-03-02"
 
 
@@ -62,7 +61,6 @@ _CRISIS, _PERSONAL = "Figures were reported outside the company.", "It may touch
     Effect.RELABELS,
     f'--product daily_sales --class duplicate {_DAYS} --title "Revenue is too high"',
     job="open_incident",
-    panel=_RESPONDING,
 )
 class OpenIncident(Input):
     """Open an incident, and pin its evidence. This contains nothing."""
@@ -85,26 +83,24 @@ class OpenIncident(Input):
     release: BadRelease = None
 
 
-@operation("incident list", "incidents.show:list_incidents", Effect.READS, "--all", panel=_RESPONDING)
+@operation("incident list", "incidents.show:list_incidents", Effect.READS, "--all")
 class ListIncidents(Input):
     """List the open incidents."""
 
     all: Annotated[bool, Option("Closed and dismissed ones too.")] = False
 
 
-@operation("incident show", "incidents.show:show", Effect.READS, "3", job="show_incident", panel=_RESPONDING)
+@operation("incident show", "incidents.show:show", Effect.READS, "3", job="show_incident")
 class ShowIncident(OfIncident):
     """Show an incident's record: times, consumers, what is left, evidence and timeline."""
 
 
-@operation("incident next", "incidents.playbook:next_step", Effect.READS, "3", panel=_RESPONDING)
+@operation("incident next", "incidents.playbook:next_step", Effect.READS, "3")
 class NextStep(OfIncident):
     """Say what to do now."""
 
 
-@operation(
-    "incident run", "incidents.playbook:run", Effect.WRITES, "3 --choose pause", job="run_playbook", panel=_RESPONDING
-)
+@operation("incident run", "incidents.playbook:run", Effect.WRITES, "3 --choose pause", job="run_playbook")
 class RunPlaybook(OfIncident):
     """Run the incident's playbook up to the next step that needs a person. Run it again to resume."""
 
@@ -113,7 +109,7 @@ class RunPlaybook(OfIncident):
     approve: Annotated[str | None, Option("Go on with a step that waits for approval.", "STEP")] = None
 
 
-@operation("incident done", "incidents.playbook:done", Effect.WRITES, '3 fix --reason "mended"', panel=_RESPONDING)
+@operation("incident done", "incidents.playbook:done", Effect.WRITES, '3 fix --reason "mended"')
 class FinishStep(OfIncident):
     """Record that a playbook's task is done, or pass over a step."""
 
@@ -128,7 +124,6 @@ class FinishStep(OfIncident):
     Effect.NOTIFIES,
     "3 stop-delivery --copy finance_export",
     job="contain_incident",
-    panel=_RESPONDING,
 )
 class ContainIncident(OfIncident):
     """Stop an incident from going further."""
@@ -146,7 +141,6 @@ class ContainIncident(OfIncident):
     Effect.NOTIFIES,
     '3 "The feed may have replayed" --kind hypothesis',
     job="note_incident",
-    panel=_RECORD,
 )
 class NoteIncident(OfIncident):
     """Add to the timeline. Nothing on it can be changed later."""
@@ -156,14 +150,14 @@ class NoteIncident(OfIncident):
     reported_by: Annotated[str, Option("Who said so.", "CONSUMER")] = ""
 
 
-@operation("incident cause", "incidents.record:cause", Effect.NOTIFIES, '3 "Staging keeps replays"', panel=_RECORD)
+@operation("incident cause", "incidents.record:cause", Effect.NOTIFIES, '3 "Staging keeps replays"')
 class RecordCause(OfIncident):
     """Record the root cause. It can be found after the incident is contained, or closed."""
 
     text: Text
 
 
-@operation("incident assign", "incidents.record:assign", Effect.NOTIFIES, "3 communication analytics", panel=_RECORD)
+@operation("incident assign", "incidents.record:assign", Effect.NOTIFIES, "3 communication analytics")
 class AssignRole(OfIncident):
     """Say who has a role."""
 
@@ -177,7 +171,6 @@ class AssignRole(OfIncident):
     Effect.WRITES,
     '3 --severity SEV3 --reason "only a test report read it"',
     job="update_incident",
-    panel=_RECORD,
 )
 class UpdateIncident(OfIncident):
     """Change what was declared. Lowering the severity, or taking a flag away, needs a reason."""
@@ -199,7 +192,6 @@ class UpdateIncident(OfIncident):
     Effect.RELABELS,
     f'3 --product sales {_DAYS} --reason "the file was sent twice"',
     job="widen_incident",
-    panel=_RECORD,
 )
 class WidenIncident(OfIncident):
     """Add more bad data: other partitions, or the table upstream where it began."""
@@ -211,7 +203,7 @@ class WidenIncident(OfIncident):
     release: BadRelease = None
 
 
-@operation("incident retried", "incidents.closing:retried", Effect.NOTIFIES, "3 finance_export", panel=_CLOSING)
+@operation("incident retried", "incidents.closing:retried", Effect.NOTIFIES, "3 finance_export")
 class RecordRetry(OfIncident):
     """Record that a consumer's own task was tried again on the corrected data, and came out right."""
 
@@ -220,12 +212,7 @@ class RecordRetry(OfIncident):
 
 
 @operation(
-    "incident sign-off",
-    "incidents.closing:sign_off",
-    Effect.NOTIFIES,
-    "3 finance_export --retried",
-    job="sign_off",
-    panel=_CLOSING,
+    "incident sign-off", "incidents.closing:sign_off", Effect.NOTIFIES, "3 finance_export --retried", job="sign_off"
 )
 class SignOff(RecordRetry):
     """Record that a consumer's owner agrees with the correction."""
@@ -239,7 +226,6 @@ class SignOff(RecordRetry):
     Effect.NOTIFIES,
     '3 "The flash report was mailed to the board" --owner finance',
     job="record_irreversible",
-    panel=_CLOSING,
 )
 class RecordIrreversible(OfIncident):
     """Record something that was done on the bad data, and that correcting the data does not undo."""
@@ -254,7 +240,6 @@ class RecordIrreversible(OfIncident):
     Effect.NOTIFIES,
     "3 coverage --owner analytics --next-check 2026-03-09",
     job="record_unknown",
-    panel=_CLOSING,
 )
 class RecordUnknown(OfIncident):
     """Record what is still unknown, or give it an owner and a next check."""
@@ -270,7 +255,6 @@ class RecordUnknown(OfIncident):
     Effect.NOTIFIES,
     '3 irreversible-1 --reason "a corrected report went out"',
     job="review_item",
-    panel=_CLOSING,
 )
 class ReviewItem(OfIncident):
     """Record what was done about an irreversible action, or the answer to an unknown."""
@@ -279,7 +263,7 @@ class ReviewItem(OfIncident):
     reason: Reason
 
 
-@operation("incident close", "incidents.closing:close", Effect.DELIVERS, "3", job="close_incident", panel=_CLOSING)
+@operation("incident close", "incidents.closing:close", Effect.DELIVERS, "3", job="close_incident")
 class CloseIncident(OfIncident):
     """Verify afresh and close it, or list what is left."""
 
@@ -290,7 +274,6 @@ class CloseIncident(OfIncident):
     Effect.DELIVERS,
     '3 --reason "the rise is real"',
     job="dismiss_incident",
-    panel=_AFTERWARDS,
 )
 class DismissIncident(OfIncident):
     """End an incident in which nothing was wrong after all."""
@@ -304,7 +287,6 @@ class DismissIncident(OfIncident):
     Effect.RELABELS,
     '3 --reason "the March report is still too high"',
     job="reopen_incident",
-    panel=_AFTERWARDS,
 )
 class ReopenIncident(DismissIncident):
     """Reopen an incident. Its consumers' owners have to agree again."""
@@ -317,7 +299,7 @@ class RecheckIncidents(Input):
     """Read the copies of the incidents that were closed lately, and reopen one whose proof no longer holds."""
 
 
-@operation("incident fixture", "incidents.fixtures:fixture", Effect.WRITES, "3", panel=_AFTERWARDS)
+@operation("incident fixture", "incidents.fixtures:fixture", Effect.WRITES, "3")
 class MakeFixture(OfIncident):
     """Shrink the evidence to a few rows that still fail, replace personal values, and write a regression test."""
 
@@ -325,12 +307,7 @@ class MakeFixture(OfIncident):
 
 
 @operation(
-    "incident retest",
-    "incidents.fixtures:retest",
-    Effect.READS,
-    "regressions/incident_3.json",
-    in_dagster=False,
-    panel=_AFTERWARDS,
+    "incident retest", "incidents.fixtures:retest", Effect.READS, "regressions/incident_3.json", in_dagster=False
 )
 class Retest(Input):
     """Hold today's models and contracts to a fixture. It needs no ledger and no data."""

@@ -7,6 +7,7 @@ from typing import Annotated
 from annotated_types import Interval
 
 from tidegate.operations.definitions.fields import (
+    AS_ZONE,
     PORT,
     First,
     Last,
@@ -58,7 +59,7 @@ class ImportLineage(Input):
     """Take in OpenLineage events of Airflow, Spark, dbt and others, in any order and any number of times."""
 
     paths: Annotated[Sequence[Path], Argument("JSON or JSON Lines files, or folders.", "PATH...")]
-    timezone: Annotated[str | None, Option("The zone of event times that have no offset.")] = None
+    timezone: Annotated[str | None, AS_ZONE, Option("The zone of event times that have no offset.")] = None
 
 
 @operation("lineage export", "tracing.events:export", Effect.READS, "events.jsonl", in_dagster=False)

@@ -68,12 +68,10 @@ def show(call: Call, given: ShowAlert) -> OperationResult:
 
 
 def ack(call: Call, given: AcknowledgeAlert) -> OperationResult:
-    context = call.context
-    lines = sweep.acknowledge(context, given.alert, given.note)
-    return OperationResult(_view(_read(context, given.alert)), lines)
+    lines = sweep.acknowledge(call.context, given.alert, given.note)
+    return OperationResult(_view(_read(call.context, given.alert)), lines)
 
 
 def snooze(call: Call, given: SnoozeAlert) -> OperationResult:
-    context = call.context
-    lines = sweep.snooze(context, given.alert, given.length, given.reason)
-    return OperationResult(_view(_read(context, given.alert)), lines)
+    lines = sweep.snooze(call.context, given.alert, given.length, given.reason)
+    return OperationResult(_view(_read(call.context, given.alert)), lines)

@@ -10,10 +10,8 @@ from tidegate.errors import TidegateError
 from tidegate.operations.definitions.files import Check
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import plain, table
-from tidegate.operations.memory import memory_limit
 from tidegate.operations.result import ExitStatus, OperationResult
 from tidegate.project.partitions import grain_of
-from tidegate.project.settings.settings_file import known_zone
 from tidegate.quality.classification.masking import masker_of_contract
 from tidegate.quality.rules import file_check
 from tidegate.quality.rules.file_check import CheckedFile
@@ -22,17 +20,12 @@ _FIELDS = ("rule", "column", "outcome", "failed_rows", "severity", "expected", "
 
 
 def check(call: Call, given: Check) -> OperationResult:
-    try:
-        known_zone(given.timezone)
-    except ValueError as error:
-        raise TidegateError(f"{given.timezone} is no time zone. {error}") from None
     tables = file_check.read_tables(given.contract)
     paired = [(path, file_check.table_for(tables, path, given.table)) for path in given.files]
     if given.partition and any(grain_of(given.partition) is not own.grain for _, own in paired):
-        raise TidegateError(
-            f"{given.partition} is no partition of {paired[0][1].name}. Give one of its grain, or none."
-        )
-    checked = list(file_check.check(paired, given.partition, given.timezone, memory_limit(given.memory)))
+        name = paired[0][1].name
+        raise TidegateError(f"{given.partition} is no partition of {name}. Give one of its grain, or none.")
+    checked = list(file_check.check(paired, given.partition, given.timezone or "UTC", given.memory or "2GB"))
     if not given.unmasked:
         checked = [
             replace(each, results=masker_of_contract(own).results(each.results))

@@ -29,17 +29,10 @@ def list_contracts(call: Call, given: ListContracts) -> OperationResult:
             "approved_by": approved and approved.actor,
         }
         views.append({key: value for key, value in asdict(each).items() if key not in ("digest", "project")} | facts)
-    rows = [
-        (
-            v["subject"],
-            v["version"],
-            f"{v['registered_at']:%Y-%m-%d %H:%M}",
-            v["owner"],
-            "yes" if v["announced_ahead"] else "no",
-            v["approved_by"],
-        )
-        for v in views
-    ]
+    rows = []
+    for view in views:
+        since, ahead = f"{view['registered_at']:%Y-%m-%d %H:%M}", "yes" if view["announced_ahead"] else "no"
+        rows.append((view["subject"], view["version"], since, view["owner"], ahead, view["approved_by"]))
     duties = f"A feed's owner {', '.join(contract_versions.FEED_OWNER_DUTIES)}."
     return OperationResult(
         views, [*table(("table", "version", "since (UTC)", "owner", "announced ahead", "approved by"), rows), duties]

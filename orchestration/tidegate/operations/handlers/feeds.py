@@ -43,11 +43,9 @@ def accept_shift(call: Call, given: AcceptShift) -> OperationResult:
 
 def sla(call: Call, given: ServiceLevels) -> OperationResult:
     context = call.context
+    names = [context.project.table(given.table).name] if given.table else context.project.tables
     with context.ledger.read() as tx:
-        state = read_state(tx)
-        records = read_records(
-            tx, context, state, [context.project.table(given.table).name] if given.table else context.project.tables
-        )
+        records = read_records(tx, context, state := read_state(tx), names)
     missed = {record.table.name: list(find_misses(context.project, state, record)) for record in records}
 
     def seconds(length: timedelta | None) -> float | None:
@@ -65,18 +63,13 @@ def sla(call: Call, given: ServiceLevels) -> OperationResult:
         }
         for record in records
     ]
-    rows = [
-        (
-            record.table.name,
-            *(
-                None if each is None else prose.duration(each)
-                for each in (record.age, *map(record.latency, PERCENTILES))
-            ),
-            *(None if share is None else f"{share:.1f}%" for share in (record.availability, record.quality)),
-            wording.spans(record.missing),
+    rows = []
+    for record in records:
+        times = (
+            None if each is None else prose.duration(each) for each in (record.age, *map(record.latency, PERCENTILES))
         )
-        for record in records
-    ]
+        shares = (None if share is None else f"{share:.1f}%" for share in (record.availability, record.quality))
+        rows.append((record.table.name, *times, *shares, wording.spans(record.missing)))
     lines = [*table(("table", "age", "p50", "p95", "p99", "availability", "quality", "missing"), rows)]
     return OperationResult(value, [*lines, *wording.miss_lines(miss for found in missed.values() for miss in found)])
 
@@ -101,14 +94,9 @@ def replay_rules(call: Call, given: Replay) -> OperationResult:
         for result in each.breaches
     ]
     breaches = [
-        {
-            "batch": b.id,
-            "feed": b.feed,
-            "partition": b.partition or None,
-            "results": list(map(result_view, each.breaches)),
-        }
+        {"batch": each.batch.id, "feed": each.batch.feed, "partition": each.batch.partition or None}
+        | {"results": list(map(result_view, each.breaches))}
         for each in breached
-        for b in [each.batch]
     ]
     lines = [*table(("feed", "partition", "rule", "effect", "finding"), rows)] if rows else []
     lines += [*skipped, f"{len(breached)} of {prose.count(len(replayed), 'batch', 'batches')} would have breached."]

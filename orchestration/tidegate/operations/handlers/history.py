@@ -50,15 +50,8 @@ def history(call: Call, given: History) -> OperationResult:
             f"without {prose.count(count, 'rejected row')} of batch {batch}" for batch, count in rejected.items()
         ]
         listed = "; ".join(wording.by_table((change.product, change.partition) for change in own))
-        rows.append(
-            (
-                release.made_at,
-                f"release {release.id}, {release.kind}",
-                listed,
-                release.actor,
-                "; ".join(filter(None, remarks)),
-            )
-        )
+        what, why = f"release {release.id}, {release.kind}", "; ".join(filter(None, remarks))
+        rows.append((release.made_at, what, listed, release.actor, why))
         views.append(
             {
                 "release": release.id,

@@ -40,9 +40,8 @@ def validate(call: Call, given: Validate) -> OperationResult:
     if any(not problem.warning for problem in problems):
         raise InvalidProject(problems)
     found = context.project
-    rules = sum(len(table.rules) for table in found.tables.values()) + sum(
-        node.is_test for node in found.nodes.values()
-    )
+    rules = sum(len(table.rules) for table in found.tables.values())
+    rules += sum(node.is_test for node in found.nodes.values())
     counts = [
         prose.count(len(found.feeds), "feed"),
         prose.count(len(found.products), "product"),

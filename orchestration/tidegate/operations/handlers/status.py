@@ -114,18 +114,13 @@ def overview(context: Context, only: str | None) -> OperationResult:
             yield restatement_wording.OBSERVING
         yield ""
         shelves = {name: found.state.published.get(name, {}) for name in names}
-        yield from table(
-            ("product", "owner", "published", "rows"),
-            (
-                (
-                    name,
-                    project.tables[name].owner,
-                    wording.spans(shelf) or ("whole table" if shelf else "nothing"),
-                    sum(entry.version.row_count for entry in shelf.values()),
-                )
-                for name, shelf in shelves.items()
-            ),
-        )
+        rows = []
+        for name, shelf in shelves.items():
+            published = wording.spans(shelf) or ("whole table" if shelf else "nothing")
+            rows.append(
+                (name, project.tables[name].owner, published, sum(each.version.row_count for each in shelf.values()))
+            )
+        yield from table(("product", "owner", "published", "rows"), rows)
         yield from (f"{name} is locked through {through}." for name, through in locks.items())
         yield ""
         attention = list(needing_attention())

@@ -23,8 +23,7 @@ def verify(call: Call, given: Verify) -> OperationResult:
         made = verification.verify_copies(context, given.copy)
     else:
         period = context.project.calendar.between(given.first, given.last)
-        made = verify_as_a_stage(
-            context, [] if given.product is None else [given.product], period, rebuild=given.rebuild
-        )
+        products = [] if given.product is None else [given.product]
+        made = verify_as_a_stage(context, products, period, rebuild=given.rebuild)
     status = refused_if(not made.passed)
     return OperationResult({"passed": made.passed, **asdict(made)}, verification_lines(made), status)

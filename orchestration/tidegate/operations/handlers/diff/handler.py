@@ -8,7 +8,6 @@ from tidegate.operations.definitions.files import Diff
 from tidegate.operations.execution import Call
 from tidegate.operations.handlers.diff.report import report
 from tidegate.operations.handlers.diff.request import contract_table, file_settings_named, request_of
-from tidegate.operations.memory import memory_limit
 from tidegate.operations.result import OperationResult
 from tidegate.project.contracts.tables import Table
 from tidegate.quality.classification import masking, table_masks
@@ -22,17 +21,14 @@ from tidegate.storage.context import Context
 def diff(call: Call, given: Diff) -> OperationResult:
     described = contract_table(given.contract, given.table)
     context = call.context if names_a_release(given.left) or names_a_release(given.right) else None
-    with open_workspace(memory_limit(given.memory, context)) as space, file_settings_named():
-        sides = (
-            open_side(space, given.left, given.left_query, context),
-            open_side(space, given.right, given.right_query, context),
-        )
-        request = request_of(given, *sides, described)
+    memory = given.memory or (context.home.settings.memory_limit if context else None) or "2GB"
+    with open_workspace(memory) as space, file_settings_named():
+        named = (given.left, given.left_query), (given.right, given.right_query)
+        sides = [open_side(space, side, query, context) for side, query in named]
+        request = request_of(given, sides[0], sides[1], described)
         screens = _screens(context, sides, described, given.unmasked)
         options = replace(request.options, mask=lambda name: REDACTED if any(s.hides(name) for s in screens) else None)
-        found = compare_sides(
-            space, request.left, request.right, request.key, replace(options, may_narrow=not given.exact)
-        )
+        found = compare_sides(space, request.left, request.right, request.key, options)
     for screen in screens:
         found = screen.comparison(found)
     return report(found, request)

@@ -19,7 +19,6 @@ from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
-from tidegate.project.settings.settings_file import known_zone
 from tidegate.quality.compare.column_names import renamed
 from tidegate.quality.compare.options import CompareOptions, PeriodFilter
 from tidegate.quality.compare.sides import FileSide, RelationSide, Side
@@ -45,7 +44,7 @@ def request_of(flags: Diff, left: Side, right: Side, table: Table | None) -> Req
         leeway = {name: each.model_copy(update=unscaled) for name, each in options.leeway.items()}
         options = replace(options, numbers=options.numbers.model_copy(update=unscaled), leeway=leeway)
     options = _with_leeway(options, flags)
-    timezone = _zone(flags.timezone) or options.timezone
+    timezone = flags.timezone or options.timezone
     columns = _names(flags.columns)
     texts = _spelled(_names(flags.text), table.columns)
     options = replace(
@@ -61,6 +60,7 @@ def request_of(flags: Diff, left: Side, right: Side, table: Table | None) -> Req
         timezone=timezone,
         period=_period(flags, table, timezone or (editions[0].timezone if editions else None)),
         samples=flags.limit,
+        may_narrow=not flags.exact,
         export=flags.export,
     )
     for side in (left, right):
@@ -132,13 +132,6 @@ def _leeway(flag: str, number: str, written: str) -> Tolerance:
         reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "It is no number"
         example = {"tolerance": "0.01, amount=0.01 or amount=1%", "round": "2 or amount=2", "factor": "amount=0.01"}
         raise TidegateError(f"--{flag} {written} is not valid. {reason}. Write it like {example[flag]}.") from None
-
-
-def _zone(name: str | None) -> str | None:
-    try:
-        return name and known_zone(name)
-    except ValueError as error:
-        raise TidegateError(f"--timezone {name} is no time zone. {error}") from None
 
 
 def _period(flags: Diff, table: Table, timezone: str | None) -> PeriodFilter | None:

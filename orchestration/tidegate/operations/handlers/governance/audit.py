@@ -23,19 +23,8 @@ from tidegate.storage.records.audit_log import ChainLink
 
 def show(call: Call, given: ShowAudit) -> OperationResult:
     views = _views(call.context, given, given.limit)
-    rows = [
-        (
-            v["id"],
-            f"{v['at']:%Y-%m-%d %H:%M}",
-            v["actor"],
-            v["action"],
-            v["subject"],
-            v["rows"],
-            v["reason"],
-            v["query"],
-        )
-        for v in views
-    ]
+    said = ("actor", "action", "subject", "rows", "reason", "query")
+    rows = [(each["id"], f"{each['at']:%Y-%m-%d %H:%M}", *map(each.get, said)) for each in views]
     header = ("entry", "when (UTC)", "who", "did", "what", "rows", "why", "query")
     return OperationResult(views, table(header, rows) if rows else ["No entry matches."])
 
@@ -53,10 +42,8 @@ def export(call: Call, given: ExportAudit) -> OperationResult:
             out.writelines(json.dumps(jsonable(view)) + "\n" for view in views)
         elif views:
             csv.writer(out).writerows([list(views[0]), *(map(spreadsheet_cell, view.values()) for view in views)])
-    return OperationResult(
-        {"file": given.file, "entries": len(views)},
-        [f"Wrote {prose.count(len(views), 'entry', 'entries')} to {given.file}."],
-    )
+    line = f"Wrote {prose.count(len(views), 'entry', 'entries')} to {given.file}."
+    return OperationResult({"file": given.file, "entries": len(views)}, [line])
 
 
 def verify(call: Call, given: VerifyAudit) -> OperationResult:

@@ -18,7 +18,7 @@ from tidegate.operations.definitions.governance import (
     Retention,
 )
 from tidegate.operations.execution import Call
-from tidegate.operations.follow_up import follow_up
+from tidegate.operations.operation import Effect
 from tidegate.operations.result import OperationResult, refused_if
 from tidegate.operations.runs.erasures import erasure_result, finish_erasures, task_lines
 from tidegate.storage.records.journal import required_reason
@@ -102,13 +102,11 @@ def legal_hold(call: Call, given: LegalHold) -> OperationResult:
     facts: dict[str, object] = {"incident": incident, "held": not given.lift}
     if not given.lift:
         requests.place_hold(context, incident, reason)
-        return OperationResult(
-            facts, [f"The evidence of incident {incident} is under a legal hold. No erasure changes it."]
-        )
+        line = f"The evidence of incident {incident} is under a legal hold. No erasure changes it."
+        return OperationResult(facts, [line])
     requests.lift_hold(context, incident, reason)
-    return OperationResult(
-        facts, [f"The legal hold on incident {incident} is lifted.", *finish_erasures(context), *follow_up(context)]
-    )
+    lines = [f"The legal hold on incident {incident} is lifted.", *finish_erasures(context)]
+    return OperationResult(facts, lines, effect=Effect.NOTIFIES)
 
 
 def list_requests(call: Call, given: ListPrivacyRequests) -> OperationResult:

@@ -11,6 +11,7 @@ from tidegate.next_action import NextAction
 from tidegate.operations.definitions.governance import OverwriteCopies, RestoreState
 from tidegate.operations.execution import Call
 from tidegate.operations.handlers.governance.state import copied_result
+from tidegate.operations.handlers.views import slot_views
 from tidegate.operations.result import OperationResult, refused_if
 from tidegate.operations.runs.erasures import finish_erasures
 from tidegate.pipeline.delivery import ahead
@@ -45,7 +46,7 @@ def _facts(planned: Restore) -> dict[str, object]:
     return {
         "source": planned.source.name,
         "undoes": asdict(planned.later),
-        "withdraws": [{"product": product, "partition": key or None} for product, key in planned.withdraws],
+        "withdraws": slot_views(planned.withdraws),
         "holds": [{"subject": subject, "reason": reason} for subject, reason in planned.holds],
         "missing_files": planned.missing,
         "unnamed_files": planned.unnamed,

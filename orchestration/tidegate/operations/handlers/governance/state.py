@@ -39,11 +39,8 @@ def move(call: Call, given: MoveState) -> OperationResult:
     named = {name: value for name, value in (("ledger", given.ledger), ("store", given.store)) if value}
     target = replace(home, settings=home.settings.model_copy(update=named))
     copied = moving.move(context, target)
-    step = (
-        f"set {' and '.join(f'`{name}`' for name in named)} in tidegate.yaml"
-        if named
-        else f"set TIDEGATE_ENV={given.to}"
-    )
+    settings = " and ".join(f"`{name}`" for name in named)
+    step = f"set {settings} in tidegate.yaml" if named else f"set TIDEGATE_ENV={given.to}"
     return copied_result(copied, f"Nothing was deleted. Now {step}, for every process that uses this project.")
 
 

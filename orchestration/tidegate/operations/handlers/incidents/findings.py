@@ -72,9 +72,8 @@ def done(call: Call, given: FinishAction) -> OperationResult:
 
 
 def drop(call: Call, given: DropFinding) -> OperationResult:
-    return OperationResult(
-        asdict(findings.drop(call.context, given.finding, given.reason)), [f"Finding {given.finding} is dropped."]
-    )
+    found = findings.drop(call.context, given.finding, given.reason)
+    return OperationResult(asdict(found), [f"Finding {given.finding} is dropped."])
 
 
 def review(call: Call, given: Review) -> OperationResult:

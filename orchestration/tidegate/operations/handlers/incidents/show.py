@@ -15,18 +15,10 @@ def list_incidents(call: Call, given: ListIncidents) -> OperationResult:
     with context.ledger.read() as tx:
         found = incidents.find(tx) if given.all else incidents.still_open(tx)
     listed = [report.listed(context, incident) for incident in found]
-    rows = [
-        (
-            i.id,
-            i.state,
-            f"SEV{i.severity}",
-            i.failure,
-            prose.subject(i.subject, prose.span(i.first, i.last)),
-            readers,
-            i.title,
-        )
-        for i, (_, readers) in zip(found, listed, strict=True)
-    ]
+    rows = []
+    for each, (_, readers) in zip(found, listed, strict=True):
+        where = prose.subject(each.subject, prose.span(each.first, each.last))
+        rows.append((each.id, each.state, f"SEV{each.severity}", each.failure, where, readers, each.title))
     header = ("id", "state", "level", "class", "where", "readers", "title")
     return OperationResult([facts for facts, _ in listed], table(header, rows) if rows else ["No incident is open."])
 

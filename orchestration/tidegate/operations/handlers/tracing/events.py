@@ -11,7 +11,6 @@ from tidegate.errors import TidegateError
 from tidegate.operations.definitions.tracing import AddReader, ExportLineage, ImportLineage, ServeLineage
 from tidegate.operations.execution import Call
 from tidegate.operations.result import OperationResult
-from tidegate.project.settings.settings_file import known_zone
 from tidegate.quality.lineage import import_export
 from tidegate.quality.lineage.endpoint import PATH, Endpoint
 from tidegate.quality.lineage.impact import added_readers
@@ -20,10 +19,7 @@ from tidegate.storage.store.files import atomic_write
 
 
 def import_events(call: Call, given: ImportLineage) -> OperationResult:
-    try:
-        zone = ZoneInfo(known_zone(given.timezone)) if given.timezone else None
-    except ValueError as error:
-        raise TidegateError(f"{given.timezone} is no time zone. {error}") from None
+    zone = ZoneInfo(given.timezone) if given.timezone else None
     done = import_files(call.context, given.paths, zone)
     return OperationResult(
         asdict(done), [f"Imported {prose.count(done.new, 'new event')}; {done.known:,} known already."]

@@ -24,16 +24,8 @@ def impact(call: Call, given: FindImpact) -> OperationResult:
     context = call.context
     zone = ZoneInfo(context.project.calendar.timezone)
     written = Period(_moment(given.since, zone, ends=False), _moment(given.until, zone, ends=True))
-    origin = ImpactQuery(
-        given.dataset,
-        given.namespace,
-        given.column,
-        tuple(given.batch),
-        tuple(given.version),
-        given.first,
-        given.last,
-        written,
-    )
+    named = tuple(given.batch), tuple(given.version)
+    origin = ImpactQuery(given.dataset, given.namespace, given.column, *named, given.first, given.last, written)
     found = find_impact(context, origin)
     if reader := given.confirm or given.deny:
         answer(context, found, reader, bool(given.confirm), given.reason)
@@ -70,8 +62,6 @@ _HEADINGS = {
     Basis.DECLARED: "Only declared, with the time in which it could have taken the data:",
     Basis.UNKNOWN: "Unknown, because a run began earlier and was never seen to end:",
 }
-
-
 _SPANS_SHOWN = 3
 
 
