@@ -2,6 +2,7 @@
 
 import shutil
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ pytestmark = pytest.mark.long
 NOW = datetime(2026, 4, 2, 6, tzinfo=UTC)
 # The commerce example's days, as this project's.
 DAYS = {"2026-10-13": "2026-03-01", "2026-10-14": "2026-03-02", "2026-10-15T09:30": "2026-04-02T06:00"}
+# The tutorial's days and columns, as this project's.
+SHOP = {"2026-05-07": "2026-03-01", "2026-05-14": "2026-03-02", "sold_on": "sale_date", "branch=": "region="}
 # These serve until they are stopped, need someone else's server, or are played by tests/examples.
 NOT_RUN = ("ui", "demo", "--serve", "serve", "--install-completion", "postgresql://", "bigquery")
 
@@ -55,14 +58,22 @@ def template(tmp_path_factory):
     return project.root
 
 
-def as_here(word, before):
-    """Every example's alert, incident or release is the first one here, and its batch is one of payments."""
-    for shown, own in DAYS.items():
+def as_here(word, before, page):
+    """Every example's alert, incident or release is the first one here, and its batch is one of payments.
+
+    The on-call page follows the playbook of wrong values, so it needs the second incident, as it says.
+    """
+    for shown, own in (DAYS | SHOP).items():
         word = word.replace(shown, own)
+    if page.name == "on-call.md":
+        return word
     return {"--batch": "2", "--limit": word}.get(before, "1") if word.isdigit() else word
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if scripts(page)], ids=lambda page: page.name)
+# The tutorial makes its own project, in test_walkthroughs.py.
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if scripts(page) and page.name != "tutorial.md"], ids=lambda page: page.name
+)
 def test_its_commands_do_their_job(page, template, tmp_path, monkeypatch):
     project = Shop(shutil.copytree(template, tmp_path / "project"))
     prepare = PREPARATIONS.get(page.name, lambda project: None)
@@ -73,7 +84,7 @@ def test_its_commands_do_their_job(page, template, tmp_path, monkeypatch):
         monkeypatch.chdir(folder if starts_afresh else project.root)
         for words in script:
             if not any(word == each or (":" in each and each in word) for word in words for each in NOT_RUN):
-                ran = tidegate(*map(as_here, words, ["", *words]))
+                ran = tidegate(*map(partial(as_here, page=page), words, ["", *words]))
                 assert ran.status in ((0,) if starts_afresh else (0, 1)), f"{words}\n{ran.out}{ran.err}"
 
 
@@ -82,12 +93,20 @@ def returns_contract(project):
     project.write("2026-03-02.csv", project.read("landing/payments/2026-03-02.csv"))
 
 
-PREPARATIONS = {"contracts.md": returns_contract}
+def nothing_in_quarantine(project):
+    project.cli("quarantine", "reject", project.json("quarantine", "list")[0]["id"], "--reason", "sent twice")
+
+
+def corrected_model(project):
+    project.edit("models/daily_sales.sql", "sum(amount)", "sum(amount - 1)")
+
+
+PREPARATIONS = {"contracts.md": returns_contract, "drills.md": nothing_in_quarantine, "on-call.md": corrected_model}
 
 
 def test_the_python_example_runs(template, tmp_path, monkeypatch, capsys):
     project = Shop(shutil.copytree(template, tmp_path / "project"))
-    project.cli("quarantine", "reject", project.json("quarantine", "list")[0]["id"], "--reason", "sent twice")
+    nothing_in_quarantine(project)
     monkeypatch.chdir(project.root)
     exec(blocks(ROOT / "docs/reference/python.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("8 ")
