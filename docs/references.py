@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from tidegate import prose
 from tidegate.frontends.cli.commands import build_app
-from tidegate.frontends.dagster.job_names import choice_of
+from tidegate.frontends.dagster.names import choice_of
 from tidegate.frontends.offered import OPERATIONS
 from tidegate.project.settings.descriptions import MEANINGS
 from tidegate.project.settings.routes import Route

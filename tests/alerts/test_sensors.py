@@ -5,7 +5,7 @@ import pytest
 
 from tests.alerts.services import configure, make_tier_1
 from tests.harness import day
-from tidegate.frontends.dagster import run_events
+from tidegate.frontends.dagster.automation import run_events
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.operations.runs import pipeline_run
 

@@ -16,7 +16,7 @@ import tidegate as api
 from tests.docs.pages import ROOT, prose_of, scripts
 from tests.harness import day, tidegate
 from tests.incidents.support import SHEET, declare
-from tidegate.frontends.dagster import job_names
+from tidegate.frontends.dagster import names
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.frontends.dagster.jobs import operation_jobs
 from tidegate.frontends.dagster.resource import Access
@@ -55,7 +55,7 @@ def submit(jobs):
     """Return the inputs for a form that Dagster has checked and completed. A whole run would take a second."""
 
     def submit(name, form):
-        step = job_names.step_of(name)
+        step = names.step_of(name)
         config = dg.validate_run_config(jobs[name], {"ops": {step: {"config": form}}})
         return [shape(each) for each in operation_jobs.inputs_of(name, config["ops"][step]["config"])]
 
@@ -69,7 +69,7 @@ def typed(asked, words):
 
 
 def as_form(given):
-    values = {each.name: getattr(given, each.name) for each in job_names.offered(given.operation)}
+    values = {each.name: getattr(given, each.name) for each in names.offered(given.operation)}
     return json.loads(json.dumps(jsonable(values)))
 
 
@@ -87,10 +87,10 @@ def test_each_front_end_gives_the_handler_the_same_input(operation, asked, submi
     given = typed(asked, words)
     assert type(given) is operation.input
     if operation.in_dagster:
-        assert not any(each.required for each in operation.parameters if each not in job_names.offered(operation))
-        job, key = job_names.choice_of(operation)
+        assert not any(each.required for each in operation.parameters if each not in names.offered(operation))
+        job, key = names.choice_of(operation)
         assert submit(job, {key: as_form(given)}) == [shape(given)]
-        if operation.job and operation.job not in job_names.OWN_FIELDS:
+        if operation.job and operation.job not in names.OWN_FIELDS:
             assert submit(operation.job, as_form(given))[0] == shape(given)
     asked.answer = OperationResult({}, ["It went wrong."], ExitStatus.REFUSED)
     ran = tidegate(*words)

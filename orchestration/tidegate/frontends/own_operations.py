@@ -5,9 +5,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import (
-    PORT,
-)
+from tidegate.operations.definitions.fields import PORT
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 
 _DAGSTER, _WEB = "tidegate.frontends.dagster.handlers", "tidegate.frontends.web.handlers"

@@ -13,7 +13,7 @@ from tests.alerts.test_sensors import Deployment
 from tests.frontends.dagster.pages import TAKINGS, Pages
 from tests.harness import day
 from tidegate.frontends.dagster import private_api
-from tidegate.frontends.dagster.connection import open_instance, run_tags
+from tidegate.frontends.dagster.launching import open_instance
 
 # The one module inside these packages that a manual names is the app that Celery workers start on.
 PRIVATE = re.compile(r"\b(from|import) (dagster_shared|dagster(_\w+)?\.(?!app\b)|dagster\w* import _)|\bdg\._")
@@ -41,7 +41,7 @@ def test_shortcuts_are_taken_on_the_installed_dagster(shop, monkeypatch):
     with open_instance(shop.context().home) as instance:
         assert not any(instance.has_asset_key(TAKINGS) for _ in range(3))
     assert len(shared) == 1
-    assert run_tags("ann") == {".dagster/repository": "__repository__@tidegate", "user": "ann"}
+    assert private_api.repository_tag("tidegate") == {".dagster/repository": "__repository__@tidegate"}
 
 
 @pytest.mark.parametrize("change", ["version", "module"])
@@ -55,7 +55,7 @@ def test_shortcuts_are_not_taken_on_another(shop, monkeypatch, change):
     with open_instance(shop.context().home) as instance:
         instance.report_runless_asset_event(dg.AssetMaterialization(TAKINGS))
         assert instance.has_asset_key(TAKINGS)
-    assert run_tags("ann") == {"user": "ann"}
+    assert private_api.repository_tag("tidegate") == {}
 
 
 def test_a_run_publishes_and_fails_in_dagster_and_the_pages_are_said_to_be_out_of_date(shop, instance, newer):
@@ -65,6 +65,12 @@ def test_a_run_publishes_and_fails_in_dagster_and_the_pages_are_said_to_be_out_o
     said = shop.cli("run").out
     assert "Dagster's pages are out of date. The ledger's work stands" in " ".join(said.split())
     assert "not tested with Dagster 1.130.0. Install Dagster 1.13" in " ".join(said.split())
+
+
+def test_a_command_whose_run_cannot_update_the_pages_says_so(shop, newer):
+    shop.land(4, 40)
+    ran = shop.cli("run")
+    assert (ran.status, shop.totals()[4], "Dagster's pages are out of date" in ran.out) == (0, 40, True)
 
 
 def test_nothing_is_shown_green_that_could_not_be_turned_red(shop, instance, monkeypatch):

@@ -166,7 +166,7 @@ def test_a_wiped_asset_is_shown_again_a_few_partitions_at_a_time(shop, pages, in
     act(shop, "suspect", "takings", "--from", day(2), "--to", day(2))
     pages.tick()
     instance.wipe_assets([TAKINGS])
-    monkeypatch.setattr("tidegate.frontends.dagster.automation._MOST_A_TICK", 2)
+    monkeypatch.setattr("tidegate.frontends.dagster.automation.triggers._MOST_A_TICK", 2)
     pages.tick()
     assert pages.days(TAKINGS) == {2: "red", 3: "green"}
     pages.tick()

@@ -9,7 +9,7 @@ import pytest
 
 from tests.harness import Shop
 from tidegate import clock
-from tidegate.frontends.dagster import partitions
+from tidegate.frontends.dagster.catalog import partitions
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.project.partitions import Grain
 

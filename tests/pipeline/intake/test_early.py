@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import at, day, refused, released
 from tidegate import clock
-from tidegate.frontends.dagster.partitions import partitions_of
+from tidegate.frontends.dagster.catalog.partitions import partitions_of
 from tidegate.operations.runs import pipeline_run, requests
 from tidegate.pipeline.service_levels.misses import read_history
 from tidegate.project.partitions import Grain

@@ -6,16 +6,17 @@ from pathlib import Path
 import dagster as dg
 
 from tidegate.errors import InvalidProject
-from tidegate.frontends.dagster import alerting, automation, resource, site, takeover
-from tidegate.frontends.dagster.asset_keys import Keys, remembered
-from tidegate.frontends.dagster.assets import guarded_assets
-from tidegate.frontends.dagster.catalog import Catalog, read_catalog
-from tidegate.frontends.dagster.column_lineage import with_column_lineage
-from tidegate.frontends.dagster.copy_checks import unmanaged_copy_checks
-from tidegate.frontends.dagster.job_names import RUN
+from tidegate.frontends.dagster import resource
+from tidegate.frontends.dagster.assets import site
+from tidegate.frontends.dagster.assets.copy_checks import unmanaged_copy_checks
+from tidegate.frontends.dagster.assets.guarded import guarded_assets
+from tidegate.frontends.dagster.automation import alerting, takeover, triggers
+from tidegate.frontends.dagster.catalog.asset_keys import Keys, remembered
+from tidegate.frontends.dagster.catalog.column_lineage import with_column_lineage
+from tidegate.frontends.dagster.catalog.partitions import main_grain
+from tidegate.frontends.dagster.catalog.specs import Catalog, read_catalog
 from tidegate.frontends.dagster.jobs.operation_jobs import operation_jobs
-from tidegate.frontends.dagster.partitions import main_grain
-from tidegate.frontends.dagster.schedules import upkeep_schedules
+from tidegate.frontends.dagster.names import RUN
 from tidegate.project.settings.settings_file import find_project
 from tidegate.storage.context import Context, load_context
 
@@ -37,7 +38,7 @@ def build_definitions(
     access = access or resource.Access(home.root)
     always = dg.Definitions(
         jobs=operation_jobs(without=("prepare_drill", "drill_all") if home.settings.drills.is_copy else ()),
-        schedules=upkeep_schedules(home.settings),
+        schedules=triggers.upkeep_schedules(home.settings),
         resources={resource.KEY: dg.ResourceDefinition.hardcoded_resource(access)},
         executor=dg.in_process_executor,
     )
@@ -46,7 +47,7 @@ def build_definitions(
         context = load_context(home)
     except InvalidProject as invalid:
         # Pausing and rolling back need only the ledger, and must not vanish with a half-edited contract.
-        return dg.Definitions.merge(always, dg.Definitions(sensors=[automation.invalid_project_sensor(invalid)]))
+        return dg.Definitions.merge(always, dg.Definitions(sensors=[triggers.invalid_project_sensor(invalid)]))
     access.catalog = catalog = adapt(with_column_lineage(catalog_of(context, access.keys), context))
     shown, partitioned = (None, main_grain(context.project)), any(catalog.grains.values())
     run = dg.define_asset_job(
@@ -60,7 +61,7 @@ def build_definitions(
             assets=[guarded_assets(catalog), *catalog.external],
             asset_checks=unmanaged_copy_checks(catalog),
             jobs=[run],
-            schedules=[automation.daily_schedule(home, partitioned)],
-            sensors=[*automation.sensors(home.root, partitioned), automation.sync_sensor(home.root, catalog)],
+            schedules=[triggers.daily_schedule(home, partitioned)],
+            sensors=[*triggers.sensors(home.root, partitioned), triggers.sync_sensor(home.root, catalog)],
         ),
     )

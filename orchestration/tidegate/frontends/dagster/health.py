@@ -7,7 +7,7 @@ import dagster as dg
 
 from tidegate import clock, prose
 from tidegate.frontends.dagster import private_api
-from tidegate.frontends.dagster.alerting import SENSOR
+from tidegate.frontends.dagster.automation.alerting import SENSOR
 from tidegate.frontends.dagster.instance import instance_folder
 from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.health import Health, HealthFinding

@@ -1,16 +1,26 @@
 """Executes the jobs from the command line, so that their runs show in the UI."""
 
-from collections.abc import Mapping
+import os
+import sqlite3
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
+import dagster as dg
+from filelock import FileLock
+from sqlalchemy.exc import DatabaseError
+
 from tidegate.errors import TidegateError
-from tidegate.frontends.dagster.asset_keys import remembered, remembered_without_partitions
-from tidegate.frontends.dagster.assets import STEP
-from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.connection import open_instance, run_tags
+from tidegate.frontends.dagster.assets.guarded import STEP
+from tidegate.frontends.dagster.catalog.asset_keys import remembered, remembered_without_partitions
+from tidegate.frontends.dagster.catalog.partitions import range_tags
+from tidegate.frontends.dagster.catalog.specs import Catalog
 from tidegate.frontends.dagster.factory import build_definitions, catalog_of
-from tidegate.frontends.dagster.job_names import RUN, step_of
-from tidegate.frontends.dagster.partitions import range_tags
+from tidegate.frontends.dagster.instance import LOCATION, instance_folder
+from tidegate.frontends.dagster.names import RUN, step_of
+from tidegate.frontends.dagster.private_api import repository_tag, shared_sqlite_engines, step_failures
 from tidegate.frontends.dagster.resource import Access
 from tidegate.frontends.dagster.sync import stamp
 from tidegate.frontends.dagster.sync.writer import sync
@@ -21,6 +31,9 @@ from tidegate.operations.runs.report import RunReport
 from tidegate.project.partitions import Period
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
+
+# Dagster takes its folder for a pattern, and misses dagster.yaml where the path has a bracket.
+_NO_TELEMETRY = {"telemetry": {"enabled": False}}
 
 
 def launch(context: Context, given: Input, period: Period | None) -> RunReport:
@@ -51,23 +64,42 @@ def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[
     access = Access(context.home.root, context.actor, context.progress)
     tags = {} if remembered_without_partitions(context.home) else tags
     with open_instance(context.home) as instance:
-        result = (
-            build_definitions(context.home.root, access, partial(_as_remembered, context.home))
-            .resolve_job_def(job)
-            .execute_in_process(
-                {"ops": steps, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-                instance=instance,
-                partition_key=tags.pop("dagster/partition", None),
-                tags=tags | run_tags(context.actor),
-                raise_on_error=False,
-            )
+        definitions = build_definitions(context.home.root, access, partial(_as_remembered, context.home))
+        result = definitions.resolve_job_def(job).execute_in_process(
+            {"ops": steps, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            instance=instance,
+            partition_key=tags.pop("dagster/partition", None),
+            tags=tags | repository_tag(LOCATION) | {"user": context.actor},
+            raise_on_error=False,
         )
+        errors = [] if access.outcomes else step_failures(instance, result.dagster_run)
     stamp.record(context.home, access.shown)
     if not access.outcomes:
-        errors = [event.step_failure_data.error for event in result.all_events if event.is_step_failure]
-        if any(error and "Interrupt" in (error.cls_name or "") for error in errors):
+        if any("Interrupt" in (error.exception or "") for error in errors):
             raise KeyboardInterrupt
-        raise TidegateError(f"The Dagster run {result.run_id} stopped early. {errors[0] if errors else ''}".strip())
+        why = errors[0].message if errors else ""
+        raise TidegateError(f"The Dagster run {result.run_id} stopped early. {why}".strip())
     if isinstance(outcome := access.outcomes[-1], Exception):
         raise outcome
-    return outcome
+    notes = [] if access.shown else [f"Dagster's pages are out of date. The log of its run {result.run_id} says why."]
+    return replace(outcome, notes=[*outcome.notes, *notes])
+
+
+@contextmanager
+def open_instance(home: ProjectPaths) -> Iterator[dg.DagsterInstance]:
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    folder = instance_folder(home)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        # Dagster creates its SQLite tables without a lock.
+        with FileLock(folder / ".opening.lock"):
+            # Given a folder, this is the lasting instance that its dagster.yaml describes.
+            instance = dg.DagsterInstance.local_temp(str(folder), _NO_TELEMETRY)
+        with instance, shared_sqlite_engines(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield instance
+    except (DatabaseError, sqlite3.Error) as error:
+        raise TidegateError(
+            f"Dagster's storage in {folder} cannot be used: {getattr(error, 'orig', error)}. "
+            "Check that it is reachable and writable, and that its disk has room."
+        ) from error

@@ -20,7 +20,7 @@ from sqlalchemy.event import listen
 
 from tidegate import clock, prose
 from tidegate.errors import TidegateError
-from tidegate.frontends.dagster.asset_keys import key_name
+from tidegate.frontends.dagster.catalog.asset_keys import key_name
 from tidegate.project.partitions import WHOLE
 
 # dagster-dbt pins its Dagster, so this stands for both.
@@ -90,6 +90,12 @@ def repository_tag(location: str) -> dict[str, str]:
 
         return {REPOSITORY_LABEL_TAG: f"__repository__@{location}"}
     return {}
+
+
+def end_run(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str) -> None:
+    """Without it, a run whose process has died stays started. Its work is taken over all the same."""
+    with suppress(UnsupportedDagster), _private("The run stays started"):
+        instance.report_run_failed(run, why)
 
 
 # Showing the ledger on assets and checks.

@@ -9,9 +9,9 @@ from pathlib import Path
 import dagster as dg
 
 from tidegate.errors import InvalidProject, Refusal, TidegateError
-from tidegate.frontends.dagster.asset_keys import Keys
-from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.job_names import in_dagster_terms
+from tidegate.frontends.dagster.catalog.asset_keys import Keys
+from tidegate.frontends.dagster.catalog.specs import Catalog
+from tidegate.frontends.dagster.names import in_dagster_terms
 from tidegate.frontends.dagster.sync.view import DagsterView
 from tidegate.operations.execution import Call, Caller, calling
 from tidegate.operations.runs import wording

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import select
 
 from tidegate.frontends.dagster import resource
-from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.partitions import dagster_key
+from tidegate.frontends.dagster.catalog.partitions import dagster_key
+from tidegate.frontends.dagster.catalog.specs import Catalog
 from tidegate.frontends.dagster.sync.writer import AssetPartition, OwnRun, Sync
 from tidegate.next_action import recording
 from tidegate.operations.runs.report import RunReport

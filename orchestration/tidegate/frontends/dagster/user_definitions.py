@@ -10,8 +10,8 @@ import dagster as dg
 from dagster_dbt import DagsterDbtTranslator
 
 from tidegate.errors import TidegateError, suggest
-from tidegate.frontends.dagster.asset_keys import key_name, remember
-from tidegate.frontends.dagster.catalog import Catalog
+from tidegate.frontends.dagster.catalog.asset_keys import key_name, remember
+from tidegate.frontends.dagster.catalog.specs import Catalog
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.frontends.dagster.private_api import dbt_keys, dbt_node, without_assets
 from tidegate.frontends.dagster.resource import Access

@@ -6,13 +6,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import (
-    AS_SIZE,
-    AS_ZONE,
-    First,
-    Last,
-    Unmasked,
-)
+from tidegate.operations.definitions.fields import AS_SIZE, AS_ZONE, First, Last, Unmasked
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 
 SECTION = "No project needed"

@@ -6,15 +6,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import (
-    FirstDay,
-    LastDay,
-    OfIncident,
-    Preview,
-    ProductName,
-    Reason,
-    Yes,
-)
+from tidegate.operations.definitions.fields import FirstDay, LastDay, OfIncident, Preview, ProductName, Reason, Yes
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 
 SECTION = "Governing"

@@ -8,15 +8,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import (
-    AS_DAY,
-    AS_TIME,
-    First,
-    Last,
-    OfIncident,
-    Reason,
-    Text,
-)
+from tidegate.operations.definitions.fields import AS_DAY, AS_TIME, First, Last, OfIncident, Reason, Text
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 from tidegate.project.settings.incidents import (
     BreachKind,

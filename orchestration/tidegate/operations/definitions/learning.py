@@ -7,20 +7,9 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import (
-    AS_DAY,
-    First,
-    Last,
-    OfIncident,
-    Reason,
-    Text,
-)
+from tidegate.operations.definitions.fields import AS_DAY, First, Last, OfIncident, Reason, Text
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
-from tidegate.project.settings.incidents import (
-    ActionKind,
-    Control,
-    FailureMode,
-)
+from tidegate.project.settings.incidents import ActionKind, Control, FailureMode
 
 SECTION = "Learning"
 FAULTS = "code, replay, missing, late, swap, unit, type or personal-data"

@@ -5,13 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from tidegate.operations.definitions.fields import (
-    AnyTable,
-    First,
-    Last,
-    Reason,
-    TableName,
-)
+from tidegate.operations.definitions.fields import AnyTable, First, Last, Reason, TableName
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 
 SECTION = "Setting up"

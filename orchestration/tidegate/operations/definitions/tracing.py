@@ -6,15 +6,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import (
-    AS_ZONE,
-    PORT,
-    First,
-    Last,
-    ProductName,
-    Reason,
-    Unmasked,
-)
+from tidegate.operations.definitions.fields import AS_ZONE, PORT, First, Last, ProductName, Reason, Unmasked
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 
 SECTION = "Tracing"

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from tidegate import prose, sql
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy.requests import Task
-from tidegate.operations.result import OperationResult
 from tidegate.operations.runs import wording
 from tidegate.storage.context import Context
 
@@ -22,12 +21,13 @@ def finish_erasures(context: Context) -> list[str]:
     from tidegate.governance.privacy import erasure
 
     try:
-        return [line for erased in erasure.finish(context) for line in erasure_result(erased).lines]
+        return [line for erased in erasure.finish(context) for line in described(erased)[1]]
     except TidegateError as error:
         return [f"An erasure is unfinished: {error}"]
 
 
-def erasure_result(erased: "Erased") -> OperationResult:
+def described(erased: "Erased") -> tuple[dict[str, object], list[str]]:
+    """Return its JSON value and its lines."""
     request, files, rows = erased.request, Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     columns: dict[tuple[str, str], set[str]] = {}
     for hit in erased.hits:
@@ -73,7 +73,7 @@ def erasure_result(erased: "Erased") -> OperationResult:
         "tasks": list(map(asdict, erased.tasks)),
         "deliveries": list(map(asdict, erased.deliveries)),
     }
-    return OperationResult(facts, list(lines()), deliveries=erased.deliveries)
+    return facts, list(lines())
 
 
 def task_lines(tasks: Iterable[Task]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from tidegate.frontends.dagster.job_names import offered
+from tidegate.frontends.dagster.names import offered
 from tidegate.operations.operation import Operation, Parameter
 
 # Each of these also takes `{env: NAME}`.

@@ -7,7 +7,6 @@ from typing import Any
 import dagster as dg
 
 from tidegate.frontends.dagster import resource, steps
-from tidegate.frontends.dagster.job_names import LOOK_UP, RUN_OPERATION, choice_of, step_of
 from tidegate.frontends.dagster.jobs.forms import form_of
 from tidegate.frontends.dagster.jobs.released_forms import (
     NEVER_REFUSED,
@@ -16,6 +15,7 @@ from tidegate.frontends.dagster.jobs.released_forms import (
     ReleasedForm,
     Values,
 )
+from tidegate.frontends.dagster.names import LOOK_UP, RUN_OPERATION, choice_of, step_of
 from tidegate.frontends.offered import OPERATIONS, SECTIONS
 from tidegate.operations.operation import Input, Operation
 from tidegate.operations.result import ExitStatus

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.partitions import dagster_key, known_range
-from tidegate.frontends.dagster.sync.view import COPY_CHECK, CheckView, DagsterView, PartitionView
+from tidegate.frontends.dagster.catalog.partitions import dagster_key, known_range
+from tidegate.frontends.dagster.catalog.specs import Catalog
+from tidegate.frontends.dagster.names import COPY_CHECK
+from tidegate.frontends.dagster.sync.view import CheckView, DagsterView, PartitionView
 from tidegate.operations.runs import wording
 from tidegate.project.partitions import WHOLE, Grain
 from tidegate.project.project import Project

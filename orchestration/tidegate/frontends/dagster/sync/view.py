@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tidegate import digests
-from tidegate.frontends.dagster.job_names import as_job
+from tidegate.frontends.dagster.names import GATE_CHECK, as_job
 from tidegate.frontends.dagster.sync.evidence import Delivered, Evidence, Judged, ReadBack, read_evidence
 from tidegate.operations.runs import wording
 from tidegate.pipeline.delivery.targets import WAREHOUSE
@@ -17,7 +17,6 @@ from tidegate.project.project import Project
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Label, Outcome
 
-GATE_CHECK, COPY_CHECK = "gate", "matches_published"
 MOST_FINDINGS = 100
 Facts = Mapping[str, str | int]
 

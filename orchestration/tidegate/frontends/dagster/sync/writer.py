@@ -8,7 +8,7 @@ import dagster as dg
 from filelock import FileLock
 
 from tidegate import digests
-from tidegate.frontends.dagster.catalog import Catalog
+from tidegate.frontends.dagster.catalog.specs import Catalog
 from tidegate.frontends.dagster.private_api import AssetState, Colour, SyncStorage, target_of
 from tidegate.frontends.dagster.sync.asset_view import asset_view
 from tidegate.frontends.dagster.sync.checks import details

@@ -1,7 +1,7 @@
 """Retention, and one person's export and erasure."""
 
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from tidegate import prose
 from tidegate.governance.privacy import erasure, person_export, requests
@@ -20,7 +20,7 @@ from tidegate.operations.definitions.governance import (
 from tidegate.operations.execution import Call
 from tidegate.operations.operation import Effect
 from tidegate.operations.result import OperationResult, refused_if
-from tidegate.operations.runs.erasures import erasure_result, finish_erasures, task_lines
+from tidegate.operations.runs.erasures import described, finish_erasures, task_lines
 from tidegate.storage.records.journal import required_reason
 
 
@@ -72,14 +72,14 @@ def erase(call: Call, given: ErasePerson) -> OperationResult:
     context = call.context
     who, confirm = read_person_query(context.project, given.feed, given.person), call.caller.confirm
     if given.preview:
-        return replace(erasure_result(erasure.preview(context, who)), is_preview=True)
+        return OperationResult(*described(erasure.preview(context, who)), is_preview=True)
     required_reason(given.reason)
     if confirm and not given.yes:
-        previewed = erasure_result(erasure.preview(context, who))
-        if not (previewed.value["erasure"] or confirm("\n".join([*previewed.lines, "Erase, for good?"]))):
-            return OperationResult(previewed.value, [], is_preview=True)
-    result = erasure_result(erasure.erase(context, who, given.reason))
-    return replace(result, status=refused_if(result.value["state"] == RequestState.HELD))
+        facts, lines = described(erasure.preview(context, who))
+        if not (facts["erasure"] or confirm("\n".join([*lines, "Erase, for good?"]))):
+            return OperationResult(facts, [], is_preview=True)
+    facts, lines = described(erased := erasure.erase(context, who, given.reason))
+    return OperationResult(facts, lines, refused_if(facts["state"] == RequestState.HELD), deliveries=erased.deliveries)
 
 
 def export(call: Call, given: ExportPerson) -> OperationResult:

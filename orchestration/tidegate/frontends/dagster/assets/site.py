@@ -8,7 +8,8 @@ from sqlalchemy import func, select
 
 from tidegate import clock, digests
 from tidegate.frontends.dagster import resource, steps
-from tidegate.frontends.dagster.catalog import SITE
+from tidegate.frontends.dagster.catalog.specs import SITE
+from tidegate.frontends.dagster.private_api import other_steps
 from tidegate.frontends.own_operations import WriteSite
 from tidegate.project.settings.settings_file import ProjectPaths, find_project
 from tidegate.storage.context import open_context
@@ -32,7 +33,7 @@ def _site(context: dg.AssetExecutionContext) -> Iterator[Any]:
 
     with resource.access(context).calling(context) as call:
         # A job that selects everything downstream must not start a site that nobody asked for.
-        if len(context.job_def.nodes) > 1 and not was_made(call.home):
+        if other_steps(context) and not was_made(call.home):
             context.log.info("There is no site yet. To start one, materialize this asset by itself.")
             return
         written = call.execute(WriteSite()).value
@@ -40,7 +41,7 @@ def _site(context: dg.AssetExecutionContext) -> Iterator[Any]:
         context.log.warning(warning)
     path = dg.MetadataValue.path(written["folder"] / "index.html")
     yield dg.MaterializeResult(metadata={"path": path, "pages": written["pages"], "release": written["release"]})
-    if len(context.job_def.nodes) == 1:
+    if not other_steps(context):
         yield from steps.synced(context, lambda: None)
 
 

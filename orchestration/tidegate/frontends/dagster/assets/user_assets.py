@@ -6,8 +6,8 @@ from graphlib import TopologicalSorter
 import dagster as dg
 
 from tidegate.frontends.dagster import private_api
-from tidegate.frontends.dagster.asset_keys import key_name
-from tidegate.frontends.dagster.catalog import SITE
+from tidegate.frontends.dagster.catalog.asset_keys import key_name
+from tidegate.frontends.dagster.catalog.specs import SITE
 
 
 def others(context: dg.AssetExecutionContext) -> dict[dg.AssetKey, set[dg.AssetKey]]:

@@ -6,7 +6,7 @@ import dagster as dg
 
 from tidegate.alerts import self_test, signals
 from tidegate.alerts.signals import Signal
-from tidegate.frontends.dagster import run_events
+from tidegate.frontends.dagster.automation import run_events
 from tidegate.frontends.dagster.resource import skip_reason
 from tidegate.incidents.lifecycle import relapses
 from tidegate.next_action import NextAction, recording

@@ -13,12 +13,11 @@ from tidegate.alerts.messages import some
 from tidegate.alerts.redaction import free_text
 from tidegate.alerts.signals import Signal
 from tidegate.frontends.dagster import private_api
-from tidegate.frontends.dagster.asset_keys import key_name
-from tidegate.frontends.dagster.assets import STEP
-from tidegate.frontends.dagster.catalog import dagster_owners
-from tidegate.frontends.dagster.job_names import RUN
+from tidegate.frontends.dagster.assets.guarded import STEP
+from tidegate.frontends.dagster.catalog.asset_keys import key_name
+from tidegate.frontends.dagster.catalog.specs import dagster_owners
+from tidegate.frontends.dagster.names import COPY_CHECK, GATE_CHECK, RUN
 from tidegate.frontends.dagster.resource import COULD_NOT, KEY, is_unattended
-from tidegate.frontends.dagster.sync.view import COPY_CHECK, GATE_CHECK
 from tidegate.frontends.dagster.sync.writer import FINGERPRINT
 from tidegate.project.contracts.rules import Group
 from tidegate.project.settings.routes import AlertKind

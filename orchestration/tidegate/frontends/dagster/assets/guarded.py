@@ -10,9 +10,10 @@ from pydantic import Field
 
 from tidegate import prose
 from tidegate.errors import TidegateError
-from tidegate.frontends.dagster import resource, steps, user_assets
-from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.partitions import tagged_range
+from tidegate.frontends.dagster import resource, steps
+from tidegate.frontends.dagster.assets import user_assets
+from tidegate.frontends.dagster.catalog.partitions import tagged_range
+from tidegate.frontends.dagster.catalog.specs import Catalog
 from tidegate.frontends.dagster.sync.view import read_view
 from tidegate.frontends.dagster.sync.writer import AssetPartition, OwnRun
 from tidegate.next_action import NextAction

@@ -6,7 +6,7 @@ from dataclasses import replace
 import dagster as dg
 
 from tidegate.errors import TidegateError
-from tidegate.frontends.dagster.catalog import Catalog
+from tidegate.frontends.dagster.catalog.specs import Catalog
 from tidegate.quality.lineage import names, steps
 from tidegate.quality.lineage.steps import ModelStep
 from tidegate.storage.context import Context

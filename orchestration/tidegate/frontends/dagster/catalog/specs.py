@@ -8,9 +8,9 @@ from typing import Any
 import dagster as dg
 from dagster_dbt import build_dbt_asset_specs
 
-from tidegate.frontends.dagster.asset_keys import KeyedTranslator, Keys
-from tidegate.frontends.dagster.partitions import across_zones, partitions_of
-from tidegate.frontends.dagster.sync.view import COPY_CHECK, GATE_CHECK
+from tidegate.frontends.dagster.catalog.asset_keys import KeyedTranslator, Keys
+from tidegate.frontends.dagster.catalog.partitions import across_zones, partitions_of
+from tidegate.frontends.dagster.names import COPY_CHECK, GATE_CHECK
 from tidegate.pipeline.delivery.targets import WAREHOUSE
 from tidegate.project.contracts.copies import Copy
 from tidegate.project.contracts.rules import GROUP_DESCRIPTIONS, Group, Severity

@@ -1,4 +1,4 @@
-"""Which job offers an operation, and a next action as that job with its config. It imports no Dagster."""
+"""The names of jobs and checks, and a next action as a job with its config. It imports no Dagster."""
 
 import json
 import re
@@ -11,6 +11,7 @@ from tidegate.next_action import NextAction, recording
 from tidegate.operations.operation import Argument, Effect, Operation, Parameter
 
 RUN = "guarded_run"
+GATE_CHECK, COPY_CHECK = "gate", "matches_published"
 # The jobs that offer a choice of operations: all those that only read, and all the others.
 LOOK_UP, RUN_OPERATION = "look_up", "run_operation"
 # Released jobs whose forms do not have the same fields as their operations. See `jobs/released_forms.py`.

@@ -1,4 +1,4 @@
-"""What starts runs unasked: the daily schedule, the sensor for landed files, and the sensor that drains the outbox."""
+"""What starts runs unasked: the schedules, the sensor for landed files, and the sensor that drains the outbox."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,16 +9,16 @@ from sqlalchemy import func, select
 
 from tidegate import clock, digests, prose
 from tidegate.errors import InvalidProject
-from tidegate.frontends.dagster.assets import STEP
-from tidegate.frontends.dagster.catalog import Catalog
-from tidegate.frontends.dagster.job_names import RUN
-from tidegate.frontends.dagster.partitions import range_tags
+from tidegate.frontends.dagster.assets.guarded import STEP
+from tidegate.frontends.dagster.catalog.partitions import range_tags
+from tidegate.frontends.dagster.catalog.specs import Catalog
+from tidegate.frontends.dagster.names import RUN
 from tidegate.frontends.dagster.private_api import PRESUMED_DEAD_AFTER_SECONDS
 from tidegate.frontends.dagster.sync.writer import sync
 from tidegate.operations.runs import requests
 from tidegate.operations.runs.pipeline_run import DueWork, find_work
 from tidegate.pipeline.service_levels.misses import watch
-from tidegate.project.settings.settings_file import ProjectPaths, find_project
+from tidegate.project.settings.settings_file import ProjectPaths, Settings, find_project
 from tidegate.storage.context import Context, load_context, open_context
 from tidegate.storage.ledger import schema
 from tidegate.storage.records import outbox
@@ -43,7 +43,7 @@ def _run_everything(own: Context, work: DueWork, partitioned: bool, run_key: str
 def _is_busy(context: dg.SensorEvaluationContext, sensor: str) -> bool:
     since = datetime.fromtimestamp(clock.machine_seconds() - PRESUMED_DEAD_AFTER_SECONDS, UTC)
     own = dg.RunsFilter(statuses=_UNFINISHED, tags={"dagster/sensor_name": sensor}, created_after=since)
-    return context.instance.get_runs_count(own) > 0
+    return bool(context.instance.get_run_records(own, limit=1))
 
 
 def daily_schedule(home: ProjectPaths, partitioned: bool) -> dg.ScheduleDefinition:
@@ -122,3 +122,27 @@ def invalid_project_sensor(invalid: InvalidProject) -> dg.SensorDefinition:
         raise dg.Failure(f"{invalid}\nCorrect this, then reload the definitions.")
 
     return project_is_invalid
+
+
+def upkeep_schedules(settings: Settings) -> list[dg.ScheduleDefinition]:
+    def schedule(name: str, job: str, cron: str, description: str) -> dg.ScheduleDefinition:
+        return dg.ScheduleDefinition(
+            name,
+            description=description,
+            job_name=job,
+            cron_schedule=cron,
+            execution_timezone=settings.timezone,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+
+    def daily(hours_after_the_run: int) -> str:
+        return f"{settings.run_at.minute} {(settings.run_at.hour + hours_after_the_run) % 24} * * *"
+
+    found = [
+        schedule("daily_verification", "verify", daily(2), "Verifies everything, two hours after the run starts."),
+        schedule("daily_retention", "retention", daily(12), "Applies retention, twelve hours after the run starts."),
+    ]
+    if settings.drills.quarterly and not settings.drills.is_copy:
+        said = "Prepares a drill at 10:00 on the 15th of February, May, August and November, and tells the team."
+        found.append(schedule("quarterly_drill", "prepare_drill", "0 10 15 2,5,8,11 *", said))
+    return found

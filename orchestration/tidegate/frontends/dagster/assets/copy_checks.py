@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from tidegate.frontends.dagster import resource, steps
-from tidegate.frontends.dagster.catalog import Catalog, copy_check_spec
+from tidegate.frontends.dagster.catalog.specs import Catalog, copy_check_spec
 from tidegate.frontends.dagster.sync.writer import OwnRun
 from tidegate.pipeline.verify import verification
 

@@ -7,9 +7,9 @@ import dagster as dg
 
 from tidegate import clock
 from tidegate.errors import TidegateError
-from tidegate.frontends.dagster import resource, steps
-from tidegate.frontends.dagster.job_names import step_of
+from tidegate.frontends.dagster import private_api, resource, steps
 from tidegate.frontends.dagster.jobs.operation_jobs import one_step_job
+from tidegate.frontends.dagster.names import step_of
 from tidegate.operations.runs import pipeline_run, wording, workers
 from tidegate.project.settings.settings_file import ProjectPaths, find_project
 from tidegate.storage.context import open_context
@@ -27,7 +27,7 @@ def _take_over(context: dg.OpExecutionContext) -> None:
             context.log.info("That work has ended, or another run has it.")
             return
         if (silent := context.instance.get_run_by_id(left.holder)) and not silent.is_finished:
-            context.instance.report_run_failed(silent, f"Its lease ended. The run {own.run} has its work.")
+            private_api.end_run(context.instance, silent, f"Its lease ended. The run {own.run} has its work.")
         if left.takeovers >= work.MOST_TAKEOVERS:
             raise TidegateError(
                 f"{left.takeovers + 1} runs died on the same work, so it was given up. Look at the workers' "

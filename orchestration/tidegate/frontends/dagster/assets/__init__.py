@@ -1,0 +1,1 @@
+"""The steps that materialise assets and run their checks."""

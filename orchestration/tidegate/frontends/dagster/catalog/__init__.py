@@ -1,0 +1,1 @@
+"""A project's tables, models and copies as Dagster's asset specs, keys and partitions."""
