@@ -108,3 +108,10 @@ def test_the_real_copy_counts_and_not_the_record_of_its_delivery(shop):
     assert deliver(shop) == {}
     status, found = findings(shop, "takings")
     assert (status, found["ledger_sheet"]["outcome"], found["the warehouse"]["outcome"]) == (1, "gap", "matches")
+
+
+def test_a_copy_that_was_written_again_raises_no_alert_about_its_old_gap(shop):
+    shop.edit("exports/takings.csv", "20.00", "21.00")
+    assert shop.cli("verify", "--copy", "ledger_sheet").status == 1
+    assert shop.cli("deliver", "--again", "ledger_sheet").status == 0
+    assert shop.json("alert", "list", "--all") == []

@@ -15,6 +15,7 @@ from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.delivery.deliver import drain, out_of_reach
 from tidegate.pipeline.delivery.resend import decide
 from tidegate.pipeline.delivery.targets import targets_of
+from tidegate.pipeline.verify.verification import verify_copies
 
 
 def deliver(call: Call, given: Deliver) -> OperationResult:
@@ -23,6 +24,9 @@ def deliver(call: Call, given: Deliver) -> OperationResult:
     for name in (name for name in given.again if name not in known):
         raise TidegateError(f"{name} is no copy that Tidegate writes. {suggest(name, known)}")
     made, notes = drain(context, given.again), out_of_reach(context)
+    # A gap that was found in it stands, and would raise its alert, until the copy is read again.
+    if mended := [name for name in given.again if name in context.project.copies]:
+        verify_copies(context, mended)
     lines = list(wording.delivery_lines(made)) or ["No delivery was due."]
     return OperationResult({"deliveries": list(map(asdict, made)), "notes": notes}, [*lines, *notes], deliveries=made)
 
