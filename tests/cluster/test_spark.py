@@ -15,8 +15,7 @@ from tests.cluster import spark_servers
 from tests.harness import Shop, custom, needs, refused
 from tidegate import sql
 from tidegate.engines.factory import workspace_for
-from tidegate.engines.readers.conform import conform
-from tidegate.engines.readers.conform_on_spark import conform_in_place
+from tidegate.engines.readers.conform import conform, conform_in_place
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError

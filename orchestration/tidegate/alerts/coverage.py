@@ -27,13 +27,9 @@ def _unrouted_rules(project: Project, settings: Settings) -> Iterator[Problem]:
             why, first = f"its owner, {table.owner}, has no route", f"Give teams.{table.owner} a `notify` route"
         else:
             why, first = "it has no owner", "Add `team: {name: TEAM}`"
-        yield Problem(
-            table.file,
-            table.line,
-            f"{name} has {prose.count(blocking, 'blocking rule')}, and nobody would be told: {why}.",
-            f"{first}, or set alerts.default_team in {FILE_NAME}.",
-            warning=settings.mode == "observe",
-        )
+        message = f"{name} has {prose.count(blocking, 'blocking rule')}, and nobody would be told: {why}."
+        remedy = f"{first}, or set alerts.default_team in {FILE_NAME}."
+        yield table.problem(message, remedy, warning=settings.mode == "observe")
 
 
 def _unusable_settings(home: ProjectPaths) -> Iterator[Problem]:
@@ -47,6 +43,5 @@ def _unusable_settings(home: ProjectPaths) -> Iterator[Problem]:
     mailed = [name for name, route in routing.all_routes(settings).items() if route.channel is Channel.EMAIL]
     if mailed and settings.alerts.smtp is None:
         team = routing.team_of_route(settings, mailed[0])
-        yield (written["teams"][team] if team else written["alerts"]).problem(
-            f"The route {mailed[0]} has no mail server.", "Set alerts.smtp, with `host` and `sender`."
-        )
+        place = written["teams"][team] if team else written["alerts"]
+        yield place.problem(f"The route {mailed[0]} has no mail server.", "Set alerts.smtp, with `host` and `sender`.")

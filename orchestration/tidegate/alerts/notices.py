@@ -89,9 +89,8 @@ def queue_message(
 ) -> None:
     if audience.unrouted:
         lacking = f"teams.{letter.team}.notify" if letter.team else "alerts.default_team"
-        letter = replace(
-            letter, lines=[*letter.lines, f"This message has no route to an owner. Set {lacking} in tidegate.yaml."]
-        )
+        remark = f"This message has no route to an owner. Set {lacking} in tidegate.yaml."
+        letter = replace(letter, lines=[*letter.lines, remark])
     words = context.store.put_json("evidence", redacted(context.home, asdict(letter)))
     values = {"key": key, "alert_id": alert_id, "team": letter.team, "words": words, "unrouted": audience.unrouted}
     notice_id = add(tx, notices, queued_at=clock.now(), **values)

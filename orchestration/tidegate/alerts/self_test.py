@@ -38,9 +38,8 @@ def send_test(context: Context, route: str) -> SendError | None:
         with context.ledger.write() as tx:
             note_health(tx, route, None)
         if routing.all_routes(settings)[route].channel is Channel.PAGERDUTY:
-            return attempt(
-                context, route, Message(message_id(thread), thread, MessageAction.RESOLVE, False, team, title, [])
-            )
+            closing = Message(message_id(thread), thread, MessageAction.RESOLVE, False, team, title, [])
+            return attempt(context, route, closing)
     return error
 
 

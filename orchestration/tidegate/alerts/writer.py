@@ -1,6 +1,5 @@
 """Each thing that can happen to an alert: its record and its message, in one transaction."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -78,9 +77,8 @@ class AlertWriter:
     def escalate(self, alert: Alert, who: str, routes: tuple[str, ...]) -> Alert:
         waited = prose.duration(clock.now() - alert.raised_at)
         lines = [f"Raised {waited} ago, and nobody has answered. It now goes to {who}.", *self._call_for_help(alert)]
-        alert = self._write(
-            alert, MessageAction.TRIGGER, "Unanswered alert", lines, Recipients(routes), page=who == "on-call"
-        )
+        page = who == "on-call"
+        alert = self._write(alert, MessageAction.TRIGGER, "Unanswered alert", lines, Recipients(routes), page=page)
         alert = self._change(alert, told_at=clock.now(), escalations=alert.escalations + 1)
         return self._note(alert, AlertStep.ESCALATED, f"to {who}")
 
@@ -110,7 +108,7 @@ class AlertWriter:
         told = tuple(route for route in self._told(alert) if route != routing.CONSOLE)
         return self._write(alert, MessageAction.ACKNOWLEDGE, heading, [said], Recipients(told)) if told else alert
 
-    def _tell(self, alert: Alert, lines: Sequence[str]) -> Alert:
+    def _tell(self, alert: Alert, lines: list[str]) -> Alert:
         settings, page = self.context.home.settings, alert.level is AlertLevel.PAGE
         audience = routing.audience(settings, alert.owner, page=page)
         if alert.kind is AlertKind.DEAD_CHANNEL:
@@ -123,10 +121,8 @@ class AlertWriter:
         return self._change(alert, told_at=clock.now(), escalations=0, **unanswered)
 
     def _call_for_help(self, alert: Alert) -> list[str]:
-        return [
-            *words_of(alert, self.context)["lines"],
-            f"To acknowledge this alert: {NextAction('alert ack', alert.id)}",
-        ]
+        lines = words_of(alert, self.context)["lines"]
+        return [*lines, f"To acknowledge this alert: {NextAction('alert ack', alert.id)}"]
 
     def _told(self, alert: Alert, only: Channel | None = None) -> tuple[str, ...]:
         known = routing.all_routes(self.context.home.settings)
@@ -134,14 +130,7 @@ class AlertWriter:
         return tuple(dict.fromkeys(send.route for send in sends))
 
     def _write(
-        self,
-        alert: Alert,
-        action: MessageAction,
-        heading: str,
-        lines: Sequence[str],
-        to: Recipients,
-        *,
-        page: bool = False,
+        self, alert: Alert, action: MessageAction, heading: str, lines: list[str], to: Recipients, *, page: bool = False
     ) -> Alert:
         key, thread = f"alert:{alert.id}:{len(alert.notices) + 1}", message_id(alert.id, alert.key, alert.raised_at)
         named = ("id", "kind", "level", "table", "owner", "tier", "rules", "partitions")

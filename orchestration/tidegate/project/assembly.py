@@ -100,9 +100,8 @@ def _history_problems(graph: Graph, settings: Settings) -> Iterator[Problem]:
     able = [graph.name(n["unique_id"]) for n in graph.of_type("model") if n["config"]["materialized"] == "incremental"]
     for name in settings.history:
         if name not in able:
-            yield Problem(
-                FILE_NAME, 1, f"`history` names {name}, which is not an incremental model.", suggest(name, able)
-            )
+            message = f"`history` names {name}, which is not an incremental model."
+            yield Problem(FILE_NAME, 1, message, suggest(name, able))
 
 
 def _warehouse_problems(home: ProjectPaths, profile: Profile, feeds: dict[str, Feed]) -> Iterator[Problem]:

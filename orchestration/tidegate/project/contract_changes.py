@@ -111,7 +111,5 @@ def _of_rules(old: Table, new: Table) -> Iterator[Compatibility]:
     )
     for name in sorted(before.keys() | after.keys()):
         if before.get(name) != after.get(name):
-            yield (
-                COMPATIBLE,
-                f"the rule {name} {'is new' if name not in before else 'changes' if name in after else 'is gone'}",
-            )
+            how = "is new" if name not in before else "changes" if name in after else "is gone"
+            yield COMPATIBLE, f"the rule {name} {how}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
@@ -91,10 +91,8 @@ class _Builder:
     def build(self, composed: Any, line: int, depth: int) -> YamlNode:
         self.built += 1
         if self.built > MAX_VALUES or depth > MAX_DEPTH:
-            raise YamlNode(self.file, line).error(
-                f"With its aliases expanded, the file has over {MAX_VALUES:,} values or {MAX_DEPTH} levels.",
-                "Split it, or remove the aliases that repeat each other.",
-            )
+            message = f"With its aliases expanded, the file has over {MAX_VALUES:,} values or {MAX_DEPTH} levels."
+            raise YamlNode(self.file, line).error(message, "Split it, or remove the aliases that repeat each other.")
         children: dict[str | int, YamlNode]
         if isinstance(composed, SequenceNode):
             children = {
@@ -135,6 +133,21 @@ def _scalar(tag: str, text: str) -> object:
     if tag == "float" and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", text):
         return float(text)
     return text
+
+
+class Section(BaseModel):
+    """A mapping in a user's file. An unknown key is a mistake."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def matching(pattern: str | re.Pattern[str], remedy: str) -> AfterValidator:
+    def checked(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(remedy)
+        return text
+
+    return AfterValidator(checked)
 
 
 def read_model(model: type[Model], node: YamlNode, value: object) -> Model:

@@ -38,15 +38,13 @@ def words_since(folder: Path, reference: str) -> str:
     """Return the messages of the commits since the reference, and the lines that were added below a folder."""
     commit = _commit(folder, reference)
     added = (line for line in _git(folder, reference, "diff", commit, "--", ".").splitlines() if line.startswith(b"+"))
-    return b"\n".join([_git(folder, reference, "log", "--format=%B", f"{commit}..HEAD"), *added]).decode(
-        errors="replace"
-    )
+    messages = _git(folder, reference, "log", "--format=%B", f"{commit}..HEAD")
+    return b"\n".join([messages, *added]).decode(errors="replace")
 
 
 def _commit(folder: Path, reference: str) -> str:
-    return (
-        _git(folder, reference, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}").decode().strip()
-    )
+    found = _git(folder, reference, "rev-parse", "--verify", "--end-of-options", f"{reference}^{{commit}}")
+    return found.decode().strip()
 
 
 def _git(folder: Path, reference: str, *arguments: str) -> bytes:

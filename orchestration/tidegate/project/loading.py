@@ -46,9 +46,8 @@ def load(home: ProjectPaths) -> LoadedProject:
     folder = home.cache / "projects" / digests.of(sources.digest, shaping, _reader_version())[:32]
     entry = _find(folder) or _add(home, sources, folder)
     os.utime(folder)
-    return LoadedProject(
-        Project.from_json((entry / "project.json").read_text(encoding="utf-8")), sources, ParsedDbt(entry)
-    )
+    project = Project.from_json((entry / "project.json").read_text(encoding="utf-8"))
+    return LoadedProject(project, sources, ParsedDbt(entry))
 
 
 def _environment_digest(variables: list[str]) -> str:

@@ -187,9 +187,7 @@ class Project:
     def released_with(self, name: str) -> list[str]:
         """Return the other products of a product's contract."""
         contract = self.products[name].table.contract
-        return [
-            other.name for other in self.products.values() if other.table.contract == contract and other.name != name
-        ]
+        return [other for other in self.products if other != name and self.tables[other].contract == contract]
 
     def to_json(self) -> str:
         return _adapter().dump_json(self).decode()

@@ -10,13 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from tidegate import sql
 from tidegate.errors import InvalidProject, Problem, suggest
 from tidegate.project.contracts.tables import Table
-from tidegate.project.documents import YamlNode, read_model
+from tidegate.project.documents import Section, YamlNode, read_model
 from tidegate.project.project import Product, Project
 
 
-class DeclaredDifference(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class DeclaredDifference(Section):
     # A condition that the rows which are kept meet.
     filter: str | None = None
     # Columns of the source. Of rows that agree in them, the first by `order` is kept.
@@ -120,7 +118,7 @@ def problems(project: Project) -> Iterator[Problem]:
     for feed in project.feeds.values():
         if feed.table.declared:
             message = f"{feed.name} is a feed, so it is built from nothing that it could be reconciled with."
-            yield Problem(feed.table.file, feed.table.line, message, "Move `reconcile` to a product's contract.")
+            yield feed.table.problem(message, "Move `reconcile` to a product's contract.")
     for product in project.products.values():
         place = YamlNode(product.table.file, product.table.line)
         try:
@@ -138,9 +136,8 @@ def expression(place: YamlNode, text: str) -> str:
     try:
         duckdb.SQLExpression(text)
     except duckdb.Error as error:
-        raise place.error(
-            f"`{text}` is not one SQL expression: {str(error).splitlines()[0]}.", "Write it in DuckDB's dialect."
-        ) from None
+        message = f"`{text}` is not one SQL expression: {str(error).splitlines()[0]}."
+        raise place.error(message, "Write it in DuckDB's dialect.") from None
     return f"(\n{text}\n)"
 
 

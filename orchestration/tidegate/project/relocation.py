@@ -32,9 +32,8 @@ def relocate_feeds(tables: dict[str, Table], landing: str | Mapping[str, str], p
         if table.landing is None:
             return table
         old = table.landing.path
-        new = without_secret(
-            named.get(table.name) or (database(old) if table.is_extracted else below(old)), YamlNode(FILE_NAME, 1)
-        )
+        place = named.get(table.name) or (database(old) if table.is_extracted else below(old))
+        new = without_secret(place, YamlNode(FILE_NAME, 1))
         controls = tuple(
             replace(rule, test=_moved_control(rule.test, {old: new}, below, database))
             if isinstance(rule.test, rules.Reconcile)
@@ -67,9 +66,8 @@ def relocate_copies(manifest: dict[str, Any], copies: Mapping[str, str | None], 
                 declared.setdefault(exposure["name"], []).append(meta)
     for name, target in copies.items():
         if name not in declared:
-            problems.append(
-                Problem(FILE_NAME, 1, f"`copies` names {name}, which is not a copy.", suggest(name, declared))
-            )
+            message = f"`copies` names {name}, which is not a copy."
+            problems.append(Problem(FILE_NAME, 1, message, suggest(name, declared)))
         for meta in declared.get(name, ()):
             if target:
                 meta["tidegate"]["copy"] = target

@@ -99,18 +99,16 @@ def read_sources(home: ProjectPaths) -> SourceFiles:
     for key, default in _DBT_FOLDERS.items():
         for entry in config[key].one_or_many():
             if not _is_inside(entry.text):
-                raise entry.error(
-                    f"{entry.text} lies outside the dbt project.", "Move it in, or link to it from there."
-                )
+                message = f"{entry.text} lies outside the dbt project."
+                raise entry.error(message, "Move it in, or link to it from there.")
         for folder in [entry.text for entry in config[key].one_or_many()] or [default]:
             paths.extend(_files_below(dbt / folder))
     profiles = _find_profiles(home, dbt, config["profile"].text)
     paths += _files_below(dbt / HISTORY_FOLDER) + _plugin_files(dbt, profiles, config["profile"].text)
     code = {path.relative_to(dbt).as_posix(): path.read_bytes() for path in paths}
+    written = [path for path in _files_below(contracts) if path.suffix in (".yaml", ".yml")]
     return SourceFiles(
-        contracts={
-            home.shown(path): path.read_bytes() for path in _files_below(contracts) if path.suffix in (".yaml", ".yml")
-        },
+        contracts={home.shown(path): path.read_bytes() for path in written},
         dbt=code | {name: (dbt / name).read_bytes() for name in _data_files(dbt, code)},
         dbt_folder=home.shown(dbt),
         profiles=profiles.read_bytes() if profiles else None,
@@ -169,9 +167,8 @@ def _files_below(folder: Path) -> list[Path]:
         found.extend(Path(parent, name) for name in kept if name != "profiles.yml")
     for path in found:
         if path.suffix in (".yaml", ".yml", ".sql") and path.is_symlink() and not path.exists():
-            raise InvalidProject(
-                [Problem(str(path), 1, "This file links to a file that is not there.", "Fix or remove the link.")]
-            )
+            place = documents.YamlNode(str(path), 1)
+            raise place.error("This file links to a file that is not there.", "Fix or remove the link.")
     return sorted(path for path in found if path.is_file())
 
 

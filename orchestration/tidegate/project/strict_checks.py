@@ -13,12 +13,10 @@ def strict_problems(project: Project, settings: Settings) -> Iterator[Problem]:
     for feed in project.feeds.values():
         table = feed.table
         if not table.owner:
-            yield Problem(table.file, table.line, f"The feed {table.name} has no owner.", "Add `team: {name: TEAM}`.")
+            yield table.problem(f"The feed {table.name} has no owner.", "Add `team: {name: TEAM}`.")
         elif table.owner not in settings.teams or not settings.teams[table.owner].notify:
             message = f"Nothing can reach {table.owner}, the owner of {table.name}."
-            yield Problem(
-                table.file, table.line, message, f"Give teams.{table.owner} a `notify` route in tidegate.yaml."
-            )
+            yield table.problem(message, f"Give teams.{table.owner} a `notify` route in tidegate.yaml.")
     for table in project.tables.values():
         yield from _undescribed(table)
 

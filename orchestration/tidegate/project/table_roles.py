@@ -25,9 +25,8 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
         table = product.table
         for rule in table.rules:
             if rule.rejection or isinstance(rule.test, rules.Reconcile):
-                message = (
-                    f"{rule.id} {'rejects rows' if rule.rejection else 'asks a source'}, which only a feed's rule can."
-                )
+                does = "rejects rows" if rule.rejection else "asks a source"
+                message = f"{rule.id} {does}, which only a feed's rule can."
                 yield Problem(table.file, rule.line, message, "Move it to the feed, or write a SQL rule.")
         for column in (column for column in table.columns if column.dropped):
             message = f"{column.name} has `drop`, which only a feed's column can."
@@ -35,27 +34,27 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
         for name in table.service.demands_of:
             if name not in project.ancestors(table.name) or name not in project.feeds:
                 behind = project.ancestors(table.name) & project.feeds.keys()
-                yield Problem(table.file, table.line, f"{table.name} reads no feed {name}.", suggest(name, behind))
+                yield table.problem(f"{table.name} reads no feed {name}.", suggest(name, behind))
         if product.keeps_history and table.grain:
             message = f"{table.name} keeps history, which a build changes as a whole."
-            yield Problem(table.file, table.line, message, "Remove `partitioned: true`.")
+            yield table.problem(message, "Remove `partitioned: true`.")
         if product.keeps_history and table.policy is VersionPolicy.COMPENSATE:
             message = f"{table.name} keeps history, so its own rows say what changed."
-            yield Problem(table.file, table.line, message, "Use the versionPolicy replace or revise.")
+            yield table.problem(message, "Use the versionPolicy replace or revise.")
         place = product.relation.schema.lower(), product.relation.identifier.lower()
         if published.setdefault(place, table.name) != table.name:
             message = f"{table.name} and {published[place]} would both be published as {'.'.join(place)}."
-            yield Problem(table.file, table.line, message, "Give one of them another schema or alias.")
+            yield table.problem(message, "Give one of them another schema or alias.")
         if table.look_ahead:
             message = f"{table.name} is a product, and reaches as far ahead as its feeds do."
-            yield Problem(table.file, table.line, message, "Move `lookAhead` to the feed's contract.")
+            yield table.problem(message, "Move `lookAhead` to the feed's contract.")
         if table.window and not table.grain:
             message = f"{table.name} has an inputWindow, but no partitions."
-            yield Problem(table.file, table.line, message, "Mark its date column `partitioned: true`.")
+            yield table.problem(message, "Mark its date column `partitioned: true`.")
         if table.grain and not any(project.tables[name].grain for name in project.ancestors(table.name)):
             message = f"{table.name} is partitioned, but nothing that it is built from is."
             remedy = "Remove `partitioned: true`, or put {partition} in a feed's path."
-            yield Problem(table.file, table.line, message, remedy)
+            yield table.problem(message, remedy)
 
 
 def _dropping_problems(feed: Table, project: Project) -> Iterator[Problem]:
@@ -82,10 +81,10 @@ def _dropping_problems(feed: Table, project: Project) -> Iterator[Problem]:
 
 def _table_problems(table: Table, settings: Settings) -> Iterator[Problem]:
     if not table.columns:
-        yield Problem(table.file, table.line, f"{table.name} has no columns.", "List them under `properties`.")
+        yield table.problem(f"{table.name} has no columns.", "List them under `properties`.")
     if table.owner and settings.teams and table.owner not in settings.teams:
         message = f"The owner of {table.name}, {table.owner}, is not a team in tidegate.yaml."
-        yield Problem(table.file, table.line, message, suggest(table.owner, settings.teams), warning=True)
+        yield table.problem(message, suggest(table.owner, settings.teams), warning=True)
     if table.partition_column:
         column = table.column(table.partition_column)
         usable = ("TIMESTAMP", "TIMESTAMPTZ", "VARCHAR", *(() if table.grain is Grain.HOUR else ("DATE",)))
@@ -106,12 +105,8 @@ def _table_problems(table: Table, settings: Settings) -> Iterator[Problem]:
 
 def _feed_problems(table: Table, paths: dict[str, str]) -> Iterator[Problem]:
     if table.landing is None:
-        yield Problem(
-            table.file,
-            table.line,
-            f"The feed {table.name} does not say where its files land.",
-            "Add a server with `type: local`, a `format`, and a `path` such as landing/NAME/{partition}.csv.",
-        )
+        remedy = "Add a server with `type: local`, a `format`, and a `path` such as landing/NAME/{partition}.csv."
+        yield table.problem(f"The feed {table.name} does not say where its files land.", remedy)
         return
     if table.is_extracted:
         if table.grain and ":start" not in (table.landing.query or ""):

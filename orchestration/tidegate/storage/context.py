@@ -109,19 +109,15 @@ def last_project(tx: Connection) -> str | None:
 
 
 def project_named(tx: Connection, digest: str) -> Project:
-    document: str = tx.execute(
-        select(schema.projects.c.document).where(schema.projects.c.digest == digest)
-    ).scalar_one()
-    return Project.from_json(document)
+    document = select(schema.projects.c.document).where(schema.projects.c.digest == digest)
+    return Project.from_json(tx.execute(document).scalar_one())
 
 
 def edited_since_loaded(context: Context) -> bool:
     from tidegate.project.source_files import read_sources
 
     with context.ledger.read() as tx:
-        recorded = tx.scalar(
-            select(schema.projects.c.sources).where(schema.projects.c.digest == context.project.digest)
-        )
+        recorded = tx.scalar(select(schema.projects.c.sources).filter_by(digest=context.project.digest))
     try:
         return bool(read_sources(context.home).digest != recorded)
     except (TidegateError, OSError):

@@ -21,11 +21,32 @@ from tidegate.project.contracts.tables import Column, Table
 _NOTHING_MISTYPED = "null::MAP(VARCHAR, VARCHAR)"
 _ROW = f"{sql.RESERVED_PREFIX}row"
 _QUICK_TO_WRITE = "dictionary_size_limit 1000, write_bloom_filter false"
+_EXACT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL")
+_MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
 def conform(scratch: Workspace, relation: str, table: Table) -> TypedRelation:
     """Convert a typed relation exactly. A row's line is its position."""
     return convert(scratch, typed_source(scratch, relation, table.name), table)
+
+
+def conform_in_place(space: Workspace, relation: str, table: Table) -> TypedRelation:
+    """Convert a model's rows on Spark's executors, for the types that they convert as DuckDB does."""
+    table = replace(table, columns=tuple(replace(column, native=None) for column in table.columns))
+    source = typed_source(space, relation, table.name)
+    fields = match(source.fields, table, table.name)
+    if all(_converts_alike(field.type, table.column(name)) for name, field in fields.items()):
+        return convert(space, replace(source, line="monotonically_increasing_id() + 1"), table)
+    # Text is read as a date or a number by the code that reads landed files, and by no second one.
+    return conform(space.driver, sql.read_parquet([space.write_parquet(f"from {relation}")]), table)
+
+
+def _converts_alike(type: str, column: Column) -> bool:
+    if type in _MOMENTS and column.type in _MOMENTS:
+        return type == column.type or column.timezone == "UTC" or "TIMESTAMPTZ" not in (type, column.type)
+    if type.startswith(_EXACT) and column.type == "VARCHAR":
+        return True
+    return type == column.type or (column.is_numeric and type.startswith((*_EXACT, "DOUBLE")))
 
 
 def typed_source(scratch: Workspace, relation: str, name: str) -> SourceTable:
@@ -64,7 +85,7 @@ def convert(
     sieved = tuple(name for name in values if name in source.sieve)
     values |= {name: f"sieved[{position}]" for position, name in enumerate(sieved, 1)}
     marks = sql.MISTYPED + (f", sieved is not null as {sql.DOUBTED}" if sieved else "")
-    return replace(_describe(source, table, rows, values, _line(source), marks, filled), sieved=sieved)
+    return replace(_describe(source, table, rows, {**filled, **values}, _line(source), marks), sieved=sieved)
 
 
 def unconverted(source: SourceTable, table: Table, filled: Mapping[str, str]) -> TypedRelation | None:
@@ -76,41 +97,27 @@ def unconverted(source: SourceTable, table: Table, filled: Mapping[str, str]) ->
         for name, field in fields.items()
     ):
         return None
-    values = {
-        name: conversions.present(field.expression, table.column(name), dialect)
-        if field.type == "VARCHAR"
-        else field.expression
-        for name, field in fields.items()
-    }
-    return _describe(
-        source, table, source.relation, values, source.line, f"{_NOTHING_MISTYPED} as {sql.MISTYPED}", filled
-    )
+    known = dict(filled)
+    for name, field in fields.items():
+        cell = field.expression
+        known[name] = conversions.present(cell, table.column(name), dialect) if field.type == "VARCHAR" else cell
+    return _describe(source, table, source.relation, known, source.line, f"{_NOTHING_MISTYPED} as {sql.MISTYPED}")
 
 
 def _describe(
-    source: SourceTable,
-    table: Table,
-    relation: str,
-    values: Mapping[str, str],
-    line: str,
-    marks: str,
-    filled: Mapping[str, str],
+    source: SourceTable, table: Table, relation: str, known: Mapping[str, str], line: str, marks: str
 ) -> TypedRelation:
-    known = {**filled, **values}
     selected = ", ".join(
         f"({known.get(column.name, 'null')})::{column.type} as {sql.name(column.name)}" for column in table.columns
     )
     fields = match(source.fields, table, source.name)
     used = {id(field) for field in fields.values()}
+    retyped = ((name, field.type) for name, field in fields.items() if _is_retyped(field, table.column(name)))
     return TypedRelation(
         f"(select {selected}, ({line})::BIGINT as {sql.LINE}, {marks} from {relation})",
         absent=tuple(name for name in table.column_names if name not in known),
         unexpected=tuple(dict.fromkeys(field.header for field in source.fields if id(field) not in used)),
-        retyped=tuple(
-            (name, field.type)
-            for name, field in fields.items()
-            if source.has_nulls and _is_retyped(field, table.column(name))
-        ),
+        retyped=tuple(retyped) if source.has_nulls else (),
     )
 
 
@@ -118,9 +125,8 @@ def _is_retyped(field: SourceColumn, column: Column) -> bool:
     """Text counts only in place of a number: JSON and SQLite have no other way to carry a date."""
     if field.type in ("JSON", "NULL") or column.type == "JSON":
         return False
-    return bool(
-        re.match(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|DECIMAL|DOUBLE|FLOAT", field.type)
-    ) != column.is_numeric and (column.type != "BOOLEAN")
+    is_number = bool(re.match(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?$|DECIMAL|DOUBLE|FLOAT", field.type))
+    return is_number != column.is_numeric and column.type != "BOOLEAN"
 
 
 def _dialect(source: SourceTable, table: Table) -> Dialect:

@@ -11,7 +11,7 @@ from tidegate.project.project import Project
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Published, Version
 from tidegate.storage.records import versions
-from tidegate.storage.records.recorded_inputs import RecordedInputs
+from tidegate.storage.records.versions import RecordedInputs
 
 
 def published_beside(tx: Connection, project: Project, blocked: Sequence[Version]) -> list[Version]:

@@ -11,8 +11,7 @@ import duckdb
 from tidegate import prose, sql
 from tidegate.engines.dbt_build import NodeRun, bind, relation_name, restore_history, run_nodes
 from tidegate.engines.factory import workspace_for_dbt
-from tidegate.engines.readers.conform import conform
-from tidegate.engines.readers.conform_on_spark import conform_in_place
+from tidegate.engines.readers.conform import conform, conform_in_place
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.relations import in_partition, rows_digest, stored_rows
 from tidegate.engines.workspace import Workspace, cause

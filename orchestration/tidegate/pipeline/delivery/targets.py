@@ -17,8 +17,7 @@ from tidegate.project.contracts.copies import Copy, CopyFormat
 from tidegate.project.settings.access import AccessSettings
 from tidegate.project.settings.cluster import is_on_s3
 from tidegate.quality.classification.classes import versions_on
-from tidegate.quality.classification.consent import consents_for
-from tidegate.quality.classification.copy_access import CopyAccess, read_copy_access
+from tidegate.quality.classification.copy_access import CopyAccess, consents_for, read_copy_access
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query

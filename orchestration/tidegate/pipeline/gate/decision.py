@@ -15,10 +15,10 @@ from tidegate.quality.classification.clearances import CLEARANCE
 from tidegate.quality.rules.rule_context import Part, RuleContext, rule_context_for
 from tidegate.storage.ledger.types import Outcome, Result, Version, Waiver
 from tidegate.storage.records.audits import Audit
-from tidegate.storage.records.recorded_inputs import RecordedInputs
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.restatements import ExpectedInputs
 from tidegate.storage.records.state import LedgerState
+from tidegate.storage.records.versions import RecordedInputs
 
 HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
 RESTATEMENT, REVISION, WITHDRAWN, SIBLING = "restatement", "revision", "withdrawn", "sibling"

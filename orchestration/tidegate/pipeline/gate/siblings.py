@@ -15,8 +15,8 @@ from tidegate.storage.context import project_named
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Version
 from tidegate.storage.records import batches
-from tidegate.storage.records.recorded_inputs import RecordedInputs
 from tidegate.storage.records.releases import PartitionId, PublishedPartitions
+from tidegate.storage.records.versions import RecordedInputs
 
 
 class Input(NamedTuple):

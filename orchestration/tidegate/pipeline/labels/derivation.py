@@ -25,9 +25,9 @@ from tidegate.storage.ledger.query_cache import recall
 from tidegate.storage.ledger.schema.restatements import fallbacks, suspicions
 from tidegate.storage.ledger.types import Batch, BatchState, Caveat, Label, Published, Release, Version
 from tidegate.storage.records import batches, incidents, journal, misses, outbox, refusals, releases, revisions
-from tidegate.storage.records.recorded_inputs import RecordedInputs
 from tidegate.storage.records.releases import PartitionId, PublishedPartitions
 from tidegate.storage.records.state import read_state
+from tidegate.storage.records.versions import RecordedInputs
 
 
 class Labelled(NamedTuple):

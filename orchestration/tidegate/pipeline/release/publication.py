@@ -22,11 +22,11 @@ from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.rows import add_all
 from tidegate.storage.ledger.types import Caveat, Hold, Release, ReleaseKind, Version
 from tidegate.storage.records import incidents, refusals, releases, revisions
-from tidegate.storage.records.recorded_inputs import RecordedInputs
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.restatements import Restatement
 from tidegate.storage.records.revisions import Revision
 from tidegate.storage.records.state import LedgerState, read_state
+from tidegate.storage.records.versions import RecordedInputs
 
 # Each further try means that another process changed the audited data within the last few moments.
 _TRIES = 5

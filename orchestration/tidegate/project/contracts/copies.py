@@ -46,13 +46,11 @@ class Address:
 def read_address(target: str) -> Address:
     location, _, table = target.rpartition("#")
     in_a_catalog = target.startswith("iceberg://")
-    if not location or not (
-        in_a_catalog or _SERVER.fullmatch(location) or location.lower().endswith(_DATABASE_SUFFIXES)
-    ):
+    has_tables = in_a_catalog or _SERVER.fullmatch(location) or location.lower().endswith(_DATABASE_SUFFIXES)
+    if not (location and has_tables):
         location, table = target, ""
-    parts = tuple(
-        quoted.replace('""', '"') or plain for quoted, plain in re.findall(r'"((?:[^"]|"")+)"|([^.]+)', table)
-    )
+    written = re.findall(r'"((?:[^"]|"")+)"|([^.]+)', table)
+    parts = tuple(quoted.replace('""', '"') or plain for quoted, plain in written)
     if in_a_catalog:
         return Address(CopyFormat.ICEBERG, location, parts)
     if _SERVER.fullmatch(location):
@@ -60,9 +58,8 @@ def read_address(target: str) -> Address:
     if location.lower().endswith(_DATABASE_SUFFIXES):
         return Address(CopyFormat.DUCKDB, location, parts)
     by_suffix = {".csv": CopyFormat.CSV, ".parquet": CopyFormat.PARQUET, ".xlsx": CopyFormat.EXCEL}
-    return Address(
-        by_suffix.get(PurePath(target).suffix.lower(), CopyFormat.FILE) if target else CopyFormat.NONE, target
-    )
+    kind = by_suffix.get(PurePath(target).suffix.lower(), CopyFormat.FILE) if target else CopyFormat.NONE
+    return Address(kind, target)
 
 
 @dataclass(frozen=True)

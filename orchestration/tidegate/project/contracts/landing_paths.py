@@ -10,9 +10,8 @@ from tidegate.project.partitions import Grain
 
 _PLACEHOLDER = r"\{partition(?::([^}]+))?\}"
 _DEFAULT_SPELLINGS = {Grain.HOUR: "%Y-%m-%dT%H", Grain.DAY: "%Y-%m-%d", Grain.MONTH: "%Y-%m", Grain.QUARTER: "%Y-Q%q"}
-_CODES = {"Y": r"\d{4}", "q": "[1-4]", "j": r"\d{3}", "b": "[A-Za-z]{3}", "B": "[A-Za-z]+"} | dict.fromkeys(
-    "ymdHMS", r"\d\d"
-)
+_CODES = {"Y": r"\d{4}", "q": "[1-4]", "j": r"\d{3}", "b": "[A-Za-z]{3}", "B": "[A-Za-z]+"}
+_CODES |= dict.fromkeys("ymdHMS", r"\d\d")
 _NEEDED = {
     Grain.HOUR: ("Yy", "mbBj", "dj", "H"),
     Grain.DAY: ("Yy", "mbBj", "dj"),
@@ -97,10 +96,8 @@ class PathPattern:
             yield f"{unknown[0]} is no placeholder.", "Use {partition}, {partition:%m-%d-%Y} or {object}."
         codes = set(re.findall(r"%(.?)", "".join(self._spellings)))
         if stray := sorted(codes - set(_CODES)):
-            yield (
-                f"%{stray[0]} is not a date code that a path can use.",
-                f"Use {', '.join('%' + code for code in sorted(_CODES))}.",
-            )
+            known = ", ".join("%" + code for code in sorted(_CODES))
+            yield f"%{stray[0]} is not a date code that a path can use.", f"Use {known}."
         elif self.has_partition and not all(codes & set(choices) for choices in _NEEDED[self.grain]):
             remedy = f"Spell out all its parts, as in {{partition:{_DEFAULT_SPELLINGS[self.grain]}}}, or set `grain`."
             yield f"The path does not say which {self.grain} a file belongs to.", remedy

@@ -219,28 +219,16 @@ class Unsupported:
     kind: Literal["unsupported"] = "unsupported"
 
 
+ShapeTest = Present | NoNewColumns | SameTypes
 RowTest = Typed | InPartition | Missing | Allowed | Bound | MultipleOf
 Test = Annotated[
-    Present
-    | NoNewColumns
-    | SameTypes
-    | RowTest
-    | RowCount
-    | Unique
-    | Reference
-    | Query
-    | Drift
-    | Reconcile
-    | Unsupported,
+    ShapeTest | RowTest | RowCount | Unique | Reference | Query | Drift | Reconcile | Unsupported,
     Field(discriminator="kind"),
 ]
 
 _GROUPS: dict[type, Group] = {
-    Present: Group.SCHEMA,
-    NoNewColumns: Group.SCHEMA,
-    SameTypes: Group.SCHEMA,
+    **dict.fromkeys((Present, NoNewColumns, SameTypes, Typed), Group.SCHEMA),
     Reconcile: Group.SOURCE,
-    Typed: Group.SCHEMA,
     Unique: Group.KEYS,
     Reference: Group.REFERENCES,
     Drift: Group.DRIFT,

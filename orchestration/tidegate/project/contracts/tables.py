@@ -5,6 +5,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Any
 
+from tidegate.errors import Problem, TidegateError, suggest
 from tidegate.project.contracts.comparison_settings import ComparisonSettings
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.rules import Rule
@@ -162,4 +163,9 @@ class Table:
         return (grain_of(partition) if partition else None) is self.grain
 
     def column(self, name: str) -> Column:
-        return next(column for column in self.columns if column.name == name)
+        if found := next((column for column in self.columns if column.name == name), None):
+            return found
+        raise TidegateError(f"{self.name} has no column {name}. {suggest(name, self.column_names)}")
+
+    def problem(self, message: str, remedy: str, *, warning: bool = False) -> Problem:
+        return Problem(self.file, self.line, message, remedy, warning)

@@ -8,8 +8,7 @@ from tidegate import sql
 from tidegate.project.contracts.tables import Code, Column
 from tidegate.project.contracts.types import column_of, read_native
 from tidegate.project.documents import Problems, YamlNode
-from tidegate.project.odcs.access_options import ColumnGuard
-from tidegate.project.odcs.options import ColumnOptions, custom_properties, read_options, report_misspelt
+from tidegate.project.odcs.options import ColumnGuard, ColumnOptions, custom_properties, read_options, report_misspelt
 
 _PHYSICAL = {
     "SMALLINT": "smallint int2 tinyint",
@@ -38,19 +37,13 @@ _LOGICAL = {
 _JAVA_LETTERS = {
     **dict.fromkeys(("yyyy", "uuuu", "YYYY"), "%Y"),
     **dict.fromkeys(("Z", "ZZ", "ZZZ", "X", "XX", "XXX", "x", "xx", "xxx"), "%z"),
-    "yy": "%y",
-    "YY": "%y",
+    **dict.fromkeys(("yy", "YY"), "%y"),
+    **dict.fromkeys(("MM", "M"), "%m"),
+    **dict.fromkeys(("dd", "DD", "d"), "%d"),
+    **dict.fromkeys(("HH", "H"), "%H"),
+    **dict.fromkeys(("hh", "h"), "%I"),
     "MMMM": "%B",
     "MMM": "%b",
-    "MM": "%m",
-    "M": "%m",
-    "dd": "%d",
-    "DD": "%d",
-    "d": "%d",
-    "HH": "%H",
-    "H": "%H",
-    "hh": "%I",
-    "h": "%I",
     "mm": "%M",
     "ss": "%S",
     "SSS": "%g",
@@ -80,6 +73,7 @@ def read_column(node: YamlNode, problems: Problems) -> Column:
     elif formats and not column_type.startswith(("DATE", "TIME")):
         raise properties["formats"].error(f"{name} is no date or time.", "Remove `formats`, or change its logicalType.")
     physical_name = node["physicalName"].text
+    codes = [code for code in node["enum"] if code["value"]]
     return Column(
         name=name,
         type=column_type,
@@ -88,11 +82,7 @@ def read_column(node: YamlNode, problems: Problems) -> Column:
         description=node["description"].text.strip(),
         classification=node["classification"].value,
         deprecated=bool(node["deprecated"].value),
-        codes=tuple(
-            Code(entry["value"].text, (entry["description"] or entry["label"]).text.strip())
-            for entry in node["enum"]
-            if entry["value"]
-        ),
+        codes=tuple(Code(code["value"].text, (code["description"] or code["label"]).text.strip()) for code in codes),
         aliases=(*options.aliases, *([physical_name] if physical_name and physical_name != name else [])),
         formats=tuple(formats),
         timezone=options.default_timezone,
@@ -128,9 +118,8 @@ def _physical_type(node: YamlNode) -> str | None:
     if decimal := re.fullmatch(r"(?:decimal|numeric|number)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", written):
         digits, places = int(decimal[1]), int(decimal[2] or 0)
         if not (1 <= digits <= 38 and places <= digits):
-            raise node.error(
-                f"{node.text} is not a decimal type.", "Use up to 38 digits, and no more places than digits."
-            )
+            remedy = "Use up to 38 digits, and no more places than digits."
+            raise node.error(f"{node.text} is not a decimal type.", remedy)
         return f"DECIMAL({digits},{places})"
     if written.startswith("timestamp") and "with time zone" in written:
         return "TIMESTAMPTZ"
@@ -142,19 +131,16 @@ def _strptime(spelling: str, node: YamlNode) -> str:
     """Translate a Java pattern, which the standard prescribes. One with a % is taken as strptime already."""
     if "%" in spelling:
         if unknown := re.search(r"%(?!-?[aAbBdfgHIjmMpSyYz])", spelling):
-            raise node.error(
-                f"The format {spelling} has an unknown code at position {unknown.end()}.",
-                "Write it like %d/%m/%Y %H:%M.",
-            )
+            message = f"The format {spelling} has an unknown code at position {unknown.end()}."
+            raise node.error(message, "Write it like %d/%m/%Y %H:%M.")
         return spelling
 
     def translate(match: re.Match[str]) -> str:
         if match[0].startswith("'"):
             return match[0].strip("'")
         if match[0] not in _JAVA_LETTERS:
-            raise node.error(
-                f"The format {spelling} has the unknown part {match[0]}.", "Write it like dd/MM/yyyy HH:mm."
-            )
+            message = f"The format {spelling} has the unknown part {match[0]}."
+            raise node.error(message, "Write it like dd/MM/yyyy HH:mm.")
         return _JAVA_LETTERS[match[0]]
 
     return re.sub(r"'[^']*'|([A-Za-z])\1*", translate, spelling)

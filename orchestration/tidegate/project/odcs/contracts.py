@@ -10,13 +10,11 @@ from tidegate.project.contracts.comparison_settings import ComparisonProperty
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.landing_paths import PathPattern
 from tidegate.project.contracts.rules import Rule
-from tidegate.project.contracts.tables import ADJUSTMENT, Column, Load, Table, VersionPolicy, Window
+from tidegate.project.contracts.tables import ADJUSTMENT, CatalogEntry, Column, Load, Table, VersionPolicy, Window
 from tidegate.project.documents import Problems, YamlNode
-from tidegate.project.odcs.access_options import TableGuard
-from tidegate.project.odcs.catalog_options import read_listing
 from tidegate.project.odcs.columns import read_column
 from tidegate.project.odcs.implied_rules import column_rules, table_rules
-from tidegate.project.odcs.options import TableOptions, custom_properties, read_options, report_misspelt
+from tidegate.project.odcs.options import TableGuard, TableOptions, custom_properties, read_options, report_misspelt
 from tidegate.project.odcs.quality_rules import quality_rule
 from tidegate.project.odcs.servers import feed_server, read_landing
 from tidegate.project.odcs.sla import read_service_levels
@@ -85,7 +83,7 @@ def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table
         tier=options.tier,
         clearance=read_options(TableGuard, properties, node).clearance,
         description=(node["description"] or document["description"]["purpose"]).text.strip(),
-        listing=read_listing(node, document),
+        listing=_listing(node, document),
         file=node.file,
         line=node.line,
     )
@@ -120,9 +118,8 @@ def _read_columns(node: YamlNode, problems: Problems) -> list[tuple[YamlNode, Co
             column = read_column(entry, problems)
             for spelling in {spelling.casefold() for spelling in (column.name, *column.aliases)}:
                 if spelling in holders:
-                    raise entry.error(
-                        f"{spelling} already names the column {holders[spelling]}.", "Rename one of them."
-                    )
+                    message = f"{spelling} already names the column {holders[spelling]}."
+                    raise entry.error(message, "Rename one of them.")
                 holders[spelling] = column.name
             columns.append((entry, column))
     found.raise_errors()
@@ -156,6 +153,20 @@ def _partition_column(node: YamlNode) -> str | None:
     marked = [column for column in node["properties"] if column["partitioned"].value]
     marked.sort(key=lambda column: column["logicalType"].text not in ("date", "timestamp"))
     return marked[0]["name"].text if marked else None
+
+
+def _listing(node: YamlNode, document: YamlNode) -> CatalogEntry:
+    def tags(*owners: YamlNode) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(tag.text for owner in owners for tag in owner["tags"]))
+
+    columns = {column["name"].text: column for column in node["properties"]}
+    return CatalogEntry(
+        domain=document["domain"].text,
+        tags=tags(document, node),
+        term=node["businessName"].text,
+        column_tags={name: tags(column) for name, column in columns.items() if column["tags"]},
+        column_terms={name: column["businessName"].text for name, column in columns.items() if column["businessName"]},
+    )
 
 
 def _owner(team: YamlNode) -> str | None:

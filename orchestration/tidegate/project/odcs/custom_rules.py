@@ -40,15 +40,13 @@ def _drift(node: YamlNode, table: Table, column: Column | None) -> rules.Drift:
 
 def _pinned(node: YamlNode, pinned: PinnedOptions, grain: Grain) -> tuple[str, str]:
     try:
-        usable = (
-            grain_of(pinned.first) is grain_of(pinned.last) is grain and grain.shift(pinned.first, 2) <= pinned.last
-        )
+        has_grain = grain_of(pinned.first) is grain_of(pinned.last) is grain
+        usable = has_grain and grain.shift(pinned.first, 2) <= pinned.last
     except TidegateError:
         usable = False
     if not usable:
-        raise node.error(
-            "This is not a valid baseline period.", f"Give `from` and `to` as {grain}s, covering at least three."
-        )
+        remedy = f"Give `from` and `to` as {grain}s, covering at least three."
+        raise node.error("This is not a valid baseline period.", remedy)
     return pinned.first, pinned.last
 
 
@@ -57,10 +55,8 @@ def _reconcile(node: YamlNode, table: Table) -> rules.Reconcile:
     control, place = options.reconcile, node["reconcile"]
     database = control.database or (table.landing.path if table.landing and table.is_extracted else None)
     if bool(control.file) == bool(control.query) or (control.query and not database):
-        raise place.error(
-            "The rule does not say where the source's totals come from.",
-            "Give either `file`, or `database` and `query`.",
-        )
+        message = "The rule does not say where the source's totals come from."
+        raise place.error(message, "Give either `file`, or `database` and `query`.")
     if control.file:
         path = control.file.replace("{file}", "x").replace("{stem}", "x")
         for message, remedy in PathPattern(path, table.grain or Grain.DAY).mistakes():

@@ -102,9 +102,8 @@ def _unique(columns: tuple[str, ...], nullable: tuple[str, ...], table: Table) -
 def _reference(node: YamlNode, columns: tuple[str, ...]) -> Rule:
     targets = [_address(end) for end in node["to"].one_or_many()]
     if len(targets) != len(columns) or len({table for table, _ in targets}) != 1:
-        raise node.error(
-            "The relationship's two ends do not pair up.", "Name as many `to` columns as `from` columns, in one table."
-        )
+        remedy = "Name as many `to` columns as `from` columns, in one table."
+        raise node.error("The relationship's two ends do not pair up.", remedy)
     test = rules.Reference(columns, targets[0][0], tuple(column for _, column in targets))
     name = node["id"].value or f"{'+'.join(columns)}.in.{test.table}"
     return Rule(name, test, columns[0] if len(columns) == 1 else None, line=node.line)

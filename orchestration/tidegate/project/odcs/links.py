@@ -31,16 +31,13 @@ def link(contracts: Sequence[Contract], problems: Problems) -> dict[str, Table]:
             continue
         if files.setdefault(contract.id, contract.file) != contract.file:
             message = f"{files[contract.id]} has the id {contract.id} too."
-            problems.append(
-                Problem(
-                    contract.file, 1, message, "Give each contract its own id, or give an older version `acceptUntil`."
-                )
-            )
+            remedy = "Give each contract its own id, or give an older version `acceptUntil`."
+            problems.append(Problem(contract.file, 1, message, remedy))
         for table in contract.tables:
             if twin := next((other for other in tables.values() if other.name.lower() == table.name.lower()), None):
                 message = f"{table.name} is already described at {twin.file}:{twin.line}."
                 remedy = "Remove one. If they are two tables, rename one and give its dbt name as physicalName."
-                problems.append(Problem(table.file, table.line, message, remedy))
+                problems.append(table.problem(message, remedy))
             tables.setdefault(table.name, table)
     names = {key: name for contract in contracts for key, name in contract.names_by_id.items()}
 
@@ -58,16 +55,12 @@ def link(contracts: Sequence[Contract], problems: Problems) -> dict[str, Table]:
 def _successor(table: Table, tables: dict[str, Table]) -> Table:
     place, current = YamlNode(table.file, table.line), tables.get(table.name)
     if current is None or current.contract != table.contract or current.contract_version == table.contract_version:
-        raise place.error(
-            f"{table.name} is accepted until {table.accept_until}, but no later version follows it.",
-            f"Add one with the id {table.contract} and another version, or remove acceptUntil.",
-        )
+        message = f"{table.name} is accepted until {table.accept_until}, but no later version follows it."
+        raise place.error(message, f"Add one with the id {table.contract} and another version, or remove acceptUntil.")
     paths = [each.landing and each.landing.path for each in (table, current)]
     if paths[0] != paths[1] or (table.grain, table.load) != (current.grain, current.load) or not table.landing:
-        raise place.error(
-            f"Two versions of {table.name} can be accepted side by side only if they land in the same way.",
-            "Give both the same path, grain and load.",
-        )
+        message = f"Two versions of {table.name} can be accepted side by side only if they land in the same way."
+        raise place.error(message, "Give both the same path, grain and load.")
     return current
 
 

@@ -9,11 +9,13 @@ from pydantic.alias_generators import to_camel
 from tidegate.errors import nearest
 from tidegate.project.contracts.rules import Rejection
 from tidegate.project.contracts.tables import Load, VersionPolicy
+from tidegate.project.data_classes import Clearance, PersonalPattern
 from tidegate.project.documents import Model, Problems, YamlNode, read_model
 from tidegate.project.partitions import Grain
 from tidegate.project.settings.settings_file import Day, known_zone
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+_ONE_OR_MANY = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Texts = Annotated[tuple[str, ...], _ONE_OR_MANY]
 
 
 class Options(BaseModel):
@@ -65,6 +67,15 @@ class ColumnOptions(RejectionOptions):
     aliases: Texts = ()
     formats: Texts = ()
     default_timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
+
+
+class TableGuard(Options):
+    clearance: Clearance | None = None
+
+
+class ColumnGuard(Options):
+    drop: bool = Field(default=False, strict=True)
+    may_hold: Annotated[tuple[PersonalPattern, ...], _ONE_OR_MANY] = ()
 
 
 class PinnedOptions(Options):
@@ -119,8 +130,5 @@ def report_misspelt(properties: dict[str, YamlNode], problems: Problems, *models
     known = [key for model in models for key in keys_of(model)]
     for key, node in properties.items():
         if key not in known and (meant := nearest(key, known, cutoff=0.85)):
-            problems.append(
-                node.problem(
-                    f"Tidegate does not read the custom property {key}.", f"Did you mean {meant}?", warning=True
-                )
-            )
+            message = f"Tidegate does not read the custom property {key}."
+            problems.append(node.problem(message, f"Did you mean {meant}?", warning=True))

@@ -53,9 +53,8 @@ def quality_rule(node: YamlNode, table: Table, column: Column | None) -> Rule:
         line=node.line,
     )
     if rule.rejection and not rule.fails_by_row:
-        raise properties["onFailure"].error(
-            f"{rule.id} judges the batch as a whole, not its rows.", "Remove onFailure."
-        )
+        message = f"{rule.id} judges the batch as a whole, not its rows."
+        raise properties["onFailure"].error(message, "Remove onFailure.")
     return rule
 
 
@@ -83,9 +82,8 @@ def _threshold(node: YamlNode, *, percent: bool) -> Threshold:
     bounds = node[operator].one_or_many()
     wanted = 2 if operator.endswith("Between") else 1
     if len(bounds) != wanted or not all(isinstance(bound.value, int | float) for bound in bounds):
-        raise node[operator].error(
-            f"{operator} needs {'two numbers' if wanted == 2 else 'one number'}.", "Write numbers without quotes."
-        )
+        message = f"{operator} needs {'two numbers' if wanted == 2 else 'one number'}."
+        raise node[operator].error(message, "Write numbers without quotes.")
     numbers = [Decimal(bound.value if isinstance(bound.value, bool) else bound.text) for bound in bounds]
     return Threshold(operator, tuple(sorted(numbers)), percent)
 

@@ -69,17 +69,13 @@ def _with_entry(
 ) -> ServiceLevels:
     written = entry["property"].text
     name = nearest(_SYNONYMS.get(written.lower(), written), _MEASURED, cutoff=1)
-    unmeasured = None
-    if name is None:
-        unmeasured = (
-            f"Did you mean {meant}?"
-            if (meant := nearest(written, _MEASURED, 0.8))
-            else "Tidegate treats it as documentation only."
-        )
-    elif name not in ("freshness", "retention") and table.grain is None:
-        unmeasured = f"This service level is counted in partitions, and {table.name} has none. Use `freshness`."
-    if name is None or unmeasured:
-        problems.append(entry.problem(f"The service level {written} is not measured.", unmeasured or "", warning=True))
+    if name is None or (name not in ("freshness", "retention") and table.grain is None):
+        if name:
+            remedy = f"This service level is counted in partitions, and {table.name} has none. Use `freshness`."
+        else:
+            meant = nearest(written, _MEASURED, 0.8)
+            remedy = f"Did you mean {meant}?" if meant else "Tidegate treats it as documentation only."
+        problems.append(entry.problem(f"The service level {written} is not measured.", remedy, warning=True))
         return levels
     if name == "freshness":
         return _with_element(replace(levels, freshness=_duration(entry)), element, table)
@@ -91,9 +87,8 @@ def _with_entry(
         return replace(levels, deadlines=(*levels.deadlines, Deadline(delay=_duration(entry))))
     if name.startswith("latencyP"):
         return replace(levels, latency={**levels.latency, int(name[-2:]): _duration(entry)})
-    return (
-        replace(levels, quality=_percent(entry)) if name == "quality" else replace(levels, availability=_percent(entry))
-    )
+    target = _percent(entry)
+    return replace(levels, quality=target) if name == "quality" else replace(levels, availability=target)
 
 
 def _with_retention(levels: ServiceLevels, entry: YamlNode, problems: Problems) -> ServiceLevels:
@@ -101,9 +96,8 @@ def _with_retention(levels: ServiceLevels, entry: YamlNode, problems: Problems) 
     found = re.fullmatch(r"([1-9]\d{0,4}) *([a-z]+?)s?", f"{entry['value'].text} {entry['unit'].text}".lower().strip())
     if not found or found[2] not in _DAYS:
         remedy = "Give a whole `value`, and a `unit` of d, w, months or y."
-        problems.append(
-            entry.problem("This retention is not an exact length of time, so nothing expires.", remedy, warning=True)
-        )
+        message = "This retention is not an exact length of time, so nothing expires."
+        problems.append(entry.problem(message, remedy, warning=True))
         return levels
     days = ceil(int(found[1]) * _DAYS[found[2]])
     return replace(levels, retention=max(timedelta(days=days), levels.retention or timedelta()))
@@ -127,9 +121,8 @@ def _with_element(levels: ServiceLevels, element: YamlNode, table: Table) -> Ser
 
 
 def _duration(entry: YamlNode) -> timedelta:
-    found = re.fullmatch(
-        r"(\d{1,7}(?:\.\d+)?) *([a-z]*)", f"{entry['value'].text} {entry['unit'].text}".lower().strip()
-    )
+    written = f"{entry['value'].text} {entry['unit'].text}".lower().strip()
+    found = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) *([a-z]*)", written)
     if not found or found[2] not in _SECONDS or not 0 < float(found[1]) * _SECONDS[found[2]] < 1e10:
         raise entry.error("This is not a length of time.", "Give a `value` above 0, and a `unit` such as m, h or d.")
     return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
@@ -152,6 +145,5 @@ def _time_of_day(entry: YamlNode, table: Table) -> Deadline:
             raise ValueError
         return Deadline(time.fromisoformat(f"{written[1].zfill(2)}:{written[2]}"), days)
     except ValueError:
-        raise entry.error(
-            "This is no time of day.", "Write `value: 06:00`, and any further days as `valueExt: 2`."
-        ) from None
+        remedy = "Write `value: 06:00`, and any further days as `valueExt: 2`."
+        raise entry.error("This is no time of day.", remedy) from None

@@ -40,9 +40,8 @@ def _validator() -> Any:
 
 def validate_against_standard(document: YamlNode) -> None:
     if not isinstance(document.value, dict):
-        raise document.error(
-            "This is no data contract.", "Start it with `apiVersion: v3.2.0` and `kind: DataContract`."
-        )
+        remedy = "Start it with `apiVersion: v3.2.0` and `kind: DataContract`."
+        raise document.error("This is no data contract.", remedy)
     version = document["apiVersion"]
     if version.value not in VERSIONS:
         found = f"apiVersion {version.text} is not supported." if version else "apiVersion is missing."
@@ -80,9 +79,8 @@ def _with_types(value: Any) -> Any:
     filled = {key: _with_types(item) for key, item in value.items()}
     for column in filled["properties"] if isinstance(filled.get("properties"), list) else ():
         if isinstance(column, dict):
-            column.setdefault(
-                "logicalType", "object" if "properties" in column else "array" if "items" in column else "boolean"
-            )
+            kind = "object" if "properties" in column else "array" if "items" in column else "boolean"
+            column.setdefault("logicalType", kind)
     return filled
 
 
@@ -137,10 +135,8 @@ def _word(error: Any, document: YamlNode) -> Iterator[Problem]:
         remedy = _TYPE_REMEDIES.get(str(error.kind.types[0]), "Correct it.")
         yield node.problem(f"{name} has the wrong type.", remedy)
     elif keyword == "oneOf" and name == "quality":
-        yield node.problem(
-            "The rule needs exactly one comparison, with a number or two different numbers.",
-            f"Use one of {', '.join(OPERATORS)}.",
-        )
+        message = "The rule needs exactly one comparison, with a number or two different numbers."
+        yield node.problem(message, f"Use one of {', '.join(OPERATORS)}.")
     else:
         detail = error.message if len(error.message) < 160 else "it has none of the forms that the standard allows"
         yield node.problem(f"{name} is not valid: {detail}.", "Correct it to match the standard.")

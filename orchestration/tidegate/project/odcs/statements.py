@@ -16,10 +16,8 @@ def read_pattern(node: YamlNode) -> str:
     try:
         duckdb.cursor().execute(f"select regexp_matches('', {sql.text(node.text)})")
     except duckdb.Error as error:
-        raise node.error(
-            f"The pattern is not valid: {str(error).splitlines()[0].partition(': ')[2]}.",
-            "Patterns are RE2: rewrite it without look-arounds and back-references.",
-        ) from None
+        message = f"The pattern is not valid: {str(error).splitlines()[0].partition(': ')[2]}."
+        raise node.error(message, "Patterns are RE2: rewrite it without look-arounds and back-references.") from None
     return node.text
 
 
@@ -34,9 +32,8 @@ def read_statement(node: YamlNode, table: str, column: str | None) -> tuple[str,
         return sql.name(name)
 
     placeholder = r"(\"?)\$?\{(object|table|model|property|column|field)\}\1"
-    statement = re.sub(
-        r"('?)\$?\{partition\}\1", f"getvariable('{PARTITION_VARIABLE}')", re.sub(placeholder, fill, node.text)
-    )
+    statement = re.sub(placeholder, fill, node.text)
+    statement = re.sub(r"('?)\$?\{partition\}\1", f"getvariable('{PARTITION_VARIABLE}')", statement)
     tokens = duckdb.tokenize(statement)
     if tokens and statement.encode()[tokens[-1][0] :].startswith(b";"):
         statement = statement.encode()[: tokens[-1][0]].decode()
@@ -48,10 +45,8 @@ def read_statement(node: YamlNode, table: str, column: str | None) -> tuple[str,
         raise node.error(f"The query is not valid SQL: {reason}.", "Write it in DuckDB's dialect.") from None
     found = reads(statement)
     if unsafe := found.functions - _TABLE_FUNCTIONS:
-        raise node.error(
-            f"The query calls {min(unsafe)}(), which can read outside the project.",
-            "Read {object} and other contracts' tables, by name.",
-        )
+        message = f"The query calls {min(unsafe)}(), which can read outside the project."
+        raise node.error(message, "Read {object} and other contracts' tables, by name.")
     # Outside its own WITH, a name with a dot would be taken for a file.
     local = {name.casefold() for name in found.defined if "." not in name} | {table.casefold()}
     return statement, tuple(sorted(name for name in found.tables if name.casefold() not in local))

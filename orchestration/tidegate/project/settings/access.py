@@ -3,10 +3,11 @@
 from enum import StrEnum
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tidegate.errors import TidegateError, suggest
 from tidegate.project.data_classes import Clearance, DataClass
+from tidegate.project.documents import Section
 
 
 class Mask(StrEnum):
@@ -14,19 +15,15 @@ class Mask(StrEnum):
     HASH = "hash"
 
 
-class Grant(BaseModel):
+class Grant(Section):
     """What a role gets of one product."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     # A condition that the rows which it sees meet.
     rows: str | None = Field(default=None, min_length=1)
     masks: dict[str, Mask] = {}
 
 
-class AccessRole(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class AccessRole(Section):
     description: str = ""
     # Columns above it are redacted, unless a grant names another mask.
     clearance: Clearance = DataClass.INTERNAL
@@ -52,9 +49,7 @@ class AccessRole(BaseModel):
         return any(Mask.HASH in grant.masks.values() for grant in (self.tables or {}).values())
 
 
-class AccessSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class AccessSettings(Section):
     roles: dict[str, AccessRole] = {}
     # For a `query` that names none.
     default_role: str | None = None

@@ -3,7 +3,9 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, Field
+
+from tidegate.project.documents import Section, matching
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([KMGT])(i?)B")
 _ON_S3 = re.compile(r"s3://[A-Za-z0-9][\w.-]*(/.*)?", re.DOTALL)
@@ -25,29 +27,17 @@ def _path_or_s3(location: str) -> str:
 
 
 PathOrS3Url = Annotated[str, AfterValidator(_path_or_s3)]
+_WebUrl = Annotated[str, matching(r"https?://[^@\s]+", "Write a URL like https://s3.example.org, without credentials")]
+_Size = Annotated[str, matching(_SIZE, "Write a size like 10GB")]
+_RedisUrl = Annotated[str, matching("(?s)rediss?://.*", "Write a URL that starts redis:// or rediss://")]
+_PostgresUrl = Annotated[str, matching("(?s)postgresql://.*", "Write a URL that starts postgresql://")]
 
 
-class S3Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    endpoint: str | None = Field(default=None, description="The URL of a server that is not Amazon's.")
+class S3Settings(Section):
+    endpoint: _WebUrl | None = Field(default=None, description="The URL of a server that is not Amazon's.")
     region: str | None = Field(default=None, description="Default: that of the AWS environment variables or profile.")
-    cache_limit: str = Field(default="10GB", description="How much of the store each machine keeps between runs.")
+    cache_limit: _Size = Field(default="10GB", description="How much of the store each machine keeps between runs.")
     attempts: int = Field(default=5, ge=1, description="How often a request that fails for a passing reason is made.")
-
-    @field_validator("endpoint")
-    @classmethod
-    def _is_a_web_address(cls, value: str | None) -> str | None:
-        if value is not None and not re.fullmatch(r"https?://[^@\s]+", value):
-            raise ValueError("Write a URL like https://s3.example.org, without credentials")
-        return value
-
-    @field_validator("cache_limit")
-    @classmethod
-    def _has_a_unit(cls, value: str) -> str:
-        if not _SIZE.fullmatch(value):
-            raise ValueError("Write a size like 10GB")
-        return value
 
     @property
     def cache_bytes(self) -> int:
@@ -56,24 +46,10 @@ class S3Settings(BaseModel):
         return int(float(size[1]) * (1024 if size[3] else 1000) ** ("KMGT".index(size[2]) + 1))
 
 
-class WorkerSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    broker: str = Field(description="The `redis://` URL through which work reaches the workers.")
-    dagster: str = Field(description="The URL of a PostgreSQL database for Dagster's own records, not the ledger's.")
+class WorkerSettings(Section):
+    broker: _RedisUrl = Field(description="The `redis://` URL through which work reaches the workers.")
+    dagster: _PostgresUrl = Field(
+        description="The URL of a PostgreSQL database for Dagster's own records, not the ledger's."
+    )
     chunk: int = Field(default=30, ge=1, description="The most partitions of a product that one worker builds at once.")
     lease_seconds: float = Field(default=60, ge=1, description="How long a worker may be silent and keep its work.")
-
-    @field_validator("broker")
-    @classmethod
-    def _is_redis(cls, value: str) -> str:
-        if not value.startswith(("redis://", "rediss://")):
-            raise ValueError("Write a URL that starts redis:// or rediss://")
-        return value
-
-    @field_validator("dagster")
-    @classmethod
-    def _is_postgresql(cls, value: str) -> str:
-        if not value.startswith("postgresql://"):
-            raise ValueError("Write a URL that starts postgresql://")
-        return value

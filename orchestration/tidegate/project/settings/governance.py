@@ -1,14 +1,14 @@
 """The `governance` settings."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from tidegate.project.documents import Section
 
 # How every text that stands in for an erased one starts.
 TOKEN_PATTERN = r"^erased-[0-9a-f]{12}"
 
 
-class GovernanceSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class GovernanceSettings(Section):
     # The secret under which erased people are remembered. Default: a random one, kept in the store.
     erasure_key: str | None = Field(default=None, repr=False)
     audit_years: int = Field(default=7, ge=1, le=100)

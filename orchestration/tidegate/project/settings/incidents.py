@@ -3,7 +3,9 @@
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from tidegate.project.documents import Section
 
 
 class IncidentClass(StrEnum):
@@ -85,10 +87,8 @@ class Exemption(StrEnum):
     DISPROPORTIONATE = "disproportionate"
 
 
-class Criteria(BaseModel):
+class Criteria(Section):
     """Any one of them is enough for its level."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     tier: int | None = Field(default=None, ge=1, le=3)
     error_percent: float | None = Field(default=None, gt=0)
@@ -97,9 +97,7 @@ class Criteria(BaseModel):
     personal_data: bool = False
 
 
-class IncidentSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class IncidentSettings(Section):
     # What meets none of them is SEV4.
     severity: dict[Literal["SEV1", "SEV2", "SEV3"], Criteria] = {
         "SEV1": Criteria(error_percent=10, consumers=10, hours=72, personal_data=True),

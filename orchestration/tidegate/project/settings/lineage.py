@@ -4,6 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
+from tidegate.project.documents import Section
+
 _NEEDS = {"http": "url", "file": "log_file_path"}
 
 
@@ -28,23 +30,17 @@ class Transport(BaseModel):
         return f"Transport(type={self.type!r})"
 
 
-class Alias(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Alias(Section):
     namespace: str
     name: str
 
 
-class Endpoint(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Endpoint(Section):
     token: SecretStr | None = None
     max_bytes: int = Field(default=5_000_000, gt=0)
 
 
-class LineageSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class LineageSettings(Section):
     namespace: str = Field(default="tidegate", min_length=1)
     transports: dict[str, Transport] = {}
     # By feed, product or copy: what other tools call it.

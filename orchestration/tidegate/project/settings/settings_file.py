@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from tidegate.errors import TidegateError, suggest
 from tidegate.project import documents
-from tidegate.project.documents import Problems, YamlNode
+from tidegate.project.documents import Problems, Section, YamlNode, matching
 from tidegate.project.settings import environments
 from tidegate.project.settings.access import AccessSettings
 from tidegate.project.settings.cluster import PathOrS3Url, S3Settings, WorkerSettings
-from tidegate.project.settings.drills import DrillSettings
 from tidegate.project.settings.governance import GovernanceSettings
 from tidegate.project.settings.incidents import IncidentSettings
 from tidegate.project.settings.lineage import LineageSettings
@@ -50,9 +49,18 @@ Day = Annotated[date, BeforeValidator(_written_as_a_date)]
 Words = Annotated[tuple[str, ...], BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)]
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class DrillSettings(Section):
+    target_minutes: float = Field(default=30, gt=0, le=10**6)
+    # Where the copies are made. Only on the store's own volume can they link to its files.
+    folder: str | None = None
+    quarterly: bool = True
+    # Who is invited. Default: the owners of the products.
+    team: str | None = None
+    # Tidegate writes this into a drill's copy, whose project is then confined to its folder.
+    is_copy: bool = False
 
+
+class Settings(Section):
     start: Day
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     contracts: str = "contracts"
@@ -79,7 +87,7 @@ class Settings(BaseModel):
     spark: SparkSettings = SparkSettings()
     mode: Literal["guard", "observe"] = "guard"
     siblings_wait: bool = False
-    memory_limit: str | None = None
+    memory_limit: Annotated[str, matching(r"\d+(\.\d+)? ?[MGT]i?B", "Write a size like 2GB")] | None = None
     run_at: time = time(6)
     settle_seconds: float = Field(default=30, ge=0)
     teams: dict[str, Team] = {}
@@ -97,13 +105,6 @@ class Settings(BaseModel):
         if not re.fullmatch(r"\d\d?:\d\d", str(value)):
             raise ValueError("Write a time of day like 06:00")
         return str(value).zfill(5)
-
-    @field_validator("memory_limit")
-    @classmethod
-    def _has_a_unit(cls, value: str | None) -> str | None:
-        if value is not None and not re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B", value):
-            raise ValueError("Write a size like 2GB")
-        return value
 
     @field_validator("workers")
     @classmethod

@@ -1,8 +1,10 @@
 """The `spark` settings."""
 
-import re
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
+
+from tidegate.project.documents import Section, matching
 
 # What results depend on. Tidegate sets these, so that they are the same on every cluster.
 FIXED_CONF = {
@@ -21,25 +23,17 @@ FIXED_CONF = {
     # A relation is replaced in the middle of a build, from another session.
     "spark.sql.filesourceTableRelationCacheSize": "0",
 }
+_MASTER = r"local(\[.+\])?|yarn|(spark|k8s)://\S+"
 _OWN_SETTINGS = {"spark.master": "Use `spark.master`", "spark.sql.warehouse.dir": "Use `spark.folder`"}
 
 
-class SparkSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    master: str = "local[*]"
+class SparkSettings(Section):
+    master: Annotated[str, matching(_MASTER, "Write local[*], spark://HOST:7077, yarn or k8s://URL")] = "local[*]"
     # A folder that the executors see under the same path. Default: `state`.
     folder: str | None = None
     # How long to wait for a first executor.
     wait_seconds: float = Field(default=300, gt=0, le=10**6)
     conf: dict[str, str | bool | int | float] = {}
-
-    @field_validator("master")
-    @classmethod
-    def _names_a_master(cls, master: str) -> str:
-        if not re.fullmatch(r"local(\[.+\])?|yarn|(spark|k8s)://\S+", master):
-            raise ValueError("Write local[*], spark://HOST:7077, yarn or k8s://URL")
-        return master
 
     @field_validator("conf")
     @classmethod

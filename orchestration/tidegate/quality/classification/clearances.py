@@ -62,8 +62,7 @@ def of_candidates(
     for slot, version in judged.items():
         table, flow = project.tables[version.product], known.get(keys.get(version.id, ""))
         assert table.clearance
-        own = classes.of_build(
-            table.name, [flow] if flow else [], [scanned.get(version.adjusted or version.rows or "", {})]
-        )
+        seen = scanned.get(version.adjusted or version.rows or "", {})
+        own = classes.of_build(table.name, [flow] if flow else [], [seen])
         found[slot] = breach(table, own, table.column_names, table.clearance)
     return {slot: words for slot, words in found.items() if words}

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from tidegate import digests, sql
+from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
-from tidegate.project.contracts.copies import Copy
+from tidegate.project.contracts.copies import Consent, Copy
 from tidegate.project.project import Project
 from tidegate.project.settings.access import AccessSettings, Mask
 from tidegate.quality.classification.classes import Classes, read_classes
 from tidegate.quality.classification.clearances import breach
-from tidegate.quality.classification.consent import Consents
 from tidegate.quality.classification.role_views import RoleView, view_for
+from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.ledger.types import Version
+from tidegate.storage.records.releases import PublishedPartitions
+from tidegate.storage.store.files import Store
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,30 @@ def hash_column(column: str) -> str:
 
 
 @dataclass(frozen=True)
+class Consents:
+    """The consent table as it is published now, whichever release's rows the copy has."""
+
+    asked: Consent
+    files: tuple[str, ...]
+
+    def over(self, rows: str, project: Project, store: Store) -> str:
+        """Silence is no consent, and neither is a row without an answer."""
+        asked, given = self.asked, stored_rows(project.tables[self.asked.table], store.paths(self.files))
+        agreeing = (
+            f"select {sql.name(asked.key)}::varchar from {given} where purpose::varchar = {sql.text(asked.purpose)} "
+            "group by all having bool_and(coalesce(granted, false))"
+        )
+        return f"(from {rows} where {sql.name(asked.column)}::varchar in ({agreeing}))"
+
+
+def consents_for(copy: Copy, published: PublishedPartitions) -> Consents | None:
+    """They keep the rows of people who do not agree to the copy's purpose out of it."""
+    if not copy.consent:
+        return None
+    return Consents(copy.consent, files_of(entry.version for entry in published.get(copy.consent.table, {}).values()))
+
+
+@dataclass(frozen=True)
 class CopyAccess:
     view: RoleView | None = None
     grantees: tuple[Grantee, ...] = ()
@@ -45,9 +72,8 @@ class CopyAccess:
     @property
     def digest(self) -> str:
         granted = [(each.database_role, each.view.digest) for each in self.grantees]
-        return digests.of(
-            self.view and self.view.digest, granted, self.refusal, *([self.consents] if self.consents else [])
-        )
+        consents = [self.consents] if self.consents else []
+        return digests.of(self.view and self.view.digest, granted, self.refusal, *consents)
 
     def extras(self, columns: Iterable[str]) -> dict[str, str]:
         """Return the columns that the grants need beside the copy's own, as SQL.

@@ -3,9 +3,8 @@
 from sqlalchemy import Connection, update
 
 from tidegate import clock
-from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.errors import Refusal
 from tidegate.next_action import NextAction
-from tidegate.project.contracts.tables import Column
 from tidegate.project.data_classes import DataClass, level_of
 from tidegate.quality.classification.classes import current_classes
 from tidegate.quality.classification.propagation import columns_of
@@ -17,7 +16,7 @@ from tidegate.storage.records import journal, outbox
 
 def declassify(context: Context, product: str, name: str, level: DataClass, reason: str) -> dict[str, DataClass]:
     """Return the classified columns that it now covers."""
-    column, reason = _column(context, product, name), journal.required_reason(reason)
+    column, reason = context.project.product(product).table.column(name), journal.required_reason(reason)
     if (stated := level_of(column.classification)) and stated.exceeds(level):
         file = context.project.tables[product].file
         raise Refusal(f"{file}:{column.line} itself says that {name} is {stated}. Change the classification there.")
@@ -40,19 +39,12 @@ def declassify(context: Context, product: str, name: str, level: DataClass, reas
 
 
 def reclassify(context: Context, product: str, name: str, reason: str) -> None:
-    _column(context, product, name)
+    context.project.product(product).table.column(name)  # Raises if there is none.
     reason = journal.required_reason(reason)
     with context.ledger.write() as tx:
         if not _revoke(tx, product, name):
             raise Refusal(f"{product}.{name} is not declassified. See: {NextAction('access show', product)}")
         _note(tx, context, f"reclassified {name}", product, reason)
-
-
-def _column(context: Context, product: str, name: str) -> Column:
-    table = context.project.product(product).table
-    if name not in table.column_names:
-        raise TidegateError(f"{product} has no column {name}. {suggest(name, table.column_names)}")
-    return table.column(name)
 
 
 def _revoke(tx: Connection, product: str, name: str) -> int:

@@ -41,13 +41,11 @@ class UnmarkedPersonalData:
 
     def lines(self) -> list[str]:
         """They quote no data."""
-        return [
-            f"{column} holds "
-            + " and ".join(
-                f"{_WORDS[PersonalPattern(kind)]} in {prose.count(rows, 'row')}" for kind, rows in kinds.items()
-            )
-            for column, kinds in self.columns.items()
-        ]
+        lines = []
+        for column, kinds in self.columns.items():
+            held = (f"{_WORDS[PersonalPattern(kind)]} in {prose.count(rows, 'row')}" for kind, rows in kinds.items())
+            lines.append(f"{column} holds {' and '.join(held)}")
+        return lines
 
 
 def read_exposures(tx: Connection, project: Project, state: LedgerState) -> list[UnmarkedPersonalData]:

@@ -9,7 +9,7 @@ from tidegate.project.contracts.tables import TableColumn
 from tidegate.quality.lineage import steps
 from tidegate.quality.lineage.steps import Build, UseKind
 from tidegate.storage.context import Context
-from tidegate.storage.ledger.rows import add_all, in_chunks
+from tidegate.storage.ledger.rows import add_all, rows_among
 from tidegate.storage.ledger.schema import lineage, policy
 
 # A column that only joins, filters, groups or sorts rows leaves none of its values in them.
@@ -70,6 +70,5 @@ def read(tx: Connection, keys: Collection[str]) -> dict[str, Flow]:
             {name: places(listed) for name, listed in row.flow["between"].items()},
             places(row.flow["used"]),
         )
-        for chunk in in_chunks(sorted(keys))
-        for row in tx.execute(select(policy.flows).where(policy.flows.c.steps.in_(chunk)))
+        for row in rows_among(tx, select(policy.flows), policy.flows.c.steps, sorted(keys))
     }

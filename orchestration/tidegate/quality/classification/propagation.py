@@ -61,16 +61,12 @@ def columns_of(
     declassified: Mapping[TableColumn, Declassification],
     upstream: Classified,
 ) -> dict[str, Classification]:
-    return {
-        column.name: _classify(
-            name,
-            column,
-            [upstream.get(table, {}).get(other, Classification()) for table, other in places],
-            declassified.get((name, column.name)),
-        )
-        for column in project.tables[name].as_read.columns
-        for places in [_sources(project, name, column.name, flows)]
-    }
+    found = {}
+    for column in project.tables[name].as_read.columns:
+        places = _sources(project, name, column.name, flows)
+        sources = [upstream.get(table, {}).get(other, Classification()) for table, other in places]
+        found[column.name] = _classify(name, column, sources, declassified.get((name, column.name)))
+    return found
 
 
 def _sources(project: Project, name: str, column: str, flows: Sequence[Flow]) -> Iterable[TableColumn]:
@@ -79,9 +75,8 @@ def _sources(project: Project, name: str, column: str, flows: Sequence[Flow]) ->
     # Until it is built, only its name can tell where a column comes from.
     product = project.products.get(name)
     read = (*product.feeds, *product.upstream) if product else ()
-    return [
-        (t, other) for t in read for other in project.tables[t].column_names if other.casefold() == column.casefold()
-    ]
+    places = ((table, other) for table in read for other in project.tables[table].column_names)
+    return [(table, other) for table, other in places if other.casefold() == column.casefold()]
 
 
 def _classify(

@@ -17,7 +17,7 @@ from tidegate.quality.classification.classes import Found
 from tidegate.quality.classification.patterns import CANDIDATE, card_lookalikes, traces
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.rows import add_all, in_chunks
+from tidegate.storage.ledger.rows import add_all, rows_among
 from tidegate.storage.ledger.schema.policy import scans
 from tidegate.storage.ledger.types import BatchState, Version
 from tidegate.storage.store.files import EXPIRED
@@ -91,8 +91,7 @@ def _stored_and_due(tx: Connection) -> list[tuple[str, tuple[str, str]]]:
 
 
 def _scanned(tx: Connection, files: Sequence[str]) -> set[str]:
-    known = select(scans.c.file)
-    return {row.file for chunk in in_chunks(files) for row in tx.execute(known.where(scans.c.file.in_(chunk)))}
+    return {row.file for row in rows_among(tx, select(scans.c.file), scans.c.file, files)}
 
 
 def _scan_each(space: "Workspace", files: Mapping[str, Path]) -> dict[str, Found]:

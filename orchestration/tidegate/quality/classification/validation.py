@@ -56,9 +56,8 @@ def _of_roles(classes: Classes, access: AccessSettings, place: YamlNode) -> Iter
 
 def _of_clearances(classes: Classes, access: AccessSettings, place: YamlNode) -> Iterator[Problem]:
     for table in (product.table for product in classes.project.products.values()):
-        if table.clearance and (
-            words := breach(table, classes.marked[table.name], table.column_names, table.clearance)
-        ):
+        own = classes.marked[table.name]
+        if table.clearance and (words := breach(table, own, table.column_names, table.clearance)):
             yield _problem(table.file, table.line, f"The gate will refuse {table.name}: {words}.", warning=True)
     for copy in classes.project.copies.values():
         if (terms := copy_access_by(classes, access, copy)).refusal:

@@ -1,6 +1,7 @@
 """Comparing two relations by key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
@@ -9,9 +10,9 @@ import duckdb
 from tidegate import sql
 from tidegate.engines.readers.values.conversions import short_name
 from tidegate.engines.workspace import Workspace
+from tidegate.project.contracts.comparison_settings import Tolerance
 from tidegate.quality.compare import difference_rows, periods, types
 from tidegate.quality.compare.column_pairs import HANDS, ColumnPair, SideName
-from tidegate.quality.compare.engine_choice import placed
 from tidegate.quality.compare.matching import differences
 from tidegate.quality.compare.options import CompareOptions
 from tidegate.quality.compare.plan import ComparePlan, declared_column, make_plan, require
@@ -19,6 +20,7 @@ from tidegate.quality.compare.results import ColumnSummary, Comparison, Differen
 
 _EXACTLY = CompareOptions()
 _UNROUNDED = Context(prec=100)
+_ON_BOTH_ENGINES = ("VARCHAR", "BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "DOUBLE", "DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,32 @@ def compare(
         require(shapes, span.column, "period column")
         column = declared_column(span.column, options)
         relations = {hand: periods.within(relations[hand], span, column, shapes[hand][span.column]) for hand in HANDS}
-    with placed(scratch, plan, options, relations) as (space, readable):
+    with _placed(scratch, plan, options, relations) as (space, readable):
         return _compare(space, plan, readable, options)
+
+
+@contextmanager
+def _placed(
+    scratch: Workspace, plan: ComparePlan, options: CompareOptions, relations: Mapping[SideName, str]
+) -> Iterator[tuple[Workspace, dict[SideName, str]]]:
+    """Give the space to compare in, and the relations as it can read them. Without Spark there is only one."""
+    exact = all(map(_is_exact, plan.pairs)) and not options.export
+    chosen = scratch.executors if exact else scratch.driver
+    if chosen is scratch:
+        yield scratch, dict(relations)
+        return
+    columns = sql.names(pair.name for pair in plan.pairs)
+    with scratch.executors.tidied():
+        files = {hand: scratch.write_parquet(f"select {columns} from {rows}") for hand, rows in relations.items()}
+        yield chosen, {hand: sql.read_parquet([file]) for hand, file in files.items()}
+
+
+def _is_exact(pair: ColumnPair) -> bool:
+    """Whether its values are compared as they are. Any conversion or tolerance is DuckDB's, on either engine."""
+    return pair.leeway == Tolerance() and all(
+        (type in _ON_BOTH_ENGINES or type.startswith("DECIMAL")) and types.always_fits(type, pair.column.type)
+        for type in pair.own_types.values()
+    )
 
 
 def _compare(
@@ -69,19 +95,17 @@ def _compare(
         )
         if options.export:
             difference_rows.export(scratch, plan, found, options.export, options.mask)
-    changed = dict(zip(flags, changes, strict=True))
+    changed, left, right = dict(zip(flags, changes, strict=True)), totals["left"], totals["right"]
     return Comparison(
-        left_rows=totals["left"].rows,
-        right_rows=totals["right"].rows,
+        left_rows=left.rows,
+        right_rows=right.rows,
         missing=counts.get(DifferenceKind.MISSING, 0),
         extra=counts.get(DifferenceKind.EXTRA, 0),
         changed=counts.get(DifferenceKind.CHANGED, 0),
         duplicate_keys=counts.get(DifferenceKind.DUPLICATE, 0),
         unequal_duplicates=unequal_duplicates,
         key=tuple(pair.name for pair in plan.keys),
-        columns=tuple(
-            _summary(pair, changed.get(pair.name, 0), totals["left"], totals["right"]) for pair in plan.pairs
-        ),
+        columns=tuple(_summary(pair, changed.get(pair.name, 0), left, right) for pair in plan.pairs),
         missing_columns=plan.missing_columns,
         extra_columns=plan.extra_columns,
         retyped_columns=tuple(pair.name for pair in plan.pairs if pair.own_types["left"] != pair.own_types["right"]),

@@ -1,6 +1,6 @@
 """Comparing two sides, whose columns first have to be found, named alike and given types."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import duckdb
@@ -8,11 +8,11 @@ import duckdb
 from tidegate import sql
 from tidegate.engines.readers.files import outline, read_file
 from tidegate.engines.readers.results import Outline
+from tidegate.engines.readers.source_columns import fold
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.compare import types
-from tidegate.quality.compare.column_names import renamed
 from tidegate.quality.compare.comparison import compare, shape_of
 from tidegate.quality.compare.options import CompareOptions
 from tidegate.quality.compare.plan import declared_column, make_plan
@@ -37,9 +37,8 @@ def compare_sides(
         return _compare(scratch, left, right, key, options)
     except duckdb.OutOfMemoryException:
         remedy = "Raise the memory limit, or free the temporary folder's disk."
-        raise TidegateError(
-            f"There is too little memory or disk to compare {left.name} with {right.name}. {remedy}"
-        ) from None
+        message = f"There is too little memory or disk to compare {left.name} with {right.name}."
+        raise TidegateError(f"{message} {remedy}") from None
     except (duckdb.IOException, duckdb.InvalidInputException) as error:
         remedy = "Check that neither file is cut off, and that the temporary folder has room."
         raise TidegateError(f"{left.name} or {right.name} cannot be read ({cause(error)}). {remedy}") from None
@@ -53,7 +52,8 @@ def _compare(scratch: Workspace, left: Side, right: Side, key: Sequence[str], op
     shapes = [_own_types(scratch, found) for found in (first, second)]
     # A misspelt name should not wait for two large files to be read.
     untyped = [dict.fromkeys(found.names.values(), "VARCHAR") for found in (first, second)]
-    plan = make_plan({"left": untyped[0], "right": untyped[1]}, key, _names_only(options))
+    names_only = CompareOptions(columns=options.columns, ignore=options.ignore, declared=options.declared)
+    plan = make_plan({"left": untyped[0], "right": untyped[1]}, key, names_only)
     compared = [pair.name for pair in plan.pairs] + ([options.period.column] if options.period else [])
     declared = {column.name: column.type for column in options.declared}
     texts: list[str | None] = [None, None]
@@ -67,9 +67,8 @@ def _compare(scratch: Workspace, left: Side, right: Side, key: Sequence[str], op
     relations = []
     for index, (found, other) in enumerate(((first, second), (second, first))):
         borrowed = {name: types.readable(type) for name, type in (shapes[1 - index] or {}).items()}
-        wanted = {
-            name: type for name, type in (borrowed | (shapes[index] or {}) | declared).items() if name in compared
-        }
+        typed = borrowed | (shapes[index] or {}) | declared
+        wanted = {name: type for name, type in typed.items() if name in compared}
         relation = (not wanted and texts[index]) or _rows(scratch, found, wanted, options)
         relations.append(_without_empty_text(scratch, relation) if _hides_empty_text(other, found) else relation)
     result = compare(scratch, relations[0], relations[1], key, options)
@@ -102,6 +101,24 @@ def _find_columns(
     return _Found(left, first, names), _Found(right, second, renamed(second.headers, _with(declared, names.values())))
 
 
+def renamed(headers: Iterable[str], columns: Sequence[Column]) -> dict[str, str]:
+    """Give each header the name of the column that it spells most closely, and leave the others as they are."""
+    found: dict[str, str] = {}
+    listed = list(dict.fromkeys(headers))
+    spellings: tuple[Callable[[str], str], ...] = (str, str.casefold, fold)
+    for spell in spellings:
+        free: dict[str, list[str]] = {}
+        for header in listed:
+            if header not in found:
+                free.setdefault(spell(header), []).append(header)
+        taken = set(found.values())
+        for column in columns:
+            fitting = next((free[key] for name in (column.name, *column.aliases) if (key := spell(name)) in free), [])
+            if column.name not in taken and len(fitting) == 1:
+                found.setdefault(fitting[0], column.name)
+    return {header: found.get(header, header) for header in listed}
+
+
 def _with(columns: Sequence[Column], names: Iterable[str]) -> tuple[Column, ...]:
     """Add a text column for each name that is not among the columns yet."""
     spelled = {name.casefold() for column in columns for name in (column.name, *column.aliases)}
@@ -125,10 +142,6 @@ def _respelled(
         leeway={spell(name): leeway for name, leeway in options.leeway.items()},
         period=options.period and replace(options.period, column=spell(options.period.column)),
     )
-
-
-def _names_only(options: CompareOptions) -> CompareOptions:
-    return CompareOptions(columns=options.columns, ignore=options.ignore, declared=options.declared)
 
 
 def _own_types(scratch: Workspace, found: _Found) -> dict[str, str] | None:

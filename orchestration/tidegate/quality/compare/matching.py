@@ -157,12 +157,8 @@ def _by_key(work: _Work) -> str:
         if met_once and _surely_unique(work, f"(from {found} where nl = 0)"):
             return found
 
-    repeated = work.kept(
-        [
-            f"from {_counted(left, right, work.keys, work.keys)} where nl > 1 or nr > 1"
-            for left, right in work.sliced(work.sides)
-        ]
-    )
+    counted = (_counted(left, right, work.keys, work.keys) for left, right in work.sliced(work.sides))
+    repeated = work.kept([f"from {rows} where nl > 1 or nr > 1" for rows in counted])
 
     def where_repeated(join: str) -> dict[SideName, str]:
         return {
@@ -179,9 +175,8 @@ def _cut_by_range(work: _Work) -> _Work:
     if work.slices == 1 or work.plan.keys[0].column.type not in ("VARCHAR", "INTEGER", "BIGINT"):
         return work
     places = (work.rows["left"] * index // work.slices for index in range(1, work.slices))
-    found = [
-        row for at in places for row in work.scratch.rows(f"select k0 from {work.sides['left']} limit 1 offset {at}")
-    ]
+    firsts = (f"select k0 from {work.sides['left']} limit 1 offset {at}" for at in places)
+    found = [row for query in firsts for row in work.scratch.rows(query)]
     return replace(work, cuts=tuple(sql.text(str(cut)) for cut in sorted({cut for (cut,) in found} - {None})))
 
 
@@ -202,12 +197,8 @@ def _joined(work: _Work, sides: Mapping[SideName, str]) -> str:
         ),
     ]
     differs = " or ".join(["l.n is null", "r.n is null", *tests])
-    return work.kept(
-        [
-            f"select {', '.join(columns)} from {left} l full join {right} r on {work.same_key} where {differs}"
-            for left, right in work.sliced(sides)
-        ]
-    )
+    joins = (f"{left} l full join {right} r on {work.same_key}" for left, right in work.sliced(sides))
+    return work.kept([f"select {', '.join(columns)} from {join} where {differs}" for join in joins])
 
 
 def _counted(left: str, right: str, left_columns: Sequence[str], right_columns: Sequence[str]) -> str:
@@ -222,13 +213,9 @@ def _counted(left: str, right: str, left_columns: Sequence[str], right_columns: 
 def _duplicates(work: _Work, sides: Mapping[SideName, str]) -> str:
     columns = [work.identities(hand) for hand in HANDS]
     keys = ", ".join(work.keys)
-    found = work.kept(
-        [
-            f"select {keys}, sum(nl)::BIGINT as nl, sum(nr)::BIGINT as nr, bool_or(nl <> nr) as unequal "
-            f"from {_counted(left, right, *columns)} group by {keys}"
-            for left, right in work.sliced(sides)
-        ]
-    )
+    totals = "sum(nl)::BIGINT as nl, sum(nr)::BIGINT as nr, bool_or(nl <> nr) as unequal"
+    counted = (_counted(left, right, *columns) for left, right in work.sliced(sides))
+    found = work.kept([f"select {keys}, {totals} from {rows} group by {keys}" for rows in counted])
     return (
         f"(select 'duplicate' as kind, * from {found} union all "
         f"select case when nr = 0 then 'missing' else 'extra' end, * from {found} where nl = 0 or nr = 0)"
@@ -236,10 +223,6 @@ def _duplicates(work: _Work, sides: Mapping[SideName, str]) -> str:
 
 
 def _as_multisets(work: _Work) -> str:
-    return work.kept(
-        [
-            f"select case when nl > nr then 'missing' else 'extra' end as kind, *, true as unequal "
-            f"from {_counted(left, right, work.keys, work.keys)} where nl <> nr"
-            for left, right in work.sliced(work.sides)
-        ]
-    )
+    kind = "case when nl > nr then 'missing' else 'extra' end"
+    counted = (_counted(left, right, work.keys, work.keys) for left, right in work.sliced(work.sides))
+    return work.kept([f"select {kind} as kind, *, true as unequal from {rows} where nl <> nr" for rows in counted])

@@ -32,9 +32,8 @@ def open_release(context: Context, product: str, which: str) -> tuple[str, Table
                     f"{prose.count(len(failed), 'partition')}. The candidate has the build before it there, if any."
                 )
             if not chosen:
-                raise TidegateError(
-                    f"Nothing of {product} has been built. See why with: {NextAction('status', product)}"
-                )
+                status = NextAction("status", product)
+                raise TidegateError(f"Nothing of {product} has been built. See why with: {status}")
     if not chosen:
         notes.append(f"{product}@{which} holds no partition.")
     files = context.store.paths(version.rows for _, version in sorted(chosen.items()) if version.rows)

@@ -43,14 +43,10 @@ class _Scope:
 
 def trace(sql: str, sources: Sequence[SourceStep]) -> Shape:
     query = qualified(sql, sources)
-    tables = {
-        (source.schema.lower(), source.identifier.lower()): Shape(
-            tuple(
-                (name.lower(), frozenset({ColumnUse(source.name, name, UseKind.IDENTITY)})) for name in source.columns
-            )
-        )
-        for source in sources
-    }
+    tables = {}
+    for source in sources:
+        own = ((name.lower(), frozenset({ColumnUse(source.name, name, UseKind.IDENTITY)})) for name in source.columns)
+        tables[source.schema.lower(), source.identifier.lower()] = Shape(tuple(own))
     if not any(query.args.get(clause) for clause in ("limit", "offset", "distinct")):
         query.set("order", None)
     shape = _query(query, _Scope(tables, {}))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 from tidegate import clock
 from tidegate.quality.lineage.names import Dataset
 from tidegate.storage.ledger.query_cache import cached_query
-from tidegate.storage.ledger.rows import add_all, in_chunks, records
+from tidegate.storage.ledger.rows import add_all, in_chunks, record, records, rows_among
 from tidegate.storage.ledger.schema import lineage
 
 _holdings = lineage.holdings
@@ -50,8 +50,5 @@ def move(
 
 @cached_query
 def of_versions(tx: Connection, version_ids: Collection[int]) -> list[CopyPeriod]:
-    return [
-        held
-        for chunk in in_chunks(sorted(version_ids))
-        for held in records(CopyPeriod, tx, select(_holdings).where(_holdings.c.version_id.in_(chunk)))
-    ]
+    rows = rows_among(tx, select(_holdings), _holdings.c.version_id, sorted(version_ids))
+    return [record(CopyPeriod, row._mapping) for row in rows]

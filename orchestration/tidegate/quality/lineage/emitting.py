@@ -1,21 +1,21 @@
 """What the steps of the way call, each inside its own transaction."""
 
+import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from tidegate import clock
+from tidegate import clock, digests
 from tidegate.next_action import NextAction
 from tidegate.quality.lineage import copy_history, names
-from tidegate.quality.lineage.recording import is_open, record
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.rows import add_all
+from tidegate.storage.ledger.rows import add, add_all
 from tidegate.storage.ledger.schema import lineage
 from tidegate.storage.ledger.types import Batch, BatchState, Release, Result, Version
-from tidegate.storage.records import audits, releases, versions
+from tidegate.storage.records import audits, outbox, releases, versions
 
 if TYPE_CHECKING:
     from tidegate.quality.lineage.events import LineageJob
@@ -32,6 +32,22 @@ def emit(tx: Connection, context: Context, works: Iterable["LineageJob"]) -> Non
             record(tx, context, events.of_parent(namespace, context.run, "START", work.started))
         for event in events.of_work(namespace, context.run, work):
             record(tx, context, event)
+
+
+def record(tx: Connection, context: Context, event: dict[str, Any]) -> None:
+    """Keep one of Tidegate's own events in the ledger, and queue it for every transport."""
+    digest = digests.of(event)
+    # On a simulated clock, two steps of one Dagster run give the same START.
+    if tx.scalar(select(lineage.events.c.id).where(lineage.events.c.digest == digest)):
+        return
+    at = datetime.fromisoformat(event["eventTime"])
+    number = add(tx, lineage.events, digest=digest, at=at, body=json.dumps(event, sort_keys=True))
+    for transport in context.home.settings.lineage.transports:
+        outbox.queue(tx, outbox.OutboxTopic.LINEAGE, transport, {"event": number})
+
+
+def is_open(tx: Connection, run: str) -> bool:
+    return bool(tx.scalar(select(lineage.open_runs.c.run).where(lineage.open_runs.c.run == run)))
 
 
 def batch_judged(tx: Connection, context: Context, batch: Batch, started: datetime) -> None:
@@ -101,9 +117,8 @@ def delivered(
         for product in products
     ]
     whole = columns_of(context, products[0]) if len(products) == 1 else []
-    written = DatasetUse(
-        place, [each for each in whole if not columns or each[0] in columns], None if error else number
-    )
+    taken = [each for each in whole if not columns or each[0] in columns]
+    written = DatasetUse(place, taken, None if error else number)
     # A database's own words can quote a row or a password.
     failure = f"Release {release} could not be delivered to {copy}. See: {NextAction('status')}" if error else None
     emit(tx, context, [LineageJob("delivery", copy, started, clock.now(), inputs, [written], failure)])

@@ -87,24 +87,12 @@ def of_work(namespace: str, parent: str, work: LineageJob) -> list[dict[str, Any
     query = {"sql": _facet(sql_job.SQLJobFacet, query=work.sql, dialect="duckdb")} if work.sql else {}
     job = event_v2.Job(namespace, f"{work.kind}.{work.subject}", {"jobType": _job_type(work.kind), **query})
     run = str(uuid.uuid4())
-    return [
-        _event(
-            "START",
-            work.started,
-            event_v2.Run(run, facets),
-            job,
-            [event_v2.InputDataset(*data.dataset) for data in work.inputs],
-            [event_v2.OutputDataset(*data.dataset) for data in work.outputs],
-        ),
-        _event(
-            "FAIL" if work.error else "COMPLETE",
-            work.ended,
-            event_v2.Run(run, facets | _error(work.error)),
-            job,
-            [_input(data) for data in work.inputs],
-            [_output(data) for data in work.outputs],
-        ),
-    ]
+    inputs = [event_v2.InputDataset(*data.dataset) for data in work.inputs]
+    outputs = [event_v2.OutputDataset(*data.dataset) for data in work.outputs]
+    start = _event("START", work.started, event_v2.Run(run, facets), job, inputs, outputs)
+    state, ended = "FAIL" if work.error else "COMPLETE", event_v2.Run(run, facets | _error(work.error))
+    inputs, outputs = list(map(_input, work.inputs)), list(map(_output, work.outputs))
+    return [start, _event(state, work.ended, ended, job, inputs, outputs)]
 
 
 def _run_id(run: str) -> str:
@@ -135,9 +123,8 @@ def _job_type(kind: str) -> Any:
 def _error(message: str | None) -> dict[str, Any]:
     if not message:
         return {}
-    return {
-        "errorMessage": _facet(error_message_run.ErrorMessageRunFacet, message=message, programmingLanguage="python")
-    }
+    facet = _facet(error_message_run.ErrorMessageRunFacet, message=message, programmingLanguage="python")
+    return {"errorMessage": facet}
 
 
 def _input(data: DatasetUse) -> Any:

@@ -1,6 +1,9 @@
 """Takes other people's events in, in any order and any number of times, and gives every event back."""
 
+import gzip
 import json
+import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -8,13 +11,12 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NoReturn
 
 from sqlalchemy import Connection, select
 
 from tidegate import digests
 from tidegate.errors import TidegateError
-from tidegate.quality.lineage.event_files import files_in, values_in
 from tidegate.quality.lineage.imported_events import BadEvent, ImportedEvent, parse_event
 from tidegate.quality.lineage.index import index
 from tidegate.storage.context import Context
@@ -24,6 +26,8 @@ from tidegate.storage.ledger.schema import lineage
 # Small enough that a `hold` never waits long behind one transaction.
 _CHUNK = 1000
 _events = lineage.events
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_SPACE = re.compile(r"[\s\ufeff]*")
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Imported:
 
 
 def checked(content: bytes, name: str, zone: tzinfo | None = None) -> Iterator[tuple[Any, ImportedEvent]]:
-    for place, value in values_in(content, name):
+    for place, value in _values_in(content, name):
         try:
             yield value, parse_event(value, zone)
         except BadEvent as bad:
@@ -42,7 +46,7 @@ def checked(content: bytes, name: str, zone: tzinfo | None = None) -> Iterator[t
 
 def import_files(context: Context, paths: Sequence[Path], zone: tzinfo | None = None) -> Imported:
     """Every file is checked before any is imported."""
-    files = files_in(paths)
+    files = _files_in(paths)
     # A pipe can be read only once.
     piped = {file: file.read_bytes() for file in files if not file.is_file()}
 
@@ -96,3 +100,43 @@ def export(context: Context) -> Iterator[str]:
             return
         yield from (row.body or lines_of(row.file)[row.line] for row in rows)
         last = rows[-1].id
+
+
+def _files_in(paths: Sequence[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        if not path.is_dir():
+            files.append(path)
+            continue
+        named = (file for file in sorted(path.rglob("[!.]*")) if file.is_file())
+        if not (found := [file for file in named if file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)]):
+            raise TidegateError(f"{path} holds no {', '.join(_SUFFIXES)} file. Name the files themselves.")
+        files += found
+    return files
+
+
+def _values_in(content: bytes, name: str) -> Iterator[tuple[str, Any]]:
+    """Yield each event with its place, for messages. There may be one object, an array, or one after another."""
+    try:
+        content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        text = content.decode(json.detect_encoding(content))
+    except (OSError, EOFError, zlib.error, UnicodeError):
+        raise TidegateError(f"{name} is not Unicode text, plain or gzipped. Save it as UTF-8.") from None
+    decoder, start, end, line = json.JSONDecoder(parse_constant=_no_number), 0, 0, 1
+    while (space := _SPACE.match(text, end)) and space.end() < len(text):
+        line += text.count("\n", start, space.end())
+        start = space.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise TidegateError(f"{name}:{error.lineno} is not JSON: {error.msg}. Correct that line.") from None
+        except (ValueError, RecursionError):
+            raise TidegateError(f"{name}:{line} has a number or a depth that JSON cannot hold. Correct it.") from None
+        if isinstance(value, list):
+            yield from ((f"{name}:{line}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"{name}:{line}", value
+
+
+def _no_number(word: str) -> NoReturn:
+    raise ValueError(word)

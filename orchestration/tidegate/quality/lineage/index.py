@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, select, update
 from tidegate.quality.lineage.imported_events import ImportedEvent, RunState
 from tidegate.quality.lineage.names import Dataset
 from tidegate.storage.ledger.query_cache import cached_query
-from tidegate.storage.ledger.rows import add_all, in_chunks
+from tidegate.storage.ledger.rows import add_all, rows_among
 from tidegate.storage.ledger.schema import lineage
 
 RunKey = tuple[str, str, str]
@@ -34,20 +34,15 @@ def index(tx: Connection, events: Sequence[ImportedEvent]) -> None:
         edges.pop(tuple(row), None)  # type: ignore[arg-type]
     add_all(tx, _edges, [dict(zip(fields, edge, strict=True)) for edge in edges])
     pairs = {(ids[one], ids[other]) for pair in links for one, other in (pair, pair[::-1])}
-    for chunk in in_chunks(sorted({one for one, _ in pairs})):
-        known = tx.execute(select(_symlinks).where(_symlinks.c.dataset_id.in_(chunk)))
-        pairs -= {(row.dataset_id, row.other_id) for row in known}
+    known = rows_among(tx, select(_symlinks), _symlinks.c.dataset_id, sorted({one for one, _ in pairs}))
+    pairs -= {(row.dataset_id, row.other_id) for row in known}
     add_all(tx, _symlinks, [{"dataset_id": one, "other_id": other} for one, other in pairs])
 
 
 @cached_query
 def dataset_ids(tx: Connection, wanted: set[Dataset]) -> dict[Dataset, int]:
-    return {
-        name: row.id
-        for chunk in in_chunks(sorted({dataset.name for dataset in wanted}))
-        for row in tx.execute(select(_datasets).where(_datasets.c.name.in_(chunk)))
-        if (name := Dataset(row.namespace, row.name)) in wanted
-    }
+    rows = rows_among(tx, select(_datasets), _datasets.c.name, sorted({dataset.name for dataset in wanted}))
+    return {name: row.id for row in rows if (name := Dataset(row.namespace, row.name)) in wanted}
 
 
 def _known_runs(tx: Connection, keys: set[RunKey]) -> dict[RunKey, dict[str, Any]]:

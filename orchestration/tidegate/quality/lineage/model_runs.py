@@ -49,7 +49,7 @@ class Models:
 
     def _work(self, node: str, partitions: Mapping[str, Sequence[str]]) -> LineageJob:
         context, run, step = self.context, self.runs[node], self._step(node)
-        built = dict.fromkeys(partitions.get(step.name, ()))
+        made, built = names.own(context, step.name), dict.fromkeys(partitions.get(step.name, ()))
         failed = run.status == "error"
         return LineageJob(
             "model",
@@ -57,11 +57,7 @@ class Models:
             run.started or clock.now(),
             run.ended or clock.now(),
             [DatasetUse(names.own(context, source.name)) for source in step.sources],
-            [
-                DatasetUse(
-                    names.own(context, step.name), step.columns, partitions=built, made_by=None if failed else step
-                )
-            ],
+            [DatasetUse(made, step.columns, partitions=built, made_by=None if failed else step)],
             # dbt's own words can quote a row.
             f"dbt could not build {step.name}. See: {NextAction('status')}" if failed else None,
             without_values(step.sql) if step.sql else None,

@@ -9,7 +9,7 @@ from tidegate import clock
 from tidegate.errors import InvalidProject, TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.settings.settings_file import ProjectPaths
-from tidegate.quality.lineage.recording import is_open, record
+from tidegate.quality.lineage.emitting import is_open, record
 from tidegate.quality.lineage.sending import send_queued
 from tidegate.storage.context import Context, load_context, recorded_context
 from tidegate.storage.ledger.schema import lineage

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, func, select
 
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.rows import add_all, in_chunks
+from tidegate.storage.ledger.rows import add_all, rows_among
 from tidegate.storage.ledger.schema import lineage
 from tidegate.storage.store.files import Store
 
@@ -78,11 +78,8 @@ class ModelStep:
     def uses_of(self, column: str) -> tuple[ColumnUse, ...]:
         """Where it is unknown, every column of every source counts."""
         if self.unknown or column not in self.uses:
-            return tuple(
-                ColumnUse(source.name, name, UseKind.TRANSFORMATION)
-                for source in self.sources
-                for name in source.columns
-            )
+            every = ((source.name, name) for source in self.sources for name in source.columns)
+            return tuple(ColumnUse(table, name, UseKind.TRANSFORMATION) for table, name in every)
         return (*self.uses[column], *self.row_uses)
 
 
@@ -143,11 +140,7 @@ def attach(tx: Connection, version_id: int, key: str) -> None:
 
 
 def keys_of(tx: Connection, version_ids: Collection[int]) -> dict[int, str]:
-    return {
-        row[0]: row[1]
-        for chunk in in_chunks(sorted(version_ids))
-        for row in tx.execute(select(lineage.builds).where(lineage.builds.c.version_id.in_(chunk))).all()
-    }
+    return dict(rows_among(tx, select(lineage.builds), lineage.builds.c.version_id, sorted(version_ids)))
 
 
 def latest_keys(tx: Connection) -> dict[str, tuple[str, str]]:

@@ -22,9 +22,8 @@ def measure(scratch: Workspace, rule: Rule, relation: str) -> Measure:
     assert isinstance(rule.test, Drift)
     column = sql.name(rule.column or "")
     if rule.test.statistic == "shares":
-        shares = (
-            f"select {column}::varchar, count(*) / sum(count(*)) over () from {relation} where {column} is not null"
-        )
+        filled = f"{relation} where {column} is not null"
+        shares = f"select {column}::varchar, count(*) / sum(count(*)) over () from {filled}"
         return dict(scratch.rows(f"{shares} group by 1 order by 2 desc, 1 limit {_MOST_VALUES}"))
     formula = {"rows": "count(*)", "nulls": f"avg(({column} is null)::int)", "mean": f"avg({column})"}
     value = scratch.value(f"select {formula[rule.test.statistic]} from {relation}")
@@ -61,9 +60,8 @@ def _against(
         return RuleFinding(Outcome.PASSED, expected=expected, actual=actual)
     moves = " and ".join(_move(rule, drift, value, now.get(value, 0), usual[value]) for value in beyond[:3])
     basis = f"the median of {prose.count(len(baseline), noun)}"
-    return RuleFinding(
-        Outcome.FAILED, f"{moves}, against {basis} and a tolerance of {number(tolerance)}", expected, actual
-    )
+    message = f"{moves}, against {basis} and a tolerance of {number(tolerance)}"
+    return RuleFinding(Outcome.FAILED, message, expected, actual)
 
 
 def _change(drift: Drift, value: float, usual: float) -> float:

@@ -59,11 +59,8 @@ def read_tables(contract: Path) -> dict[str, Table]:
 def table_for(tables: dict[str, Table], path: Path, named: str | None) -> Table:
     if named and named not in tables:
         raise TidegateError(f"The contract has no table {named}. {suggest(named, tables)}")
-    fitting = (
-        [named]
-        if named
-        else [name for name in tables if len(tables) == 1 or name in (path.name.partition(".")[0], path.parent.name)]
-    )
+    hinted = [name for name in tables if len(tables) == 1 or name in (path.name.partition(".")[0], path.parent.name)]
+    fitting = [named] if named else hinted
     if len(fitting) != 1:
         raise TidegateError(f"The contract describes {', '.join(tables)}. Say which {path.name} holds, with --table.")
     if not tables[fitting[0]].columns:
@@ -121,26 +118,17 @@ def check(
             try:
                 own_format = table.landing.format if table.landing and not path.suffix else None
                 large = path.is_file() and path.stat().st_size >= _SIEVE_FROM_BYTES
+                sieve = _sieve(space, RowsUnderTest(table, TypedRelation(""), None, known, timezone)) if large else {}
                 reading = read_file(
-                    space,
-                    path,
-                    table,
-                    name=str(path),
-                    format=own_format,
-                    partition=key or None,
-                    timezone=timezone,
-                    sieve=_sieve(space, RowsUnderTest(table, TypedRelation(""), None, known, timezone))
-                    if large
-                    else {},
+                    space, path, table, name=str(path), format=own_format, partition=key, timezone=timezone, sieve=sieve
                 )
             except UnreadableFile as error:
                 unreadable = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.ERRORED, message=str(error))
                 yield CheckedFile(str(path), 0, [unreadable], readable=False)
                 continue
             around = RuleContext(peers=peers_of(table, key, earlier.get(table.name, [])))
-            sifted = reject_failing_rows(
-                judge, RowsUnderTest(table, reading, path.name, known, timezone), table.rules, around, reject_all=False
-            )
+            subject = RowsUnderTest(table, reading, path.name, known, timezone)
+            sifted = reject_failing_rows(judge, subject, table.rules, around, reject_all=False)
             if judge.store:
                 rows = judge.keep(f"select * exclude ({sql.MISTYPED}) from {sifted.kept.relation}")
                 earlier.setdefault(table.name, []).append(Part(key, rows, path.name))

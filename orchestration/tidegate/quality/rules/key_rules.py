@@ -16,12 +16,7 @@ _POSITION = f"{sql.RESERVED_PREFIX}position"
 
 
 def judge_unique(
-    scratch: Workspace,
-    subject: RowsUnderTest,
-    rule: Rule,
-    total: int,
-    peers: Sequence[Part] = (),
-    store: Store | None = None,
+    scratch: Workspace, subject: RowsUnderTest, rule: Rule, total: int, peers: Sequence[Part], store: Store | None
 ) -> RuleFinding:
     """Count the rows that repeat a key. The failing rows include the first to hold it, which people need to see."""
     assert isinstance(rule.test, Unique)
@@ -63,9 +58,8 @@ def judge_unique(
     at_fault = f"select own.* from {own} own join {repeated} other on {equal} qualify {from_last} <= other.{_POSITION}"
     example = first_example(scratch, subject, at_fault, [sql.name(name) for name in columns])
     elsewhere = "" if holder is None else f", already held by {peers[holder].name}"
-    message = (
-        f"{' + '.join(columns)} has {prose.count(count, 'duplicate')}{example}{elsewhere}{against_threshold(finding)}"
-    )
+    duplicates = prose.count(count, "duplicate")
+    message = f"{' + '.join(columns)} has {duplicates}{example}{elsewhere}{against_threshold(finding)}"
     return replace(finding, message=message, failing=failing if count else None, at_fault=at_fault)
 
 

@@ -45,22 +45,17 @@ def reject_failing_rows(
     over = {r.rule: cap for r in rejecting if not reject_all and (cap := caps[r.rule]) and _exceeds(cap, count, total)}
     if over:
         return KeptAndRejected([_with_cap(result, over.get(result.rule), count, total) for result in results], subject)
-    kept = replace(
-        subject,
-        reading=replace(subject.reading, relation=f"(from {subject.relation} anti join {lines} using ({sql.LINE}))"),
-    )
+    remaining = f"(from {subject.relation} anti join {lines} using ({sql.LINE}))"
+    kept = replace(subject, reading=replace(subject.reading, relation=remaining))
     noted = {
         result.rule: replace(result, severity=Severity.INFO, message=f"{result.message}; those rows were rejected")
         for result in rejecting
     }
-    again = [
-        result if result.blocks else noted.get(result.rule, result) for result in judge.results(kept, chosen, around)
-    ]
+    again = [each if each.blocks else noted.get(each.rule, each) for each in judge.results(kept, chosen, around)]
     if any(result.blocks and result.outcome is not Outcome.SKIPPED for result in again):
         # Nothing is left out of a batch that is stopped anyway.
-        return KeptAndRejected(
-            [new if new.blocks and not old.blocks else old for old, new in zip(results, again, strict=True)], subject
-        )
+        worst = [new if new.blocks and not old.blocks else old for old, new in zip(results, again, strict=True)]
+        return KeptAndRejected(worst, subject)
     return KeptAndRejected(again, kept, f"from {subject.relation} semi join {lines} using ({sql.LINE})", count)
 
 
@@ -72,6 +67,5 @@ def _with_cap(result: Result, cap: Rejection | None, count: int, total: int) -> 
     if cap is None:
         return result
     limit = f"{prose.count(cap.rows, 'row')} and {cap.percent:g}%"
-    return replace(
-        result, message=f"{result.message}; rejecting {count:,} of {total:,} rows would pass the cap of {limit}"
-    )
+    message = f"{result.message}; rejecting {count:,} of {total:,} rows would pass the cap of {limit}"
+    return replace(result, message=message)

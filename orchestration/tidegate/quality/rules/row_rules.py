@@ -90,9 +90,8 @@ def judge_rows(scratch: Workspace, subject: RowsUnderTest, rule: Rule, count: in
         return finding
     assert rule.column
     failing = f"select * from {subject.relation} where {breaks(rule, subject)}"
-    shown = [
-        f"{sql.MISTYPED}[{sql.text(rule.column)}]" if isinstance(rule.test, rules.Typed) else sql.name(rule.column)
-    ]
+    is_typed = isinstance(rule.test, rules.Typed)
+    shown = [f"{sql.MISTYPED}[{sql.text(rule.column)}]" if is_typed else sql.name(rule.column)]
     example = first_example(scratch, subject, failing, [] if rule.test == rules.Missing() else shown)
     message = f"{rule.column} has {_what(rule, subject, count)}{example}{against_threshold(finding)}"
     return replace(finding, message=message, failing=failing if count else None)

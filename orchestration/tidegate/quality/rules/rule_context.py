@@ -66,36 +66,29 @@ def rule_context_for(
     """`others` is the rest of the table, in time order. `whole` gives any table with its files."""
     siblings = tuple(part for part in others if part.partition == partition)
     baselines = {
-        rule.id: _baseline(
-            rule.test, allowances.last_shift(table, rule.id, partition), table, partition, others, allowances
-        )
+        rule.id: _baseline(rule.id, rule.test, table, partition, others, allowances)
         for rule in table.rules
         if isinstance(rule.test, Drift)
     }
     named = sorted({name for rule in table.rules for name in rule.other_tables})
-    return RuleContext(
-        siblings if baselines else (),
-        peers_of(table, partition, others),
-        baselines,
-        {name: whole(name) for name in named},
-    )
+    tables = {name: whole(name) for name in named}
+    return RuleContext(siblings if baselines else (), peers_of(table, partition, others), baselines, tables)
 
 
 def peers_of(table: Table, partition: str, others: Sequence[Part]) -> dict[str, tuple[Part, ...]]:
     siblings = tuple(part for part in others if part.partition == partition)
+    is_snapshot = table.load is Load.SNAPSHOT
     return {
-        rule.id: siblings
-        if table.load is Load.SNAPSHOT or table.partition_column in rule.test.columns
-        else tuple(others)
+        rule.id: siblings if is_snapshot or table.partition_column in rule.test.columns else tuple(others)
         for rule in table.rules
         if isinstance(rule.test, Unique) and rule.test.whole_table
     }
 
 
 def _baseline(
-    drift: Drift, since: str, table: Table, partition: str, others: Sequence[Part], allowances: "Allowances"
+    rule: str, drift: Drift, table: Table, partition: str, others: Sequence[Part], allowances: "Allowances"
 ) -> Baseline:
-    grain = table.grain or Grain.DAY
+    grain, since = table.grain or Grain.DAY, allowances.last_shift(table, rule, partition)
     if allowances.excuses(table, partition):
         return Baseline({}, excused=True)
 
@@ -110,9 +103,8 @@ def _baseline(
     pinned: list[str] = []
     if drift.pinned and partition > drift.pinned[1]:
         # After an accepted shift the old period would breach for ever, so the new level's first partitions stand in.
-        pinned = (
-            keys[: drift.baseline] if since > drift.pinned[0] else [k for k in keys if k in KeyRange(*drift.pinned)]
-        )
+        has_shifted = since > drift.pinned[0]
+        pinned = keys[: drift.baseline] if has_shifted else [key for key in keys if key in KeyRange(*drift.pinned)]
     return Baseline({key: earlier[key] for key in keys[-drift.baseline :]}, {key: earlier[key] for key in pinned})
 
 

@@ -96,12 +96,9 @@ class RuleRunner:
     def _find(self, subject: RowsUnderTest, rule: Rule, total: int, around: RuleContext) -> RuleFinding:
         match rule.test:
             case rules.Present():
-                absent = rule.column in subject.reading.absent
-                return (
-                    RuleFinding(Outcome.FAILED, f"the column {rule.column} is absent")
-                    if absent
-                    else RuleFinding(Outcome.PASSED)
-                )
+                if rule.column in subject.reading.absent:
+                    return RuleFinding(Outcome.FAILED, f"the column {rule.column} is absent")
+                return RuleFinding(Outcome.PASSED)
             case rules.NoNewColumns():
                 new = subject.reading.unexpected
                 listed = ", ".join(map(prose.quoted, new[:10]))

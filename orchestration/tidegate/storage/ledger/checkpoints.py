@@ -78,9 +78,8 @@ def has_passed(tx: Connection, mark: Mark) -> bool:
 def progress(tx: Connection) -> str:
     """It changes with each release, hold, batch, refusal, delivery, decision and line of an incident's timeline."""
     last = [select(func.max(table.c.id)) for table in (entries, schema.batches, schema.refusals)]
-    last.append(
-        select(audit_log.c.id).where(audit_log.c.action.not_in(_READS)).order_by(audit_log.c.id.desc()).limit(1)
-    )
+    changing = select(audit_log.c.id).where(audit_log.c.action.not_in(_READS))
+    last.append(changing.order_by(audit_log.c.id.desc()).limit(1))
     numbers = tx.execute(select(*(each.scalar_subquery() for each in last))).one()
     return " ".join(str(number or 0) for number in numbers) if any(numbers) else ""
 
@@ -100,7 +99,8 @@ def summary(tx: Connection) -> bytes:
     def rows(query: Select[Any]) -> list[dict[str, Any]]:
         return [dict(row) for row in tx.execute(query).mappings()]
 
-    releases, holds, changes = schema.releases.c, schema.holds.c, schema.changes.c
+    releases, holds, changes, sent = schema.releases.c, schema.holds.c, schema.changes.c, deliveries.c
+    last_sent = select(func.max(sent.id)).group_by(sent.copy, sent.state)
     taking_back = select(releases.id).where(releases.kind.in_(("rollback", "withdrawal")))
     last_hold = tx.scalar(select(func.max(holds.id))) or 0
     listed = {
@@ -115,12 +115,7 @@ def summary(tx: Connection) -> bytes:
         .order_by(incidents.c.id.desc())
         .limit(_LISTED),
         "legal_holds": select(legal_holds.c.incident_id).where(legal_holds.c.lifted_at.is_(None)),
-        "deliveries": select(deliveries)
-        .with_only_columns(*deliveries.c["id", "copy", "release_id"])
-        .where(
-            deliveries.c.id.in_(select(func.max(deliveries.c.id)).group_by(deliveries.c.copy, deliveries.c.state)),
-            deliveries.c.state != "failed",
-        ),
+        "deliveries": select(*sent["id", "copy", "release_id"]).where(sent.id.in_(last_sent), sent.state != "failed"),
     }
     return json.dumps({name: rows(query) for name, query in listed.items()}, default=str).encode()
 

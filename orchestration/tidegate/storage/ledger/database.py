@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,15 +57,13 @@ class Ledger:
         if str(location).startswith(("postgresql://", "postgresql+psycopg://")):
             extras.require("postgres", "A PostgreSQL ledger")
         try:
-            self._engine = (
-                _sqlite(location) if isinstance(location, Path) else create_engine(location, poolclass=NullPool)
-            )
+            engine = _sqlite(location) if isinstance(location, Path) else create_engine(location, poolclass=NullPool)
         except (ArgumentError, ImportError) as error:
             raise TidegateError(
                 f"The `ledger` setting cannot be used: {error}. Correct it, or install its driver."
             ) from None
-        self.url = self._engine.url
-        self.is_on_a_server = self._engine.name != "sqlite"
+        self._engine, self.url = engine, engine.url
+        self.is_on_a_server = engine.name != "sqlite"
         self._guards: list[_Guard] = []
         self._has_answered = False
         # Present once it is paired with a store.
@@ -98,11 +96,9 @@ class Ledger:
     def shown_url(url: URL | str) -> str:
         return str(make_url(url).difference_update_query(["password"]))
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def read(self) -> AbstractContextManager[Connection]:
         """See the ledger as it stood at one instant."""
-        with self._transaction(writing=False) as tx:
-            yield tx
+        return self._transaction(writing=False)
 
     @contextmanager
     def write(self, *, slow: bool = False) -> Iterator[Connection]:

@@ -16,13 +16,8 @@ _recalled: dict[tuple[type, str], dict[tuple[Any, ...], Any]] = {}
 @cache
 def _converters(kind: Any) -> dict[str, Callable[[Any], Any] | None]:
     hints = get_type_hints(kind)
-    return {
-        field.name: next(
-            (part for part in (hints[field.name], *get_args(hints[field.name])) if _is_enum(part)),
-            None,
-        )
-        for field in fields(kind)
-    }
+    parts = {field.name: (hints[field.name], *get_args(hints[field.name])) for field in fields(kind)}
+    return {name: next(filter(_is_enum, own), None) for name, own in parts.items()}
 
 
 def _is_enum(kind: object) -> bool:
@@ -76,3 +71,8 @@ def add_all(tx: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> Non
 def in_chunks(values: Sequence[Record]) -> Iterator[Sequence[Record]]:
     """Databases limit the length of an IN list."""
     return (values[start : start + 5000] for start in range(0, len(values), 5000))
+
+
+def rows_among(tx: Connection, query: Any, column: ColumnElement[Any], values: Sequence[object]) -> list[Any]:
+    """Return the rows of a query in which `column` has one of any number of values."""
+    return [row for chunk in in_chunks(values) for row in tx.execute(query.where(column.in_(chunk)))]

@@ -112,11 +112,10 @@ def note_read(
 ) -> None:
     """Call it before the rows are shown: a read that cannot be recorded must not happen."""
     tables = sorted(set(tables))
+    subject = subject or ", ".join(tables)
     key = context.store.put_json("evidence", statement) if statement else None
     with context.ledger.write() as tx:
-        append(
-            tx, context, action, subject or ", ".join(tables), reason=reason, tables=tables, rows=rows, statement=key
-        )
+        append(tx, context, action, subject, reason=reason, tables=tables, rows=rows, statement=key)
 
 
 def entries(tx: Connection, *conditions: ColumnElement[bool]) -> Iterator[AuditEntry]:

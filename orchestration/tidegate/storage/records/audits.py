@@ -44,23 +44,11 @@ def prepare(store: Store, context: str, results: Sequence[Result]) -> Audit:
 def save(
     tx: Connection, context: Context, audit: Audit, *, batch_id: int | None = None, version_id: int | None = None
 ) -> Audit:
-    audit_id = add(
-        tx,
-        schema.audits,
-        batch_id=batch_id,
-        version_id=version_id,
-        project=context.project.digest,
-        context=audit.context,
-        run=context.run,
-        at=clock.now(),
-        messages=audit.messages,
-    )
-    rows = [
-        {key: value for key, value in asdict(result).items() if key != "message"}
-        | {"audit_id": audit_id, "position": n}
-        for n, result in enumerate(audit.results)
-    ]
-    add_all(tx, schema.results, rows)
+    judged = {"batch_id": batch_id, "version_id": version_id, "project": context.project.digest}
+    when = {"run": context.run, "at": clock.now()}
+    audit_id = add(tx, schema.audits, context=audit.context, messages=audit.messages, **judged, **when)
+    unworded = ({key: value for key, value in asdict(result).items() if key != "message"} for result in audit.results)
+    add_all(tx, schema.results, [row | {"audit_id": audit_id, "position": n} for n, row in enumerate(unworded)])
     return replace(audit, id=audit_id, version_id=version_id)
 
 

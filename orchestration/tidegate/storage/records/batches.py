@@ -42,9 +42,8 @@ def quarantined(tx: Connection) -> list[Batch]:
 def get(tx: Connection, batch_id: int) -> Batch:
     found = find(tx, _batches.c.id == batch_id) if 0 < batch_id < 2**31 else []
     if not found:
-        raise TidegateError(
-            f"There is no batch {batch_id}. See them all with: {NextAction('quarantine list', all=True)}"
-        )
+        listing = NextAction("quarantine list", all=True)
+        raise TidegateError(f"There is no batch {batch_id}. See them all with: {listing}")
     return found[0]
 
 

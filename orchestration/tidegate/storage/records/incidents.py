@@ -149,19 +149,16 @@ def still_open(tx: Connection) -> list[Incident]:
 def get(tx: Connection, incident_id: int) -> Incident:
     found = find(tx, incidents.c.id == incident_id) if 0 < incident_id < 2**31 else []
     if not found:
-        raise TidegateError(
-            f"There is no incident {incident_id}. See them all with: {NextAction('incident list', all=True)}"
-        )
+        listing = NextAction("incident list", all=True)
+        raise TidegateError(f"There is no incident {incident_id}. See them all with: {listing}")
     return found[0]
 
 
 def check_open(tx: Connection, incident_id: int) -> Incident:
     incident = get(tx, incident_id)
     if incident.state is not IncidentState.OPEN:
-        raise TidegateError(
-            f"Incident {incident_id} is {incident.state}. "
-            f"To reopen it: {NextAction('incident reopen', incident_id, reason=REASON)}"
-        )
+        reopen = NextAction("incident reopen", incident_id, reason=REASON)
+        raise TidegateError(f"Incident {incident_id} is {incident.state}. To reopen it: {reopen}")
     return incident
 
 
@@ -173,10 +170,8 @@ def change(tx: Connection, incident: Incident, **values: Any) -> Incident:
 
 @cached_query
 def timeline(tx: Connection, incident_id: int, *topics: Topic) -> list[TimelineEntry]:
-    chosen = [entries.c.topic.in_(topics)] if topics else []
-    return records(
-        TimelineEntry, tx, select(entries).where(entries.c.incident_id == incident_id, *chosen).order_by(entries.c.id)
-    )
+    own = select(entries).where(entries.c.incident_id == incident_id).order_by(entries.c.id)
+    return records(TimelineEntry, tx, own.where(entries.c.topic.in_(topics)) if topics else own)
 
 
 def write(

@@ -24,18 +24,8 @@ def note(
 ) -> None:
     tables = {subject} & context.project.tables.keys()
     audit_log.append(tx, context, kind, prose.subject(subject, partition), reason=reason, tables=tables, rows=rows)
-    add(
-        tx,
-        schema.events,
-        at=clock.now(),
-        actor=context.actor,
-        run=context.run,
-        kind=kind,
-        subject=subject,
-        partition=partition,
-        reason=reason,
-        batch_id=batch_id,
-    )
+    about = {"subject": subject, "partition": partition, "batch_id": batch_id}
+    add(tx, schema.events, at=clock.now(), actor=context.actor, run=context.run, kind=kind, reason=reason, **about)
 
 
 def note_batch(tx: Connection, context: Context, kind: str, batch: Batch, reason: str = "") -> None:

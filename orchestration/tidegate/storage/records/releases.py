@@ -76,9 +76,8 @@ def published_at(tx: Connection, number: int) -> PublishedPartitions:
     for (product, partition), change in sorted(last.items()):
         if change.version_id:
             version = known[change.version_id]
-            shelves.setdefault(product, {})[partition] = Published(
-                version, version, change.release_id, change.label, "", change.warned
-            )
+            entry = Published(version, version, change.release_id, change.label, "", change.warned)
+            shelves.setdefault(product, {})[partition] = entry
     return shelves
 
 
@@ -91,9 +90,8 @@ def withdrawn(tx: Connection, through: int | None = None) -> dict[PartitionId, W
     products = select(_changes.c.product).where(_changes.c.release_id.in_(reasons))
     had: dict[PartitionId, int] = {}
     gone: dict[PartitionId, int] = {}
-    for change in changes(
-        tx, _changes.c.product.in_(products), _changes.c.release_id <= (through or latest_number(tx))
-    ):
+    last = through or latest_number(tx)
+    for change in changes(tx, _changes.c.product.in_(products), _changes.c.release_id <= last):
         slot = change.product, change.partition
         if change.version_id:
             had[slot] = change.version_id
@@ -118,17 +116,10 @@ def make(
     release = Release(number, kind, clock.now(), context.actor, reason, context.run, context.project.digest)
     add_all(tx, _releases, [asdict(release)])
     rows, products = sum(each.row_count for each in moves.values() if each), {product for product, _ in moves}
-    audit_log.append(
-        tx, context, "released", f"release {release.id}, {kind}", reason=reason, tables=products, rows=rows
-    )
+    audit_log.append(tx, context, "released", f"release {number}, {kind}", reason=reason, tables=products, rows=rows)
+    label = Label.WITHDRAWN if kind is ReleaseKind.WITHDRAWAL else Label.GOOD
     for (product, partition), version in moves.items():
-        row = {
-            "release_id": release.id,
-            "product": product,
-            "partition": partition,
-            "label": Label.WITHDRAWN if kind is ReleaseKind.WITHDRAWAL else Label.GOOD,
-            "warned": False,
-        }
+        row = {"release_id": number, "product": product, "partition": partition, "label": label, "warned": False}
         add_all(tx, _changes, [row | {"version_id": version and version.id}])
         tx.execute(delete(_published).where(*_at(product, partition)))
         if version:

@@ -51,11 +51,9 @@ def measured(context: Context, stage: RunStage, tables: Iterable[str]) -> Iterat
     try:
         yield tally
     except BaseException as raised:
+        tally.status = StageStatus.REFUSED if isinstance(raised, Refusal) else StageStatus.FAILED
         # An error's own words can quote data.
-        tally.status, error = (
-            StageStatus.REFUSED if isinstance(raised, Refusal) else StageStatus.FAILED,
-            type(raised).__name__,
-        )
+        error = type(raised).__name__
         raise
     finally:
         now, peak = clock.now(), _peak_memory()

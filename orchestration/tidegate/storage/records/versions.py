@@ -1,9 +1,9 @@
 """Versions, and the inputs behind them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, replace
 from operator import attrgetter
-from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
@@ -11,7 +11,7 @@ from tidegate import digests
 from tidegate.project.contracts.tables import Table
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query
-from tidegate.storage.ledger.rows import add, add_all, in_chunks, recalled
+from tidegate.storage.ledger.rows import add, add_all, in_chunks, recalled, rows_among
 from tidegate.storage.ledger.schema.governance import erased_digests
 from tidegate.storage.ledger.types import Version
 
@@ -30,9 +30,8 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
 
 @cached_query
 def by_id(tx: Connection, ids: Iterable[int]) -> dict[int, Version]:
-    return {
-        version.id: version for chunk in in_chunks(sorted(set(ids))) for version in find(tx, _versions.c.id.in_(chunk))
-    }
+    chunks = in_chunks(sorted(set(ids)))
+    return {version.id: version for chunk in chunks for version in find(tx, _versions.c.id.in_(chunk))}
 
 
 def built_from(tx: Connection, product: str, inputs: Iterable[str]) -> list[Version]:
@@ -71,12 +70,28 @@ def save(tx: Connection, version: Version, members: Members, run: str) -> Versio
 @cached_query
 def members_of(tx: Connection, inputs: Iterable[str]) -> dict[str, Members]:
     found = {digest: Members() for digest in inputs}
-    for chunk in in_chunks(sorted(found)):
-        listed = select(*_members.c["inputs", "batch_id", "version_id"]).where(_members.c.inputs.in_(chunk))
-        rows: Sequence[Any] = tx.execute(listed.order_by(_members.c.id)).all()
-        for digest, batch, version in rows:
-            if batch is None:
-                found[digest].versions.append(version)
-            else:
-                found[digest].batches.append(batch)
+    listed = select(*_members.c["inputs", "batch_id", "version_id"]).order_by(_members.c.id)
+    for digest, batch, version in rows_among(tx, listed, _members.c.inputs, sorted(found)):
+        if batch is None:
+            found[digest].versions.append(version)
+        else:
+            found[digest].batches.append(batch)
     return found
+
+
+@dataclass
+class RecordedInputs:
+    """What versions were built from, at any distance. It never changes, so any transaction may read it, and late."""
+
+    reader: Callable[[], AbstractContextManager[Connection]]
+    members: dict[str, Members] = field(default_factory=dict)
+    versions: dict[int, Version] = field(default_factory=dict)
+
+    def load(self, built: Iterable[Version]) -> None:
+        while wanted := {version.inputs for version in built} - self.members.keys():
+            with self.reader() as tx:
+                found = members_of(tx, wanted)
+                upstream = by_id(tx, (other for each in found.values() for other in each.versions))
+            self.members |= found
+            self.versions |= upstream
+            built = upstream.values()

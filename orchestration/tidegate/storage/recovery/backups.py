@@ -41,9 +41,8 @@ class Backup(NamedTuple):
 
 def listed(store: Store) -> list[Backup]:
     """The latest is last."""
-    return sorted(
-        Backup(int(each[1]), int(each[2])) for each in filter(None, map(_NAME.fullmatch, store.notes(FOLDER)))
-    )
+    found = filter(None, map(_NAME.fullmatch, store.notes(FOLDER)))
+    return sorted(Backup(int(each[1]), int(each[2])) for each in found)
 
 
 def is_behind(ledger: Ledger, backups: list[Backup]) -> bool:

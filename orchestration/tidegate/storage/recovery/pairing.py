@@ -64,14 +64,10 @@ class _Check:
             if release >= mark.release:
                 lacks = f"it lacks holds, incidents or other records that were written at or after {reached}"
             raise self._refusal(f"is older than {where}: {lacks}")
-        if self.marks == []:
-            why = (
-                unmarked_stores.why_not_its_ledger(tx, self.store)
-                if tx
-                else unmarked_stores.has_rows(self.store) and absent
-            )
-            if why:
-                raise self._refusal(f"{why}: {where} has files that it does not know")
+        if self.marks == [] and not tx and unmarked_stores.has_rows(self.store):
+            raise self._refusal(f"{absent}: {where} has files that it does not know")
+        if self.marks == [] and tx and (why := unmarked_stores.why_not_its_ledger(tx, self.store)):
+            raise self._refusal(f"{why}: {where} has files that it does not know")
         if (self.warehouse or 0) > release and not is_shared(self.home, "warehouse"):
             state = f"is older than the warehouse: it has release {release}, and" if is_used else f"{absent}, but"
             raise self._refusal(f"{state} {self.home.settings.warehouse} holds release {self.warehouse}")
@@ -91,22 +87,16 @@ class _Check:
     def _copies(self, project: Project | None) -> Iterator[tuple[str, int | None]]:
         """Yield the copies on this machine that only this ledger writes, each with the release that it holds."""
         for copy in project.copies.values() if project and self.home.settings.mode != "observe" else ():
-            if (
-                copy.managed
-                and delivered_releases.is_here(copy.address)
-                and not is_shared(self.home, "copies", copy.name)
-            ):
+            is_written_here = copy.managed and delivered_releases.is_here(copy.address)
+            if is_written_here and not is_shared(self.home, "copies", copy.name):
                 yield copy.target, delivered_releases.read(self.home, copy.address).release
 
     def _refusal(self, why: str) -> WrongLedger:
-        remedy = (
-            "If `ledger`, `store` or `state` names the wrong place, correct it. "
-            f"Otherwise: {NextAction('state restore')}"
-        )
+        restore = NextAction("state restore")
+        remedy = f"If `ledger`, `store` or `state` names the wrong place, correct it. Otherwise: {restore}"
         if is_foreign := why.startswith(FOREIGN):
             remedy = (
-                "Correct `ledger` or `store`. "
-                f"If the store's own ledger is lost, move this one away, and: {NextAction('state restore')}"
+                f"Correct `ledger` or `store`. If the store's own ledger is lost, move this one away, and: {restore}"
             )
         message = f"The ledger at {shown(self.home)} {why}. Nothing was changed. {remedy}"
         return WrongLedger(message, is_foreign=is_foreign, is_unused=why.startswith(("is empty", "is missing")))

@@ -42,11 +42,8 @@ def extract(scratch: Workspace, location: str, query: str, parameters: Mapping[s
     except duckdb.Error as error:
         raise place.unanswered(cause(error)) from None
     except (OSError, UnicodeError) as error:
-        raise place.failure(
-            "could not be copied",
-            error,
-            "Check for invalid text in the table, and for free space in the temporary folder.",
-        ) from None
+        remedy = "Check for invalid text in the table, and for free space in the temporary folder."
+        raise place.failure("could not be copied", error, remedy) from None
 
 
 def _is_folder(location: str) -> bool:
@@ -80,8 +77,7 @@ def _open(own: Workspace, place: DatabaseLocation) -> None:
         own.run("attach ':memory:' as _tidegate_own; use _tidegate_own; detach memory")
         own.run(f"attach {sql.text(str(Path(place.address).absolute()))} (type duckdb, read_only)")
     except duckdb.Error as error:
-        raise place.unopened(
-            cause(error), "Close the program that writes to the database, or name a copy of the file."
-        ) from None
+        remedy = "Close the program that writes to the database, or name a copy of the file."
+        raise place.unopened(cause(error), remedy) from None
     attached = own.value("select database_name from duckdb_databases() where path is not null")
     own.run(f"use {sql.name(attached)}")

@@ -40,9 +40,8 @@ class DatabaseLocation:
         return self.failure("cannot be opened", reason, remedy)
 
     def unanswered(self, reason: object) -> UnreachableSource:
-        return self.failure(
-            "could not answer", reason, "Check the table's name or the query, and that this user may read it."
-        )
+        remedy = "Check the table's name or the query, and that this user may read it."
+        return self.failure("could not answer", reason, remedy)
 
 
 def without_password(location: str) -> str:

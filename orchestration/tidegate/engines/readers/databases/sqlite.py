@@ -26,7 +26,8 @@ def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters:
     try:
         with closing(sqlite3.connect(f"{Path(place.address).absolute().as_uri()}?mode=ro", uri=True)) as db:
             # Only a SELECT can stand in brackets. A view takes no parameters, and its types need none.
-            db.execute(f"create temp view _tidegate_query as select * from ({bind(query, parameters, _null)[0]})")
+            unbound, _ = bind(query, parameters, lambda number: "null")
+            db.execute(f"create temp view _tidegate_query as select * from ({unbound})")
             declared = db.execute("select name, type from pragma_table_info('_tidegate_query')").fetchall()
             seen: list[set[type]] = [set() for _ in declared]
             rows = db.execute(f"select * from ({statement})", [_storable(value) for value in values])
@@ -38,10 +39,6 @@ def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters:
         for index, (name, type) in enumerate(declared)
     )
     return scratch.write_parquet(f"select {columns} from {relation}")
-
-
-def _null(_: int) -> str:
-    return "null"
 
 
 def _storable(value: object) -> object:
@@ -57,9 +54,8 @@ def _as_text(rows: Iterable[tuple[Any, ...]], seen: list[set[type]]) -> Iterator
 
 def _typed(scratch: Workspace, relation: str, cell: str, seen: set[type], declared: str) -> str:
     """Give a column the one type that holds all of its values, and leave it as text if there is none."""
-    kinds = seen & _TYPES.keys() or {
-        next((kind for word, kind in _AFFINITIES.items() if word in declared.upper()), str)
-    }
+    affinity = next((kind for word, kind in _AFFINITIES.items() if word in declared.upper()), str)
+    kinds = seen & _TYPES.keys() or {affinity}
     if kinds == {int, float}:
         too_long = f"try_cast({cell} as BIGINT) not between -{_LARGEST_WHOLE_DOUBLE} and {_LARGEST_WHOLE_DOUBLE}"
         return cell if scratch.value(f"select bool_or({too_long}) from {relation}") else f"{cell}::DOUBLE"

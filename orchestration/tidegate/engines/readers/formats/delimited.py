@@ -122,9 +122,8 @@ def _rows(file: _File, trim: bool) -> Iterator[tuple[int, list[str]]]:
             text.readline()
         feed = _Feed(text, file.name)
         feed.row_line = first_line = file.header.last_line + 1
-        reader = csv.reader(
-            feed, delimiter=file.delimiter, strict=True, skipinitialspace=trim and file.delimiter != " "
-        )
+        skips_spaces = trim and file.delimiter != " "
+        reader = csv.reader(feed, delimiter=file.delimiter, strict=True, skipinitialspace=skips_spaces)
         try:
             for cells in reader:
                 line = feed.row_line

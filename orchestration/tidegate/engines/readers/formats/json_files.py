@@ -121,9 +121,8 @@ def _in_place(scratch: Workspace, path: Path, table: Table, name: str, is_array:
             return None
     keys = list(dict.fromkeys(key for keys, _, _ in shapes for key in keys))
     check_width(len(keys), name)
-    used = {
-        field.header: column for column, field in match([SourceColumn(key, "") for key in keys], table, name).items()
-    }
+    matched = match([SourceColumn(key, "") for key in keys], table, name)
+    used = {field.header: column for column, field in matched.items()}
     if not used:
         return None
     pointers = sql.texts("/" + key.replace("~", "~0").replace("/", "~1") for key in used)

@@ -96,9 +96,8 @@ def _has_formulas(path: Path) -> bool:
 def _load(stack: ExitStack, path: Path, results: bool) -> Any:
     # Given a path, openpyxl would judge it by its extension.
     file = stack.enter_context(path.open("rb"))
-    return stack.enter_context(
-        closing(openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False))
-    )
+    book = openpyxl.load_workbook(file, read_only=True, data_only=results, keep_links=False)
+    return stack.enter_context(closing(book))
 
 
 def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:

@@ -19,7 +19,7 @@ from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
-from tidegate.quality.compare.column_names import renamed
+from tidegate.quality.compare.loading import renamed
 from tidegate.quality.compare.options import CompareOptions, PeriodFilter
 from tidegate.quality.compare.sides import FileSide, RelationSide, Side
 

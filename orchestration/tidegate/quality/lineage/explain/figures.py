@@ -8,21 +8,17 @@ import duckdb
 
 from tidegate import prose, sql
 from tidegate.engines.workspace import Workspace, open_workspace
-from tidegate.errors import TidegateError, suggest
+from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.contracts.tables import Table
 from tidegate.quality.lineage.explain.code_shifts import code_shifts
 from tidegate.quality.lineage.explain.results import Explanation, Figure, SourceBatch, SourceRows, StepRun
-from tidegate.quality.lineage.explain.tracing import HOLDER, PLACE, Reached, Trace, numbered_rows
+from tidegate.quality.lineage.explain.tracing import HOLDER, PLACE, Ran, Reached, Trace, numbered_rows
 from tidegate.storage.context import Context
 from tidegate.storage.records import releases
 
 # By feed and column: the text that an export has in place of its values, if any.
 FeedColumnMask = Callable[[str, str], str | None]
-
-
-def _no_mask(feed: str, column: str) -> None:
-    return None
 
 
 def explain_figure(
@@ -31,7 +27,7 @@ def explain_figure(
     release: int | None = None,
     limit: int = 20,
     export: Path | None = None,
-    mask: FeedColumnMask = _no_mask,
+    mask: FeedColumnMask = lambda feed, column: None,
 ) -> Explanation:
     """`limit` is the number of rows to show for each feed. All of them go to a CSV file for each, in `export`."""
     with open_workspace(context.home.settings.memory_limit) as space:
@@ -46,9 +42,8 @@ def explain_figure(
 def no_such_row(cell: Figure) -> TidegateError:
     wanted = " and ".join(f"{name} {prose.quoted(value)}" for name, value in cell.where)
     which = f" with {wanted}" if wanted else ""
-    return TidegateError(
-        f"{cell.product} has no published row{which}. See: {NextAction('query', 'from ' + cell.product)}"
-    )
+    query = NextAction("query", f"from {cell.product}")
+    return TidegateError(f"{cell.product} has no published row{which}. See: {query}")
 
 
 def traced(
@@ -73,37 +68,27 @@ def traced(
         return None, trace
     number, place, value = matches[0]
     trace.follow(held[number], place, cell.column)
-    steps = tuple(
-        StepRun(
-            ran.step.name,
-            ran.step.file,
-            ran.step.code,
-            ran.project,
-            ran.step.sql,
-            tuple(sorted(ran.columns)),
-            tuple(sorted(ran.versions)),
-            ran.step.unknown,
-        )
-        for ran in reversed(trace.ran.values())
-    )
+    steps = tuple(map(_step_run, reversed(trace.ran.values())))
     sources = tuple(_source(trace, feed, limit) for _, feed in sorted(trace.reached.items()) if feed.batches)
     return Explanation(cell, made.id, held[number].partition, number, value, steps, sources, trace.recomputed), trace
 
 
+def _step_run(ran: Ran) -> StepRun:
+    step, columns, versions = ran.step, tuple(sorted(ran.columns)), tuple(sorted(ran.versions))
+    return StepRun(step.name, step.file, step.code, ran.project, step.sql, columns, versions, step.unknown)
+
+
 def _condition(space: Workspace, table: Table, cell: Figure) -> str:
-    for name in (cell.column, *dict(cell.where)):
-        if name not in table.column_names:
-            raise TidegateError(f"{table.name} has no column {name}. {suggest(name, table.column_names)}")
+    types = {name: table.column(name).type for name in (cell.column, *dict(cell.where))}
     tests = ["true"]
     for name, value in cell.where:
-        kind = table.column(name).type
+        kind = types[name]
         typed = f"{sql.text(value)}::{kind}" if value else "null"
         try:
             space.value(f"select {typed} is null")
         except duckdb.Error:
-            raise TidegateError(
-                f"{prose.quoted(value)} is not a {kind}, which is the type of {name}. Correct --where."
-            ) from None
+            message = f"{prose.quoted(value)} is not a {kind}, which is the type of {name}. Correct --where."
+            raise TidegateError(message) from None
         tests.append(f"{sql.name(name)} = {typed}" if value else f"coalesce({sql.name(name)}::varchar, '') = ''")
     return " and ".join(tests)
 
@@ -118,9 +103,8 @@ def wanted_rows(trace: Trace, feed: Reached) -> str:
 
 
 def _source(trace: Trace, feed: Reached, limit: int) -> SourceRows:
-    counts = dict(
-        trace.space.rows(f"select {HOLDER}, count(distinct {PLACE}) from {feed.wanted} group by 1 order by 1")
-    )
+    by_batch = f"select {HOLDER}, count(distinct {PLACE}) from {feed.wanted} group by 1 order by 1"
+    counts = dict(trace.space.rows(by_batch))
     shown = [name for name in feed.table.column_names if name in feed.columns or name in feed.table.key]
     listing = f"select {sql.names([HOLDER, PLACE, *shown])} from {wanted_rows(trace, feed)} order by 1, 2 limit {limit}"
     return SourceRows(

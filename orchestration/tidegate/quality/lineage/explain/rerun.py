@@ -53,9 +53,7 @@ class Rerun:
         self.tables[name] = self._new_table(rows)
 
     def add_step(self, step: ModelStep) -> None:
-        known = {
-            (source.schema.lower(), source.identifier.lower()): self.tables[source.name] for source in step.sources
-        }
+        known = {(each.schema.lower(), each.identifier.lower()): self.tables[each.name] for each in step.sources}
         self.tables[step.name] = self._split(step.name, qualified(step.sql or "", step.sources), known, [])
 
     def wanted(self, table: str) -> str:

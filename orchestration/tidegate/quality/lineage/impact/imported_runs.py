@@ -19,7 +19,7 @@ from tidegate.quality.lineage.impact.results import Basis, Reader, Span, merged
 from tidegate.quality.lineage.imported_events import EdgeRole, RunState
 from tidegate.quality.lineage.names import Dataset
 from tidegate.quality.lineage.steps import Columns, either
-from tidegate.storage.ledger.rows import in_chunks
+from tidegate.storage.ledger.rows import rows_among
 from tidegate.storage.ledger.schema import lineage
 
 _runs, _edges, _datasets = lineage.runs, lineage.edges, lineage.datasets
@@ -71,11 +71,9 @@ class ImportedRunsWalk:
             waiting += [(each, merged(more), str(each.dataset)) for each, more in self._write(taint, visits, shown_as)]
 
     def writers(self, dataset: Dataset, *conditions: ColumnElement[bool]) -> list[Any]:
-        writes = (
-            _edges.c.dataset_id.in_(self.aliases.ids(dataset)),
-            _edges.c.role.in_([EdgeRole.WRITES, EdgeRole.REPLACES]),
-        )
-        return list(self.tx.execute(select(_runs).join(_edges).where(*writes, *conditions).distinct()))
+        touches = select(_runs).join(_edges).where(_edges.c.dataset_id.in_(self.aliases.ids(dataset)))
+        writes = _edges.c.role.in_([EdgeRole.WRITES, EdgeRole.REPLACES])
+        return list(self.tx.execute(touches.where(writes, *conditions).distinct()))
 
     def until_replaced(self, dataset: Dataset, run: Any) -> Span:
         if dataset not in self._replacements:
@@ -90,18 +88,15 @@ class ImportedRunsWalk:
         if not bad or not (ids := self.aliases.ids(taint.dataset)):
             return
         in_time = or_(_runs.c.last_at >= bad[0].since, _runs.c.state.in_([RunState.RUNNING, RunState.DECLARED]))
-        reading = (
-            select(_runs).join(_edges).where(_edges.c.dataset_id.in_(ids), _edges.c.role == EdgeRole.READS, in_time)
-        )
+        reading = select(_runs).join(_edges).where(_edges.c.dataset_id.in_(ids), _edges.c.role == EdgeRole.READS)
         starts: list[datetime] = [span.since for span in bad]
-        for run in self.tx.execute(reading).all():
+        for run in self.tx.execute(reading.where(in_time)).all():
             position = bisect_right(starts, run.last_at)
             if run.state == RunState.DECLARED:
                 yield Visit(run, taint.basis.weaker(Basis.DECLARED), Span(bad[0].since, bad[-1].until))
             elif position and bad[position - 1].holds(max(run.first_at, starts[position - 1])):
-                yield Visit(
-                    run, taint.basis, Span(run.first_at, None if run.state == RunState.RUNNING else run.last_at)
-                )
+                ended = None if run.state == RunState.RUNNING else run.last_at
+                yield Visit(run, taint.basis, Span(run.first_at, ended))
             elif run.state == RunState.RUNNING and position < len(bad):
                 # Its end was never heard of. It may have died, or it may be a stream.
                 yield Visit(run, Basis.UNKNOWN, Span(starts[position]))
@@ -110,11 +105,9 @@ class ImportedRunsWalk:
         """Return what each run wrote, with the column lineage that its events gave."""
         listing = select(_edges.c.run_id, _edges.c["columns"], _datasets.c.namespace, _datasets.c.name).join(_datasets)
         found: dict[int, dict[Dataset, list[str]]] = {}
-        for chunk in in_chunks(run_ids):
-            wanted = listing.where(_edges.c.run_id.in_(chunk), _edges.c.role != EdgeRole.READS)
-            for row in self.tx.execute(wanted):
-                told = found.setdefault(row.run_id, {}).setdefault(Dataset(row.namespace, row.name), [])
-                told.extend([row.columns] if row.columns else [])
+        for row in rows_among(self.tx, listing.where(_edges.c.role != EdgeRole.READS), _edges.c.run_id, run_ids):
+            told = found.setdefault(row.run_id, {}).setdefault(Dataset(row.namespace, row.name), [])
+            told.extend([row.columns] if row.columns else [])
         return found
 
     def _write(

@@ -83,10 +83,8 @@ def _implied(tx: Connection, origin: ImpactQuery) -> str:
 def _version(tx: Connection, number: str) -> Version:
     usable = number.isdecimal() and len(number) < 10
     if not (found := versions.by_id(tx, [int(number)]) if usable else {}):
-        raise TidegateError(
-            f"There is no version {number}. "
-            f"List a product's versions with: {NextAction('impact', Placeholder('PRODUCT'))}"
-        )
+        listing = NextAction("impact", Placeholder("PRODUCT"))
+        raise TidegateError(f"There is no version {number}. List a product's versions with: {listing}")
     return found[int(number)]
 
 
@@ -97,9 +95,8 @@ def _columns(origin: ImpactQuery, known: tuple[str, ...]) -> Columns:
 
 
 def _within(project: Project, origin: ImpactQuery, table: str, partition: str, at: datetime) -> bool:
-    keys = project.calendar.overlapping(
-        project.tables[table].grain, project.calendar.between(origin.first, origin.last)
-    )
+    period = project.calendar.between(origin.first, origin.last)
+    keys = project.calendar.overlapping(project.tables[table].grain, period)
     since, until = origin.written.start, origin.written.end
     return partition in keys and (not since or since <= at) and (not until or at < until)
 

@@ -50,14 +50,9 @@ class OwnRunsWalk:
         while spread:
             further: Spread = {}
             for (source, columns), ids in spread.items():
-                built = {
-                    version.id: version
-                    for chunk in in_chunks(ids)
-                    for version in versions.find(
-                        self.tx,
-                        schema.versions.c.inputs.in_(select(_members.c.inputs).where(_members.c[member].in_(chunk))),
-                    )
-                }
+                sets = (select(_members.c.inputs).where(_members.c[member].in_(chunk)) for chunk in in_chunks(ids))
+                found = (versions.find(self.tx, schema.versions.c.inputs.in_(reading)) for reading in sets)
+                built = {version.id: version for some in found for version in some}
                 for key, more in self._mark(built.values(), source, columns).items():
                     further.setdefault(key, []).extend(more)
             spread, member = further, "version_id"

@@ -65,12 +65,8 @@ def _walk(context: Context, start: Callable[[OwnRunsWalk, ImportedRunsWalk], Imp
                 break
         readers += [*outside.readers(), *_added(inside, outside, bad)]
         readers.sort(key=lambda reader: (list(Basis).index(reader.basis), reader.spans[0].since, reader.name))
-        unknown = (
-            *sorted(inside.unknown | outside.unknown),
-            *aliases.unknown,
-            *_blind_spots(inside, readers),
-            _unseen(),
-        )
+        untraced = sorted(inside.unknown | outside.unknown)
+        unknown = (*untraced, *aliases.unknown, *_blind_spots(inside, readers), _unseen())
         answered = tuple(added_readers.with_answers(tx, origin, readers))
     return Impact(origin, tuple(sorted(inside.batches)), tuple(bad), answered, tuple(sorted(inside.flows)), unknown)
 
@@ -94,9 +90,8 @@ def _published(inside: OwnRunsWalk, bad: Sequence[BadVersion], product: str) -> 
 
 def _follow(outside: ImportedRunsWalk, dataset: Dataset, basis: Basis, had: Sequence[Had], shown_as: str) -> None:
     for columns in {columns for _, columns, _ in had}:
-        outside.follow(
-            BadDataset(dataset, columns, basis), [span for _, same, span in had if same == columns], shown_as
-        )
+        spans = [span for _, same, span in had if same == columns]
+        outside.follow(BadDataset(dataset, columns, basis), spans, shown_as)
 
 
 def _taken(bad: Columns, chosen: Sequence[str] | None, copy: Copy | None) -> Columns:
@@ -195,8 +190,7 @@ def _blind_spots(inside: OwnRunsWalk, readers: Sequence[Reader]) -> Iterator[str
         yield f"No lineage shows what {', '.join(unwatched)} read, or when. Bad data can stay there after a correction."
     products = {version.product for version, _ in inside.versions.values()}
     if any(message.subject in products for message in outbox.pending(inside.tx, outbox.OutboxTopic.DELIVER)):
-        yield (
-            f"A delivery is under way or has failed, so a copy may differ from its record. See: {NextAction('status')}"
-        )
+        status = NextAction("status")
+        yield f"A delivery is under way or has failed, so a copy may differ from its record. See: {status}"
     if inside.tx.scalar(select(lineage.runs.c.id).limit(1)) is None:
         yield "No other tool's lineage has been imported, so no job outside Tidegate is listed."

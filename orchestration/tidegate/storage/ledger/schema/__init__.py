@@ -3,19 +3,19 @@
 from importlib import import_module
 from pkgutil import iter_modules
 
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    Boolean,
-    Column,
-    Index,
-    Integer,
-    MetaData,
-    Table,
-    Text,
-)
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, MetaData, Text
 
-from tidegate.storage.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import (
+    Moment,
+    id_table,
+    keys,
+    link,
+    metadata,
+    moment,
+    optional,
+    table,
+    texts,
+)
 
 REVISION = "0003"
 
@@ -27,11 +27,10 @@ def every_table() -> MetaData:
 
 
 # One row. Every writing transaction updates it first, which puts all writers in one line on any database.
-turns = Table("turns", metadata, serial(), Column("turn", BigInteger, nullable=False), Column("moved_to", Text))
+turns = id_table("turns", Column("turn", BigInteger, nullable=False), Column("moved_to", Text))
 
-projects = Table(
+projects = table(
     "projects",
-    metadata,
     Column("digest", Text, primary_key=True),
     *texts("document", "archive", "sources"),
     moment("first_loaded_at"),
@@ -39,10 +38,8 @@ projects = Table(
     Column("turn", BigInteger, nullable=False),
 )
 
-batches = Table(
+batches = id_table(
     "batches",
-    metadata,
-    serial(),
     *texts("feed", "partition", "name", "sha256", "original", "state", "context"),
     moment("landed_at"),
     Column("rows", Text),
@@ -52,19 +49,16 @@ batches = Table(
     Column("found_bad", Boolean, nullable=False),
     Column("rejected", Text),
     *texts("contract_version"),
-    Column("newest_at", Moment),
-    Column("accepted_at", Moment),
+    *optional(Moment, "newest_at", "accepted_at"),
     Column("rejected_count", BigInteger, nullable=False),
     Index(None, "feed", "partition"),
 )
 
 # Partitions that are built from the same inputs share one set.
-input_sets = Table("input_sets", metadata, Column("digest", Text, primary_key=True))
+input_sets = table("input_sets", Column("digest", Text, primary_key=True))
 
-versions = Table(
+versions = id_table(
     "versions",
-    metadata,
-    serial(),
     *texts("product", "partition", "digest", "triggers", "code", "tested_against", "run"),
     Column("rows", Text),
     Column("row_count", BigInteger, nullable=False),
@@ -79,20 +73,16 @@ versions = Table(
     Index(None, "product", "partition"),
 )
 
-input_members = Table(
+input_members = id_table(
     "input_members",
-    metadata,
-    serial(),
     link("inputs", "input_sets.digest", index=True),
     link("batch_id", "batches.id", nullable=True, index=True),
     link("version_id", "versions.id", nullable=True, index=True),
 )
 
 # One judgement of a batch, or one audit of a version.
-audits = Table(
+audits = id_table(
     "audits",
-    metadata,
-    serial(),
     link("batch_id", "batches.id", nullable=True, index=True),
     link("version_id", "versions.id", nullable=True, index=True),
     link("project", "projects.digest"),
@@ -101,32 +91,27 @@ audits = Table(
     Column("messages", Text),
 )
 
-results = Table(
+results = table(
     "results",
-    metadata,
     link("audit_id", "audits.id", primary_key=True),
     Column("position", Integer, primary_key=True),
     *texts("rule", "group", "severity", "outcome", "expected", "actual"),
-    Column("column", Text),
-    Column("dimension", Text),
+    *optional(Text, "column", "dimension"),
     Column("failed_rows", BigInteger, nullable=False),
     Column("failing", Text),
 )
 
 # Each time the gate's reasons for refusing a partition changed, or came to an end.
-refusals = Table(
+refusals = id_table(
     "refusals",
-    metadata,
-    serial(),
     link("version_id", "versions.id", index=True),
     Column("objections", JSON, nullable=False),
     *texts("run"),
     moment("at"),
 )
 
-releases = Table(
+releases = table(
     "releases",
-    metadata,
     # Numbered by hand: a database's own counter may leave gaps.
     Column("id", Integer, primary_key=True, autoincrement=False),
     *texts("kind", "actor", "reason", "run"),
@@ -134,23 +119,19 @@ releases = Table(
     moment("made_at"),
 )
 
-changes = Table(
+changes = table(
     "changes",
-    metadata,
     link("release_id", "releases.id", primary_key=True),
-    Column("product", Text, primary_key=True),
-    Column("partition", Text, primary_key=True),
+    *keys("product", "partition"),
     link("version_id", "versions.id", nullable=True),
     *texts("label"),
     Column("warned", Boolean, nullable=False),
     Index(None, "product", "partition"),
 )
 
-published = Table(
+published = table(
     "published",
-    metadata,
-    Column("product", Text, primary_key=True),
-    Column("partition", Text, primary_key=True),
+    *keys("product", "partition"),
     link("version_id", "versions.id"),
     link("basis_id", "versions.id"),
     link("release_id", "releases.id"),
@@ -158,32 +139,26 @@ published = Table(
     Column("warned", Boolean, nullable=False),
 )
 
-holds = Table(
-    "holds", metadata, serial(), *texts("subject", "reason", "actor"), moment("placed_at"), Column("lifted_at", Moment)
-)
+holds = id_table("holds", *texts("subject", "reason", "actor"), moment("placed_at"), Column("lifted_at", Moment))
 
-waivers = Table("waivers", metadata, serial(), *texts("product", "rule", "reason", "actor"), moment("granted_at"))
+waivers = id_table("waivers", *texts("product", "rule", "reason", "actor"), moment("granted_at"))
 
-waiver_scopes = Table(
+waiver_scopes = table(
     "waiver_scopes",
-    metadata,
     link("waiver_id", "waivers.id", primary_key=True),
     Column("partition", Text, primary_key=True),
     *texts("inputs"),
 )
 
-waiver_uses = Table(
+waiver_uses = table(
     "waiver_uses",
-    metadata,
     link("waiver_id", "waivers.id", primary_key=True),
     link("version_id", "versions.id", primary_key=True),
 )
 
 # Who did what, and why. Rows are only ever added.
-events = Table(
+events = id_table(
     "events",
-    metadata,
-    serial(),
     moment("at"),
     *texts("actor", "run", "kind", "subject", "partition", "reason"),
     link("batch_id", "batches.id", nullable=True, index=True),
@@ -191,10 +166,8 @@ events = Table(
     Index(None, "subject", "partition"),
 )
 
-outbox = Table(
+outbox = id_table(
     "outbox",
-    metadata,
-    serial(),
     *texts("topic", "subject"),
     Column("payload", JSON, nullable=False),
     moment("queued_at"),

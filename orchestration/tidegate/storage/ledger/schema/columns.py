@@ -3,16 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import (
-    Column,
-    DateTime,
-    Dialect,
-    ForeignKey,
-    Integer,
-    MetaData,
-    Text,
-    TypeDecorator,
-)
+from sqlalchemy import Column, DateTime, Dialect, ForeignKey, Integer, MetaData, Table, Text, TypeDecorator
 
 
 class Moment(TypeDecorator[datetime]):
@@ -38,12 +29,29 @@ metadata = MetaData(
 )
 
 
-def serial() -> Column[int]:
-    return Column("id", Integer, primary_key=True)
+def table(name: str, *parts: Any) -> Table:
+    return Table(name, metadata, *parts)
+
+
+def id_table(name: str, *parts: Any) -> Table:
+    """The database numbers its rows, in a first column `id`."""
+    return table(name, Column("id", Integer, primary_key=True), *parts)
+
+
+def keys(*names: str) -> list[Column[str]]:
+    return [Column(name, Text, primary_key=True) for name in names]
+
+
+def required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
 
 
 def texts(*names: str) -> list[Column[str]]:
-    return [Column(name, Text, nullable=False) for name in names]
+    return required(Text, *names)
 
 
 def link(name: str, target: str, **options: Any) -> Column[Any]:

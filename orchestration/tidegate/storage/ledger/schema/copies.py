@@ -1,13 +1,11 @@
 """The tables of deliveries and verifications."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Text
 
-from tidegate.storage.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import Moment, id_table, link, moment, optional, table, texts
 
-deliveries = Table(
+deliveries = id_table(
     "deliveries",
-    metadata,
-    serial(),
     *texts("copy", "location", "content", "rows", "staged", "state", "run"),
     link("release_id", "releases.id"),
     # For a copy: each partition's version and label, and whether it had opted in to provisional data.
@@ -23,10 +21,8 @@ deliveries = Table(
     Index(None, "copy", "state"),
 )
 
-resends = Table(
+resends = id_table(
     "resends",
-    metadata,
-    serial(),
     *texts("copy", "partition", "choice"),
     link("had", "versions.id"),
     Column("had_release", Integer, nullable=False),
@@ -34,15 +30,12 @@ resends = Table(
     Column("rows", BigInteger, nullable=False),
     moment("raised_at"),
     Column("decided_at", Moment),
-    Column("actor", Text),
-    Column("reason", Text),
+    *optional(Text, "actor", "reason"),
     Index(None, "copy"),
 )
 
-verifications = Table(
+verifications = id_table(
     "verifications",
-    metadata,
-    serial(),
     # The findings' words can quote data, so they are in the store.
     *texts("actor", "run", "words"),
     moment("at"),
@@ -51,9 +44,8 @@ verifications = Table(
     Column("passed", Boolean, nullable=False),
 )
 
-verification_findings = Table(
+verification_findings = table(
     "verification_findings",
-    metadata,
     link("verification_id", "verifications.id", primary_key=True),
     Column("position", Integer, primary_key=True),
     *texts("boundary", "subject", "table", "outcome"),

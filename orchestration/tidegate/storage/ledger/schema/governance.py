@@ -1,12 +1,11 @@
 """The tables of the audit log, retention and erasure."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, Text
 
-from tidegate.storage.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import Moment, id_table, keys, link, moment, required, table, texts
 
-audit_log = Table(
+audit_log = table(
     "audit_log",
-    metadata,
     # Numbered by hand, so that a gap means a missing entry.
     Column("id", Integer, primary_key=True, autoincrement=False),
     moment("at"),
@@ -20,13 +19,11 @@ audit_log = Table(
 )
 
 # One row: where the chain ends. Without it, entries could be cut off the end unnoticed.
-audit_head = Table("audit_head", metadata, Column("id", Integer, primary_key=True, autoincrement=False), *texts("hash"))
+audit_head = table("audit_head", Column("id", Integer, primary_key=True, autoincrement=False), *texts("hash"))
 
 # One person's export or erasure. Nothing in it says who.
-requests = Table(
+requests = id_table(
     "privacy_requests",
-    metadata,
-    serial(),
     # `token` stands in for an erased person, and `key_check` tells whether today's erasure key is that day's.
     *texts("kind", "feed", "column", "state", "token", "key_check", "actor", "reason"),
     moment("at"),
@@ -34,37 +31,29 @@ requests = Table(
 )
 
 # An erased value, as keyed hashes: of its first word, which starts at `start`, and of all its `length` characters.
-marks = Table(
+marks = id_table(
     "erasure_marks",
-    metadata,
-    serial(),
     link("request_id", "privacy_requests.id"),
     # `column` is empty unless the value is one by which rows refer to the person.
     *texts("anchor", "digest", "column", "stand_in"),
-    *(Column(name, Integer, nullable=False) for name in ("start", "length")),
+    *required(Integer, "start", "length"),
     Column("everywhere", Boolean, nullable=False),
 )
 
 # A version keeps its fingerprint through an erasure. A build that gives its erased rows gets that fingerprint too.
-erased_digests = Table(
-    "erased_digests", metadata, *(Column(name, Text, primary_key=True) for name in ("product", "now")), *texts("digest")
-)
+erased_digests = table("erased_digests", *keys("product", "now"), *texts("digest"))
 
 # What a request leaves for a person to do.
-tasks = Table(
+tasks = id_table(
     "privacy_tasks",
-    metadata,
-    serial(),
     link("request_id", "privacy_requests.id"),
     *texts("place", "text"),
     Column("owner", Text),
     Column("done_at", Moment),
 )
 
-legal_holds = Table(
+legal_holds = id_table(
     "legal_holds",
-    metadata,
-    serial(),
     link("incident_id", "incidents.id"),
     *texts("reason", "actor"),
     moment("placed_at"),

@@ -1,32 +1,27 @@
 """The tables of lineage."""
 
-from sqlalchemy import JSON, Boolean, Column, Index, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Index, Integer, Text
 
-from tidegate.storage.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import Moment, id_table, link, moment, optional, required, table, texts
 
-events = Table(
+events = id_table(
     "lineage_events",
-    metadata,
-    serial(),
     Column("digest", Text, nullable=False, unique=True),
     moment("at"),
     # Tidegate's own events quote no data. Other people's may, so they are a line of a file in the store.
-    Column("body", Text),
-    Column("file", Text),
+    *optional(Text, "body", "file"),
     Column("line", Integer),
 )
 
 # Runs of Tidegate whose START is written and whose end is not.
-open_runs = Table("lineage_open_runs", metadata, Column("run", Text, primary_key=True))
+open_runs = table("lineage_open_runs", Column("run", Text, primary_key=True))
 
 # The stored SQL and column lineage of the dbt models that made a version.
-builds = Table("lineage_builds", metadata, link("version_id", "versions.id", primary_key=True), *texts("steps"))
+builds = table("lineage_builds", link("version_id", "versions.id", primary_key=True), *texts("steps"))
 
 # From when to when a copy held a version.
-holdings = Table(
+holdings = id_table(
     "lineage_holdings",
-    metadata,
-    serial(),
     *texts("copy", "namespace", "name"),
     link("version_id", "versions.id", index=True),
     Column("columns", JSON, nullable=False),
@@ -36,31 +31,23 @@ holdings = Table(
 )
 
 # The next four index imported events.
-datasets = Table(
-    "lineage_datasets", metadata, serial(), *texts("name", "namespace"), Index(None, "name", "namespace", unique=True)
-)
+datasets = id_table("lineage_datasets", *texts("name", "namespace"), Index(None, "name", "namespace", unique=True))
 
-symlinks = Table(
+symlinks = table(
     "lineage_symlinks",
-    metadata,
     link("dataset_id", "lineage_datasets.id", primary_key=True),
     link("other_id", "lineage_datasets.id", primary_key=True),
 )
 
-runs = Table(
+runs = id_table(
     "lineage_runs",
-    metadata,
-    serial(),
     *texts("uuid", "namespace", "job", "state", "owner"),
-    moment("first_at"),
-    moment("last_at"),
+    *required(Moment, "first_at", "last_at"),
     Index(None, "uuid", "namespace", "job", unique=True),
 )
 
-edges = Table(
+edges = id_table(
     "lineage_edges",
-    metadata,
-    serial(),
     link("run_id", "lineage_runs.id", index=True),
     link("dataset_id", "lineage_datasets.id"),
     *texts("role", "version"),
@@ -70,10 +57,8 @@ edges = Table(
 )
 
 # Readers that lineage missed and a person added.
-readers = Table(
+readers = id_table(
     "lineage_readers",
-    metadata,
-    serial(),
     # `copy` is where its rows can be read, if that is known.
     *texts("reader", "namespace", "name", "owner", "actor", "copy"),
     Column("columns", JSON, nullable=False),
@@ -81,10 +66,8 @@ readers = Table(
 )
 
 # An owner's word on whether a reader had certain data.
-answers = Table(
+answers = id_table(
     "lineage_answers",
-    metadata,
-    serial(),
     *texts("reader", "column", "reason", "actor"),
     Column("confirmed", Boolean, nullable=False),
     Column("data", JSON, nullable=False),

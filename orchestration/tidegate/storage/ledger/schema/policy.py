@@ -1,16 +1,14 @@
 """The tables of classification. None of them holds a data value."""
 
-from sqlalchemy import JSON, Boolean, Column, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Integer, Text
 
-from tidegate.storage.ledger.schema.columns import Moment, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import Moment, id_table, moment, table, texts
 
 # A build's column lineage, cut down to feeds and products, so that the gate needs no file to classify a column.
-flows = Table("policy_flows", metadata, Column("steps", Text, primary_key=True), Column("flow", JSON, nullable=False))
+flows = table("policy_flows", Column("steps", Text, primary_key=True), Column("flow", JSON, nullable=False))
 
-declassifications = Table(
+declassifications = id_table(
     "policy_declassifications",
-    metadata,
-    serial(),
     *texts("product", "column", "level", "reason", "actor"),
     # The classified columns that it was made from then, each with its level.
     Column("origins", JSON, nullable=False),
@@ -19,18 +17,16 @@ declassifications = Table(
 )
 
 # By stored file of typed rows: for each column, how many rows hold each kind of personal data.
-scans = Table(
+scans = table(
     "policy_scans",
-    metadata,
     Column("file", Text, primary_key=True),
     Column("found", JSON, nullable=False),
     Column("clean", Boolean, nullable=False, index=True),
 )
 
 # The batches of a feed, and the versions of a product, whose exposure an incident has taken up.
-raised = Table(
+raised = table(
     "policy_raised",
-    metadata,
     Column("name", Text, primary_key=True),
     Column("ref", Integer, primary_key=True, autoincrement=False),
 )

@@ -1,17 +1,14 @@
 """The tables of restatements, revisions, closed periods, and containment by label."""
 
-from sqlalchemy import JSON, Column, Integer, Table, Text
+from sqlalchemy import JSON, Column, Integer, Text
 
-from tidegate.storage.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import Moment, id_table, link, moment, optional, table, texts
 
-restatements = Table(
+restatements = id_table(
     "restatements",
-    metadata,
-    serial(),
     *texts("product", "first", "last", "state", "reason", "actor"),
     Column("incident", Integer, index=True),
-    Column("inputs_of", Integer),
-    Column("code_of", Integer),
+    *optional(Integer, "inputs_of", "code_of"),
     # The latest release when it was built, or zero.
     Column("as_of", Integer, nullable=False),
     Column("differences", JSON, nullable=False),
@@ -20,18 +17,16 @@ restatements = Table(
     link("release", "releases.id", nullable=True),
 )
 
-restated_versions = Table(
+restated_versions = table(
     "restated_versions",
-    metadata,
     link("restatement_id", "restatements.id", primary_key=True),
     link("version_id", "versions.id", primary_key=True),
     # The fingerprints of the day on which it was built. They are not the version's own if it took an older release's.
     *texts("inputs", "code"),
 )
 
-revisions = Table(
+revisions = table(
     "revisions",
-    metadata,
     Column("product", Text, primary_key=True),
     Column("number", Integer, primary_key=True, autoincrement=False),
     link("release", "releases.id"),
@@ -40,22 +35,19 @@ revisions = Table(
     moment("made_at"),
 )
 
-locks = Table("locks", metadata, serial(), *texts("product", "through"))
+locks = id_table("locks", *texts("product", "through"))
 
 # Rows that a person labelled suspect, by their fingerprint: building the same rows again does not clear them.
-suspicions = Table(
+suspicions = id_table(
     "suspicions",
-    metadata,
-    serial(),
     *texts("product", "partition", "digest", "reason"),
     Column("incident", Integer),
     Column("lifted_at", Moment),
 )
 
 # What a rollback serves is labelled for as long as its hold stands.
-fallbacks = Table(
+fallbacks = table(
     "fallbacks",
-    metadata,
     link("release_id", "releases.id", primary_key=True),
     link("hold_id", "holds.id"),
     # Any version after this one was built since.

@@ -1,21 +1,18 @@
 """The tables of what is learnt from incidents."""
 
-from sqlalchemy import CheckConstraint, Column, Date, Integer, Table, Text, UniqueConstraint
+from sqlalchemy import CheckConstraint, Column, Date, Integer, Text, UniqueConstraint
 
-from tidegate.storage.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import Moment, id_table, link, moment, optional, texts
 
-findings = Table(
+findings = id_table(
     "incident_findings",
-    metadata,
-    serial(),
     link("incident_id", "incidents.id", index=True),
     *texts("control", "failure_mode", "text"),
     # The key of the proposal that it came from.
     Column("proposal", Text),
-    *(Column(name, Text) for name in ("action", "action_kind", "action_owner")),
+    *optional(Text, "action", "action_kind", "action_owner"),
     Column("action_due", Date),
-    Column("done_at", Moment),
-    Column("dropped_at", Moment),
+    *optional(Moment, "done_at", "dropped_at"),
     CheckConstraint(
         "control in ('source_contract', 'load_check', 'publish_gate', 'alert_routing', 'consumer_notice')",
         name="ck_incident_findings_control",
@@ -29,19 +26,15 @@ findings = Table(
 )
 
 # People's answers and approvals. Rows are only ever added, and the last on a topic stands.
-postmortem_notes = Table(
+postmortem_notes = id_table(
     "postmortem_notes",
-    metadata,
-    serial(),
     link("incident_id", "incidents.id", index=True),
     moment("at"),
     *texts("actor", "kind", "topic", "text"),
 )
 
-postmortem_revisions = Table(
+postmortem_revisions = id_table(
     "postmortem_revisions",
-    metadata,
-    serial(),
     link("incident_id", "incidents.id"),
     Column("number", Integer, nullable=False),
     moment("at"),

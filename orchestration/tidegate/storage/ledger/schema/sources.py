@@ -1,14 +1,12 @@
 """The tables of source agreements and service levels."""
 
-from sqlalchemy import JSON, Column, Table, Text
+from sqlalchemy import JSON, Column, Text
 
-from tidegate.storage.ledger.schema.columns import Moment, link, metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import Moment, id_table, keys, link, moment, table, texts
 
 # Each state of each table's contract, with its owner and what that owner answers for.
-contract_versions = Table(
+contract_versions = id_table(
     "contract_versions",
-    metadata,
-    serial(),
     *texts("subject", "contract", "version", "digest"),
     Column("owner", Text),
     Column("duties", JSON, nullable=False),
@@ -17,15 +15,13 @@ contract_versions = Table(
 )
 
 # Partitions that are not expected.
-skips = Table("skips", metadata, Column("subject", Text, primary_key=True), Column("partition", Text, primary_key=True))
+skips = table("skips", *keys("subject", "partition"))
 
 # Where a drift rule's baseline starts again.
-shifts = Table("shifts", metadata, *(Column(name, Text, primary_key=True) for name in ("subject", "rule", "partition")))
+shifts = table("shifts", *keys("subject", "rule", "partition"))
 
-misses = Table(
+misses = id_table(
     "misses",
-    metadata,
-    serial(),
     *texts("subject", "kind", "partition", "message"),
     moment("since"),
     Column("ended_at", Moment, index=True),

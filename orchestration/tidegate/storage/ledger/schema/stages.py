@@ -1,17 +1,15 @@
 """The table of what each stage of a run took."""
 
-from sqlalchemy import JSON, BigInteger, Column, Float, Table
+from sqlalchemy import JSON, BigInteger, Column, Float
 
-from tidegate.storage.ledger.schema.columns import metadata, moment, serial, texts
+from tidegate.storage.ledger.schema.columns import id_table, moment, required, texts
 
-stages = Table(
+stages = id_table(
     "stages",
-    metadata,
-    serial(),
     moment("at"),
     *texts("run", "stage", "status"),
     Column("tables", JSON, nullable=False),
     Column("records", BigInteger, nullable=False),
-    *(Column(name, Float, nullable=False) for name in ("seconds", "cpu_seconds")),
+    *required(Float, "seconds", "cpu_seconds"),
     Column("peak_memory", BigInteger),
 )

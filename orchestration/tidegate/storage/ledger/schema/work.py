@@ -1,12 +1,11 @@
 """Work that is shared among workers. These rows last only as long as the work does."""
 
-from sqlalchemy import JSON, Boolean, Column, Float, Integer, Table, Text
+from sqlalchemy import JSON, Boolean, Column, Float, Integer, Text
 
-from tidegate.storage.ledger.schema.columns import link, metadata, texts
+from tidegate.storage.ledger.schema.columns import link, table, texts
 
-assignments = Table(
+assignments = table(
     "assignments",
-    metadata,
     Column("id", Text, primary_key=True),
     Column("request", JSON, nullable=False),
     # The holder is the run that may publish.
@@ -16,9 +15,8 @@ assignments = Table(
     Column("takeovers", Integer, nullable=False),
 )
 
-chunks = Table(
+chunks = table(
     "chunks",
-    metadata,
     link("assignment", "assignments.id", primary_key=True),
     # A fingerprint of what is to be built, from what.
     Column("key", Text, primary_key=True),
