@@ -138,19 +138,14 @@ class BreachCheck:
             return told
         late = {True: ", after the 72 hours", False: ", within the 72 hours", None: ""}[self.is_late]
         ground = f" ({self.exemption})" if self.exemption else ""
+        notified = f"notified {when(self.authority_at)}{late}"
+        people = decided(self.tell_people, f"told {when(self.people_at)}", f"not told{ground}", self.people_reason)
         return told | {
             "72 hours end": prose.utc(self.deadline),
             "Risk": f"{self.risk}: {self.risk_reason}" if self.risk else "not decided",
-            "Authority (Art. 33)": decided(
-                self.notify_authority,
-                f"notified {when(self.authority_at)}{late}",
-                "not notified",
-                self.authority_reason,
-            ),
+            "Authority (Art. 33)": decided(self.notify_authority, notified, "not notified", self.authority_reason),
             **({"Reason for the delay (Art. 33(1))": self.delay_reason or "not recorded"} if self.is_late else {}),
-            "People concerned (Art. 34)": decided(
-                self.tell_people, f"told {when(self.people_at)}", f"not told{ground}", self.people_reason
-            ),
+            "People concerned (Art. 34)": people,
             "Remedial action (Art. 33(5))": self.remedial_action or "not recorded",
             "Processor's notice (Art. 33(2))": self.processor_notice or "not recorded",
             "Record of processing (Art. 30)": decided(self.record_outdated, "out of date", "current"),

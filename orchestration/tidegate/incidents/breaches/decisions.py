@@ -48,11 +48,9 @@ def keep_up(tx: Connection, context: Context, incident: Incident, start: dict[st
         passed = clock.now() - check.aware_at
         mark = max((mark for mark in _REMINDERS if mark <= passed), default=timedelta())
         left = f"{prose.hours(DEADLINE - passed)} left" if passed < DEADLINE else "the 72 hours are over"
-        text = [
-            f"If it is a breach, the authority is to be notified by {prose.utc(check.deadline)}, unless a "
-            "risk is unlikely.",
-            f"Next: {NextAction('breach show', incident.id)}",
-        ]
+        deadline = prose.utc(check.deadline)
+        duty = f"If it is a breach, the authority is to be notified by {deadline}, unless a risk is unlikely."
+        text = [duty, f"Next: {NextAction('breach show', incident.id)}"]
         key = f"incident/{incident.id}/breach/{check.aware_at.isoformat()}/{mark.total_seconds():.0f}"
         title = f"Incident {incident.id}: the personal data check is open, {left}"
         team = context.home.settings.incidents.privacy_team or incident.owner
@@ -131,10 +129,8 @@ def decide(context: Context, number: int, said: BreachDecision) -> None:
     with context.ledger.write() as tx:
         before = _read(tx, incidents.get(tx, number).id)
         if before is None or not before.is_breach:
-            raise Refusal(
-                f"Incident {number} is not on record as a breach. Assess it first. "
-                f"See: {NextAction('breach assess', number, help=True)}"
-            )
+            see = NextAction("breach assess", number, help=True)
+            raise Refusal(f"Incident {number} is not on record as a breach. Assess it first. See: {see}")
         for told, time, what in _NOTIFICATIONS:
             if facts.get(told) is False and time in facts:
                 raise TidegateError(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from tidegate import sql
+from tidegate.engines.relations import stored_rows
+from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.incidents.facts.case import Case
 from tidegate.incidents.facts.correction import keys_of
@@ -14,21 +16,16 @@ from tidegate.storage.records import versions
 
 def touched_columns(context: Context, case: Case) -> list[str]:
     """Return them as `table.column`. Where lineage cannot narrow the bad data to columns, all count."""
-    reached = dict.fromkeys(case.incident.tables) if not case.reach.impact.versions else {}
-    narrowed: list[tuple[str, tuple[str, ...] | None]] = [
-        *reached.items(),
-        *((batch.feed, None) for batch in case.bad_batches),
-        *((bad.product, bad.columns) for bad in case.reach.impact.versions),
-    ]
-    classes = classes_of(context).tables
-    return sorted(
-        {
-            f"{table}.{column}"
-            for table, only in set(narrowed)
-            for column, classified in classes.get(table, {}).items()
-            if classified.level.is_personal and (only is None or column in only)
-        }
-    )
+    reached, classes = case.reach.impact.versions, classes_of(context).tables
+    whole = [*(() if reached else case.incident.tables), *(batch.feed for batch in case.bad_batches)]
+    narrowed = {(table, None) for table in whole} | {(bad.product, bad.columns) for bad in reached}
+    personal = {
+        f"{table}.{column}"
+        for table, only in narrowed
+        for column, classified in classes.get(table, {}).items()
+        if classified.level.is_personal and (only is None or column in only)
+    }
+    return sorted(personal)
 
 
 def why_check(context: Context, case: Case) -> str | None:
@@ -53,9 +50,6 @@ def resolve(context: Context, case: Case, names: Sequence[str]) -> list[str]:
 
 def count_people(context: Context, case: Case, columns: Sequence[str]) -> tuple[int, str] | None:
     """Return the greatest number of distinct values in one of the columns, and that column."""
-    from tidegate.engines.relations import stored_rows
-    from tidegate.engines.workspace import open_workspace
-
     counts = []
     with open_workspace(context.home.settings.memory_limit) as space:
         for table in context.project.tables.values():

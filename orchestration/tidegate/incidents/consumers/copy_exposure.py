@@ -112,18 +112,8 @@ def _exposure(
     stopped = earliest([stopped, taken])
     seen_at = max((each.at for own in seen for each in own if each.bad), default=None)
     evidence, evidence_at = (last.evidence, last.at) if last else (None, None)
-    return CopyExposure(
-        reader.name,
-        reader.owner,
-        managed,
-        has,
-        evidence,
-        evidence_at,
-        got,
-        seen_at,
-        stopped and max(stopped, got),
-        taken,
-    )
+    stopped = stopped and max(stopped, got)
+    return CopyExposure(reader.name, reader.owner, managed, has, evidence, evidence_at, got, seen_at, stopped, taken)
 
 
 def _has(case: Case, seen: Sequence[Observation]) -> tuple[CopyContent, Observation | None]:
@@ -165,10 +155,8 @@ def _stopped_at(
 ) -> datetime | None:
     """Return from when Tidegate would deliver no further bad version of a product to the warehouse or a copy."""
     wrong = [bad for bad in case.reach.wrong if bad.product == product]
-    delivered = [
-        each for each in copy_history.of_versions(tx, [bad.version for bad in wrong]) if each.copy == reader.name
-    ]
-    last, copy = latest(each.since for each in delivered), project.copies.get(reader.name)
+    delivered = copy_history.of_versions(tx, [bad.version for bad in wrong])
+    last, copy = latest(each.since for each in delivered if each.copy == reader.name), project.copies.get(reader.name)
     shelf = case.state.published.get(product, {})
     on_its_way = any(
         bad.published[-1].until is None and (not copy or copy.provisional or not shelf[bad.partition].warned)

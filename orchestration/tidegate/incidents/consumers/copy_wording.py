@@ -12,17 +12,12 @@ from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.quality.lineage.impact.added_readers import with_added_copies
 from tidegate.storage.context import Context
 
-_HAS = {
-    CopyContent.BAD_ROWS: "still has the bad rows",
-    CopyContent.GAP: "still goes without the data",
-    CopyContent.NO_BAD_ROWS: "has none of the bad rows",
-    CopyContent.CORRECTION: "has the correction",
-}
-_HAD = {
-    CopyContent.BAD_ROWS: "still had the bad rows",
-    CopyContent.GAP: "still went without the data",
-    CopyContent.NO_BAD_ROWS: "had none of the bad rows",
-    CopyContent.CORRECTION: "had the correction",
+# In the present and in the past.
+_WORDS = {
+    CopyContent.BAD_ROWS: ("still has the bad rows", "still had the bad rows"),
+    CopyContent.GAP: ("still goes without the data", "still went without the data"),
+    CopyContent.NO_BAD_ROWS: ("has none of the bad rows", "had none of the bad rows"),
+    CopyContent.CORRECTION: ("has the correction", "had the correction"),
 }
 
 
@@ -32,15 +27,14 @@ def claims(exposure: CopyExposure) -> dict[str, object]:
 
 
 def holding(context: Context, case: Case, exposure: CopyExposure) -> str:
-    name, has = exposure.name, exposure.has
-    if has is CopyContent.UNKNOWN:
-        return (
-            f"Whether {name} {'still goes without the data' if case.is_absence else 'has the bad rows'} is not known."
-        )
+    if exposure.has is CopyContent.UNKNOWN:
+        doubt = "still goes without the data" if case.is_absence else "has the bad rows"
+        return f"Whether {exposure.name} {doubt} is not known."
+    has, had = _WORDS[exposure.has]
     if exposure.evidence in (EvidenceKind.VERIFICATION, EvidenceKind.SNAPSHOT) and exposure.evidence_at:
-        return f"{name} {_HAD[has]} when it was last read, at {local_time(context, exposure.evidence_at)}."
+        return f"{exposure.name} {had} when it was last read, at {local_time(context, exposure.evidence_at)}."
     basis = {EvidenceKind.OWNER: ", by its owner's word", EvidenceKind.LINEAGE: ", by its lineage"}
-    return f"{name} {_HAS[has]}{basis.get(exposure.evidence, '') if exposure.evidence else ''}."
+    return f"{exposure.name} {has}{basis.get(exposure.evidence, '') if exposure.evidence else ''}."
 
 
 def state(context: Context, case: Case, exposure: CopyExposure) -> str:
@@ -54,28 +48,19 @@ def state(context: Context, case: Case, exposure: CopyExposure) -> str:
 def remedy(context: Context, case: Case, exposure: CopyExposure) -> str:
     """Say what would rid it of the bad rows, or get it the correction. Empty if nothing has to be done for it."""
     name, number, corrected = exposure.name, case.incident.id, case.correction.done
-    if (
-        case.incident.closed_at
-        or exposure.has is CopyContent.CORRECTION
-        or (not corrected and (exposure.is_clear or case.is_absence))
-    ):
+    has_to_wait = not corrected and (exposure.is_clear or case.is_absence)
+    if case.incident.closed_at or exposure.has is CopyContent.CORRECTION or has_to_wait:
         return ""
     if not corrected and any(bad.published[-1].until is None for bad in case.reach.wrong):
-        return (
-            f"To take the bad rows away: {NextAction('incident contain', number, 'withdraw')}"
-            if exposure.managed
-            else ""
-        )
+        withdraw = NextAction("incident contain", number, "withdraw")
+        return f"To take the bad rows away: {withdraw}" if exposure.managed else ""
     if exposure.managed:
         return _for_a_managed(context, case, exposure)
     copy = with_added_copies(context).project.copies.get(exposure.name)
     if copy and copy.target:
         return f"Once its owner has refreshed it: {NextAction('verify', copy=name)}"
-    return (
-        f"Its owner has to confirm the correction: {NextAction('incident sign-off', number, name, retried=True)}"
-        if corrected
-        else ""
-    )
+    sign_off = NextAction("incident sign-off", number, name, retried=True)
+    return f"Its owner has to confirm the correction: {sign_off}" if corrected else ""
 
 
 def _for_a_managed(context: Context, case: Case, exposure: CopyExposure) -> str:
@@ -86,15 +71,11 @@ def _for_a_managed(context: Context, case: Case, exposure: CopyExposure) -> str:
     if last and last.state is not DeliveryState.DONE:
         return f"The last delivery to this copy did not finish. Fix the cause, and run: {NextAction('deliver')}"
     if resend_decisions.ResendChoice.PENDING in choices:
-        return (
-            "This copy has side effects, so it gets new rows only when someone decides to send them. "
-            f"See: {NextAction('resend', name)}"
-        )
+        see = NextAction("resend", name)
+        return f"This copy has side effects, so it gets new rows only when someone decides to send them. See: {see}"
     if resend_decisions.ResendChoice.KEEP in choices:
-        return (
-            "Someone decided that this copy keeps its rows. "
-            f"To send the new ones: {NextAction('resend', name, send=True, reason=REASON)}"
-        )
+        send = NextAction("resend", name, send=True, reason=REASON)
+        return f"Someone decided that this copy keeps its rows. To send the new ones: {send}"
     if any(hold.subject == exposure.name for hold in case.state.holds) and case.correction.done:
         return f"It is on hold. To lift the hold: {NextAction('resume', name, reason=REASON)}"
     shelf = case.state.published.get(copy.product, {}) if copy and not copy.provisional else {}

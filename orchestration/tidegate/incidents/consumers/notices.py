@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 
 from sqlalchemy import Connection
@@ -12,6 +11,7 @@ from tidegate.alerts.notices import find_notice, queue_notice
 from tidegate.alerts.writer import local_time
 from tidegate.incidents.consumers import copy_wording
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure
+from tidegate.incidents.facts import figures, shared_input
 from tidegate.incidents.facts.case import Case
 from tidegate.next_action import NextAction
 from tidegate.project.settings.incidents import IncidentClass
@@ -132,10 +132,8 @@ def call_off(tx: Connection, context: Context, case: Case, reason: str) -> None:
 
 def tell_of_reopening(tx: Connection, context: Context, incident: Incident, reason: str) -> None:
     key = f"incident/{incident.id}/{incidents.timeline(tx, incident.id)[-1].id}/reopened"
-    title, lines = (
-        f"Incident {incident.id} is reopened: {incident.title}",
-        [reason, f"Next: {NextAction('incident next', incident.id)}"],
-    )
+    title = f"Incident {incident.id} is reopened: {incident.title}"
+    lines = [reason, f"Next: {NextAction('incident next', incident.id)}"]
     if incident.owner:
         queue_notice(tx, context, key, incident.owner, title, lines, page=incident.severity == 1)
 
@@ -165,25 +163,19 @@ def _received(context: Context, case: Case, reader: Reader, exposure: CopyExposu
     if since is None:
         yield f"{reader.name} got rows that were built from the bad data, and they proved to be right."
         return
+    when = f"from {local_time(context, since)}"
     # Of a copy that its owner writes, it is known only when it was first seen without them.
-    when = _period(context, since, until) if exposure.managed else f"from {local_time(context, since)}"
+    if exposure.managed and until:
+        when += f" until {local_time(context, until)} ({prose.hours(until - since)})"
     if case.is_absence:
         lacking = prose.subject(incident.subject, prose.span(incident.first, incident.last))
         yield f"{reader.name} went without {'current ' * (incident.failure is IncidentClass.STALE)}{lacking} {when}."
     else:
-        had: dict[str, list[str]] = {}
-        for bad in (bad for bad in case.reach.wrong if bad.version in reader.versions):
-            had.setdefault(bad.product, []).append(bad.partition)
-        what = "; ".join(prose.subject(name, prose.span(min(keys), max(keys))) for name, keys in had.items())
+        what = shared_input.named((bad for bad in case.reach.wrong if bad.version in reader.versions), "; ")
         rows = "rows that should not have been shown" if incident.failure is IncidentClass.EXPOSURE else "wrong rows"
         verb = "had" if reader.basis == "observed" else "could take"
         yield f"{reader.name} {verb} {rows} of {what or ', '.join(reader.reads)}, {when}."
     yield copy_wording.state(context, case, exposure)
-
-
-def _period(context: Context, since: datetime, until: datetime | None) -> str:
-    end = f" until {local_time(context, until)} ({prose.hours(until - since)})" if until else ""
-    return f"from {local_time(context, since)}{end}"
 
 
 def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
@@ -194,8 +186,6 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
         estimate = incident.error_percent and f"about {float(incident.error_percent):.2f}%, by the latest estimate"
         yield f"The bad figures are off by {estimate}." if estimate else "How far the figures are off is not known yet."
         return
-    from tidegate.incidents.facts import figures
-
     copy = context.project.copies.get(reader.name)
     offsets = figures.totalled(figures.measure(context, case, reader.versions or None, copy))
     own = (bad for bad in case.reach.wrong if not reader.versions or bad.version in reader.versions)
@@ -229,10 +219,8 @@ def _advice(context: Context, case: Case, exposure: CopyExposure, moment: Notice
 
 
 def _taking_the_correction(context: Context, case: Case, exposure: CopyExposure, moment: NoticeKind) -> Iterator[str]:
-    has_it, is_named = (
-        exposure.has is CopyContent.CORRECTION,
-        case.correction.versions and moment is not NoticeKind.REOPENING,
-    )
+    has_it = exposure.has is CopyContent.CORRECTION
+    is_named = case.correction.versions and moment is not NoticeKind.REOPENING
     if is_named:
         yield f"Release {case.correction.release} has the correction."
     if not has_it and not exposure.managed:

@@ -67,9 +67,8 @@ def judge(
 ) -> Correction:
     """`opened_on` is the release that readers had when it went wrong."""
     project = context.project
-    slots = [
-        slot for slot in dict.fromkeys([*reach.slots, *_due(project, state, incident)]) if slot[0] in project.tables
-    ]
+    in_question = dict.fromkeys([*reach.slots, *_due(project, state, incident)])
+    slots = [slot for slot in in_question if slot[0] in project.tables]
     entries = {slot: entry for slot in slots if (entry := state.published.get(slot[0], {}).get(slot[1]))}
     results = audits.latest_results(tx, context.store, [entry.basis.id for entry in entries.values()])
     rollbacks = {each.id for each in releases.find(tx, schema.releases.c.kind == ReleaseKind.ROLLBACK)}
@@ -96,11 +95,6 @@ def judge(
     release = max((entry.release for entry in entries.values()), default=0)
     if incident.failure is IncidentClass.EXPOSURE:
         faults += _still_exposed(tx, project, state, incident)
-        faults += [
-            ((table, key), f"has not been scanned for personal data. See: {NextAction('access scan')}")
-            for table, key in unscanned(tx)
-            if table in incident.tables and table in project.tables and key in keys_of(project, incident, table)
-        ]
     needed = list(entries.values())
     if incident.failure is IncidentClass.STALE:
         faults += _still_stale(tx, project, state, incident, opened_on)
@@ -154,13 +148,14 @@ def _in_quarantine(project: Project, state: LedgerState, incident: Incident) -> 
 
 def _still_exposed(
     tx: Connection, project: Project, state: LedgerState, incident: Incident
-) -> list[tuple[PartitionId, str]]:
-    return [
-        ((exposure.table, partition), "holds personal data in a column that is not marked for it")
-        for exposure in read_exposures(tx, project, state)
-        for partition in exposure.partitions
-        if exposure.table in incident.tables and partition in keys_of(project, incident, exposure.table)
-    ]
+) -> Iterator[tuple[PartitionId, str]]:
+    for exposure in read_exposures(tx, project, state):
+        for key in exposure.partitions:
+            if exposure.table in incident.tables and key in keys_of(project, incident, exposure.table):
+                yield (exposure.table, key), "holds personal data in a column that is not marked for it"
+    for table, key in unscanned(tx):
+        if table in incident.tables and table in project.tables and key in keys_of(project, incident, table):
+            yield (table, key), f"has not been scanned for personal data. See: {NextAction('access scan')}"
 
 
 def _still_stale(

@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
+import duckdb
 from sqlalchemy import Connection, select
 
 from tidegate import clock
+from tidegate.engines.workspace import open_workspace
+from tidegate.errors import TidegateError
+from tidegate.pipeline.labels.snapshots import read_snapshot
 from tidegate.pipeline.verify.recorded import read_recorded
 from tidegate.project.contracts.copies import Copy
 from tidegate.project.partitions import KeyRange
@@ -88,10 +92,6 @@ def _kept(*keys: str | None) -> list[str]:
 
 def snapshot(context: Context, copy: Copy) -> Pin:
     """Keep a copy as it really is. One that cannot be read is said to be so, and stops nothing."""
-    import duckdb
-
-    from tidegate.engines.workspace import open_workspace
-    from tidegate.errors import TidegateError
     from tidegate.pipeline.delivery.credentials import scrubbed
     from tidegate.pipeline.verify.copies import open_copy
     from tidegate.quality.compare.sides import FileSide, RelationSide
@@ -112,19 +112,14 @@ def snapshot(context: Context, copy: Copy) -> Pin:
 
 def compared(context: Context, copy: Copy) -> dict[str, object] | None:
     """Say which release an unmanaged copy holds as its snapshot is taken. It is no verification, and alerts nobody."""
-    from tidegate.pipeline.labels.snapshots import read_snapshot
     from tidegate.pipeline.verify.copies import verify_copy
 
     edition = read_snapshot(context)
     for finding in verify_copy(context, edition, copy):
         # A match that needs no explanation is one with all that is published, provisional rows included.
         whole = finding.outcome == "matches" and not finding.explained
-        return {
-            "release": edition.release,
-            "outcome": finding.outcome,
-            "matches_release": finding.matches_release,
-            "whole": whole,
-        }
+        match = {"matches_release": finding.matches_release, "whole": whole}
+        return {"release": edition.release, "outcome": finding.outcome, **match}
     return None
 
 

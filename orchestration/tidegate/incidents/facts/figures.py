@@ -45,10 +45,8 @@ class FigureError:
     def worded(self, unit: str = "") -> str:
         share = "" if self.percent is None or self.is_negligible else f" ({self.percent:.2f}%)"
         way = "overstated" if self.error > 0 else "understated"
-        return (
-            f"{self.column} was {way} by {amount(abs(self.error), unit)}{share}: "
-            f"{amount(self.bad, unit)}, where {amount(self.right, unit)} is right"
-        )
+        error, bad, right = (amount(number, unit) for number in (abs(self.error), self.bad, self.right))
+        return f"{self.column} was {way} by {error}{share}: {bad}, where {right} is right"
 
 
 def amount(number: Decimal, unit: str = "") -> str:

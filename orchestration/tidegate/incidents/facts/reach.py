@@ -3,8 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection
-
 from tidegate.pipeline.delivery.targets import WAREHOUSE
 from tidegate.pipeline.labels import incident_data
 from tidegate.quality.lineage.impact.results import BadVersion, Basis, Impact, Reader, Span
@@ -61,9 +59,12 @@ def _consumers(impact: Impact) -> tuple[Reader, ...]:
 
 
 def _of(context: Context, shelves: PublishedPartitions, landed: Sequence[Batch], built: Sequence[Version]) -> Reach:
+    built = incident_data.unconfirmed(built, shelves)
+    # A green rerun gives a new version of the same bad rows.
+    rows = {(version.product, version.partition, version.digest) for version in built}
     with context.ledger.read() as tx:
-        alike = _with_the_same_rows(tx, incident_data.unconfirmed(built, shelves))
-    impact = impact_of(context, landed, alike)
+        same = versions.find(tx, schema.versions.c.digest.in_({version.digest for version in built}))
+    impact = impact_of(context, landed, [each for each in same if (each.product, each.partition, each.digest) in rows])
     return Reach(impact, _consumers(impact))
 
 
@@ -76,10 +77,3 @@ def of_absence(context: Context, shelves: PublishedPartitions, tables: Collectio
         if read := tuple(name for name in copy.products if name in tables):
             found.setdefault(copy.name, Reader(copy.name, "copy", Basis.DECLARED, copy.owner, read, (span,)))
     return Reach(replace(impact, versions=()), tuple(found.values()))
-
-
-def _with_the_same_rows(tx: Connection, built: Sequence[Version]) -> list[Version]:
-    """A green rerun gives a new version of the same bad rows."""
-    rows = {(version.product, version.partition, version.digest) for version in built}
-    same = versions.find(tx, schema.versions.c.digest.in_({version.digest for version in built}))
-    return [version for version in same if (version.product, version.partition, version.digest) in rows]

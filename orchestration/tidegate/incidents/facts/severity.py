@@ -1,6 +1,5 @@
 """The severity matrix, in which the worst criterion wins."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -33,19 +32,17 @@ class MetCriterion:
 
 def criteria_met(measures: SeverityInputs, settings: IncidentSettings) -> list[MetCriterion]:
     """Return them from the worst level to the mildest."""
-    return sorted(_met(measures, settings), key=lambda met: met.level)
-
-
-def _met(measures: SeverityInputs, settings: IncidentSettings) -> Iterator[MetCriterion]:
+    met = []
     for name, limit in settings.severity.items():
         level = int(name[-1])
         if limit.tier and measures.tier and measures.tier <= limit.tier:
-            yield MetCriterion(level, "tier", f"a tier {measures.tier} table is affected")
+            met.append(MetCriterion(level, "tier", f"a tier {measures.tier} table is affected"))
         if limit.error_percent and (measures.error_percent or 0) >= limit.error_percent:
-            yield MetCriterion(level, "error_percent", f"figures are off by {measures.error_percent:.2f}%")
+            met.append(MetCriterion(level, "error_percent", f"figures are off by {measures.error_percent:.2f}%"))
         if limit.consumers and measures.consumers >= limit.consumers:
-            yield MetCriterion(level, "consumers", f"it reached {prose.count(measures.consumers, 'consumer')}")
+            met.append(MetCriterion(level, "consumers", f"it reached {prose.count(measures.consumers, 'consumer')}"))
         if limit.hours and measures.duration >= timedelta(hours=limit.hours):
-            yield MetCriterion(level, "hours", f"it has lasted {prose.hours(measures.duration)}")
+            met.append(MetCriterion(level, "hours", f"it has lasted {prose.hours(measures.duration)}"))
         if limit.personal_data and measures.personal_data:
-            yield MetCriterion(level, "personal_data", "personal data is involved")
+            met.append(MetCriterion(level, "personal_data", "personal data is involved"))
+    return sorted(met, key=lambda each: each.level)

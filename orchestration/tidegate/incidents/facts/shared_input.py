@@ -1,6 +1,6 @@
 """What went out from the same new input as a blocked version. Its own rows reached nobody, and these may have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 
 from sqlalchemy import Connection, select
@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 from tidegate import prose
 from tidegate.pipeline.gate.siblings import Siblings
 from tidegate.project.project import Project
+from tidegate.quality.lineage.impact.results import BadVersion
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Published, Version
 from tidegate.storage.records import versions
@@ -23,11 +24,11 @@ def published_beside(tx: Connection, project: Project, blocked: Sequence[Version
     return [found[number] for number in sorted(found)]
 
 
-def named(beside: Sequence[Version]) -> str:
+def named(built: Iterable[Version | BadVersion], separator: str = ", ") -> str:
     keys: dict[str, list[str]] = {}
-    for each in beside:
+    for each in built:
         keys.setdefault(each.product, []).append(each.partition)
-    return ", ".join(prose.subject(name, prose.span(min(own), max(own))) for name, own in keys.items())
+    return separator.join(prose.subject(name, prose.span(min(own), max(own))) for name, own in keys.items())
 
 
 def _beside(tx: Connection, project: Project, product: str, blocked: Sequence[Version]) -> Iterator[Version]:

@@ -1,4 +1,4 @@
-"""Opens incidents for blocking breaches, keeps the open ones true, and closes those that a check caught."""
+"""Opens incidents for blocking breaches and scan findings, keeps them true, and closes those that a check caught."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -12,7 +12,6 @@ from tidegate.incidents.facts import shared_input
 from tidegate.incidents.facts.case import Case, read_case
 from tidegate.incidents.facts.correction import keys_of
 from tidegate.incidents.lifecycle import closing, opening, relapses
-from tidegate.incidents.lifecycle.from_scan import raise_exposures
 from tidegate.incidents.lifecycle.opening import BadData, Declaration
 from tidegate.incidents.lifecycle.tracking import bring_up_to_date
 from tidegate.incidents.review import schedule
@@ -22,9 +21,12 @@ from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.gate.timeliness import is_excused
 from tidegate.pipeline.labels import derivation
 from tidegate.project.settings.incidents import Detection, IncidentClass
+from tidegate.project.settings.routes import AlertKind
 from tidegate.storage.context import Context
+from tidegate.storage.ledger.rows import add_all
 from tidegate.storage.ledger.schema.incidents import entries, pins
 from tidegate.storage.ledger.schema.incidents import incidents as table
+from tidegate.storage.ledger.schema.policy import raised
 from tidegate.storage.ledger.types import Batch, BatchState, Label, Version
 from tidegate.storage.records import batches, incidents, outbox, versions
 from tidegate.storage.records.incidents import EntryKind, Incident, IncidentState, PinKind, Topic
@@ -36,7 +38,8 @@ def watch(context: Context) -> list[str]:
     lines = relapses.reopen_relapsed(context)
     if context.home.settings.mode != "observe":
         causes = current_causes(context)
-        lines += raise_exposures(context, causes)
+        exposures = (cause for cause in causes if cause.kind is AlertKind.EXPOSURE)
+        lines += [line for cause in exposures for line in _raise_exposure(context, cause)]
         lines += [line for cause in causes if cause.blocking for line in _take_up(context, cause)]
     for number in (numbers := _open_numbers(context)):
         lines += bring_up_to_date(context, case := read_case(context, number))
@@ -142,6 +145,51 @@ def _class_of(cause: Cause) -> IncidentClass:
     return IncidentClass.DUPLICATE if any(repeats) else IncidentClass.WRONG_VALUE
 
 
+def _unraised(tx: Connection, cause: Cause) -> dict[str, list[int]]:
+    """Each batch and version is raised once, so an incident that was dismissed stays so until new data comes."""
+    parts = (cause, *cause.effects)
+    known = select(raised).where(raised.c.name.in_([part.table for part in parts]))
+    seen = {(row.name, row.ref) for row in tx.execute(known)}
+    new = {p.table: [ref for ref in (*p.batch_ids, *p.version_ids) if (p.table, ref) not in seen] for p in parts}
+    return {name: refs for name, refs in new.items() if refs}
+
+
+def _raise_exposure(context: Context, cause: Cause) -> list[str]:
+    with context.ledger.read() as tx:
+        if not _unraised(tx, cause):
+            return []
+    with context.ledger.write() as tx:
+        if not (new := _unraised(tx, cause)):
+            return []
+        add_all(tx, raised, [{"name": name, "ref": ref} for name, refs in new.items() for ref in refs])
+        feeds = context.project.feeds
+        built = {name: list(versions.by_id(tx, refs).values()) for name, refs in new.items() if name not in feeds}
+        landed = batches.by_id(tx, new.get(cause.table, ()) if cause.table in feeds else ())
+        keys = sorted(each.partition for each in landed) or sorted(cause.partitions)
+        alike = (each for each in incidents.still_open(tx) if each.failure is IncidentClass.EXPOSURE)
+        if incident := next((each for each in alike if each.subject == cause.table), None):
+            incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.REPEAT, cause.title)
+            line = f"Incident {incident.id} is still open, and the same failure has happened again."
+        else:
+            how = Detection.ALERT if built else Detection.CHECK
+            suspect = BadData(cause.table)
+            declared = Declaration(suspect, IncidentClass.EXPOSURE, cause.title, how, personal_data=bool(built))
+            # Nothing was stopped, so it needs a person as one that was declared does.
+            incident = opening.create(tx, context, declared, keys[0], keys[-1], automatic=False)
+            line = f"Incident {incident.id} is open: {cause.title}. See: {NextAction('incident show', incident.id)}"
+        for part in (part for part in (cause, *cause.effects) if part.table in new):
+            found = f"The scan of {part.table}: {'; '.join(detail.message for detail in part.details)}."
+            incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.SYMPTOM, found)
+        # A batch is not pinned: that would count all that is built from it as exposed, with or without the column.
+        opening.include(tx, context, incident, cause.table, (keys[0], keys[-1]), (), ())
+        for name, own in built.items():
+            partitions = sorted(version.partition for version in own)
+            opening.include(tx, context, incidents.get(tx, incident.id), name, (partitions[0], partitions[-1]), (), own)
+        if built:
+            incidents.change(tx, incidents.get(tx, incident.id), personal_data=True)
+    return [line]
+
+
 def _chase_unknowns(context: Context) -> None:
     """Remind each unknown's owner once, on the day of its next check, however long ago the incident closed."""
     topics = (Topic.UNKNOWN, Topic.ANSWERED, Topic.ROOT_CAUSE)
@@ -157,9 +205,7 @@ def _chase_unknowns(context: Context) -> None:
         return
     with context.ledger.write() as tx:
         for (number, item), row in due.items():
-            lines = [
-                row.text,
-                f"If you know the answer: {NextAction('incident review', number, item, reason=Placeholder('ANSWER'))}",
-            ]
+            answer = NextAction("incident review", number, item, reason=Placeholder("ANSWER"))
             title = f"Incident {number}: an open question is due to be checked"
+            lines = [row.text, f"If you know the answer: {answer}"]
             queue_notice(tx, context, f"incident/{number}/unknown/{row.id}", row.facts["owner"], title, lines)

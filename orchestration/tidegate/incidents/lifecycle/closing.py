@@ -1,8 +1,7 @@
 """Closing on proof, dismissing, and reopening."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, update
 
@@ -19,7 +18,9 @@ from tidegate.incidents.review import findings, schedule
 from tidegate.incidents.review.proposals import upstream_gap
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.pipeline.delivery import resend_decisions
+from tidegate.pipeline.delivery.resend_decisions import ResendChoice
 from tidegate.pipeline.labels import derivation
+from tidegate.pipeline.verify.findings import Verification, VerificationFinding
 from tidegate.project.project import Project
 from tidegate.quality.lineage.impact.added_readers import with_added_copies
 from tidegate.storage.context import Context
@@ -29,9 +30,6 @@ from tidegate.storage.ledger.types import BatchState, Hold
 from tidegate.storage.records import incidents, journal, outbox
 from tidegate.storage.records.incidents import EntryKind, Incident, IncidentState, Topic
 from tidegate.storage.records.state import active_holds
-
-if TYPE_CHECKING:
-    from tidegate.pipeline.verify.findings import Verification, VerificationFinding
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,8 @@ class Obstacle:
 class ClosingFacts:
     context: Context
     case: Case
-    # None while only the ledger has been asked.
-    findings: "tuple[VerificationFinding, ...] | None"
+    # Empty while only the ledger has been asked.
+    findings: Sequence[VerificationFinding]
     # The consumers whose notice of the correction has really been sent.
     told: frozenset[str]
     # Copies with side effects that wait for a decision, and those that it was decided to leave as they are.
@@ -68,30 +66,23 @@ def _uncorrected(facts: ClosingFacts) -> Iterator[Obstacle]:
         yield Obstacle("correction", facts.case.incident.subject, line, "")
 
 
-def holds_the_correction(case: Case, finding: "VerificationFinding") -> bool:
-    """A copy that only lags behind a later release is none of this incident's business."""
-    return finding.matches_release is not None and finding.matches_release >= case.correction.release
-
-
 def _unproven(facts: ClosingFacts) -> Iterator[Obstacle]:
     affected = {reader.name for reader in facts.case.reach.readers}
     context, case, failed = facts.context, facts.case, set()
-    for finding in facts.findings or ():
+    for finding in facts.findings:
         bystander = finding.subject in context.project.copies and finding.subject not in affected
-        if finding.fails and not bystander and not holds_the_correction(case, finding):
+        # A copy that only lags behind a later release is none of this incident's business.
+        has_correction = finding.matches_release is not None and finding.matches_release >= case.correction.release
+        if finding.fails and not bystander and not has_correction:
             failed.add(finding.subject)
             yield Obstacle("proof", finding.subject, f"{finding.subject}: {finding.message}", "")
     # A copy can match what it is due, or an earlier release, and have the bad rows all the same.
     for each in facts.exposures if case.correction.done else ():
         copy, said = context.project.copies.get(each.name), each.name in {*failed, *facts.kept, *facts.undecided}
-        if (
-            each.has in (CopyContent.BAD_ROWS, CopyContent.GAP)
-            and (each.managed or (copy and copy.target))
-            and not said
-        ):
-            yield Obstacle(
-                "proof", each.name, copy_wording.holding(context, case, each), copy_wording.remedy(context, case, each)
-            )
+        is_readable = each.managed or (copy and copy.target)
+        if each.has in (CopyContent.BAD_ROWS, CopyContent.GAP) and is_readable and not said:
+            message = copy_wording.holding(context, case, each)
+            yield Obstacle("proof", each.name, message, copy_wording.remedy(context, case, each))
 
 
 def _untried(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -100,9 +91,8 @@ def _untried(facts: ClosingFacts) -> Iterator[Obstacle]:
         copy = facts.context.project.copies.get(reader.name)
         if reader.name not in retried and not (copy and copy.query):
             remedy = f"Once it has, record that with: {NextAction('incident retried', facts.number, reader.name)}"
-            yield Obstacle(
-                "task", reader.name, f"{reader.name} has not repeated its task on the corrected data.", remedy
-            )
+            message = f"{reader.name} has not repeated its task on the corrected data."
+            yield Obstacle("task", reader.name, message, remedy)
 
 
 def _unagreed(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -111,12 +101,8 @@ def _unagreed(facts: ClosingFacts) -> Iterator[Obstacle]:
         agreed |= facts.told
     for reader in (reader for reader in facts.case.reach.readers if reader.name not in agreed):
         message = f"{reader.owner or 'The owner'} has not signed off for {reader.name}."
-        yield Obstacle(
-            "agreement",
-            reader.name,
-            message,
-            f"They type: {NextAction('incident sign-off', facts.number, reader.name)}",
-        )
+        remedy = f"They type: {NextAction('incident sign-off', facts.number, reader.name)}"
+        yield Obstacle("agreement", reader.name, message, remedy)
 
 
 def _unreviewed(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -143,12 +129,8 @@ def _unowned(facts: ClosingFacts) -> Iterator[Obstacle]:
         if not item.is_looked_after:
             team, day = Placeholder("TEAM"), Placeholder("DAY")
             remedy = f"See: {NextAction('incident unknown', facts.number, item.key, owner=team, next_check=day)}"
-            yield Obstacle(
-                "unknown",
-                item.key,
-                f"This open question has no owner and no date for its next check: {item.text}",
-                remedy,
-            )
+            message = f"This open question has no owner and no date for its next check: {item.text}"
+            yield Obstacle("unknown", item.key, message, remedy)
 
 
 def _unassessed(facts: ClosingFacts) -> Iterator[Obstacle]:
@@ -160,37 +142,23 @@ def _unassessed(facts: ClosingFacts) -> Iterator[Obstacle]:
         yield Obstacle("personal data", "risk", conflict, f"See: {NextAction('breach show', number)}")
 
 
-CONDITIONS: tuple[Callable[[ClosingFacts], Iterator[Obstacle]], ...] = (
-    _uncorrected,
-    _unproven,
-    _untried,
-    _unagreed,
-    _undecided,
-    _unreviewed,
-    _unowned,
-    _unassessed,
-)
+CONDITIONS = (_uncorrected, _unproven, _untried, _unagreed, _undecided, _unreviewed, _unowned, _unassessed)
 
 
-def obstacles(
-    context: Context, case: Case, findings: "tuple[VerificationFinding, ...] | None" = None
-) -> list[Obstacle]:
+def obstacles(context: Context, case: Case, findings: Sequence[VerificationFinding] = ()) -> list[Obstacle]:
     """Return all that keeps an incident open. Without `findings`, no copy has been looked at."""
     with context.ledger.read() as tx:
         keys, told = [reader.name for reader in case.reach.readers], notices.told_of_the_correction(tx, case)
         undecided = tuple(dict.fromkeys(each.copy for each in resend_decisions.pending(tx, keys)))
         wrong = {bad.version for bad in case.reach.wrong}
         last = {(each.copy, each.partition): each for each in resend_decisions.of_copies(tx, keys) if each.had in wrong}
-    kept = tuple(
-        dict.fromkeys(each.copy for each in last.values() if each.choice is resend_decisions.ResendChoice.KEEP)
-    )
-    facts = ClosingFacts(
-        with_added_copies(context), case, findings, told, undecided, kept, copy_exposures(context, case)
-    )
+    kept = tuple(dict.fromkeys(each.copy for each in last.values() if each.choice is ResendChoice.KEEP))
+    with_copies, exposures = with_added_copies(context), copy_exposures(context, case)
+    facts = ClosingFacts(with_copies, case, findings, told, undecided, kept, exposures)
     return [obstacle for condition in CONDITIONS for obstacle in condition(facts)]
 
 
-def prove(context: Context, case: Case) -> "Verification":
+def prove(context: Context, case: Case) -> Verification:
     from tidegate.pipeline.verify.verification import verify
 
     project, incident = context.project, case.incident
@@ -263,11 +231,8 @@ def dismiss(context: Context, number: int, reason: str) -> list[str]:
         notices.call_off(tx, context, case, reason)
         own = suspicions.c.incident == number, suspicions.c.lifted_at.is_(None)
         tx.execute(update(suspicions).where(*own).values(lifted_at=clock.now()))
-        return [
-            f"Incident {number} is dismissed.",
-            *_end(tx, context, case, IncidentState.DISMISSED),
-            *_not_undone(case),
-        ]
+        lines = _end(tx, context, case, IncidentState.DISMISSED)
+        return [f"Incident {number} is dismissed.", *lines, *_not_undone(case)]
 
 
 def _not_undone(case: Case) -> Iterator[str]:

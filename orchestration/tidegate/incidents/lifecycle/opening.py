@@ -10,7 +10,6 @@ from tidegate.errors import TidegateError, suggest
 from tidegate.incidents.facts import evidence, severity
 from tidegate.incidents.facts.case import read_case
 from tidegate.incidents.lifecycle.tracking import bring_up_to_date
-from tidegate.project.contracts.tables import Table
 from tidegate.project.partitions import WHOLE, KeyRange
 from tidegate.project.project import Project
 from tidegate.project.settings.incidents import Detection, IncidentClass
@@ -91,9 +90,8 @@ def widen(context: Context, incident_id: int, suspect: BadData, reason: str) -> 
         is_absence = incidents.check_open(tx, incident_id).failure.is_absence
     landed, built = ([], []) if is_absence else _bad_data(context, suspect)
     with context.ledger.write() as tx:
-        if include(
-            tx, context, incidents.check_open(tx, incident_id), suspect.table, ends, landed, built, by_hand=True
-        ):
+        incident = incidents.check_open(tx, incident_id)
+        if include(tx, context, incident, suspect.table, ends, landed, built, by_hand=True):
             text = f"{prose.subject(suspect.table, prose.span(*ends))} is bad too: {reason}"
             incidents.write(tx, context, incident_id, EntryKind.OBSERVATION, Topic.WIDENED, text, suspect.table)
     bring_up_to_date(context, read_case(context, incident_id))
@@ -160,13 +158,10 @@ def create(tx: Connection, context: Context, declared: Declaration, first: str, 
     facts = {"release": release, "severity": declared.severity}
     incidents.write(tx, context, number, EntryKind.DECISION, Topic.OPENED, incident.title, "", **facts)
     _write_accounts(tx, context, number, declared, unless_in=set())
-    incidents.write(tx, context, number, EntryKind.OBSERVATION, Topic.EXPECTED, _contract(table), "contract")
+    held = f"{table.name} is held to version {table.contract_version} of the contract {table.contract} ({table.file})."
+    incidents.write(tx, context, number, EntryKind.OBSERVATION, Topic.EXPECTED, held, "contract")
     journal.note(tx, context, "incident opened", table.name, reason=f"{number}: {incident.title}")
     return incidents.get(tx, number)
-
-
-def _contract(table: Table) -> str:
-    return f"{table.name} is held to version {table.contract_version} of the contract {table.contract} ({table.file})."
 
 
 def _write_accounts(tx: Connection, context: Context, number: int, declared: Declaration, unless_in: set[str]) -> None:

@@ -51,10 +51,8 @@ def set_severity(context: Context, number: int, level: int, reason: str) -> None
         if level == incident.severity:
             return
         if (check := check_in(incidents.timeline(tx, number, Topic.BREACH))) and check.is_breach:
-            raise Refusal(
-                "A breach of personal data is SEV1. "
-                f"If this incident is not a breach: {NextAction('breach assess', number, help=True)}"
-            )
+            assess = NextAction("breach assess", number, help=True)
+            raise Refusal(f"A breach of personal data is SEV1. If this incident is not a breach: {assess}")
         if level > incident.severity and not reason.strip():
             raise TidegateError(
                 f"Incident {number} is SEV{incident.severity}, and is lowered only with a reason. Add --reason."

@@ -49,26 +49,22 @@ def details(context: Context, case: Case) -> dict[str, object]:
     case = with_times(context, case)
     with context.ledger.read() as tx:
         pins = incidents.pinned(tx, case.incident.id)
-    return (
-        summary(case.incident)
-        | readers_now(copy_exposures(context, case))
-        | {
-            "roles": _roles(case),
-            "root_cause": next((entry.text for entry in reversed(case.entries(Topic.ROOT_CAUSE))), None),
-            "holds": list(map(asdict, case.adopted)),
-            "readers": [
-                {"name": r.name, "owner": r.owner, "basis": r.basis, "spans": [span._asdict() for span in r.spans]}
-                for r in case.reach.readers
-            ],
-            "uncorrected": case.correction.lines(),
-            "irreversible": list(map(asdict, items.irreversibles(context, case))),
-            "unknown": list(map(asdict, items.unknowns(case))),
-            "evidence": list(map(asdict, pins)),
-            "timeline": [
-                {name: value for name, value in asdict(entry).items() if name != "facts"} for entry in case.timeline
-            ],
-        }
-    )
+    return {
+        **summary(case.incident),
+        **readers_now(copy_exposures(context, case)),
+        "roles": _roles(case),
+        "root_cause": next((entry.text for entry in reversed(case.entries(Topic.ROOT_CAUSE))), None),
+        "holds": list(map(asdict, case.adopted)),
+        "readers": [
+            {"name": r.name, "owner": r.owner, "basis": r.basis, "spans": [span._asdict() for span in r.spans]}
+            for r in case.reach.readers
+        ],
+        "uncorrected": case.correction.lines(),
+        "irreversible": list(map(asdict, items.irreversibles(context, case))),
+        "unknown": list(map(asdict, items.unknowns(case))),
+        "evidence": list(map(asdict, pins)),
+        "timeline": [{key: value for key, value in asdict(entry).items() if key != "facts"} for entry in case.timeline],
+    }
 
 
 def listed(context: Context, incident: Incident) -> tuple[dict[str, object], str]:

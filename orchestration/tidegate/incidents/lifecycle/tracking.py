@@ -11,7 +11,7 @@ from tidegate.incidents.breaches import decisions
 from tidegate.incidents.breaches.scope import touched_columns
 from tidegate.incidents.consumers import copy_wording, notices
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure, copy_exposures
-from tidegate.incidents.facts import evidence, severity, spread
+from tidegate.incidents.facts import evidence, figures, severity, spread
 from tidegate.incidents.facts.case import Case
 from tidegate.incidents.facts.times import with_times
 from tidegate.next_action import NextAction
@@ -19,7 +19,7 @@ from tidegate.project.settings.incidents import IncidentClass
 from tidegate.quality.lineage.impact.added_readers import with_added_copies
 from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, releases
-from tidegate.storage.records.incidents import EntryKind, Incident, IncidentState, Pin, Topic
+from tidegate.storage.records.incidents import EntryKind, Incident, IncidentState, Pin, TimelineEntry, Topic
 
 
 def bring_up_to_date(context: Context, case: Case) -> list[str]:
@@ -39,15 +39,10 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
         times = {name: value for name, value in asdict(case.incident).items() if name.endswith("_at")}
         incident = incidents.change(tx, incident, **times)
         lines = _note_readers(tx, context, case, snapshots, seen)
-        if measured and not any(
-            entry.facts["release"] == case.correction.release
-            for entry in incidents.timeline(tx, number, Topic.MEASURED)
-        ):
+        if measured and not _is_measured(case, incidents.timeline(tx, number, Topic.MEASURED)):
             text, percent, key = measured
-            release = case.correction.release
-            incidents.write(
-                tx, context, number, EntryKind.OBSERVATION, Topic.MEASURED, text, release=release, offsets=key
-            )
+            facts = {"release": case.correction.release, "offsets": key}
+            incidents.write(tx, context, number, EntryKind.OBSERVATION, Topic.MEASURED, text, "", **facts)
             incident = incidents.change(tx, incident, error_percent=percent or incident.error_percent)
         lines += _raise_severity(tx, context, case, incident)
         lines += decisions.keep_up(tx, context, incident, check)
@@ -77,12 +72,8 @@ def has_moved_on(tx: Connection, case: Case) -> bool:
 def _changed(case: Case, exposures: Sequence[CopyExposure]) -> list[CopyExposure]:
     """The first entry of a reader, which says that it is affected, stands until something is done for it."""
     said = {name: (e.facts["has"], e.facts["spread_stopped"]) for name, e in case.latest(Topic.COPY).items()}
-    return [
-        each
-        for each in exposures
-        if each.name in said or each.stopped_at or each.has is CopyContent.CORRECTION
-        if said.get(each.name) != (each.has, bool(each.stopped_at))
-    ]
+    noted = (each for each in exposures if each.name in said or each.stopped_at or each.has is CopyContent.CORRECTION)
+    return [each for each in noted if said.get(each.name) != (each.has, bool(each.stopped_at))]
 
 
 def note_copies(tx: Connection, context: Context, case: Case, exposures: Sequence[CopyExposure]) -> None:
@@ -113,13 +104,14 @@ def _note_readers(
     return lines
 
 
+def _is_measured(case: Case, measurements: Sequence[TimelineEntry]) -> bool:
+    return any(entry.facts["release"] == case.correction.release for entry in measurements)
+
+
 def _measure(context: Context, case: Case) -> tuple[str, str, str] | None:
     """Return the headline in words that quote no sum, its percentage, and the stored figures."""
-    done = any(entry.facts["release"] == case.correction.release for entry in case.entries(Topic.MEASURED))
-    if done or not case.correction.done or not case.reach.wrong:
+    if _is_measured(case, case.entries(Topic.MEASURED)) or not case.correction.done or not case.reach.wrong:
         return None
-    from tidegate.incidents.facts import figures
-
     offsets = figures.measure(context, case)
     key = figures.store(context, offsets)
     if not offsets:

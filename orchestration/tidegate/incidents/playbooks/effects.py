@@ -19,13 +19,7 @@ from tidegate.storage.records.incidents import TimelineEntry, Topic
 
 _TAKING_AWAY = (PlaybookAction.WITHDRAW, PlaybookAction.SERVE_EARLIER)
 # These change no row and no label.
-_UNSEEN = (
-    PlaybookAction.PAUSE,
-    PlaybookAction.STOP_DELIVERY,
-    PlaybookAction.TRACE,
-    PlaybookAction.RESTATE,
-    PlaybookAction.CLOSE,
-)
+_UNSEEN = (PlaybookAction.PAUSE, PlaybookAction.TRACE, PlaybookAction.RESTATE, PlaybookAction.CLOSE)
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,8 @@ class PostmortemFacts:
         closed = self.incident.state is IncidentState.CLOSED
         return int(since[-1].facts["release"]) if closed and since else self.case.correction.release
 
-    def when(self, moment: datetime) -> str:
-        return self.context.project.calendar.shown(moment)
+    def when(self, moment: datetime | None, otherwise: str = "not yet") -> str:
+        return self.context.project.calendar.shown(moment) if moment else otherwise
 
     def ask(self, key: str) -> Question:
         return Question(key, notes.QUESTIONS[key], self.answers[key].text if key in self.answers else "")

@@ -66,9 +66,8 @@ def render(postmortem: doc.Postmortem) -> str:
         lines += [f"## {section.title}", ""]
         lines += [line for block in section.blocks for line in (*_block(block), "")]
     text = "\n".join(lines)
-    return (
-        f"{text}\n<!-- Written by tidegate postmortem. Only answers are kept when it runs again. {_frame(text)} -->\n"
-    )
+    seal = f"<!-- Written by tidegate postmortem. Only answers are kept when it runs again. {_frame(text)} -->"
+    return f"{text}\n{seal}\n"
 
 
 def _frame(text: str) -> str:

@@ -1,6 +1,6 @@
 """How long each reader had the bad data. An end is given only where something showed it."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from tidegate import prose
 from tidegate.incidents.consumers.copy_evidence import EvidenceKind
@@ -35,10 +35,6 @@ def taken_away(known: PostmortemFacts, each: CopyExposure) -> str:
         how = "" if each.managed else "Its owner agreed " if each.evidence is EvidenceKind.OWNER else "Found clear "
         return f"{how}{known.when(each.taken_at)}{seen and '.'}{seen}"
     return f"{'Not known' if each.has is CopyContent.UNKNOWN else 'Not yet'}.{seen}"
-
-
-def or_not_yet(known: PostmortemFacts, moment: datetime | None) -> str:
-    return known.when(moment) if moment else "not yet"
 
 
 def still_waiting(known: PostmortemFacts) -> str:

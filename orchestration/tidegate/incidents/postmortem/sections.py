@@ -10,10 +10,9 @@ from sqlalchemy import Connection, select
 from tidegate import clock, digests
 from tidegate.incidents.postmortem import what_happened, what_was_done
 from tidegate.incidents.postmortem.document import Block, Bullets, FactList, Paragraph, Postmortem, Section, grid_or
-from tidegate.incidents.postmortem.facts import PostmortemFacts, read_postmortem_facts
+from tidegate.incidents.postmortem.facts import PostmortemFacts
 from tidegate.incidents.postmortem.notes import read_notes
 from tidegate.incidents.review.schedule import APPROVAL, is_severe, review_of
-from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add, records
 from tidegate.storage.ledger.schema.reviews import postmortem_revisions
 from tidegate.storage.records.incidents import IncidentState
@@ -89,12 +88,8 @@ def status_of(known: PostmortemFacts, approved: bool) -> str:
     return "Actions open" if pending else "Actions complete" if settled else "Draft"
 
 
-def postmortem(context: Context, number: int, short: bool | None = None) -> Postmortem:
-    """Compose it as the ledger stands, and record nothing. Incidents below SEV2 get the short form."""
-    return compose(read_postmortem_facts(context, number), short)
-
-
 def compose(known: PostmortemFacts, short: bool | None) -> Postmortem:
+    """Compose it as the ledger stands, and record nothing. Incidents below SEV2 get the short form."""
     incident = known.incident
     if short is None:
         short = not is_severe(incident) and (incident.peak_severity > 2 or known.case.reached_nobody)
@@ -110,11 +105,9 @@ def compose(known: PostmortemFacts, short: bool | None) -> Postmortem:
     }
     signed = [(note.topic, note.actor, known.when(note.at), note.text) for note in approvals]
     history = [(str(each.number), known.when(each.at), each.changed) for each in made]
+    is_reviewed = approvals and incident.state is not IncidentState.OPEN
     front = [
-        Section(
-            "Document control",
-            [FactList(control), *(() if approvals and incident.state is not IncidentState.OPEN else _review(known))],
-        ),
+        Section("Document control", [FactList(control), *(() if is_reviewed else _review(known))]),
         Section("Approvals", [grid_or("Nobody has approved it.", ("Team", "By", "Time", "Revision"), signed)]),
         Section("Revisions", [grid_or("None is issued.", ("Revision", "Time", "What changed"), history)]),
     ]

@@ -93,21 +93,16 @@ def summary(known: PostmortemFacts) -> Iterator[Block]:
 def classification(known: PostmortemFacts) -> Iterator[Block]:
     incident, case = known.incident, known.case
     accounts = {"Symptom": Topic.SYMPTOM, "Expected": Topic.EXPECTED, "Consumers reported": Topic.REPORTED}
-    yield FactList(
-        {
-            "Class": incident.failure,
-            "Severity": f"Declared as SEV{incident.declared_severity}, and SEV{incident.peak_severity} at its peak",
-            "Crisis": "Yes: figures were reported outside the company" if incident.crisis else "No",
-            "Found in": _where(known),
-            **({} if known.is_dismissed else {"Began in": str(known.origins)}),
-            "Tables": ", ".join(incident.tables),
-            **{
-                label: " ".join(entry.text for entry in said)
-                for label, topic in accounts.items()
-                if (said := case.entries(topic))
-            },
-        }
-    )
+    said = {label: case.entries(topic) for label, topic in accounts.items()}
+    facts = {
+        "Class": incident.failure,
+        "Severity": f"Declared as SEV{incident.declared_severity}, and SEV{incident.peak_severity} at its peak",
+        "Crisis": "Yes: figures were reported outside the company" if incident.crisis else "No",
+        "Found in": _where(known),
+        **({} if known.is_dismissed else {"Began in": str(known.origins)}),
+        "Tables": ", ".join(incident.tables),
+    }
+    yield FactList(facts | {label: " ".join(entry.text for entry in own) for label, own in said.items() if own})
 
 
 def _without_a_headline(known: PostmortemFacts) -> Iterator[Block]:
@@ -130,18 +125,11 @@ def _without_a_headline(known: PostmortemFacts) -> Iterator[Block]:
 
 def _consumers(known: PostmortemFacts) -> Block:
     basis = {reader.name: reader.basis for reader in known.case.reach.readers}
-    rows = [
-        (
-            each.name,
-            each.owner or ("unknown" if each.name in basis else ""),
-            basis.get(each.name, Basis.OBSERVED),
-            readers.or_not_yet(known, each.got_at),
-            readers.or_not_yet(known, each.stopped_at),
-            readers.taken_away(known, each),
-            readers.held_for(known, each),
-        )
-        for each in readers.reached(known)
-    ]
+    rows = []
+    for each in readers.reached(known):
+        who = each.name, each.owner or ("unknown" if each.name in basis else ""), basis.get(each.name, Basis.OBSERVED)
+        times = known.when(each.got_at), known.when(each.stopped_at), readers.taken_away(known, each)
+        rows.append((*who, *times, readers.held_for(known, each)))
     ended = "Had the data" if known.case.is_absence else "Taken away"
     header = ("Consumer", "Owner", "Known as", "From", "Spread stopped", ended, "For")
     return grid_or("No consumer is known to have had bad rows.", header, rows)
@@ -153,14 +141,10 @@ def impact(known: PostmortemFacts) -> Iterator[Block]:
     if worst := figures.headline(case, known.offsets):
         unit = known.unit_of(worst)
         own = [each for each in known.offsets if (each.product, each.column) == (worst.product, worst.column)]
-        rows = [
-            (
-                each.partition or "All",
-                *(amount(number, unit) for number in (each.bad, each.right, each.error)),
-                "" if each.percent is None else f"{each.percent:.2f}%",
-            )
-            for each in (*(each for each in own if each.partition), worst)
-        ]
+        rows = []
+        for each in (*(each for each in own if each.partition), worst):
+            sums = (amount(number, unit) for number in (each.bad, each.right, each.error))
+            rows.append((each.partition or "All", *sums, "" if each.percent is None else f"{each.percent:.2f}%"))
         yield Paragraph(f"The sum of {worst.column} in {worst.product}. The share is of the right figure.")
         yield Grid(("Date", "Published", "Right", "Error", "Share"), rows, (1, 2, 3, 4))
     else:
@@ -198,11 +182,8 @@ def key_durations(known: PostmortemFacts) -> Iterator[Block]:
 
 def timeline(known: PostmortemFacts) -> Iterator[Block]:
     told_by_entries = ("signalled_at", "opened_at", "closed_at")
-    events: list[tuple[datetime, str, str]] = [
-        (moment, "ledger", label)
-        for name, label in TIMES.items()
-        if name not in told_by_entries and (moment := getattr(known.incident, name))
-    ]
+    times = {label: getattr(known.incident, name) for name, label in TIMES.items() if name not in told_by_entries}
+    events: list[tuple[datetime, str, str]] = [(moment, "ledger", label) for label, moment in times.items() if moment]
     if (taken := taken_from_all(known.exposures)) and not known.case.is_absence:
         events += [(taken, "ledger", "Taken from readers")]
     events += [(s.at, "ledger", f"{prose.subject(s.table, s.partition)} did not meet {s.rule}") for s in known.signals]
@@ -218,34 +199,27 @@ def timeline(known: PostmortemFacts) -> Iterator[Block]:
 
 def detection(known: PostmortemFacts) -> Iterator[Block]:
     yield Paragraph(_found(known))
-    rows = [
-        (
-            str(alert.id),
-            known.when(alert.raised_at),
-            ", ".join(alert.history[0].rules) or alert.kind,
-            f"{alert.history[0].level}, {alert.owner or 'no owner'}",
-            str(len(alert.steps(AlertStep.ESCALATED))),
-            known.when(alert.first_answer.at) if alert.first_answer else "never",
-        )
-        for alert in known.alerts
-    ]
+    rows = []
+    for alert in known.alerts:
+        first, escalations = alert.history[0], str(len(alert.steps(AlertStep.ESCALATED)))
+        about, sent = ", ".join(first.rules) or alert.kind, f"{first.level}, {alert.owner or 'no owner'}"
+        answered = known.when(alert.first_answer.at) if alert.first_answer else "never"
+        rows.append((str(alert.id), known.when(alert.raised_at), about, sent, escalations, answered))
     header = ("Alert", "Raised", "About", "Level, team", "Escalations", "Answered")
     yield grid_or("No rule or service level raised an alert for it.", header, rows)
 
 
 def blast_radius(known: PostmortemFacts) -> Iterator[Block]:
-    case, project = known.case, known.context.project
+    case, project, began = known.case, known.context.project, known.origins.tables
     flows = list(case.reach.impact.flows)
     # From where it began, to where it was noticed.
-    way = {*known.origins.tables, *(name for flow in flows for name in flow), *(v.product for v in case.bad_versions)}
+    way = {*began, *(name for flow in flows for name in flow), *(v.product for v in case.bad_versions)}
     noticed = [name for name in sorted(way) if name in project.products and all(name != to for _, to in flows)]
-    flows += [
-        (source, name) for name in noticed for source in known.origins.tables if source in project.ancestors(name)
-    ]
+    flows += [(source, name) for name in noticed for source in began if source in project.ancestors(name)]
     # What a reader reads is a table, or another reader.
     flows += [(source, reader.name) for reader in case.reach.readers for source in reader.reads]
     missed = [reader.name for reader in case.reach.readers if proposals.was_missed(case, reader.name)]
-    names = list(dict.fromkeys([*known.origins.tables, *(name for flow in flows for name in flow)]))
+    names = list(dict.fromkeys([*began, *(name for flow in flows for name in flow)]))
     places = [
         GraphNode(name, "feed" if name in project.feeds else "product")
         if name in project.tables

@@ -34,19 +34,15 @@ def response(known: PostmortemFacts) -> Iterator[Block]:
     case = known.case
     holders = {role: entry.facts["holder"] for role, entry in case.latest(Topic.ROLE).items()}
     facts = {role.capitalize(): holders.get(role, "not assigned") for role in IncidentRole}
-    contained = known.incident.contained_at
     how = " ".join(entry.text for entry in case.entries(Topic.CONTAINMENT))
     how = how or " ".join(f"{each.subject} was {each.kind}." for each in known.stops if each.kind != "resumed")
     never = "not yet" if known.incident.closed_at is None else "not recorded"
-    facts["Spread stopped"] = f"{known.when(contained) if contained else never}. {how}".strip()
+    facts["Spread stopped"] = f"{known.when(known.incident.contained_at, never)}. {how}".strip()
     if readers.reached(known) and not case.is_absence:
-        taken = taken_from_all(known.exposures)
-        facts["Taken from readers"] = known.when(taken) if taken else readers.still_waiting(known)
+        facts["Taken from readers"] = known.when(taken_from_all(known.exposures), readers.still_waiting(known))
     yield FactList(facts)
-    said = [
-        (known.when(entry.at), entry.about, entry.text)
-        for entry in case.entries(Topic.NOTICE, Topic.RETRIED, Topic.AGREED)
-    ]
+    exchanged = case.entries(Topic.NOTICE, Topic.RETRIED, Topic.AGREED)
+    said = [(known.when(entry.at), entry.about, entry.text) for entry in exchanged]
     yield grid_or("No notice to a consumer is on its record.", ("Time", "Consumer", "What"), said)
 
 
@@ -74,9 +70,8 @@ def personal_data(known: PostmortemFacts) -> Iterator[Block]:
     if check := check_in(known.case.timeline):
         yield from (FactList(check.facts()), Paragraph(DISCLAIMER))
     elif due := why_check(known.context, known.case):
-        yield Paragraph(
-            f"None has been made, though {due}. See: {NextAction('breach assess', known.incident.id, help=True)}"
-        )
+        assess = NextAction("breach assess", known.incident.id, help=True)
+        yield Paragraph(f"None has been made, though {due}. See: {assess}")
     else:
         why = "no reader had the data" if known.case.reached_nobody else "no affected column is classified as personal"
         yield Paragraph(f"None was started: {why}.")
@@ -104,14 +99,12 @@ def actions(known: PostmortemFacts) -> Iterator[Block]:
     found = [(str(each.id), each.control, each.failure_mode, each.text) for each in known.findings]
     found += [("proposed", each.control, each.failure_mode, each.text) for each in known.proposed]
     yield grid_or("No finding is on record.", ("Finding", "Control", "How it failed", "What"), found)
-    planned = [
-        (
-            *(str(each.id), each.action, each.action_kind or "", each.action_owner or "", str(each.action_due)),
-            f"done {known.when(each.done_at)[:10]}" if each.done_at else "open",
-        )
-        for each in known.findings
-        if each.action
-    ]
+    planned = []
+    for each in known.findings:
+        if each.action:
+            kind, owner = each.action_kind or "", each.action_owner or ""
+            state = f"done {known.when(each.done_at)[:10]}" if each.done_at else "open"
+            planned.append((str(each.id), each.action, kind, owner, str(each.action_due), state))
     yield grid_or("No action is planned.", ("Finding", "Action", "Kind", "Owner", "Due", "State"), planned)
     if known.proposed:
         accept = NextAction("finding accept", known.incident.id)

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
-
 from tidegate.pipeline.service_levels.budgets import Budget, read_budgets
 from tidegate.project import git_history
 from tidegate.storage.context import Context
@@ -29,7 +27,8 @@ def refused_changes(context: Context, reference: str) -> list[Frozen]:
     opted_in = [name for name, product in context.project.products.items() if product.table.service.freezes]
     with context.ledger.read() as tx:
         spent = [budget for budget in read_budgets(tx, context, opted_in) if budget.is_spent]
-        citable = _citable(tx)
+        citable = {("action", each.id) for each in findings.find(tx) if each.action}
+        citable |= {("incident", each.id) for each in incidents.find(tx)}
     if not spent:
         return []
     home = context.home
@@ -48,8 +47,3 @@ def refused_changes(context: Context, reference: str) -> list[Frozen]:
         files += [shown for name in contracts if (shown := home.shown(folders[0] / name)) == product.table.file]
         found += [Frozen(budget, tuple(files))] if files else []
     return found
-
-
-def _citable(tx: Connection) -> set[tuple[str, int]]:
-    actions = {("action", each.id) for each in findings.find(tx) if each.action}
-    return actions | {("incident", each.id) for each in incidents.find(tx)}

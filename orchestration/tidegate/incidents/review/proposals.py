@@ -33,12 +33,8 @@ def proposals(tx: Connection, context: Context, case: Case) -> list[ProposedFind
         return [upstream_gap(context, case)]
     began = origins(tx, context, case)
     seen = signals_from(tx, context, case, began)
-    return [
-        *_unseen(context, case, began, seen),
-        *_let_through(case, seen),
-        *_unheard(tx, case, seen),
-        *_untold(tx, case),
-    ]
+    about_rules = [*_unseen(context, case, began, seen), *_let_through(case, seen)]
+    return [*about_rules, *_unheard(tx, case, seen), *_untold(tx, case)]
 
 
 def upstream_gap(context: Context, case: Case) -> ProposedFinding:
@@ -58,10 +54,9 @@ def signals_from(tx: Connection, context: Context, case: Case, began: FaultOrigi
 
 def related_alerts(tx: Connection, case: Case, seen: list[EarlySign]) -> list[Alert]:
     """Return the alerts that the incident's signals raised."""
-    found = find_alerts(tx, alerts.c.table.in_({signal.table for signal in seen}))
     return [
         alert
-        for alert in found
+        for alert in find_alerts(tx, alerts.c.table.in_({signal.table for signal in seen}))
         if any(
             signal.table == alert.table
             and alert.since <= signal.at <= (alert.resolved_at or case.state.now)

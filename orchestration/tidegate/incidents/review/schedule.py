@@ -1,5 +1,6 @@
 """Whether an incident needs a review, its agenda, and chasing the reviews and actions that are overdue."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -96,24 +97,19 @@ def remind(context: Context) -> None:
 _Reminder = tuple[str, str | None, str, list[str]]
 
 
-def _reviews(tx: Connection) -> list[_Reminder]:
+def _reviews(tx: Connection) -> Iterator[_Reminder]:
     approved = select(postmortem_notes.c.incident_id).where(postmortem_notes.c.kind == APPROVAL)
     closings = select(entries, incidents_table.c.owner).join(incidents_table).where(entries.c.topic == Topic.CLOSED)
     closings = closings.where(incidents_table.c.state == IncidentState.CLOSED, entries.c.incident_id.not_in(approved))
-    return [
-        (
-            f"incident/{number}/review-overdue/{row.id}",
-            row.owner,
-            f"The review of incident {number} was due by {row.facts['review_due']}",
-            [f"After the review meeting: {NextAction('postmortem', number, approve=Placeholder('TEAM'))}"],
-        )
-        for number, row in {row.incident_id: row for row in tx.execute(closings.order_by(entries.c.id))}.items()
-        if row.facts["review_due"] and date.fromisoformat(row.facts["review_due"]) < clock.now().date()
-    ]
+    for number, row in {row.incident_id: row for row in tx.execute(closings.order_by(entries.c.id))}.items():
+        if (due := row.facts["review_due"]) and date.fromisoformat(due) < clock.now().date():
+            title = f"The review of incident {number} was due by {due}"
+            lines = [f"After the review meeting: {NextAction('postmortem', number, approve=Placeholder('TEAM'))}"]
+            yield f"incident/{number}/review-overdue/{row.id}", row.owner, title, lines
 
 
-def _actions(tx: Connection, context: Context) -> list[_Reminder]:
-    today, reminders = clock.now().date(), list[_Reminder]()
+def _actions(tx: Connection, context: Context) -> Iterator[_Reminder]:
+    today = clock.now().date()
     for each in findings.find(tx, findings_table.c.done_at.is_(None), findings_table.c.action_due < today):
         assert each.action_due
         incident = incidents.get(tx, each.incident_id)
@@ -121,9 +117,6 @@ def _actions(tx: Connection, context: Context) -> list[_Reminder]:
         team = each.action_owner if each.action_owner in context.home.settings.teams else incident.owner
         key = f"finding/{each.id}/{each.action_due}/{((today - each.action_due).days - 1) // 7}"
         title = f"Action {each.id} of incident {incident.id} was due by {each.action_due}"
-        lines = [
-            f"{each.action_owner}: {each.action}",
-            f"When the action is done: {NextAction('finding done', each.id)}",
-        ]
-        reminders += [(key, team, title, lines)] if incident.state is not IncidentState.DISMISSED else []
-    return reminders
+        finish = f"When the action is done: {NextAction('finding done', each.id)}"
+        if incident.state is not IncidentState.DISMISSED:
+            yield key, team, title, [f"{each.action_owner}: {each.action}", finish]
