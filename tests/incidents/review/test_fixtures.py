@@ -8,8 +8,7 @@ from tests.harness import day
 from tests.incidents.support import MODEL, declare, do
 from tidegate.engines.workspace import open_workspace
 from tidegate.operations.fixtures.anonymise import Anonymiser
-from tidegate.operations.fixtures.samples import FixtureRows, Join, of_rows
-from tidegate.operations.fixtures.shrink import Shrinker
+from tidegate.operations.fixtures.samples import FixtureRows, Join, Shrinker, of_rows
 from tidegate.project.contracts.tables import Column
 
 FIXTURE = "regressions/incident_1.json"

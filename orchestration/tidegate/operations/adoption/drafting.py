@@ -8,7 +8,6 @@ from tidegate.next_action import NextAction
 from tidegate.operations.adoption.dbt_facts import add_facts
 from tidegate.operations.adoption.drafts import CustomProperty, DraftColumn, DraftContract
 from tidegate.operations.adoption.guesses import guess_from_history, guess_key, guess_personal
-from tidegate.operations.adoption.samples import TableSample
 from tidegate.operations.adoption.survey import DbtSurvey
 from tidegate.operations.adoption.windows import ProposedWindow, Windows
 from tidegate.project import dbt_side_effects
@@ -23,11 +22,8 @@ def draft_all(survey: DbtSurvey, owner: str | None, start: date | None) -> dict[
     graph, needed = survey.graph, survey.needed()
     proposals = _proposals(survey, start) if start else {}
     feeds = [node for node in survey.feeds if node in needed and node not in survey.owners]
-    products = [
-        node
-        for node in graph.in_order(survey.wanted - survey.owners.keys())
-        if node in proposals or _deserves_a_contract(survey, node)
-    ]
+    uncovered = graph.in_order(survey.wanted - survey.owners.keys())
+    products = [node for node in uncovered if node in proposals or _deserves_a_contract(survey, node)]
     names = _names(survey, [*feeds, *products])
     drafts = {node: _feed(survey, node, names[node]) for node in feeds}
     drafts |= {node: _product(survey, node, names[node], proposals.get(node)) for node in products}
@@ -88,16 +84,12 @@ def _names(survey: DbtSurvey, nodes: list[str]) -> dict[str, str]:
     return names
 
 
-def _columns(sample: TableSample) -> list[DraftColumn]:
-    return [DraftColumn(column) for column in sample.columns]
-
-
 def _feed(survey: DbtSurvey, node: str, name: str) -> DraftContract:
     source, origin = survey.graph.nodes[node], survey.feeds[node]
     qualified = f"{source['source_name']}.{source['name']}"
     return DraftContract(
         name,
-        _columns(origin.sample),
+        list(map(DraftColumn, origin.sample.columns)),
         [f"Drafted from the dbt source {qualified}. {origin.note}", _FROM_DBT],
         physical_name=qualified if name != source["name"] else None,
         server=origin.server,
@@ -111,7 +103,7 @@ def _product(survey: DbtSurvey, node: str, name: str, proposal: ProposedWindow |
     notes = [f"Drafted from {graph.file(graph.nodes[node])}. Only the columns that are listed here are published."]
     if node in survey.histories:
         notes.append("It keeps history: each build goes on from its published rows.")
-    draft = DraftContract(name, _columns(survey.samples[node]), [*notes, _FROM_DBT])
+    draft = DraftContract(name, list(map(DraftColumn, survey.samples[node].columns)), [*notes, _FROM_DBT])
     draft.physical_name = node.partition(".")[2] if name != graph.name(node) else None
     if proposal:
         grain, window = proposal.sample.grain, proposal.window

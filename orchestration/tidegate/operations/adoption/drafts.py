@@ -115,19 +115,20 @@ def _entry(key: str, value: object, indent: str) -> list[str]:
     if isinstance(value, str) and "\n" in value and value.replace("\n", "").isprintable() and not value[0].isspace():
         return [f"{indent}{key}: |-", *(f"{indent}  {part}".rstrip() for part in value.split("\n"))]
     if len(line) > _WIDTH and isinstance(value, Mapping):
-        return [
-            f"{indent}{key}:",
-            *(each for name, item in value.items() for each in _entry(name, item, indent + "  ")),
-        ]
+        return [f"{indent}{key}:", *_entries(value, indent + "  ")]
     if len(line) > _WIDTH and isinstance(value, list):
         return [f"{indent}{key}:", *(f"{indent}  - {inline(item)}" for item in value)]
     return [line]
 
 
+def _entries(entries: Mapping[str, object], indent: str) -> list[str]:
+    return [line for key, value in entries.items() for line in _entry(key, value, indent)]
+
+
 def _item(entries: Mapping[str, object], indent: str, *, may_be_one_line: bool = True) -> list[str]:
     if may_be_one_line and len(line := f"{indent}- {inline(entries)}") <= _WIDTH:
         return [line]
-    first, *rest = (line for key, value in entries.items() for line in _entry(key, value, indent + "  "))
+    first, *rest = _entries(entries, indent + "  ")
     return [f"{indent}- {first.lstrip()}", *rest]
 
 
@@ -166,13 +167,8 @@ def written(draft: DraftContract) -> str:
     lines = [line for note in draft.notes for line in comment(note)]
     if draft.guess_count:
         lines += comment("Each guess only warns. Remove its `severity` to make it block, or delete it if it is wrong.")
-    lines += [
-        "apiVersion: v3.2.0",
-        "kind: DataContract",
-        f"id: {inline(draft.name)}",
-        "version: 0.1.0",
-        "status: draft",
-    ]
+    name = inline(draft.name)
+    lines += ["apiVersion: v3.2.0", "kind: DataContract", f"id: {name}", "version: 0.1.0", "status: draft"]
     lines += [f"team: {inline({'name': draft.owner})}"] if draft.owner else []
     lines += ["servers:", *_item(draft.server, "  ")] if draft.server else []
     about = {"name": draft.name, "physicalName": draft.physical_name, "description": draft.description}

@@ -50,26 +50,24 @@ def guess_from_history(space: Workspace, draft: DraftContract, sample: TableSamp
     names = [sql.name(each.column.name) for each in draft.columns]
     rows, *filled = space.row(f"select count(*), {', '.join(f'count({name})' for name in names)} from {sample.rows}")
     if rows and not sample.grain:
-        draft.guesses.append(
-            Guess({"metric": "rowCount", "mustBeGreaterThan": 0}, f"it has {prose.count(rows, 'row')}")
-        )
+        evidence = f"it has {prose.count(rows, 'row')}"
+        draft.guesses.append(Guess({"metric": "rowCount", "mustBeGreaterThan": 0}, evidence))
     if rows < _ROWS_FOR_A_HABIT:
         return
-    history = _History(space, sample)
-    draft.guesses += history.drift("rows", None)
+    draft.guesses += _drift(space, sample, "rows", None)
     for drafted, count in zip(draft.columns, filled, strict=True):
         column = drafted.column
         if count == rows and not drafted.required:
             drafted.guesses.append(Guess({"metric": "nullValues", "mustBe": 0}, f"{rows:,} rows, none empty"))
         elif count < rows:
-            drafted.guesses += history.drift("nulls", column.name)
+            drafted.guesses += _drift(space, sample, "nulls", column.name)
         if codes := () if drafted.codes else _codes(space, drafted, sample, count):
             listed = {"metric": "invalidValues", "arguments": {"validValues": codes}, "mustBe": 0}
             drafted.guesses.append(Guess(listed, f"{rows:,} rows hold no other value"))
         if len(codes or drafted.codes) > 1:
-            drafted.guesses += history.drift("shares", column.name)
+            drafted.guesses += _drift(space, sample, "shares", column.name)
         elif column.is_numeric and not (drafted.unique or drafted.refers_to or _IDENTIFIER.search(column.name)):
-            drafted.guesses += history.drift("mean", column.name)
+            drafted.guesses += _drift(space, sample, "mean", column.name)
     draft.guesses += _own_dates(space, draft, sample)[:1]
 
 
@@ -83,11 +81,8 @@ def _codes(space: Workspace, drafted: DraftColumn, sample: TableSample, filled: 
     found = space.rows(f"{counted} order by 1 limit {_MOST_CODES + 1}")
     # A value that was seen once means that more are to come.
     coded = all(count > 1 and re.fullmatch(r"\w[\w /+-]{0,29}", value) for value, count in found)
-    return (
-        tuple(value for value, _ in found)
-        if coded and len(found) <= min(_MOST_CODES, filled // _ROWS_FOR_A_CODE)
-        else ()
-    )
+    are_few = len(found) <= min(_MOST_CODES, filled // _ROWS_FOR_A_CODE)
+    return tuple(value for value, _ in found) if coded and are_few else ()
 
 
 def _own_dates(space: Workspace, draft: DraftContract, sample: TableSample) -> list[Guess]:
@@ -96,9 +91,8 @@ def _own_dates(space: Workspace, draft: DraftContract, sample: TableSample) -> l
         return []
     found = []
     for column in (each.column for each in draft.columns if each.column.type in ("DATE", "TIMESTAMP")):
-        if not space.rows(
-            f"from {sample.rows} where {partition_of(column, sample.grain)} is distinct from {PARTITION} limit 1"
-        ):
+        strays = f"from {sample.rows} where {partition_of(column, sample.grain)} is distinct from {PARTITION}"
+        if not space.rows(f"{strays} limit 1"):
             own = f"date_trunc('{sample.grain}', {sql.name(column.name)})"
             query = f"select count(*) from {{object}} where {own} <> {{partition}}"
             rule = {"id": f"own-{sample.grain}", "type": "sql", "query": query, "mustBe": 0}
@@ -106,35 +100,28 @@ def _own_dates(space: Workspace, draft: DraftContract, sample: TableSample) -> l
     return found
 
 
-class _History:
-    def __init__(self, space: Workspace, sample: TableSample) -> None:
-        self._space, self._sample, self._keys = space, sample, sample.partitions[-_LATEST:]
-
-    def drift(self, statistic: Literal["shares", "nulls", "rows", "mean"], column: str | None) -> list[Guess]:
-        """Find the tightest tolerance that the history keeps with room to spare, by the rule's own judgement."""
-        if len(self._keys) < _PARTITIONS:
-            return []
-        rule = Rule("", Drift(statistic, 0, _BASELINE), column)
-        measured = {
-            key: measure(self._space, rule, f"(from {self._sample.rows} where {PARTITION} = {sql.text(key)})")
-            for key in self._keys
-        }
-        ways: list[tuple[dict[str, object], list[list[Measure]]]] = [
-            ({"baseline": _BASELINE}, [list(measured.values())])
-        ]
-        if self._sample.grain is Grain.DAY and len(measured) > 7 * _WEEKS:
-            weekdays = [[m for key, m in measured.items() if Grain.DAY.start(key).weekday() == day] for day in range(7)]
-            ways.append(({"baseline": _WEEKS, "by": "weekday"}, weekdays))
-        # A share cannot move by much more, so a wider tolerance would never warn.
-        widest = 0.3 if statistic in ("shares", "nulls") else _TOLERANCES[-1]
-        for tolerance in (each for each in _TOLERANCES if each <= widest):
-            for way, series in ways:
-                tight = Rule("", Drift(statistic, tolerance / _HEADROOM, _WEEKS if "by" in way else _BASELINE), column)
-                if all(_holds(tight, each) for each in series):
-                    test = {"drift": statistic, "tolerance": tolerance, **way}
-                    evidence = f"{len(measured)} {self._sample.grain}s stayed within two thirds of this tolerance"
-                    return [Guess({"type": "custom", "engine": "tidegate", "implementation": test}, evidence)]
+def _drift(
+    space: Workspace, sample: TableSample, statistic: Literal["shares", "nulls", "rows", "mean"], column: str | None
+) -> list[Guess]:
+    """Find the tightest tolerance that the history keeps with room to spare, by the rule's own judgement."""
+    keys, rule = sample.partitions[-_LATEST:], Rule("", Drift(statistic, 0, _BASELINE), column)
+    if len(keys) < _PARTITIONS:
         return []
+    measured = {key: measure(space, rule, f"(from {sample.rows} where {PARTITION} = {sql.text(key)})") for key in keys}
+    ways: list[tuple[dict[str, object], list[list[Measure]]]] = [({"baseline": _BASELINE}, [list(measured.values())])]
+    if sample.grain is Grain.DAY and len(measured) > 7 * _WEEKS:
+        weekdays = [[m for key, m in measured.items() if Grain.DAY.start(key).weekday() == day] for day in range(7)]
+        ways.append(({"baseline": _WEEKS, "by": "weekday"}, weekdays))
+    # A share cannot move by much more, so a wider tolerance would never warn.
+    widest = 0.3 if statistic in ("shares", "nulls") else _TOLERANCES[-1]
+    for tolerance in (each for each in _TOLERANCES if each <= widest):
+        for way, series in ways:
+            tight = Rule("", Drift(statistic, tolerance / _HEADROOM, _WEEKS if "by" in way else _BASELINE), column)
+            if all(_holds(tight, each) for each in series):
+                test = {"drift": statistic, "tolerance": tolerance, **way}
+                evidence = f"{len(measured)} {sample.grain}s stayed within two thirds of this tolerance"
+                return [Guess({"type": "custom", "engine": "tidegate", "implementation": test}, evidence)]
+    return []
 
 
 def _holds(rule: Rule, series: Sequence[Measure]) -> bool:

@@ -76,9 +76,8 @@ def adopt(root: Path, wishes: InitOptions, progress: Callable[[str], None]) -> A
         problems.raise_errors()
         wanted = selected(graph, dbt, profile.target, home.settings.select, home.settings.exclude)
         if not wanted:
-            raise TidegateError(
-                f"{' '.join(home.settings.select)} selects no model or seed. Try it with: dbt ls --select"
-            )
+            selection = " ".join(home.settings.select)
+            raise TidegateError(f"{selection} selects no model or seed. Try it with: dbt ls --select")
         space.run(f"set TimeZone = {sql.text(home.settings.timezone)}")
         session = Session(space.db, space.folder, profile.target, home.settings.timezone)
         origins = SourceOrigins(space, home, hooked_databases(graph) | profile.databases)
@@ -108,10 +107,8 @@ def _changed(home: ProjectPaths, **settings: object) -> ProjectPaths:
 
 def _home(root: Path, wishes: InitOptions, is_new: bool) -> ProjectPaths:
     if not is_new:
-        if fixed := sorted(wishes.settings.keys() - {"select", "exclude"}):
-            raise TidegateError(
-                f"{FILE_NAME} is there already, and init changes no file. Set {', '.join(fixed)} in it."
-            )
+        if fixed := ", ".join(sorted(wishes.settings.keys() - {"select", "exclude"})):
+            raise TidegateError(f"{FILE_NAME} is there already, and init changes no file. Set {fixed} in it.")
         home = find_project(root, "")
         return _changed(home, **{"select": home.settings.select or ("*",), **wishes.settings})
     values = {"start": clock.now().date(), "select": ["*"], **wishes.settings}
@@ -154,9 +151,8 @@ def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Ado
     if not survey.wanted:
         reasons = "".join(f"\n  {name.rstrip('+')}: {why}" for name, why in adopted.left_out.items())
         raise TidegateError(f"No selected model can be built, so nothing was written.{reasons}")
-    firsts = [
-        each.sample.partitions[0] for node, each in survey.feeds.items() if node in needed and each.sample.partitions
-    ]
+    samples = (origin.sample for node, origin in survey.feeds.items() if node in needed)
+    firsts = [sample.partitions[0] for sample in samples if sample.partitions]
     first = min((date.fromisoformat(f"{key}-01"[:10]) for key in firsts), default=home.settings.start)
     owner = scaffold.TEAM if is_new else next(iter(home.settings.teams), None)
     drafts = draft_all(survey, owner, first if is_new and not survey.owners else None)
@@ -172,18 +168,16 @@ def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Ado
             )
     if taken := [name for name in files if home.path(name).exists()]:
         raise TidegateError(f"{', '.join(taken)} would be overwritten, so nothing was written. Move it away.")
-    histories = {
-        graph.name(n): f"{why[0].upper()}{why[1:]}." for n, why in survey.histories.items() if why and n in needed
-    }
+    explained = {node: why for node, why in survey.histories.items() if why and node in needed}
+    histories = {graph.name(node): f"{why[0].upper()}{why[1:]}." for node, why in explained.items()}
     adopted.notes += _notes(survey, histories)
     if personal := [f"{d.name}.{each.column.name}" for d in drafts.values() for each in d.columns if each.is_personal]:
         adopted.notes.append(f"Marked as personal, by their values: {', '.join(personal)}. Mark any others yourself.")
     if not is_new:
         adopted.notes += _settings_to_add(home, adopted.left_out, histories, first)
         return files
-    files[FILE_NAME] = scaffold.settings_text(
-        _changed(home, start=first, siblings_wait=True).settings, adopted.left_out, histories
-    ).encode()
+    settings = _changed(home, start=first, siblings_wait=True).settings
+    files[FILE_NAME] = scaffold.settings_text(settings, adopted.left_out, histories).encode()
     files |= {name: text.encode() for name, text in scaffold.CODE_LOCATION.items() if not home.path(name).exists()}
     if "workspace.yaml" not in files:
         adopted.notes.append(
@@ -201,10 +195,8 @@ def _notes(survey: DbtSurvey, histories: Mapping[str, str]) -> list[str]:
                 f"{survey.graph.name(node)} is rebuilt from scratch in each run. "
                 "If it must keep earlier rows, list it under `history`."
             )
-    if survey.failing_tests:
-        notes.append(
-            f"These dbt tests find failing rows today, and may stop a release: {', '.join(survey.failing_tests)}."
-        )
+    if failing := ", ".join(survey.failing_tests):
+        notes.append(f"These dbt tests find failing rows today, and may stop a release: {failing}.")
     return notes
 
 
@@ -218,6 +210,6 @@ def _settings_to_add(
         "history": list(histories),
     }
     notes = [f"In {FILE_NAME}, add to `{key}`: {', '.join(values)}" for key, values in missing.items() if values]
-    return notes + (
-        [f"In {FILE_NAME}, set `start` to {first}, or earlier files are ignored."] if first < now.start else []
-    )
+    if first < now.start:
+        notes.append(f"In {FILE_NAME}, set `start` to {first}, or earlier files are ignored.")
+    return notes

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from string import Template
@@ -52,10 +53,6 @@ class SourceOrigins:
     # As `Profile.databases`.
     databases: Mapping[str, str]
 
-    @property
-    def _dbt_folder(self) -> Path:
-        return self.home.path(self.home.settings.dbt_project)
-
     def _shown(self, written: str) -> str:
         """dbt starts a relative path from its project, and a contract from tidegate.yaml."""
         if written.startswith("~"):
@@ -87,29 +84,24 @@ class SourceOrigins:
             raise TidegateError(f"It is loaded by the plugin {settings['plugin']}. {_BY_HAND}")
         if "external_location" in settings:
             return self._in_files(_external_location(source, settings), partition_by)
-        path = self._database(source["database"])
-        if path is None:
+        database, name = source["database"], source["name"]
+        if (path := self._database(database)) is None:
             raise TidegateError(
-                f"No profile says which file holds the database {source['database']}. Name one with --profiles-dir."
+                f"No profile says which file holds the database {database}. Name one with --profiles-dir."
             )
         typed, shown = is_duckdb(str(path)), self.home.shown(path)
-        if not self.databases[source["database"].lower()].startswith(("/", "~")):
-            shown = self._shown(self.databases[source["database"].lower()].removeprefix("sqlite:"))
+        if not (written := self.databases[database.lower()]).startswith(("/", "~")):
+            shown = self._shown(written.removeprefix("sqlite:"))
         relation = sql.name(*([source["schema"]] if typed else []), source["identifier"])
         sample, query = take_from(self.space, str(path), relation)
-        server = {"type": "duckdb", "database": shown, "schema": source["schema"]}
-        server = {
-            "server": source["source_name"],
-            **(server if typed else {"type": "local", "format": "sqlite", "path": shown}),
-        }
-        plain = (
-            query == f"select * from {relation}"
-            and source["identifier"] == source["name"]
-            and "." not in source["name"]
-        )
-        return self._extracted(
-            SourceOrigin(sample, shown, server), {} if plain else {"query": query}, query, partition_by
-        )
+        server = {"server": source["source_name"]}
+        if typed:
+            server |= {"type": "duckdb", "database": shown, "schema": source["schema"]}
+        else:
+            server |= {"type": "local", "format": "sqlite", "path": shown}
+        plain = query == f"select * from {relation}" and source["identifier"] == name and "." not in name
+        origin = SourceOrigin(sample, shown, server)
+        return self._extracted(origin, {} if plain else {"query": query}, query, partition_by)
 
     def _extracted(
         self, origin: SourceOrigin, options: dict[str, object], query: str, partition_by: str | None
@@ -139,18 +131,15 @@ class SourceOrigins:
 
     def _in_files(self, location: str, partition_by: str | None) -> SourceOrigin:
         relation = location if "(" in location or location.startswith("'") else sql.text(location)
-        sample, query = take_from(self.space, str(self._dbt_folder), relation)
+        sample, query = take_from(self.space, str(self.home.path(self.home.settings.dbt_project)), relation)
         named = re.fullmatch(r"(?:(?:read_\w+|parquet_scan)\(\s*)?'((?:[^']|'')+)'(.*)", relation.strip(), re.DOTALL)
         if named and not partition_by and set(re.findall(r"(\w+)\s*:?=", named[2].lower())) <= _PLAIN_OPTIONS:
-            try:
+            with suppress(UnreadableFile, duckdb.Error):
                 if landed := self._landed(self._shown(named[1].replace("''", "'")), sample):
                     return landed
-            except (UnreadableFile, duckdb.Error):
-                pass
+        origin = SourceOrigin(sample, "its files, with DuckDB's own reader")
         options: dict[str, object] = {"database": self.home.settings.dbt_project, "query": query}
-        return self._extracted(
-            SourceOrigin(sample, "its files, with DuckDB's own reader"), options, query, partition_by
-        )
+        return self._extracted(origin, options, query, partition_by)
 
     def _landed(self, path: str, expected: TableSample) -> SourceOrigin | None:
         """Have the files land, which keeps their bytes and lines, if Tidegate reads them as DuckDB does."""
@@ -167,35 +156,26 @@ class SourceOrigins:
         for file, key in zip(files, keys, strict=True):
             with self.space.tidied():
                 read = read_file(self.space, self.home.path(file), table, name=file, format=file_format, partition=key)
-                self.space.run(
-                    f"insert into {rows} select {sql.names(table.column_names)}, {sql.text(key)} from {read.relation}"
-                )
+                values = f"{sql.names(table.column_names)}, {sql.text(key)}"
+                self.space.run(f"insert into {rows} select {values} from {read.relation}")
         if not files or differ(self.space, f"(select * exclude ({PARTITION}) from {rows})", expected.rows):
             return None
-        server = {
-            "server": "landing",
-            "type": "local",
-            "format": file_format,
-            "path": (pattern or PathPattern(path)).path,
-        }
+        landing = (pattern or PathPattern(path)).path
+        server = {"server": "landing", "type": "local", "format": file_format, "path": landing}
         if pattern:
             note = f"Each file is a batch of the {pattern.grain} in its name. A file without one is not read."
             extras = (CustomProperty("grain", str(pattern.grain)),) if pattern.grain is not Grain.DAY else ()
             sample = TableSample(expected.columns, rows, pattern.grain, tuple(sorted(set(keys))))
             return SourceOrigin(sample, note, server, extras, filled)
         if re.search(r"[*?]", path):
-            return SourceOrigin(
-                expected, "Each file is a batch.", server, (CustomProperty("load", "append", "The files add up."),)
-            )
+            appended = CustomProperty("load", "append", "The files add up.")
+            return SourceOrigin(expected, "Each file is a batch.", server, (appended,))
         return SourceOrigin(expected, "Whenever the file changes, it is a batch that replaces the table.", server)
 
 
 def differ(space: Workspace, left: str, right: str) -> bool:
-    return bool(
-        space.rows(
-            f"from ((from {left} except all from {right}) union all (from {right} except all from {left})) limit 1"
-        )
-    )
+    unmatched = f"(from {left} except all from {right}) union all (from {right} except all from {left})"
+    return bool(space.rows(f"from ({unmatched}) limit 1"))
 
 
 def _external_location(source: dict[str, Any], settings: dict[str, Any]) -> str:
@@ -205,11 +185,9 @@ def _external_location(source: dict[str, Any], settings: dict[str, Any]) -> str:
     try:
         if settings.get("formatter") == "oldstyle":
             return written % values
-        return (
-            Template(written).substitute(values)
-            if settings.get("formatter") == "template"
-            else written.format_map(values)
-        )
+        if settings.get("formatter") == "template":
+            return Template(written).substitute(values)
+        return written.format_map(values)
     except (LookupError, ValueError) as error:
         raise TidegateError(
             f"Its external_location cannot be filled in ({error}). Correct that setting of the source."

@@ -38,17 +38,12 @@ def draft_from(path: Path, shown: str, name: str | None) -> DraftContract:
         sample = take(space, read_file(space, path, table, name=path.name).relation, table.columns)
         rows = space.value(f"select count(*) from {sample.rows}")
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix.lstrip(".")
-        where = pattern.path if pattern else shown
+        file_format, where = suffix if suffix in FORMATS else "csv", pattern.path if pattern else shown
         draft = DraftContract(
             name or _name(path),
             drafted,
             [f"Drafted from the {prose.count(rows, 'row')} of {path.name}. Its types are guessed, and block."],
-            server={
-                "server": "landing",
-                "type": "local",
-                "format": suffix if suffix in FORMATS else "csv",
-                "path": where,
-            },
+            server={"server": "landing", "type": "local", "format": file_format, "path": where},
             extras=[CustomProperty("grain", str(pattern.grain))] if pattern and pattern.grain is not Grain.DAY else [],
         )
         guess_personal(space, draft, sample)
@@ -74,11 +69,8 @@ def _columns(space: Workspace, path: Path) -> list[DraftColumn]:
     if 2 * sum(bool(_UNNAMED.fullmatch(name)) for name in names if name not in reading.absent) >= len(names):
         # That was a title. The header is the first of the fullest rows below it.
         cells = space.rows(f"select {sql.names(names)} from {reading.relation} order by {sql.LINE} limit 100")
-        names = max(
-            (list(dict.fromkeys(filter(None, (str(c or "").strip() for c in row)))) for row in cells),
-            key=len,
-            default=names,
-        )
+        headers = (list(dict.fromkeys(filter(None, (str(cell or "").strip() for cell in row)))) for row in cells)
+        names = max(headers, key=len, default=names)
         reading = _as_text(space, path, names)
     names = [name for name in names if name not in reading.absent]
     text = take(space, reading.relation, list(map(Column, names)))

@@ -93,9 +93,8 @@ class DbtSurvey:
         names = {node: (each["name"], f"{each['source_name']}.{each['name']}") for node, each in sources.items()}
         known = [name for both in names.values() for name in both]
         for name in partition_by.keys() - known:
-            raise TidegateError(
-                f"--partition names {name}, which is not a selected source table. {suggest(name, known)}"
-            )
+            hint = suggest(name, known)
+            raise TidegateError(f"--partition names {name}, which is not a selected source table. {hint}")
         for node, source in sources.items():
             self.progress(f"Reading the source {names[node][1]}")
             try:
@@ -133,12 +132,10 @@ class DbtSurvey:
         fresh = take(self.space, self.graph.target.name_of(self.graph.relation(node)))
         shared = [column.name for column in fresh.columns if column.name in {each.name for each in before.columns}]
         key = re.findall(r"\w+", str(self.graph.nodes[node]["config"].get("unique_key") or "").lower())
-        compared = (
-            ", ".join(f"{sql.name(n)}::varchar" for n in [n for n in shared if n.lower() in key] or shared) or "1"
-        )
-        if extra := self.space.value(
-            f"select count(*) from (select {compared} from {before.rows} except select {compared} from {fresh.rows})"
-        ):
+        names = [name for name in shared if name.lower() in key] or shared
+        compared = ", ".join(f"{sql.name(name)}::varchar" for name in names) or "1"
+        lost = f"select {compared} from {before.rows} except select {compared} from {fresh.rows}"
+        if extra := self.space.value(f"select count(*) from ({lost})"):
             self.histories[node] = f"your database holds {prose.count(extra, 'row')} that its inputs no longer give"
             self.earlier[node] = before
 

@@ -44,14 +44,10 @@ class Windows:
         inside, met = self.graph.walk_up(self.graph.parents(product), self.samples)
         models = [n for n in self.graph.in_order({*inside, product}) if n.startswith("model.") and n in self.compiled]
         dated = [self.samples[node] for node in met if self.samples[node].grain]
-        if (
-            not dated
-            or product not in models
-            or not self._are_whole(dated, met)
-            or not all(map(self._is_plain, inside | {product}))
-        ):
+        built = inside | {product}
+        if not (dated and product in models and self._are_whole(dated, met) and all(map(self._is_plain, built))):
             return None
-        judged = {product, *inside, *(node for node in met if node.startswith("source."))}
+        judged = {*built, *(node for node in met if node.startswith("source."))}
         tests = [n for n in self.compiled if n.startswith("test.") and judged.intersection(self.graph.judged_by(n))]
         grain, keys, whole = dated[0].grain, dated[0].partitions, self.samples[product]
         assert grain
@@ -88,14 +84,12 @@ class Windows:
         return found.get("language") != "python" and not found["config"].get("post-hook")
 
     def _date_columns(self, sample: TableSample, grain: Grain, keys: tuple[str, ...]) -> list[Column]:
-        span = f"between {sql.text(keys[0])} and {sql.text(keys[-1])}"
+        rows, span = sample.rows, f"between {sql.text(keys[0])} and {sql.text(keys[-1])}"
         return [
             column
             for column in sample.columns
             if column.type in ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
-            and self.space.value(
-                f"select bool_and(coalesce({partition_of(column, grain)} {span}, false)) from {sample.rows}"
-            )
+            if self.space.value(f"select bool_and(coalesce({partition_of(column, grain)} {span}, false)) from {rows}")
         ]
 
     def _narrow(self, product: str, models: list[str], met: set[str], partition: str) -> None:

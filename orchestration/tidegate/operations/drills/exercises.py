@@ -21,7 +21,7 @@ from tidegate.operations.drills.faults import Alteration, Fault
 from tidegate.operations.drills.project_copy import drills_folder
 from tidegate.operations.drills.scoring import Drill, DrillAnswer, HiddenFault, Marks, figures_to_name, mark
 from tidegate.operations.drills.trials import TrialRunner, check_ready, set_up
-from tidegate.operations.drills.verdicts import Trial, TrialOutcome
+from tidegate.operations.drills.verdicts import TrialOutcome
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.project.settings.settings_file import FILE_NAME
 from tidegate.quality.lineage.parent_run import ending
@@ -64,9 +64,8 @@ def prepare(real: Context, wish: DrillChoice) -> Drill:
         _refuse_a_second(tx)
     root = Path(mkdtemp(prefix="drill-", dir=parent))
     try:
-        secret = real.store.put_json(
-            "evidence", TypeAdapter(HiddenFault).dump_python(_hide(real, root, wish), mode="json")
-        )
+        hidden = TypeAdapter(HiddenFault).dump_python(_hide(real, root, wish), mode="json")
+        secret = real.store.put_json("evidence", hidden)
         with real.ledger.write() as tx:
             _refuse_a_second(tx)
             new = {"folder": real.home.shown(root), "secret": secret, "actor": real.actor, "prepared_at": clock.now()}
@@ -84,20 +83,14 @@ def invite(real: Context, wish: DrillChoice) -> list[str]:
         waiting = current(tx)
     drill = waiting if waiting and wish == DrillChoice() else prepare(real, wish)
     title, today = f"Drill {drill.id} is {'not over yet' if drill.started_at else 'ready'}", clock.now().date()
-    lines = [
-        "A fault is hidden in an isolated copy. Nothing real is wrong.",
-        f"To play the drill: {NextAction('drill start')}",
-    ]
+    play = f"To play the drill: {NextAction('drill start')}"
+    lines = ["A fault is hidden in an isolated copy. Nothing real is wrong.", play]
+    # Without a choice, the players are those who answer for what is published.
+    chosen, owners = real.home.settings.drills.team, (each.table.owner for each in real.project.products.values())
     with real.ledger.write() as tx:
-        for team in _players(real):
+        for team in [chosen] if chosen else dict.fromkeys(owners):
             queue_notice(tx, real, f"drill/{drill.id}/{today}/{team}", team, title, lines)
     return [f"{title}.", *lines, *send_due(real)]
-
-
-def _players(real: Context) -> list[str | None]:
-    """Without a choice, they are those who answer for what is published."""
-    chosen = real.home.settings.drills.team
-    return [chosen] if chosen else list(dict.fromkeys(each.table.owner for each in real.project.products.values()))
 
 
 def _refuse_a_second(tx: Connection) -> None:
@@ -115,9 +108,8 @@ def _hide(real: Context, root: Path, wish: DrillChoice) -> HiddenFault:
         trial = bench.attempt(*_choose(bench, wish), whole=True)
         culprits = [trial.feed]
     if trial.fate in (TrialOutcome.INAPPLICABLE, TrialOutcome.UNTRIED):
-        raise TidegateError(
-            f"{trial.fault} cannot be tried on {trial.feed}: {trial.change}. See: {NextAction('drill all')}"
-        )
+        see = NextAction("drill all")
+        raise TidegateError(f"{trial.fault} cannot be tried on {trial.feed}: {trial.change}. See: {see}")
     bench.rehearsal.start.unlink()
     with clock.fixed_at(bench.edge.moment), ending(bench.context):
         drain(bench.context)
@@ -131,16 +123,15 @@ def _choose(bench: TrialRunner, wish: DrillChoice) -> tuple[str, Fault]:
     Random(wish.seed).shuffle(usable)
     if len(usable) < 2:
         return (usable or every)[0]
-    tried: list[Trial] = []
+    noticed = []
     for feed, fault in usable[:_TRIES]:
-        tried.append(bench.attempt(feed, fault))
-        if tried[-1].moves:
+        trial = bench.attempt(feed, fault)
+        if trial.moves:
             return feed, fault
+        if trial.fate is not TrialOutcome.UNNOTICED:
+            noticed.append((feed, fault))
     # There must be something to find, if only a quarantine or a warning.
-    return next(
-        (each for each, trial in zip(usable, tried, strict=False) if trial.fate is not TrialOutcome.UNNOTICED),
-        usable[0],
-    )
+    return (noticed or usable)[0]
 
 
 def start(real: Context, wish: DrillChoice) -> Drill:
@@ -183,10 +174,8 @@ def _check_spelling(real: Context, given: DrillAnswer) -> None:
     project = real.project
     culprits = {*project.feeds, *(node.name for node in project.nodes.values() if not node.is_test)}
     figures = [f"{name}.{column}" for name in project.products for column in project.tables[name].column_names]
-    checks = [
-        (given.culprit, "feed or model", culprits),
-        *((name, "PRODUCT.COLUMN", set(figures)) for name in given.moved),
-    ]
+    checks = [(given.culprit, "feed or model", culprits)]
+    checks += [(name, "PRODUCT.COLUMN", set(figures)) for name in given.moved]
     if given.column and given.culprit in project.feeds:
         checks.append((given.column, f"column of {given.culprit}", set(project.tables[given.culprit].column_names)))
     for name, kind, known in checks:

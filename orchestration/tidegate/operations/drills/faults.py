@@ -123,12 +123,8 @@ def _is_declared_a_code(table: Table, column: Column) -> bool:
 
 def _coded(profile: FeedProfile) -> list[Values]:
     declared = [each for each in profile.columns if _is_declared_a_code(profile.table, each.column)]
-    seeming = [
-        each
-        for each in _ordinary(profile)
-        if each.column.type in ("VARCHAR", "BOOLEAN")
-        and each.distinct <= min(_MOST_CODES, each.filled / _ROWS_PER_CODE)
-    ]
+    texts = (each for each in _ordinary(profile) if each.column.type in ("VARCHAR", "BOOLEAN"))
+    seeming = [each for each in texts if each.distinct <= min(_MOST_CODES, each.filled / _ROWS_PER_CODE)]
     return [each for each in (*declared, *seeming) if each.distinct > 1]
 
 
@@ -151,9 +147,8 @@ def _code(profile: FeedProfile) -> FaultPlan:
 
 
 def _replay(profile: FeedProfile) -> FaultPlan:
-    again, fresh = f"from {ROWS}", _fresh_key(profile)
-    if fresh:
-        again = _replacing(fresh)
+    fresh = _fresh_key(profile)
+    again = _replacing(fresh) if fresh else f"from {ROWS}"
     words = f"every tenth row comes twice, {f'with a new {next(iter(fresh))}' if fresh else 'unchanged'}"
     return Alteration(Fault.REPLAY, words, f"from {ROWS} union all {again} where {_EVERY_TENTH}")
 
@@ -205,9 +200,8 @@ def _unit(profile: FeedProfile) -> FaultPlan:
         scale = each.column.type.partition(",")[2].rstrip(")") or 0
         wide = "DOUBLE" if each.column.type == "DOUBLE" else "HUGEINT" if "INT" in each.column.type else None
         times = f"{sql.name(each.name)}::{wide or f'DECIMAL(38,{scale})'} * 100"
-        return Alteration(
-            Fault.UNIT, f"{each.name} is 100 times as large", _replacing({each.name: times}), (each.name,)
-        )
+        words = f"{each.name} is 100 times as large"
+        return Alteration(Fault.UNIT, words, _replacing({each.name: times}), (each.name,))
     return Inapplicable("it has no quantity")
 
 
@@ -218,10 +212,8 @@ def _type(profile: FeedProfile) -> FaultPlan:
         if each.has_fractions:
             words, retyped = "whole numbers", f"try_cast(trunc({column}) as bigint)"
         elif each.column.is_numeric:
-            words, retyped = (
-                'bands of text, such as "10-19"',
-                f"({column} // 10 * 10) || '-' || ({column} // 10 * 10 + 9)",
-            )
+            words = 'bands of text, such as "10-19"'
+            retyped = f"({column} // 10 * 10) || '-' || ({column} // 10 * 10 + 9)"
         else:
             words, retyped = "seconds since 1970", f"epoch({column})::bigint"
         return Alteration(Fault.TYPE, f"{each.name} comes as {words}", _replacing({each.name: retyped}), (each.name,))

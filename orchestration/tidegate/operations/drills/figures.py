@@ -31,11 +31,9 @@ class Move:
 
     @property
     def percent(self) -> float | None:
-        return (
-            float(100 * (self.altered - self.clean) / abs(self.clean))
-            if self.clean and self.altered is not None
-            else None
-        )
+        if not self.clean or self.altered is None:
+            return None
+        return float(100 * (self.altered - self.clean) / abs(self.clean))
 
 
 def moved_partitions(clean: LoadResult, altered: LoadResult) -> dict[str, list[tuple[Published, Published]]]:

@@ -107,9 +107,8 @@ class LoadPlayer:
             state = read_state(tx)
             new = {(Batch, batch.id) for batch in played.batches} | {(Version, v.id) for v in decision.passing}
             for exposure in read_exposures(tx, project, state):
-                columns = dict.fromkeys(
-                    column for item, found in exposure.found if (type(item), item.id) in new for column in found
-                )
+                fresh = (found for item, found in exposure.found if (type(item), item.id) in new)
+                columns = dict.fromkeys(column for found in fresh for column in found)
                 scanned = [Result(f"scan.{name}", Group.SCHEMA, Severity.WARNING, Outcome.FAILED) for name in columns]
                 breaches[exposure.table] = [*breaches.get(exposure.table, ()), *scanned]
         return LoadResult(played.batches, breaches, decision, state.published)

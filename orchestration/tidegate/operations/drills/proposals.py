@@ -108,11 +108,9 @@ class _Trying:
         table = subject.table
         node = documents.parse(text.encode(), table.file)[0]
         rule = quality_rule(node, table, table.column(column) if column else None)
-        earlier = [part for part in parts_of(self.before) if part.partition < (subject.partition or "")]
-        alone = replace(table, rules=(rule,))
-        around = rule_context_for(
-            alone, subject.partition or "", earlier, lambda name: (table, ()), self.state.allowances
-        )
+        partition, alone = subject.partition or "", replace(table, rules=(rule,))
+        earlier = [part for part in parts_of(self.before) if part.partition < partition]
+        around = rule_context_for(alone, partition, earlier, lambda name: (table, ()), self.state.allowances)
         (result,) = self.judge.results(subject, [rule], around)
         return {Outcome.PASSED: True, Outcome.FAILED: False}.get(result.outcome)
 

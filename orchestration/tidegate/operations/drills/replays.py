@@ -67,9 +67,8 @@ def recall(real: Context, incident: int) -> PastIncident:
 
 
 def _code(project: Project) -> dict[str, str]:
-    return {name: table.digest for name, table in project.tables.items()} | {
-        name: product.code for name, product in project.products.items()
-    }
+    contracts = {name: table.digest for name, table in project.tables.items()}
+    return contracts | {name: product.code for name, product in project.products.items()}
 
 
 def _read_by(project: Project, state: LedgerState, version: Version) -> tuple[str, str]:
@@ -78,9 +77,8 @@ def _read_by(project: Project, state: LedgerState, version: Version) -> tuple[st
         keys = same_time(project, product, version.partition, feed)
         if own := [batch.partition for batch in state.accepted[feed] if batch.partition in keys]:
             return feed, own[-1]
-    raise TidegateError(
-        f"No accepted batch is behind {prose.subject(product.name, version.partition)}. Land one first."
-    )
+    subject = prose.subject(product.name, version.partition)
+    raise TidegateError(f"No accepted batch is behind {subject}. Land one first.")
 
 
 def replay(bench: TrialRunner, past: PastIncident, *, as_it_was: bool) -> tuple[Trial, list[str]]:
@@ -135,7 +133,5 @@ def _put_back(bench: TrialRunner, archive: str, *, contracts: bool) -> list[str]
     bench.rehearsal.go_to_start()
     bench.rehearsal = replace(bench.rehearsal, context=replace(load_context(home), actor=context.actor))
     bench.rehearsal.keep_start()
-    nodes = bench.context.project.nodes.values()
-    return sorted(
-        {node.name for node in nodes if not node.is_test and old.dbt.get(node.file) != today.dbt.get(node.file)}
-    )
+    models = (node for node in bench.context.project.nodes.values() if not node.is_test)
+    return sorted({node.name for node in models if old.dbt.get(node.file) != today.dbt.get(node.file)})

@@ -40,9 +40,8 @@ def find_rewind_point(
     keys = chosen or {feed: key for feed in project.feeds if (key := _newest_seen(project, state, feed)) is not None}
     held = {feed: [batch for batch in state.accepted[feed] if batch.partition == key] for feed, key in keys.items()}
     slots = sorted({slot for feed, key in keys.items() for slot in _made_from(project, state, feed, key) if slot[1]})
-    seen = [state.published[product][partition] for product, partition in slots] or [
-        entry for shelf in state.published.values() for entry in shelf.values()
-    ]
+    everything = [entry for shelf in state.published.values() for entry in shelf.values()]
+    seen = [state.published[product][partition] for product, partition in slots] or everything
     return RewindPoint(
         {feed: tuple(found if keys[feed] else [max(found, key=lambda b: b.id)]) for feed, found in held.items()},
         tuple(slots),
@@ -53,10 +52,8 @@ def find_rewind_point(
 def _newest_seen(project: Project, state: LedgerState, feed: str) -> str | None:
     # What was let through by hand would be stopped this time, fault or no fault.
     accepted = state.accepted.get(feed, [])
-    usable = {b.partition for b in accepted if b.row_count} - {
-        b.partition for b in accepted if b.caveat is Caveat.WAIVER
-    }
-    newest_first = sorted(usable, reverse=True)
+    waived = {batch.partition for batch in accepted if batch.caveat is Caveat.WAIVER}
+    newest_first = sorted({batch.partition for batch in accepted if batch.row_count} - waived, reverse=True)
     seen = (key for key in newest_first if _made_from(project, state, feed, key))
     return next(seen, newest_first[0] if newest_first else None)
 

@@ -28,9 +28,8 @@ class CleanRows:
     def profile(self) -> FeedProfile:
         uses = _uses(self.context, self.table)
         columns = sorted(self.table.columns, key=lambda column: -uses[column.name])
-        return FeedProfile(
-            self.table, self.space.value(f"select count(*) from {ROWS}"), tuple(map(self._values, columns))
-        )
+        count = self.space.value(f"select count(*) from {ROWS}")
+        return FeedProfile(self.table, count, tuple(map(self._values, columns)))
 
     def _values(self, column: Column) -> Values:
         name = sql.name(column.name)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -143,9 +144,7 @@ def throwaway(real: Context, chosen: Mapping[str, str] | None = None) -> Iterato
 def sweep(real: Context, feeds: Sequence[str] = (), faults: Sequence[Fault] = ()) -> list[Trial]:
     """Try each of some faults on each of some feeds. None named means all."""
     check_ready(real, feeds)
-    work = [
-        (feed, fault) for feed in dict.fromkeys(feeds or real.project.feeds) for fault in dict.fromkeys(faults or Fault)
-    ]
+    work = list(dict.fromkeys(product(feeds or real.project.feeds, faults or Fault)))
     found = []
     with throwaway(real) as bench:
         for position, (feed, fault) in enumerate(work, 1):

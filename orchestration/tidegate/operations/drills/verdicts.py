@@ -82,14 +82,9 @@ def obstacle(project: Project, clean: LoadResult, feed: str) -> str | None:
         if batch.feed == feed and batch.state is BatchState.QUARANTINED:
             broken = ", ".join(result.rule for result in clean.breaches[feed] if result.blocks)
             return f"today's contract stops the clean batch too ({broken})"
-    below = project.descendants(feed)
+    refused = set(project.descendants(feed)) - {version.product for version in clean.decision.passing}
     for verdict in clean.decision.verdicts.values():
-        if verdict.product in below and verdict.objections and not _has_a_pass(clean, verdict.product):
-            return (
-                f"{prose.subject(*verdict.slot)} is refused with the clean batch too: {verdict.objections[0].message}"
-            )
+        if verdict.product in refused and verdict.objections:
+            why = verdict.objections[0].message
+            return f"{prose.subject(*verdict.slot)} is refused with the clean batch too: {why}"
     return None
-
-
-def _has_a_pass(played: LoadResult, product: str) -> bool:
-    return any(version.product == product for version in played.decision.passing)

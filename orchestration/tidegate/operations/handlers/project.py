@@ -9,9 +9,8 @@ from tidegate.alerts.coverage import route_problems
 from tidegate.errors import InvalidProject
 from tidegate.incidents.playbooks.definition import playbook_problems
 from tidegate.incidents.review.change_freeze import refused_changes
-from tidegate.operations.adoption.preview.build import preview
+from tidegate.operations.adoption.preview.build import preview, sandbox
 from tidegate.operations.adoption.preview.markdown import markdown
-from tidegate.operations.adoption.preview.sandbox import sandbox
 from tidegate.operations.definitions.setup import Plan, Validate
 from tidegate.operations.execution import Call
 from tidegate.operations.result import OperationResult, refused_if

@@ -1,11 +1,16 @@
-"""Builds and audits what has changed, and compares it with what is published."""
+"""Builds and audits what has changed, in a sandbox, and compares it with what is published."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tidegate import prose
 from tidegate.errors import TidegateError
 from tidegate.operations.adoption.preview.effects import consumers_of, effect_on
 from tidegate.operations.adoption.preview.results import ChangePreview, FailedRule
+from tidegate.operations.drills.project_copy import copy_ledger
 from tidegate.operations.runs.wording import spans
 from tidegate.pipeline.build.attempt import ABOUT_THE_CODE
 from tidegate.pipeline.build.auditing import Auditor, RecordedAudits
@@ -15,17 +20,42 @@ from tidegate.pipeline.gate.decision import Verdict
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.gate.plan import BuildPlan, Scope, partitions_in
 from tidegate.pipeline.gate.readiness import Readiness
-from tidegate.pipeline.intake.replay import replay
+from tidegate.pipeline.intake.replay import Overlay, replay
 from tidegate.pipeline.release.publication import ask_gate, read_facts
 from tidegate.project.contracts.rules import Group, Severity
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project
+from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.quality.classification import scanning
 from tidegate.quality.classification.clearances import CLEARANCE
-from tidegate.storage.context import Context, project_named
+from tidegate.storage.context import Context, load_context, open_store, project_named
+from tidegate.storage.ledger.database import Ledger
 from tidegate.storage.ledger.types import BatchState, Outcome, Result, Version
 from tidegate.storage.records import releases
 from tidegate.storage.records.state import LedgerState, read_state
+from tidegate.storage.recovery import pairing
+
+
+@contextmanager
+def sandbox(real: ProjectPaths, own: ProjectPaths, progress: Callable[[str], None]) -> Iterator[Context]:
+    """Today's files over an environment's data. Its ledger and its store are only read.
+
+    `own` is the caller's environment, which keeps the cache. Nothing that is queued here is ever sent.
+    """
+    if isinstance(real.ledger, Path) and not real.ledger.is_file():
+        raise TidegateError(f"There is no ledger at {real.ledger}. Name the environment that publishes with --against.")
+    with TemporaryDirectory(prefix="tidegate-") as folder:
+        places = {"state": str(own.state), "ledger": f"{folder}/ledger.sqlite", "store": f"{folder}/store"}
+        # `site` may name the environment's own folder for logs.
+        apart = {**places, "site": own.settings.site, "workers": None}
+        home = replace(real, settings=real.settings.model_copy(update=apart))
+        progress("Reading the ledger")
+        # Whatever is cached of the environment goes in the caller's state folder.
+        seen = {"ledger": str(real.ledger), "store": str(open_store(real).place())}
+        stored = open_store(read := replace(home, settings=home.settings.model_copy(update=seen)))
+        copy_ledger(pairing.checked(read, stored, may_migrate=False), copy := Ledger(home.ledger))
+        progress("Reading the project")
+        yield replace(load_context(home, copy), store=Overlay(home.store, stored), progress=progress)
 
 
 def preview(context: Context, first: str | None, last: str | None) -> ChangePreview:
@@ -102,11 +132,8 @@ def _plan(
     plan, readiness = BuildPlan(), Readiness(project, state)
     for product in (project.products[name] for name in names):
         shelf = state.published.get(product.name, {})
-        keys = [
-            key
-            for key in partitions_in(project, state, product, period)
-            if key in shelf or not (shelf or any(readiness.objections(product, key)))
-        ]
+        in_range = partitions_in(project, state, product, period)
+        keys = [key for key in in_range if key in shelf or not (shelf or any(readiness.objections(product, key)))]
         if keys:
             plan.builds[product.name] = keys
         else:
@@ -164,7 +191,6 @@ def _caveats(project: Project, state: LedgerState, built: list[Version], newest:
     ]:
         subject = prose.subject(product.name, spans(outdated))
         yield f"{subject} was published from other inputs or older code, which may explain some of its differences."
-    if revised := [
-        v.partition for v in built if version_policies.is_revision(project, state, (v.product, v.partition), v)
-    ]:
+    revised = [v.partition for v in built if version_policies.is_revision(project, state, (v.product, v.partition), v)]
+    if revised:
         yield f"A change to {prose.subject(product.name, spans(revised))} would be a numbered revision."

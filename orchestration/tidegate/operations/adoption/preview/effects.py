@@ -63,14 +63,12 @@ def effect_on(
 def consumers_of(context: Context, deployed: Project, found: ChangePreview) -> list[Consumer]:
     """Return the exposures that would get other rows, or none because their product would be blocked or gone."""
     assert context.dbt
-    project, effects = context.project, {effect.product: effect for effect in found.effects}
-    blocked = {failure.table for failure in found.failures if failure.blocks}
+    project, blocked = context.project, {failure.table for failure in found.failures if failure.blocks}
     stopped = {*found.removed_products, *blocked, *(below for name in blocked for below in project.descendants(name))}
 
     def affected(products: Sequence[str], columns: tuple[str, ...] | None = None) -> tuple[str, ...]:
-        return tuple(
-            name for name in products if name in stopped or (name in effects and effects[name].reaches(columns))
-        )
+        changed = {effect.product for effect in found.effects if effect.reaches(columns)}
+        return tuple(name for name in products if name in stopped or name in changed)
 
     consumers = {
         name: Consumer(name, copy.owner, affected(copy.products, None if copy.where else copy.columns), copy.target)
@@ -80,8 +78,6 @@ def consumers_of(context: Context, deployed: Project, found: ChangePreview) -> l
     for exposure in context.dbt.document()["exposures"].values():
         read = [by_node[node] for node in exposure["depends_on"]["nodes"] if node in by_node]
         owner = exposure["owner"].get("name") or exposure["owner"].get("email")
-        consumers.setdefault(
-            exposure["name"],
-            Consumer(exposure["name"], ", ".join(owner) if isinstance(owner, list) else owner, affected(read)),
-        )
+        owner = ", ".join(owner) if isinstance(owner, list) else owner
+        consumers.setdefault(exposure["name"], Consumer(exposure["name"], owner, affected(read)))
     return [consumer for consumer in consumers.values() if consumer.products]

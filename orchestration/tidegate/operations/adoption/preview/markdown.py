@@ -13,9 +13,8 @@ def markdown(found: ChangePreview) -> Iterator[str]:
     where = f"{_code(found.environment)}, " if found.environment else ""
     yield from (f"## Tidegate plan against {where}release {found.release}", "", _summary(found))
     failures = sorted(found.failures, key=lambda failure: not failure.blocks)
-    yield from _section(
-        "Rules that would fail", ("Table", "Rule", "Effect", "Partitions", "Rows:"), map(_rule, failures)
-    )
+    rule_header = ("Table", "Rule", "Effect", "Partitions", "Rows:")
+    yield from _section("Rules that would fail", rule_header, map(_rule, failures))
     for message in dict.fromkeys(failure.message for failure in failures if failure.message):
         yield from ("", _text(f"{message[0].upper()}{message[1:]}"))
     header = ("Product", "Why", "Partitions", "Rows now:", "Rows then:", "Added:", "Removed:", "Changed:", "Columns")
@@ -45,15 +44,13 @@ def _summary(found: ChangePreview) -> str:
     verdict = f"**{prose.count(blocking, 'rule')} would block.**" if blocking else "No rule would block."
     products = prose.count(sum(effect.reaches() for effect in found.effects), "product")
     feeds = f" Feeds with a new or changed contract: {_codes(found.feeds)}." if found.feeds else ""
-    return (
-        f"{verdict} {products} would change, and {prose.count(len(found.consumers), 'consumer')} would notice.{feeds}"
-    )
+    consumers = prose.count(len(found.consumers), "consumer")
+    return f"{verdict} {products} would change, and {consumers} would notice.{feeds}"
 
 
 def _rule(failure: FailedRule) -> tuple[str, ...]:
-    effect = ("blocks" if failure.blocks else "warns") + (
-        "" if failure.outcome == "failed" else f" ({failure.outcome})"
-    )
+    effect = "blocks" if failure.blocks else "warns"
+    effect += "" if failure.outcome == "failed" else f" ({failure.outcome})"
     rows = f"{failure.failed_rows:,}" if failure.failed_rows else ""
     return _code(failure.table), _code(failure.rule), effect, spans(failure.partitions), rows
 
