@@ -9,7 +9,7 @@ from tests.frontends.web.conftest import MARKUP, TEAM, declared
 from tests.harness import at, day
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.frontends.web import calendars, charts
-from tidegate.frontends.web.addresses import address
+from tidegate.frontends.web.formats import address
 from tidegate.frontends.web.measures.rule_results import PartitionResults
 from tidegate.frontends.web.table_status import CalendarCell
 from tidegate.project.contracts.rules import Drift, Group, Rule, Severity

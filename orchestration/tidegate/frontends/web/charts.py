@@ -96,16 +96,9 @@ def drift_chart(rule: Rule, judged: Iterable[PartitionResults]) -> Chart | None:
     def said(value: float) -> str:
         return "unbounded" if abs(value) == inf else f"{round(100 * value, 1):{'+' * signed},g}{unit}"
 
-    points = [
-        Point(
-            key,
-            said(change),
-            _across(index, len(measured)),
-            _down(change, low, high),
-            failed,
-            (_down(tolerance, low, high), _down(-tolerance, low, high)),
-        )
-        for index, (key, (change, tolerance, failed)) in enumerate(measured.items())
-    ]
+    points = []
+    for index, (key, (change, tolerance, failed)) in enumerate(measured.items()):
+        band = _down(tolerance, low, high), _down(-tolerance, low, high)
+        points.append(Point(key, said(change), _across(index, len(measured)), _down(change, low, high), failed, band))
     marked = {0: "0"} | ({value: said(value) for value in (widest, -widest) if value >= low} if widest else {})
     return Chart(points, [(_down(value, low, high), label) for value, label in marked.items()])

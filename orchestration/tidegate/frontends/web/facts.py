@@ -4,19 +4,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from tidegate.alerts.records import Alert, open_alerts
-from tidegate.frontends.web import operations_page
 from tidegate.frontends.web.graph import LineageGraph, read_graph
 from tidegate.frontends.web.measures.audience import Audience, audience_of
 from tidegate.frontends.web.measures.costs import Costs, read_costs
 from tidegate.frontends.web.measures.scores import TREND_POINTS, mean
 from tidegate.frontends.web.measures.table_quality import TableQuality, read_table_quality
 from tidegate.frontends.web.measures.targets import ServiceTarget, targets_of
-from tidegate.frontends.web.operations_page import Consumer, Fault
+from tidegate.frontends.web.operations_page import Consumer, Fault, read_consumer, read_faults
 from tidegate.frontends.web.redaction import ELSEWHERE, Redaction, redaction_of
 from tidegate.frontends.web.table_status import TONES, TableHeading, heading_of
 from tidegate.incidents.review.across_incidents import ControlReview, review
@@ -40,19 +38,14 @@ from tidegate.storage.records.state import LedgerState
 USAGE_DAYS = 30
 
 
-class Released(NamedTuple):
-    release: Release
-    partitions: list[str]
-
-
 @dataclass(frozen=True)
 class ListedTable:
     """One table of the catalog."""
 
     standing: TableQuality
     trust: TableHeading
-    # The latest comes first.
-    releases: list[Released]
+    # Each with the partitions that it changed. The latest comes first.
+    releases: list[tuple[Release, list[str]]]
     waivers: list[list[Waiver]]
     usage: Usage | None
     # The feeds and products that it is built from directly.
@@ -114,11 +107,8 @@ class SiteFacts:
         return sum(judged), len(judged)
 
     def open_incidents(self, names: Collection[str]) -> list[Incident]:
-        return [
-            each
-            for each in self.incidents
-            if each.state is IncidentState.OPEN and not set(names).isdisjoint(each.tables)
-        ]
+        still_open = (each for each in self.incidents if each.state is IncidentState.OPEN)
+        return [each for each in still_open if not set(names).isdisjoint(each.tables)]
 
     def holds_on(self, names: Collection[str]) -> list[Hold]:
         """Return those that stop these tables, from upstream too, or their copies."""
@@ -181,17 +171,11 @@ def read_facts(context: Context, role: str | None) -> SiteFacts:
         # A release of one table can have been made because of any other.
         made = {each.id: replace(each, reason="") if redaction.tables else each for each in releases.find(tx)}
         sources = {name: (*product.feeds, *product.upstream) for name, product in project.products.items()}
-        tables = {
-            name: ListedTable(
-                standings[name],
-                trust,
-                _released(tx, made, name),
-                _waivers(state, name),
-                usage.get(name),
-                sources.get(name, ()),
-            )
-            for name, trust in trusts.items()
-        }
+        tables = {}
+        for name, trust in trusts.items():
+            released, waivers, inputs = _released(tx, made, name), _waivers(state, name), sources.get(name, ())
+            tables[name] = ListedTable(standings[name], trust, released, waivers, usage.get(name), inputs)
+        listed_copies = {name: copy for name, copy in copies.items() if copy.product in tables}
         return SiteFacts(
             audience,
             redaction,
@@ -200,12 +184,8 @@ def read_facts(context: Context, role: str | None) -> SiteFacts:
             tables,
             [redaction.incident(each) for each in reversed(every) if concerns(each.tables)],
             [redaction.alert(each) for each in reversed(open_alerts(tx)) if concerns([each.table, *each.tables])],
-            operations_page.read_faults(tx, state.now),
-            {
-                name: operations_page.read_consumer(tx, copy, status.copies.get(name))
-                for name, copy in copies.items()
-                if copy.product in tables
-            },
+            sorted(read_faults(tx, state.now), reverse=True),
+            {name: read_consumer(tx, copy, status.copies.get(name)) for name, copy in listed_copies.items()},
             status.copies.get(WAREHOUSE),
             graph.without_models() if redaction.tables else graph,
             read_costs(tx, context, state.now),
@@ -231,11 +211,11 @@ def _trust(
     return heading_of(status, name, redaction, gaps, late)
 
 
-def _released(tx: Connection, made: dict[int, Release], name: str) -> list[Released]:
-    found: dict[int, Released] = {}
+def _released(tx: Connection, made: dict[int, Release], name: str) -> list[tuple[Release, list[str]]]:
+    found: dict[int, list[str]] = {}
     for change in releases.changes(tx, schema.changes.c.product == name):
-        found.setdefault(change.release_id, Released(made[change.release_id], [])).partitions.append(change.partition)
-    return list(reversed(found.values()))
+        found.setdefault(change.release_id, []).append(change.partition)
+    return [(made[number], found[number]) for number in reversed(found)]
 
 
 def _waivers(state: LedgerState, name: str) -> list[list[Waiver]]:

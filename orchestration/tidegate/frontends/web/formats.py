@@ -1,8 +1,9 @@
-"""How pages write sizes, times and amounts."""
+"""How pages write sizes, times, amounts and each other's file names."""
 
+import re
 from datetime import timedelta
 
-from tidegate import prose
+from tidegate import digests, prose
 from tidegate.frontends.web.measures.costs import CostFigure
 
 
@@ -38,3 +39,10 @@ def cost(figure: CostFigure, currency: str) -> str:
     if figure.name == "Cost":
         return f"{currency} {figure.now:,.{2 if figure.now >= 0.01 or not figure.now else 4}f}".strip()
     return size(figure.now) if figure.name == "Storage" else seconds(figure.now)
+
+
+def address(kind: str, name: object) -> str:
+    """Any name gives a plain one, which differs from every other even where case is ignored."""
+    written = str(name)
+    plain = re.sub(r"[^a-z0-9_]+", "-", written.lower()).strip("-")[:60]
+    return f"{kind}-{plain}.html" if plain == written else f"{kind}-{plain}.{digests.of(written)[:8]}.html"

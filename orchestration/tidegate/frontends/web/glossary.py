@@ -27,10 +27,8 @@ def terms_of(defined: Mapping[str, str], tables: Iterable[Table]) -> list[Term]:
         listing = table.listing
         own = [("", listing.term, table.description, (table.name, *listing.tags))]
         for column in table.columns:
-            tags = listing.column_tags.get(column.name, ())
-            own.append(
-                (column.name, listing.column_terms.get(column.name, ""), column.description, (column.name, *tags))
-            )
+            term, tags = listing.column_terms.get(column.name, ""), listing.column_tags.get(column.name, ())
+            own.append((column.name, term, column.description, (column.name, *tags)))
         for column_name, term, description, others in own:
             if term:
                 terms.setdefault(_folded(term), Term(term, description))

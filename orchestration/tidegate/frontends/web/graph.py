@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from sqlalchemy import Connection
 
 from tidegate.errors import TidegateError
-from tidegate.frontends.web.addresses import address
+from tidegate.frontends.web.formats import address
 from tidegate.frontends.web.table_status import TableHeading
 from tidegate.quality.lineage import steps
 from tidegate.quality.lineage.impact.added_readers import added_readers

@@ -36,11 +36,7 @@ class Consumer:
     verified_at: datetime | None
 
 
-def read_faults(tx: Connection, now: datetime) -> list[Fault]:
-    return sorted(_faults(tx, now), reverse=True)
-
-
-def _faults(tx: Connection, now: datetime) -> Iterator[Fault]:
+def read_faults(tx: Connection, now: datetime) -> Iterator[Fault]:
     alike: dict[tuple[str, tuple[str, ...]], list[datetime]] = {}
     lately = stages.c.at > now - timedelta(days=ERROR_DAYS)
     for row in tx.execute(select(stages).where(stages.c.status == StageStatus.FAILED, lately)):

@@ -9,8 +9,8 @@ from markupsafe import Markup
 
 from tidegate import digests, prose
 from tidegate.frontends.web import calendars, charts, formats, glossary, incident_page, operations_page
-from tidegate.frontends.web.addresses import address
 from tidegate.frontends.web.facts import USAGE_DAYS, ListedTable, SiteFacts
+from tidegate.frontends.web.formats import address
 from tidegate.frontends.web.measures import scores, targets
 from tidegate.frontends.web.profiles import read_profile
 from tidegate.frontends.web.redaction import ELSEWHERE
@@ -79,11 +79,8 @@ def _about_table(context: Context, facts: SiteFacts, listed: ListedTable) -> dic
 
 
 def _teams(context: Context, facts: SiteFacts) -> dict[str, list[str]]:
-    owners = [
-        *(() if facts.redaction.tables else context.home.settings.teams),
-        *(each.owner for each in facts.graph.nodes.values()),
-    ]
-    teams = sorted({owner for owner in owners if owner})
+    configured = () if facts.redaction.tables else context.home.settings.teams
+    teams = sorted(filter(None, {*configured, *(each.owner for each in facts.graph.nodes.values())}))
     return {team: [name for name, each in facts.tables.items() if each.owner == team] for team in teams}
 
 

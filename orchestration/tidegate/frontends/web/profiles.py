@@ -55,9 +55,8 @@ def read_profile(context: Context, state: LedgerState, audience: Audience, name:
     def rows(chosen: Collection[str]) -> str:
         if not shelf:
             return stored_rows(table, context.store.paths(files_of(b for b in batches if b.partition in chosen)))
-        return ReleaseSnapshot(0, context.project, {name: {key: shelf[key] for key in chosen}}).rows(
-            context.store, name
-        )
+        snapshot = ReleaseSnapshot(0, context.project, {name: {key: shelf[key] for key in chosen}})
+        return snapshot.rows(context.store, name)
 
     hidden, limit = audience.hidden(name), settings.site.sample_rows
     try:

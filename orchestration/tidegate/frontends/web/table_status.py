@@ -154,9 +154,8 @@ def _cell(each: PartitionStatus, redaction: Redaction) -> CalendarCell:
     if each.state is PartitionState.QUARANTINED:
         return CalendarCell(each.partition, each.state, each.rows, reason)
     if each.rows is None and each.label is not Label.WITHDRAWN:
-        return CalendarCell(
-            each.partition, each.state, note=why or (reason if each.state is not PartitionState.DUE else "")
-        )
+        note = why or (reason if each.state is not PartitionState.DUE else "")
+        return CalendarCell(each.partition, each.state, note=note)
     state = "accepted" if each.batches and each.label is Label.GOOD else each.label or each.state
     # A stale label's own reason says what stopped it.
     said = why in reason or (each.label is Label.STALE and not redaction.tables)

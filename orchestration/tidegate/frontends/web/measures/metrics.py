@@ -120,9 +120,8 @@ class _Reading:
         yield took
         last = own.id.in_(select(func.max(own.id)).group_by(own.stage).correlate(None))
         peaks = tx.execute(select(own.stage, own.peak_memory).where(last))
-        yield self.gauge(
-            "stage_peak_memory_bytes", "The process's peak memory when the stage last ended.", "stage", peaks
-        )
+        meaning = "The process's peak memory when the stage last ended."
+        yield self.gauge("stage_peak_memory_bytes", meaning, "stage", peaks)
 
     def costs(self) -> Iterator[Metric]:
         costs, tables = read_costs(self.tx, self.context, self.status.survey.state.now), self.listed

@@ -1,6 +1,6 @@
 """The rules' results for a table's latest partitions, as its data now stands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -36,10 +36,8 @@ def read_rule_results(tx: Connection, project: Project, name: str, most: int) ->
         results: dict[int | None, dict[str, Result]] = {}
         for audit in sorted(audits.of_versions(tx, [by_key[key].id for key in keys]).values(), key=lambda a: a.id):
             results.setdefault(audit.version_id, {}).update({result.rule: result for result in audit.results})
-        return [
-            PartitionResults(key, by_key[key].row_count, tuple(results.get(by_key[key].id, {}).values()))
-            for key in keys
-        ]
+        own_results = {key: tuple(results.get(by_key[key].id, {}).values()) for key in keys}
+        return [PartitionResults(key, by_key[key].row_count, own_results[key]) for key in keys]
     landed = batches.find(tx, schema.batches.c.feed == name, schema.batches.c.state != BatchState.REJECTED)
     groups: dict[str, dict[str, Batch]] = {}
     for batch in sorted((each for each in landed if table.can_hold(each.partition)), key=lambda each: each.id):
@@ -48,17 +46,12 @@ def read_rule_results(tx: Connection, project: Project, name: str, most: int) ->
             groups.setdefault(day(batch.landed_at), dict(earlier))[batch.name] = batch
         elif batch.state is not BatchState.SUPERSEDED:
             groups.setdefault(batch.partition, {})[batch.name] = batch
-    return _of_batches(tx, {key: list(groups[key].values()) for key in sorted(groups)[-most:]})
+    return list(_of_batches(tx, {key: list(groups[key].values()) for key in sorted(groups)[-most:]}))
 
 
-def _of_batches(tx: Connection, groups: dict[str, Sequence[Batch]]) -> list[PartitionResults]:
+def _of_batches(tx: Connection, groups: dict[str, Sequence[Batch]]) -> Iterator[PartitionResults]:
     wanted = sorted({batch.audit_id for group in groups.values() for batch in group if batch.audit_id})
     found = {a.id: a.results for chunk in in_chunks(wanted) for a in audits.find(tx, schema.audits.c.id.in_(chunk))}
-    return [
-        PartitionResults(
-            key,
-            sum((batch.row_count or 0) + batch.rejected_count for batch in group),
-            tuple(result for batch in group for result in found.get(batch.audit_id or 0, ())),
-        )
-        for key, group in groups.items()
-    ]
+    for key, group in groups.items():
+        rows = sum((batch.row_count or 0) + batch.rejected_count for batch in group)
+        yield PartitionResults(key, rows, tuple(each for batch in group for each in found.get(batch.audit_id or 0, ())))

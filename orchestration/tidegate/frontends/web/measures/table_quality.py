@@ -79,6 +79,5 @@ def _read_standing(tx: Connection, context: Context, status: Status, name: str) 
     else:
         counts = [batch.row_count or 0 for batch in current_batches(table, state.accepted.get(name, []))]
     misses = list(find_misses(project, state, record)) if table.service.promises_anything else []
-    return TableQuality(
-        table, name in project.products, sum(counts) if counts else None, judged, record, misses, quality
-    )
+    rows = sum(counts) if counts else None
+    return TableQuality(table, name in project.products, rows, judged, record, misses, quality)

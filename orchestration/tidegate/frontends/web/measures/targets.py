@@ -46,9 +46,8 @@ class RuleRecord:
     @property
     def is_routine(self) -> bool:
         """Every column has such rules, so they are of interest only when they fail."""
-        return self.says in _OF_EVERY_COLUMN.values() and all(
-            result.outcome is Outcome.PASSED for result in self.history.values()
-        )
+        has_passed = all(result.outcome is Outcome.PASSED for result in self.history.values())
+        return has_passed and self.says in _OF_EVERY_COLUMN.values()
 
 
 def targets_of(standing: TableQuality) -> Iterator[ServiceTarget]:
