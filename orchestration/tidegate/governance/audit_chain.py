@@ -29,14 +29,8 @@ def check(context: Context, anchors: Sequence[ChainLink] = ()) -> ChainCheck:
     with context.ledger.read() as tx:
         head = audit_log.head(tx)
         try:
-            found = list(
-                breaks(
-                    audit_log.entries(tx),
-                    list(audit_log.entries(tx, table.c.action.in_((REWORDED, TRIMMED)))),
-                    head,
-                    anchors,
-                )
-            )
+            amendments = list(audit_log.entries(tx, table.c.action.in_((REWORDED, TRIMMED))))
+            found = list(breaks(audit_log.entries(tx), amendments, head, anchors))
             found += _changed_statements(context.store, audit_log.entries(tx, table.c.statement.is_not(None)))
         except (ValueError, TypeError, AttributeError) as error:
             found = [Break(0, f"An entry was changed into something that cannot be read: {error}.")]
@@ -51,9 +45,8 @@ def breaks(
     last = max((ChainLink(**each.facts) for each in amendments if each.action == TRIMMED), default=ChainLink())
     for anchor in anchors:
         if anchor.id <= last.id and anchor != last:
-            yield Break(
-                anchor.id, f"Entry {anchor.id} has expired, so it cannot serve as an anchor. Use a later anchor."
-            )
+            message = f"Entry {anchor.id} has expired, so it cannot serve as an anchor. Use a later anchor."
+            yield Break(anchor.id, message)
     for entry in entries:
         if entry.id > last.id + 1:
             yield _missing(last.id + 1, entry.id - 1)

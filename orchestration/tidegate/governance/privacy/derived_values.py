@@ -12,6 +12,7 @@ from tidegate.errors import TidegateError
 from tidegate.governance.privacy.file_replacement import FileReplacement
 from tidegate.governance.privacy.requests import Task
 from tidegate.governance.privacy.stored_files import every_build
+from tidegate.grouping import grouped
 from tidegate.pipeline.build.attempt import Attempt, attempt
 from tidegate.pipeline.build.pinned import recorded_dbt
 from tidegate.pipeline.gate.inputs import ProjectedState
@@ -23,7 +24,7 @@ from tidegate.quality.lineage import steps
 from tidegate.quality.lineage.steps import Build, UseKind
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context, project_named
-from tidegate.storage.ledger.types import Published, Version
+from tidegate.storage.ledger.types import Version
 from tidegate.storage.records import releases, versions
 from tidegate.storage.records.state import LedgerState
 
@@ -71,14 +72,12 @@ class DerivedValues:
             builds, keys = every_build(tx, context), steps.keys_of(tx, [version.id for version in built])
             entries = [entry for shelf in releases.published(tx).values() for entry in shelf.values()]
         published = {version.id for entry in entries for version in (entry.version, entry.basis)}
-        groups: dict[tuple[str, str, str, str], list[Version]] = {}
-        for version in (version for version in built if version.id in keys):
-            groups.setdefault((version.product, version.project, version.inputs, keys[version.id]), []).append(version)
+        traced = (version for version in built if version.id in keys)
+        groups = grouped(traced, lambda version: (version.product, version.project, version.inputs, keys[version.id]))
         order = list(context.project.products)
         # Products that the project no longer has go last, in the order in which they were built.
-        for (name, _, inputs, key), group in sorted(
-            groups.items(), key=lambda item: [*order, item[0][0]].index(item[0][0])
-        ):
+        in_order = sorted(groups.items(), key=lambda item: [*order, item[0][0]].index(item[0][0]))
+        for (name, _, inputs, key), group in in_order:
             if name != self._latest:
                 self._commit()
             columns = derived_columns(builds[key], self.swapped, self._derived)
@@ -117,11 +116,7 @@ class DerivedValues:
         project, name = context.project, group[0].product
         if project.digest not in self._parsed:
             self._parsed[project.digest] = recorded_dbt(context, project, self.folder / project.digest)
-        product, state = project.products[name], LedgerState()
-        for batch in recorded.batches:
-            state.accepted.setdefault(batch.feed, []).append(batch)
-        for each in recorded.upstream:
-            state.published.setdefault(each.product, {})[each.partition] = Published(each, each, 0)
+        product, state = project.products[name], recorded.laid_over(LedgerState(), project.tables)
         models = tuple(node for node in product.nodes if not project.nodes[node].is_test)
         project = replace(project, products={**project.products, name: replace(product, nodes=models)})
         context = replace(context, project=project, dbt=self._parsed[project.digest])
@@ -145,10 +140,8 @@ class DerivedValues:
         table = project.tables[version.product]
         own = in_partition(table, version.partition, project.calendar.timezone)
         order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
-        relation = made.readings[version.product].relation
-        file = space.write_parquet(
-            f"select {sql.names(table.column_names)} from {relation} where {own} order by {order}"
-        )
+        rows = f"select {sql.names(table.column_names)} from {made.readings[version.product].relation} where {own}"
+        file = space.write_parquet(f"{rows} order by {order}")
         old, new = stored_rows(table, [made.context.store.path(version.rows)]), sql.read_parquet([file])
         if (comparison := compare(space, old, new, ())).equal:
             return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -57,19 +58,16 @@ class FileReplacement:
             names, free = file_references.named(tx, store), file_references.named(tx, store, {pins.name: held})
             holdings = read_file_contents(tx, self.context)
         # A JSON file can name another, which therefore goes first.
-        keys = sorted(
-            (each.key for each in store.listing() if file_references.stem(each.key) in names),
-            key=lambda key: key.endswith(".json"),
-        )
+        named = (each.key for each in store.listing() if file_references.stem(each.key) in names)
+        keys = sorted(named, key=lambda key: key.endswith(".json"))
         hits = []
         for position, key in enumerate(keys, 1):
             if key not in self._seen:
                 self._seen.add(key)
                 self.context.progress(f"Searching stored files ({position} of {len(keys)})")
+                keep = not only_looks and file_references.stem(key) in free
                 with self.space.tidied():
-                    hit = self._search(
-                        key, holdings.get(key), keep=not only_looks and file_references.stem(key) in free
-                    )
+                    hit = self._search(key, holdings.get(key), keep=keep)
                 hits += [hit] if hit else []
         return hits
 
@@ -109,9 +107,8 @@ class FileReplacement:
             before = _rows_due(tx, context)
             ledger_replacement.change(tx, context, words, cells)
             for (product, now), digest in aliases.items():
-                tx.execute(
-                    delete(erased_digests).where(erased_digests.c.product == product, erased_digests.c.now == now)
-                )
+                alias = erased_digests.c.product == product, erased_digests.c.now == now
+                tx.execute(delete(erased_digests).where(*alias))
                 add_all(tx, erased_digests, [{"product": product, "now": now, "digest": digest}])
             for key, count in (row_counts or {}).items():
                 versions.recount(tx, key, count)
@@ -126,12 +123,10 @@ class FileReplacement:
     def _fingerprints(
         self, tx: Connection, words: LedgerReplacement
     ) -> tuple[dict[tuple[str, str], str], Collection[str]]:
-        aliases, projects = {}, {}
+        aliases, project_of = {}, cache(partial(project_named, tx))
         for version in versions.find(tx):
             if version.rows and file_references.stem(version.rows) in self.moved:
-                if version.project not in projects:
-                    projects[version.project] = project_named(tx, version.project)
-                table = projects[version.project].tables[version.product]
+                table = project_of(version.project).tables[version.product]
                 rows = sql.read_parquet([self.context.store.path(words.text(version.rows))])
                 count, *sums = self.space.row(rows_digest(table, rows))
                 aliases[version.product, versions.fingerprint(table, count, sums)] = version.digest

@@ -98,10 +98,8 @@ def copy_tasks(context: Context, copies: Collection[InCopy]) -> Iterator[Task]:
         yield Task(copy.name, copy.owner, text)
     now = {str(target.path) for target in targets_of(context)}
     with context.ledger.read() as tx:
-        before = tx.execute(
-            select(deliveries.c.copy, deliveries.c.location).where(deliveries.c.state == DeliveryState.DONE).distinct()
-        )
-        for name, location in ((row.copy, row.location) for row in before):
+        done = select(deliveries.c.copy, deliveries.c.location).where(deliveries.c.state == DeliveryState.DONE)
+        for name, location in ((row.copy, row.location) for row in tx.execute(done.distinct())):
             # A table on a server goes by its copy's name.
             if location not in now and (Path(location).exists() or location == name or location.startswith("s3:/")):
                 text = f"Tidegate once wrote {name} to {location}, and no longer does. Remove what is there."
@@ -128,11 +126,8 @@ def source_tasks(context: Context, space: Workspace, swap: Swap, feeds: Collecti
         sources, dbt = read_sources(home), home.path(home.settings.dbt_project)
         paths += [*map(home.path, sources.contracts), *(dbt / name for name in sources.dbt)]
     except (TidegateError, OSError):
-        yield Task(
-            "the project's files",
-            None,
-            "The project's files could not be read. Search the seeds and models for the person.",
-        )
+        text = "The project's files could not be read. Search the seeds and models for the person."
+        yield Task("the project's files", None, text)
     for name in (home.shown(path) for path in paths if path.is_file() and holds(space, path, swap)):
         yield Task(name, None, f"{name} names the person. Edit it, and its history in version control.")
     settings = (dagster := own_dagster_home()) and dagster / "dagster.yaml"
@@ -147,9 +142,8 @@ def backup_tasks(context: Context) -> Iterator[Task]:
         made = list(audit_log.entries(tx, governance.audit_log.c.action == "backed up"))
     for folder in dict.fromkeys(entry.facts["folder"] for entry in made):
         if Path(folder).exists():
-            yield Task(
-                folder, None, f"The backup in {folder} is from before the erasure. Make a new one, and delete it."
-            )
+            text = f"The backup in {folder} is from before the erasure. Make a new one, and delete it."
+            yield Task(folder, None, text)
 
 
 def platform_tasks(context: Context, products: Collection[str]) -> Iterator[Task]:

@@ -113,11 +113,8 @@ class Search:
         """Return the values that somebody else has too, each with a column where they do."""
         key, feed = self.places.key, self.places.feed
         others = {name: dict.fromkeys(values, "?") for name in self.places.identifying if name != key}
-        probe = replace(
-            named,
-            identifiers=named.identifiers | others,
-            everywhere={value: "?" for value in values if is_distinctive(value)},
-        )
+        everywhere = {value: "?" for value in values if is_distinctive(value)}
+        probe = replace(named, identifiers=named.identifiers | others, everywhere=everywhere)
         shared = set()
         for table, row in self._rows(probe):
             for name in row.changed if not row.own else ():

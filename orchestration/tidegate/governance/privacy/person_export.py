@@ -54,29 +54,20 @@ def export(context: Context, who: PersonQuery, reason: str, path: Path) -> Perso
             raise nobody(who)
         swap = Swap([person], search.places, search.secret)
         hits = FileReplacement(context, space, swap).search(only_looks=True)
-        places = [_stored(hit) for hit in hits if hit.holding]
+        known = [(hit.holding, hit.rows) for hit in hits if hit.holding]
+        places = [ExportedRows(file.table.name, file.form, file.of, _theirs(rows)) for file, rows in known]
         places += _linked(context, space, search, hits)
         copies = outside_tasks.in_copies(context, space, swap, {place.table or "" for place in places})
     places += [ExportedRows(c.copy.product, "copy", (c.copy.name,), _theirs(c.rows)) for c in copies if c.rows]
     with context.ledger.read() as tx:
         cells = list(ledger_replacement.cells_to_change(tx, ledger_replacement.LedgerReplacement(swap, {})))
-    mentions = sorted(
-        {str(cell.value) for cell in cells}
-        | {
-            text
-            for hit in hits
-            if not hit.holding
-            for row in hit.rows
-            for name in row.changed
-            if (text := row.cells[name])
-        }
-    )
+    loose = (row.cells[name] for hit in hits if not hit.holding for row in hit.rows for name in row.changed)
+    mentions = sorted({str(cell.value) for cell in cells}.union(filter(None, loose)))
     with context.ledger.write() as tx:
         request = requests.begin(tx, context, RequestKind.EXPORT, who.feed, who.key, reason)
         tables, rows = {place.table for place in places if place.table}, sum(len(place.rows) for place in places)
-        audit_log.append(
-            tx, context, audit_log.ReadKind.PERSON, f"export {request.id}", reason=reason, tables=tables, rows=rows
-        )
+        subject = f"export {request.id}"
+        audit_log.append(tx, context, audit_log.ReadKind.PERSON, subject, reason=reason, tables=tables, rows=rows)
         request = requests.end(tx, context, request, RequestState.DONE, outside_tasks.export_tasks(copies))
         left = requests.find_tasks(tx, tasks.c.request_id == request.id)
     document: dict[str, Any] = {
@@ -86,16 +77,10 @@ def export(context: Context, who: PersonQuery, reason: str, path: Path) -> Perso
         "mentions": mentions,
     }
     # For its owner's eyes alone.
-    with os.fdopen(
-        os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8", errors="backslashreplace"
-    ) as file:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with os.fdopen(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
         json.dump(document, file, indent=2, ensure_ascii=False)
     return PersonExport(request, places, left)
-
-
-def _stored(hit: Hit) -> ExportedRows:
-    assert hit.holding
-    return ExportedRows(hit.holding.table.name, hit.holding.form, hit.holding.of, _theirs(hit.rows))
 
 
 def _theirs(rows: Iterable[Matches]) -> list[Row]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
-from tidegate.pipeline.alerting.health import Health, HealthFinding
+from tidegate.pipeline.alerting.health import HealthFinding, fault, fine, note
 from tidegate.storage import leases
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import checkpoints
@@ -32,14 +32,14 @@ def examine(context: Context) -> Iterator[HealthFinding]:
         mark = checkpoints.latest(tx)
     remedy = f"Check that the store can be written, and run: {NextAction('run')}"
     if not mark or not context.ledger.marker:
-        yield HealthFinding(Health.FINE, "The ledger has nothing to back up.")
+        yield fine("The ledger has nothing to back up.")
     elif not marks or not marks[-1].number:
-        yield HealthFinding(Health.FAULT, "The store does not say which ledger it belongs to.", remedy)
+        yield fault("The store does not say which ledger it belongs to.", remedy)
     elif not made:
-        yield HealthFinding(Health.NOTE, "The ledger has no automatic backup yet.", remedy)
+        yield note("The ledger has no automatic backup yet.", remedy)
     else:
         since = ", and the ledger has changed since" if made[-1].checkpoint < mark.number else ""
-        yield HealthFinding(Health.FINE, f"The ledger was backed up at {moment_of(made[-1])}{since}.")
+        yield fine(f"The ledger was backed up at {moment_of(made[-1])}{since}.")
 
 
 def moment_of(backup: backups.Backup) -> str:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -22,6 +23,8 @@ from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.state import active_holds
 from tidegate.storage.recovery import backups, delivered_releases
 from tidegate.storage.store.files import Store
+
+_ID = attrgetter("id")
 
 
 @dataclass(frozen=True)
@@ -101,13 +104,12 @@ def find_changes_since(tx: Connection, context: Context, mark: Mark | None) -> C
     is_behind = mark is not None and not checkpoints.has_passed(tx, mark)
     summary = _read_summary(context.store, mark) if mark and is_behind else _Summary()
     last_delivery = tx.scalar(select(func.max(deliveries.c.id))) or 0
-    ahead = {each.copy: each.release_id for each in sorted(summary.deliveries, key=_id) if each.id > last_delivery}
+    ahead = {each.copy: each.release_id for each in sorted(summary.deliveries, key=_ID) if each.id > last_delivery}
     taken_back = {(each.product, each.partition): each for each in summary.taken_back if each.release_id > release}
     reached = max(release, mark.release if mark else 0)
     for target in delivered_to(context):
-        held = delivered_releases.read(
-            context.home, target.copy.address if target.copy else delivered_releases.warehouse_of(context.home)
-        )
+        address = target.copy.address if target.copy else delivered_releases.warehouse_of(context.home)
+        held = delivered_releases.read(context.home, address)
         # A kill can come between a delivery and its record, so what cannot be read may be ahead.
         if (held.release or 0) > release or (held.release is None and (not mark or mark.release > release)):
             ahead[target.name] = held.release or ahead.get(target.name, 0)
@@ -126,16 +128,12 @@ def find_changes_since(tx: Connection, context: Context, mark: Mark | None) -> C
         max(mark.number - (own.number if own else 0), 1) if mark and is_behind else 0,
         [each for each in summary.releases if each.id > release],
         sorted(taken_back.values(), key=lambda each: (each.release_id, each.product, each.partition)),
-        sorted((hold for hold in summary.holds if (hold.id, hold.placed_at) not in known), key=_id),
+        sorted((hold for hold in summary.holds if (hold.id, hold.placed_at) not in known), key=_ID),
         [hold for hold in active_holds(tx) if is_behind and (hold.id, hold.placed_at) not in standing],
-        sorted((each for each in summary.incidents if states.get(each.id) != each.state), key=_id),
+        sorted((each for each in summary.incidents if states.get(each.id) != each.state), key=_ID),
         [each["incident_id"] for each in summary.legal_holds if each["incident_id"] in states],
         ahead,
     )
-
-
-def _id(record: Hold | LaterIncident | _Delivered) -> int:
-    return record.id
 
 
 def _read_summary(store: Store, mark: Mark) -> _Summary:

@@ -50,11 +50,8 @@ class Files:
 
     def copy(self, names: set[str]) -> None:
         """Copy those that it has not copied yet. The target checks each against its name."""
-        due = [
-            each
-            for each in self.source.listing()
-            if file_references.stem(each.key) in names and each.key not in self.sizes
-        ]
+        named = (each for each in self.source.listing() if file_references.stem(each.key) in names)
+        due = [each for each in named if each.key not in self.sizes]
         for position, each in enumerate(due, 1):
             self.progress(f"Copying stored files ({position} of {len(due)})")
             if not self.target.is_intact(each.key):
@@ -86,7 +83,10 @@ def move(context: Context, to: ProjectPaths) -> Copied:
         raise TidegateError("The ledger and the store are there already. Name another --ledger, --store or --to.")
     if moves_store:
         _refuse_if_another_ledgers(context, files.target)
-    target = _unused(to) if moves_ledger else None
+    target = Ledger(to.ledger) if moves_ledger else None
+    if target:
+        with target.read() as tx:
+            _refuse_if_in_use(tx, target)
     with leases.building(context):
         if moves_store:
             with context.ledger.read() as tx:
@@ -152,13 +152,6 @@ def restore_files(home: ProjectPaths, backup: Store, progress: Callable[[str], N
         if not files.target.note(KEY_NOTE) and (key := files.source.note(KEY_NOTE)):
             files.target.write_note(KEY_NOTE, key)
         return replace(files.result(tx, None, {}), lost=sorted(files.lost - there))
-
-
-def _unused(home: ProjectPaths) -> Ledger:
-    ledger = Ledger(home.ledger)
-    with ledger.read() as tx:
-        _refuse_if_in_use(tx, ledger)
-    return ledger
 
 
 def _refuse_if_in_use(tx: Connection, ledger: Ledger) -> None:

@@ -16,14 +16,8 @@ from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance.privacy import requests
 from tidegate.governance.privacy.requests import RequestState
-from tidegate.governance.recovery import restore_sources
-from tidegate.governance.recovery.changes_since import (
-    ChangesSince,
-    find_changes_since,
-    read_erasures,
-    to_hold,
-    to_withdraw,
-)
+from tidegate.governance.recovery import changes_since, restore_sources
+from tidegate.governance.recovery.changes_since import ChangesSince, find_changes_since, read_erasures
 from tidegate.governance.recovery.moving import Copied, Files
 from tidegate.governance.recovery.restore_sources import RestoreSource
 from tidegate.next_action import NextAction
@@ -128,15 +122,13 @@ def _plan(context: Context, source: RestoreSource, is_new: bool) -> Restore:
             raise TidegateError(f"The store at {store.place()} does not belong to {source.name}. Use its own backup.")
         _check_erasures(tx, context, source)
         later = find_changes_since(tx, context, mark)
-        names, there = (
-            file_references.named(tx, source.files or store),
-            {file_references.stem(each.key) for each in store.listing()},
-        )
+        names = file_references.named(tx, source.files or store)
+        there = {file_references.stem(each.key) for each in store.listing()}
         brought = {file_references.stem(each.key) for each in source.files.listing()} if source.files else set()
         unknown = bool(store.note(KEY_NOTE)) and not mark and not requests.find(tx, governance.requests.c.token != "")
-        withdraws, missing = to_withdraw(tx, later), sorted(names - there - brought)
+        withdraws, missing = changes_since.to_withdraw(tx, later), sorted(names - there - brought)
     undoes_nothing = bool(source.files) and is_new and not later.checkpoints and (bool(mark) or there <= names)
-    unnamed, holding = len(there - names), to_hold(later, context.project)
+    unnamed, holding = len(there - names), changes_since.to_hold(later, context.project)
     return Restore(context, source, mark, later, withdraws, holding, missing, unnamed, unknown, undoes_nothing)
 
 
@@ -157,7 +149,8 @@ def carry_out(restore: Restore) -> Copied:
     context, source, store = restore.context, restore.source, restore.context.store
     files = Files(source.files or store, store, context.progress)
     # The lease is taken through the real ledger's address, where the other processes have theirs.
-    with leases.upkeep(replace(context, ledger=_for_lease(context))):
+    for_lease = Ledger(context.home.ledger) if isinstance(context.home.ledger, str) else context.ledger
+    with leases.upkeep(replace(context, ledger=for_lease)):
         if max((each for each in checkpoints.read_marks(store) if each.number), default=None) != restore.mark:
             raise Refusal("The ledger has changed since the preview, so nothing was restored. Run the restore again.")
         if source.files:
@@ -187,10 +180,6 @@ def carry_out(restore: Restore) -> Copied:
         backups.note_erasures(target, store)
         backups.make(target, store)
     return replace(copied, lost=sorted({*copied.lost, *restore.missing}))
-
-
-def _for_lease(context: Context) -> Ledger:
-    return Ledger(context.home.ledger) if isinstance(context.home.ledger, str) else context.ledger
 
 
 def _emptied(context: Context) -> Ledger:

@@ -111,9 +111,8 @@ def is_whole(path: Path) -> bool:
     """Whether all of a SQLite ledger can be read. It is left as it is."""
     try:
         with create_engine(URL.create("sqlite", database=str(path)), poolclass=NullPool).connect() as tx:
-            return tx.exec_driver_sql("pragma quick_check(1)").scalar() == "ok" and bool(
-                tx.exec_driver_sql("select count(*) from alembic_version, turns").scalar()
-            )
+            is_sound = tx.exec_driver_sql("pragma quick_check(1)").scalar() == "ok"
+            return is_sound and bool(tx.exec_driver_sql("select count(*) from alembic_version, turns").scalar())
     except DatabaseError as error:
         if is_damage(error.orig):
             return False

@@ -10,8 +10,7 @@ from sqlalchemy import Connection, func, select
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.pipeline.delivery.targets import read_due, targets_of
 from tidegate.pipeline.gate.inputs import ProjectedState
-from tidegate.pipeline.gate.plan import Scope, is_current, make_plan, partitions_in
-from tidegate.pipeline.gate.sealing import is_sealed
+from tidegate.pipeline.gate.plan import Scope, is_current, is_sealed, make_plan, partitions_in
 from tidegate.pipeline.gate.timeliness import is_excused
 from tidegate.pipeline.labels.snapshots import current_snapshot
 from tidegate.project.contracts.tables import Load
@@ -45,7 +44,7 @@ def find_expired(tx: Connection, context: Context) -> Expiry:
     pinned = {(row.kind, row.ref): f"pinned by incident {row.incident_id}" for row in tx.execute(select(pins))}
     needed = dict(_needed_batches(context.project, state))
     for batch in batches.find(tx):
-        if not batch.expired and _is_past(context.project, batch.feed, batch.partition, batch.landed_at, state.now):
+        if not batch.expired and _is_past(context.project, batch, batch.landed_at, state.now):
             unresolved = "in quarantine, unresolved" if batch.state is BatchState.QUARANTINED else None
             if why := pinned.get((PinKind.BATCH, str(batch.id))) or unresolved or needed.get(batch.id):
                 found.kept[batch.feed, "batch", why] += 1
@@ -60,8 +59,9 @@ def _retention(project: Project, name: str) -> timedelta | None:
     return project.tables[name].service.retention if name in project.tables else None
 
 
-def _is_past(project: Project, name: str, partition: str, made: datetime, now: datetime) -> bool:
+def _is_past(project: Project, data: Batch | Version, made: datetime, now: datetime) -> bool:
     """Data is as old as its partition, however late it came."""
+    name, partition = data.feed if isinstance(data, Batch) else data.product, data.partition
     if not (retention := _retention(project, name)):
         return False
     table = project.tables[name]
@@ -111,9 +111,7 @@ def _find_versions(
         why = needed.get(version.id) or pinned.get((PinKind.VERSION, str(version.id)))
         if version.passed_at is None:
             found.abandoned += [version] if not why and state.now - version.built_at >= patience else []
-        elif _is_past(
-            context.project, version.product, version.partition, left_at.get(version.id, version.passed_at), state.now
-        ):
+        elif _is_past(context.project, version, left_at.get(version.id, version.passed_at), state.now):
             if why:
                 found.kept[version.product, "version", why] += 1
             else:
@@ -134,26 +132,20 @@ def _when_replaced(tx: Connection) -> dict[int, datetime]:
 def _needed_versions(tx: Connection, context: Context, state: LedgerState) -> Iterator[tuple[int, str]]:
     """A later reason outranks an earlier one."""
     project = context.project
-    published = [
-        v for shelf in state.published.values() for entry in shelf.values() for v in (entry.version, entry.basis)
-    ]
+    entries = (entry for shelf in state.published.values() for entry in shelf.values())
+    published = [version for entry in entries for version in (entry.version, entry.basis)]
     waiting = [version for each in restatements.waiting(tx) for version in restatements.candidates(tx, each.id)]
     waiting += make_plan(tx, project, state, Scope(tuple(project.products)), retry_crashed=False).candidates.values()
     withdrawn = [each.version for each in state.withdrawn.values()]
     for members in versions.members_of(tx, {version.inputs for version in (*published, *waiting)}).values():
         yield from ((number, "an input of what is published") for number in members.versions)
-    yield from (
-        (v.follows, "the history that a published version builds on")
-        for v in (*published, *waiting, *withdrawn)
-        if v.follows
-    )
+    followed = (version.follows for version in (*published, *waiting, *withdrawn))
+    yield from ((number, "the history that a published version builds on") for number in followed if number)
     edition = current_snapshot(tx, project)
     for target in targets_of(context)[1:]:
         last = last_attempt(tx, target.name, DeliveryState.DONE)
-        held = [
-            *read_due(tx, target, edition).version_ids,
-            *(each.version_id for each in (last.holding if last else ())),
-        ]
+        had = [each.version_id for each in last.holding] if last else []
+        held = [*read_due(tx, target, edition).version_ids, *had]
         yield from ((number, f"still in the copy {target.name}") for number in held if number)
     yield from ((version.id, "withdrawn, and not replaced yet") for version in withdrawn)
     yield from ((version.id, "waiting at the gate") for version in waiting)

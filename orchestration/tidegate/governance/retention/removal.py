@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 from tidegate import clock, prose
 from tidegate.governance import audit_chain
 from tidegate.governance.retention.expiry import Expiry, find_expired
+from tidegate.grouping import grouped
 from tidegate.quality.rules import key_index
 from tidegate.storage import leases
 from tidegate.storage.context import Context
@@ -83,9 +84,8 @@ def remove(context: Context, files: Sequence[StoredFile], reason: str) -> tuple[
     if files:
         with context.ledger.write() as tx:
             file_references.forget_remarks(tx, keys)
-            audit_log.append(
-                tx, context, leases.REMOVED, "the store", reason=reason, facts={"files": len(files), "bytes": size}
-            )
+            facts = {"files": len(files), "bytes": size}
+            audit_log.append(tx, context, leases.REMOVED, "the store", reason=reason, facts=facts)
         # The earlier backups name these files, and would restore a ledger whose rows are gone.
         backups.make(context.ledger, context.store, drop_earlier=True)
     key_index.forget(context.store, keys)
@@ -132,9 +132,7 @@ def summaries(expiry: Expiry) -> Iterator[tuple[str, str, str, int]]:
         (expiry.abandoned, "abandoned candidate", None),
     ]
     for held, noun, plural in kinds:
-        by_table: dict[str, list[Batch | Version]] = {}
-        for each in held:
-            by_table.setdefault(each.feed if isinstance(each, Batch) else each.product, []).append(each)
+        by_table = grouped(held, lambda each: each.feed if isinstance(each, Batch) else each.product)
         for table, own in by_table.items():
             keys = sorted(each.partition for each in own)
             rows = sum(each.row_count or 0 for each in own)

@@ -17,7 +17,7 @@ from tidegate.operations.handlers.views import batch_view, exported, results_wit
 from tidegate.operations.result import OperationResult
 from tidegate.operations.runs import wording
 from tidegate.pipeline.intake import early_batches, quarantine
-from tidegate.pipeline.release import early_partitions
+from tidegate.pipeline.release import withdrawal
 from tidegate.quality.classification import table_masks
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState
@@ -104,6 +104,6 @@ def release(call: Call, given: ReleaseBatch) -> OperationResult:
 def reject(call: Call, given: RejectBatch) -> OperationResult:
     batch = quarantine.reject(call.context, given.batch, given.reason)
     line = f"{_named(batch)} is rejected. Its bytes are kept."
-    if gone := early_partitions.take_back(call.context, batch, given.reason):
+    if gone := withdrawal.take_back_early(call.context, batch, given.reason):
         line += f" Took back what it gave ahead of time: {'; '.join(wording.by_table(gone))}."
     return OperationResult({"batch": batch.id, "state": batch.state}, [line])

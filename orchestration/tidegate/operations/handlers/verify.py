@@ -7,7 +7,6 @@ from tidegate.operations.definitions.recovery import Verify
 from tidegate.operations.execution import Call
 from tidegate.operations.result import OperationResult, refused_if
 from tidegate.pipeline.verify import verification
-from tidegate.pipeline.verify.timed import verify_as_a_stage
 from tidegate.pipeline.verify.wording import verification_lines
 from tidegate.quality.classification import table_masks
 
@@ -24,6 +23,6 @@ def verify(call: Call, given: Verify) -> OperationResult:
     else:
         period = context.project.calendar.between(given.first, given.last)
         products = [] if given.product is None else [given.product]
-        made = verify_as_a_stage(context, products, period, rebuild=given.rebuild)
+        made = verification.verify_as_a_stage(context, products, period, rebuild=given.rebuild)
     status = refused_if(not made.passed)
     return OperationResult({"passed": made.passed, **asdict(made)}, verification_lines(made), status)

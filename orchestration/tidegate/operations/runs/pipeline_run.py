@@ -15,9 +15,8 @@ from tidegate.pipeline.delivery import ahead, resend_decisions
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.gate.plan import BuildPlan, make_plan
 from tidegate.pipeline.intake.extracts import partitions_due
-from tidegate.pipeline.intake.landing import find_new
+from tidegate.pipeline.intake.landing import find_new, unfinished_seed
 from tidegate.pipeline.intake.new_files import due_again, take_in
-from tidegate.pipeline.intake.seeds import unfinished_seed
 from tidegate.pipeline.release import publication, restate
 from tidegate.pipeline.release.differences import CandidateDifferences
 from tidegate.pipeline.release.publication import GateDecision

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from tidegate.alerts.levels import Cause
-from tidegate.pipeline.alerting import exposure_causes, other_causes, rule_causes
+from tidegate.pipeline.alerting import other_causes, rule_causes
 from tidegate.pipeline.alerting.alert_context import AlertContext, best_tier
 from tidegate.pipeline.gate.inputs import keys_read
 from tidegate.pipeline.gate.timeliness import present
@@ -20,7 +20,7 @@ _FINDERS = (
     rule_causes.blocked_rules,
     rule_causes.warnings,
     rule_causes.latest_loads,
-    exposure_causes.exposures,
+    other_causes.exposures,
     other_causes.missed_service_levels,
     other_causes.failed_deliveries,
     other_causes.verification_gaps,

@@ -1,4 +1,4 @@
-"""The causes that are no rule's result: service levels, verifications, deliveries, signals and dead channels."""
+"""The causes that are no rule's result: exposures, service levels, verifications, deliveries, signals and channels."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,27 +11,45 @@ from tidegate.alerts import routing, signals
 from tidegate.alerts.levels import Cause, Detail
 from tidegate.alerts.messages import partitions_in_words
 from tidegate.alerts.redaction import free_text
-from tidegate.alerts.signals import Signal
 from tidegate.errors import TidegateError
+from tidegate.grouping import grouped
 from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.alert_context import AlertContext, best_tier
 from tidegate.pipeline.delivery import ahead
 from tidegate.project.settings.routes import AlertKind
+from tidegate.quality.classification.exposures import read_exposures
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.schema.alerts import dead_routes
 from tidegate.storage.ledger.schema.copies import deliveries, verification_findings, verifications
-from tidegate.storage.ledger.types import Miss
+from tidegate.storage.ledger.types import Batch, Version
 from tidegate.storage.records import misses, outbox
 
 BEHIND = "behind"
 
 
+def exposures(scene: AlertContext) -> Iterator[Cause]:
+    for exposure in read_exposures(scene.tx, scene.project, scene.state):
+        items = [item for item, _ in exposure.found]
+        yield scene.cause(
+            AlertKind.EXPOSURE,
+            exposure.table,
+            exposure.title,
+            min(item.landed_at if isinstance(item, Batch) else item.built_at for item in items),
+            partitions=tuple(exposure.partitions),
+            # Only a product has readers.
+            grave=exposure.table in scene.project.products,
+            batch_ids=tuple(item.id for item in items if isinstance(item, Batch)),
+            version_ids=tuple(item.id for item in items if isinstance(item, Version)),
+            evidence=tuple(str(item.id) for item in items),
+            details=tuple(map(Detail, exposure.lines())),
+            next_action=NextAction("access scan"),
+        )
+
+
 def missed_service_levels(scene: AlertContext) -> Iterator[Cause]:
-    groups: dict[tuple[str, str], list[Miss]] = {}
-    for miss in misses.open_misses(scene.tx):
-        if miss.subject in scene.project.tables:
-            # Late and too old are two views of one delay.
-            groups.setdefault((miss.subject, BEHIND if miss.kind in misses.STALING else miss.kind), []).append(miss)
+    known = (miss for miss in misses.open_misses(scene.tx) if miss.subject in scene.project.tables)
+    # Late and too old are two views of one delay.
+    groups = grouped(known, lambda miss: (miss.subject, BEHIND if miss.kind in misses.STALING else miss.kind))
     for (table, which), own in groups.items():
         late = tuple(sorted(miss.partition for miss in own if miss.partition))
         said = {BEHIND: "is late" if late else "is too old", misses.SLOWER: "is getting slower"}
@@ -116,20 +134,16 @@ def _is_due_to_a_hold(scene: AlertContext, finding: Row[Any]) -> bool:
 
 def failed_deliveries(scene: AlertContext) -> Iterator[Cause]:
     project = scene.project
-    waiting = [
-        m for m in outbox.pending(scene.tx, outbox.OutboxTopic.DELIVER) if m.last_error and m.subject in project.tables
-    ]
+    queued = outbox.pending(scene.tx, outbox.OutboxTopic.DELIVER)
+    waiting = {message.subject for message in queued if message.last_error and message.subject in project.tables}
     if not waiting:
         return
     ended = deliveries.c.state.in_(["done", "failed", "broken"])
     last = select(func.max(deliveries.c.id)).where(ended).group_by(deliveries.c.copy).correlate(None)
     for row in scene.tx.execute(select(deliveries).where(deliveries.c.id.in_(last)).order_by(deliveries.c.copy)):
         error, copy = row.error or row.hook_error, project.copies.get(row.copy)
-        if not error or not (copy or " " in row.copy):
-            continue
-        if not (products := [name for name in project.products if not copy or name == copy.product]):
-            continue
-        if not any(message.subject in products for message in waiting):
+        products = [name for name in project.products if not copy or name == copy.product]
+        if not error or not (copy or " " in row.copy) or waiting.isdisjoint(products):
             continue
         title = f"{row.copy} could not be delivered" if row.error else f"the hook of {row.copy} failed"
         own = _of_copy(scene, row.copy, products[0]) | {"tier": best_tier(project.tables[p].tier for p in products)}
@@ -140,9 +154,7 @@ def failed_deliveries(scene: AlertContext) -> Iterator[Cause]:
 
 
 def signalled(scene: AlertContext) -> Iterator[Cause]:
-    groups: dict[tuple[AlertKind, str, str], list[Signal]] = {}
-    for signal in signals.open_signals(scene.tx):
-        groups.setdefault((signal.kind, signal.subject, signal.rule), []).append(signal)
+    groups = grouped(signals.open_signals(scene.tx), lambda signal: (signal.kind, signal.subject, signal.rule))
     for (kind, subject, rule), own in groups.items():
         first, last, partitions = own[0], own[-1], tuple(sorted(filter(None, (each.partition for each in own))))
         where = f" ({partitions_in_words(partitions)})" if partitions else ""

@@ -13,6 +13,7 @@ from tidegate.alerts.messages import partitions_in_words, some
 from tidegate.alerts.records import open_alerts
 from tidegate.alerts.redaction import detail_of
 from tidegate.errors import TidegateError
+from tidegate.grouping import grouped
 from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.alert_context import AlertContext
 from tidegate.pipeline.alerting.waiting import unreplaced, waiting_for
@@ -55,9 +56,8 @@ def _of_batches(scene: AlertContext, held: Sequence[Batch]) -> list[_Judged]:
 
 
 def _of_versions(scene: AlertContext, built: Sequence[Version]) -> list[_Judged]:
-    found: dict[int | None, list[Audit]] = {}
-    for audit in sorted(audits.of_versions(scene.tx, [each.id for each in built]).values(), key=lambda a: a.id):
-        found.setdefault(audit.version_id, []).append(audit)
+    in_order = sorted(audits.of_versions(scene.tx, [each.id for each in built]).values(), key=lambda audit: audit.id)
+    found = grouped(in_order, lambda audit: audit.version_id)
     return [_Judged(version, version.built_at, found.get(version.id, [])) for version in built]
 
 
@@ -111,13 +111,14 @@ def quarantines(scene: AlertContext) -> Iterator[Cause]:
 def _stopped(scene: AlertContext, judged: _Judged) -> _Judged:
     if not (isinstance(judged.item, Batch) and judged.item.found_bad):
         return judged.where(lambda result: result.blocks)
-    event = journal.events(scene.tx, schema.events.c.batch_id == judged.item.id, schema.events.c.kind == "found bad")[
-        -1
-    ]
+    events = schema.events.c
+    event = journal.events(scene.tx, events.batch_id == judged.item.id, events.kind == "found bad")[-1]
     said = f"{event.actor} found batch {judged.item.id} bad: {event.reason}"
-    return replace(
-        judged, at=event.at, broken=[Result(FOUND_BAD, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=said)]
-    )
+    return replace(judged, at=event.at, broken=[_failure(FOUND_BAD, said)])
+
+
+def _failure(rule: str, message: str) -> Result:
+    return Result(rule, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=message)
 
 
 def blocked_rules(scene: AlertContext) -> Iterator[Cause]:
@@ -159,8 +160,7 @@ def _refused(judged: _Judged, objections: Mapping[str, str]) -> _Judged:
     judged = judged.where(lambda result: result.blocks and result.rule in objections)
     if CLEARANCE not in objections:
         return judged
-    above = Result(CLEARANCE, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=objections[CLEARANCE])
-    return replace(judged, broken=[*judged.broken, above])
+    return replace(judged, broken=[*judged.broken, _failure(CLEARANCE, objections[CLEARANCE])])
 
 
 def warnings(scene: AlertContext) -> Iterator[Cause]:
@@ -177,11 +177,8 @@ def warnings(scene: AlertContext) -> Iterator[Cause]:
 
 
 def _by_rule(judged: Sequence[_Judged]) -> dict[str, list[_Judged]]:
-    found: dict[str, list[_Judged]] = {}
-    for each in judged:
-        for result in each.broken:
-            found.setdefault(result.rule, []).append(replace(each, broken=[result]))
-    return found
+    singly = (replace(each, broken=[result]) for each in judged for result in each.broken)
+    return grouped(singly, lambda each: each.broken[0].rule)
 
 
 def latest_loads(scene: AlertContext) -> Iterator[Cause]:
@@ -224,10 +221,8 @@ def _empty_load(scene: AlertContext, feed: str, judged: Sequence[_Judged]) -> It
         and not is_excused(scene.project, scene.state, feed, each.item.partition)
     ]
     if empty:
-        usual = (
-            f"The last load with rows had {prose.count(filled[max(filled)].row_count or 0, 'row')}" if filled else ""
-        )
-        detail = Detail(usual or "No accepted batch has any", expected="at least 1 row", actual="0 rows")
-        yield replace(
-            _cause(scene, AlertKind.EMPTY_LOAD, feed, empty, "arrived with no rows"), grave=True, details=(detail,)
-        )
+        usual = "No accepted batch has any"
+        if filled:
+            usual = f"The last load with rows had {prose.count(filled[max(filled)].row_count or 0, 'row')}"
+        cause = _cause(scene, AlertKind.EMPTY_LOAD, feed, empty, "arrived with no rows")
+        yield replace(cause, grave=True, details=(Detail(usual, expected="at least 1 row", actual="0 rows"),))

@@ -112,10 +112,8 @@ def acknowledge(context: Context, number: int, note: str = "") -> list[str]:
         if alert.state == "acknowledged":
             return [f"Alert {number} is already acknowledged, by {alert.acknowledged_by}."]
         AlertWriter(tx, context).acknowledge(alert, note.strip())
-    return [
-        f"Alert {number} is yours, and escalates no further. It resolves when its cause is gone.",
-        *send_due(context),
-    ]
+    said = f"Alert {number} is yours, and escalates no further. It resolves when its cause is gone."
+    return [said, *send_due(context)]
 
 
 def snooze(context: Context, number: int, written: str, reason: str) -> list[str]:
@@ -133,8 +131,5 @@ def snooze(context: Context, number: int, written: str, reason: str) -> list[str
         if (alert := _unresolved(tx, context, number)).told_at is None:
             raise Refusal(f"Alert {number} is only shown, and sent to nobody, so there is nothing to snooze.")
         AlertWriter(tx, context).snooze(alert, until, reason)
-    said = (
-        f"Alert {number} is quiet until {local_time(context, until)}. "
-        "If the problem is still there then, the alert is sent again."
-    )
-    return [said, *send_due(context)]
+    said = f"Alert {number} is quiet until {local_time(context, until)}."
+    return [f"{said} If the problem is still there then, the alert is sent again.", *send_due(context)]

@@ -32,9 +32,8 @@ def with_adjustments(context: Context, table: Table, before: Version, version: V
             # The step between two values can be larger than their type allows.
             file = space.write_parquet(_adjusted(table, read, old, new, widen=True))
         count = space.value(f"select count(*) from {sql.read_parquet([file])}")
-        return replace(
-            version, follows=before.id, adjusted=store.put("versions", file, ".parquet"), adjusted_count=count
-        )
+        adjusted = store.put("versions", file, ".parquet")
+        return replace(version, follows=before.id, adjusted=adjusted, adjusted_count=count)
 
 
 def _adjusted(table: Table, read: str, old: str, new: str, *, widen: bool) -> str:

@@ -104,9 +104,7 @@ class Attempt:
         else:
             self.readings[product.name] = reading
             wanted = " or ".join(self._holds(product, *span) for span in _spans(product, self.targets[product.name]))
-            rows.append(
-                f"(select {sql.names(table.column_names)} from {self.readings[product.name].relation} where {wanted})"
-            )
+            rows.append(f"(select {sql.names(table.column_names)} from {reading.relation} where {wanted})")
         bind(self.space, project, product.relation, f"({' union all '.join(rows)})")
 
     def _kept(self, relation: str, table: Table) -> TypedRelation:

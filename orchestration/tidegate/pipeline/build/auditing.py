@@ -1,12 +1,15 @@
 """The audits that the gate asks for: looked up, or run where the data around a candidate is new."""
 
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
 from tidegate import prose, sql
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.readers.results import TypedRelation
+from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Version
@@ -15,6 +18,15 @@ from tidegate.storage.records.audits import Audit
 
 if TYPE_CHECKING:
     from tidegate.quality.rules.runner import RuleRunner
+
+
+@contextmanager
+def open_rule_runner(context: Context) -> "Iterator[RuleRunner]":
+    # `status` and an idle run judge nothing, and do not load the rules.
+    from tidegate.quality.rules.runner import RuleRunner
+
+    with workspace_for(context.home) as space:
+        yield RuleRunner(space.executors, context.store)
 
 
 class RecordedAudits:
@@ -46,15 +58,10 @@ class Auditor(ExitStack):
         return audit
 
     def _run(self, version: Version, around: RuleContext) -> Audit:
-        from tidegate.engines.factory import workspace_for
-        from tidegate.engines.readers.results import TypedRelation
-        from tidegate.quality.rules.results import RowsUnderTest
-        from tidegate.quality.rules.runner import RuleRunner
-
         context, table = self._context, self._context.project.tables[version.product]
         context.progress(f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}")
         if self._judge is None:
-            self._judge = RuleRunner(self.enter_context(workspace_for(context.home)).executors, context.store)
+            self._judge = self.enter_context(open_rule_runner(context))
         assert version.rows
         file = sql.read_parquet([context.store.path(version.rows)])
         reading = TypedRelation(f"(select *, file_row_number + 1 as {sql.LINE} from {file})")

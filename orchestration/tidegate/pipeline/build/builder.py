@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from tidegate import clock, prose
+from tidegate.grouping import grouped
 from tidegate.pipeline.build.adjustments import with_adjustments
 from tidegate.pipeline.build.attempt import Attempt, Built, Targets, attempt, bindings
 from tidegate.pipeline.gate.inputs import ProjectedState, keys_read
@@ -57,7 +59,8 @@ class Builder:
                         self._record(product, _take(together, models, product))
                         del remaining[product.name]
         for product in [project.products[name] for name in remaining]:
-            for partitions in self._by_snapshot(product, self._buildable(product, remaining.pop(product.name))):
+            buildable = self._buildable(product, remaining.pop(product.name))
+            for partitions in grouped(buildable, partial(self._snapshots, self._prospect(), product)).values():
                 self._record(product, self._place_failures(product, partitions))
 
     @contextmanager
@@ -72,9 +75,8 @@ class Builder:
 
     def _announce(self, targets: Targets) -> None:
         dated = sorted(partition for partitions in targets.values() for partition in partitions if partition)
-        self.context.progress(
-            f"Building {', '.join(targets)} {prose.span(dated[0], dated[-1]) if dated else ''}".strip()
-        )
+        span = prose.span(dated[0], dated[-1]) if dated else ""
+        self.context.progress(f"Building {', '.join(targets)} {span}".strip())
 
     def _snapshots(self, prospect: ProjectedState, product: Product, partition: str) -> frozenset[tuple[str, str]]:
         """A source is one view, so partitions that see different snapshots of it cannot be built together."""
@@ -89,20 +91,9 @@ class Builder:
 
     def _share_their_snapshots(self, targets: Targets) -> bool:
         prospect, products = self._prospect(), self.context.project.products
-        seen = {
-            snapshot
-            for name, partitions in targets.items()
-            for partition in partitions
-            for snapshot in self._snapshots(prospect, products[name], partition)
-        }
+        slots = ((products[name], partition) for name, partitions in targets.items() for partition in partitions)
+        seen = {snapshot for product, partition in slots for snapshot in self._snapshots(prospect, product, partition)}
         return len(seen) == len({feed for feed, _ in seen})
-
-    def _by_snapshot(self, product: Product, partitions: list[str]) -> list[list[str]]:
-        prospect = self._prospect()
-        groups: dict[object, list[str]] = {}
-        for partition in partitions:
-            groups.setdefault(self._snapshots(prospect, product, partition), []).append(partition)
-        return list(groups.values())
 
     def _buildable(self, product: Product, partitions: list[str]) -> list[str]:
         prospect = self._prospect()
@@ -124,11 +115,7 @@ class Builder:
         placed = {result.rule for each in built.values() for result in each.results if result.outcome != Outcome.PASSED}
         # Some failures, such as a key repeated on two days, show in neither half. They stand against the whole range.
         across = f" across {prose.span(partitions[0], partitions[-1])}"
-        lost = {
-            result.rule: replace(result, message=result.message + across)
-            for result in seen
-            if result.rule not in placed
-        }
+        lost = {each.rule: replace(each, message=each.message + across) for each in seen if each.rule not in placed}
         return {partition: _with_results(each, lost) for partition, each in built.items()}
 
     def _can_narrow(self, made: Attempt, product: Product, partitions: list[str]) -> bool:

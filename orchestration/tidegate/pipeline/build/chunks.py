@@ -69,11 +69,8 @@ def _order(
         "candidates": sorted(version.id for (name, _), version in plan.candidates.items() if name in read),
     }
     inputs = [prospect.inputs(product, key).digest for key in keys], prospect.tested_against(product)
-    signed = {
-        "actor": context.actor,
-        "run": context.run,
-        "now": os.environ.get(clock.VARIABLE) and clock.now().isoformat(),
-    }
+    now = os.environ.get(clock.VARIABLE) and clock.now().isoformat()
+    signed = {"actor": context.actor, "run": context.run, "now": now}
     return digests.of({**what, "candidates": None}, inputs), what | signed
 
 

@@ -32,9 +32,8 @@ def as_pinned(tx: Connection, today: Project, state: LedgerState, plan: BuildPla
     if scope.inputs_of is None:
         return ProjectedState(project, state, dict(plan.candidates))
     partitions = sorted(key for product, key in plan.forced if product == name)
-    return ProjectedState(
-        project, _with_inputs_of(tx, project, state, project.products[name], partitions, scope.inputs_of)
-    )
+    then = _with_inputs_of(tx, project, state, project.products[name], partitions, scope.inputs_of)
+    return ProjectedState(project, then)
 
 
 def _with_code_of(tx: Connection, today: Project, name: str, number: int) -> Project:
@@ -70,16 +69,10 @@ def _with_inputs_of(
     newest = _batches_behind(tx, own.values()) | read
     accepted: dict[str, list[Batch]] = {}
     for place, batch in sorted(newest.items()):
-        if batch.found_bad and place in read:
+        if (batch.found_bad or batch.expired) and place in read:
             subject = prose.subject(batch.feed, batch.partition)
-            raise Refusal(
-                f"Release {number} read batch {batch.id} ({subject}), which was found bad. Name another release."
-            )
-        if batch.expired and place in read:
-            subject = prose.subject(batch.feed, batch.partition)
-            raise Refusal(
-                f"Release {number} read batch {batch.id} ({subject}), which has expired. Name another release."
-            )
+            fault = "was found bad" if batch.found_bad else "has expired"
+            raise Refusal(f"Release {number} read batch {batch.id} ({subject}), which {fault}. Name another release.")
         accepted.setdefault(batch.feed, []).append(batch)
     upstream = {name: shelves[name] for name in product.upstream if name in shelves}
     return replace(state, accepted=state.accepted | accepted, published=state.published | upstream)

@@ -41,18 +41,16 @@ def trial_build(context: Context, sources: SourceFiles) -> list[Problem]:
                     problems.append(dbt_problem(run.message, sources, project.nodes[node].file))
             if reading := made.readings.get(product.name):
                 problems += _shape_problems(product.table, reading, sources.shown(project.nodes[product.node].file))
-        problems += (
-            problem for table in project.tables.values() for problem in _query_problems(made.space, project, table)
-        )
+        for table in project.tables.values():
+            problems += _query_problems(made.space, project, table)
     return problems
 
 
 def _shape_problems(table: Table, reading: TypedRelation, model: str) -> Iterator[Problem]:
     for name in reading.absent:
         message = f"The model {model} gives no column {name}."
-        yield Problem(
-            table.file, table.column(name).line, message, "Add the column to the model, or remove it from the contract."
-        )
+        remedy = "Add the column to the model, or remove it from the contract."
+        yield Problem(table.file, table.column(name).line, message, remedy)
     if reading.unexpected:
         extra = f"{prose.count(len(reading.unexpected), 'column')} outside the contract"
         message = f"The model {model} gives {extra}: {', '.join(reading.unexpected)}."
@@ -67,6 +65,5 @@ def _query_problems(space: Workspace, project: Project, table: Table) -> Iterato
             try:
                 space.columns(f"({with_tables(space.as_written(rule.test.statement), empty)})")
             except duckdb.Error as error:
-                yield Problem(
-                    table.file, rule.line, f"The query of {rule.id} cannot be run: {cause(error)}", "Correct it."
-                )
+                message = f"The query of {rule.id} cannot be run: {cause(error)}"
+                yield Problem(table.file, rule.line, message, "Correct it.")

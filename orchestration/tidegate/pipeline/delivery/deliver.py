@@ -5,11 +5,10 @@ and releases are written in the same line of transactions as claims, so no claim
 """
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Protocol
 
 import duckdb
 from sqlalchemy import Connection, select, update
@@ -24,6 +23,7 @@ from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.pipeline.delivery.rows import rows_for
 from tidegate.pipeline.delivery.targets import DueContent, Target, delivered_to, is_behind, read_due, targets_of
 from tidegate.pipeline.delivery.writers import files, remote, warehouse
+from tidegate.pipeline.delivery.writers.files import Staged
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.labels.snapshots import current_snapshot
 from tidegate.project.contracts.copies import CopyFormat
@@ -52,21 +52,13 @@ class Delivery:
         if self.refused:
             yield f"{self.path} stays as it is. {self.error}"
         elif self.error:
-            failed = (
-                f"{self.path} holds release {self.release}, but" if self.release else f"Could not write {self.path}:"
-            )
+            path, release = self.path, self.release
+            failed = f"{path} holds release {release}, but" if release else f"Could not write {path}:"
             yield f"{failed} {self.error}. The delivery stays queued, and the next run tries again."
         else:
             yield f"Wrote {self.path} from release {self.release}."
         if self.note:
             yield f"  {self.note}"
-
-
-class Staged(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    def swap(self, older: Sequence[str]) -> bool: ...
 
 
 def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
@@ -107,14 +99,10 @@ def out_of_reach(context: Context) -> list[str]:
     """Return a line for each copy that was written to a server which does not answer now."""
     with context.ledger.read() as tx:
         published = current_snapshot(tx, context.project)
-        written = [
-            each for each in delivered_to(context) if each.url and last_attempt(tx, each.name, DeliveryState.DONE)
-        ]
-        dues = [read_due(tx, target, published) for target in written]
-    names = (due.target.name for due in dues if remote.is_out_of_reach(context, due))
-    return [
-        f"{name} cannot be reached, and is unverified. For the cause, see: {NextAction('verify')}" for name in names
-    ]
+        on_servers = [target for target in delivered_to(context) if target.url]
+        dues = [read_due(tx, each, published) for each in on_servers if last_attempt(tx, each.name, DeliveryState.DONE)]
+    said = f"cannot be reached, and is unverified. For the cause, see: {NextAction('verify')}"
+    return [f"{due.target.name} {said}" for due in dues if remote.is_out_of_reach(context, due)]
 
 
 def behind(context: Context) -> list[Target]:
@@ -128,9 +116,7 @@ def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[T
     deadline = clock.steady_seconds() + seconds
     while True:
         with context.ledger.read() as tx:
-            queued = [
-                message for message in outbox.pending(tx, outbox.OutboxTopic.DELIVER) if message.subject in products
-            ]
+            queued = [each for each in outbox.pending(tx, outbox.OutboxTopic.DELIVER) if each.subject in products]
             last = {name: last_attempt(tx, name) for name in products & context.project.copies.keys()}
         claimed = {name for name, attempt in last.items() if attempt and attempt.state is DeliveryState.CLAIMED}
         # One that has failed before is waiting for a retry, not under way.
@@ -238,16 +224,12 @@ def _swap(context: Context, due: DueContent, staged: Staged, started: datetime, 
         earlier = update(deliveries).where(unfinished, deliveries.c.copy == target.name, deliveries.c.id < claim)
         tx.execute(earlier.values(state=DeliveryState.OVERTAKEN, finished_at=clock.now()))
         hooked = bool(target.copy and target.copy.after_delivery)
-        if (
-            hooked
-            and target.copy
-            and target.copy.side_effects
-            and (last := last_attempt(tx, target.name, DeliveryState.DONE))
-        ):
+        has_effects = hooked and target.copy and target.copy.side_effects
+        if has_effects and (last := last_attempt(tx, target.name, DeliveryState.DONE)):
             # A new label on the same rows must not set the effects off again.
             hooked = last.rows != due.rows or last.hook_due
         tx.execute(own.values(state=DeliveryState.DONE, finished_at=clock.now(), hook_due=hooked))
-        _emit(tx, context, due, started, due.version_ids)
+        _emit(tx, context, due, started)
         why = f"release {due.release}"
         audit_log.append(tx, context, "delivered", target.name, reason=why, tables=target.products, rows=rows)
     return True
@@ -281,20 +263,14 @@ def _record_failure(context: Context, due: DueContent, started: datetime, reason
         last = last_attempt(tx, due.target.name, DeliveryState.DONE, DeliveryState.FAILED)
         if not last or last.error != reason:
             _add(tx, context, due, DeliveryState.FAILED, error=reason)
-            done = last_attempt(tx, due.target.name, DeliveryState.DONE)
-            kept = [portion.version_id for portion in done.holding if portion.version_id] if done else []
-            _emit(tx, context, due, started, kept, reason)
+            _emit(tx, context, due, started, reason)
 
 
-def _emit(
-    tx: Connection,
-    context: Context,
-    due: DueContent,
-    started: datetime,
-    version_ids: list[int],
-    error: str | None = None,
-) -> None:
-    copy = due.target.copy
+def _emit(tx: Connection, context: Context, due: DueContent, started: datetime, error: str | None = None) -> None:
+    copy, version_ids = due.target.copy, due.version_ids
+    if error is not None:
+        done = last_attempt(tx, due.target.name, DeliveryState.DONE)
+        version_ids = [portion.version_id for portion in done.holding if portion.version_id] if done else []
     emitting.delivered(
         tx,
         context,

@@ -40,10 +40,7 @@ class DeliveryAttempt:
 
     @property
     def holding(self) -> list[CopyPartition]:
-        return [
-            CopyPartition(key, version, Label(label), why, release)
-            for key, version, label, why, release in self.portions
-        ]
+        return [CopyPartition(key, version, Label(label), *rest) for key, version, label, *rest in self.portions]
 
 
 @cached_query

@@ -52,10 +52,8 @@ def _rows_lost(context: Context, copy: Copy, terms: CopyAccess, swap: Swap) -> i
         known = versions.by_id(tx, filter(None, (had, due)))
     shelves = [{partition: Published(known[n], known[n], 0)} if n else {} for n in (had, due)]
     with open_workspace(context.home.settings.memory_limit) as space:
-        old, new = (
-            rows_for(space, context.store, ReleaseSnapshot(0, context.project, {copy.product: shelf}), copy, terms)
-            for shelf in shelves
-        )
+        snapshots = (ReleaseSnapshot(0, context.project, {copy.product: shelf}) for shelf in shelves)
+        old, new = (rows_for(space, context.store, snapshot, copy, terms) for snapshot in snapshots)
         return int(space.value(f"select count(*) from (from {old} except all from {new})"))
 
 

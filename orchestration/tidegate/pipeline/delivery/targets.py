@@ -7,6 +7,8 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from tidegate import digests, prose
+from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import partitions, resend_decisions
 from tidegate.pipeline.delivery.partitions import CopyPartition, ReleaseHistory
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
@@ -83,9 +85,8 @@ class DueContent:
     @property
     def content(self) -> str:
         """A fingerprint, which changes only if the target has to be written again."""
-        return digests.of(
-            str(self.target.path), self.rows, self.labels, *([self.terms.digest] if self.terms != CopyAccess() else [])
-        )
+        terms = [self.terms.digest] if self.terms != CopyAccess() else []
+        return digests.of(str(self.target.path), self.rows, self.labels, *terms)
 
     @property
     def rows(self) -> str:
@@ -148,6 +149,11 @@ def delivered_to(context: Context) -> list[Target]:
     return targets_of(context)[: 1 if context.home.settings.mode == "observe" else None]
 
 
+def missing_copy(copy: Copy, what: str) -> TidegateError:
+    remedy = f"Run: {NextAction('deliver')}" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
+    return TidegateError(f"There is no {what}. {remedy}")
+
+
 @cached_query
 def read_history(tx: Connection, product: str) -> ReleaseHistory:
     rollbacks = releases.find(tx, schema.releases.c.kind.in_((ReleaseKind.ROLLBACK, ReleaseKind.WITHDRAWAL)))
@@ -180,10 +186,8 @@ def read_due(tx: Connection, target: Target, published: ReleaseSnapshot, *, heed
     portions = sorted(({each.partition: each for each in portions} | gone).values(), key=lambda each: each.partition)
     stopped = {}
     if copy.side_effects and last:
-        known, keeps = (
-            resend_decisions.by_swap(tx, copy.name),
-            (ResendChoice.KEEP, ResendChoice.PENDING) if heed_holds else (ResendChoice.KEEP,),
-        )
+        known = resend_decisions.by_swap(tx, copy.name)
+        keeps = (ResendChoice.KEEP, ResendChoice.PENDING) if heed_holds else (ResendChoice.KEEP,)
         for swap in resend_decisions.swaps(last.holding, portions):
             if (choice := known[swap].choice if swap in known else ResendChoice.PENDING) in keeps:
                 stopped[swap] = choice
@@ -233,8 +237,5 @@ def is_behind(tx: Connection, due: DueContent) -> bool:
         return bool(due.labels and due.edition.release)
     if due.held and not last_attempt(tx, due.target.name, DeliveryState.CLAIMED, DeliveryState.DONE):
         return False
-    return (
-        last.state is not DeliveryState.DONE
-        or last.content != due.content
-        or not all(map(Path.exists, due.target.files))
-    )
+    is_delivered = last.state is DeliveryState.DONE and last.content == due.content
+    return not (is_delivered and all(map(Path.exists, due.target.files)))

@@ -35,14 +35,13 @@ class Block:
 def read_blocks(tx: Connection, project: Project, state: LedgerState) -> list[Block]:
     """Return them in order of product and partition."""
     refused = refusals.standing(tx)
-    built = sorted(
-        versions.by_id(tx, (each.version_id for each in refused.values())).values(), key=lambda v: v.partition
-    )
+    built = versions.by_id(tx, (each.version_id for each in refused.values()))
+    in_order = sorted(built.values(), key=lambda version: version.partition)
     blocks, readiness = list[Block](), Readiness(project, state)
     for name in project.products:
         # It may have been built from versions that were refused with it.
         prospect = ProjectedState(project, state, {b.slot: b.version for b in blocks if not b.lost_its_input})
-        for version in (each for each in built if each.product == name and not _is_moot(prospect, each)):
+        for version in (each for each in in_order if each.product == name and not _is_moot(prospect, each)):
             said = refused[name, version.partition].objections
             objections = tuple(Objection(**each, is_rule=each["name"] not in CONDITION_NAMES) for each in said)
             blocks.append(Block(version, objections, _lost_its_input(prospect, readiness, version)))

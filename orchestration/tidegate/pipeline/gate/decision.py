@@ -10,6 +10,7 @@ from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, same_time
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
 from tidegate.pipeline.gate.siblings import Siblings, same_input
 from tidegate.project.contracts.rules import Severity
+from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Product, Project
 from tidegate.quality.classification.clearances import CLEARANCE
 from tidegate.quality.rules.rule_context import Part, RuleContext, rule_context_for
@@ -108,11 +109,8 @@ def _within_clearance(candidate: Version, product: Product, facts: GateFacts) ->
     if words := facts.above_clearance.get((product.name, candidate.partition)):
         yield Objection(CLEARANCE, words)
     if (product.name, candidate.partition) in facts.unscanned:
-        why = (
-            "the scan for personal data has no result for it. "
-            f"If the next run has none either, see: {NextAction('verify')}"
-        )
-        yield Objection(UNAUDITED, why)
+        why = "the scan for personal data has no result for it"
+        yield Objection(UNAUDITED, f"{why}. If the next run has none either, see: {NextAction('verify')}")
 
 
 def _not_held(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
@@ -161,11 +159,8 @@ def _not_reserved(candidate: Version, product: Product, facts: GateFacts) -> Ite
 
 def _revised_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
     slot, state = (product.name, candidate.partition), facts.state
-    if (
-        candidate.rows
-        and slot not in facts.asked_for
-        and version_policies.is_revision(facts.project, state, slot, candidate)
-    ):
+    is_unasked = candidate.rows and slot not in facts.asked_for
+    if is_unasked and version_policies.is_revision(facts.project, state, slot, candidate):
         locked = version_policies.is_locked(state, slot)
         why = f"it is locked through {state.locks[product.name]}" if locked else "its versionPolicy is revise"
         yield Objection(REVISION, f"its rows would change, and {why}")
@@ -237,10 +232,8 @@ def _with_failed_siblings(
     failed += [v.version for v in verdicts.values() if v.version and any(each.is_rule for each in v.objections)]
     if not (facts.recorded_inputs and failed and going):
         return {}
-    siblings, found = (
-        Siblings(facts.project, facts.state.published, facts.candidates, failed, facts.recorded_inputs),
-        {},
-    )
+    siblings = Siblings(facts.project, facts.state.published, facts.candidates, failed, facts.recorded_inputs)
+    found = {}
     for slot, version in going.items():
         entry, verdict = facts.state.published.get(version.product, {}).get(version.partition), verdicts[slot]
         changes_rows = not entry or entry.version.digest != version.digest
@@ -258,9 +251,8 @@ def _with_upstream(verdict: Verdict, facts: GateFacts, verdicts: Mapping[Partiti
     if not verdict.objections or verdict.version is None or verdict.is_waiting:
         return verdict
     product = facts.project.products[verdict.product]
-    if any(each.is_rule for each in verdict.objections) and any(
-        other.is_waiting and other.objections for other in verdicts.values() if other.product in product.upstream
-    ):
+    waiting = (other for other in verdicts.values() if other.product in product.upstream and other.is_waiting)
+    if any(each.is_rule for each in verdict.objections) and any(other.objections for other in waiting):
         # That waits for this one, and is not why this one is stopped.
         return verdict
     own = (objection for objection in verdict.objections if objection.name != UPSTREAM)
@@ -268,6 +260,9 @@ def _with_upstream(verdict: Verdict, facts: GateFacts, verdicts: Mapping[Partiti
 
 
 def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> Iterable[Audit]:
+    def whole_table(name: str) -> tuple[Table, tuple[str, ...]]:
+        return after.project.tables[name], after.whole(name)
+
     table = after.project.tables[version.product]
     found = [audit_of(version, None)]
     if version.rows and any(rule.looks_around for rule in table.rules):
@@ -279,13 +274,7 @@ def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> I
             and other.partition != version.partition
             and (other.partition < version.partition or (other.product, other.partition) not in after.candidates)
         ]
-        around = rule_context_for(
-            table,
-            version.partition,
-            others,
-            lambda name: (after.project.tables[name], after.whole(name)),
-            after.state.allowances,
-        )
+        around = rule_context_for(table, version.partition, others, whole_table, after.state.allowances)
         found.append(audit_of(version, around))
     return filter(None, found)
 

@@ -17,9 +17,9 @@ from tidegate.pipeline.gate.readiness import (
     own_keys,
     waiver_for,
 )
-from tidegate.pipeline.gate.sealing import SEALED, is_sealed
 from tidegate.pipeline.gate.timeliness import is_excused
 from tidegate.pipeline.gate.version_policies import adjusts_what_was_read
+from tidegate.project.contracts.tables import Load
 from tidegate.project.partitions import WHOLE, KeyRange, Period
 from tidegate.project.project import Product, Project
 from tidegate.storage.ledger.types import Version
@@ -27,6 +27,8 @@ from tidegate.storage.records import audits, versions
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.restatements import ExpectedInputs
 from tidegate.storage.records.state import LedgerState
+
+SEALED = "sealed"
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,28 @@ class BuildPlan:
         return [(product, partition) for product, partitions in self.builds.items() for partition in partitions]
 
 
+def is_sealed(prospect: ProjectedState, product: Product, partition: str) -> bool:
+    """A partition whose inputs have expired is sealed: building it again would lose rows.
+
+    Retention keeps all that a product without a window reads. One that is added later gets what is left.
+    """
+    project, state = prospect.project, prospect.state
+    if not product.table.grain or not state.expired:
+        return False
+    for batch in prospect.inputs(product, partition).batches if state.expired.intersection(product.feeds) else ():
+        always_read = product.table.window or project.tables[batch.feed].load is Load.SNAPSHOT
+        if batch.expired and (always_read or batch.partition in same_time(project, product, partition, batch.feed)):
+            return True
+    # It would wait for ever for upstream rows that can no longer be built.
+    return any(
+        key not in state.published.get(name, ()) and is_sealed(prospect, project.products[name], key)
+        for name in product.upstream
+        if (grain := project.tables[name].grain)
+        for keys in [same_time(project, product, partition, name)]
+        for key in grain.keys(keys.first, keys.last)
+    )
+
+
 def is_outdated(prospect: ProjectedState, product: Product, partition: str) -> bool:
     entry = prospect.state.published.get(product.name, {}).get(partition)
     if entry is None or is_sealed(prospect, product, partition):
@@ -103,7 +127,7 @@ def make_plan(
     for product in project.products.values():
         prospect = ProjectedState(project, state, dict(plan.candidates))
         inputs = {partition: prospect.inputs(product, partition) for partition in sorted(considered[product.name])}
-        awaited = {partition: _awaited(project, plan, product, partition) for partition in inputs}
+        awaited = {partition: _read_among(project, product, partition, plan.builds) for partition in inputs}
         # An upstream table without partitions is rebuilt often, and only makes published partitions outdated.
         triggering = {name for name in product.upstream if project.tables[name].grain or not product.table.grain}
         due = {
@@ -146,9 +170,8 @@ def _needs_nothing(
     if any(objection.name == QUARANTINE for objection in objections):
         return False
     inputs = prospect.inputs(product, partition)
-    held = [(batch.feed, batch.partition) for batch in inputs.batches] + [
-        (v.product, v.partition) for v in inputs.upstream
-    ]
+    held = [(batch.feed, batch.partition) for batch in inputs.batches]
+    held += [(version.product, version.partition) for version in inputs.upstream]
     own = (key and key in same_time(project, product, partition, name) for name, key in held)
     coming = (partition in plan.builds.get(name, ()) for name in product.upstream)
     return bool(objections) or not (any(own) or any(coming))
@@ -158,31 +181,23 @@ def missing_upstream(
     prospect: ProjectedState, product: Product, partition: str, to_come: dict[str, list[str]]
 ) -> Iterable[Objection]:
     """Yield the upstream partitions that it needs, and that have no rows and will get none."""
+    project, state = prospect.project, prospect.state
     for name in product.upstream:
         coming = to_come.get(name, [])
-        read = within(prospect.versions(name), keys_read(prospect.project, product, partition, name))
+        read = within(prospect.versions(name), keys_read(project, product, partition, name))
         present = {version.partition for version in read} | set(coming)
-        needed = own_keys(prospect.project, product, partition, name)
+        needed = own_keys(project, product, partition, name)
         missing = [WHOLE] if needed is None and not present else []
-        missing += [
-            k for k in needed or () if k not in present and not is_excused(prospect.project, prospect.state, name, k)
-        ]
+        missing += [key for key in needed or () if key not in present and not is_excused(project, state, name, key)]
         missing += [version.partition for version in read if version.rows is None and version.partition not in coming]
         if missing:
             yield Objection(UPSTREAM, f"{prose.subject(name, missing[0])} is not built")
 
 
-def _awaited(project: Project, plan: BuildPlan, product: Product, partition: str) -> list[str]:
-    """Return the upstream products with a partition that it reads and that is yet to be built."""
-    return [
-        name
-        for name in product.upstream
-        if name in plan.builds and _any_within(plan.builds[name], keys_read(project, product, partition, name))
-    ]
-
-
-def _any_within(partitions: Iterable[str], keys: KeyRange) -> bool:
-    return any(partition in keys for partition in partitions)
+def _read_among(project: Project, product: Product, partition: str, among: dict[str, list[str]]) -> list[str]:
+    """Return the upstream products of which it reads one of these partitions."""
+    windows = {name: keys_read(project, product, partition, name) for name in product.upstream if name in among}
+    return [name for name, window in windows.items() if any(key in window for key in among[name])]
 
 
 def _built_already(
@@ -218,13 +233,8 @@ def _asked(project: Project, state: LedgerState, scope: Scope) -> tuple[set[Part
     for product in project.products.values():
         changing = {name: [key for other, key in forced if other == name] for name in product.upstream}
         if any(changing.values()):
-            forced.update(
-                (product.name, partition)
-                for partition in partitions_in(project, state, product, Period())
-                if any(
-                    _any_within(keys, keys_read(project, product, partition, name)) for name, keys in changing.items()
-                )
-            )
+            own = partitions_in(project, state, product, Period())
+            forced.update((product.name, key) for key in own if _read_among(project, product, key, changing))
     return asked, forced
 
 
@@ -242,18 +252,13 @@ def _with_what_they_need(project: Project, state: LedgerState, slots: set[Partit
         if partition in found[name]:
             continue
         found[name].add(partition)
-        for other, keys in _needs(project, project.products[name], partition):
+        product = project.products[name]
+        needs = [(other, keys_read(project, product, partition, other)) for other in product.upstream]
+        needs += [(other, same_time(project, product, partition, other)) for other in project.released_with(name)]
+        for other, keys in needs:
             if (other, keys) not in seen:
                 seen.add((other, keys))
                 known = everything[other]
-                waiting += (
-                    (other, key) for key in known[bisect_left(known, keys.first) : bisect_right(known, keys.last)]
-                )
+                first, last = bisect_left(known, keys.first), bisect_right(known, keys.last)
+                waiting += ((other, key) for key in known[first:last])
     return found
-
-
-def _needs(project: Project, product: Product, partition: str) -> Iterable[tuple[str, KeyRange]]:
-    for name in product.upstream:
-        yield name, keys_read(project, product, partition, name)
-    for name in project.released_with(product.name):
-        yield name, same_time(project, product, partition, name)

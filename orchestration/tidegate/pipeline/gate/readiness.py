@@ -53,9 +53,8 @@ class Readiness:
     def __post_init__(self) -> None:
         self._prospect = ProjectedState(self.project, self.state)
         # A batch that came early stops only the partitions of its own time.
-        self._stopped = {
-            feed: _in_time(self.project, self.state, held) for feed, held in self.state.quarantined.items()
-        }
+        quarantined = self.state.quarantined
+        self._stopped = {feed: _in_time(self.project, self.state, held) for feed, held in quarantined.items()}
 
     def objections(self, product: Product, partition: str) -> Iterator[Objection]:
         """Yield what is wrong with its feeds, waived or not."""
@@ -65,9 +64,8 @@ class Readiness:
         if absent := list(dict.fromkeys([*absent, *self._overdue_in_window(product, partition)])):
             message = f"{' and '.join(absent)} {'has' if len(absent) == 1 else 'have'} not arrived"
             yield Objection(ARRIVED, message, self._fingerprint(product, partition, absent))
-        if self._is_newest_due(product, partition) and (
-            old := timeliness.too_old_for(self.project, self.state, product)
-        ):
+        is_newest = self._is_newest_due(product, partition)
+        if is_newest and (old := timeliness.too_old_for(self.project, self.state, product)):
             message = " and ".join(f"{feed} is more than {prose.duration(limit)} old" for feed, limit in old.items())
             yield Objection(FRESHNESS, message, self._fingerprint(product, partition, list(old)))
 
@@ -85,15 +83,17 @@ class Readiness:
         for feed in sorted(self.project.ancestors(product.name) & self.project.feeds.keys()):
             if feed not in self._overdue:
                 waiting = {batch.partition for batch in self.state.quarantined.get(feed, ())}
-                self._overdue[feed] = [
-                    k for k in timeliness.overdue(self.project, self.state, feed) if k not in waiting
-                ]
-            keys = keys_read(self.project, product, partition, feed)
-            if self.project.tables[feed].load is Load.SNAPSHOT and (used := self._prospect.batches(feed, keys)):
-                keys = KeyRange(used[0].partition, keys.last)
+                overdue = timeliness.overdue(self.project, self.state, feed)
+                self._overdue[feed] = [key for key in overdue if key not in waiting]
+            keys = self._still_in_use(feed, keys_read(self.project, product, partition, feed))
             late = [key for key in self._overdue[feed] if key in keys and not self._waived_upstream(product, feed, key)]
             if late:
                 yield prose.subject(feed, late[0])
+
+    def _still_in_use(self, feed: str, keys: KeyRange) -> KeyRange:
+        """What lies before the snapshot that is read no longer matters."""
+        used = self._prospect.batches(feed, keys) if self.project.tables[feed].load is Load.SNAPSHOT else []
+        return KeyRange(used[0].partition, keys.last) if used else keys
 
     def _waived_upstream(self, product: Product, feed: str, key: str) -> bool:
         """What a product reads only through another is settled once that one is let through without it."""
@@ -143,26 +143,18 @@ class Readiness:
         """Return the quarantined batches in its window, and in those of upstream partitions that have no waiver."""
         if not self.state.quarantined:
             return []
-        ranges = {
-            name: keys_read(self.project, product, partition, name) for name in (*product.feeds, *product.upstream)
-        }
+        sources = (*product.feeds, *product.upstream)
+        ranges = {name: keys_read(self.project, product, partition, name) for name in sources}
         memo = (product.name, *ranges.values())
         if memo not in self._blocking:
-            found = {}
+            found: list[Batch] = []
             for feed in product.feeds:
-                waiting = within(self._stopped.get(feed, []), ranges[feed])
-                if self.project.tables[feed].load is Load.SNAPSHOT and (
-                    used := self._prospect.batches(feed, ranges[feed])
-                ):
-                    waiting = within(waiting, KeyRange(first=used[0].partition))
-                found.update({batch.id: batch for batch in waiting})
+                found += within(self._stopped.get(feed, []), self._still_in_use(feed, ranges[feed]))
             for name in product.upstream:
                 upstream = self.project.products[name]
                 for key in self._keys_up_to_latest(upstream, ranges[name]):
-                    objection = self._quarantine(upstream, key)
-                    if objection and not waiver_for(self.state, (name, key), objection):
-                        found.update({batch.id: batch for batch in self._in_quarantine(upstream, key)})
-            self._blocking[memo] = list(found.values())
+                    found += self.unwaived_quarantine(upstream, key)
+            self._blocking[memo] = list({batch.id: batch for batch in found}.values())
         return self._blocking[memo]
 
     def _keys_up_to_latest(self, product: Product, keys: KeyRange) -> list[str]:

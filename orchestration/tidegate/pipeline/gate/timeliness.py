@@ -16,9 +16,8 @@ def is_excused(project: Project, state: LedgerState, name: str, partition: str) 
     if state.allowances.excuses(table, partition):
         return True
     product = project.products.get(name)
-    sources = (
-        [s for s in (*product.feeds, *product.upstream) if project.tables[s].grain is table.grain] if product else []
-    )
+    read = (*product.feeds, *product.upstream) if product else ()
+    sources = [source for source in read if project.tables[source].grain is table.grain]
     return bool(table.grain and sources) and all(is_excused(project, state, source, partition) for source in sources)
 
 
@@ -43,11 +42,8 @@ def overdue(project: Project, state: LedgerState, name: str) -> dict[str, dateti
     if not table.grain or not table.service.deadlines:
         return {}
     there = present(project, state, name)
-    deadlines = (
-        (key, table.service.deadline(project.calendar, table.grain, key))
-        for key in expected(project, state, name)
-        if key not in there
-    )
+    absent = (key for key in expected(project, state, name) if key not in there)
+    deadlines = ((key, table.service.deadline(project.calendar, table.grain, key)) for key in absent)
     return {key: deadline for key, deadline in deadlines if deadline and deadline < state.now}
 
 
@@ -61,10 +57,8 @@ def newest_data(project: Project, state: LedgerState, name: str) -> datetime:
     if name in project.products:
         times = [reach(key, entry.basis.built_at) for key, entry in state.published.get(name, {}).items()]
     else:
-        held = state.accepted.get(name, [])
-        times = [
-            b.newest_at or reach(b.partition, b.landed_at) for b in held if b.row_count or not table.service.age_column
-        ]
+        held = [batch for batch in state.accepted.get(name, []) if batch.row_count or not table.service.age_column]
+        times = [batch.newest_at or reach(batch.partition, batch.landed_at) for batch in held]
     return max(times, default=calendar.begins_on(project.start))
 
 

@@ -1,12 +1,11 @@
 """What `versionPolicy` and locks ask of a change to published rows."""
 
-from sqlalchemy import Connection
+from collections.abc import Mapping
 
 from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.pipeline.gate.histories import goes_on_from_what_is_published
 from tidegate.project.contracts.tables import VersionPolicy
-from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add
@@ -15,6 +14,8 @@ from tidegate.storage.ledger.types import Version
 from tidegate.storage.records import journal, releases, revisions
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.state import LedgerState
+
+Moves = Mapping[PartitionId, Version | None]
 
 
 def is_locked(state: LedgerState, slot: PartitionId) -> bool:
@@ -30,6 +31,10 @@ def is_guarded(project: Project, state: LedgerState, slot: PartitionId) -> bool:
 def is_revision(project: Project, state: LedgerState, slot: PartitionId, version: Version | None) -> bool:
     before = state.last_read(slot)
     return (before and before.digest) != (version and version.digest) and is_guarded(project, state, slot)
+
+
+def revisions_among(project: Project, state: LedgerState, moves: Moves) -> Moves:
+    return {slot: version for slot, version in moves.items() if is_revision(project, state, slot, version)}
 
 
 def adjusts_what_was_read(project: Project, state: LedgerState, version: Version) -> bool:
@@ -53,17 +58,14 @@ def lock(context: Context, product: str, through: str, reason: str = "") -> str:
     if calendar.ends(grain, last) != period.end:
         raise TidegateError(f"{through} ends inside {product}'s partition {last}. Name a whole {grain}.")
     with context.ledger.write() as tx:
-        _check_is_past(tx, context, product, grain, last)
+        # A lock cannot be lifted, so a mistyped year must not close the future.
+        latest = max([calendar.last_whole(grain, clock.now()), *releases.published(tx).get(product, {})])
+        if last > latest:
+            raise TidegateError(
+                f"{product} {last} has not ended, and a lock cannot be undone. Name {latest} or earlier."
+            )
         if (known := revisions.locked_through(tx).get(product, "")) >= last:
             return known
         add(tx, locks, product=product, through=last)
         journal.note(tx, context, "locked through", product, partition=last, reason=reason.strip())
     return last
-
-
-def _check_is_past(tx: Connection, context: Context, product: str, grain: Grain, last: str) -> None:
-    """A lock cannot be lifted, so a mistyped year must not close the future."""
-    published = releases.published(tx).get(product, {})
-    latest = max([context.project.calendar.last_whole(grain, clock.now()), *published])
-    if last > latest:
-        raise TidegateError(f"{product} {last} has not ended, and a lock cannot be undone. Name {latest} or earlier.")

@@ -24,6 +24,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import EARLY, Batch, Outcome, Result
 from tidegate.storage.records import audits
 from tidegate.storage.records.audits import Audit
+from tidegate.storage.store.files import Store
 
 _READABLE = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.PASSED)
 
@@ -61,10 +62,16 @@ def audit_batch(
     judgements = []
     for table, around in standing.versions:
         with judge.scratch.tidied():
-            judgements.append(_Examination(context, judge, batch, standing, table).run(around, reject_all, ask_source))
+            judgements.append(_Examination(context, judge, batch, standing, table, reject_all, ask_source).run(around))
         if not any(result.blocks for result in judgements[-1].results):
             return judgements[-1]
     return judgements[0]
+
+
+def read_original(store: Store, space: Workspace, batch: Batch, table: Table, timezone: str) -> TypedRelation:
+    path, partition = store.path(batch.original), batch.partition or None
+    format = table.landing.format if table.landing else None
+    return read_file(space, path, table, name=batch.name, format=format, partition=partition, timezone=timezone)
 
 
 def in_current_columns(space: Workspace, older: str, current: Table) -> str:
@@ -85,32 +92,30 @@ class _Examination:
     batch: Batch
     standing: BatchContext
     table: Table
+    reject_all: bool
+    ask_source: bool
 
-    def run(self, around: RuleContext, reject_all: bool, ask_source: bool) -> BatchAudit:
+    def run(self, around: RuleContext) -> BatchAudit:
         started, store, space = clock.now(), self.context.store, self.judge.scratch
         try:
-            reading = self._read()
+            reading = read_original(store, space.driver, self.batch, self.table, self.context.project.calendar.timezone)
             # Most batches lose no row, so theirs are stored while they are being judged.
             with space.driver.beside() as other, ThreadPoolExecutor(1) as pool:
                 as_read = pool.submit(typed_file, other, self.table, reading) if self._stays_as_read() else None
-                sifted = self._sift(
-                    replace(reading, relation=space.adopt(reading.relation)), around, reject_all, ask_source
-                )
+                sifted = self._sift(replace(reading, relation=space.adopt(reading.relation)), around)
             if not self._stays_as_read():
                 sifted = self._as_current(sifted)
         except UnreadableFile as error:
             unreadable = replace(_READABLE, outcome=Outcome.FAILED, message=str(error).rstrip("."))
-            return BatchAudit(
-                started, audits.prepare(store, self.standing.context, [unreadable]), self.table.contract_version
-            )
+            audit = audits.prepare(store, self.standing.context, [unreadable])
+            return BatchAudit(started, audit, self.table.contract_version)
         if as_read and not sifted.rejected:
             typed = as_read.result()
         else:
             # Unless rows were rejected, they are still as the driver read them.
             typed = typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.reading)
-        count, newest = space.driver.row(
-            f"select count(*), {self._newest(sifted.kept.table)} from {sql.read_parquet([typed])}"
-        )
+        figures = f"count(*), {self._newest(sifted.kept.table)}"
+        count, newest = space.driver.row(f"select {figures} from {sql.read_parquet([typed])}")
         return BatchAudit(
             started,
             audits.prepare(store, self.standing.context, [_READABLE, *sifted.results]),
@@ -126,40 +131,14 @@ class _Examination:
     def _stays_as_read(self) -> bool:
         return self.table is self.standing.versions[0][0]
 
-    def _read(self) -> TypedRelation:
+    def _sift(self, reading: TypedRelation, around: RuleContext) -> KeptAndRejected:
         table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
-        assert table.landing
-        return read_file(
-            self.judge.scratch.driver,
-            self.context.store.path(batch.original),
-            table,
-            name=batch.name,
-            format=table.landing.format,
-            partition=batch.partition or None,
-            timezone=timezone,
-        )
-
-    def _sift(self, reading: TypedRelation, around: RuleContext, reject_all: bool, ask_source: bool) -> KeptAndRejected:
-        table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
-        controls = [rule for rule in table.rules if ask_source and isinstance(rule.test, Reconcile)]
+        controls = [rule for rule in table.rules if self.ask_source and isinstance(rule.test, Reconcile)]
+        others = [rule for rule in table.rules if rule not in controls]
         subject = RowsUnderTest(table, reading, batch.name, batch.partition, timezone, table.is_extracted)
-        sifted = reject_failing_rows(
-            self.judge, subject, [rule for rule in table.rules if rule not in controls], around, reject_all=reject_all
-        )
+        sifted = reject_failing_rows(self.judge, subject, others, around, reject_all=self.reject_all)
         # The source counted the rejected rows too.
-        reconciled = [
-            reconcile(
-                self.context,
-                self.judge,
-                table,
-                rule,
-                batch.partition,
-                batch.name,
-                reading.relation,
-                self.standing.received,
-            )
-            for rule in controls
-        ]
+        reconciled = [reconcile(self.context, self.judge, subject, rule, self.standing.received) for rule in controls]
         return replace(sifted, results=sifted.results + reconciled)
 
     def _as_current(self, sifted: KeptAndRejected) -> KeptAndRejected:
@@ -170,9 +149,8 @@ class _Examination:
         kept = replace(sifted.kept, table=current, reading=TypedRelation(space.adopt(lines)))
         fitting = [rule for rule in current.rules if isinstance(rule.test, Typed | Unique)]
         misfits = {result.rule: result for result in self.judge.results(kept, fitting, around) if result.blocks}
-        return replace(
-            sifted, kept=kept, results=[*(r for r in sifted.results if r.rule not in misfits), *misfits.values()]
-        )
+        others = [result for result in sifted.results if result.rule not in misfits]
+        return replace(sifted, kept=kept, results=[*others, *misfits.values()])
 
     def _newest(self, table: Table) -> str:
         """Return SQL for the newest row's time in UTC. A date counts as its day's end."""

@@ -66,11 +66,8 @@ def read_batch_context(tx: Connection, context: Context, feed: str, partition: s
     control_files = [control_digest(context.home, table, test, partition, name) for test in controls]
     judged_by = [(each.digest, around.digest) for each, around in versions]
     rivals = tuple(batch for batch in own if _is_rival(table, name, batch))
-    if project.is_early(feed, partition, clock.now()):
-        return BatchContext(rivals, versions, received, EARLY)
-    return BatchContext(
-        rivals, versions, received, digests.of(project.calendar.timezone, judged_by, received, control_files)
-    )
+    digest = digests.of(project.calendar.timezone, judged_by, received, control_files)
+    return BatchContext(rivals, versions, received, EARLY if project.is_early(feed, partition, clock.now()) else digest)
 
 
 def supersede(tx: Connection, context: Context, batch: Batch, rivals: tuple[Batch, ...]) -> None:

@@ -76,10 +76,8 @@ def release_without_failing_rows(context: Context, judge: RuleRunner, batch: Bat
     if left := [each.message for each in masker_for(context, batch.feed).results(judgement.results) if each.blocks]:
         raise Refusal(f"Batch {batch.id} would still be stopped without its failing rows: {'; '.join(left)}.")
     with context.ledger.write() as tx:
-        if (
-            batch not in standing.rivals
-            or read_batch_context(tx, context, batch.feed, batch.partition, batch.name) != standing
-        ):
+        now = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
+        if batch not in standing.rivals or now != standing:
             raise Refusal(f"Batch {batch.id}, or the data around it, changed while it was being checked. Try again.")
         batch = batches.change(tx, _record(tx, context, batch, judgement, standing), caveat=Caveat.WAIVER)
         journal.note_batch(tx, context, f"released without {prose.count(batch.rejected_count, 'row')}", batch, reason)

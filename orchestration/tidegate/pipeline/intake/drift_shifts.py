@@ -2,10 +2,14 @@
 
 from sqlalchemy import Connection
 
+from tidegate.engines.readers.results import TypedRelation
+from tidegate.engines.relations import stored_rows
 from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.pipeline.build.auditing import open_rule_runner
 from tidegate.pipeline.intake.batch_context import read_batch_context
 from tidegate.pipeline.labels import derivation
 from tidegate.project.contracts.rules import Drift, Group
+from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.rows import add_all
@@ -31,9 +35,8 @@ def accept_shift(context: Context, name: str, partition: str, rule: str | None, 
     with context.ledger.write() as tx:
         accepted = read_allowances(tx).shifts
         already = [each for each in known if partition in accepted.get((name, each), ())]
-        chosen = (
-            [rule] if rule else [each for each in known if each in {*already, *_broken(tx, context, name, partition)}]
-        )
+        broken = set() if rule else _broken(tx, context, name, partition)
+        chosen = [rule] if rule else [each for each in known if each in already or each in broken]
         if not chosen:
             raise Refusal(
                 f"{name} {partition} broke no drift rule. To accept a shift ahead of time, name one with --rule."
@@ -49,9 +52,8 @@ def accept_shift(context: Context, name: str, partition: str, rule: str | None, 
 
 
 def _broken(tx: Connection, context: Context, name: str, partition: str) -> set[str]:
-    found = [
-        audits.get(tx, batch.audit_id).results for batch in batches.standing(tx, name) if batch.partition == partition
-    ]
+    landed = [batch for batch in batches.standing(tx, name) if batch.partition == partition]
+    found = [audits.get(tx, batch.audit_id).results for batch in landed]
     if built := versions.find(tx, schema.versions.c.product == name, schema.versions.c.partition == partition):
         found.append(tuple(audits.latest_results(tx, context.store, [built[-1].id])[built[-1].id]))
     return {result.rule for results in found for result in _drifted(results)}
@@ -59,14 +61,7 @@ def _broken(tx: Connection, context: Context, name: str, partition: str) -> set[
 
 def _judge_drift_again(context: Context, warned: list[Batch]) -> None:
     """Quarantined batches are judged again by the next run. These were let in with a warning, which may now fall."""
-    from tidegate.engines.factory import workspace_for
-    from tidegate.engines.readers.results import TypedRelation
-    from tidegate.engines.relations import stored_rows
-    from tidegate.quality.rules.results import RowsUnderTest
-    from tidegate.quality.rules.runner import RuleRunner
-
-    with workspace_for(context.home) as space:
-        judge = RuleRunner(space.executors, context.store)
+    with open_rule_runner(context) as judge:
         for batch in (batch for batch in warned if not batch.expired):
             with context.ledger.read() as tx:
                 table, around = read_batch_context(tx, context, batch.feed, batch.partition, batch.name).versions[0]
@@ -81,9 +76,8 @@ def _judge_drift_again(context: Context, warned: list[Batch]) -> None:
                 with context.ledger.write() as tx:
                     if batches.get(tx, batch.id) == batch:
                         caveat = batch.caveat if any(result.warns for result in results) else None
-                        batches.change(
-                            tx, batch, audit_id=audits.save(tx, context, audit, batch_id=batch.id).id, caveat=caveat
-                        )
+                        saved = audits.save(tx, context, audit, batch_id=batch.id)
+                        batches.change(tx, batch, audit_id=saved.id, caveat=caveat)
     with context.ledger.write() as tx:
         derivation.refresh(tx, context)
 
@@ -100,9 +94,8 @@ def persistent_breaches(tx: Connection, context: Context, feed: str) -> list[tup
     }
     runs: dict[tuple[str, bool], list[str]] = {}
     for position, partition in enumerate(sorted(latest, reverse=True)):
-        broken = {
-            (r.rule, r.actual.startswith("-")) for r in _drifted(audits.get(tx, latest[partition].audit_id).results)
-        }
+        drifted = _drifted(audits.get(tx, latest[partition].audit_id).results)
+        broken = {(result.rule, result.actual.startswith("-")) for result in drifted}
         going_on = [way for way in sorted(broken) if len(runs.get(way, ())) == position]
         if not going_on:
             break

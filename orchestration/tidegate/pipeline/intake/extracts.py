@@ -5,6 +5,7 @@ from pathlib import Path
 from shutil import move
 
 from tidegate import clock, digests, prose, sql
+from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.intake.landing import Arrivals, LandedFile, signature
 from tidegate.project.contracts.tables import Table
@@ -67,19 +68,15 @@ def extract_due(context: Context, wanted: dict[str, KeyRange], folder: Path, arr
 
 def _extract(context: Context, feed: str, partitions: list[str], folder: Path, arrivals: Arrivals) -> None:
     from tidegate.engines.readers.databases.extract import extract
-    from tidegate.engines.workspace import open_workspace
 
-    table, calendar = context.project.tables[feed], context.project.calendar
+    home, table, calendar = context.home, context.project.tables[feed], context.project.calendar
     assert table.landing and table.landing.query
-    database, query = context.home.database(table.landing.path), table.landing.query.strip().rstrip(";")
+    database, query = home.database(table.landing.path), table.landing.query.strip().rstrip(";")
     with context.ledger.read() as tx:
         latest: dict[str, Batch] = batches.latest_by_name(tx, feed)
     newest = max((batch.partition for batch in latest.values()), default="")
     # A view in the source may read files, by paths that start where dbt is run.
-    with (
-        open_workspace(context.home.settings.memory_limit) as space,
-        working_in(context.home.path(context.home.settings.dbt_project)),
-    ):
+    with open_workspace(home.settings.memory_limit) as space, working_in(home.path(home.settings.dbt_project)):
 
         def has_rows(path: Path) -> bool:
             return bool(space.rows(f"from {sql.read_parquet([path])} limit 1"))
@@ -91,9 +88,8 @@ def _extract(context: Context, feed: str, partitions: list[str], folder: Path, a
                 if key > newest and not has_rows(raw):
                     # With no rows from here on, the source has not got this far: that is absence, not an empty day.
                     onward = parameters(table, calendar, key, partitions[-1])
-                    if not has_rows(
-                        extract(space, database, f"select 1 as found from (\n{query}\n) q limit 1", onward)
-                    ):
+                    any_row = f"select 1 as found from (\n{query}\n) q limit 1"
+                    if not has_rows(extract(space, database, any_row, onward)):
                         return
                 # In a fixed order, so that unchanged rows give the same bytes.
                 ordered = space.write_parquet(f"from {sql.read_parquet([raw])} order by all")

@@ -20,6 +20,7 @@ from tidegate.storage.records import batches
 from tidegate.storage.store.buckets import Buckets, S3Object
 from tidegate.storage.store.files import atomic_write
 
+_CODE_SUFFIXES = (".sql", ".py", ".pyc", ".yml", ".yaml", ".md")
 _UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "~")
 _HIDDEN_FOLDERS = (".", "_temporary", "lost+found")
 # A write this soon after the last one may leave a file's timestamps as they were.
@@ -125,6 +126,20 @@ def _being_written(context: Context, file: LandedFile) -> str | None:
         return f"{home.shown(file.path)} is still open for writing, and was left. A run takes it in once it is closed."
     if control := control_being_written(home, context.project.tables[file.feed], file.partition, file.name):
         return f"{home.shown(file.path)} was left, because its control file {home.shown(control)} is open for writing."
+    return None
+
+
+def unfinished_seed(context: Context) -> str | None:
+    """Say which seed or other data file of the dbt project may have been only partly written when it was loaded."""
+    if context.dbt is None:
+        return None
+    home, loaded = context.home, context.dbt.code
+    for copy in sorted(loaded.rglob("*")):
+        path = home.path(home.settings.dbt_project) / copy.relative_to(loaded)
+        if copy.suffix in _CODE_SUFFIXES or not path.is_file():
+            continue
+        if has_writer(path) or path.stat().st_size != copy.stat().st_size:
+            return f"{home.shown(path)} is still being written, so nothing was built. Run again once it is closed."
     return None
 
 

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from tidegate import prose
+from tidegate.pipeline.build.auditing import open_rule_runner
 from tidegate.pipeline.intake.batch_context import read_batch_context
 from tidegate.pipeline.intake.early_batches import accepted_early
 from tidegate.pipeline.intake.extracts import extract_due
@@ -67,13 +68,9 @@ def _judge_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals
 
 
 def _judge_all(context: Context, work: list[LandedFile | Batch], intake: Intake) -> None:
-    from tidegate.engines.factory import workspace_for
-    from tidegate.quality.rules.runner import RuleRunner
-
     feeds = list(context.project.feeds)
     work.sort(key=lambda item: (feeds.index(item.feed), item.partition, item.name))
-    with workspace_for(context.home) as space:
-        judge = RuleRunner(space.executors, context.store)
+    with open_rule_runner(context) as judge:
         for feed, items in groupby(enumerate(work, 1), key=lambda numbered: numbered[1].feed):
             with measured(context, RunStage.INTAKE, [feed]) as tally:
                 errors, judged = len(intake.errors), []

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
 from tidegate.next_action import REASON, NextAction
+from tidegate.pipeline.build.auditing import open_rule_runner
 from tidegate.pipeline.intake import early_batches
 from tidegate.pipeline.intake.batch_context import read_batch_context, supersede
 from tidegate.pipeline.labels import derivation
@@ -20,22 +21,16 @@ from tidegate.storage.records.releases import PartitionId
 def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]:
     table = context.project.table(feed)
     if feed not in context.project.feeds:
-        raise TidegateError(
-            f"{feed} is a product, and has no batches. To stop it, use: {NextAction('hold', feed, reason=REASON)}"
-        )
+        hold = NextAction("hold", feed, reason=REASON)
+        raise TidegateError(f"{feed} is a product, and has no batches. To stop it, use: {hold}")
     if bool(table.grain) != bool(partition):
         raise TidegateError(f"Name a partition after {feed}." if table.grain else f"{feed} has no partitions.")
     with context.ledger.read() as tx:
-        found = [
-            batch.id
-            for batch in batches.standing(tx, feed)
-            if batch.partition == (partition or WHOLE) and (batch.state is BatchState.ACCEPTED or batch.found_bad)
-        ]
+        own = [batch for batch in batches.standing(tx, feed) if batch.partition == (partition or WHOLE)]
+    found = [batch.id for batch in own if batch.state is BatchState.ACCEPTED or batch.found_bad]
     if not found:
-        subject = prose.subject(feed, partition or WHOLE)
-        raise TidegateError(
-            f"{subject} has no accepted batch. See them all with: {NextAction('quarantine list', all=True)}"
-        )
+        subject, listing = prose.subject(feed, partition or WHOLE), NextAction("quarantine list", all=True)
+        raise TidegateError(f"{subject} has no accepted batch. See them all with: {listing}")
     return found
 
 
@@ -77,15 +72,8 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
         rivals = read_batch_context(tx, context, batch.feed, batch.partition, batch.name).rivals
         if newer := [rival for rival in rivals if rival.id > batch.id]:
             raise Refusal(f"Batch {newer[0].id} landed later in its place. Release or reject that one first.")
-        caveat = Caveat.WAIVER if broken else batch.caveat
-        batch = batches.change(
-            tx,
-            batch,
-            state=BatchState.ACCEPTED,
-            found_bad=False,
-            caveat=caveat,
-            accepted_at=batch.accepted_at or clock.now(),
-        )
+        caveat, since = Caveat.WAIVER if broken else batch.caveat, batch.accepted_at or clock.now()
+        batch = batches.change(tx, batch, state=BatchState.ACCEPTED, found_bad=False, caveat=caveat, accepted_at=since)
         journal.note_batch(tx, context, "released from quarantine", batch, reason)
         supersede(tx, context, batch, rivals)
         emitting.batch_judged(tx, context, batch, clock.now())
@@ -94,9 +82,7 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
 
 
 def release_without_failing_rows(context: Context, batch_id: int, reason: str) -> Batch:
-    from tidegate.engines.factory import workspace_for
     from tidegate.pipeline.intake import batch_verdict
-    from tidegate.quality.rules.runner import RuleRunner
 
     reason = journal.required_reason(reason)
     with context.ledger.read() as tx:
@@ -106,10 +92,8 @@ def release_without_failing_rows(context: Context, batch_id: int, reason: str) -
     if batch.found_bad:
         raise Refusal(f"Batch {batch.id} was found bad as a whole, and has no failing rows. Land a corrected file.")
     context.project.table(batch.feed)
-    with workspace_for(context.home) as space:
-        return batch_verdict.release_without_failing_rows(
-            context, RuleRunner(space.executors, context.store), batch, reason
-        )
+    with open_rule_runner(context) as judge:
+        return batch_verdict.release_without_failing_rows(context, judge, batch, reason)
 
 
 def reject(context: Context, batch_id: int, reason: str) -> Batch:

@@ -60,10 +60,8 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
         for position, batch in enumerate(chosen, 1):
             context.progress(f"Replaying {prose.subject(feed, batch.partition)} ({position} of {len(chosen)})")
             versions = [table, *(older for older in table.earlier if older.contract_version == batch.contract_version)]
-            arounds = (
-                rule_context_for(each, batch.partition, parts_of(kept), tables.__getitem__, allowances)
-                for each in versions
-            )
+            parts, whole = parts_of(kept), tables.__getitem__
+            arounds = (rule_context_for(each, batch.partition, parts, whole, allowances) for each in versions)
             standing = BatchContext((), tuple(zip(versions, arounds, strict=True)), (), "")
             judgement = audit_batch(apart, judge, batch, standing, ask_source=False)
             replayed = Replayed(batch, judgement.results)

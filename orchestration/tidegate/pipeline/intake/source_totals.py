@@ -9,6 +9,7 @@ from tidegate import sql
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.engines.readers.files import read_file
+from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError
@@ -18,7 +19,7 @@ from tidegate.pipeline.intake.extracts import parameters
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.rules import Reconcile, Rule
 from tidegate.project.contracts.tables import Column, Load, Table
-from tidegate.quality.rules.results import RuleFinding, number
+from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, number
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Outcome, Result
@@ -29,21 +30,13 @@ ROWS = "rows"
 _FLOAT_NOISE = Decimal("1e-9")
 
 
-def reconcile(
-    context: Context,
-    judge: RuleRunner,
-    table: Table,
-    rule: Rule,
-    partition: str,
-    name: str,
-    own: str,
-    received: Sequence[str],
-) -> Result:
+def reconcile(context: Context, judge: RuleRunner, own: RowsUnderTest, rule: Rule, received: Sequence[str]) -> Result:
     """Judge the rows `own`, together with the stored files `received` unless the totals are those of one file."""
     assert isinstance(rule.test, Reconcile)
-    rest = stored_rows(replace(table, load=Load.APPEND), context.store.paths(() if rule.test.per_file else received))
-    rows = f"(select {sql.names(table.column_names)} from {own} union all from {rest})"
-    return judge.result(rule, partial(_compare, context, judge.scratch, table, partition, name, rows))
+    files = context.store.paths(() if rule.test.per_file else received)
+    rest = stored_rows(replace(own.table, load=Load.APPEND), files)
+    rows = f"(select {sql.names(own.table.column_names)} from {own.relation} union all from {rest})"
+    return judge.result(rule, partial(_compare, context, judge.scratch, own, rows))
 
 
 def against_source(context: Context, feed: str, partition: str) -> list[Result]:
@@ -59,23 +52,21 @@ def against_source(context: Context, feed: str, partition: str) -> list[Result]:
         for rule, test in controls:
             for group in [[batch] for batch in held] if test.per_file else [held]:
                 rows = stored_rows(replace(table, load=Load.APPEND), context.store.paths(received_files(group)))
-                results.append(reconcile(context, RuleRunner(space), table, rule, partition, group[0].name, rows, ()))
+                own = RowsUnderTest(table, TypedRelation(rows), group[0].name, partition)
+                results.append(reconcile(context, RuleRunner(space), own, rule, ()))
     return results
 
 
-def _compare(
-    context: Context, space: Workspace, table: Table, partition: str, name: str, rows: str, rule: Rule
-) -> RuleFinding:
-    test = rule.test
+def _compare(context: Context, space: Workspace, own: RowsUnderTest, rows: str, rule: Rule) -> RuleFinding:
+    table, test = own.table, rule.test
     assert isinstance(test, Reconcile)
     try:
-        theirs = _ask(context, space.driver, table, test, partition, name)
+        theirs = _ask(context, space.driver, own, test)
     except TidegateError as error:
         return RuleFinding(Outcome.ERRORED, f"{rule.id} could not ask the source: {str(error).rstrip('.')}")
     sums = "".join(f", coalesce(sum({sql.name(column)}), 0)" for column in test.sums)
-    ours = dict(
-        zip(theirs, (Decimal(str(value)) for value in space.row(f"select count(*){sums} from {rows}")), strict=True)
-    )
+    totals = space.row(f"select count(*){sums} from {rows}")
+    ours = {key: Decimal(str(value)) for key, value in zip(theirs, totals, strict=True)}
     allowed = {ROWS: Decimal(0)} | {
         column: test.tolerance + (abs(theirs[column]) * _FLOAT_NOISE if table.column(column).type == "DOUBLE" else 0)
         for column in test.sums
@@ -90,9 +81,8 @@ def _compare(
     return RuleFinding(Outcome.FAILED if gaps else Outcome.PASSED, "; ".join(gaps), expected, actual)
 
 
-def _ask(
-    context: Context, space: Workspace, table: Table, test: Reconcile, partition: str, name: str
-) -> dict[str, Decimal]:
+def _ask(context: Context, space: Workspace, own: RowsUnderTest, test: Reconcile) -> dict[str, Decimal]:
+    table, partition, name = own.table, own.partition or "", own.file or ""
     columns = [Column(ROWS, "BIGINT", aliases=("row_count", "count", "records"))]
     for column in map(table.column, test.sums):
         # As many places as the column has, so that the source's own floats and separators are read as the feed's are.

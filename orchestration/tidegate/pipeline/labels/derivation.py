@@ -138,12 +138,8 @@ def _read_labels(tx: Connection, project: Project) -> Labels:
     for slot, labelled in (*_revised(tx, published), *_rolled_back(tx, published).items()):
         found.setdefault(slot, []).append(labelled)
     # Most ledgers hold no mark at all, and then nothing behind the published rows needs reading.
-    if (
-        labeller.marked
-        or labeller.bad_batches
-        or labeller.doubted
-        or _has_any(tx, schema.versions.c.caveat.is_not(None))
-    ):
+    has_marks = labeller.marked or labeller.bad_batches or labeller.doubted
+    if has_marks or _has_any(tx, schema.versions.c.caveat.is_not(None)):
         labeller.inputs.load([entry.basis for shelf in published.values() for entry in shelf.values()])
         for name, shelf in published.items():
             for key, entry in shelf.items():

@@ -50,15 +50,9 @@ def called_bad(
     if not incident.automatic:
         return landed, built
     declared, passed = {(p.kind, int(p.ref)) for p in bad if p.note == incidents.DECLARED}, _passed(tx, project, built)
-    return [
-        batch for batch in landed if (PinKind.BATCH, batch.id) in declared or not (unless_waived or is_cleared(batch))
-    ], [
-        version
-        for version in built
-        if (PinKind.VERSION, version.id) in declared
-        or version.id not in passed
-        or (passed[version.id].caveat and not unless_waived)
-    ]
+    landed = [b for b in landed if (PinKind.BATCH, b.id) in declared or not (unless_waived or is_cleared(b))]
+    cleared = {number for number, version in passed.items() if unless_waived or not version.caveat}
+    return landed, [each for each in built if (PinKind.VERSION, each.id) in declared or each.id not in cleared]
 
 
 def _passed(tx: Connection, project: Project, blocked: Sequence[Version]) -> dict[int, Version]:
@@ -76,9 +70,8 @@ def _passed(tx: Connection, project: Project, blocked: Sequence[Version]) -> dic
 
 def is_cleared(batch: Batch) -> bool:
     """It was stopped, and passed once its reference, its control file or a corrected contract had come."""
-    return (
-        batch.state is not BatchState.QUARANTINED and bool(batch.accepted_at) and not (batch.found_bad or batch.caveat)
-    )
+    has_passed = batch.state is not BatchState.QUARANTINED and bool(batch.accepted_at)
+    return has_passed and not (batch.found_bad or batch.caveat)
 
 
 def first_restated(tx: Connection, incident_id: int, landed: Sequence[Batch]) -> int | None:

@@ -70,11 +70,10 @@ class ReleaseSnapshot:
         return as_native(self.project.tables[product], self.rows(store, product))
 
     def labels(self) -> list[tuple[str, str, str, str, int]]:
+        shelves = {name: self.shelves.get(name, {}) for name in self.project.products}
         rows = {
-            name: [
-                (name, key, e.label.value, e.label_reason, e.release) for key, e in self.shelves.get(name, {}).items()
-            ]
-            for name in self.project.products
+            name: [(name, key, e.label.value, e.label_reason, e.release) for key, e in shelf.items()]
+            for name, shelf in shelves.items()
         }
         without_rows = [
             *((*slot, Label.WITHDRAWN.value, each.reason, each.release) for slot, each in self.withdrawn.items()),
@@ -148,6 +147,5 @@ def query(
         return [column[0] for column in cursor.description], cursor.fetchall()
     except duckdb.Error as error:
         tables = ", ".join([*edition.project.products, LABELS_TABLE])
-        raise TidegateError(
-            f"The query failed: {cause(error)}\nIt can read these tables, and no file: {tables}."
-        ) from None
+        message = f"The query failed: {cause(error)}\nIt can read these tables, and no file: {tables}."
+        raise TidegateError(message) from None

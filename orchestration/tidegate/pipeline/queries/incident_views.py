@@ -8,9 +8,8 @@ from tidegate.storage.records import findings
 
 def create_ops_views(context: Context, space: Workspace, named_in: str | None = None) -> None:
     """With `named_in`, a statement that names neither pays nothing for them."""
-    if named_in is not None and not any(
-        name in named_in.lower() for name in (findings.INCIDENTS_VIEW, findings.FINDINGS_VIEW)
-    ):
+    names = (findings.INCIDENTS_VIEW, findings.FINDINGS_VIEW)
+    if named_in is not None and not any(name in named_in.lower() for name in names):
         return
     with context.ledger.read() as tx:
         views = findings.views(tx)

@@ -91,9 +91,8 @@ def _views(context: Context, edition: ReleaseSnapshot, role: str) -> dict[str, R
     access, found = context.home.settings.access, {}
     access.role(role)
     with context.ledger.read() as tx:
-        then, now = (
-            read_classes(tx, each, versions_on(edition.shelves)) for each in (edition.project, context.project)
-        )
+        built = versions_on(edition.shelves)
+        then, now = read_classes(tx, edition.project, built), read_classes(tx, context.project, built)
     for name, product in edition.project.products.items():
         classes = now if name in context.project.products else then
         if view := view_for(access, role, classes.project.tables[name], classes.tables[name]):

@@ -1,12 +1,13 @@
 """How candidates differ from what readers last had, by key and in totals."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
 from tidegate import prose
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import Workspace
+from tidegate.pipeline.gate.version_policies import Moves
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context
@@ -15,7 +16,6 @@ from tidegate.storage.records.differences import Difference, Total
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.state import LedgerState
 
-Moves = Mapping[PartitionId, Version | None]
 _SAMPLES = 3
 
 

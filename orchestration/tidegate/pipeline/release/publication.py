@@ -8,13 +8,13 @@ from sqlalchemy import Connection, select, update
 from tidegate import clock
 from tidegate.errors import Refusal
 from tidegate.pipeline.build.auditing import Auditor, RecordedAudits
-from tidegate.pipeline.gate import version_policies
 from tidegate.pipeline.gate.blocks import read_blocks
 from tidegate.pipeline.gate.decision import UNAUDITED, AuditSource, GateFacts, Verdict, decide, holds_on
 from tidegate.pipeline.gate.plan import BuildPlan, Scope
+from tidegate.pipeline.gate.version_policies import Moves, revisions_among
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.release import restate
-from tidegate.pipeline.release.differences import CandidateDifferences, Moves
+from tidegate.pipeline.release.differences import CandidateDifferences
 from tidegate.quality.classification import clearances, scanning
 from tidegate.quality.lineage import emitting
 from tidegate.storage.context import Context, last_project, project_named
@@ -124,9 +124,7 @@ def audit(
 
 def _revised(context: Context, state: LedgerState, decision: GateDecision) -> Moves:
     passing = {(version.product, version.partition): version for version in decision.passing}
-    return {
-        slot: each for slot, each in passing.items() if version_policies.is_revision(context.project, state, slot, each)
-    }
+    return revisions_among(context.project, state, passing)
 
 
 def _to_measure(context: Context, state: LedgerState, plan: BuildPlan, decision: GateDecision, publish: bool) -> Moves:
@@ -163,9 +161,8 @@ def release(
                 return decision
             if publish:
                 return _carry_out(tx, context, state, plan, scope, decision, reason, measures)
-            covered = {
-                name for product, _ in plan.candidates for name in (product, *context.project.ancestors(product))
-            }
+            products = {product for product, _ in plan.candidates}
+            covered = products.union(*map(context.project.ancestors, products))
             return replace(
                 decision,
                 restatements=tuple(restate.prepare(tx, context, state, plan, scope, reason, measures)),
@@ -205,9 +202,7 @@ def _carry_out(
     derivation.refresh(tx, context, made)
     if made:
         emitting.released(tx, context, made)
-    return replace(
-        decision, release=made, released=frozenset(moves), restatements=tuple(ended), revisions=tuple(numbered)
-    )
+    return GateDecision(decision.verdicts, decision.passing, made, frozenset(moves), tuple(ended), tuple(numbered))
 
 
 def _why_revised(state: LedgerState, revised: Moves) -> str:

@@ -7,10 +7,11 @@ from sqlalchemy import Connection, func, select
 from tidegate import prose
 from tidegate.errors import Refusal
 from tidegate.next_action import REASON, NextAction
-from tidegate.pipeline.gate import timeliness, version_policies
+from tidegate.pipeline.gate import timeliness
+from tidegate.pipeline.gate.version_policies import Moves, revisions_among
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.release import holds
-from tidegate.pipeline.release.differences import CandidateDifferences, Moves
+from tidegate.pipeline.release.differences import CandidateDifferences
 from tidegate.project.contracts.tables import VersionPolicy
 from tidegate.project.project import Project
 from tidegate.quality.lineage import emitting
@@ -60,10 +61,10 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
     with context.ledger.read() as tx:
         state = read_state(tx)
     measures = CandidateDifferences()
-    measures.take(context, state, _revised(context.project, state, previewed))
+    measures.take(context, state, revisions_among(context.project, state, previewed.moves))
     with context.ledger.write() as tx:
         state = read_state(tx)
-        revised = _revised(context.project, state, previewed)
+        revised = revisions_among(context.project, state, previewed.moves)
         rollback = _work_out(tx, context, previewed.product, previewed.to_release)
         if rollback.reversals != previewed.reversals or not measures.cover(state, revised):
             raise Refusal(
@@ -80,12 +81,6 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
         derivation.refresh(tx, context, release)
         emitting.released(tx, context, release)
     return release
-
-
-def _revised(project: Project, state: LedgerState, rollback: Rollback) -> Moves:
-    return {
-        slot: then for slot, then in rollback.moves.items() if version_policies.is_revision(project, state, slot, then)
-    }
 
 
 def _work_out(tx: Connection, context: Context, product: str, to_release: int | None) -> Rollback:
@@ -135,12 +130,8 @@ def _unfit(tx: Connection, project: Project, state: LedgerState, rollback: Rollb
         if then and (labelled := labeller.label(then)).label is Label.SUSPECT:
             return f"{prose.subject(*slot)} is suspect there too ({labelled.reason})"
     for name in dict.fromkeys(name for name, _ in rollback.moves):
-        limit = project.tables[name].service.freshness
-        if (
-            limit
-            and shelves[name]
-            and (age := timeliness.age(project, replace(state, published=shelves), name)) > limit
-        ):
+        limit, after = project.tables[name].service.freshness, replace(state, published=shelves)
+        if limit and shelves[name] and (age := timeliness.age(project, after, name)) > limit:
             return f"{name} would be {prose.duration(age)} old, and its contract allows {prose.duration(limit)}"
     return None
 
@@ -167,14 +158,8 @@ def _follow(tx: Connection, product: str, state: LedgerState, reverted: list[Rev
     passed = versions.find(tx, schema.versions.c.product == product, schema.versions.c.passed_at.is_not(None))
     members = versions.members_of(tx, {version.inputs for version in passed})
     upstream = versions.by_id(tx, (other for each in members.values() for other in each.versions))
-    sound = {
-        inputs
-        for inputs, each in members.items()
-        if all(
-            after.get((other.product, other.partition), other.digest) == other.digest
-            for other in (upstream[version] for version in each.versions)
-        )
-    }
+    gone_back = {v.id for v in upstream.values() if after.get((v.product, v.partition), v.digest) != v.digest}
+    sound = {inputs for inputs, each in members.items() if gone_back.isdisjoint(each.versions)}
     newest = {version.partition: version for version in passed if version.inputs in sound}
     # What was withdrawn along with its inputs comes back with them.
     restored = {(each.product, each.partition) for each in reverted if each.then}

@@ -63,12 +63,10 @@ def waive(context: Context, name: str, rule: str, period: Period, reason: str) -
         }
         if not scopes:
             return _granted_already(found, name, rule, keys, unbuilt=None in failed.values())
-        waiver = add(
-            tx, schema.waivers, product=name, rule=rule, reason=reason, actor=context.actor, granted_at=clock.now()
-        )
-        add_all(
-            tx, schema.waiver_scopes, [{"waiver_id": waiver, "partition": p, "inputs": i} for p, i in scopes.items()]
-        )
+        signed = {"reason": reason, "actor": context.actor, "granted_at": clock.now()}
+        waiver = add(tx, schema.waivers, product=name, rule=rule, **signed)
+        rows = [{"waiver_id": waiver, "partition": key, "inputs": inputs} for key, inputs in scopes.items()]
+        add_all(tx, schema.waiver_scopes, rows)
         for partition in scopes:
             journal.note(tx, context, f"waived {rule}", name, partition=partition, reason=reason)
     return GrantedWaiver(waiver, list(scopes))

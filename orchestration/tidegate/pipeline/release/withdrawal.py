@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from tidegate import clock
 from tidegate.errors import Refusal
 from tidegate.next_action import NextAction
 from tidegate.pipeline.labels import derivation
@@ -9,7 +10,7 @@ from tidegate.pipeline.release import holds
 from tidegate.project.partitions import Period
 from tidegate.quality.lineage import emitting
 from tidegate.storage.context import Context
-from tidegate.storage.ledger.types import Hold, Release, ReleaseKind
+from tidegate.storage.ledger.types import Batch, Hold, Label, Release, ReleaseKind
 from tidegate.storage.records import journal, releases, versions
 from tidegate.storage.records.releases import PartitionId
 
@@ -44,10 +45,32 @@ def _reached(tx: Connection, context: Context, product: str, period: Period) -> 
         shelf, gone = published.get(name, {}), set(slots)
         members = versions.members_of(tx, {entry.basis.inputs for entry in shelf.values()})
         read = versions.by_id(tx, (other for each in members.values() for other in each.versions))
-        reached = {
-            inputs
-            for inputs, each in members.items()
-            if any((read[other].product, read[other].partition) in gone for other in each.versions)
-        }
+        taken = {version.id for version in read.values() if (version.product, version.partition) in gone}
+        reached = {inputs for inputs, each in members.items() if not taken.isdisjoint(each.versions)}
         slots += [(name, key) for key, entry in shelf.items() if entry.basis.inputs in reached]
+    return slots
+
+
+def take_back_early(context: Context, batch: Batch, reason: str) -> list[PartitionId]:
+    """Take back what was published ahead of its time from a rejected batch, and return those partitions.
+
+    They need no hold and no label, since nothing is due there yet.
+    """
+    project, now = context.project, clock.now()
+    if not (batch.found_bad and project.is_early(batch.feed, batch.partition, now)):
+        return []
+    with context.ledger.write() as tx:
+        derivation.refresh(tx, context)
+        published = releases.published(tx)
+        slots = [
+            (name, key)
+            for name in project.descendants(batch.feed)
+            for key, entry in published.get(name, {}).items()
+            if entry.label is Label.SUSPECT and project.is_early(name, key, now)
+        ]
+        if slots:
+            why = f"batch {batch.id} is rejected: {reason}"
+            release = releases.make(tx, context, ReleaseKind.ROLLBACK, why, dict.fromkeys(slots))
+            derivation.refresh(tx, context, release)
+            emitting.released(tx, context, release)
     return slots

@@ -39,9 +39,8 @@ class Budget:
         return vars(self) | {"allowed": self.allowed, "used_percent": self.used_percent, "spent": self.is_spent}
 
     def __str__(self) -> str:
-        used = (
-            "has no error budget" if self.used_percent is None else f"has used {self.used_percent}% of its error budget"
-        )
+        percent = self.used_percent
+        used = "has no error budget" if percent is None else f"has used {percent}% of its error budget"
         return (
             f"{self.product} {used}: {prose.count(len(self.bad), 'bad partition')}, where {self.target:g}% of "
             f"{self.window} allows {self.allowed:f}."

@@ -105,6 +105,5 @@ def find_misses(project: Project, state: LedgerState, record: ServiceRecord) -> 
             yield Miss(table.name, kind, "", f"the {kind} of {table.name} is {value:.1f}%, below {least:g}%", now)
     if table.name in project.feeds and record.slowdown:
         usual, recent = map(prose.duration, record.slowdown)
-        yield Miss(
-            table.name, misses.SLOWER, "", f"{table.name} is getting slower: it takes {recent}, and took {usual}", now
-        )
+        said = f"{table.name} is getting slower: it takes {recent}, and took {usual}"
+        yield Miss(table.name, misses.SLOWER, "", said, now)

@@ -25,9 +25,8 @@ from tidegate.storage.records.state import LedgerState, read_state
 
 def read_history(tx: Connection, context: Context, name: str) -> ServiceHistory:
     events = schema.events.c
-    faults = journal.events(
-        tx, events.subject == name, events.kind.in_([BatchState.QUARANTINED, "found bad", f"labelled {Label.SUSPECT}"])
-    )
+    kinds = [BatchState.QUARANTINED, "found bad", f"labelled {Label.SUSPECT}"]
+    faults = journal.events(tx, events.subject == name, events.kind.in_(kinds))
     # A false alarm spends no error budget.
     dismissed = incidents.find(tx, incidents_table.c.state == incidents.IncidentState.DISMISSED)
     false_alarms = tuple(derivation.incident_calls(incident.id) for incident in dismissed)
@@ -65,9 +64,8 @@ def current_misses(tx: Connection, context: Context) -> list[Miss]:
     if not watched:
         return []
     state = read_state(tx)
-    return [
-        miss for record in read_records(tx, context, state, watched) for miss in find_misses(project, state, record)
-    ]
+    records = read_records(tx, context, state, watched)
+    return [miss for record in records for miss in find_misses(project, state, record)]
 
 
 def _identity(miss: Miss) -> tuple[str, str, str]:
@@ -86,9 +84,8 @@ def watch(context: Context) -> list[Miss]:
         for miss in found:
             if known.pop(_identity(miss), None) is None:
                 add(tx, misses, **{key: value for key, value in asdict(miss).items() if key != "id"})
-                journal.note(
-                    tx, context, "missed a service level", miss.subject, partition=miss.partition, reason=miss.message
-                )
+                kind = "missed a service level"
+                journal.note(tx, context, kind, miss.subject, partition=miss.partition, reason=miss.message)
         for ended in known.values():
             tx.execute(update(misses).where(misses.c.id == ended.id).values(ended_at=clock.now()))
             journal.note(tx, context, "recovered", ended.subject, partition=ended.partition, reason=ended.message)

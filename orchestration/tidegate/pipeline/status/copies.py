@@ -8,20 +8,11 @@ from functools import partial
 from sqlalchemy import Connection, func, select
 
 from tidegate.next_action import REASON, NextAction
-from tidegate.pipeline.delivery import ahead
+from tidegate.pipeline.delivery import ahead, targets
 from tidegate.pipeline.delivery.partitions import CopyPartition
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.pipeline.delivery.resend_decisions import ResendChoice
-from tidegate.pipeline.delivery.targets import (
-    WAREHOUSE,
-    DueContent,
-    Target,
-    delivered_to,
-    is_behind,
-    read_due,
-    target_of,
-    targets_of,
-)
+from tidegate.pipeline.delivery.targets import WAREHOUSE, DueContent, Target, is_behind, read_due
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
 from tidegate.pipeline.status.values import CopyState, CopyStatus
 from tidegate.storage.context import Context
@@ -29,6 +20,7 @@ from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.schema.copies import verification_findings, verifications
 
 _READ_BACK = "published to copy"
+_DIFFERED = "differed from what is published when it was last read"
 
 
 @dataclass(frozen=True)
@@ -44,11 +36,10 @@ class _ReadBack:
 def copy_statuses(
     tx: Connection, context: Context, edition: ReleaseSnapshot, products: set[str]
 ) -> Iterator[CopyStatus]:
-    unmanaged = [
-        target_of(context, copy) for copy in context.project.copies.values() if copy.target and not copy.managed
-    ]
-    written, found = {target.name for target in delivered_to(context)}, _read_backs(tx, context)
-    for target in (*targets_of(context), *unmanaged):
+    copies = context.project.copies.values()
+    unmanaged = [targets.target_of(context, copy) for copy in copies if copy.target and not copy.managed]
+    written, found = {target.name for target in targets.delivered_to(context)}, _read_backs(tx, context)
+    for target in (*targets.targets_of(context), *unmanaged):
         if not products.isdisjoint(target.products):
             due, seen = read_due(tx, target, edition), found.get(target.name, [])
             if target.copy and not target.copy.managed:
@@ -105,8 +96,7 @@ def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Copy
     # What was found before the last delivery is no longer there.
     since = [each for each in seen if each.release >= done.release_id and each.at >= (done.finished_at or each.at)]
     if gap := next((each for each in since if each.outcome == "gap"), None):
-        why = "differed from what is published when it was last read"
-        return status(CopyState.GAP, gap.matches_release, why, NextAction("deliver", again=name))
+        return status(CopyState.GAP, gap.matches_release, _DIFFERED, NextAction("deliver", again=name))
     if any(each.outcome == "unverified" for each in since):
         return status(CopyState.UNREADABLE, None, "could not be read back", _verify_action(target))
     return status(CopyState.CURRENT, due.release)
@@ -126,13 +116,10 @@ def _unmanaged(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Co
         return status(CopyState.NOT_DUE, reason="has nothing published for it yet")
     verify, last = _verify_action(target), seen[-1] if seen else None
     if last and last.outcome == "gap":
-        return status(
-            CopyState.GAP, last.matches_release, "differed from what is published when it was last read", verify
-        )
+        return status(CopyState.GAP, last.matches_release, _DIFFERED, verify)
     if last and last.outcome == "unverified":
         return status(CopyState.UNREADABLE, None, "could not be read", verify)
     if last and last.outcome == "matches" and last.release >= changed:
         return status(CopyState.CURRENT, last.release)
-    return status(
-        CopyState.UNVERIFIED, None, f"is written by its owner, and was not read since release {changed}", verify
-    )
+    why = f"is written by its owner, and was not read since release {changed}"
+    return status(CopyState.UNVERIFIED, None, why, verify)

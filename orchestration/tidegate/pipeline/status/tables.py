@@ -1,6 +1,7 @@
 """The status of feeds and products. Pure: it works on facts that were read already."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 from tidegate import prose
@@ -52,23 +53,14 @@ def _of_product(
         state = PartitionState.WAITING if verdict.is_waiting else PartitionState.BLOCKED
     else:
         state = PartitionState.PUBLISHED if entry else PartitionState.WITHDRAWN if gone else PartitionState.WAITING
+    status = partial(PartitionStatus, *slot, state, verdict=verdict, held=held)
     if entry is None:
         label = Label.WITHDRAWN if gone else Label.STALE if slot in labels.unpublished else None
-        reason = gone.reason if gone else labels.unpublished.get(slot, "")
-        return PartitionStatus(*slot, state, label, reason, verdict=verdict, held=held)
+        return status(label, gone.reason if gone else labels.unpublished.get(slot, ""))
     product = prospect.project.products[slot[0]]
-    return PartitionStatus(
-        *slot,
-        state,
-        entry.label,
-        entry.label_reason,
-        entry,
-        verdict=verdict,
-        held=held,
-        outdated=state is PartitionState.PUBLISHED and is_outdated(prospect, product, slot[1]),
-        needs_opt_in=entry.warned or slot in labels.disputed,
-        rows=entry.version.row_count,
-    )
+    outdated = state is PartitionState.PUBLISHED and is_outdated(prospect, product, slot[1])
+    needs_opt_in, rows = entry.warned or slot in labels.disputed, entry.version.row_count
+    return status(entry.label, entry.label_reason, entry, outdated=outdated, needs_opt_in=needs_opt_in, rows=rows)
 
 
 def _of_feed(state: LedgerState, feed: str, bad_batches: Sequence[BadBatch], held: bool) -> Iterator[PartitionStatus]:
@@ -77,19 +69,11 @@ def _of_feed(state: LedgerState, feed: str, bad_batches: Sequence[BadBatch], hel
     for key, group in groupby(standing, lambda batch: batch.partition):
         own = tuple(group)
         accepted = [batch for batch in own if batch.state is BatchState.ACCEPTED]
-        label, reason = max(
-            (_of_batch(batch, called_bad) for batch in own), key=lambda pair: list(Label).index(pair[0])
-        )
-        yield PartitionStatus(
-            feed,
-            key,
-            PartitionState.ACCEPTED if len(accepted) == len(own) else PartitionState.QUARANTINED,
-            label,
-            reason,
-            batches=own,
-            held=held,
-            rows=sum(batch.row_count or 0 for batch in accepted) if accepted else None,
-        )
+        labelled = (_of_batch(batch, called_bad) for batch in own)
+        label, reason = max(labelled, key=lambda pair: list(Label).index(pair[0]))
+        stage = PartitionState.ACCEPTED if len(accepted) == len(own) else PartitionState.QUARANTINED
+        rows = sum(batch.row_count or 0 for batch in accepted) if accepted else None
+        yield PartitionStatus(feed, key, stage, label, reason, batches=own, held=held, rows=rows)
 
 
 def _of_batch(batch: Batch, called_bad: dict[int, int]) -> tuple[Label, str]:

@@ -9,23 +9,21 @@ from shutil import copyfile
 from tidegate import prose, sql
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.readers.databases.extract import extract
-from tidegate.engines.workspace import Workspace
-from tidegate.errors import TidegateError
+from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.delivery.credentials import filled_url, scrubbed
 from tidegate.pipeline.delivery.partitions import ReleaseHistory, last_unwarned
 from tidegate.pipeline.delivery.rows import rows_for
-from tidegate.pipeline.delivery.targets import WAREHOUSE, DueContent, read_due, read_history, target_of
+from tidegate.pipeline.delivery.targets import WAREHOUSE, DueContent, missing_copy, read_due, read_history, target_of
 from tidegate.pipeline.delivery.writers import remote
-from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
+from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, query
 from tidegate.pipeline.verify.findings import (
     Boundary,
+    Check,
     Explained,
     VerificationFinding,
-    VerificationOutcome,
     differences,
-    or_unverified,
 )
 from tidegate.project.contracts.copies import Copy, CopyFormat
 from tidegate.project.contracts.dialect import Dialect
@@ -54,7 +52,8 @@ def warehouse_copy(context: Context, product: str) -> Copy:
 
 def verify_copy(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[VerificationFinding]:
     context.progress(f"Reading {copy.name}")
-    found = or_unverified(Boundary.COPY, copy.name, copy.product, partial(_verify, context, published, copy))
+    check = Check(Boundary.COPY, copy.name, copy.product)
+    found = check.run(partial(_verify, check, context, published, copy))
     return [replace(finding, message=scrubbed(_for_a_copy(finding.message), copy.target)) for finding in found]
 
 
@@ -77,16 +76,14 @@ class _Reader:
 
     def expected(self, shelf: dict[str, Version]) -> str:
         shelves = {self.copy.product: {key: Published(version, version, 0) for key, version in shelf.items()}}
-        return rows_for(
-            self.space, self.context.store, ReleaseSnapshot(0, self.context.project, shelves), self.copy, self.terms
-        )
+        snapshot = ReleaseSnapshot(0, self.context.project, shelves)
+        return rows_for(self.space, self.context.store, snapshot, self.copy, self.terms)
 
     def count(self, shelf: dict[str, Version]) -> int:
+        is_filtered = self.copy.where or self.terms.view or self.terms.consents
         for version in shelf.values():
             if version.id not in self._counts:
-                chosen = (
-                    self.copy.where or self.terms.view or self.terms.consents
-                ) and f"select count(*) from {self.expected({version.partition: version})}"
+                chosen = is_filtered and f"select count(*) from {self.expected({version.partition: version})}"
                 whole = version.adjusted_count or version.row_count
                 self._counts[version.id] = self.space.value(chosen) if chosen else whole
         return sum(self._counts[version.id] for version in shelf.values())
@@ -99,11 +96,9 @@ class _Reader:
         if copy.address.kind is CopyFormat.EXCEL or (copy.address.kind is CopyFormat.CSV and len(chosen) > 1):
             # There, a row without any value is an empty line.
             expected = f"(from {expected} where regexp_matches(concat({sql.names(chosen)}), '\\S'))"
-        options = replace(
-            CompareOptions.of(replace(table, comparison=copy.comparison)),
-            # An owner may keep columns of their own beside ours.
-            columns=None if copy.managed else chosen,
-        )
+        options = CompareOptions.of(replace(table, comparison=copy.comparison))
+        # An owner may keep columns of their own beside ours.
+        options = replace(options, columns=None if copy.managed else chosen)
         redacted = {name for name, mask in view.masks.items() if mask is Mask.REDACT} if view else set()
         key = table.key if set(table.key) <= set(chosen) - redacted else ()
         with self.space.tidied():
@@ -114,7 +109,7 @@ class _Reader:
             return compare_sides(self.space, RelationSide(copy.product, expected), self.real, key, options)
 
 
-def _verify(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[VerificationFinding]:
+def _verify(check: Check, context: Context, published: ReleaseSnapshot, copy: Copy) -> list[VerificationFinding]:
     with context.ledger.read() as tx:
         due = read_due(tx, target_of(context, copy), published, heed_holds=False)
         history = read_history(tx, copy.product)
@@ -123,21 +118,20 @@ def _verify(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[Ve
     if not history.changes:
         return []
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
-    finding = partial(VerificationFinding, Boundary.COPY, copy.name, copy.product)
     with workspace_for(context.home) as space:
         reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
         wanted, everything = _shelf(due.edition, copy), _shelf(published, copy)
         comparison = reader.compare(wanted)
         holds = f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {published.release}"
         if comparison.equal:
-            return [finding(VerificationOutcome.MATCHES, f"{holds}.", _withheld(reader, due, everything))]
+            return [check.matches(f"{holds}.", explained=_withheld(reader, due, everything))]
         if due.withheld and reader.compare(everything).equal:
             # Only what Tidegate writes can be held to the choice.
-            outcome = VerificationOutcome.GAP if copy.managed else VerificationOutcome.MATCHES
-            return [finding(outcome, f"{holds}, with provisional ones that it has not opted in to.")]
+            finding = check.gap if copy.managed else check.matches
+            return [finding(f"{holds}, with provisional ones that it has not opted in to.")]
         if _differs_only_in_spaces(reader, wanted):
             message = f"{shown} has spaces around its values. If they do no harm, set `dialect: {{trim: true}}` on it."
-            return [finding(VerificationOutcome.GAP, message, comparison=comparison)]
+            return [check.gap(message, comparison=comparison)]
         older = next(_older_matches(reader, history, published.release, comparison.right_rows), None)
     message = f"{shown} differs from release {published.release}: {differences(comparison)}. "
     message += f"It holds release {older}. " if older else "It matches no older release. "
@@ -153,7 +147,7 @@ def _verify(context: Context, published: ReleaseSnapshot, copy: Copy) -> list[Ve
         message += f"Write the copy again with: {NextAction('deliver', again=copy.name)}"
     else:
         message += f"Ask {copy.owner or 'its owner'} to refresh it."
-    return [finding(VerificationOutcome.GAP, message, comparison=comparison, matches_release=older)]
+    return [check.gap(message, comparison=comparison, matches_release=older)]
 
 
 def _shelf(edition: ReleaseSnapshot, copy: Copy) -> dict[str, Version]:
@@ -183,14 +177,10 @@ def open_copy(context: Context, space: Workspace, copy: Copy, shown: str) -> Sid
     else:
         location = str(path := context.home.path(address.location))
         if not path.is_file():
-            remedy = (
-                f"Run: {NextAction('deliver')}" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
-            )
-            raise TidegateError(f"There is no file {context.home.shown(path)}. {remedy}")
+            raise missing_copy(copy, f"file {context.home.shown(path)}")
     if address.table:
-        return RelationSide(
-            shown, sql.read_parquet([extract(space, location, f"select * from {sql.name(*address.table)}")])
-        )
+        extracted = extract(space, location, f"select * from {sql.name(*address.table)}")
+        return RelationSide(shown, sql.read_parquet([extracted]))
     # It is read several times, and may be replaced meanwhile.
     return FileSide(shown, copyfile(location, space.new_file(".copy")), _dialect(copy))
 
@@ -228,3 +218,22 @@ def _older_matches(reader: _Reader, history: ReleaseHistory, latest: int, rows: 
             extra = tuple(name for name in comparison.extra_columns if name not in then)
             if replace(comparison, missing_columns=missing, extra_columns=extra).equal:
                 yield number
+
+
+def verify_task(context: Context, published: ReleaseSnapshot, consumer: Copy) -> list[VerificationFinding]:
+    """Try a consumer's own task again, by the query that it declares."""
+    check = Check(Boundary.TASK, consumer.name, consumer.product)
+    return check.run(partial(_ask, check, context, published, consumer))
+
+
+def _ask(check: Check, context: Context, published: ReleaseSnapshot, consumer: Copy) -> list[VerificationFinding]:
+    # Every column is worked out, so that an error in one that `expect` does not name still shows.
+    tally = f"count(*), count(*) filter ({consumer.expect or 'true'} is not true), count(columns(*))"
+    with open_workspace(context.home.settings.memory_limit) as space:
+        _, [(rows, unmet, *_)] = query(space, context.store, published, f"select {tally} from (\n{consumer.query}\n)")
+    answer = f"On release {published.release} its query gives {prose.count(int(str(rows)), 'row')}"
+    if not rows:
+        return [check.gap(f"{answer}. This consumer has no data to work with; see: {NextAction('status')}")]
+    if unmet:
+        return [check.gap(f"{answer}, and `expect` fails on {unmet:,}. Tell {consumer.owner or 'its owner'}.")]
+    return [check.matches(f"{answer}{', as expected' if consumer.expect else ''}.")]

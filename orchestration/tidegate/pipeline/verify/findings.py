@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import duckdb
 
@@ -70,15 +71,33 @@ class Verification:
         return not any(finding.fails for finding in self.findings)
 
 
-def or_unverified(
-    boundary: Boundary, subject: str, table: str, look: Callable[[], list[VerificationFinding]]
-) -> list[VerificationFinding]:
-    """What cannot be read is said to be so, and stops nothing else from being verified."""
-    try:
-        return look()
-    except (TidegateError, duckdb.Error, OSError) as error:
-        reason = cause(error) if isinstance(error, duckdb.Error) else str(error)
-        return [VerificationFinding(boundary, subject, table, VerificationOutcome.UNVERIFIED, reason.rstrip(".") + ".")]
+@dataclass(frozen=True)
+class Check:
+    """Makes the findings about one subject at one boundary."""
+
+    boundary: Boundary
+    subject: str
+    table: str
+
+    def found(self, outcome: VerificationOutcome, message: str, **details: Any) -> VerificationFinding:
+        return VerificationFinding(self.boundary, self.subject, self.table, outcome, message, **details)
+
+    def matches(self, message: str, **details: Any) -> VerificationFinding:
+        return self.found(VerificationOutcome.MATCHES, message, **details)
+
+    def gap(self, message: str, **details: Any) -> VerificationFinding:
+        return self.found(VerificationOutcome.GAP, message, **details)
+
+    def unverified(self, message: str) -> VerificationFinding:
+        return self.found(VerificationOutcome.UNVERIFIED, message)
+
+    def run(self, look: Callable[[], list[VerificationFinding]]) -> list[VerificationFinding]:
+        """What cannot be read is said to be so, and stops nothing else from being verified."""
+        try:
+            return look()
+        except (TidegateError, duckdb.Error, OSError) as error:
+            reason = cause(error) if isinstance(error, duckdb.Error) else str(error)
+            return [self.unverified(reason.rstrip(".") + ".")]
 
 
 def differences(comparison: Comparison) -> str:
@@ -90,9 +109,6 @@ def differences(comparison: Comparison) -> str:
         "repeated": comparison.unequal_duplicates,
     }
     columns = {"missing": comparison.missing_columns, "extra": comparison.extra_columns}
-    return ", ".join(
-        [
-            *(f"{prose.count(number, unit)} {what}" for what, number in counts.items() if number),
-            *(f"column {name} {what}" for what, names in columns.items() for name in names),
-        ]
-    )
+    said = [f"{prose.count(number, unit)} {what}" for what, number in counts.items() if number]
+    said += [f"column {name} {what}" for what, names in columns.items() for name in names]
+    return ", ".join(said)

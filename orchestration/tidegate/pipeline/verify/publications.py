@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tidegate import prose, sql
 from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
-from tidegate.pipeline.verify.findings import Boundary, VerificationFinding, VerificationOutcome
+from tidegate.pipeline.verify.findings import Check, VerificationFinding
 from tidegate.project.partitions import KeyRange
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Published
@@ -14,24 +14,22 @@ from tidegate.storage.store.files import repair_hint
 
 
 def verify_publication(
-    context: Context, space: Workspace, edition: ReleaseSnapshot, product: str, keys: KeyRange
+    check: Check, context: Context, space: Workspace, edition: ReleaseSnapshot, keys: KeyRange
 ) -> list[VerificationFinding]:
+    product = check.table
     with context.ledger.read() as tx:
         released = releases.published_at(tx, edition.release).get(product, {})
     shelf = edition.shelves.get(product, {})
     partitions = [key for key in sorted(shelf.keys() | released.keys()) if key in keys]
     gaps = [
-        VerificationFinding(
-            Boundary.PUBLISHED, product, product, VerificationOutcome.GAP, f"{prose.subject(product, key)} {fault}."
-        )
+        check.gap(f"{prose.subject(product, key)} {fault}.")
         for key in partitions
         for fault in _faults(context, space, shelf.get(key), released.get(key))
     ]
     if gaps or not partitions:
         return gaps
     rows = prose.count(sum(shelf[key].version.row_count for key in partitions), "row")
-    message = f"{rows} in {prose.count(len(partitions), 'version')}, as audited and released."
-    return [VerificationFinding(Boundary.PUBLISHED, product, product, VerificationOutcome.MATCHES, message)]
+    return [check.matches(f"{rows} in {prose.count(len(partitions), 'version')}, as audited and released.")]
 
 
 def _faults(context: Context, space: Workspace, entry: Published | None, released: Published | None) -> Iterator[str]:

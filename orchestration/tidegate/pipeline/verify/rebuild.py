@@ -9,23 +9,17 @@ from pathlib import Path
 from tidegate import digests, prose, sql
 from tidegate.engines.relations import in_partition, stored_rows
 from tidegate.errors import TidegateError
+from tidegate.grouping import grouped
 from tidegate.next_action import NextAction
 from tidegate.pipeline.build.attempt import Attempt, Built, attempt
 from tidegate.pipeline.build.pinned import recorded_code, recorded_dbt
 from tidegate.pipeline.gate.inputs import ProjectedState
-from tidegate.pipeline.verify.findings import (
-    Boundary,
-    VerificationFinding,
-    VerificationOutcome,
-    differences,
-    or_unverified,
-)
+from tidegate.pipeline.verify.findings import Boundary, Check, VerificationFinding, differences
 from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded, sealed_finding, with_inputs_left
 from tidegate.project.contracts.tables import Load
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Project
 from tidegate.quality.compare.comparison import compare
-from tidegate.quality.compare.results import Comparison
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Published, Version
@@ -43,7 +37,7 @@ class Rebuilder:
     def verify(self, product: str, shelf: Mapping[str, Published]) -> list[VerificationFinding]:
         with self.context.ledger.read() as tx:
             left = with_inputs_left(tx, shelf)
-        sealed = sealed_finding(Boundary.REBUILD, product, len(shelf) - len(left))
+        sealed = sealed_finding(_check(product), len(shelf) - len(left))
         return [*(self._verify(product, left) if left else ()), *sealed]
 
     def _verify(self, product: str, shelf: Mapping[str, Published]) -> list[VerificationFinding]:
@@ -51,20 +45,14 @@ class Rebuilder:
         built = list({each.id: each for entry in shelf.values() for each in (entry.version, entry.basis)}.values())
         with self.context.ledger.read() as tx:
             recorded, state = read_recorded(tx, built), read_state(tx)
-        alike: dict[tuple[str, str], list[Version]] = {}
-        for version in built:
-            alike.setdefault((version.project, version.inputs), []).append(version)
-        found = []
-        for (_, inputs), group in alike.items():
-            found += or_unverified(Boundary.REBUILD, product, product, partial(self._alone, group, recorded[inputs]))
+        check, found = _check(product), []
+        for (_, inputs), group in grouped(built, lambda version: (version.project, version.inputs)).items():
+            found += check.run(partial(self._alone, group, recorded[inputs]))
         if found:
             return found
         message = f"{prose.count(len(built), 'version')} came out the same from the recorded inputs and code."
         together = partial(self._over_all_history, product, [entry.basis for entry in shelf.values()], recorded, state)
-        return [
-            VerificationFinding(Boundary.REBUILD, product, product, VerificationOutcome.MATCHES, message),
-            *or_unverified(Boundary.REBUILD, product, product, together),
-        ]
+        return [check.matches(message), *check.run(together)]
 
     def store_again(self, version: Version) -> Built:
         with self.context.ledger.read() as tx:
@@ -72,20 +60,16 @@ class Rebuilder:
         if inputs.expired:
             raise TidegateError("retention has removed its inputs")
         context = self._as_recorded(version.project)
-        with _attempt(context, _with(LedgerState(), inputs, list(context.project.tables)), [version]) as made:
+        with _attempt(context, inputs.laid_over(LedgerState(), context.project.tables), [version]) as made:
             return made.take(made.context.project.products[version.product])[version.partition]
 
     def _alone(self, group: Sequence[Version], inputs: VersionInputs) -> list[VerificationFinding]:
         context = self._as_recorded(group[0].project)
-        state = _with(LedgerState(), inputs, list(context.project.tables))
+        state = inputs.laid_over(LedgerState(), context.project.tables)
         remedy = (
             "Look in its SQL for the current time, random values, an ORDER BY with ties, or an environment variable."
         )
-        return [
-            _gap(version, comparison, "from its recorded inputs and code", remedy)
-            for version, comparison in _rebuild(context, state, group)
-            if not comparison.equal
-        ]
+        return list(_gaps(context, state, group, "from its recorded inputs and code", remedy))
 
     def _over_all_history(
         self, product: str, built: Sequence[Version], recorded: Mapping[str, VersionInputs], now: LedgerState
@@ -97,36 +81,27 @@ class Rebuilder:
             if project.tables[product].window:
                 fixed = [files_of(recorded[version.inputs].of(name)) for name in _outside_windows(project, product)]
                 groups.setdefault((version.code, *fixed), []).append(version)
-        gaps, tested = [], 0
+        gaps, tested = list[VerificationFinding](), 0
         for group in groups.values():
             context = self._as_recorded(group[0].project)
             project, own = context.project, context.project.products[product]
-            state = _with(now, recorded[group[0].inputs], _outside_windows(project, product))
+            state = recorded[group[0].inputs].laid_over(now, _outside_windows(project, product))
             # Where a rebuild is due anyway, a difference would say nothing about the window.
             prospect = ProjectedState(project, state)
             current = [each for each in group if prospect.inputs(own, each.partition).digest == each.inputs]
             tested += len(current)
             unbounded = {**project.products, product: replace(own, table=replace(own.table, window=None))}
             context = replace(context, project=replace(project, products=unbounded))
-            gaps += [
-                _gap(version, comparison, "over all history", "Its inputWindow is too narrow: widen it, and backfill.")
-                for version, comparison in (_rebuild(context, state, current) if current else ())
-                if not comparison.equal
-            ]
-        finding = partial(VerificationFinding, Boundary.REBUILD, product, product)
+            remedy = "Its inputWindow is too narrow: widen it, and backfill."
+            gaps += _gaps(context, state, current, "over all history", remedy) if current else ()
+        check = _check(product)
         if untested := sum(map(len, groups.values())) - tested:
             message = f"Its inputWindow is untested on {prose.count(untested, 'partition')} whose inputs have changed."
-            return [
-                *gaps,
-                finding(
-                    VerificationOutcome.UNVERIFIED,
-                    f"{message} Publish those partitions first; see: {NextAction('status')}",
-                ),
-            ]
+            return [*gaps, check.unverified(f"{message} Publish those partitions first; see: {NextAction('status')}")]
         if gaps or not tested:
             return gaps
         message = f"Its inputWindow holds: {prose.count(tested, 'partition')} came out the same over all history."
-        return [finding(VerificationOutcome.MATCHES, message)]
+        return [check.matches(message)]
 
     def _as_recorded(self, digest: str) -> Context:
         if digest == self.context.project.digest and self.context.dbt:
@@ -147,14 +122,8 @@ def _outside_windows(project: Project, product: str) -> list[str]:
     return [table.name for table in tables if not table.grain or table.load is Load.SNAPSHOT]
 
 
-def _with(state: LedgerState, inputs: VersionInputs, tables: Sequence[str]) -> LedgerState:
-    """Return the state with some tables as they were recorded."""
-    accepted = {name: [batch for batch in inputs.batches if batch.feed == name] for name in tables}
-    published = {
-        name: {each.partition: Published(each, each, 0) for each in inputs.upstream if each.product == name}
-        for name in tables
-    }
-    return LedgerState(accepted=state.accepted | accepted, published=state.published | published)
+def _check(product: str) -> Check:
+    return Check(Boundary.REBUILD, product, product)
 
 
 @contextmanager
@@ -168,26 +137,22 @@ def _attempt(context: Context, state: LedgerState, group: Sequence[Version]) -> 
     project = replace(project, products={**project.products, product.name: replace(product, nodes=models)})
     with attempt(replace(context, project=project), ProjectedState(project, state), {product.name: partitions}) as made:
         if product.name not in made.readings:
-            said = [run.message for run in made.runs.values() if run.status == "error"]
-            raise TidegateError(
-                f"{named} could not be built again: {' '.join(' '.join(said).split('LINE ')[0].split())}"
-            )
+            said = " ".join(run.message for run in made.runs.values() if run.status == "error")
+            raise TidegateError(f"{named} could not be built again: {' '.join(said.split('LINE ')[0].split())}")
         yield made
 
 
-def _rebuild(context: Context, state: LedgerState, group: Sequence[Version]) -> Iterator[tuple[Version, Comparison]]:
+def _gaps(
+    context: Context, state: LedgerState, group: Sequence[Version], how: str, remedy: str
+) -> Iterator[VerificationFinding]:
+    """Build the versions again, and yield a gap for each that gives other rows."""
     table = context.project.tables[group[0].product]
     with _attempt(context, state, group) as made:
         for version in group:
             own = in_partition(table, version.partition, context.project.calendar.timezone)
             again = f"(select {sql.names(table.column_names)} from {made.readings[table.name].relation} where {own})"
             stored = stored_rows(table, context.store.paths(files_of([version])))
-            yield version, compare(made.space, stored, again, table.key)
-
-
-def _gap(version: Version, comparison: Comparison, how: str, remedy: str) -> VerificationFinding:
-    subject = prose.subject(version.product, version.partition)
-    message = f"{subject} gives other rows {how}: {differences(comparison)}. {remedy}"
-    return VerificationFinding(
-        Boundary.REBUILD, version.product, version.product, VerificationOutcome.GAP, message, comparison=comparison
-    )
+            if not (comparison := compare(made.space, stored, again, table.key)).equal:
+                subject = prose.subject(version.product, version.partition)
+                message = f"{subject} gives other rows {how}: {differences(comparison)}. {remedy}"
+                yield _check(version.product).gap(message, comparison=comparison)

@@ -1,14 +1,15 @@
 """The inputs that the ledger recorded for versions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from tidegate import prose
-from tidegate.pipeline.verify.findings import Boundary, VerificationFinding, VerificationOutcome
+from tidegate.pipeline.verify.findings import Check, VerificationFinding, VerificationOutcome
 from tidegate.storage.ledger.types import Batch, Published, Version
 from tidegate.storage.records import batches, versions
+from tidegate.storage.records.state import LedgerState
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class VersionInputs:
     def of(self, source: str) -> list[Batch | Version]:
         return [*(b for b in self.batches if b.feed == source), *(v for v in self.upstream if v.product == source)]
 
+    def laid_over(self, state: LedgerState, tables: Collection[str]) -> LedgerState:
+        """Return the state with some tables as they were recorded."""
+        accepted = {name: [batch for batch in self.batches if batch.feed == name] for name in tables}
+        published = {
+            name: {each.partition: Published(each, each, 0) for each in self.upstream if each.product == name}
+            for name in tables
+        }
+        return LedgerState(accepted=state.accepted | accepted, published=state.published | published)
+
 
 def read_recorded(tx: Connection, built: Iterable[Version]) -> dict[str, VersionInputs]:
     """Return them by the fingerprint that a version has as its `inputs`."""
@@ -37,9 +47,9 @@ def read_recorded(tx: Connection, built: Iterable[Version]) -> dict[str, Version
     }
 
 
-def sealed_finding(boundary: Boundary, product: str, count: int) -> list[VerificationFinding]:
+def sealed_finding(check: Check, count: int) -> list[VerificationFinding]:
     message = f"Retention has removed the inputs of {prose.count(count, 'partition')}."
-    return [VerificationFinding(boundary, product, product, VerificationOutcome.SEALED, message)] if count else []
+    return [check.found(VerificationOutcome.SEALED, message)] if count else []
 
 
 def with_inputs_left(tx: Connection, shelf: Mapping[str, Published]) -> dict[str, Published]:

@@ -28,6 +28,8 @@ from tidegate.storage.ledger.types import Batch, Version
 from tidegate.storage.records import batches, journal, versions
 from tidegate.storage.store.files import digest_in
 
+_SOURCE_DAMAGED = "what they are made from is damaged too"
+
 
 @dataclass(frozen=True)
 class Repaired:
@@ -80,7 +82,7 @@ class _Repair:
             judged_by: str = tx.execute(select(audits.c.project).where(audits.c.id == batch.audit_id)).scalar_one()
             project = project_named(tx, judged_by)
         if not all(context.store.is_intact(key) for key in (batch.original, batch.rejected) if key):
-            raise TidegateError("what they are made from is damaged too")
+            raise TidegateError(_SOURCE_DAMAGED)
         rows = read_again(context, self.space, project, batch)[1]
         file = typed_file(self.space, project.tables[batch.feed], TypedRelation(rows))
         if self.space.value(f"select count(*) from {sql.read_parquet([file])}") != batch.row_count:
@@ -125,9 +127,7 @@ def repair(context: Context) -> Repaired:
                 with space.tidied():
                     make_again()
             except (TidegateError, duckdb.Error) as error:
-                causes[key] = (
-                    str(error) if isinstance(error, TidegateError) else "what they are made from is damaged too"
-                )
+                causes[key] = str(error) if isinstance(error, TidegateError) else _SOURCE_DAMAGED
             else:
                 mended.add(key)
                 with context.ledger.write() as tx:

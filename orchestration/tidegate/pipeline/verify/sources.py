@@ -6,20 +6,19 @@ from functools import partial
 from sqlalchemy import select
 
 from tidegate import prose, sql
-from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.relations import without_dropped
 from tidegate.engines.workspace import Workspace
 from tidegate.next_action import NextAction
-from tidegate.pipeline.intake.batch_audit import in_current_columns
+from tidegate.pipeline.intake.batch_audit import in_current_columns, read_original
 from tidegate.pipeline.intake.source_totals import against_source
 from tidegate.pipeline.verify.findings import (
     Boundary,
+    Check,
     Explained,
     VerificationFinding,
     VerificationOutcome,
     differences,
-    or_unverified,
 )
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project
@@ -36,29 +35,27 @@ def verify_feed(context: Context, space: Workspace, feed: str, period: Period) -
     keys = context.project.calendar.overlapping(context.project.tables[feed].grain, period)
     with context.ledger.read() as tx:
         standing = [batch for batch in batches.standing(tx, feed) if batch.partition in keys]
-        judged = select(schema.batches.c.id, schema.audits.c.project).where(
-            schema.batches.c.feed == feed, schema.batches.c.audit_id == schema.audits.c.id
-        )
+        own = schema.batches.c.feed == feed, schema.batches.c.audit_id == schema.audits.c.id
+        judged = select(schema.batches.c.id, schema.audits.c.project).where(*own)
         under = {row.id: row.project for row in tx.execute(judged)}
         projects = {digest: project_named(tx, digest) for digest in set(under.values())}
     expired, standing = sum(batch.expired for batch in standing), [batch for batch in standing if not batch.expired]
     accepted = [batch for batch in standing if batch.state is BatchState.ACCEPTED]
-    found = []
+    check, found = Check(Boundary.SOURCE, feed, feed), []
     for batch in accepted:
         context.progress(f"Reading {batch.name} of {feed} again")
         with space.tidied():
-            reread = partial(_reread, context, space, projects[under[batch.id]], batch)
-            found += or_unverified(Boundary.SOURCE, feed, feed, reread)
+            found += check.run(partial(_reread, context, space, projects[under[batch.id]], batch))
     if standing and not found:
-        found.append(_summary(feed, accepted, [batch for batch in standing if batch.state is not BatchState.ACCEPTED]))
+        found.append(_summary(check, accepted, [batch for batch in standing if batch.state is not BatchState.ACCEPTED]))
     if expired:
         message = f"Retention has removed {prose.count(expired, 'batch', 'batches')}."
-        found.append(VerificationFinding(Boundary.SOURCE, feed, feed, VerificationOutcome.SEALED, message))
+        found.append(check.found(VerificationOutcome.SEALED, message))
     partitions = list(dict.fromkeys(batch.partition for batch in accepted))
-    return found + or_unverified(Boundary.SOURCE, feed, feed, partial(_control_totals, context, feed, partitions))
+    return found + check.run(partial(_control_totals, check, context, feed, partitions))
 
 
-def _summary(feed: str, accepted: Sequence[Batch], quarantined: Sequence[Batch]) -> VerificationFinding:
+def _summary(check: Check, accepted: Sequence[Batch], quarantined: Sequence[Batch]) -> VerificationFinding:
     explained = []
     if rejected := sum(batch.rejected_count for batch in accepted):
         explained.append(Explained("rejected", rejected, "they broke a rule, and were set aside"))
@@ -67,22 +64,14 @@ def _summary(feed: str, accepted: Sequence[Batch], quarantined: Sequence[Batch])
         explained.append(Explained("quarantined", sum(batch.row_count or 0 for batch in quarantined), reason))
     rows = prose.count(sum(batch.row_count or 0 for batch in accepted), "row")
     message = f"{rows} in {prose.count(len(accepted), 'batch', 'batches')}, as in the original bytes."
-    return VerificationFinding(Boundary.SOURCE, feed, feed, VerificationOutcome.MATCHES, message, tuple(explained))
+    return check.matches(message, explained=tuple(explained))
 
 
 def read_again(context: Context, space: Workspace, project: Project, batch: Batch) -> tuple[TypedRelation, str]:
     """Return all that a batch's bytes hold under the project that judged it, and the rows that it kept."""
     current = project.tables[batch.feed]
     table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
-    reading = read_file(
-        space,
-        context.store.path(batch.original),
-        table,
-        name=batch.name,
-        format=table.landing.format if table.landing else None,
-        partition=batch.partition or None,
-        timezone=project.calendar.timezone,
-    )
+    reading = read_original(context.store, space, batch, table, project.calendar.timezone)
     kept = reading.relation
     if batch.rejected:
         set_aside = f"select {sql.LINE} from {sql.read_parquet([context.store.path(batch.rejected)])}"
@@ -93,29 +82,29 @@ def read_again(context: Context, space: Workspace, project: Project, batch: Batc
 
 def _reread(context: Context, space: Workspace, project: Project, batch: Batch) -> list[VerificationFinding]:
     """Return nothing if the batch is as it should be."""
-    gap = partial(VerificationFinding, Boundary.SOURCE, batch.feed, batch.feed, VerificationOutcome.GAP)
+    check = Check(Boundary.SOURCE, batch.feed, batch.feed)
     current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", repair_hint()
     # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
     for key, fault in ((batch.original, "are not those that landed"), (batch.rows or "", "have changed")):
         if (intact := context.store.is_intact(key)) is None:
             raise context.store.missing(key)
         if not intact:
-            return [gap(f"The stored {'bytes' if key == batch.original else 'rows'} of {named} {fault}. {remedy}")]
+            what = "bytes" if key == batch.original else "rows"
+            return [check.gap(f"The stored {what} of {named} {fault}. {remedy}")]
     reading, expected = read_again(context, space, project, batch)
     stored = sql.read_parquet(context.store.paths([batch.rows or ""]))
     comparison = compare(space, without_dropped(current, expected), stored, ())
     if not comparison.equal:
         message = f"The rows of {named} differ from its original bytes: {differences(comparison)}. {remedy}"
-        return [gap(message, comparison=comparison)]
+        return [check.gap(message, comparison=comparison)]
     landed = space.value(f"select count(*) from {reading.relation}")
     if (comparison.right_rows, landed - comparison.right_rows) != (batch.row_count, batch.rejected_count):
         recorded = f"{batch.row_count} accepted and {batch.rejected_count} rejected"
-        return [gap(f"The ledger has {recorded} of the {prose.count(landed, 'row')} in {named}. {remedy}")]
+        return [check.gap(f"The ledger has {recorded} of the {prose.count(landed, 'row')} in {named}. {remedy}")]
     return []
 
 
-def _control_totals(context: Context, feed: str, partitions: Sequence[str]) -> list[VerificationFinding]:
-    finding = partial(VerificationFinding, Boundary.SOURCE, feed, feed)
+def _control_totals(check: Check, context: Context, feed: str, partitions: Sequence[str]) -> list[VerificationFinding]:
     found, agreed = [], 0
     for partition in partitions:
         results = masker_for(context, feed).results(against_source(context, feed, partition))
@@ -123,26 +112,11 @@ def _control_totals(context: Context, feed: str, partitions: Sequence[str]) -> l
         for result in results:
             message = f"{prose.subject(feed, partition)}: {(result.message or result.rule).rstrip('.')}."
             if result.outcome is not Outcome.PASSED:
-                found.append(
-                    finding(
-                        VerificationOutcome.GAP if result.outcome is Outcome.FAILED else VerificationOutcome.UNVERIFIED,
-                        message,
-                    )
-                )
+                found.append(check.gap(message) if result.outcome is Outcome.FAILED else check.unverified(message))
         # A source that is down would make each further partition wait as long.
         if results and all(result.outcome is Outcome.ERRORED for result in results) and partition != partitions[-1]:
-            return [
-                *found,
-                finding(
-                    VerificationOutcome.UNVERIFIED,
-                    f"The source's control totals were not checked for partitions after {partition}.",
-                ),
-            ]
+            message = f"The source's control totals were not checked for partitions after {partition}."
+            return [*found, check.unverified(message)]
     if agreed and not found:
-        return [
-            finding(
-                VerificationOutcome.MATCHES,
-                f"The source's control totals agree for {prose.count(agreed, 'partition')}.",
-            )
-        ]
+        return [check.matches(f"The source's control totals agree for {prose.count(agreed, 'partition')}.")]
     return found

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tidegate import prose
-from tidegate.pipeline.alerting.health import Health, HealthFinding
+from tidegate.pipeline.alerting.health import HealthFinding, fault, fine
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.records import batches, versions
@@ -36,6 +36,6 @@ def examine(context: Context) -> Iterator[HealthFinding]:
     """For `doctor`. On S3 it only lists the files, since reading them all has a price."""
     if damaged := list(damaged_files(context, read_remote=False).values()):
         count = prose.count(len(damaged), "stored file is", "stored files are")
-        yield HealthFinding(Health.FAULT, f"{count} missing or changed, such as {damaged[-1]}.", repair_hint())
+        yield fault(f"{count} missing or changed, such as {damaged[-1]}.", repair_hint())
     else:
-        yield HealthFinding(Health.FINE, "The files of every batch and version are there.")
+        yield fine("The files of every batch and version are there.")

@@ -1,15 +1,15 @@
 """Accepted to transformed: a product against the inputs that it was built from, less the declared differences."""
 
 from collections.abc import Mapping
-from functools import partial
 from itertools import pairwise
 
 from tidegate import prose, sql
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.relations import in_partition, stored_rows
 from tidegate.engines.workspace import Workspace
+from tidegate.grouping import grouped
 from tidegate.next_action import NextAction
-from tidegate.pipeline.verify.findings import Boundary, Explained, VerificationFinding, VerificationOutcome, differences
+from tidegate.pipeline.verify.findings import Check, Explained, VerificationFinding, VerificationOutcome, differences
 from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded, sealed_finding, with_inputs_left
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.partitions import KeyRange
@@ -24,31 +24,29 @@ from tidegate.storage.records import batches
 
 
 def verify_transformation(
-    context: Context, product: Product, shelf: Mapping[str, Published], keys: KeyRange
+    check: Check, context: Context, product: Product, shelf: Mapping[str, Published], keys: KeyRange
 ) -> list[VerificationFinding]:
     name, declared = product.name, reconciliation(context.project, product)
     if not declared:
         message = f"The contract of {name} has no `reconcile` to say how its rows follow from its inputs."
-        return [VerificationFinding(Boundary.TRANSFORMED, name, name, VerificationOutcome.UNDECLARED, message)]
+        return [check.found(VerificationOutcome.UNDECLARED, message)]
     with context.ledger.read() as tx:
         recorded, left = read_recorded(tx, [entry.basis for entry in shelf.values()]), with_inputs_left(tx, shelf)
-    sealed = sealed_finding(Boundary.TRANSFORMED, name, len(shelf) - len(left))
-    return [*(_reconcile(context, product.table, declared, left, recorded, keys) if left else ()), *sealed]
+    sealed = sealed_finding(check, len(shelf) - len(left))
+    return [*(_reconcile(check, context, declared, left, recorded, keys) if left else ()), *sealed]
 
 
 def _reconcile(
+    check: Check,
     context: Context,
-    table: Table,
     declared: Reconciliation,
     shelf: Mapping[str, Published],
     recorded: Mapping[str, VersionInputs],
     keys: KeyRange,
 ) -> list[VerificationFinding]:
-    source, timezone = declared.source, context.project.calendar.timezone
+    table, source, timezone = context.project.tables[check.table], declared.source, context.project.calendar.timezone
     context.progress(f"Reconciling {table.name} with {source.name}")
-    reading: dict[tuple[str, ...], list[str]] = {}
-    for partition, entry in shelf.items():
-        reading.setdefault(files_of(recorded[entry.basis.inputs].of(source.name)), []).append(partition)
+    reading = grouped(shelf, lambda partition: files_of(recorded[shelf[partition].basis.inputs].of(source.name)))
     with workspace_for(context.home) as space:
         # As in a build, where the project's zone says which day an instant falls on.
         space.run(f"set TimeZone = {sql.text(timezone)}")
@@ -71,11 +69,10 @@ def _reconcile(
         explained.append(Explained("aggregation", counts[-1] - made, declared.aggregation.reason))
     explained += _not_built_yet(context, table, source, recorded, keys)
     message = f"{prose.count(counts[0], 'row')} of {source.name} became {made:,}"
-    finding = partial(VerificationFinding, Boundary.TRANSFORMED, table.name, table.name, explained=tuple(explained))
     if comparison.equal:
-        return [finding(VerificationOutcome.MATCHES, f"{message}, as declared.")]
+        return [check.matches(f"{message}, as declared.", explained=tuple(explained))]
     message += f". No declaration explains: {differences(comparison)}. Correct the model, or declare the difference."
-    return [finding(VerificationOutcome.GAP, message, comparison=comparison)]
+    return [check.gap(message, explained=tuple(explained), comparison=comparison)]
 
 
 def _count(space: Workspace, rows: str) -> int:

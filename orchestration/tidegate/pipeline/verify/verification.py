@@ -11,17 +11,10 @@ from tidegate.engines.factory import workspace_for
 from tidegate.errors import TidegateError, suggest
 from tidegate.pipeline.delivery.targets import WAREHOUSE
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, read_snapshot
-from tidegate.pipeline.verify.copies import verify_copy, warehouse_copy
-from tidegate.pipeline.verify.findings import (
-    Boundary,
-    Verification,
-    VerificationFinding,
-    VerificationOutcome,
-    or_unverified,
-)
+from tidegate.pipeline.verify.copies import verify_copy, verify_task, warehouse_copy
+from tidegate.pipeline.verify.findings import Boundary, Check, Verification, VerificationFinding, VerificationOutcome
 from tidegate.pipeline.verify.publications import verify_publication
 from tidegate.pipeline.verify.sources import verify_feed
-from tidegate.pipeline.verify.tasks import verify_task
 from tidegate.pipeline.verify.transformations import verify_transformation
 from tidegate.project.contracts.copies import Copy
 from tidegate.project.partitions import Period
@@ -31,6 +24,8 @@ from tidegate.quality.lineage.impact.added_readers import with_added_copies
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add, add_all
 from tidegate.storage.ledger.schema.copies import verification_findings, verifications
+from tidegate.storage.records import releases
+from tidegate.storage.records.stages import RunStage, StageStatus, measured
 
 # Each further try means that a release was made while the copies were being read.
 _TRIES = 3
@@ -56,15 +51,30 @@ def verify(
         for name, product in ((name, product) for name, product in project.products.items() if name in way):
             keys = project.calendar.overlapping(product.table.grain, period)
             if shelf := {key: entry for key, entry in edition.shelves.get(name, {}).items() if key in keys}:
-                look = partial(verify_transformation, context, product, shelf, keys)
-                found += or_unverified(Boundary.TRANSFORMED, name, name, look)
+                check = Check(Boundary.TRANSFORMED, name, name)
+                found += check.run(partial(verify_transformation, check, context, product, shelf, keys))
                 found += rebuilder.verify(name, shelf) if rebuilder else []
-            look = partial(verify_publication, context, space, edition, name, keys)
-            found += or_unverified(Boundary.PUBLISHED, name, name, look)
+            check = Check(Boundary.PUBLISHED, name, name)
+            found += check.run(partial(verify_publication, check, context, space, edition, keys))
     copies = [warehouse_copy(context, name) for name in named]
     copies += [copy for copy in project.copies.values() if not set(named).isdisjoint(copy.products)]
     edition, of_copies = _read_copies(context, copies)
     return _record(context, edition.release, found + of_copies)
+
+
+def verify_as_a_stage(context: Context, products: Collection[str], period: Period, *, rebuild: bool) -> Verification:
+    """A verification that was asked for by itself is a stage in the logs, metrics and costs."""
+    project = context.project
+    named = [project.product(name).name for name in products] or list(project.products)
+    with measured(context, RunStage.VERIFY, named) as tally:
+        made = verify(context, products, period, rebuild=rebuild)
+        with context.ledger.read() as tx:
+            shelves = releases.published(tx)
+        for name in named:
+            keys = project.calendar.overlapping(project.tables[name].grain, period)
+            tally.records += sum(each.version.row_count for key, each in shelves.get(name, {}).items() if key in keys)
+        tally.status = StageStatus.OK if made.passed else StageStatus.REFUSED
+    return made
 
 
 def verify_copies(context: Context, names: Collection[str]) -> Verification:

@@ -58,10 +58,8 @@ def summary(verification: Verification) -> str:
         return "Nothing is accepted or published there, so nothing was verified."
     gaps, unknown = outcomes.count(VerificationOutcome.GAP), outcomes.count(VerificationOutcome.UNVERIFIED)
     if gaps or unknown:
-        return (
-            f"Release {verification.release} did not pass verification: {prose.count(gaps, 'gap')}, "
-            f"{unknown:,} unverified."
-        )
+        found = f"{prose.count(gaps, 'gap')}, {unknown:,} unverified"
+        return f"Release {verification.release} did not pass verification: {found}."
     undeclared = prose.count(outcomes.count(VerificationOutcome.UNDECLARED), "product has", "products have")
     but = f" {undeclared} no `reconcile`." if VerificationOutcome.UNDECLARED in outcomes else ""
     return f"No gap in release {verification.release}.{but}"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import duckdb
 
@@ -22,6 +23,15 @@ from tidegate.storage.context import Context
 from tidegate.storage.store.files import flush
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
+
+
+class Staged(Protocol):
+    """What every writer gives."""
+
+    @property
+    def name(self) -> str: ...
+
+    def swap(self, older: Sequence[str]) -> bool: ...
 
 
 @dataclass(frozen=True)

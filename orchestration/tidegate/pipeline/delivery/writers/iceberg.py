@@ -24,9 +24,8 @@ from tidegate import sql
 from tidegate.engines.readers.databases.locations import without_password
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError, suggest
-from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery.rows import rows_for
-from tidegate.pipeline.delivery.targets import DueContent
+from tidegate.pipeline.delivery.targets import DueContent, missing_copy
 from tidegate.pipeline.delivery.writers.files import not_ours
 from tidegate.project.contracts.copies import Copy
 from tidegate.project.settings.settings_file import ProjectPaths
@@ -175,10 +174,7 @@ def read_table(home: ProjectPaths, space: Workspace, copy: Copy) -> Path:
         try:
             batches = catalog.load_table(copy.address.table).scan().to_arrow_batch_reader()
         except NoSuchTableError:
-            remedy = (
-                f"Run: {NextAction('deliver')}" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
-            )
-            raise TidegateError(f"There is no table {copy.target}. {remedy}") from None
+            raise missing_copy(copy, f"table {copy.target}") from None
         with parquet.ParquetWriter(file, batches.schema) as writer:
             for batch in batches:
                 writer.write_batch(batch)

@@ -78,10 +78,8 @@ def has_labels(copy: Copy) -> bool:
 def _replace(
     connection: psycopg.Connection[Any], space: Workspace, rows: str, named: Sequence[str], due: DueContent
 ) -> None:
-    types = {
-        column: _TYPES.get(type, type.lower().replace("decimal", "numeric"))
-        for column, type in space.columns(rows).items()
-    }
+    found = space.columns(rows)
+    types = {column: _TYPES.get(type, type.lower().replace("decimal", "numeric")) for column, type in found.items()}
     of_roles = [name for each in due.terms.grantees for name in (each.database_role, f"{named[-1]}_{each.view.role}")]
     if long := [each for each in (*named, *types, *of_roles) if len(each.encode()) > _LONGEST_NAME]:
         raise TidegateError(f"PostgreSQL would cut the name {long[0]} to {_LONGEST_NAME} bytes. Shorten it.")

@@ -126,9 +126,8 @@ class Grants:
             yield f"create policy {flag} on {self.table} for select to {role} using ({flag})"
             if bare := [name for name in columns if name not in each.view.masks]:
                 yield f"grant select ({sql.names(bare)}) on {self.table} to {role}"
-            values = ", ".join(
-                f"{self._value(name, each.view.masks.get(name))} as {sql.name(name)}" for name in columns
-            )
+            masks = each.view.masks
+            values = ", ".join(f"{self._value(name, masks.get(name))} as {sql.name(name)}" for name in columns)
             # The barrier keeps a reader's own functions from seeing rows before the filter does.
             yield f"create view {view} with (security_barrier) as select {values} from {self.table} where {flag}"
             yield f"comment on view {view} is {sql.text(_NOTE)}"

@@ -2,20 +2,16 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tidegate import extras
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
-from tidegate.next_action import NextAction
-from tidegate.pipeline.delivery.targets import DueContent
+from tidegate.pipeline.delivery.targets import DueContent, missing_copy
 from tidegate.pipeline.delivery.writers import s3
+from tidegate.pipeline.delivery.writers.files import Staged
 from tidegate.project.contracts.copies import Copy, CopyFormat
 from tidegate.storage.context import Context
 from tidegate.storage.store.buckets import Buckets
-
-if TYPE_CHECKING:
-    from tidegate.pipeline.delivery.writers.iceberg import StagedSnapshot
 
 
 def _require_iceberg() -> None:
@@ -23,9 +19,7 @@ def _require_iceberg() -> None:
     extras.require("arrow", "An Iceberg copy")
 
 
-def staged(
-    context: Context, space: Workspace, due: DueContent, forced: bool
-) -> "AbstractContextManager[s3.StagedObject | StagedSnapshot]":
+def staged(context: Context, space: Workspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
     if due.target.kind is not CopyFormat.ICEBERG:
         return s3.staged(context, space, due)
     _require_iceberg()
@@ -69,5 +63,4 @@ def fetch(context: Context, space: Workspace, copy: Copy) -> Path:
     try:
         return Buckets(context.home.settings.s3).download(copy.address.location, space.new_file(".fetched"))
     except FileNotFoundError:
-        remedy = f"Run: {NextAction('deliver')}" if copy.managed else f"Ask {copy.owner or 'its owner'} where it is."
-        raise TidegateError(f"There is no file {copy.address.location}. {remedy}") from None
+        raise missing_copy(copy, f"file {copy.address.location}") from None

@@ -32,15 +32,15 @@ from tidegate.storage.ledger.types import ReleaseKind, Version
 _LARGE_BYTES = 16 << 20
 _NOTES_KEPT = 8
 
-# By product and partition: the stored file, and how many rows it has.
-Parts = Mapping[str, Mapping[str, list[object]]]
+# By partition: the stored file, and how many rows it has.
+Parts = Mapping[str, list[object]]
 
 
 @dataclass(frozen=True)
 class _Contents:
     # Only a file with today's can be brought up to date.
     shape: str
-    parts: Parts
+    parts: Mapping[str, Parts]
 
 
 def _spare_of(path: Path) -> Path:
@@ -100,7 +100,7 @@ def part_of(edition: ReleaseSnapshot, version: Version) -> tuple[str | None, int
     return version.rows, version.row_count
 
 
-def _parts(edition: ReleaseSnapshot) -> Parts:
+def _parts(edition: ReleaseSnapshot) -> dict[str, Parts]:
     return {
         name: {key: list(part_of(edition, entry.version)) for key, entry in edition.shelves.get(name, {}).items()}
         for name in edition.project.products
@@ -125,12 +125,7 @@ def _from_an_earlier(
 
 
 def _update(
-    context: Context,
-    space: Workspace,
-    edition: ReleaseSnapshot,
-    name: str,
-    held: Mapping[str, list[object]],
-    wanted: Mapping[str, list[object]],
+    context: Context, space: Workspace, edition: ReleaseSnapshot, name: str, held: Parts, wanted: Parts
 ) -> bool:
     """Return False if a partition's rows cannot be told from the others', as when a waiver let undated ones through."""
     product, timezone = edition.project.products[name], edition.project.calendar.timezone

@@ -28,21 +28,16 @@ def _book(path: Path) -> Any:
         return openpyxl.load_workbook(file, data_only=True, keep_links=False)
 
 
-def _texts(row: Any) -> list[str | None]:
-    return [
-        None
-        if cell.value is None
-        else str(cell.value).zfill(len(cell.number_format))
-        if isinstance(cell.value, int) and set(cell.number_format) == {"0"}
-        else str(cell.value)
-        for cell in row
-    ]
+def _text(cell: Any) -> str | None:
+    if isinstance(cell.value, int) and set(cell.number_format) == {"0"}:
+        return str(cell.value).zfill(len(cell.number_format))
+    return None if cell.value is None else str(cell.value)
 
 
 def text_of(path: Path) -> str:
     members = _members(path)
     sheets = _book(path).worksheets if "xl/workbook.xml" in members else ()
-    cells = (cell for sheet in sheets for row in sheet.iter_rows() for cell in _texts(row) if cell)
+    cells = (text for sheet in sheets for row in sheet.iter_rows() for text in map(_text, row) if text)
     return "\n".join([*cells, *members.values()])
 
 
@@ -51,11 +46,8 @@ def _swapped(space: Workspace, text: str, editor: Editor) -> str:
     if not text.startswith("PAR1"):
         return editor.swap.text(text)
     (member := space.new_file(".member")).write_bytes(text.encode(errors="surrogateescape"))
-    return (
-        (parquet_files.rewrite(space, member, Editor(editor.swap)) or member)
-        .read_bytes()
-        .decode(errors="surrogateescape")
-    )
+    swapped = parquet_files.rewrite(space, member, Editor(editor.swap)) or member
+    return swapped.read_bytes().decode(errors="surrogateescape")
 
 
 def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
@@ -76,13 +68,12 @@ def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
 
 def _edit_sheet(sheet: Any, editor: Editor) -> int:
     rows = list(sheet.iter_rows())
-    top = (
-        (n, n, [cell or "" for cell in _texts(row)]) for n, row in enumerate(rows[: limits.LINES_ABOVE_HEADER + 1], 1)
-    )
+    first_rows = enumerate(rows[: limits.LINES_ABOVE_HEADER + 1], 1)
+    top = ((n, n, [_text(cell) or "" for cell in row]) for n, row in first_rows)
     header, count = find_header(top, editor.table) if editor.table else None, 0
     for number, row in enumerate(rows, 1):
         headers = header.titles if header and number > header.last_line else ()
-        for position, new in editor.row(headers, _texts(row)).items():
+        for position, new in editor.row(headers, list(map(_text, row))).items():
             cell, count = row[position], count + 1
             cell.value = int(new) if new.isdigit() and isinstance(cell.value, int | float) else new
             if isinstance(cell.value, str):

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
+from tidegate.grouping import grouped
 from tidegate.pipeline.intake.erased import files
 from tidegate.pipeline.intake.erased.personal_columns import find_personal_columns
 from tidegate.pipeline.intake.erased.replacement import Editor, Person, Swap, keyed_hash
@@ -92,8 +93,7 @@ def read_erased_people(tx: Connection) -> list[ErasedPerson]:
 def without_erased(context: Context, space: Workspace, feed: str, path: Path, known: Sequence[ErasedPerson]) -> Path:
     """Return the file, or one in which tokens stand in for those who were erased."""
     secret, project = read_secret(context), context.project
-    for subject, key in dict.fromkeys((mark.feed, mark.key) for mark in known):
-        own = [mark for mark in known if (mark.feed, mark.key) == (subject, key)]
+    for (subject, key), own in grouped(known, lambda mark: (mark.feed, mark.key)).items():
         places = find_personal_columns(project, subject, key)
         text = files.text_of(space, path, Editor(Swap([], places, secret), project.tables[feed]))
         people: dict[int, Person] = {}
@@ -108,9 +108,7 @@ def without_erased(context: Context, space: Workspace, feed: str, path: Path, kn
 
 
 def _recognised(secret: bytes, known: Sequence[ErasedPerson], text: str) -> Iterator[tuple[ErasedPerson, str]]:
-    by_anchor: dict[str, list[ErasedPerson]] = {}
-    for mark in known:
-        by_anchor.setdefault(mark.anchor, []).append(mark)
+    by_anchor = grouped(known, lambda mark: mark.anchor)
     words = set(WORD.findall(text))
     # A number may be padded.
     for word in {word.lstrip("0") for word in words if word.startswith("0") and word.isdigit()}:

@@ -65,19 +65,15 @@ def text_of(space: Workspace, path: Path, editor: Editor) -> str:
     text = text_files.decoded(path, editor.table)[0] if text is None else text
     escaped = re.findall(r'"(?:[^"\\\n]|\\["\\/nrt]|\\u[0-9a-fA-F]{4})*+"', text) if "\\" in text else []
     spelled_out = [json.loads(each, strict=False) for each in escaped if "\\" in each]
-    return "\n".join(
-        [text, *spelled_out, unquote(text) if "%40" in text else "", text.replace('""', '"') if '""' in text else ""]
-    )
+    unquoted, undoubled = unquote(text) if "%40" in text else "", text.replace('""', '"') if '""' in text else ""
+    return "\n".join([text, *spelled_out, unquoted, undoubled])
 
 
 def _unpacked(space: Workspace, path: Path) -> tuple[Path, bool]:
     """Return as much as can be unpacked, and whether that is all."""
     target = space.new_file(".unpacked")
-    with (
-        target.open("wb") as out,
-        suppress(EOFError, gzip.BadGzipFile, zlib.error, UnreadableFile),
-        gzip.open(path) as file,
-    ):
+    damaged = (EOFError, gzip.BadGzipFile, zlib.error, UnreadableFile)
+    with target.open("wb") as out, suppress(*damaged), gzip.open(path) as file:
         while chunk := file.read1(CHUNK):
             check_size(out.tell() + len(chunk), path.stat().st_size, "the file")
             out.write(chunk)

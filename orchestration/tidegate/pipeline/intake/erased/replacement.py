@@ -138,9 +138,8 @@ class Editor:
         if changes:
             names = [column.name if column else header for column, header in zip(columns, headers, strict=True)]
             changed = frozenset(names[position] for position in changes)
-            self.met.append(
-                Matches(dict(zip(names, cells, strict=True)), changed, bool(person), bool(keys) and not person)
-            )
+            by_name = dict(zip(names, cells, strict=True))
+            self.met.append(Matches(by_name, changed, bool(person), bool(keys) and not person))
         return {} if self.only_looks else changes
 
     def _cell(self, column: Column | None, cell: str, person: Person | None, only_theirs: bool) -> str:
@@ -157,19 +156,15 @@ class Editor:
             is_detail = self.table.name == places.feed and not cell.startswith(("{", "["))
         else:
             is_new_identifier = self.table.name == places.feed and column.name in places.identifying
-            is_detail = column.type == "VARCHAR" and (
-                is_new_identifier or (self.table.name, column.name) in places.details
-            )
+            is_classified = (self.table.name, column.name) in places.details
+            is_detail = column.type == "VARCHAR" and (is_new_identifier or is_classified)
         is_blank = not value or cell.strip() in self.table.dialect.null_values or re.match(TOKEN_PATTERN, value)
         if is_detail and not is_blank and (value in person.details or (only_theirs and self.table.landing)):
             return cell.replace(cell.strip(), replacement_for(self.swap.secret, person.token, cell))
         if column and column.type not in ("VARCHAR", "JSON"):
             return cell
-        return Replacer(_findable(person))(self.swap.text(cell))
-
-
-def _findable(person: Person) -> dict[str, str]:
-    return {value: new for value, new in person.details.items() if is_distinctive(value)}
+        findable = {detail: new for detail, new in person.details.items() if is_distinctive(detail)}
+        return Replacer(findable)(self.swap.text(cell))
 
 
 def as_key(column: Column, cell: str) -> str:
