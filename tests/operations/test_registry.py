@@ -155,7 +155,7 @@ def test_released_forms_keep_their_meaning(job, form, inputs, submit):
 def test_the_python_api_executes_operations_too(asked):
     asked.answer = OperationResult({"also_stops": ["below"], "deliveries_remaining": []}, [])
     assert api.hold("takings", "to be sure").also_stops == ("below",)
-    assert asked == [containment.Hold(product="takings", reason="to be sure")]
+    assert list(map(shape, asked)) == [shape(containment.Hold(product="takings", reason="to be sure"))]
 
 
 def test_each_next_action_in_the_source_names_an_operation_and_its_arguments(source):

@@ -77,6 +77,9 @@ class Input:
 
     operation: ClassVar["Operation"]
 
+    def __init__(self, **values: object) -> None:
+        vars(self).update(values)
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -150,7 +153,7 @@ def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
 _Given = TypeVar("_Given", bound=Input)
 
 
-@dataclass_transform(kw_only_default=True, frozen_default=True)
+@dataclass_transform(kw_only_default=True)
 def operation(
     name: str, handler: str, effect: Effect, example: str = "", **more: Any
 ) -> Callable[[type[_Given]], type[_Given]]:
@@ -158,7 +161,8 @@ def operation(
 
     def define(given: type[_Given]) -> type[_Given]:
         given.operation = Operation(name, given, handler, effect, example, **more)
-        return dataclass(frozen=True, kw_only=True)(given)
+        # Generating methods for every input would add a tenth to the time of `hold`.
+        return dataclass(init=False, repr=False, eq=False, kw_only=True)(given)
 
     return define
 

@@ -87,7 +87,7 @@ def _condition(space: Workspace, table: Table, cell: Figure) -> str:
         try:
             space.value(f"select {typed} is null")
         except duckdb.Error:
-            message = f"{prose.quoted(value)} is not a {kind}, which is the type of {name}. Correct --where."
+            message = f"{prose.quoted(value)} is no {kind}, which is the type of {name}. Correct --where."
             raise TidegateError(message) from None
         tests.append(f"{sql.name(name)} = {typed}" if value else f"coalesce({sql.name(name)}::varchar, '') = ''")
     return " and ".join(tests)
