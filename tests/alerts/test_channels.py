@@ -11,11 +11,13 @@ from tidegate.alerts.messages import Message, MessageAction
 from tidegate.project.settings.routes import AlertSettings, Route
 
 MARKUP = "<!channel> @everyone *bold* <https://example.com|link> & =?utf-8?q?a=0Ab?="
-LETTER = Message("id-1", "thread-1", MessageAction.TRIGGER, True, "tills", f"Alert 1: {MARKUP}", [MARKUP, "Next: look"])
+MESSAGE = Message(
+    "id-1", "thread-1", MessageAction.TRIGGER, True, "tills", f"Alert 1: {MARKUP}", [MARKUP, "Next: look"]
+)
 
 
-def send(route, letter=LETTER, **settings):
-    channels.send(Route.model_validate(route), letter, AlertSettings(**settings))
+def send(route, message=MESSAGE, **settings):
+    channels.send(Route.model_validate(route), message, AlertSettings(**settings))
 
 
 def failure(route, **settings):
@@ -27,7 +29,7 @@ def failure(route, **settings):
 
 def test_slack_gets_plain_text_within_its_limits(web):
     send(web.route("slack"))
-    send(web.route("slack"), replace(LETTER, lines=["&" * 4000] * 80 + ["Next: look"]))
+    send(web.route("slack"), replace(MESSAGE, lines=["&" * 4000] * 80 + ["Next: look"]))
     short, long = web.got["slack"]
     assert {block["text"]["type"] for block in short["blocks"]} == {"plain_text"}
     assert short["text"].startswith("Alert 1: &lt;!channel&gt;")
@@ -37,7 +39,7 @@ def test_slack_gets_plain_text_within_its_limits(web):
 
 def test_pagerduty_is_triggered_acknowledged_and_resolved_under_one_key(web):
     for action in MessageAction:
-        send(web.route("pagerduty"), replace(LETTER, action=action, title="long " * 300))
+        send(web.route("pagerduty"), replace(MESSAGE, action=action, title="long " * 300))
     events = web.got["pagerduty"]
     assert [(each["event_action"], each["dedup_key"]) for each in events] == [
         (each, "thread-1") for each in MessageAction
@@ -69,7 +71,7 @@ def test_a_webhook_gets_json_its_headers_and_an_idempotency_key(web, monkeypatch
     send(route)
     [headers], [body] = web.attempts["hook"], web.got["hook"]
     assert (headers["Authorization"], headers["Idempotency-Key"]) == ("Bearer letmein", "id-1")
-    assert (body["action"], body["page"], body["lines"]) == ("trigger", True, LETTER.lines)
+    assert (body["action"], body["page"], body["lines"]) == ("trigger", True, MESSAGE.lines)
 
 
 def test_mail_is_plain_text_and_only_a_5xx_is_final(mail):

@@ -69,11 +69,11 @@ def tasks_done(space):
 def published(project):
     """Return each published version's fingerprint and file, which is named by its bytes."""
     with project.context().ledger.read() as tx:
-        shelves = read_state(tx).published
+        by_product = read_state(tx).published
     return {
         (product, partition): (entry.version.row_count, entry.version.digest, entry.version.rows)
-        for product, shelf in shelves.items()
-        for partition, entry in shelf.items()
+        for product, by_partition in by_product.items()
+        for partition, entry in by_partition.items()
     }
 
 
@@ -212,21 +212,21 @@ def test_every_kind_of_rule_gives_the_same_result(space, tmp_path):
     def subject(content):
         path = space.new_file(".csv")
         path.write_text(content)
-        reading = read_file(space, path, table, name="t.csv", timezone="Europe/Berlin")
-        reading = replace(reading, relation=space.executors.adopt(reading.relation))
-        return RowsUnderTest(table, reading, "t.csv", "2026-05-04", "Europe/Berlin")
+        typed = read_file(space, path, table, name="t.csv", timezone="Europe/Berlin")
+        typed = replace(typed, relation=space.executors.adopt(typed.relation))
+        return RowsUnderTest(table, typed, "t.csv", "2026-05-04", "Europe/Berlin")
 
     good, bad = subject(GOOD), subject(BAD)
-    bad = replace(bad, reading=replace(bad.reading, retyped=(("id", "VARCHAR"),)))
+    bad = replace(bad, typed=replace(bad.typed, retyped=(("id", "VARCHAR"),)))
     earlier = RuleRunner(space, store).keep(f"select * exclude ({sql.MISTYPED}) from {good.relation}")
     baseline = Baseline({f"2026-05-0{day}": (earlier,) for day in (1, 2, 3)})
     alone = RuleContext(baselines={rule.id: baseline for rule in table.rules}, tables={"parcels": (table, (earlier,))})
     beside = replace(alone, peers={"primary_key": (Part("2026-05-03", earlier, "the day before"),)})
 
     outcomes, kinds = set(), {rule.id: type(rule.test) for rule in table.rules}
-    judges = RuleRunner(space, store), RuleRunner(space.executors, store)
+    runners = RuleRunner(space, store), RuleRunner(space.executors, store)
     for rows, around in ((good, alone), (bad, beside)):
-        for ours, theirs in zip(*(judge.results(rows, None, around) for judge in judges), strict=True):
+        for ours, theirs in zip(*(judge.results(rows, None, around) for judge in runners), strict=True):
             # Each engine words a crash in its own way.
             words = ours.message if ours.outcome == "errored" else theirs.message
             assert replace(theirs, failing=None, message=words) == replace(ours, failing=None)

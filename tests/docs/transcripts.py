@@ -51,10 +51,10 @@ class Shell:
             self.preamble.append(step.command)
         if ran.returncode or not step.command.startswith("tidegate "):
             return Typed(step, ran.returncode, ran.stdout + ran.stderr)
-        screen = io.StringIO()
-        with contextlib.chdir(self.folder), contextlib.redirect_stdout(screen), contextlib.redirect_stderr(screen):
+        masker = io.StringIO()
+        with contextlib.chdir(self.folder), contextlib.redirect_stdout(masker), contextlib.redirect_stderr(masker):
             status = execute(ran.stdout.split("\0")[:-1])
-        return Typed(step, status, _PROGRESS.sub("", screen.getvalue()))
+        return Typed(step, status, _PROGRESS.sub("", masker.getvalue()))
 
 
 def _pattern(line):

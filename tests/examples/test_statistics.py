@@ -56,7 +56,11 @@ def test_only_the_share_rule_sees_it_and_the_gate_refuses_the_quarter(stopped):
     assert {"outcome-given", "outcome.enum", "row-count", "matches-case-system"} <= results.keys()
     assert [rule for rule, outcome in results.items() if outcome != "passed"] == ["outcome-mix"]
     assert report.decision.released == {(product, "2026-Q1") for product in PRODUCTS}
-    objections = {slot: [o.name for o in v.objections] for slot, v in report.decision.verdicts.items() if v.objections}
+    objections = {
+        partition_id: [o.name for o in v.objections]
+        for partition_id, v in report.decision.verdicts.items()
+        if v.objections
+    }
     assert objections == {(product, "2026-Q2"): ["quarantine"] for product in PRODUCTS}
     assert closed_as_published(project) == []
 

@@ -93,9 +93,9 @@ def test_a_damaged_file_is_found_and_made_again(shop, damage, sized, tally):
     shop.cli("deliver")
     context, before = shop.context(), views(shop, "takings")
     files = {key: what for key, what in recorded_files(context).items() if not key.startswith("projects")}
-    one_of_each_shelf = {key.partition("/")[0]: key for key in files}.values()
+    one_of_each_folder = {key.partition("/")[0]: key for key in files}.values()
     assert store_health(shop)["health"] == "fine"
-    for key in sized([list(one_of_each_shelf)[list(DAMAGE).index(damage)]], files):
+    for key in sized([list(one_of_each_folder)[list(DAMAGE).index(damage)]], files):
         DAMAGE[damage](context.store.path(key))
         assert files[key] in store_health(shop)["message"]
         verified = shop.cli("verify")

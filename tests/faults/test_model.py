@@ -148,8 +148,8 @@ class History(RuleBasedStateMachine):
         assert takings == self.model.published, "1 and 6. Only what passed or was waived, and nothing past a hold."
 
         with context.ledger.read() as tx:
-            number, shelf = releases.latest_number(tx), releases.published(tx).get("takings", {})
-            inputs = versions.members_of(tx, {entry.basis.inputs for entry in shelf.values()})
+            number, by_partition = releases.latest_number(tx), releases.published(tx).get("takings", {})
+            inputs = versions.members_of(tx, {entry.basis.inputs for entry in by_partition.values()})
         earlier = self.releases[max(self.releases)][1]
         assert self.releases.setdefault(number, (takings, sums)) == (takings, sums)
         assert self.delivered() == (takings, sums, takings), "2. A release is whole, wherever it is read."
@@ -158,7 +158,7 @@ class History(RuleBasedStateMachine):
         assert "two_day_takings" not in self.model.holds or sums == earlier or shop.releases()[-1] == "rollback"
 
         amounts = {batch.id: batch.amount for batch in self.model.batches}
-        recorded = {int(key[-2:]): inputs[entry.basis.inputs].batches for key, entry in shelf.items()}
+        recorded = {int(key[-2:]): inputs[entry.basis.inputs].batches for key, entry in by_partition.items()}
         assert {n: sum(amounts.get(each, 0) for each in read) for n, read in recorded.items()} == takings, "3."
 
         files, rows = stored(shop), ledger_rows(shop)

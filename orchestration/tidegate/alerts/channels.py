@@ -27,9 +27,9 @@ class SendError(Exception):
         self.final, self.passing, self.retry_after = final, passing, retry_after
 
 
-def send(route: Route, letter: Message, settings: AlertSettings) -> None:
+def send(route: Route, message: Message, settings: AlertSettings) -> None:
     try:
-        _SENDERS[route.channel](route, letter, settings)
+        _SENDERS[route.channel](route, message, settings)
     except SendError:
         raise
     except Exception as error:
@@ -66,19 +66,19 @@ def request(method: str, url: str, body: object = None, headers: Mapping[str, st
     raise SendError(f"it answered {status}", final=final, passing=status == 429, retry_after=pause)
 
 
-def _console(route: Route, letter: Message, settings: AlertSettings) -> None:
-    lines = [f"[to {letter.team or 'whoever reads this'}] {letter.title}", *(f"  {line}" for line in letter.lines)]
+def _console(route: Route, message: Message, settings: AlertSettings) -> None:
+    lines = [f"[to {message.team or 'whoever reads this'}] {message.title}", *(f"  {line}" for line in message.lines)]
     print("\n".join(lines), file=sys.stderr, flush=True)
 
 
-def _slack(route: Route, letter: Message, settings: AlertSettings) -> None:
+def _slack(route: Route, message: Message, settings: AlertSettings) -> None:
     def escaped(text: str) -> str:
         # Cut first, so that no escape is cut in half. None is longer than five characters.
         whole = html.escape(text, quote=False)
         return whole if len(whole) <= _SLACK_SECTION else html.escape(shortened(text, _SLACK_SECTION // 5), quote=False)
 
-    sections = [escaped(letter.title), ""]
-    for line in map(escaped, letter.lines):
+    sections = [escaped(message.title), ""]
+    for line in map(escaped, message.lines):
         if len(sections[-1]) + len(line) >= _SLACK_SECTION:
             sections.append("")
         sections[-1] += f"\n{line}" if sections[-1] else line
@@ -87,33 +87,33 @@ def _slack(route: Route, letter: Message, settings: AlertSettings) -> None:
         sections = [*sections[: _SLACK_BLOCKS - 2], "...", sections[-1]]
     blocks = [{"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}} for text in sections]
     quiet = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
-    request("POST", filled(route.target), {"text": escaped(letter.title), "blocks": blocks, **quiet})
+    request("POST", filled(route.target), {"text": escaped(message.title), "blocks": blocks, **quiet})
 
 
-def _pagerduty(route: Route, letter: Message, settings: AlertSettings) -> None:
+def _pagerduty(route: Route, message: Message, settings: AlertSettings) -> None:
     event: dict[str, Any] = {
         "routing_key": filled(route.target),
-        "event_action": letter.action,
-        "dedup_key": letter.thread,
+        "event_action": message.action,
+        "dedup_key": message.thread,
     }
-    if letter.action is MessageAction.TRIGGER:
+    if message.action is MessageAction.TRIGGER:
         event["payload"] = {
-            "summary": shortened(letter.title, _PAGERDUTY_SUMMARY),
-            "source": letter.facts.get("table") or "tidegate",
-            "severity": "critical" if letter.page else "warning",
-            "custom_details": {"message": shortened(letter.body, 20_000)},
+            "summary": shortened(message.title, _PAGERDUTY_SUMMARY),
+            "source": message.facts.get("table") or "tidegate",
+            "severity": "critical" if message.page else "warning",
+            "custom_details": {"message": shortened(message.body, 20_000)},
         }
     request("POST", filled(route.url or PAGERDUTY_URL), event)
 
 
-def _webhook(route: Route, letter: Message, settings: AlertSettings) -> None:
+def _webhook(route: Route, message: Message, settings: AlertSettings) -> None:
     named = ("id", "thread", "action", "page", "team", "title", "lines")
-    body = {name: getattr(letter, name) for name in named} | {"alert": letter.facts or None}
+    body = {name: getattr(message, name) for name in named} | {"alert": message.facts or None}
     headers = {name: filled(value) for name, value in route.headers.items()}
-    request("POST", filled(route.target), body, {"Idempotency-Key": letter.id, **headers})
+    request("POST", filled(route.target), body, {"Idempotency-Key": message.id, **headers})
 
 
-def _email(route: Route, letter: Message, settings: AlertSettings) -> None:
+def _email(route: Route, message: Message, settings: AlertSettings) -> None:
     from email.message import EmailMessage
 
     if settings.smtp is None:
@@ -121,10 +121,10 @@ def _email(route: Route, letter: Message, settings: AlertSettings) -> None:
     mail = EmailMessage()
     mail["From"], mail["To"], mail["Date"] = filled(settings.smtp.sender), filled(route.target), clock.now()
     # The library would decode what looks like an encoded word, line breaks and all.
-    mail["Subject"] = shortened(letter.title, 200).replace("=?", "= ?")
-    mail["Message-ID"], mail["References"] = f"<{letter.id}@tidegate>", f"<{letter.thread}@tidegate>"
+    mail["Subject"] = shortened(message.title, 200).replace("=?", "= ?")
+    mail["Message-ID"], mail["References"] = f"<{message.id}@tidegate>", f"<{message.thread}@tidegate>"
     mail["Auto-Submitted"] = "auto-generated"
-    mail.set_content(f"{letter.title}\n\n{letter.body}", cte="quoted-printable")
+    mail.set_content(f"{message.title}\n\n{message.body}", cte="quoted-printable")
     _hand_over(settings.smtp, mail)
 
 
@@ -154,17 +154,17 @@ def _hand_over(smtp: Smtp, mail: Any) -> None:
     raise SendError(f"the mail server answered {code}", final=code >= 500)
 
 
-def _apprise(route: Route, letter: Message, settings: AlertSettings) -> None:
+def _apprise(route: Route, message: Message, settings: AlertSettings) -> None:
     import apprise
 
     notifier = apprise.Apprise()
     if not notifier.add(filled(route.target)):
         raise SendError("Apprise does not understand its URL", final=True)
-    urgency = apprise.NotifyType.FAILURE if letter.page else apprise.NotifyType.WARNING
+    urgency = apprise.NotifyType.FAILURE if message.page else apprise.NotifyType.WARNING
     kind = {MessageAction.RESOLVE: apprise.NotifyType.SUCCESS, MessageAction.ACKNOWLEDGE: apprise.NotifyType.INFO}
-    title, body = _without_mentions(letter.title), _without_mentions(letter.body or letter.title)
+    title, body = _without_mentions(message.title), _without_mentions(message.body or message.title)
     # Without a declared format, Apprise passes markup on as it is.
-    if not notifier.notify(body, title, kind.get(letter.action, urgency), body_format=apprise.NotifyFormat.TEXT):
+    if not notifier.notify(body, title, kind.get(message.action, urgency), body_format=apprise.NotifyFormat.TEXT):
         raise SendError("Apprise could not deliver it")
 
 

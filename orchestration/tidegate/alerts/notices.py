@@ -57,7 +57,7 @@ class Notice:
         """When it first went out on any route, the fallback and the console included."""
         return min((send.sent_at for send in self.sends if send.sent_at), default=None)
 
-    def letter(self, store: Store) -> Message:
+    def read_message(self, store: Store) -> Message:
         return record(Message, store.json(self.words))
 
 
@@ -75,8 +75,8 @@ def queue_notice(
     if find_notice(tx, key):
         return False
     identity = message_id(key, clock.now())
-    letter = Message(identity, identity, MessageAction.TRIGGER, page, team, title, lines)
-    queue_message(tx, context, key, letter, routing.audience(context.home.settings, team, page=page))
+    message = Message(identity, identity, MessageAction.TRIGGER, page, team, title, lines)
+    queue_message(tx, context, key, message, routing.audience(context.home.settings, team, page=page))
     return True
 
 
@@ -85,14 +85,14 @@ def message_id(*parts: object) -> str:
 
 
 def queue_message(
-    tx: Connection, context: Context, key: str, letter: Message, audience: Recipients, alert_id: int | None = None
+    tx: Connection, context: Context, key: str, message: Message, audience: Recipients, alert_id: int | None = None
 ) -> None:
     if audience.unrouted:
-        lacking = f"teams.{letter.team}.notify" if letter.team else "alerts.default_team"
+        lacking = f"teams.{message.team}.notify" if message.team else "alerts.default_team"
         remark = f"This message has no route to an owner. Set {lacking} in tidegate.yaml."
-        letter = replace(letter, lines=[*letter.lines, remark])
-    words = context.store.put_json("evidence", redacted(context.home, asdict(letter)))
-    values = {"key": key, "alert_id": alert_id, "team": letter.team, "words": words, "unrouted": audience.unrouted}
+        message = replace(message, lines=[*message.lines, remark])
+    words = context.store.put_json("evidence", redacted(context.home, asdict(message)))
+    values = {"key": key, "alert_id": alert_id, "team": message.team, "words": words, "unrouted": audience.unrouted}
     notice_id = add(tx, notices, queued_at=clock.now(), **values)
     if context.home.settings.mode != "observe":
         queue_sends(tx, context, notice_id, audience.routes)

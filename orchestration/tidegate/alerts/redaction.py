@@ -30,10 +30,10 @@ def free_text(project: Project, tables: Iterable[str], text: str) -> str:
     return f"The message is {WITHHELD}" if any(meets_classified(project, name) for name in tables) else scrubbed(text)
 
 
-def detail_of(screen: Masker, result: Result, beside: Sequence[Result] = ()) -> Detail:
+def detail_of(masker: Masker, result: Result, beside: Sequence[Result] = ()) -> Detail:
     """An alert leaves the machine, so it does not rely on finding the values in words that are not ours."""
-    shown = screen.result(result, beside)
-    if screen.may_quote(result, beside) and (result.outcome is Outcome.ERRORED or not screen.rule(result)):
+    shown = masker.result(result, beside)
+    if masker.may_quote(result, beside) and (result.outcome is Outcome.ERRORED or not masker.rule(result)):
         how = "failed" if result.outcome is Outcome.FAILED else "could not be run"
         shown = replace(shown, message=f"{result.rule} {how}. The rest is {WITHHELD}", actual="")
     return Detail(shown.message, shown.rule, shown.column, shown.expected, shown.actual)

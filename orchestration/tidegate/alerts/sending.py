@@ -59,26 +59,26 @@ def _drain(context: Context, route: str, deadline: float) -> Iterator[str]:
         with context.ledger.write() as tx:
             _record(tx, context, turn, error)
         if error:
-            fate = "The message is not tried again" if _gives_up(turn.message, error) else "It stays queued"
-            yield f"Could not send to {route}: {error}. {fate}. See: {NextAction('doctor')}"
+            retry = "The message is not tried again" if _gives_up(turn.message, error) else "It stays queued"
+            yield f"Could not send to {route}: {error}. {retry}. See: {NextAction('doctor')}"
 
 
 def _read(context: Context, notice: Notice) -> Message:
     try:
-        return notice.letter(context.store)
+        return notice.read_message(context.store)
     except (TidegateError, ValueError):
         # Its words were erased or lost. It must not hold up those behind it.
         lines = [f"The text of this message is missing from the store. See: {NextAction('alert list')}"]
         return Message(notice.key, notice.key, MessageAction.TRIGGER, False, notice.team, f"Notice {notice.key}", lines)
 
 
-def attempt(context: Context, route: str, letter: Message) -> SendError | None:
+def attempt(context: Context, route: str, message: Message) -> SendError | None:
     settings = context.home.settings
     known = routing.all_routes(settings)
     if route not in known:
         return SendError("the route is no longer in tidegate.yaml", final=True)
     try:
-        channels.send(known[route], letter, settings.alerts)
+        channels.send(known[route], message, settings.alerts)
     except SendError as error:
         return error
     return None

@@ -137,8 +137,8 @@ class AlertWriter:
         facts = {name: getattr(alert, name) for name in named} | {"since": alert.since.isoformat()}
         facts |= {name: value for name, value in words_of(alert, self.context).items() if name != "lines"}
         title, page = f"{heading} {alert.id}: {alert.title}", page or alert.level is AlertLevel.PAGE
-        letter = Message(message_id(thread, key), thread, action, page, alert.owner, title, lines, facts)
-        queue_message(self.tx, self.context, key, letter, to, alert.id)
+        message = Message(message_id(thread, key), thread, action, page, alert.owner, title, lines, facts)
+        queue_message(self.tx, self.context, key, message, to, alert.id)
         return get_alert(self.tx, alert.id)
 
     def _words(self, cause: Cause) -> str:

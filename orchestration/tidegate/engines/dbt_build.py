@@ -62,37 +62,37 @@ def relation_name(project: Project, relation: Relation) -> str:
     return project.target.name_of(relation)
 
 
-def _session(scratch: Workspace, project: Project) -> "Session | SparkBuild":
-    if scratch is scratch.driver:
-        return Session(scratch.db, scratch.folder, project.target, project.calendar.timezone)
+def _session(workspace: Workspace, project: Project) -> "Session | SparkBuild":
+    if workspace is workspace.driver:
+        return Session(workspace.db, workspace.folder, project.target, project.calendar.timezone)
     from tidegate.engines.spark.dbt_build import SparkBuild
     from tidegate.engines.spark.executors import Executors
 
-    assert isinstance(scratch, Executors)
-    return SparkBuild(scratch, project.target, project.calendar.timezone)
+    assert isinstance(workspace, Executors)
+    return SparkBuild(workspace, project.target, project.calendar.timezone)
 
 
-def bind(scratch: Workspace, project: Project, relation: Relation, rows: str) -> None:
+def bind(workspace: Workspace, project: Project, relation: Relation, rows: str) -> None:
     """Make a feed's or a product's relation a view of `rows`, in place of whatever it was."""
     table = next(holder.table for holder in project.holders.values() if holder.relation == relation)
-    _session(scratch, project).bind(relation, as_native(table, rows) if scratch is scratch.driver else rows)
+    _session(workspace, project).bind(relation, as_native(table, rows) if workspace is workspace.driver else rows)
 
 
 def restore_history(
-    scratch: Workspace, project: Project, dbt: ParsedDbt, product: Product, previous: Path | None
+    workspace: Workspace, project: Project, dbt: ParsedDbt, product: Product, previous: Path | None
 ) -> None:
     """Put a history's table where dbt goes on from it: the published rows, or else those from before Tidegate."""
     if file := previous or dbt.earlier_history(project.nodes[product.node].name):
-        held = scratch.columns(sql.read_parquet([file]))
+        held = workspace.columns(sql.read_parquet([file]))
         # Only the columns that it had then, so that dbt itself decides what a new one means.
         table = replace(product.table, columns=tuple(c for c in product.table.columns if c.name in held))
         typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in table.columns)
         rows = f"(select * replace ({typed}) from {sql.read_parquet([file])})" if typed else sql.read_parquet([file])
-        _session(scratch, project).bind(product.relation, as_native(table, rows), "table")
+        _session(workspace, project).bind(product.relation, as_native(table, rows), "table")
 
 
 def run_nodes(
-    scratch: Workspace,
+    workspace: Workspace,
     project: Project,
     dbt: ParsedDbt,
     nodes: Collection[str],
@@ -104,7 +104,7 @@ def run_nodes(
     crashes: list[Exception] = []
     times: dict[tuple[str, str], datetime] = {}
     swaps: dict[str, tuple[float, float]] = {}
-    session = _session(scratch, project)
+    session = _session(workspace, project)
     watchdog = Watchdog(timeout, session.interrupt) if isinstance(session, Session) else Watchdog(inf, lambda: None)
 
     def on_event(event: Any) -> None:

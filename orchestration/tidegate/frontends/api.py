@@ -126,7 +126,7 @@ def run(project: Place | None = None, *, first: str | None = None, last: str | N
         passed=not output.status,
         release=decision.release.id if decision.release else None,
         published=_partitions(sorted(decision.released)),
-        refused=_partitions([verdict.slot for verdict in decision.verdicts.values() if verdict.objections]),
+        refused=_partitions([verdict.partition_id for verdict in decision.verdicts.values() if verdict.objections]),
         quarantined=_partitions([(batch.feed, batch.partition) for batch in report.quarantined]),
         summary="\n".join(output.lines),
     )
@@ -165,5 +165,5 @@ def _only(kind: Any, value: Any) -> dict[str, Any]:
     return {field.name: value[field.name] for field in fields(kind)}
 
 
-def _partitions(slots: Sequence[tuple[str, str]]) -> tuple[Partition, ...]:
-    return tuple(Partition(table, key or None) for table, key in dict.fromkeys(slots))
+def _partitions(partition_ids: Sequence[tuple[str, str]]) -> tuple[Partition, ...]:
+    return tuple(Partition(table, key or None) for table, key in dict.fromkeys(partition_ids))

@@ -13,7 +13,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Result
 
 
-def _readable(space: Workspace, context: Context, screen: Masker, result: Result, file: str | None) -> str:
+def _readable(space: Workspace, context: Context, masker: Masker, result: Result, file: str | None) -> str:
     """Return a query for the rows as text, with a value that could not be converted shown as it was written."""
     assert result.failing
     stored = sql.read_parquet([context.store.path(result.failing)])
@@ -23,7 +23,7 @@ def _readable(space: Workspace, context: Context, screen: Masker, result: Result
         if not name.startswith(sql.RESERVED_PREFIX):
             value = f"{sql.name(name)}::varchar"
             value = f"coalesce({sql.MISTYPED}[{sql.text(name)}], {value})" if sql.MISTYPED in columns else value
-            if screen.hides(name, anywhere=screen.is_foreign(result)):
+            if masker.hides(name, anywhere=masker.is_foreign(result)):
                 value = f"if({value} is null, null, {sql.text(REDACTED)})"
             shown.append(f"{value} as {sql.name(name + '_' if shown and name.lower() in ('file', 'line') else name)}")
     return f"select {', '.join(shown)} from {stored}"
@@ -34,19 +34,19 @@ def failing_rows(
 ) -> list[dict[str, str | int | None]]:
     if not result.failing:
         return []
-    screen = masker_for(context, table)
+    masker = masker_for(context, table)
     with open_workspace() as space:
-        cursor = space.db.execute(f"{_readable(space, context, screen, result, file)} limit {int(limit)}")
-        rows = [[screen.said(cell) if isinstance(cell, str) else cell for cell in row] for row in cursor.fetchall()]
+        cursor = space.db.execute(f"{_readable(space, context, masker, result, file)} limit {int(limit)}")
+        rows = [[masker.said(cell) if isinstance(cell, str) else cell for cell in row] for row in cursor.fetchall()]
         return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in rows]
 
 
 def export_failing_rows(context: Context, table: str, results: list[Result], file: str | None, path: Path) -> int:
     """Write every failing row of every rule to a CSV file, and return how many there are."""
-    screen = masker_for(context, table)
+    masker = masker_for(context, table)
     with open_workspace() as space:
         parts = [
-            f"select {sql.text(result.rule)} as broken_rule, * from ({_readable(space, context, screen, result, file)})"
+            f"select {sql.text(result.rule)} as broken_rule, * from ({_readable(space, context, masker, result, file)})"
             for result in results
             if result.failing
         ]

@@ -8,5 +8,5 @@ from tidegate.engines import workspace
 
 @pytest.fixture(scope="module")
 def reader() -> Iterator[Reader]:
-    with workspace.open_workspace() as scratch:
-        yield Reader(scratch)
+    with workspace.open_workspace() as space:
+        yield Reader(space)

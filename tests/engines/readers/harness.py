@@ -36,12 +36,12 @@ class Result:
 
 @dataclass(frozen=True)
 class Reader:
-    scratch: Workspace
+    workspace: Workspace
 
     def read(self, content: str | bytes, table: Table, name: str = "t.csv", **options: Any) -> Result:
-        path = self.scratch.new_file(".stored")
+        path = self.workspace.new_file(".stored")
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return self.result(read_file(self.scratch, path, table, name=name, **options), table)
+        return self.result(read_file(self.workspace, path, table, name=name, **options), table)
 
     def refusal(self, content: str | bytes, table: Table, name: str = "t.csv", **options: Any) -> str:
         with pytest.raises(UnreadableFile) as caught:
@@ -49,20 +49,20 @@ class Reader:
         return str(caught.value)
 
     def parquet(self, query: str) -> bytes:
-        return self.scratch.write_parquet(query).read_bytes()
+        return self.workspace.write_parquet(query).read_bytes()
 
-    def result(self, reading: TypedRelation, table: Table) -> Result:
-        types = self.scratch.columns(reading.relation)
+    def result(self, typed: TypedRelation, table: Table) -> Result:
+        types = self.workspace.columns(typed.relation)
         assert [(name, type.replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")) for name, type in types.items()] == [
             *((column.name, column.type) for column in table.columns),
             (sql.LINE, "BIGINT"),
             (sql.MISTYPED, "MAP(VARCHAR, VARCHAR)"),
         ]
-        rows = self.scratch.rows(f"select * from {reading.relation} order by {sql.LINE}")
+        rows = self.workspace.rows(f"select * from {typed.relation} order by {sql.LINE}")
         return Result(
             [row[:-2] for row in rows],
             [row[-2] for row in rows],
             {row[-2]: row[-1] for row in rows if row[-1] is not None},
-            reading.absent,
-            reading.unexpected,
+            typed.absent,
+            typed.unexpected,
         )

@@ -46,9 +46,11 @@ def source(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[str]:
     yield f"{request.param}:///{(tmp_path / 'made.db').rename(path)}"
 
 
-def fetched(scratch: Workspace, location: str, query: str, **parameters: object) -> tuple[dict[str, str], list[tuple]]:
-    relation = sql.read_parquet([extract(scratch, location, query, parameters)])
-    return scratch.columns(relation), scratch.rows(f"from {relation}")
+def fetched(
+    workspace: Workspace, location: str, query: str, **parameters: object
+) -> tuple[dict[str, str], list[tuple]]:
+    relation = sql.read_parquet([extract(workspace, location, query, parameters)])
+    return workspace.columns(relation), workspace.rows(f"from {relation}")
 
 
 def test_values_arrive_unchanged(scratch: Workspace, source: str) -> None:

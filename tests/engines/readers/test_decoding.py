@@ -15,18 +15,18 @@ def test_a_whole_character_passes_and_a_cut_one_is_refused(before, after, tmp_pa
     """A character can lie across two of the chunks in which a file is read."""
     monkeypatch.setattr(decoding, "CHUNK", 4)
     file = tmp_path / "orders.csv"
-    with workspace.open_workspace() as scratch:
+    with workspace.open_workspace() as space:
         file.write_bytes(b"a" * before + EURO + after)
-        assert decoding.as_utf8(scratch, file, file.name, "utf-8") == file
+        assert decoding.as_utf8(space, file, file.name, "utf-8") == file
         file.write_bytes(b"a" * before + EURO[:2] + after)
         with pytest.raises(UnreadableFile, match="not UTF-8 on line 1"):
-            decoding.as_utf8(scratch, file, file.name, "utf-8")
+            decoding.as_utf8(space, file, file.name, "utf-8")
 
 
 def converted(tmp_path, content, stated=None):
     (file := tmp_path / "orders.csv").write_bytes(content)
-    with workspace.open_workspace() as scratch:
-        return decoding.as_utf8(scratch, file, file.name, stated).read_bytes().decode()
+    with workspace.open_workspace() as space:
+        return decoding.as_utf8(space, file, file.name, stated).read_bytes().decode()
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])

@@ -77,7 +77,7 @@ def test_a_file_that_swells_too_much_is_refused(reader, monkeypatch):
 
 def test_a_missing_file_is_refused(reader, tmp_path):
     with pytest.raises(UnreadableFile, match="cannot be opened"):
-        read_file(reader.scratch, tmp_path / "gone", PEOPLE, name="gone.csv")
+        read_file(reader.workspace, tmp_path / "gone", PEOPLE, name="gone.csv")
 
 
 @pytest.mark.parametrize(
@@ -91,10 +91,10 @@ def test_a_clean_file_stays_on_duckdb(reader, monkeypatch, content, lines):
 
 def test_lines_stay_true_when_several_threads_read(reader):
     content = "id,full_name\n" + "".join(f"{line},{'x' * 150}\n" for line in range(2, 250_000))
-    path = reader.scratch.new_file(".stored")
+    path = reader.workspace.new_file(".stored")
     path.write_text(content)
-    relation = read_file(reader.scratch, path, PEOPLE, name="t.csv").relation
-    assert reader.scratch.value(f"select count(*) from {relation} where id = _tidegate_line") == 249_998
+    relation = read_file(reader.workspace, path, PEOPLE, name="t.csv").relation
+    assert reader.workspace.value(f"select count(*) from {relation} where id = _tidegate_line") == 249_998
 
 
 def test_a_row_too_long_for_duckdb_is_still_read(reader):
@@ -143,7 +143,7 @@ def test_the_file_and_its_folder_are_left_alone(reader, tmp_path):
     path = tmp_path / "id=9" / "[a]*.gz"
     path.parent.mkdir()
     path.write_text(CLEAN, encoding="utf-8")
-    assert reader.result(read_file(reader.scratch, path, PEOPLE, name="t.csv"), PEOPLE).rows == ROWS
+    assert reader.result(read_file(reader.workspace, path, PEOPLE, name="t.csv"), PEOPLE).rows == ROWS
     assert [file.read_text(encoding="utf-8") for file in path.parent.iterdir()] == [CLEAN]
 
 

@@ -41,7 +41,7 @@ UUID = "00000000-0000-4000-8000-000000000001"
     ],
 )
 def test_an_exact_conversion(reader, expression, type, value):
-    result = reader.result(conform(reader.scratch, f"(select {expression} as V)", table(v=type)), table(v=type))
+    result = reader.result(conform(reader.workspace, f"(select {expression} as V)", table(v=type)), table(v=type))
     assert (result.rows, result.mistyped) == ([(value,)], {})
 
 
@@ -64,7 +64,7 @@ def test_an_exact_conversion(reader, expression, type, value):
     ],
 )
 def test_a_lossy_conversion_is_mistyped(reader, expression, type, original):
-    result = reader.result(conform(reader.scratch, f"(select {expression} as v)", table(v=type)), table(v=type))
+    result = reader.result(conform(reader.workspace, f"(select {expression} as v)", table(v=type)), table(v=type))
     assert (result.rows, result.mistyped) == ([(None,)], {1: {"v": original}})
 
 

@@ -121,8 +121,8 @@ class Steps:
         )
 
     def suspect(self):
-        if standing := self.pick([each for each in self.truth.done["suspicions"] if not each["lifted_at"]]):
-            return self.type("suspect", standing["product"], "--lift")
+        if in_force := self.pick([each for each in self.truth.done["suspicions"] if not each["lifted_at"]]):
+            return self.type("suspect", in_force["product"], "--lift")
         name = self.pick(PRODUCTS)
         return self.type("suspect", name, *self.span(name))
 

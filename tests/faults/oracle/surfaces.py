@@ -11,14 +11,18 @@ LABELS = ("good", "provisional", "stale", "suspect", "withdrawn")
 
 
 def check_labels(truth):
-    for slot in SLOTS:
-        rows, label = truth.rows.get(slot, set()), truth.labels.get(slot)
+    for partition_id in SLOTS:
+        rows, label = truth.rows.get(partition_id, set()), truth.labels.get(partition_id)
         if rows:
-            assert label in truth.fair_labels(slot, rows), f"{slot} has the files {rows}, and the label {label}"
+            assert label in truth.fair_labels(partition_id, rows), (
+                f"{partition_id} has the files {rows}, and the label {label}"
+            )
         else:
-            assert label in (None, "stale", "withdrawn"), f"{slot} has no rows, and the label {label}"
-            own = {each for each in truth.quarantined(slot) if truth.day_of(each) == slot[1]}
-            assert label or not (own or slot in truth.blocking().values()), f"{slot} is stopped, and has no label"
+            assert label in (None, "stale", "withdrawn"), f"{partition_id} has no rows, and the label {label}"
+            own = {each for each in truth.quarantined(partition_id) if truth.day_of(each) == partition_id[1]}
+            assert label or not (own or partition_id in truth.blocking().values()), (
+                f"{partition_id} is stopped, and has no label"
+            )
     assert {name for name, _ in truth.labels} == set(PRODUCTS), "Every table has a label."
 
 
@@ -30,34 +34,47 @@ def check_consistency(truth):
         assert not out, f"Siblings were published from the files {out}, on which another product failed."
     if truth.holds or any(each["state"] == "waiting" for each in truth.done["restatements"]):
         return
-    for slot, due in truth.stopped.items():
+    for partition_id, due in truth.stopped.items():
         near = truth.read_by(("all_time", 0), truth.having(state="accepted"))
-        huge = any(abs(truth.day_of(each) - slot[1]) <= 1 for each in truth.of_amount(near, HUGE))
-        is_fine = due and due == truth.of_amount(due, FINE) and not truth.quarantined(slot) and not (slot[1] and huge)
-        assert not is_fine or slot[0] == "two_days", f"Nothing is wrong with {slot}, and it was not published."
+        huge = any(abs(truth.day_of(each) - partition_id[1]) <= 1 for each in truth.of_amount(near, HUGE))
+        is_fine = (
+            due
+            and due == truth.of_amount(due, FINE)
+            and not truth.quarantined(partition_id)
+            and not (partition_id[1] and huge)
+        )
+        assert not is_fine or partition_id[0] == "two_days", (
+            f"Nothing is wrong with {partition_id}, and it was not published."
+        )
 
 
 def check_status(truth, context):
     output = overview(context, None)
     said = output.value
     parts = {(p["name"], number_of(each["partition"])): each for p in said["products"] for each in p["partitions"]}
-    assert {slot: each["label"] for slot, each in parts.items() if each["label"]} == truth.labels
-    assert {slot: each["rows"] for slot, each in parts.items() if each["rows"]} == {
-        slot: len(rows) for slot, rows in truth.rows.items()
+    assert {partition_id: each["label"] for partition_id, each in parts.items() if each["label"]} == truth.labels
+    assert {partition_id: each["rows"] for partition_id, each in parts.items() if each["rows"]} == {
+        partition_id: len(rows) for partition_id, rows in truth.rows.items()
     }
     assert all(each["held"] == truth.is_held(name) for (name, _), each in parts.items())
-    for slot in truth.blocking().values():
-        assert parts[slot]["state"] in ("blocked", "waiting", "due"), slot
+    for partition_id in truth.blocking().values():
+        assert parts[partition_id]["state"] in ("blocked", "waiting", "due"), partition_id
     copies = {each["name"]: each["state"] for each in said["copies"]}
     assert copies["the warehouse"] == "current"
     truth.export_state = copies["totals_export"]
     _check_export(truth, truth.export_state)
-    totals = {slot: rows for slot, rows in truth.rows.items() if slot[0] == "totals"}
+    totals = {partition_id: rows for partition_id, rows in truth.rows.items() if partition_id[0] == "totals"}
     assert copies["own_sheet"] != "current" or truth.own_sheet == totals
     assert said["open_incidents"] == truth.open
     if not (truth.open or truth.holds or set(truth.labels.values()) != {"good"}):
-        landed = (slot for slot in SLOTS if slot[0] != "two_days" or truth.due(("totals", slot[1])))
-        behind = truth.export != totals or any(truth.due(slot) != truth.rows.get(slot, set()) for slot in landed)
+        landed = (
+            partition_id
+            for partition_id in SLOTS
+            if partition_id[0] != "two_days" or truth.due(("totals", partition_id[1]))
+        )
+        behind = truth.export != totals or any(
+            truth.due(partition_id) != truth.rows.get(partition_id, set()) for partition_id in landed
+        )
         assert not (behind and "Nothing needs attention" in "\n".join(output.lines))
 
 
@@ -67,17 +84,17 @@ def _check_export(truth, state):
     if state not in ("current", "held"):
         assert truth.share_was_down or state in ("gap", "unreadable"), f"The export is said to be {state}."
         return
-    for slot in (slot for slot in SLOTS if slot[0] == "totals"):
+    for partition_id in (partition_id for partition_id in SLOTS if partition_id[0] == "totals"):
         rows, label, published = (
-            truth.export.get(slot, set()),
-            truth.export_labels.get(slot),
-            truth.rows.get(slot, set()),
+            truth.export.get(partition_id, set()),
+            truth.export_labels.get(partition_id),
+            truth.rows.get(partition_id, set()),
         )
-        where = f"The export is {state}. {slot} has the files {rows} there, and the label {label}"
-        if rows and truth.is_doubted(slot, rows, surely=True):
+        where = f"The export is {state}. {partition_id} has the files {rows} there, and the label {label}"
+        if rows and truth.is_doubted(partition_id, rows, surely=True):
             assert label == "suspect", where
         elif rows and rows == published:
-            assert label == truth.labels[slot], where
+            assert label == truth.labels[partition_id], where
         elif rows or label:
             assert label != "good" and (published or not rows), where
         # Only rows that broke a warning rule are kept from a copy that is up to date.
@@ -88,7 +105,11 @@ def check_gate(truth, context, random):
     name = random.choice(PRODUCTS)
     number = random.choice(DAYS) if name in DAILY and random.random() < 0.6 else None
     answer = may_pull(context, name, context.project.calendar.between(*[number and day(number)] * 2))
-    own = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name and number in (None, slot[1])}
+    own = {
+        partition_id[1]: label
+        for partition_id, label in truth.labels.items()
+        if partition_id[0] == name and number in (None, partition_id[1])
+    }
     # Without a range, it passes over an earlier day that was never published.
     released = [each for each, label in own.items() if (name, each) in truth.rows or label == "withdrawn"]
     labels = {label for each, label in own.items() if each in released or each > max(released, default=-1)}
@@ -96,7 +117,11 @@ def check_gate(truth, context, random):
         assert not answer.open, f"The gate of {name} {number} is open, with the labels {labels}."
     elif labels == {"good"}:
         assert answer.open, answer.reasons
-    elif any(rows & truth.blocking().keys() for slot, rows in truth.rows.items() if slot == (name, number or 0)):
+    elif any(
+        rows & truth.blocking().keys()
+        for partition_id, rows in truth.rows.items()
+        if partition_id == (name, number or 0)
+    ):
         assert not answer.open, f"The gate of {name} {number} is open, on rows that a sibling failed on."
 
 
@@ -106,7 +131,7 @@ def readers(truth):
 
 def has_bad_rows(truth, number, reader, *, surely=True):
     held = readers(truth)[reader].items()
-    return any(truth.called_bad(number, slot, rows, surely=surely) for slot, rows in held)
+    return any(truth.called_bad(number, partition_id, rows, surely=surely) for partition_id, rows in held)
 
 
 def check_claim(truth, number, reader, claim):
@@ -114,7 +139,7 @@ def check_claim(truth, number, reader, claim):
     if claim["has"] in ("no bad rows", "correction"):
         assert not has_bad_rows(truth, number, reader), f"Incident {number} says that {reader} has {claim['has']}."
     elif claim["has"] == "bad rows" and reader != "own_sheet" and number in truth.declared:
-        odd = any(truth.has_odd_files(slot, rows) for slot, rows in readers(truth)[reader].items())
+        odd = any(truth.has_odd_files(partition_id, rows) for partition_id, rows in readers(truth)[reader].items())
         assert odd or has_bad_rows(truth, number, reader, surely=False), (
             f"Incident {number} says that {reader} has bad rows."
         )
@@ -145,33 +170,45 @@ def _check_closure(truth, incident, text):
         assert not has_bad_rows(truth, number, reader), f"Incident {number} is closed, and {reader} has its bad rows."
     if number in truth.declared:
         return
-    left = [slot for slot in truth.blocking().values() if slot[0] == subject and slot[1] in days]
+    left = [
+        partition_id
+        for partition_id in truth.blocking().values()
+        if partition_id[0] == subject and partition_id[1] in days
+    ]
     assert not left, f"Incident {number} is closed, and {left} is still blocked."
     if "no reader had" in text and subject in BLOCKS_ON:
         stopped = truth.blocked_under.get(number, set())
         assert not stopped & truth.ever_read, f"Incident {number} says that nobody had the files {stopped}."
     if "Good data is published" in text:
         own = [(subject, each) for each in days if subject in FEED_OF and (subject, each) in truth.rows]
-        assert all("good" in truth.fair_labels(slot, truth.rows[slot]) for slot in own)
+        assert all("good" in truth.fair_labels(partition_id, truth.rows[partition_id]) for partition_id in own)
 
 
 def check_alerts(truth):
     """What follows a run: nothing is blocked or quarantined without an alert and an incident that stand."""
-    for file, slot in truth.blocking().items():
-        if slot[0] == "two_days" and truth.stopped.get(("totals", slot[1] - 1)) == set():
+    for file, partition_id in truth.blocking().items():
+        if partition_id[0] == "two_days" and truth.stopped.get(("totals", partition_id[1] - 1)) == set():
             continue
-        assert any(not each["resolved_at"] and slot[0] in each["tables"] for each in truth.done["alerts"]), slot
-        assert any(slot[0] in each["tables"] and each["state"] != "closed" for each in truth.incidents.values()), slot
+        assert any(not each["resolved_at"] and partition_id[0] in each["tables"] for each in truth.done["alerts"]), (
+            partition_id
+        )
+        assert any(
+            partition_id[0] in each["tables"] and each["state"] != "closed" for each in truth.incidents.values()
+        ), partition_id
         for number in truth.open:
-            if truth.incidents[number]["subject"] == slot[0]:
+            if truth.incidents[number]["subject"] == partition_id[0]:
                 truth.blocked_under.setdefault(number, set()).add(file)
 
 
 def check_site(truth, status):
     for name in PRODUCTS:
         shown = heading_of(status, name)
-        labels = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name}
-        with_rows = {slot[1]: label for slot, label in truth.labels.items() if slot[0] == name and slot in truth.rows}
+        labels = {partition_id[1]: label for partition_id, label in truth.labels.items() if partition_id[0] == name}
+        with_rows = {
+            partition_id[1]: label
+            for partition_id, label in truth.labels.items()
+            if partition_id[0] == name and partition_id in truth.rows
+        }
         assert with_rows.items() <= {number_of(key): cell.state for key, cell in shown.cells.items()}.items()
         assert shown.label == max(labels.values(), key=LABELS.index)
         under_an_incident = any(name in truth.incidents[number]["tables"] for number in truth.open)
@@ -187,23 +224,31 @@ def check_site(truth, status):
 
 def _check_dagster(truth, colours, labels, checks):
     """They are by product and day, and by table and the check's name."""
-    for slot in SLOTS:
-        label, colour = truth.labels.get(slot), colours.get(slot)
-        fit = label in ("good", "provisional") and not truth.is_held(slot[0])
-        assert colour != "green" or fit, f"{slot} is green in Dagster, with the label {label}."
-        assert colour == "red" or fit or not label, f"{slot} is {colour} in Dagster, with the label {label}."
-        assert colour == "green" or not fit or truth.rows[slot] != truth.due(slot), f"{slot} is {colour}, and fit."
-        assert not label or labels[slot] == label, f"{slot} has the label {label}, and {labels[slot]} in Dagster."
-        assert fit or not label or not checks[slot[0], "gate"]
+    for partition_id in SLOTS:
+        label, colour = truth.labels.get(partition_id), colours.get(partition_id)
+        fit = label in ("good", "provisional") and not truth.is_held(partition_id[0])
+        assert colour != "green" or fit, f"{partition_id} is green in Dagster, with the label {label}."
+        assert colour == "red" or fit or not label, f"{partition_id} is {colour} in Dagster, with the label {label}."
+        assert colour == "green" or not fit or truth.rows[partition_id] != truth.due(partition_id), (
+            f"{partition_id} is {colour}, and fit."
+        )
+        assert not label or labels[partition_id] == label, (
+            f"{partition_id} has the label {label}, and {labels[partition_id]} in Dagster."
+        )
+        assert fit or not label or not checks[partition_id[0], "gate"]
     for name in ("sales", "rates"):
         stopped = {truth.day_of(each) for each in truth.having(state="quarantined", feed=name)}
         assert all(colours[name, number] == "red" for number in stopped)
         assert bool(stopped) == (not all(passed for (table, _), passed in checks.items() if table == name))
     for name, _ in truth.blocking().values():
         assert not checks[name, "gate"]
-    totals = {slot: rows for slot, rows in truth.rows.items() if slot[0] == "totals"}
+    totals = {partition_id: rows for partition_id, rows in truth.rows.items() if partition_id[0] == "totals"}
     assert not checks.get(("own_sheet", "matches_published")) or truth.own_sheet == totals
-    differs = [rows for slot in {*totals, *truth.export} if (rows := totals.get(slot, set())) != truth.export.get(slot)]
+    differs = [
+        rows
+        for partition_id in {*totals, *truth.export}
+        if (rows := totals.get(partition_id, set())) != truth.export.get(partition_id)
+    ]
     if checks.get(("totals_export", "matches_published")):
         assert all(rows != truth.of_amount(rows, FINE) for rows in differs)
     else:
@@ -215,8 +260,8 @@ def check_dagster_view(truth, view):
     cells = {(name, number_of(key)): cell for name, own in view.tables.items() for key, cell in own.items()}
     checks = {(name, check): each.passed for name, own in view.checks.items() for check, each in own.items()}
     checks |= {(name, "matches_published"): each.passed for name, each in view.copy_checks.items()}
-    colours = {slot: "green" if cell.sound else "red" for slot, cell in cells.items()}
-    _check_dagster(truth, colours, {slot: cell.note["label"] for slot, cell in cells.items()}, checks)
+    colours = {partition_id: "green" if cell.sound else "red" for partition_id, cell in cells.items()}
+    _check_dagster(truth, colours, {partition_id: cell.note["label"] for partition_id, cell in cells.items()}, checks)
 
 
 def check_dagster_instance(truth, pages, catalog):
@@ -225,7 +270,10 @@ def check_dagster_instance(truth, pages, catalog):
     for name, key in catalog.tables.items():
         own = pages.days(key) if name in (*DAILY, "sales") else {0: pages.colour(key)}
         colours |= {(name, number): colour for number, colour in own.items()}
-    labels = {slot: pages.facts(catalog.tables[slot[0]], slot[1])["label"] for slot in truth.labels}
+    labels = {
+        partition_id: pages.facts(catalog.tables[partition_id[0]], partition_id[1])["label"]
+        for partition_id in truth.labels
+    }
     names = {key: name for name, key in (catalog.tables | catalog.copies).items()}
     for key in catalog.check_keys:
         if (state := pages.check(key.asset_key, key.name)) in ("succeeded", "failed"):

@@ -76,27 +76,31 @@ class Truth:
         self.open = [number for number, each in self.incidents.items() if each["state"] == "open"]
         self.entries = [each | {"facts": json.loads(each["facts"])} for each in self.done["incident_entries"]]
         for each in self.done["suspicions"]:
-            slot = each["product"], number_of(each["partition"])
-            self.suspected.setdefault(each["id"], Doubt(*slot, frozenset(self.rows.get(slot, ()))))
+            partition_id = each["product"], number_of(each["partition"])
+            self.suspected.setdefault(each["id"], Doubt(*partition_id, frozenset(self.rows.get(partition_id, ()))))
 
     def after_a_run(self):
-        built = (slot for slot in SLOTS if not self.quarantined(slot))
-        self.stopped = {slot: self.due(slot) for slot in built if self.due(slot) != self.rows.get(slot, set())}
+        built = (partition_id for partition_id in SLOTS if not self.quarantined(partition_id))
+        self.stopped = {
+            partition_id: self.due(partition_id)
+            for partition_id in built
+            if self.due(partition_id) != self.rows.get(partition_id, set())
+        }
         self.accepted_at_last_run = self.having(state="accepted")
 
     def having(self, **facts):
         return {each["file"] for each in self.batches if facts.items() <= each.items()}
 
-    def read_by(self, slot, files):
-        name, number = slot
+    def read_by(self, partition_id, files):
+        name, number = partition_id
         days = DAYS if name == "all_time" else (number - 1, number) if name == "two_days" else (number,)
         return {each for each in files if self.files[each].feed == FEED_OF[name] and self.files[each].day in days}
 
-    def due(self, slot):
-        return self.read_by(slot, self.having(state="accepted"))
+    def due(self, partition_id):
+        return self.read_by(partition_id, self.having(state="accepted"))
 
-    def quarantined(self, slot):
-        return self.read_by(slot, self.having(state="quarantined"))
+    def quarantined(self, partition_id):
+        return self.read_by(partition_id, self.having(state="quarantined"))
 
     def of_amount(self, files, *amounts):
         return {each for each in files if self.files[each].amount in amounts}
@@ -107,66 +111,71 @@ class Truth:
     def is_rolled_back(self, name):
         return any(each["subject"] in upstream_of(name) and each["id"] in self.rollback_holds for each in self.holds)
 
-    def stands_on(self, slot, rows, doubt):
+    def stands_on(self, partition_id, rows, doubt):
         if doubt.table in ("sales", "rates"):
             return bool(rows & doubt.files)
-        if (slot[0], doubt.table) == ("two_days", "totals"):
+        if (partition_id[0], doubt.table) == ("two_days", "totals"):
             return bool(rows) and {each for each in rows if self.files[each].day == doubt.day} == doubt.files != set()
-        return bool(rows) and (*slot, rows) == doubt
+        return bool(rows) and (*partition_id, rows) == doubt
 
-    def called_bad(self, number, slot, rows, *, surely):
+    def called_bad(self, number, partition_id, rows, *, surely):
         """An approved restatement vouches for what it builds from a feed's file that stays."""
         restated = any((each["incident"], each["state"]) == (number, "published") for each in self.done["restatements"])
         doubts = (each for each in self.declared.get(number, ()) if each.table in FEED_OF or not (surely and restated))
-        return any(self.stands_on(slot, rows, each) for each in doubts)
+        return any(self.stands_on(partition_id, rows, each) for each in doubts)
 
-    def is_doubted(self, slot, rows, *, surely):
+    def is_doubted(self, partition_id, rows, *, surely):
         typed = (self.suspected[each["id"]] for each in self.done["suspicions"] if not each["lifted_at"])
         # A correction that is blocked in its turn is added to the incident.
-        added = not surely and any(n in self.declared for n in self.open) and self.has_odd_files(slot, rows)
+        added = not surely and any(n in self.declared for n in self.open) and self.has_odd_files(partition_id, rows)
         return bool(
             rows & self.having(found_bad=1)
-            or any(self.stands_on(slot, rows, each) for each in typed)
-            or any(self.called_bad(number, slot, rows, surely=surely) for number in self.open)
+            or any(self.stands_on(partition_id, rows, each) for each in typed)
+            or any(self.called_bad(number, partition_id, rows, surely=surely) for number in self.open)
             or added
         )
 
-    def has_odd_files(self, slot, rows):
+    def has_odd_files(self, partition_id, rows):
         """Whether any file near it broke a rule, or did when the gate last spoke."""
         near = rows | self.having(state="accepted") | self.accepted_at_last_run | self.waived
-        same = {each for each in near if self.files[each].feed == FEED_OF[slot[0]]}
-        if slot[1]:
-            same = {each for each in same if abs(self.files[each].day - slot[1]) <= 2}
+        same = {each for each in near if self.files[each].feed == FEED_OF[partition_id[0]]}
+        if partition_id[1]:
+            same = {each for each in same if abs(self.files[each].day - partition_id[1]) <= 2}
         return bool(self.of_amount(same, NEGATIVE, UNUSUAL, HUGE))
 
     def blocking(self):
         """Return the files on which a product failed its audit in the last run, and that nobody has let through."""
         return {
-            each: slot
-            for slot, due in self.stopped.items()
-            if slot[0] in BLOCKS_ON and due == self.due(slot) and slot[1] in (0, *map(self.day_of, due))
-            if not self.quarantined(slot)
-            for each in self.of_amount(due - self.rows.get(slot, set()), BLOCKS_ON[slot[0]]) - self.waived
-            if self.files[each].day == slot[1]
+            each: partition_id
+            for partition_id, due in self.stopped.items()
+            if partition_id[0] in BLOCKS_ON
+            and due == self.due(partition_id)
+            and partition_id[1] in (0, *map(self.day_of, due))
+            if not self.quarantined(partition_id)
+            for each in self.of_amount(due - self.rows.get(partition_id, set()), BLOCKS_ON[partition_id[0]])
+            - self.waived
+            if self.files[each].day == partition_id[1]
         }
 
     def day_of(self, file):
         return self.files[file].day
 
-    def fair_labels(self, slot, rows):
+    def fair_labels(self, partition_id, rows):
         """Return the labels that would be true of these rows, best first."""
-        name = slot[0]
-        if self.is_doubted(slot, rows, surely=True):
+        name = partition_id[0]
+        if self.is_doubted(partition_id, rows, surely=True):
             return ["suspect"]
-        behind = rows != self.due(slot) or bool(self.quarantined(slot))
-        stopped = self.quarantined(slot) or (behind and self.stopped.get(slot) == self.due(slot))
+        behind = rows != self.due(partition_id) or bool(self.quarantined(partition_id))
+        stopped = self.quarantined(partition_id) or (
+            behind and self.stopped.get(partition_id) == self.due(partition_id)
+        )
         broke_a_rule = self.of_amount(
             rows, BLOCKS_ON.get(name), *((UNUSUAL, HUGE) if "totals" in upstream_of(name) else ())
         )
         fair = {
             "good": not (stopped or broke_a_rule or rows & self.blocking().keys()),
-            "provisional": not stopped and self.has_odd_files(slot, rows),
+            "provisional": not stopped and self.has_odd_files(partition_id, rows),
             "stale": behind or self.is_rolled_back(name),
-            "suspect": self.is_doubted(slot, rows, surely=False),
+            "suspect": self.is_doubted(partition_id, rows, surely=False),
         }
         return [label for label, is_true in fair.items() if is_true]

@@ -27,7 +27,7 @@ def history(steps):
     [("1 2w", 1), ("1w", None), ("1 2 3w 4w", 2), ("1w 2 <1w", None), ("1 2w 3 <2w", 1), ("1 <0 2w", None)],
 )
 def test_the_last_unwarned_version_is_never_one_that_was_rolled_back(steps, kept):
-    found = last_unwarned(history(steps).standing()[""])
+    found = last_unwarned(history(steps).in_force()[""])
     assert (found and found.version_id) == kept
 
 

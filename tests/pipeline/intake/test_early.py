@@ -26,7 +26,7 @@ def set_property(shop, name, value):
 
 def work(shop):
     context = shop.context()
-    return pipeline_run.find_work(context, requests.everything(context.project)).slots
+    return pipeline_run.find_work(context, requests.everything(context.project)).partition_ids
 
 
 def test_a_day_far_ahead_is_quarantined_holds_nothing_up_and_leaves_nothing_once_rejected(shop):

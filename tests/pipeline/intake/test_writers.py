@@ -24,7 +24,7 @@ def test_a_file_is_left_while_another_process_writes_it(shop):
         writer.stdout.readline()
         ran, sensed = shop.cli("run"), work(shop)
         writer.communicate("\n")
-    assert (ran.status, 4 in shop.totals(), sensed.slots) == (0, False, [])
+    assert (ran.status, 4 in shop.totals(), sensed.partition_ids) == (0, False, [])
     assert f"{day(4)}.csv is still open for writing, and was left" in ran.out
     assert sensed.notes[0] in ran.out
     with path.open():
@@ -49,7 +49,7 @@ def test_a_file_waits_for_the_writer_of_its_control_file(empty_shop, intake):
 def test_nothing_is_built_while_a_seed_is_written(shop):
     shop.land(4, 40)
     with shop.write("dbt_project/seeds/rates.csv", "rate\n1\n").open("a") as seed:
-        assert work(shop).slots == []
+        assert work(shop).partition_ids == []
         context = shop.context()
         with pytest.raises(TidegateError, match=r"seeds/rates\.csv is still being written"):
             shop.run()
@@ -57,7 +57,7 @@ def test_nothing_is_built_while_a_seed_is_written(shop):
     # It is closed by now, but this run has loaded half of it.
     with pytest.raises(TidegateError, match="still being written"):
         pipeline_run.carry_out(context, requests.everything(context.project))
-    assert (4 in shop.totals(), ("takings", day(4)) in work(shop).slots) == (False, True)
+    assert (4 in shop.totals(), ("takings", day(4)) in work(shop).partition_ids) == (False, True)
 
 
 def test_a_network_file_systems_refusal_says_nothing_of_writers(tmp_path, monkeypatch):

@@ -66,7 +66,7 @@ def test_products_without_a_window_or_without_partitions_depend_on_everything(sh
     add_product(shop, "overall", "select sum(total) as total from {{ ref('takings') }}", [TOTAL])
     shop.run()
     shop.land(2, 21)
-    assert {slot for slot in released(shop.run()) if slot[0] in ("running", "overall")} == {
+    assert {partition_id for partition_id in released(shop.run()) if partition_id[0] in ("running", "overall")} == {
         ("running", 2),
         ("running", 3),
         ("overall", 0),

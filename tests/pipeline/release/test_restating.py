@@ -42,7 +42,7 @@ def test_no_run_releases_what_waits_until_it_is_discarded(shop):
     shop.land(3, 33)
     restate(shop, 3, 3)
     context = shop.context()
-    assert pipeline_run.find_work(context, requests.everything(context.project), thorough=False).slots == []
+    assert pipeline_run.find_work(context, requests.everything(context.project), thorough=False).partition_ids == []
     assert refused(shop.run())["takings", 3] == ["restatement"]
     assert "To release it all at once: tidegate publish takings" in shop.cli("status").out
     assert shop.totals() == BEFORE

@@ -16,11 +16,11 @@ def market(market_template, tmp_path):
 
 
 def having(market, file):
-    return {slot for slot, files in market.warehouse()[0].items() if file in files}
+    return {partition_id for partition_id, files in market.warehouse()[0].items() if file in files}
 
 
 def not_good(market):
-    return {slot: label for slot, label in market.warehouse()[1].items() if label != "good"}
+    return {partition_id: label for partition_id, label in market.warehouse()[1].items() if label != "good"}
 
 
 @pytest.mark.parametrize("remedy", ["waiver", "correction"])

@@ -103,7 +103,7 @@ def test_a_wrong_declaration_is_named(shop, change, says):
 def test_damage_in_the_store_shows_at_its_boundary(shop):
     context = shop.context()
     with context.ledger.read() as tx:
-        first, second, third = batches.standing(tx, "receipts")
+        first, second, third = batches.in_force(tx, "receipts")
         version = releases.published(tx)["two_day_takings"][day(1)].version
     for key, column in ((first.rows, "amount"), (version.rows, "total")):
         path = context.store.path(key)

@@ -45,8 +45,8 @@ def test_a_sample_masks_what_is_classified_even_for_a_role_that_is_cleared(shop)
     role = "{clearance: sensitive, tables: {takings: {rows: total = 20, masks: {town: redact}}}}"
     shop.append("tidegate.yaml", f"access: {{roles: {{audit: {role}}}}}\n")
     context = shop.context()
-    classes, edition = classes_of(context), read_snapshot(context)
-    rows = edition.rows(context.store, "takings")
+    classes, snapshot = classes_of(context), read_snapshot(context)
+    rows = snapshot.rows(context.store, "takings")
     assert sample(context, classes, "takings", rows, limit=1).rows == [("2026-05-01", "Ely", "***")]
     assert sample(context, classes, "takings", rows, "audit").rows == [("2026-05-02", "***", "***")]
-    assert sample(context, classes, "two_day_takings", edition.rows(context.store, "two_day_takings"), "audit") is None
+    assert sample(context, classes, "two_day_takings", snapshot.rows(context.store, "two_day_takings"), "audit") is None

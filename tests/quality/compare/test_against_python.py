@@ -88,13 +88,13 @@ def test_agrees_with_python(seed: int, narrowed: CompareOptions, monkeypatch: py
     rng, options = random.Random(seed), replace(narrowed, may_narrow=seed >= 4)
     if seed % 2:
         monkeypatch.setattr(matching, "_SLICE_BYTES", 500)
-    with workspace.open_workspace() as scratch:
+    with workspace.open_workspace() as space:
         for _ in range(12):
             left, right = random_sides(rng)
-            scratch.run(f"create or replace table a as {relation(left, 'BIGINT')}")
-            scratch.run(f"create or replace table b as {relation(right, rng.choice(['BIGINT', 'DECIMAL(38,2)']))}")
+            space.run(f"create or replace table a as {relation(left, 'BIGINT')}")
+            space.run(f"create or replace table b as {relation(right, rng.choice(['BIGINT', 'DECIMAL(38,2)']))}")
             tolerance = rng.choice([0, 0, 1])
-            found = compare(scratch, "a", "b", ["k", "n"], replace(options, numbers=Tolerance(tolerance=tolerance)))
+            found = compare(space, "a", "b", ["k", "n"], replace(options, numbers=Tolerance(tolerance=tolerance)))
             expected = by_key(left, right, tolerance)
             assert [found.column(name).changed for name in "abx"] == expected.pop("by_column")
             assert {name: getattr(found, name) for name in expected} == expected
@@ -102,21 +102,19 @@ def test_agrees_with_python(seed: int, narrowed: CompareOptions, monkeypatch: py
             assert found.column("x").right_sum == sum(row[4] or 0 for row in right)
             assert tolerance or found.equal == (Counter(left) == Counter(right))
 
-            keyless = compare(scratch, "a", "b", [], options)
+            keyless = compare(space, "a", "b", [], options)
             assert keyless.missing == (Counter(left) - Counter(right)).total()
             assert keyless.extra == (Counter(right) - Counter(left)).total()
 
 
 def test_texts_that_duckdb_gives_one_hash_still_differ(narrowed: CompareOptions) -> None:
     texts = "select printf('aaaaaaa%cbbbbbbb%ccc', a, b) as v from range(65, 91) t(a), range(65, 91) u(b)"
-    with workspace.open_workspace() as scratch:
-        scratch.run(
-            f"create table pairs as select min(v) as l, max(v) as r from ({texts}) group by hash(v) having l < r"
-        )
-        count = scratch.value("select count(*) from pairs")
+    with workspace.open_workspace() as space:
+        space.run(f"create table pairs as select min(v) as l, max(v) as r from ({texts}) group by hash(v) having l < r")
+        count = space.value("select count(*) from pairs")
         left = "(select l as k, l as v from pairs)"
-        assert compare(scratch, left, "(select l as k, r as v from pairs)", ["k"], narrowed).changed == count > 0
-        assert compare(scratch, left, "(select r as k, l as v from pairs)", ["k"], narrowed).missing == count
+        assert compare(space, left, "(select l as k, r as v from pairs)", ["k"], narrowed).changed == count > 0
+        assert compare(space, left, "(select r as k, l as v from pairs)", ["k"], narrowed).missing == count
 
 
 @pytest.mark.parametrize("letter", ["a", "é"])
@@ -128,9 +126,9 @@ def test_texts_that_differ_in_any_two_places_have_hashes_of_their_own(letter: st
         f"select distinct {run('i')} || chr(a::INT) || {run('j - i')} || chr(b::INT) || {run('24 - j')} as v "
         "from range(24) p(i), range(24) q(j), range(48, 123, 3) t(a), range(48, 123, 3) u(b) where i <= j"
     )
-    with workspace.open_workspace() as scratch:
+    with workspace.open_workspace() as space:
         hashed = hash_filter.row_hash({"v": "VARCHAR"})
-        rows, own, plain = scratch.row(
+        rows, own, plain = space.row(
             f"select count(*), count(distinct {hashed}), count(distinct hash(v)) from ({texts})"
         )
     assert own == rows > plain
@@ -148,9 +146,9 @@ def test_texts_that_differ_in_any_two_places_have_hashes_of_their_own(letter: st
     ],
 )
 def test_hashes_hide_no_change_in_any_type(type: str, first: str, second: str, narrowed: CompareOptions) -> None:
-    with workspace.open_workspace() as scratch:
+    with workspace.open_workspace() as space:
         left, right = (f"(select 1 as k, ({value})::{type} as v)" for value in (first, second))
-        assert compare(scratch, left, right, ["k"], narrowed).changed == 1
+        assert compare(space, left, right, ["k"], narrowed).changed == 1
 
 
 def test_hashes_never_miss_swapped_columns_null_for_empty_text_or_repeated_rows(
@@ -174,9 +172,9 @@ def test_hashes_never_miss_swapped_columns_null_for_empty_text_or_repeated_rows(
         left = [("k", 1, *texts[:2], 1), ("k", 2, *texts[2:], 2)]
         right = edits[edit](*left)
         sides = (relation(rows, "BIGINT") for rows in (left, right))
-        assert compare(scratch, *sides, ["k", "n"] if keyed else [], narrowed).equal == (left == right)
+        assert compare(space, *sides, ["k", "n"] if keyed else [], narrowed).equal == (left == right)
 
-    with workspace.open_workspace() as scratch:
+    with workspace.open_workspace() as space:
         check()
 
 
@@ -184,7 +182,7 @@ def test_rows_are_set_aside_only_if_the_caller_allows_it(
     narrowed: CompareOptions, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.setattr(hash_filter, "row_hash", lambda shape: "0")
-    with workspace.open_workspace() as scratch:
+    with workspace.open_workspace() as space:
         sides = "(select 1 as k, 1 as v)", "(select 1 as k, 2 as v)"
-        assert compare(scratch, *sides, ["k"], narrowed).equal
-        assert not compare(scratch, *sides, ["k"]).equal
+        assert compare(space, *sides, ["k"], narrowed).equal
+        assert not compare(space, *sides, ["k"]).equal

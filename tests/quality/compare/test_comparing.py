@@ -104,7 +104,7 @@ def test_values_meet_across_types(scratch: Workspace, left: str, right: str, equ
     ],
 )
 def test_leeway(scratch: Workspace, left: str, right: str, leeway: dict[str, object], equal: bool) -> None:
-    options = CompareOptions(leeway={"amount": Tolerance.model_validate(leeway)})
+    options = CompareOptions(tolerance={"amount": Tolerance.model_validate(leeway)})
     assert compare(scratch, rows(f"(1, {left})"), rows(f"(1, {right})"), ["id"], options).equal is equal
 
 
@@ -170,7 +170,7 @@ def test_a_sum_too_large_is_left_out(scratch: Workspace) -> None:
     [
         (["idd"], CompareOptions(), "The left side has no key column idd. Did you mean id?"),
         (["id"], CompareOptions(columns=("amont",)), "Did you mean amount?"),
-        (["id"], CompareOptions(leeway={"id": Tolerance(round=1)}), "id is part of the key"),
+        (["id"], CompareOptions(tolerance={"id": Tolerance(round=1)}), "id is part of the key"),
         ([], CompareOptions(numbers=Tolerance(tolerance=Decimal(1))), "A tolerance needs a key"),
         (["id"], CompareOptions(period=PeriodFilter("amount", "2026-03")), "Name a date or time column"),
         (["id"], CompareOptions(export=Path("out.pdf")), "Name a .csv or .parquet file"),

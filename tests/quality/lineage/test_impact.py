@@ -25,13 +25,13 @@ def outside(shop, *question, kind="dataset"):
     return {name.rpartition(" (")[0]: r for name, r in readers(shop, *question).items() if r["kind"] == kind}
 
 
-def slots(found):
+def partition_ids(found):
     return [(version["product"], int(version["partition"][-2:])) for version in found["versions"]]
 
 
 def test_a_batch_leads_to_its_versions_and_readers_and_to_when_they_had_it(restated):
     found = restated.json("impact", "--batch", 3)
-    assert slots(found) == [("takings", 2), ("two_day_takings", 2), ("two_day_takings", 3)]
+    assert partition_ids(found) == [("takings", 2), ("two_day_takings", 2), ("two_day_takings", 3)]
     assert [version["published"] for version in found["versions"]] == [WRONG] * 3
     assert {r["name"]: (r["basis"], r["owner"], r["spans"]) for r in found["readers"]} == {
         "ledger_sheet": ("observed", "finance", WRONG),
@@ -65,7 +65,7 @@ def test_a_python_model_counts_as_affected_and_gives_the_wider_rows(shop):
     shop.land(4, 9, suffix="b", state="open")
     assert not shop.run().data_said_no
     found = shop.json("impact", "receipts", "--column", "receipt")
-    assert slots(found) == [("takings", 4), ("two_day_takings", 4)]
+    assert partition_ids(found) == [("takings", 4), ("two_day_takings", 4)]
     assert "paid_receipts cannot be traced, because it is a Python model" in found["unknown"][0]
     told = shop.json("explain", "takings", "total", "--where", f"day={day(4)}")
     assert [(s["feed"], s["count"], s["narrowed"]) for s in told["sources"]][1] == ("receipts", 2, False)
@@ -116,7 +116,7 @@ def test_bad_data_upstream_is_followed_into_a_feed(restated):
     bring_in(restated, *(job_run("dump", at(n), ["pos"], [landed], replaces=True) for n in (4, 6)))
     bring_in(restated, *(job_run("sync", f"{day(n)}T11:00:00Z", [], ["pos"], replaces=True) for n in (4, 6)))
     found = restated.json("impact", "pos", "--since", day(4), "--until", day(4))
-    assert (found["batches"], slots(found)[0]) == ([3], ("takings", 2))
+    assert (found["batches"], partition_ids(found)[0]) == ([3], ("takings", 2))
     assert restated.json("impact", "till", "--from", day(2), "--to", day(2))["batches"] == [3, 6]
 
 

@@ -13,7 +13,7 @@ from tidegate.project.contracts.rules import Drift, Rule
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
 from tidegate.project.odcs.links import link
-from tidegate.quality.rules.drift_rules import judge_drift
+from tidegate.quality.rules.drift_rules import evaluate_drift
 from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.runner import RuleRunner
 
@@ -164,5 +164,5 @@ def test_more_row_rules_read_no_more_rows(space):
 )
 def test_drift_against_the_median(statistic, earlier, now, outcome):
     measures = [each if isinstance(each, dict) else {"": each} for each in (now, *earlier)]
-    finding = judge_drift(Rule("d", Drift(statistic, 0.2, 4), "b"), measures[0], measures[1:])
+    finding = evaluate_drift(Rule("d", Drift(statistic, 0.2, 4), "b"), measures[0], measures[1:])
     assert (finding.outcome, "warming up" in finding.message) == (outcome, len(earlier) < 3)

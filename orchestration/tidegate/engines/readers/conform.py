@@ -25,9 +25,9 @@ _EXACT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL")
 _MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
-def conform(scratch: Workspace, relation: str, table: Table) -> TypedRelation:
+def conform(workspace: Workspace, relation: str, table: Table) -> TypedRelation:
     """Convert a typed relation exactly. A row's line is its position."""
-    return convert(scratch, typed_source(scratch, relation, table.name), table)
+    return convert(workspace, typed_source(workspace, relation, table.name), table)
 
 
 def conform_in_place(space: Workspace, relation: str, table: Table) -> TypedRelation:
@@ -49,40 +49,40 @@ def _converts_alike(type: str, column: Column) -> bool:
     return type == column.type or (column.is_numeric and type.startswith((*_EXACT, "DOUBLE")))
 
 
-def typed_source(scratch: Workspace, relation: str, name: str) -> SourceTable:
+def typed_source(workspace: Workspace, relation: str, name: str) -> SourceTable:
     fields = tuple(
         SourceColumn(header, sql.name(header), conversions.short_name(type))
-        for header, type in scratch.columns(relation).items()
+        for header, type in workspace.columns(relation).items()
         if not header.startswith(sql.RESERVED_PREFIX)
     )
     return SourceTable(name, relation, fields, unit="row", has_nulls=True)
 
 
 def convert(
-    scratch: Workspace, source: SourceTable, table: Table, filled: Mapping[str, str] | None = None
+    workspace: Workspace, source: SourceTable, table: Table, filled: Mapping[str, str] | None = None
 ) -> TypedRelation:
     """Convert a source. `filled` gives SQL for columns that it may lack without their being absent."""
     filled = filled or {}
     fields = match(source.fields, table, source.name)
     dialect = _dialect(source, table)
     columns = [column for column in table.columns if column.name in fields]
-    stored = _store(scratch, source, columns, fields, dict.fromkeys(fields, dialect))
+    stored = _store(workspace, source, columns, fields, dict.fromkeys(fields, dialect))
 
     # Values whose meaning depends on the rest of their column have failed so far. Clean files pay for no survey.
     surveys = {
-        column.name: number_and_date_formats.FormatSurvey(scratch, source, column, text)
+        column.name: number_and_date_formats.FormatSurvey(workspace, source, column, text)
         for column in columns
         if number_and_date_formats.is_open(column, dialect) and (text := _text(fields[column.name]))
     }
-    if surveys and (troubled := _troubled(scratch, stored) & surveys.keys()):
+    if surveys and (troubled := _troubled(workspace, stored) & surveys.keys()):
         lines = f"(select {_line(source)} from {sql.read_parquet([stored])})"
         if settled := number_and_date_formats.infer_format(surveys, troubled, dialect, lines):
             stored.unlink()
-            stored = _store(scratch, source, columns, fields, dict.fromkeys(fields, dialect) | settled)
+            stored = _store(workspace, source, columns, fields, dict.fromkeys(fields, dialect) | settled)
 
     values = {column.name: f"c{index}" for index, column in enumerate(columns)}
     rows = sql.read_parquet([stored]) + (" where not blank" if source.blank else "")
-    sieved = tuple(name for name in values if name in source.sieve)
+    sieved = tuple(name for name in values if name in source.filters)
     values |= {name: f"sieved[{position}]" for position, name in enumerate(sieved, 1)}
     marks = sql.MISTYPED + (f", sieved is not null as {sql.DOUBTED}" if sieved else "")
     return replace(_describe(source, table, rows, {**filled, **values}, _line(source), marks), sieved=sieved)
@@ -150,13 +150,13 @@ def _text(field: SourceColumn) -> str | None:
     return None
 
 
-def _troubled(scratch: Workspace, stored: Path) -> set[str]:
+def _troubled(workspace: Workspace, stored: Path) -> set[str]:
     query = f"select distinct unnest(map_keys({sql.MISTYPED})) from {sql.read_parquet([stored])}"
-    return {name for (name,) in scratch.rows(f"{query} where {sql.MISTYPED} is not null")}
+    return {name for (name,) in workspace.rows(f"{query} where {sql.MISTYPED} is not null")}
 
 
 def _store(
-    scratch: Workspace,
+    workspace: Workspace,
     source: SourceTable,
     columns: list[Column],
     fields: Mapping[str, SourceColumn],
@@ -199,21 +199,21 @@ def _store(
         query = f"(select {', '.join(layer)} from {query})"
     kept = [f"c{index}" for index in range(len(columns))] + ([sql.LINE] if source.line else []) + ["blank"]
     query = f"select {', '.join([*kept, f'{mistyped} as {sql.MISTYPED}'])} from {query}"
-    path = scratch.new_file(".parquet")
+    path = workspace.new_file(".parquet")
     target = f"{sql.text(str(path))} (format parquet, {_QUICK_TO_WRITE})"
-    scratch.run(f"copy ({_through(source.sieve, query, columns)}) to {target}")
+    workspace.run(f"copy ({_through(source.filters, query, columns)}) to {target}")
     return path
 
 
-def _through(sieve: RowFilters, query: str, columns: list[Column]) -> str:
+def _through(filters: RowFilters, query: str, columns: list[Column]) -> str:
     """Writing a value, even NULL, takes longer than judging it. So sieved ones share a list, in doubted rows only."""
-    places = {column.name: f"c{index}" for index, column in enumerate(columns) if column.name in sieve}
+    places = {column.name: f"c{index}" for index, column in enumerate(columns) if column.name in filters}
     if not places:
         return query
     # The row is packed away, since a contract's column may be called `c0` or `blank`.
     named = ", ".join(f"{place} as {sql.name(name)}" for name, place in places.items())
     rows = f"(select {_ROW}, {sql.MISTYPED}, {named} from ({query}) as {_ROW})"
-    doubted = " or ".join([f"{sql.MISTYPED} is not null", *(sieve[name] for name in places)])
+    doubted = " or ".join([f"{sql.MISTYPED} is not null", *(filters[name] for name in places)])
     listed = ", ".join(f"{sql.name(name)}::VARCHAR" for name in places)
     others = f"{_ROW}.* exclude ({', '.join(places.values())})"
     return f"select {others}, case when {doubted} then [{listed}] end as sieved from {rows}"

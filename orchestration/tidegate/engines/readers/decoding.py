@@ -21,11 +21,11 @@ _REMEDY = (
 )
 
 
-def as_utf8(scratch: Workspace, path: Path, name: str, stated: str | None) -> Path:
+def as_utf8(workspace: Workspace, path: Path, name: str, stated: str | None) -> Path:
     """Return the file itself if it is sound UTF-8 text, or else a UTF-8 copy."""
     if not (encoding := encoding_of(path, stated)):
         return path
-    copy, line = scratch.new_file(".txt"), 1
+    copy, line = workspace.new_file(".txt"), 1
     try:
         with copy.open("wb") as out:
             for text in _chunks(path, encoding, "surrogateescape"):

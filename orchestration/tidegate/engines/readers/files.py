@@ -33,7 +33,7 @@ _OTHER_FILES = {
 
 
 def read_file(
-    scratch: Workspace,
+    workspace: Workspace,
     path: Path,
     table: Table,
     *,
@@ -41,34 +41,34 @@ def read_file(
     format: str | None = None,
     partition: str | None = None,
     timezone: str = "UTC",
-    sieve: RowFilters | None = None,
+    filters: RowFilters | None = None,
 ) -> TypedRelation:
     """Read `path`, which landed as `name`, into the table's types, or raise `UnreadableFile`."""
     filled = _partition_value(table, partition, timezone)
     with _explained(path, name):
-        format, plain = _identify(scratch, path, table, name, format)
+        format, plain = _identify(workspace, path, table, name, format)
         if format == "parquet":
-            return parquet.read(scratch, plain, table, name, filled)
+            return parquet.read(workspace, plain, table, name, filled)
         if format == "json":
-            return json_files.read(scratch, plain, table, name, filled)
+            return json_files.read(workspace, plain, table, name, filled)
         if format == "excel":
             from tidegate.engines.readers.formats import workbooks
 
-            reading = workbooks.read(scratch, plain, table, name, filled)
+            typed = workbooks.read(workspace, plain, table, name, filled)
         else:
-            reading = delimited.read(scratch, plain, table, name, filled, _DELIMITERS[format], sieve or {})
-        return without_total_row(scratch, reading, table, name)
+            typed = delimited.read(workspace, plain, table, name, filled, _DELIMITERS[format], filters or {})
+        return without_total_row(workspace, typed, table, name)
 
 
-def outline(scratch: Workspace, path: Path, hints: Table, *, name: str) -> Outline:
+def outline(workspace: Workspace, path: Path, hints: Table, *, name: str) -> Outline:
     """Find the columns of a file that no contract describes in full. The header is known by those of `hints`."""
     with _explained(path, name):
-        format, plain = _identify(scratch, path, hints, name, None)
+        format, plain = _identify(workspace, path, hints, name, None)
         if format == "parquet":
-            relation = parquet.as_it_is(scratch, plain, name)
-            return Outline(tuple(scratch.columns(relation)), has_nulls=True, relation=relation)
+            relation = parquet.as_it_is(workspace, plain, name)
+            return Outline(tuple(workspace.columns(relation)), has_nulls=True, relation=relation)
         if format == "json":
-            return Outline(json_files.headers(scratch, plain, hints, name), has_nulls=True)
+            return Outline(json_files.headers(workspace, plain, hints, name), has_nulls=True)
         if format == "excel":
             from tidegate.engines.readers.formats import workbooks
 
@@ -85,12 +85,12 @@ def _explained(path: Path, name: str) -> Iterator[None]:
         raise UnreadableFile(f"{name} cannot be read ({reason}). Check the file, and the contract's formats.") from None
 
 
-def _identify(scratch: Workspace, path: Path, table: Table, name: str, format: str | None) -> tuple[str, Path]:
+def _identify(workspace: Workspace, path: Path, table: Table, name: str, format: str | None) -> tuple[str, Path]:
     """Return parquet, excel, json, csv or tsv, and the file unpacked and, if it is text, in UTF-8."""
     if format is not None and format.lower() not in FORMATS:
         raise UnreadableFile(f"{name} cannot be read as {format}. {suggest(format, FORMATS)}")
     if _start(path, name).startswith(_GZIP):
-        path = unpacked(scratch, path, name)
+        path = unpacked(workspace, path, name)
     start = _start(path, name)
     if not start:
         raise UnreadableFile(f"{name} is empty. Even a file without rows needs its header, or [] if it is JSON.")
@@ -105,7 +105,7 @@ def _identify(scratch: Workspace, path: Path, table: Table, name: str, format: s
     if start.startswith(_ZIP) or format in ("excel", "xlsx"):
         return "excel", path
 
-    path = as_utf8(scratch, path, name, table.dialect.encoding)
+    path = as_utf8(workspace, path, name, table.dialect.encoding)
     looks_like_json = re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])", _start(path, name))
     if format in ("json", "jsonl", "ndjson") or (format not in FORMATS and looks_like_json):
         return "json", path

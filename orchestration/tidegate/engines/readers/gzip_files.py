@@ -11,9 +11,9 @@ from tidegate.engines.workspace import Workspace
 CHUNK = 2**20
 
 
-def unpacked(scratch: Workspace, path: Path, name: str) -> Path:
+def unpacked(workspace: Workspace, path: Path, name: str) -> Path:
     """Unpack into the scratch folder. Unlike DuckDB's reader, this checks the length and checksum at the end."""
-    target, packed_size = scratch.new_file(".unpacked"), path.stat().st_size
+    target, packed_size = workspace.new_file(".unpacked"), path.stat().st_size
     try:
         with gzip.open(path) as packed, target.open("wb") as out:
             while chunk := packed.read(CHUNK):

@@ -84,13 +84,13 @@ def find_layout(path: Path, table: Table, name: str, usual: str) -> tuple[str, H
 
 
 def named_fields(
-    scratch: Workspace, relation: str, header: Header, cells: Sequence[str], type: str
+    workspace: Workspace, relation: str, header: Header, cells: Sequence[str], type: str
 ) -> tuple[SourceColumn, ...]:
     """Pair a header with SQL for its cells. A column without a name counts only if it holds something."""
     titles = [title.strip() for title in header.cells]
     if unnamed := [index for index, title in enumerate(titles) if not title]:
         tests = ", ".join(f"bool_or({trimmed(as_text(cells[index], type))} <> '')" for index in unnamed)
-        for index, used in zip(unnamed, scratch.row(f"select {tests} from {relation}"), strict=True):
+        for index, used in zip(unnamed, workspace.row(f"select {tests} from {relation}"), strict=True):
             titles[index] = header.titles[index] if used else ""
     return tuple(SourceColumn(title, cell, type) for title, cell in zip(titles, cells, strict=True) if title)
 

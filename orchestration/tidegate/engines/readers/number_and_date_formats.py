@@ -21,7 +21,7 @@ _OVERWHELMING = 10
 class FormatSurvey:
     """One column of a source, as text."""
 
-    scratch: Workspace
+    workspace: Workspace
     source: SourceTable
     column: Column
     text: str
@@ -36,12 +36,12 @@ class FormatSurvey:
 
     def ambiguity(self, doubtful: str, choices: str, remedy: str, lines: str) -> UnreadableFile:
         source = self.source
-        position, line, text = self.scratch.row(
+        position, line, text = self.workspace.row(
             f"select position, line, text from (select row_number() over () as position, "
             f"{source.line or 'null'} as line, {self.text} as text, {self.value} as value from {source.relation}) "
             f"where {doubtful} order by position limit 1"
         )
-        line = line or self.scratch.value(f"select * from {lines} limit 1 offset {position - 1}")
+        line = line or self.workspace.value(f"select * from {lines} limit 1 offset {position - 1}")
         return UnreadableFile(
             f"{self.column.name} is ambiguous: {quoted(text)} ({source.unit} {line} of {source.name}) could have "
             f"{choices}, and the column's other values do not settle it. {remedy}"
@@ -87,7 +87,7 @@ def _separator(survey: FormatSurvey, lines: str, distrust_points: bool = False) 
         doubtful = f"{two_way_comma} or ({two_way_point} and ends_with(value, '0'))"
     else:
         doubtful = two_way_comma
-    points, commas, doubts, plain_points, unplain = survey.scratch.row(
+    points, commas, doubts, plain_points, unplain = survey.workspace.row(
         f"select count(*) filter ({point} and not {comma}), count(*) filter ({comma} and not {point}), "
         f"count(*) filter ({doubtful}), count(*) filter ({two_way_point}), "
         f"count(*) filter ({point} and not {matches('value', numbers.pattern(None))}) from {survey.values}"
@@ -110,15 +110,15 @@ def _date_order(survey: FormatSurvey, lines: str) -> str | None:
     readings = {order: dates.from_text("value", column, order) for order in get_args(DateOrder)}
     # Nobody writes a short year first with dots.
     readings["ymd"] = f"case when not {matches('value', '[0-9]+[.].*')} then {readings['ymd']} end"
-    read = survey.scratch.new_name("dates")
-    survey.scratch.run(
+    read = survey.workspace.new_name("dates")
+    survey.workspace.run(
         f"create temp table {read} as select value, {', '.join(f'{sql} as {key}' for key, sql in readings.items())} "
         f"from (select distinct value from {survey.values} where {matches('value', dates.ORDER_MATTERS)})"
     )
-    counts = survey.scratch.row(f"select {', '.join(f'count({order})' for order in readings)} from {read}")
+    counts = survey.workspace.row(f"select {', '.join(f'count({order})' for order in readings)} from {read}")
     best = max(zip(readings, counts, strict=True), key=lambda pair: pair[1])[0]
     for rival in (order for order in readings if order != best):
-        wins, losses, differences = survey.scratch.row(
+        wins, losses, differences = survey.workspace.row(
             f"select count({best}) filter ({rival} is null), count({rival}) filter ({best} is null), "
             f"count(*) filter ({best} <> {rival}) from {read}"
         )
@@ -131,5 +131,5 @@ def _date_order(survey: FormatSurvey, lines: str) -> str | None:
                 "or list the column's formats.",
                 lines,
             )
-    survey.scratch.run(f"drop table {read}")
+    survey.workspace.run(f"drop table {read}")
     return best if any(counts) else None

@@ -33,7 +33,7 @@ class SourceTable:
     has_nulls: bool = False
     # SQL that is true for an empty row, which takes up a line and is then left out.
     blank: str | None = None
-    sieve: RowFilters = field(default_factory=dict)
+    filters: RowFilters = field(default_factory=dict)
 
 
 def fold(header: str) -> str:

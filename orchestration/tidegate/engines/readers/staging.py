@@ -11,9 +11,9 @@ from tidegate.engines.workspace import Workspace
 LINE = "line"
 
 
-def stage(scratch: Workspace, rows: Iterable[tuple[int, Sequence[str | None]]]) -> str:
+def stage(workspace: Workspace, rows: Iterable[tuple[int, Sequence[str | None]]]) -> str:
     """Return a relation of `LINE` and the `cell` of each index."""
-    path = scratch.new_file(".jsonl")
+    path = workspace.new_file(".jsonl")
     encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
     longest = 2**20
     with path.open("wb") as out:

@@ -24,30 +24,30 @@ def may_end_in_totals(path: Path) -> bool:
     return last is None or bool(re.search(_WORDS, last, re.IGNORECASE))
 
 
-def without_total_row(scratch: Workspace, reading: TypedRelation, table: Table, name: str) -> TypedRelation:
+def without_total_row(workspace: Workspace, typed: TypedRelation, table: Table, name: str) -> TypedRelation:
     numeric = [sql.name(column.name) for column in table.columns if column.is_numeric]
     if table.dialect.total_row == "keep" or not numeric:
-        return reading
-    last = scratch.value(f"select max({sql.LINE}) from {reading.relation}")
+        return typed
+    last = workspace.value(f"select max({sql.LINE}) from {typed.relation}")
     if last is None:
-        return reading
+        return typed
     texts = [sql.name(column.name) for column in table.columns if column.type == "VARCHAR"]
-    mistyped, *values = scratch.row(
-        f"select {', '.join([sql.MISTYPED, *texts])} from {reading.relation} where {sql.LINE} = {last}"
+    mistyped, *values = workspace.row(
+        f"select {', '.join([sql.MISTYPED, *texts])} from {typed.relation} where {sql.LINE} = {last}"
     )
     label = next((text for text in (*values, *(mistyped or {}).values()) if text and _LABEL.fullmatch(text)), None)
     if label is None:
-        return reading
+        return typed
     if table.dialect.total_row == "skip":
-        return replace(reading, relation=f"(select * from {reading.relation} where {sql.LINE} < {last})")
+        return replace(typed, relation=f"(select * from {typed.relation} where {sql.LINE} < {last})")
     adds_up = " or ".join(
         f"abs(sum({column}::DOUBLE) filter ({sql.LINE} < {last}) / "
         f"nullif(sum({column}::DOUBLE) filter ({sql.LINE} = {last}), 0) - 1) < 1e-6"
         for column in numeric
     )
-    if scratch.value(f"select {adds_up} from {reading.relation}"):
+    if workspace.value(f"select {adds_up} from {typed.relation}"):
         raise UnreadableFile(
             f"Line {last} of {name} says {quoted(label)} and adds up the rows above it. Remove it, or set the custom "
             "property totalRow to skip or keep on the contract's schema object."
         )
-    return reading
+    return typed

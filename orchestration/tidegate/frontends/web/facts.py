@@ -42,7 +42,7 @@ USAGE_DAYS = 30
 class ListedTable:
     """One table of the catalog."""
 
-    standing: TableQuality
+    measures: TableQuality
     trust: TableHeading
     # Each with the partitions that it changed. The latest comes first.
     releases: list[tuple[Release, list[str]]]
@@ -53,15 +53,15 @@ class ListedTable:
 
     @property
     def name(self) -> str:
-        return self.standing.table.name
+        return self.measures.table.name
 
     @property
     def owner(self) -> str | None:
-        return self.standing.table.owner
+        return self.measures.table.owner
 
     @cached_property
     def promises(self) -> list[ServiceTarget]:
-        return list(targets_of(self.standing))
+        return list(targets_of(self.measures))
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,14 @@ class SiteFacts:
         return sorted((self.tables[n] for n in names), key=lambda t: (t.trust.is_clear, order.index(t.trust.state)))
 
     def score(self, names: Collection[str]) -> float | None:
-        return mean(self.tables[name].standing.quality.score.composite for name in names)
+        return mean(self.tables[name].measures.quality.score.composite for name in names)
 
     def score_change(self, names: Collection[str]) -> float | None:
-        return mean(self.tables[name].standing.quality.change for name in names)
+        return mean(self.tables[name].measures.quality.change for name in names)
 
     def trend(self, names: Collection[str]) -> dict[str, float | None]:
         """By day. Tables of a longer grain have no say in it, unless there are no others."""
-        trends = [self.tables[name].standing.quality.trend for name in names]
+        trends = [self.tables[name].measures.quality.trend for name in names]
         points: dict[str, list[float | None]] = {}
         for trend in [each for each in trends if all(len(key) >= len("2026-03-01") for key in each)] or trends:
             for key, value in trend.items():
@@ -143,7 +143,7 @@ class SiteFacts:
         return found
 
     def in_use(self) -> list[str]:
-        products = (each for each in self.tables.values() if each.standing.is_product)
+        products = (each for each in self.tables.values() if each.measures.is_product)
         return [each.name for each in products if each.usage or self.graph.readers(each.name)]
 
     def readers(self) -> set[str]:
@@ -157,7 +157,7 @@ def read_facts(context: Context, role: str | None) -> SiteFacts:
         status = read_status(tx, context)
         state, audience = status.survey.state, audience_of(context, current_classes(tx, project), role)
         names = [name for name in (*reversed(project.products), *project.feeds) if name in audience.views]
-        standings, every = read_table_quality(tx, context, status, project.tables), incidents.find(tx)
+        table_measures, every = read_table_quality(tx, context, status, project.tables), incidents.find(tx)
         elsewhere = [each for each in every if role and each.subject not in names]
         quoting = {hold for each in elsewhere for hold in incidents.holds_placed_by(tx, each.id)}
         redaction = redaction_of(project, names, quoting)
@@ -165,7 +165,7 @@ def read_facts(context: Context, role: str | None) -> SiteFacts:
         def concerns(tables: Collection[str]) -> bool:
             return not redaction.tables or not set(names).isdisjoint(tables)
 
-        trusts = {name: _trust(project, status, standings, redaction, name) for name in names}
+        trusts = {name: _trust(project, status, table_measures, redaction, name) for name in names}
         graph = read_graph(tx, context, state, trusts)
         usage = audit_log.usage(tx, state.now - timedelta(days=USAGE_DAYS))
         # A release of one table can have been made because of any other.
@@ -174,7 +174,7 @@ def read_facts(context: Context, role: str | None) -> SiteFacts:
         tables = {}
         for name, trust in trusts.items():
             released, waivers, inputs = _released(tx, made, name), _waivers(state, name), sources.get(name, ())
-            tables[name] = ListedTable(standings[name], trust, released, waivers, usage.get(name), inputs)
+            tables[name] = ListedTable(table_measures[name], trust, released, waivers, usage.get(name), inputs)
         listed_copies = {name: copy for name, copy in copies.items() if copy.product in tables}
         return SiteFacts(
             audience,
@@ -195,17 +195,17 @@ def read_facts(context: Context, role: str | None) -> SiteFacts:
 
 
 def _trust(
-    project: Project, status: Status, standings: Mapping[str, TableQuality], redaction: Redaction, name: str
+    project: Project, status: Status, table_measures: Mapping[str, TableQuality], redaction: Redaction, name: str
 ) -> TableHeading:
     """Add what the service levels say at this moment, which no label does until a run or a sensor has seen it."""
-    state, gaps = status.survey.state, dict.fromkeys(standings[name].record.missing, "missing")
+    state, gaps = status.survey.state, dict.fromkeys(table_measures[name].record.missing, "missing")
     if grain := project.tables[name].grain:
         ended = grain.keys(project.first_key(grain), project.calendar.last_whole(grain, state.now))
         gaps |= {key: "skipped" for key in ended if timeliness.is_excused(project, state, name, key)}
     late = [
         f"This table waits for {ELSEWHERE}" if source in redaction.tables else redaction.in_notes.masked(miss.message)
         for source in (name, *sorted(project.ancestors(name)))
-        for miss in standings[source].misses
+        for miss in table_measures[source].misses
         if miss.kind in STALING
     ]
     return heading_of(status, name, redaction, gaps, late)

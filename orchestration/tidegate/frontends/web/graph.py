@@ -95,7 +95,9 @@ def read_graph(
 def _builds(tx: Connection, context: Context, state: LedgerState) -> dict[str, Build]:
     """Return the build behind each product's most recently built partition, or else its latest candidate's."""
     keys = {name: key for name, (_, key) in steps.latest_keys(tx).items()}
-    newest = {max(entry.basis.id for entry in shelf.values()): name for name, shelf in state.published.items()}
+    newest = {
+        max(entry.basis.id for entry in by_partition.values()): name for name, by_partition in state.published.items()
+    }
     keys |= {newest[version]: key for version, key in steps.keys_of(tx, newest).items()}
     builds = {}
     for name, key in keys.items():

@@ -29,8 +29,10 @@ def scores(call: Call, given: Scores) -> OperationResult:
         see = NextAction("access show", help=True)
         raise TidegateError(f"The role in TIDEGATE_ROLE may not read {given.table}. See: {see}")
     with context.ledger.read() as tx:
-        standings = read_table_quality(tx, context, read_status(tx, context), [given.table] if given.table else listed)
-    found = {each: standing.quality for each, standing in standings.items()}
+        table_measures = read_table_quality(
+            tx, context, read_status(tx, context), [given.table] if given.table else listed
+        )
+    found = {each: measures.quality for each, measures in table_measures.items()}
 
     rows = []
     for name, each in found.items():

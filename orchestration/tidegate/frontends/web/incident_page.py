@@ -60,20 +60,20 @@ def read_incident_page(context: Context, audience: Audience, incident: Incident)
         return None
     if audience.role and not audience.sees_whole(*(name for name in incident.tables if name in project.products)):
         return None
-    dossier = read_postmortem_facts(context, incident.id)
-    case = dossier.case
+    facts = read_postmortem_facts(context, incident.id)
+    case = facts.case
     causes, measured = case.entries(Topic.ROOT_CAUSE), case.entries(Topic.MEASURED)
     return IncidentPage(
         case,
         causes[-1].text if causes else None,
         measured[-1].text if measured else None,
         {role: entry.facts["holder"] for role, entry in case.latest(Topic.ROLE).items()},
-        [(r, readers.held_for(dossier, r), readers.taken_away(dossier, r)) for r in readers.reached(dossier)],
-        taken_from_all(dossier.exposures),
+        [(r, readers.held_for(facts, r), readers.taken_away(facts, r)) for r in readers.reached(facts)],
+        taken_from_all(facts.exposures),
         items.irreversibles(context, case),
         items.unknowns(case),
         [(entry, worded(entry)) for entry in case.timeline],
-        html.render(_without_people(sections.compose(dossier, None))),
+        html.render(_without_people(sections.compose(facts, None))),
     )
 
 

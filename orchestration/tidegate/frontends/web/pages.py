@@ -64,7 +64,7 @@ def _pages(context: Context, facts: SiteFacts, warnings: list[str]) -> Iterator[
 
 
 def _about_table(context: Context, facts: SiteFacts, listed: ListedTable) -> dict[str, object]:
-    table, judged = listed.standing.table, listed.standing.judged
+    table, judged = listed.measures.table, listed.measures.judged
     drifts = [rule for rule in table.rules if isinstance(rule.test, Drift) and facts.audience.sees_whole(table.name)]
     return {
         "listed": listed,
@@ -74,7 +74,7 @@ def _about_table(context: Context, facts: SiteFacts, listed: ListedTable) -> dic
         "sheets": calendars.calendar_pages(table.grain, listed.trust.cells),
         "volume": charts.volume_chart(judged),
         "drifts": [(rule, targets.drifting(rule), charts.drift_chart(rule, judged)) for rule in drifts],
-        "rules": targets.rule_records(context.project, listed.standing),
+        "rules": targets.rule_records(context.project, listed.measures),
     }
 
 
@@ -106,7 +106,7 @@ def _environment(context: Context, facts: SiteFacts, assets: dict[str, str]) -> 
         described=facts.redaction.in_descriptions.masked,
         **{name: getattr(formats, name) for name in ("size", "seconds", "age", "share", "number", "cost")},
     )
-    terms = glossary.terms_of(settings.glossary, (each.standing.table for each in facts.tables.values()))
+    terms = glossary.terms_of(settings.glossary, (each.measures.table for each in facts.tables.values()))
     environment.globals.update(
         facts=facts,
         settings=settings,

@@ -47,15 +47,15 @@ class Profile:
 def read_profile(context: Context, state: LedgerState, audience: Audience, name: str) -> Profile:
     table, view, settings = context.project.tables[name], audience.views[name], context.home.settings
     batches = current_batches(table, state.accepted.get(name, []))
-    shelf = state.published.get(name, {})
-    keys = sorted({*shelf, *(batch.partition for batch in batches)})[-PARTITIONS:]
+    by_partition = state.published.get(name, {})
+    keys = sorted({*by_partition, *(batch.partition for batch in batches)})[-PARTITIONS:]
     if view is None or not keys:
         return Profile()
 
     def rows(chosen: Collection[str]) -> str:
-        if not shelf:
+        if not by_partition:
             return stored_rows(table, context.store.paths(files_of(b for b in batches if b.partition in chosen)))
-        snapshot = ReleaseSnapshot(0, context.project, {name: {key: shelf[key] for key in chosen}})
+        snapshot = ReleaseSnapshot(0, context.project, {name: {key: by_partition[key] for key in chosen}})
         return snapshot.rows(context.store, name)
 
     hidden, limit = audience.hidden(name), settings.site.sample_rows

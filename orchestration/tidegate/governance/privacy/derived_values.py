@@ -70,7 +70,7 @@ class DerivedValues:
         with context.ledger.read() as tx:
             built = [version for version in versions.find(tx) if version.rows and not version.expired]
             builds, keys = every_build(tx, context), steps.keys_of(tx, [version.id for version in built])
-            entries = [entry for shelf in releases.published(tx).values() for entry in shelf.values()]
+            entries = [entry for by_partition in releases.published(tx).values() for entry in by_partition.values()]
         published = {version.id for entry in entries for version in (entry.version, entry.basis)}
         traced = (version for version in built if version.id in keys)
         groups = grouped(traced, lambda version: (version.product, version.project, version.inputs, keys[version.id]))
@@ -123,7 +123,7 @@ class DerivedValues:
         partitions = sorted({version.partition for version in group})
         context.progress(f"Building {prose.subject(name, prose.span(partitions[0], partitions[-1]))} again")
         with attempt(context, ProjectedState(project, state), {name: partitions}) as made:
-            if name not in made.readings:
+            if name not in made.typed_relations:
                 raise TidegateError("dbt could not build it")
             counts = dict(filter(None, (self._take(made, version, columns) for version in group)))
         if counts:
@@ -140,7 +140,9 @@ class DerivedValues:
         table = project.tables[version.product]
         own = in_partition(table, version.partition, project.calendar.timezone)
         order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
-        rows = f"select {sql.names(table.column_names)} from {made.readings[version.product].relation} where {own}"
+        rows = (
+            f"select {sql.names(table.column_names)} from {made.typed_relations[version.product].relation} where {own}"
+        )
         file = space.write_parquet(f"{rows} order by {order}")
         old, new = stored_rows(table, [made.context.store.path(version.rows)]), sql.read_parquet([file])
         if (comparison := compare(space, old, new, ())).equal:

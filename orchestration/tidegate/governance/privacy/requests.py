@@ -127,8 +127,8 @@ def close_task(context: Context, number: int, reason: str) -> Task:
 
 
 def holds(tx: Connection) -> list[LegalHold]:
-    standing = select(legal_holds).where(legal_holds.c.lifted_at.is_(None))
-    return records(LegalHold, tx, standing.order_by(legal_holds.c.id))
+    in_force = select(legal_holds).where(legal_holds.c.lifted_at.is_(None))
+    return records(LegalHold, tx, in_force.order_by(legal_holds.c.id))
 
 
 def place_hold(context: Context, incident: int, reason: str) -> None:
@@ -145,7 +145,7 @@ def lift_hold(context: Context, incident: int, reason: str) -> None:
     with context.ledger.write() as tx:
         if all(hold.incident_id != incident for hold in holds(tx)):
             raise Refusal(f"Incident {incident} is under no legal hold. See: {NextAction('privacy list')}")
-        standing = legal_holds.c.incident_id == incident, legal_holds.c.lifted_at.is_(None)
-        tx.execute(update(legal_holds).where(*standing).values(lifted_at=clock.now()))
+        in_force = legal_holds.c.incident_id == incident, legal_holds.c.lifted_at.is_(None)
+        tx.execute(update(legal_holds).where(*in_force).values(lifted_at=clock.now()))
         tx.execute(update(requests).where(requests.c.state == RequestState.HELD).values(state=RequestState.UNFINISHED))
         journal.note(tx, context, "lifted a legal hold", f"incident {incident}", reason=reason)

@@ -119,7 +119,7 @@ def find_changes_since(tx: Connection, context: Context, mark: Mark | None) -> C
                 taken_back.setdefault((product, partition), TakenBack(number, product, partition))
     # By time too, since the backup may be from before an earlier restore, after which numbers were used again.
     known = {(row.id, row.placed_at) for row in tx.execute(select(schema.holds))}
-    standing = {(hold.id, hold.placed_at) for hold in summary.holds if not hold.lifted_at}
+    in_force = {(hold.id, hold.placed_at) for hold in summary.holds if not hold.lifted_at}
     states = {row.id: row.state for row in tx.execute(select(incidents))}
     return ChangesSince(
         release,
@@ -129,7 +129,7 @@ def find_changes_since(tx: Connection, context: Context, mark: Mark | None) -> C
         [each for each in summary.releases if each.id > release],
         sorted(taken_back.values(), key=lambda each: (each.release_id, each.product, each.partition)),
         sorted((hold for hold in summary.holds if (hold.id, hold.placed_at) not in known), key=_ID),
-        [hold for hold in active_holds(tx) if is_behind and (hold.id, hold.placed_at) not in standing],
+        [hold for hold in active_holds(tx) if is_behind and (hold.id, hold.placed_at) not in in_force],
         sorted((each for each in summary.incidents if states.get(each.id) != each.state), key=_ID),
         [each["incident_id"] for each in summary.legal_holds if each["incident_id"] in states],
         ahead,

@@ -66,14 +66,14 @@ def prepared(
 ) -> Iterator[Restore]:
     """Nothing is changed until `carry_out` is given the result."""
     store = open_store(home)
-    with TemporaryDirectory(prefix="tidegate-") as scratch:
-        source = restore_sources.from_folder(folder, Path(scratch)) if folder else None
+    with TemporaryDirectory(prefix="tidegate-") as workspace:
+        source = restore_sources.from_folder(folder, Path(workspace)) if folder else None
         is_new = _check_replaceable(home)
         if no_backup:
-            source = restore_sources.from_the_ledger(home, Path(scratch))
-        source = source or restore_sources.from_store(store, Path(scratch), progress)
+            source = restore_sources.from_the_ledger(home, Path(workspace))
+        source = source or restore_sources.from_store(store, Path(workspace), progress)
         try:
-            yield _plan(_context_on(home, source.ledger, Path(scratch), progress), source, is_new)
+            yield _plan(_context_on(home, source.ledger, Path(workspace), progress), source, is_new)
         finally:
             source.ledger.close()
 
@@ -103,12 +103,12 @@ def _check_replaceable(home: ProjectPaths) -> bool:
     return True
 
 
-def _context_on(home: ProjectPaths, ledger: Ledger, scratch: Path, progress: Callable[[str], None]) -> Context:
+def _context_on(home: ProjectPaths, ledger: Ledger, temporary: Path, progress: Callable[[str], None]) -> Context:
     with ledger.read() as tx:
         project = project_named(tx, digest) if (digest := last_project(tx)) else None
     if project is None:
-        aside = replace(home, settings=home.settings.model_copy(update={"store": str(scratch / "store")}))
-        project = load_context(aside, Ledger(scratch / "aside.sqlite")).project
+        aside = replace(home, settings=home.settings.model_copy(update={"store": str(temporary / "store")}))
+        project = load_context(aside, Ledger(temporary / "aside.sqlite")).project
     return Context(home, ledger, open_store(home), project, progress=progress)
 
 

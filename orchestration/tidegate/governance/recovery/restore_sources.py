@@ -45,11 +45,11 @@ class _LeftAsItIs(Exception):
     """Takes back the migration that opening a ledger began."""
 
 
-def from_folder(folder: Path, scratch: Path) -> RestoreSource:
+def from_folder(folder: Path, temporary: Path) -> RestoreSource:
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         made, lost = {name: TableDigest(**each) for name, each in manifest["tables"].items()}, set(manifest["lost"])
-        shutil.copyfile(folder / LEDGER, copy := scratch / LEDGER)
+        shutil.copyfile(folder / LEDGER, copy := temporary / LEDGER)
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         raise TidegateError(f"{folder} is no finished backup. Name a folder that `state backup` wrote.") from None
     try:
@@ -64,18 +64,18 @@ def from_folder(folder: Path, scratch: Path) -> RestoreSource:
 
 
 def files_of(folder: Path) -> Store:
-    with TemporaryDirectory(prefix="tidegate-") as scratch:
-        from_folder(folder, Path(scratch)).ledger.close()
+    with TemporaryDirectory(prefix="tidegate-") as workspace:
+        from_folder(folder, Path(workspace)).ledger.close()
     return Store(folder / STORE)
 
 
-def from_store(store: Store, scratch: Path, progress: Callable[[str], None]) -> RestoreSource:
+def from_store(store: Store, temporary: Path, progress: Callable[[str], None]) -> RestoreSource:
     """The latest automatic backup that is whole."""
     made = backups.listed(store)
     for position, backup in enumerate(reversed(made)):
         progress("Reading the backup")
         try:
-            (copy := scratch / f"{position}.sqlite").write_bytes(gzip.decompress(store.note(backup.note) or b""))
+            (copy := temporary / f"{position}.sqlite").write_bytes(gzip.decompress(store.note(backup.note) or b""))
             if copy.stat().st_size:
                 return RestoreSource(Ledger(copy), f"the automatic backup of {moment_of(backup)}")
         except (gzip.BadGzipFile, EOFError, zlib.error, DamagedLedger):
@@ -83,10 +83,10 @@ def from_store(store: Store, scratch: Path, progress: Callable[[str], None]) -> 
     raise TidegateError(f"The store at {store.place()} has no {'whole ' if made else ''}backup. {no_backup_hint()}")
 
 
-def from_the_ledger(home: ProjectPaths, scratch: Path) -> RestoreSource:
+def from_the_ledger(home: ProjectPaths, temporary: Path) -> RestoreSource:
     """The ledger that is there, or an empty one if none can be read."""
     if isinstance(home.ledger, str):
-        copy = Ledger(scratch / LEDGER)
+        copy = Ledger(temporary / LEDGER)
 
         def copy_and_leave(tx: Connection | None) -> None:
             if tx:
@@ -101,10 +101,10 @@ def from_the_ledger(home: ProjectPaths, scratch: Path) -> RestoreSource:
         # With its log, which can have the latest transactions.
         for suffix in ("", "-wal"):
             if (file := Path(f"{home.ledger}{suffix}")).exists():
-                shutil.copyfile(file, scratch / f"{LEDGER}{suffix}")
-        if is_whole(scratch / LEDGER):
-            return RestoreSource(Ledger(scratch / LEDGER), "the ledger as it is")
-    return RestoreSource(Ledger(scratch / "empty.sqlite"), "an empty ledger")
+                shutil.copyfile(file, temporary / f"{LEDGER}{suffix}")
+        if is_whole(temporary / LEDGER):
+            return RestoreSource(Ledger(temporary / LEDGER), "the ledger as it is")
+    return RestoreSource(Ledger(temporary / "empty.sqlite"), "an empty ledger")
 
 
 def is_whole(path: Path) -> bool:

@@ -71,30 +71,30 @@ def _is_past(project: Project, data: Batch | Version, made: datetime, now: datet
 
 def _needed_batches(project: Project, state: LedgerState) -> Iterator[tuple[int, str]]:
     """A later reason outranks an earlier one."""
-    prospect = ProjectedState(project, state)
+    projected = ProjectedState(project, state)
     for product in project.products.values():
         if any(_retention(project, feed) for feed in product.feeds):
-            for partition in _yet_to_be_built(prospect, product):
+            for partition in _yet_to_be_built(projected, product):
                 why = f"{product.name} has yet to be built from it"
                 if not product.table.grain or not product.table.window:
                     why = f"{product.name} reads all history, having no {'inputWindow' if partition else 'partitions'}"
-                yield from ((batch.id, why) for batch in prospect.inputs(product, partition).batches)
+                yield from ((batch.id, why) for batch in projected.inputs(product, partition).batches)
     for name, feed in project.feeds.items():
         if feed.table.load is not Load.APPEND or not feed.table.grain:
-            yield from ((batch.id, "part of the table as it is now") for batch in prospect.batches(name, KeyRange()))
+            yield from ((batch.id, "part of the table as it is now") for batch in projected.batches(name, KeyRange()))
 
 
-def _yet_to_be_built(prospect: ProjectedState, product: Product) -> list[str]:
+def _yet_to_be_built(projected: ProjectedState, product: Product) -> list[str]:
     """Include the next partition. Its window reaches further back than that of any later one."""
-    project, state, grain = prospect.project, prospect.state, product.table.grain
+    project, state, grain = projected.project, projected.state, product.table.grain
     if not grain:
         return [WHOLE]
     known = partitions_in(project, state, product, Period())
     due = [
         key
         for key in known
-        if not is_current(state, (product.name, key), prospect.inputs(product, key))
-        and not is_sealed(prospect, product, key)
+        if not is_current(state, (product.name, key), projected.inputs(product, key))
+        and not is_sealed(projected, product, key)
         and (key in state.published.get(product.name, ()) or not is_excused(project, state, product.name, key))
     ]
     return [*due, grain.shift(known[-1], 1) if known else project.first_key(grain)]
@@ -120,19 +120,19 @@ def _find_versions(
 
 def _when_replaced(tx: Connection) -> dict[int, datetime]:
     made = {release.id: release.made_at for release in releases.find(tx)}
-    standing: dict[tuple[str, str], int | None] = {}
+    in_force: dict[tuple[str, str], int | None] = {}
     left_at = {}
     for change in releases.changes(tx):
-        if before := standing.get((change.product, change.partition)):
+        if before := in_force.get((change.product, change.partition)):
             left_at[before] = made[change.release_id]
-        standing[change.product, change.partition] = change.version_id
+        in_force[change.product, change.partition] = change.version_id
     return left_at
 
 
 def _needed_versions(tx: Connection, context: Context, state: LedgerState) -> Iterator[tuple[int, str]]:
     """A later reason outranks an earlier one."""
     project = context.project
-    entries = (entry for shelf in state.published.values() for entry in shelf.values())
+    entries = (entry for by_partition in state.published.values() for entry in by_partition.values())
     published = [version for entry in entries for version in (entry.version, entry.basis)]
     waiting = [version for each in restatements.waiting(tx) for version in restatements.candidates(tx, each.id)]
     waiting += make_plan(tx, project, state, Scope(tuple(project.products)), retry_crashed=False).candidates.values()
@@ -141,11 +141,11 @@ def _needed_versions(tx: Connection, context: Context, state: LedgerState) -> It
         yield from ((number, "an input of what is published") for number in members.versions)
     followed = (version.follows for version in (*published, *waiting, *withdrawn))
     yield from ((number, "the history that a published version builds on") for number in followed if number)
-    edition = current_snapshot(tx, project)
+    snapshot = current_snapshot(tx, project)
     for target in targets_of(context)[1:]:
         last = last_attempt(tx, target.name, DeliveryState.DONE)
         had = [each.version_id for each in last.holding] if last else []
-        held = [*read_due(tx, target, edition).version_ids, *had]
+        held = [*read_due(tx, target, snapshot).version_ids, *had]
         yield from ((number, f"still in the copy {target.name}") for number in held if number)
     yield from ((version.id, "withdrawn, and not replaced yet") for version in withdrawn)
     yield from ((version.id, "waiting at the gate") for version in waiting)

@@ -65,11 +65,11 @@ def _files(context: Context, case: Case, table: str) -> list[str]:
     if case.incident.failure.is_absence:
         # The people whom an absence touched show once their rows have come.
         keys = keys_of(context.project, case.incident, table)
-        shelf = [entry.version for key, entry in case.state.published.get(table, {}).items() if key in keys]
+        current = [entry.version for key, entry in case.state.published.get(table, {}).items() if key in keys]
         landed = [batch for batch in case.state.accepted.get(table, ()) if batch.partition in keys]
     else:
         with context.ledger.read() as tx:
             own = (bad.version for bad in case.reach.impact.versions if bad.product == table)
-            shelf = list(versions.by_id(tx, own).values())
+            current = list(versions.by_id(tx, own).values())
         landed = [batch for batch in case.bad_batches if batch.feed == table]
-    return [*(each.rows for each in shelf if each.rows), *(each.rows for each in landed if each.rows)]
+    return [*(each.rows for each in current if each.rows), *(each.rows for each in landed if each.rows)]

@@ -48,18 +48,18 @@ class _Product:
     is_corrected: bool
     is_absence: bool
 
-    def judge(self, held: Collection[int | None]) -> tuple[bool, bool]:
+    def assess(self, held: Collection[int | None]) -> tuple[bool, bool]:
         bad = any(version in self.wrong for version in held)
         corrected = self.is_corrected and not bad and self.right.issubset(held)
         return not corrected if self.is_absence else bad, corrected
 
-    def judge_release(self, release: int, *, provisional: bool) -> tuple[bool | None, bool]:
+    def assess_release(self, release: int, *, provisional: bool) -> tuple[bool | None, bool]:
         """A copy that has not opted in can match a release with its provisional rows, or without them."""
-        stacks = [stack for stack in self.history.standing(release).values() if stack]
-        whole = self.judge([stack[-1].version_id for stack in stacks])
+        stacks = [stack for stack in self.history.in_force(release).values() if stack]
+        whole = self.assess([stack[-1].version_id for stack in stacks])
         if provisional:
             return whole
-        unwarned = self.judge([kept.version_id for stack in stacks if (kept := last_unwarned(stack))])
+        unwarned = self.assess([kept.version_id for stack in stacks if (kept := last_unwarned(stack))])
         return whole[0] if whole[0] == unwarned[0] else None, whole[1] and unwarned[1]
 
 
@@ -73,7 +73,7 @@ def observations(
     found = list(written)
     for read, outcome, older, whole in _read(tx, case, name, product, since):
         matched = read.release if outcome == _MATCHES else older
-        bad, corrected = known.judge_release(matched, provisional=provisional or whole) if matched else (None, False)
+        bad, corrected = known.assess_release(matched, provisional=provisional or whole) if matched else (None, False)
         if last := next((each for each in reversed(written) if _order(each) <= _order(read)), None):
             # A copy with side effects matches what it was left with, and a held one need not match any release.
             as_delivered = outcome == _MATCHES and (bad is None or bool(copy and copy.side_effects))
@@ -101,9 +101,9 @@ def _delivered(tx: Connection, known: _Product, name: str, since: datetime) -> I
     rows = select(deliveries).where(*own, deliveries.c.id >= tx.scalar(before)).order_by(deliveries.c.id)
     last: tuple[bool | None, bool] | None = None
     for row in tx.execute(rows):
-        held: tuple[bool | None, bool] = known.judge([portion[1] for portion in row.portions])
+        held: tuple[bool | None, bool] = known.assess([copy_partition[1] for copy_partition in row.portions])
         if name == WAREHOUSE:
-            held = known.judge_release(row.release_id, provisional=True)
+            held = known.assess_release(row.release_id, provisional=True)
         if row.state == DeliveryState.DONE:
             yield Observation(row.finished_at, EvidenceKind.DELIVERY, row.release_id, *(last := held))
         elif held != last:

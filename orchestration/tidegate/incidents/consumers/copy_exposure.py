@@ -157,9 +157,9 @@ def _stopped_at(
     wrong = [bad for bad in case.reach.wrong if bad.product == product]
     delivered = copy_history.of_versions(tx, [bad.version for bad in wrong])
     last, copy = latest(each.since for each in delivered if each.copy == reader.name), project.copies.get(reader.name)
-    shelf = case.state.published.get(product, {})
+    by_partition = case.state.published.get(product, {})
     on_its_way = any(
-        bad.published[-1].until is None and (not copy or copy.provisional or not shelf[bad.partition].warned)
+        bad.published[-1].until is None and (not copy or copy.provisional or not by_partition[bad.partition].warned)
         for bad in wrong
         if bad.version not in reader.versions
     )

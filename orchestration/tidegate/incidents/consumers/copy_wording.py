@@ -78,8 +78,8 @@ def _for_a_managed(context: Context, case: Case, exposure: CopyExposure) -> str:
         return f"Someone decided that this copy keeps its rows. To send the new ones: {send}"
     if any(hold.subject == exposure.name for hold in case.state.holds) and case.correction.done:
         return f"It is on hold. To lift the hold: {NextAction('resume', name, reason=REASON)}"
-    shelf = case.state.published.get(copy.product, {}) if copy and not copy.provisional else {}
-    if any(entry.warned and entry.version in case.correction.versions for entry in shelf.values()):
+    by_partition = case.state.published.get(copy.product, {}) if copy and not copy.provisional else {}
+    if any(entry.warned and entry.version in case.correction.versions for entry in by_partition.values()):
         return "The correction is provisional, and this copy has not opted in to provisional data."
     if exposure.evidence is EvidenceKind.DELIVERY:
         return f"Run: {NextAction('deliver')}"

@@ -79,7 +79,7 @@ def read_case(context: Context, incident_id: int) -> Case:
         found = reach.of_bad_data(context, state.published, incident_id, landed, built)
     with context.ledger.read() as tx:
         beside = shared_input.published_beside(tx, context.project, built) if incident.automatic else []
-        judged = correction.judge(tx, context, state, incident, found, timeline[0].facts["release"], built, beside)
+        judged = correction.assess(tx, context, state, incident, found, timeline[0].facts["release"], built, beside)
     holds = [hold for hold in state.holds if hold.id in adopted]
     return Case(incident, timeline, state, release, landed, built, found, judged, holds, beside)
 
@@ -87,11 +87,11 @@ def read_case(context: Context, incident_id: int) -> Case:
 def root_products(project: Project, case: Case) -> dict[str, tuple[str | None, str | None]]:
     """Return the affected products that are built from no other affected one, each with its range."""
     incident = case.incident
-    slots = [*case.reach.slots, *(slot for slot, _ in case.correction.faults)]
-    affected = {name for name, _ in slots if name in project.products}
+    partition_ids = [*case.reach.partition_ids, *(partition_id for partition_id, _ in case.correction.faults)]
+    affected = {name for name, _ in partition_ids if name in project.products}
     affected = affected or {name for name in incident.tables if name in project.products}
     found = {}
     for name in (name for name in project.products if name in affected and not project.ancestors(name) & affected):
-        keys = [key for product, key in slots if product == name] or [incident.first, incident.last]
+        keys = [key for product, key in partition_ids if product == name] or [incident.first, incident.last]
         found[name] = min(keys) or None, max(keys) or None
     return found

@@ -55,7 +55,7 @@ def keys_of(project: Project, incident: Incident, table: str) -> KeyRange:
     return project.calendar.overlapping(project.tables[table].grain, period)
 
 
-def judge(
+def assess(
     tx: Connection,
     context: Context,
     state: LedgerState,
@@ -67,21 +67,25 @@ def judge(
 ) -> Correction:
     """`opened_on` is the release that readers had when it went wrong."""
     project = context.project
-    in_question = dict.fromkeys([*reach.slots, *_due(project, state, incident)])
-    slots = [slot for slot in in_question if slot[0] in project.tables]
-    entries = {slot: entry for slot in slots if (entry := state.published.get(slot[0], {}).get(slot[1]))}
+    in_question = dict.fromkeys([*reach.partition_ids, *_due(project, state, incident)])
+    partition_ids = [partition_id for partition_id in in_question if partition_id[0] in project.tables]
+    entries = {
+        partition_id: entry
+        for partition_id in partition_ids
+        if (entry := state.published.get(partition_id[0], {}).get(partition_id[1]))
+    }
     results = audits.latest_results(tx, context.store, [entry.basis.id for entry in entries.values()])
     rollbacks = {each.id for each in releases.find(tx, schema.releases.c.kind == ReleaseKind.ROLLBACK)}
     unread = incident.automatic and not reach.published
     wrong = {bad.version for bad in reach.wrong}
     faults = list(_in_quarantine(project, state, incident))
-    for slot in slots:
-        if entry := entries.get(slot):
+    for partition_id in partition_ids:
+        if entry := entries.get(partition_id):
             # Where nothing reached a reader, whatever the gate lets through is good enough.
             broken = [r.rule for r in results[entry.basis.id] if r.blocks or (r.warns and not unread)]
-            faults += [(slot, fault)] if (fault := _fault(entry, wrong, broken, rollbacks)) else []
-        elif not is_excused(project, state, *slot):
-            faults.append((slot, "is not published"))
+            faults += [(partition_id, fault)] if (fault := _fault(entry, wrong, broken, rollbacks)) else []
+        elif not is_excused(project, state, *partition_id):
+            faults.append((partition_id, "is not published"))
     if incident.automatic and incident.subject in project.products:
         causes = (each for root in read_causes(tx, context) for each in (root, *root.effects))
         own = (cause for cause in causes if cause.version_ids and cause.blocking and cause.table == incident.subject)
@@ -91,7 +95,7 @@ def judge(
         awaited = unreplaced(state, blocked) if blocked else _first_built(project, state, incident)
         awaited += [(each.product, each.partition) for each in beside]
         waits = {} if faults else waiting_for(tx, project, state, list(dict.fromkeys(awaited)))
-        faults += [(slot, f"is waiting: {why}") for slot, why in waits.items()]
+        faults += [(partition_id, f"is waiting: {why}") for partition_id, why in waits.items()]
     release = max((entry.release for entry in entries.values()), default=0)
     if incident.failure is IncidentClass.EXPOSURE:
         faults += _still_exposed(tx, project, state, incident)

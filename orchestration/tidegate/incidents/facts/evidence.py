@@ -24,23 +24,23 @@ from tidegate.storage.records.incidents import Pin, PinKind
 TAKING_BACK = (ReleaseKind.ROLLBACK, ReleaseKind.WITHDRAWAL)
 
 
-def standing_in(
+def in_force_in(
     tx: Connection, context: Context, table: str, keys: KeyRange, release: int | None
 ) -> tuple[list[Batch], list[Version]]:
     """Return what a table holds in a range: now, or at a release."""
     release = release or _before_taking_back(tx, [table, *context.project.descendants(table)])
-    shelves = releases.published(tx) if release is None else releases.published_at(tx, releases.get(tx, release).id)
+    by_product = releases.published(tx) if release is None else releases.published_at(tx, releases.get(tx, release).id)
     if table in context.project.products:
-        entries = [entry for key, entry in shelves.get(table, {}).items() if key in keys]
+        entries = [entry for key, entry in by_product.get(table, {}).items() if key in keys]
         return [], list({v.id: v for entry in entries for v in (entry.version, entry.basis)}.values())
     # A file may have landed again already, while readers still have what was built from the one before.
-    built = [entry.basis for name in context.project.descendants(table) for entry in shelves.get(name, {}).values()]
+    built = [entry.basis for name in context.project.descendants(table) for entry in by_product.get(name, {}).values()]
     # A product that was kept back stands on upstream rows that have been replaced since.
     current = {(each.product, each.partition, each.digest) for each in built}
     built += [each for each in behind(tx, built)[1] if (each.product, each.partition, each.digest) not in current]
     read = {b.id: b for each in read_recorded(tx, built).values() for b in each.batches if b.feed == table}
     names = {batch.name for batch in read.values()}
-    unread = [] if release else [batch for batch in batches.standing(tx, table) if batch.name not in names]
+    unread = [] if release else [batch for batch in batches.in_force(tx, table) if batch.name not in names]
     return [batch for batch in (*read.values(), *unread) if batch.partition in keys], []
 
 
@@ -76,11 +76,11 @@ def pins_for(
     for bad, built in ((True, bad_versions), (False, [*affected, *upstream])):
         for version in built:
             yield Pin(PinKind.VERSION, version.product, str(version.id), _kept(version.rows), bad)
-    judgements = [audits.get(tx, batch.audit_id) for batch in bad_batches if batch.audit_id]
-    for audit in (*judgements, *audits.of_versions(tx, [version.id for version in affected]).values()):
+    batch_audits = [audits.get(tx, batch.audit_id) for batch in bad_batches if batch.audit_id]
+    for audit in (*batch_audits, *audits.of_versions(tx, [version.id for version in affected]).values()):
         yield Pin(PinKind.RESULTS, "", str(audit.id), _kept(audit.messages, *(r.failing for r in audit.results)))
     code = {version.project for version in (*affected, *upstream)}
-    for chunk in in_chunks([audit.id for audit in judgements]):
+    for chunk in in_chunks([audit.id for audit in batch_audits]):
         code.update(tx.scalars(select(schema.audits.c.project).where(schema.audits.c.id.in_(chunk))))
     archives = select(schema.projects.c.digest, schema.projects.c.archive).where(schema.projects.c.digest.in_(code))
     yield from (Pin(PinKind.CODE, "", row.digest, [row.archive]) for row in tx.execute(archives))
@@ -114,12 +114,12 @@ def compared(context: Context, copy: Copy) -> dict[str, object] | None:
     """Say which release an unmanaged copy holds as its snapshot is taken. It is no verification, and alerts nobody."""
     from tidegate.pipeline.verify.copies import verify_copy
 
-    edition = read_snapshot(context)
-    for finding in verify_copy(context, edition, copy):
+    snapshot = read_snapshot(context)
+    for finding in verify_copy(context, snapshot, copy):
         # A match that needs no explanation is one with all that is published, provisional rows included.
         whole = finding.outcome == "matches" and not finding.explained
         match = {"matches_release": finding.matches_release, "whole": whole}
-        return {"release": edition.release, "outcome": finding.outcome, **match}
+        return {"release": snapshot.release, "outcome": finding.outcome, **match}
     return None
 
 

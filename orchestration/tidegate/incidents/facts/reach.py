@@ -30,25 +30,34 @@ class Reach:
         return [bad for bad in self.published if bad.same_rows_as is None]
 
     @property
-    def slots(self) -> list[PartitionId]:
+    def partition_ids(self) -> list[PartitionId]:
         return list(dict.fromkeys((bad.product, bad.partition) for bad in self.published))
 
 
 def of_bad_data(
-    context: Context, shelves: PublishedPartitions, incident_id: int, landed: Sequence[Batch], built: Sequence[Version]
+    context: Context,
+    by_product: PublishedPartitions,
+    incident_id: int,
+    landed: Sequence[Batch],
+    built: Sequence[Version],
 ) -> Reach:
     with context.ledger.read() as tx:
         restated = incident_data.first_restated(tx, incident_id, landed)
     if restated is None:
-        return _of(context, shelves, landed, built)
+        return _of(context, by_product, landed, built)
     # The batch stays, and the models have learnt to cope with it. Only what they built before that is bad.
     whole = impact_of(context, landed, [])
     with context.ledger.read() as tx:
         earlier = versions.by_id(tx, (bad.version for bad in whole.versions if bad.version < restated))
-    given = (entry.basis for shelf in shelves.values() for entry in shelf.values() if entry.basis.id >= restated)
+    given = (
+        entry.basis
+        for by_partition in by_product.values()
+        for entry in by_partition.values()
+        if entry.basis.id >= restated
+    )
     right = {(each.product, each.partition, each.digest) for each in given}
     wrong = [each for each in earlier.values() if (each.product, each.partition, each.digest) not in right]
-    found = _of(context, shelves, [], [*built, *wrong])
+    found = _of(context, by_product, [], [*built, *wrong])
     flows = tuple(dict.fromkeys((*whole.flows, *found.impact.flows)))
     return replace(found, impact=replace(found.impact, batches=whole.batches, flows=flows))
 
@@ -58,8 +67,8 @@ def _consumers(impact: Impact) -> tuple[Reader, ...]:
     return tuple(reader for reader in impact.readers if not reader.denied and reader.name != WAREHOUSE)
 
 
-def _of(context: Context, shelves: PublishedPartitions, landed: Sequence[Batch], built: Sequence[Version]) -> Reach:
-    built = incident_data.unconfirmed(built, shelves)
+def _of(context: Context, by_product: PublishedPartitions, landed: Sequence[Batch], built: Sequence[Version]) -> Reach:
+    built = incident_data.unconfirmed(built, by_product)
     # A green rerun gives a new version of the same bad rows.
     rows = {(version.product, version.partition, version.digest) for version in built}
     with context.ledger.read() as tx:
@@ -68,9 +77,9 @@ def _of(context: Context, shelves: PublishedPartitions, landed: Sequence[Batch],
     return Reach(impact, _consumers(impact))
 
 
-def of_absence(context: Context, shelves: PublishedPartitions, tables: Collection[str], span: Span) -> Reach:
+def of_absence(context: Context, by_product: PublishedPartitions, tables: Collection[str], span: Span) -> Reach:
     """Whoever reads a product has gone without what it lacks."""
-    newest = [shelves[name][max(shelves[name])].version for name in tables if shelves.get(name)]
+    newest = [by_product[name][max(by_product[name])].version for name in tables if by_product.get(name)]
     impact = impact_of(context, [], newest)
     found = {reader.name: replace(reader, spans=(span,), versions=()) for reader in _consumers(impact)}
     for copy in context.project.copies.values():

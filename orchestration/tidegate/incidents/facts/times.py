@@ -39,10 +39,10 @@ def signals(tx: Connection, context: Context, case: Case) -> list[EarlySign]:
         "batch_id": {batch.id: (batch.feed, batch.partition) for batch in case.bad_batches},
         "version_id": {bad.version: (bad.product, bad.partition) for bad in case.reach.impact.versions},
     }
-    for column, slots in judged.items():
-        for chunk in in_chunks(list(slots)):
+    for column, partition_ids in judged.items():
+        for chunk in in_chunks(list(partition_ids)):
             rows = tx.execute(broken.where(audits.c[column].in_(chunk))).mappings()
-            found |= {EarlySign(row["at"], *slots[row[column]], row["rule"], row["severity"]) for row in rows}
+            found |= {EarlySign(row["at"], *partition_ids[row[column]], row["rule"], row["severity"]) for row in rows}
     incident = case.incident
     if incident.failure.is_absence:
         way = {*incident.tables, *context.project.ancestors(incident.subject)}

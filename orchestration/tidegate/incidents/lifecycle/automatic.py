@@ -122,8 +122,8 @@ def _unclaimed(tx: Connection, cause: Cause) -> tuple[list[Batch], list[Version]
 
     One that came early has not been read, and holds nothing up.
     """
-    standing = select(pins.c.kind, pins.c.ref).join(table).where(pins.c.bad, table.c.state != IncidentState.CLOSED)
-    claimed = {(row.kind, row.ref) for row in tx.execute(standing.where(pins.c.name == cause.table))}
+    in_force = select(pins.c.kind, pins.c.ref).join(table).where(pins.c.bad, table.c.state != IncidentState.CLOSED)
+    claimed = {(row.kind, row.ref) for row in tx.execute(in_force.where(pins.c.name == cause.table))}
     landed = batches.by_id(tx, [each for each in cause.batch_ids if (PinKind.BATCH, str(each)) not in claimed])
     built = versions.by_id(tx, (each for each in cause.version_ids if (PinKind.VERSION, str(each)) not in claimed))
     return [batch for batch in landed if not (batch.found_bad or batch.is_early)], list(built.values())

@@ -261,9 +261,9 @@ def _end(tx: Connection, context: Context, case: Case, state: IncidentState) -> 
     return list(dict.fromkeys(_hold_lines(context.project, subjects, active_holds(tx))))
 
 
-def _hold_lines(project: Project, subjects: Iterable[str], standing: Sequence[Hold]) -> Iterator[str]:
+def _hold_lines(project: Project, subjects: Iterable[str], in_force: Sequence[Hold]) -> Iterator[str]:
     for subject in subjects:
-        covering = [hold for hold in standing if hold.subject in (subject, *project.ancestors(subject))]
+        covering = [hold for hold in in_force if hold.subject in (subject, *project.ancestors(subject))]
         if not covering:
             yield f"{subject} is resumed."
         for hold in covering:

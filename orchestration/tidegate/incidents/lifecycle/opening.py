@@ -118,7 +118,7 @@ def _ends(project: Project, suspect: BadData) -> tuple[str, str]:
 def _bad_data(context: Context, suspect: BadData) -> tuple[list[Batch], list[Version]]:
     first, last = _ends(context.project, suspect)
     with context.ledger.read() as tx:
-        landed, built = evidence.standing_in(tx, context, suspect.table, KeyRange(first, last), suspect.release)
+        landed, built = evidence.in_force_in(tx, context, suspect.table, KeyRange(first, last), suspect.release)
     if not landed and not built:
         raise TidegateError(
             f"{prose.subject(suspect.table, prose.span(first, last))} holds nothing that could be wrong. Correct the "

@@ -51,8 +51,10 @@ class Effects:
         return list(left.values())
 
     def still_published(self) -> list[str]:
-        slots = ((bad.product, bad.partition) for bad in self.case.reach.wrong if bad.published[-1].until is None)
-        return [prose.subject(*slot) for slot in slots]
+        partition_ids = (
+            (bad.product, bad.partition) for bad in self.case.reach.wrong if bad.published[-1].until is None
+        )
+        return [prose.subject(*partition_id) for partition_id in partition_ids]
 
     def chosen(self) -> TimelineEntry | None:
         """Return the latest choice of containment since the incident was last opened."""

@@ -84,7 +84,7 @@ def read_postmortem_facts(context: Context, number: int) -> PostmortemFacts:
         began = origins(tx, context, case)
         seen = proposals.signals_from(tx, context, case, began)
         # The window ends with the incident, so that later days do not rewrite the document.
-        ends = dict(sorted(case.reach.slots))
+        ends = dict(sorted(case.reach.partition_ids))
         budgets = [
             budget_of(table, read_history(tx, context, table.name), ends.get(table.name, case.incident.last))
             for table in tables

@@ -119,8 +119,8 @@ def _without_a_headline(known: PostmortemFacts) -> Iterator[Block]:
         yield Paragraph("Totals are compared once it is corrected." if pending else "No totals were compared.")
     elif not known.withheld:
         yield Paragraph("No total is known to have moved.")
-    if slots := sorted({(bad.partition or "All", bad.product) for bad in case.reach.wrong}):
-        yield Grid(("Date", "Product that had bad rows" if case.correction.done else "Product in doubt"), slots)
+    if partition_ids := sorted({(bad.partition or "All", bad.product) for bad in case.reach.wrong}):
+        yield Grid(("Date", "Product that had bad rows" if case.correction.done else "Product in doubt"), partition_ids)
 
 
 def _consumers(known: PostmortemFacts) -> Block:

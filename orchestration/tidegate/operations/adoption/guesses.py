@@ -11,7 +11,7 @@ from tidegate.operations.adoption.samples import PARTITION, TableSample, partiti
 from tidegate.project.contracts.rules import Drift, Rule
 from tidegate.project.partitions import Grain
 from tidegate.quality.classification.scanning import scan
-from tidegate.quality.rules.drift_rules import Measure, judge_drift, measure
+from tidegate.quality.rules.drift_rules import Measure, evaluate_drift, measure
 from tidegate.storage.ledger.types import Outcome
 
 # Fewer rows or partitions than these are no evidence.
@@ -127,6 +127,6 @@ def _drift(
 def _holds(rule: Rule, series: Sequence[Measure]) -> bool:
     assert isinstance(rule.test, Drift)
     return all(
-        judge_drift(rule, now, series[max(position - rule.test.baseline, 0) : position]).outcome is Outcome.PASSED
+        evaluate_drift(rule, now, series[max(position - rule.test.baseline, 0) : position]).outcome is Outcome.PASSED
         for position, now in enumerate(series)
     )

@@ -61,9 +61,9 @@ def find_dbt_project(root: Path) -> str | None:
     return below[0] if below else None
 
 
-def adopt(root: Path, wishes: InitOptions, progress: Callable[[str], None]) -> Adopted:
+def adopt(root: Path, options: InitOptions, progress: Callable[[str], None]) -> Adopted:
     is_new = not (root / FILE_NAME).exists()
-    home, adopted = _home(root, wishes, is_new), Adopted()
+    home, adopted = _home(root, options, is_new), Adopted()
     progress("Reading the dbt project")
     sources, problems = read_sources(home), Problems()
     profile = read_profile(sources, home.settings, set(), problems)
@@ -83,7 +83,7 @@ def adopt(root: Path, wishes: InitOptions, progress: Callable[[str], None]) -> A
         origins = SourceOrigins(space, home, hooked_databases(graph) | profile.databases)
         survey = DbtSurvey(space, session, graph, origins, wanted, owners, progress)
         with working_in(home.path(home.settings.dbt_project)):
-            survey.carry_out(dbt, wishes.partition_by)
+            survey.carry_out(dbt, options.partition_by)
             files = _files(space, home, survey, adopted, is_new)
     for name, content in files.items():
         home.path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -105,13 +105,13 @@ def _changed(home: ProjectPaths, **settings: object) -> ProjectPaths:
     return replace(home, settings=home.settings.model_copy(update=settings))
 
 
-def _home(root: Path, wishes: InitOptions, is_new: bool) -> ProjectPaths:
+def _home(root: Path, options: InitOptions, is_new: bool) -> ProjectPaths:
     if not is_new:
-        if fixed := ", ".join(sorted(wishes.settings.keys() - {"select", "exclude"})):
+        if fixed := ", ".join(sorted(options.settings.keys() - {"select", "exclude"})):
             raise TidegateError(f"{FILE_NAME} is there already, and init changes no file. Set {fixed} in it.")
         home = find_project(root, "")
-        return _changed(home, **{"select": home.settings.select or ("*",), **wishes.settings})
-    values = {"start": clock.now().date(), "select": ["*"], **wishes.settings}
+        return _changed(home, **{"select": home.settings.select or ("*",), **options.settings})
+    values = {"start": clock.now().date(), "select": ["*"], **options.settings}
     others = (path for path in (root / "contracts").rglob("*.y*ml") if b"DataContract" not in path.read_bytes())
     if any(others):
         values["contracts"] = "tidegate_contracts"

@@ -31,20 +31,20 @@ def export(context: Context, path: Path, release: int | None, with_feeds: bool) 
         raise TidegateError(f"{path} is there already, and an export overwrites nothing. Name a new file.")
     if with_feeds and release is not None:
         raise TidegateError("Feeds are exported as they are now, so they fit only the latest release. Drop --release.")
-    edition = read_snapshot(context, release)
-    if not edition.release:
+    snapshot = read_snapshot(context, release)
+    if not snapshot.release:
         raise TidegateError(f"Nothing is published yet. First: {NextAction('run')}")
-    project, store = edition.project, context.store
+    project, store = snapshot.project, context.store
     rows = {
-        product.relation: edition.native_rows(store, name)
+        product.relation: snapshot.native_rows(store, name)
         for name, product in project.products.items()
-        if name in edition.shelves
+        if name in snapshot.by_product
     }
     if with_feeds:
         with context.ledger.read() as tx:
-            prospect = ProjectedState(project, read_state(tx))
+            projected = ProjectedState(project, read_state(tx))
         for name, feed in project.feeds.items():
-            rows[feed.relation] = as_native(feed.table, stored_rows(feed.table, store.paths(prospect.whole(name))))
+            rows[feed.relation] = as_native(feed.table, stored_rows(feed.table, store.paths(projected.whole(name))))
     path.parent.mkdir(parents=True, exist_ok=True)
     counts: dict[str, int] = {}
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".tidegate-") as folder:
@@ -61,5 +61,5 @@ def export(context: Context, path: Path, release: int | None, with_feeds: bool) 
             space.run("detach _tidegate_export")
         flush(Path(folder, "export.duckdb"))
         Path(folder, "export.duckdb").replace(path)
-    labels = [(product, label) for product, _, label, *_ in edition.labels() if label != "good"]
-    return ExportedRelease(edition.release, counts, {name: sum(p == name for p, _ in labels) for name, _ in labels})
+    labels = [(product, label) for product, _, label, *_ in snapshot.labels() if label != "good"]
+    return ExportedRelease(snapshot.release, counts, {name: sum(p == name for p, _ in labels) for name, _ in labels})

@@ -65,15 +65,15 @@ def _columns(space: Workspace, path: Path) -> list[DraftColumn]:
     names = [header for header in dict.fromkeys(found.headers) if header.strip()]
     if not names:
         raise TidegateError(f"{path.name} names no columns. Give a file with a header, or with at least one record.")
-    reading = _as_text(space, path, names)
-    if 2 * sum(bool(_UNNAMED.fullmatch(name)) for name in names if name not in reading.absent) >= len(names):
+    typed = _as_text(space, path, names)
+    if 2 * sum(bool(_UNNAMED.fullmatch(name)) for name in names if name not in typed.absent) >= len(names):
         # That was a title. The header is the first of the fullest rows below it.
-        cells = space.rows(f"select {sql.names(names)} from {reading.relation} order by {sql.LINE} limit 100")
+        cells = space.rows(f"select {sql.names(names)} from {typed.relation} order by {sql.LINE} limit 100")
         headers = (list(dict.fromkeys(filter(None, (str(cell or "").strip() for cell in row)))) for row in cells)
         names = max(headers, key=len, default=names)
-        reading = _as_text(space, path, names)
-    names = [name for name in names if name not in reading.absent]
-    text = take(space, reading.relation, list(map(Column, names)))
+        typed = _as_text(space, path, names)
+    names = [name for name in names if name not in typed.absent]
+    text = take(space, typed.relation, list(map(Column, names)))
     blanked = ", ".join(f"nullif(trim({sql.name(name)}), '') as {sql.name(name)}" for name in names)
     rows = f"(select {blanked} from {text.rows})"
     plain = plain_types(space, rows, names, (), None)

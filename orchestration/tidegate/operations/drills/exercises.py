@@ -56,15 +56,15 @@ def secret_of(real: Context, drill: Drill) -> HiddenFault:
     return TypeAdapter(HiddenFault).validate_python(real.store.json(drill.secret))
 
 
-def prepare(real: Context, wish: DrillChoice) -> Drill:
+def prepare(real: Context, choice: DrillChoice) -> Drill:
     """Make the copy and hide a fault in it. The clock does not run yet."""
     parent = drills_folder(real.home)
-    check_ready(real, wish.feeds)
+    check_ready(real, choice.feeds)
     with real.ledger.read() as tx:
         _refuse_a_second(tx)
     root = Path(mkdtemp(prefix="drill-", dir=parent))
     try:
-        hidden = TypeAdapter(HiddenFault).dump_python(_hide(real, root, wish), mode="json")
+        hidden = TypeAdapter(HiddenFault).dump_python(_hide(real, root, choice), mode="json")
         secret = real.store.put_json("evidence", hidden)
         with real.ledger.write() as tx:
             _refuse_a_second(tx)
@@ -77,11 +77,11 @@ def prepare(real: Context, wish: DrillChoice) -> Drill:
         raise
 
 
-def invite(real: Context, wish: DrillChoice) -> list[str]:
+def invite(real: Context, choice: DrillChoice) -> list[str]:
     """Prepare a drill for when the team has time, unless one is waiting still."""
     with real.ledger.read() as tx:
         waiting = current(tx)
-    drill = waiting if waiting and wish == DrillChoice() else prepare(real, wish)
+    drill = waiting if waiting and choice == DrillChoice() else prepare(real, choice)
     title, today = f"Drill {drill.id} is {'not over yet' if drill.started_at else 'ready'}", clock.now().date()
     play = f"To play the drill: {NextAction('drill start')}"
     lines = ["A fault is hidden in an isolated copy. Nothing real is wrong.", play]
@@ -98,34 +98,34 @@ def _refuse_a_second(tx: Connection) -> None:
         raise TidegateError(f"Drill {drill.id} is not over. Answer it, or end it with: {NextAction('drill give-up')}")
 
 
-def _hide(real: Context, root: Path, wish: DrillChoice) -> HiddenFault:
-    past = replays.recall(real, wish.incident) if wish.incident is not None else None
-    bench = set_up(real, root, past.chosen if past else None)
+def _hide(real: Context, root: Path, choice: DrillChoice) -> HiddenFault:
+    past = replays.recall(real, choice.incident) if choice.incident is not None else None
+    runner = set_up(real, root, past.chosen if past else None)
     real.progress("Hiding the fault")
     if past:
-        trial, culprits = replays.replay(bench, past, as_it_was=True)
+        trial, culprits = replays.replay(runner, past, as_it_was=True)
     else:
-        trial = bench.attempt(*_choose(bench, wish), whole=True)
+        trial = runner.attempt(*_choose(runner, choice), whole=True)
         culprits = [trial.feed]
     if trial.fate in (TrialOutcome.INAPPLICABLE, TrialOutcome.UNTRIED):
         see = NextAction("drill all")
         raise TidegateError(f"{trial.fault} cannot be tried on {trial.feed}: {trial.change}. See: {see}")
-    bench.rehearsal.start.unlink()
-    with clock.fixed_at(bench.edge.moment), ending(bench.context):
-        drain(bench.context)
-    return HiddenFault(trial, tuple(culprits or [trial.feed]), figures_to_name(bench.context.project, trial))
+    runner.rehearsal.start.unlink()
+    with clock.fixed_at(runner.edge.moment), ending(runner.context):
+        drain(runner.context)
+    return HiddenFault(trial, tuple(culprits or [trial.feed]), figures_to_name(runner.context.project, trial))
 
 
-def _choose(bench: TrialRunner, wish: DrillChoice) -> tuple[str, Fault]:
+def _choose(runner: TrialRunner, choice: DrillChoice) -> tuple[str, Fault]:
     """A fault that the rules stop is named by `status` at once, so look for one that gets through."""
-    every = [(feed, fault) for feed in wish.feeds or bench.context.project.feeds for fault in wish.faults or Fault]
-    usable = [each for each in every if not bench.obstacle(each[0]) and isinstance(bench.plan(*each), Alteration)]
-    Random(wish.seed).shuffle(usable)
+    every = [(feed, fault) for feed in choice.feeds or runner.context.project.feeds for fault in choice.faults or Fault]
+    usable = [each for each in every if not runner.obstacle(each[0]) and isinstance(runner.plan(*each), Alteration)]
+    Random(choice.seed).shuffle(usable)
     if len(usable) < 2:
         return (usable or every)[0]
     noticed = []
     for feed, fault in usable[:_TRIES]:
-        trial = bench.attempt(feed, fault)
+        trial = runner.attempt(feed, fault)
         if trial.moves:
             return feed, fault
         if trial.fate is not TrialOutcome.UNNOTICED:
@@ -134,13 +134,13 @@ def _choose(bench: TrialRunner, wish: DrillChoice) -> tuple[str, Fault]:
     return (noticed or usable)[0]
 
 
-def start(real: Context, wish: DrillChoice) -> Drill:
+def start(real: Context, choice: DrillChoice) -> Drill:
     """Start the clock of the drill that is waiting, or of a new one. A drill that is under way just goes on."""
     drills_folder(real.home)
     with real.ledger.read() as tx:
         waiting = current(tx)
-    if waiting is None or wish != DrillChoice():
-        prepare(real, wish)
+    if waiting is None or choice != DrillChoice():
+        prepare(real, choice)
     with real.ledger.write() as tx:
         drill = _under_way(tx, even_unstarted=True)
         if not (real.home.path(drill.folder) / FILE_NAME).exists():

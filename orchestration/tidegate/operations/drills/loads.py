@@ -92,7 +92,7 @@ class LoadPlayer:
     def _publish(self, context: Context, feeds: Collection[str], played: LoadResult) -> LoadResult:
         project = context.project
         below = {name for feed in feeds for name in project.descendants(feed)}
-        period = covering(project, list(self.edge.slots)) or Period()
+        period = covering(project, list(self.edge.partition_ids)) or Period()
         scope = Scope(tuple(name for name in project.products if name in below), period)
         with context.ledger.read() as tx:
             state = read_state(tx)

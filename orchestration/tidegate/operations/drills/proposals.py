@@ -88,7 +88,7 @@ def propose(rows: CleanRows, profile: FeedProfile, change: Alteration, state: Le
 @dataclass(frozen=True)
 class _Trying:
     rows: CleanRows
-    judge: RuleRunner
+    runner: RuleRunner
     before: list[Batch]
     state: LedgerState
 
@@ -111,7 +111,7 @@ class _Trying:
         partition, alone = subject.partition or "", replace(table, rules=(rule,))
         earlier = [part for part in parts_of(self.before) if part.partition < partition]
         around = rule_context_for(alone, partition, earlier, lambda name: (table, ()), self.state.allowances)
-        (result,) = self.judge.results(subject, [rule], around)
+        (result,) = self.runner.results(subject, [rule], around)
         return {Outcome.PASSED: True, Outcome.FAILED: False}.get(result.outcome)
 
 

@@ -43,13 +43,13 @@ def recall(real: Context, incident: int) -> PastIncident:
         wrong = sorted((v for v in built if v.product in project.products), key=lambda v: (v.partition, v.id))
         # An incident that was declared on a product names no batch. The bad one is then the input that was replaced.
         # Tables without partitions are replaced all the time, so they count only if nothing else has changed.
-        standing = {batch.id for held in state.accepted.values() for batch in held}
-        inputs = [batch for batch in behind(tx, wrong)[0] if batch.id not in standing]
+        in_force = {batch.id for held in state.accepted.values() for batch in held}
+        inputs = [batch for batch in behind(tx, wrong)[0] if batch.id not in in_force]
         then = {version.project: project_named(tx, version.project) for version in wrong}
         edited = next((digest for digest, old in then.items() if _code(old) != _code(project)), None)
         archive = tx.scalar(select(schema.projects.c.archive).where(schema.projects.c.digest == edited))
     bad = bad or [batch for batch in inputs if batch.partition] or ([] if archive else inputs)
-    bad = [batch for batch in bad if batch.feed in project.feeds and batch.id not in standing]
+    bad = [batch for batch in bad if batch.feed in project.feeds and batch.id not in in_force]
     bad.sort(key=lambda batch: (batch.partition, batch.id))
     if not bad and not archive:
         raise TidegateError(
@@ -81,21 +81,23 @@ def _read_by(project: Project, state: LedgerState, version: Version) -> tuple[st
     raise TidegateError(f"No accepted batch is behind {subject}. Land one first.")
 
 
-def replay(bench: TrialRunner, past: PastIncident, *, as_it_was: bool) -> tuple[Trial, list[str]]:
+def replay(runner: TrialRunner, past: PastIncident, *, as_it_was: bool) -> tuple[Trial, list[str]]:
     """Return what became of it, and the feed or models that are at fault.
 
     Unless it is played `as_it_was`, it meets today's contracts, and today's code too if a batch was at fault.
     """
     key, name = past.chosen[past.feed], f"incident {past.incident}"
-    if reason := bench.obstacle(past.feed):
+    if reason := runner.obstacle(past.feed):
         return Trial(past.feed, key, name, TrialOutcome.UNTRIED, reason), []
-    models = _put_back(bench, past.archive, contracts=as_it_was) if past.archive and (as_it_was or not past.bad) else []
-    if past.feed not in bench.context.project.feeds:
+    models = (
+        _put_back(runner, past.archive, contracts=as_it_was) if past.archive and (as_it_was or not past.bad) else []
+    )
+    if past.feed not in runner.context.project.feeds:
         raise TidegateError(f"The contracts of incident {past.incident} lack {past.feed}. Run a drill without it.")
 
     def land(rows: CleanRows) -> None:
         replaced = {batch.name for batch in past.bad}
-        good = [batch for batch in bench.edge.batches[past.feed] if batch.name not in replaced]
+        good = [batch for batch in runner.edge.batches[past.feed] if batch.name not in replaced]
         rows.land_totals()
         for position, batch in enumerate([*(good if key or not past.bad else ()), *past.bad]):
             path = rows.path(f".{position}{''.join(PurePosixPath(batch.name).suffixes[-1:])}")
@@ -104,19 +106,19 @@ def replay(bench: TrialRunner, past: PastIncident, *, as_it_was: bool) -> tuple[
 
     words = [f"batch {batch.id} ({batch.name}) lands again" for batch in past.bad]
     words += [f"{model} has its old code" for model in models]
-    trial = bench.load(past.feed, name, " and ".join(words) or "the old contracts apply", land, whole=as_it_was)
+    trial = runner.load(past.feed, name, " and ".join(words) or "the old contracts apply", land, whole=as_it_was)
     return trial, [past.feed] if past.bad else models
 
 
 def check_today(real: Context, incident: int) -> Trial:
     past = recall(real, incident)
-    with throwaway(real, past.chosen) as bench:
-        return replay(bench, past, as_it_was=False)[0]
+    with throwaway(real, past.chosen) as runner:
+        return replay(runner, past, as_it_was=False)[0]
 
 
-def _put_back(bench: TrialRunner, archive: str, *, contracts: bool) -> list[str]:
+def _put_back(runner: TrialRunner, archive: str, *, contracts: bool) -> list[str]:
     """Give the copy the files of the time, and return the models that differ."""
-    context, home = bench.context, bench.context.home
+    context, home = runner.context, runner.context.home
     today, dbt = read_sources(home), home.path(home.settings.dbt_project)
     with zipfile.ZipFile(context.store.path(archive)) as stored:
         files = {name: stored.read(name) for name in stored.namelist()}
@@ -130,8 +132,8 @@ def _put_back(bench: TrialRunner, archive: str, *, contracts: bool) -> list[str]
         for name in (name for name in files if name.startswith("contracts/")):
             inside = name.removeprefix("contracts/").removeprefix(f"{home.settings.contracts}/")
             (home.path(home.settings.contracts) / inside.replace("/", "-")).write_bytes(files[name])
-    bench.rehearsal.go_to_start()
-    bench.rehearsal = replace(bench.rehearsal, context=replace(load_context(home), actor=context.actor))
-    bench.rehearsal.keep_start()
-    models = (node for node in bench.context.project.nodes.values() if not node.is_test)
+    runner.rehearsal.go_to_start()
+    runner.rehearsal = replace(runner.rehearsal, context=replace(load_context(home), actor=context.actor))
+    runner.rehearsal.keep_start()
+    models = (node for node in runner.context.project.nodes.values() if not node.is_test)
     return sorted({node.name for node in models if old.dbt.get(node.file) != today.dbt.get(node.file)})

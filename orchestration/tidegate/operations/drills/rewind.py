@@ -28,7 +28,7 @@ class RewindPoint:
     # By feed, the accepted batches of the one partition that comes again.
     batches: Mapping[str, tuple[Batch, ...]]
     # The published partitions that are made from them.
-    slots: tuple[PartitionId, ...]
+    partition_ids: tuple[PartitionId, ...]
     # When they were really published. Service levels are judged as of then.
     moment: datetime
 
@@ -39,12 +39,19 @@ def find_rewind_point(
     """Take each feed's newest partition that readers have seen, or only the `chosen` ones."""
     keys = chosen or {feed: key for feed in project.feeds if (key := _newest_seen(project, state, feed)) is not None}
     held = {feed: [batch for batch in state.accepted[feed] if batch.partition == key] for feed, key in keys.items()}
-    slots = sorted({slot for feed, key in keys.items() for slot in _made_from(project, state, feed, key) if slot[1]})
-    everything = [entry for shelf in state.published.values() for entry in shelf.values()]
-    seen = [state.published[product][partition] for product, partition in slots] or everything
+    partition_ids = sorted(
+        {
+            partition_id
+            for feed, key in keys.items()
+            for partition_id in _made_from(project, state, feed, key)
+            if partition_id[1]
+        }
+    )
+    everything = [entry for by_partition in state.published.values() for entry in by_partition.values()]
+    seen = [state.published[product][partition] for product, partition in partition_ids] or everything
     return RewindPoint(
         {feed: tuple(found if keys[feed] else [max(found, key=lambda b: b.id)]) for feed, found in held.items()},
-        tuple(slots),
+        tuple(partition_ids),
         releases.get(tx, max(entry.release for entry in seen)).made_at if seen else clock.now(),
     )
 
@@ -61,11 +68,11 @@ def _newest_seen(project: Project, state: LedgerState, feed: str) -> str | None:
 def _made_from(project: Project, state: LedgerState, feed: str, key: str) -> list[PartitionId]:
     table, found = project.tables[feed], []
     for name in project.descendants(feed):
-        product, shelf = project.products[name], list(state.published.get(name, ()))
-        own = [each for each in shelf if key in same_time(project, product, each, feed)]
+        product, by_partition = project.products[name], list(state.published.get(name, ()))
+        own = [each for each in by_partition if key in same_time(project, product, each, feed)]
         # A whole table stays in use until the next, so its last reader stands for all.
         if not table.grain or (table.load is Load.SNAPSHOT and not own):
-            own = [each for each in shelf[-1:] if key in keys_read(project, product, each, feed)]
+            own = [each for each in by_partition[-1:] if key in keys_read(project, product, each, feed)]
         found += [(name, each) for each in own]
     return found
 
@@ -74,9 +81,9 @@ def rewind(context: Context, edge: RewindPoint, feeds: Iterable[str]) -> None:
     with context.ledger.write() as tx:
         for feed in feeds:
             again = edge.batches[feed]
-            for batch in batches.standing(tx, feed):
+            for batch in batches.in_force(tx, feed):
                 if batch in again or (batch.partition and batch.partition == again[0].partition):
                     batches.change(tx, batch, state=BatchState.SUPERSEDED)
-        taken_back = dict.fromkeys(edge.slots)
+        taken_back = dict.fromkeys(edge.partition_ids)
         made = releases.make(tx, context, ReleaseKind.ROLLBACK, REASON, taken_back) if taken_back else None
         derivation.refresh(tx, context, made)

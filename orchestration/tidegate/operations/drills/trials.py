@@ -129,10 +129,10 @@ def set_up(real: Context, root: Path, chosen: Mapping[str, str] | None = None) -
         rehearsal = LoadPlayer(context, find_rewind_point(tx, context.project, state, chosen))
     rehearsal.keep_start()
     real.progress("Loading the clean batches, to compare with")
-    bench = TrialRunner(rehearsal, state, rehearsal.play(rehearsal.edge.batches))
-    dated = (feed for feed in bench.edge.batches if context.project.tables[feed].grain)
-    bench.missed_anyway.update((feed, bench.misses_once_late(feed)) for feed in dated)
-    return bench
+    runner = TrialRunner(rehearsal, state, rehearsal.play(rehearsal.edge.batches))
+    dated = (feed for feed in runner.edge.batches if context.project.tables[feed].grain)
+    runner.missed_anyway.update((feed, runner.misses_once_late(feed)) for feed in dated)
+    return runner
 
 
 @contextmanager
@@ -146,8 +146,8 @@ def sweep(real: Context, feeds: Sequence[str] = (), faults: Sequence[Fault] = ()
     check_ready(real, feeds)
     work = list(dict.fromkeys(product(feeds or real.project.feeds, faults or Fault)))
     found = []
-    with throwaway(real) as bench:
+    with throwaway(real) as runner:
         for position, (feed, fault) in enumerate(work, 1):
             real.progress(f"Trying {fault} on {feed} ({position} of {len(work)})")
-            found.append(bench.attempt(feed, fault))
+            found.append(runner.attempt(feed, fault))
     return found

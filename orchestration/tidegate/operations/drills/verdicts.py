@@ -65,8 +65,8 @@ def defences(clean: LoadResult, altered: LoadResult) -> tuple[tuple[Defence, ...
     # The gate's own reasons come first: a rule across tables may fail only because one of them is waiting.
     stops = [
         (verdict.product, objection.name)
-        for slot, verdict in altered.decision.verdicts.items()
-        if slot in clean.decision.released
+        for partition_id, verdict in altered.decision.verdicts.items()
+        if partition_id in clean.decision.released
         for objection in verdict.objections
         # The others only follow from one of these.
         if not objection.is_rule and objection.name not in (QUARANTINE, UPSTREAM, TOGETHER)
@@ -86,5 +86,5 @@ def obstacle(project: Project, clean: LoadResult, feed: str) -> str | None:
     for verdict in clean.decision.verdicts.values():
         if verdict.product in refused and verdict.objections:
             why = verdict.objections[0].message
-            return f"{prose.subject(*verdict.slot)} is refused with the clean batch too: {why}"
+            return f"{prose.subject(*verdict.partition_id)} is refused with the clean batch too: {why}"
     return None

@@ -10,7 +10,7 @@ from tidegate.operations.drills.verdicts import Defence, Trial, TrialOutcome
 from tidegate.quality.rules.results import number
 
 _MOST_MOVES = 6
-_FATES = {
+_OUTCOMES = {
     TrialOutcome.STOPPED: "It was stopped",
     TrialOutcome.FLAGGED: "It was only flagged",
     TrialOutcome.REACHED: "It reached readers with no warning",
@@ -53,7 +53,7 @@ def move_line(move: Move) -> str:
 def trial_lines(trial: Trial) -> Iterator[str]:
     yield f"{prose.subject(trial.feed, trial.partition)}, {trial.fault}: {trial.change}."
     by = trial.stopped_by if trial.fate is TrialOutcome.STOPPED else trial.flagged_by
-    yield f"  {_FATES[trial.fate]}{f', by {_named(by)}' if by else ''}."
+    yield f"  {_OUTCOMES[trial.fate]}{f', by {_named(by)}' if by else ''}."
     if trial.stopped_by and trial.fate is not TrialOutcome.STOPPED:
         yield f"  Part of it was stopped, by {_named(trial.stopped_by)}."
     yield from (f"  {move_line(move)}" for move in trial.moves[:_MOST_MOVES])
@@ -82,12 +82,13 @@ def is_a_miss(trial: Trial) -> bool:
 
 
 def summary(trials: Sequence[Trial]) -> str:
-    fates = Counter(trial.fate for trial in trials)
-    tried = len(trials) - fates[TrialOutcome.INAPPLICABLE] - fates[TrialOutcome.UNTRIED]
-    untried = f", and {fates[TrialOutcome.UNTRIED]} could not be tried" if fates[TrialOutcome.UNTRIED] else ""
+    outcomes = Counter(trial.fate for trial in trials)
+    tried = len(trials) - outcomes[TrialOutcome.INAPPLICABLE] - outcomes[TrialOutcome.UNTRIED]
+    untried = f", and {outcomes[TrialOutcome.UNTRIED]} could not be tried" if outcomes[TrialOutcome.UNTRIED] else ""
     return (
-        f"Of {prose.count(tried, 'fault')}: {fates[TrialOutcome.STOPPED]} stopped, "
-        f"{fates[TrialOutcome.FLAGGED]} only flagged, "
-        f"{fates[TrialOutcome.REACHED]} reached readers with no warning, {fates[TrialOutcome.UNNOTICED]} unnoticed. "
-        f"{fates[TrialOutcome.INAPPLICABLE]} more did not apply{untried}."
+        f"Of {prose.count(tried, 'fault')}: {outcomes[TrialOutcome.STOPPED]} stopped, "
+        f"{outcomes[TrialOutcome.FLAGGED]} only flagged, "
+        f"{outcomes[TrialOutcome.REACHED]} reached readers with no warning, "
+        f"{outcomes[TrialOutcome.UNNOTICED]} unnoticed. "
+        f"{outcomes[TrialOutcome.INAPPLICABLE]} more did not apply{untried}."
     )

@@ -7,7 +7,7 @@ from tidegate.errors import TidegateError
 from tidegate.next_action import REASON, NextAction
 from tidegate.operations.definitions.containment import Hold, Resume, RollBack, Suspect, Waive, Withdraw
 from tidegate.operations.execution import Call
-from tidegate.operations.handlers.views import slot_views
+from tidegate.operations.handlers.views import partition_views
 from tidegate.operations.result import OperationResult
 from tidegate.operations.runs import restatement_wording, wording
 from tidegate.pipeline.delivery.deliver import wait_for
@@ -87,17 +87,22 @@ def withdraw(call: Call, given: Withdraw) -> OperationResult:
     context, product, nothing = call.context, given.product, "All of it is withdrawn already."
     period = context.project.calendar.between(given.first, given.last)
     if given.preview:
-        slots = withdrawal.preview(context, product, period)
-        line = f"Would take away {'; '.join(wording.by_table(slots))}." if slots else nothing
-        return OperationResult({"release": None, "hold": None, "withdrawn": slot_views(slots)}, [line], is_preview=True)
+        partition_ids = withdrawal.preview(context, product, period)
+        line = f"Would take away {'; '.join(wording.by_table(partition_ids))}." if partition_ids else nothing
+        return OperationResult(
+            {"release": None, "hold": None, "withdrawn": partition_views(partition_ids)}, [line], is_preview=True
+        )
     if (made := withdrawal.withdraw(context, product, period, given.reason)) is None:
         return OperationResult({"release": None, "hold": None, "withdrawn": []}, [nothing])
-    release, placed, slots = made
+    release, placed, partition_ids = made
     lines = [
-        f"Release {release.id} took away {'; '.join(wording.by_table(slots))}. Readers see the label withdrawn.",
+        f"Release {release.id} took away {'; '.join(wording.by_table(partition_ids))}. "
+        "Readers see the label withdrawn.",
         f"{product} is on hold, so that no run undoes this. Once the cause is corrected: {_resume_later(product)}",
     ]
-    return OperationResult({"release": release.id, "hold": asdict(placed), "withdrawn": slot_views(slots)}, lines)
+    return OperationResult(
+        {"release": release.id, "hold": asdict(placed), "withdrawn": partition_views(partition_ids)}, lines
+    )
 
 
 def suspect(call: Call, given: Suspect) -> OperationResult:
@@ -106,12 +111,12 @@ def suspect(call: Call, given: Suspect) -> OperationResult:
     context, product = call.context, given.product
     period = context.project.calendar.between(given.first, given.last)
     if not given.lift:
-        slots = suspicions.mark(context, product, period, given.reason, given.incident)
+        partition_ids = suspicions.mark(context, product, period, given.reason, given.incident)
         lines = [
-            f"Labelled suspect, and still readable: {'; '.join(wording.by_table(slots))}.",
+            f"Labelled suspect, and still readable: {'; '.join(wording.by_table(partition_ids))}.",
             "That lasts until other rows replace these, an incident's restatement confirms them, or it is lifted.",
         ]
-        return OperationResult({"suspect": slot_views(slots)}, lines)
+        return OperationResult({"suspect": partition_views(partition_ids)}, lines)
     cleared, changed = suspicions.lift(context, product, period, given.reason)
     lines = [
         f"{prose.subject(product, wording.spans(cleared))} is no longer in doubt."
@@ -121,7 +126,7 @@ def suspect(call: Call, given: Suspect) -> OperationResult:
     ]
     for label in dict.fromkeys(changed.values()):
         lines.append(f"Now labelled {label}: {'; '.join(wording.by_table(s for s in changed if changed[s] is label))}.")
-    return OperationResult({"lifted": slot_views((product, key) for key in cleared)}, lines)
+    return OperationResult({"lifted": partition_views((product, key) for key in cleared)}, lines)
 
 
 def waive(call: Call, given: Waive) -> OperationResult:

@@ -30,9 +30,9 @@ from tidegate.storage.context import Context
 
 
 def start(call: Call, given: StartDrill) -> OperationResult:
-    wish = _choice(given, given.seed)
+    choice = _choice(given, given.seed)
     context = call.load()
-    drill = exercises.start(context, wish)
+    drill = exercises.start(context, choice)
     folder = context.home.path(drill.folder)
     blanks = {"feed": "FEED", "fault": "FAULT", "column": "COLUMN", "moved": "PRODUCT.COLUMN"}
     target = timedelta(minutes=context.home.settings.drills.target_minutes)

@@ -52,8 +52,8 @@ def init(call: Call, given: Init) -> OperationResult:
             )
         started = [] if found else starter.write_starter(root)
         settings["dbt_project"] = found or "."
-    wishes = init_project.InitOptions(settings, {e.rpartition(".")[0]: e.rpartition(".")[2] for e in given.partition})
-    adopted = init_project.adopt(root, wishes, call.caller.progress)
+    options = init_project.InitOptions(settings, {e.rpartition(".")[0]: e.rpartition(".")[2] for e in given.partition})
+    adopted = init_project.adopt(root, options, call.caller.progress)
     value = {
         "written": [*started, *adopted.written],
         "feeds": [draft.name for draft in adopted.feeds],

@@ -13,7 +13,7 @@ from tidegate.operations.definitions.containment import (
 )
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import table
-from tidegate.operations.handlers.views import batch_view, exported, results_with_rows, slot_views
+from tidegate.operations.handlers.views import batch_view, exported, partition_views, results_with_rows
 from tidegate.operations.result import OperationResult
 from tidegate.operations.runs import wording
 from tidegate.pipeline.intake import early_batches, quarantine
@@ -85,7 +85,7 @@ def add(call: Call, given: QuarantineBatch) -> OperationResult:
         f"Now labelled suspect: {'; '.join(wording.by_table(suspect))}." if suspect else "No label changed.",
         f"Land a corrected file. To take published rows back meanwhile, see: {NextAction('rollback', help=True)}",
     ]
-    return OperationResult({"batches": found, "suspect": slot_views(suspect)}, lines)
+    return OperationResult({"batches": found, "suspect": partition_views(suspect)}, lines)
 
 
 def _named(batch: Batch) -> str:

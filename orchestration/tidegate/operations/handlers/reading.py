@@ -19,19 +19,19 @@ from tidegate.pipeline.queries.role_queries import chosen_role, query_as, rows_a
 
 def query(call: Call, given: Query) -> OperationResult:
     context = call.context
-    edition, count = snapshots.read_snapshot(context, given.release), None
+    snapshot, count = snapshots.read_snapshot(context, given.release), None
     role = chosen_role(context, given.role)
     try:
         if role is not None:
-            columns, rows = query_as(context, edition, role, given.sql)
+            columns, rows = query_as(context, snapshot, role, given.sql)
         else:
             with open_workspace(context.home.settings.memory_limit) as space:
                 create_ops_views(context, space, named_in=given.sql)
-                columns, rows = snapshots.query(space, context.store, edition, given.sql)
+                columns, rows = snapshots.query(space, context.store, snapshot, given.sql)
         count = len(rows)
     finally:
         note_query(
-            context, edition.project, given.sql, count, f"{given.reason} (as {role})".strip() if role else given.reason
+            context, snapshot.project, given.sql, count, f"{given.reason} (as {role})".strip() if role else given.reason
         )
     # JSON objects cannot hold one name twice.
     names = [f"{name}_{seen}" if (seen := columns[:index].count(name)) else name for index, name in enumerate(columns)]
@@ -51,10 +51,13 @@ def read(call: Call, given: Read) -> OperationResult:
     if (given.first or given.last) and not grain:
         raise TidegateError(f"{product} has no partitions. Leave out `first` and `last`.")
     keys = calendar.overlapping(grain, calendar.between(given.first, given.last))
-    wanted = {key: entry for key, entry in snapshot.shelves.get(product, {}).items() if key in keys}
+    wanted = {key: entry for key, entry in snapshot.by_product.get(product, {}).items() if key in keys}
     labels = {key: label for name, key, label, *_ in snapshot.labels() if name == product and key in keys}
     with open_workspace(context.home.settings.memory_limit) as space:
-        part, role = replace(snapshot, shelves={**snapshot.shelves, product: wanted}), chosen_role(context, given.role)
+        part, role = (
+            replace(snapshot, by_product={**snapshot.by_product, product: wanted}),
+            chosen_role(context, given.role),
+        )
         rows = (
             part.native_rows(context.store, product) if role is None else rows_as(context, space, part, role, product)
         )

@@ -7,7 +7,7 @@ from tidegate.incidents.facts.case import read_case, root_products
 from tidegate.operations.definitions.daily import Lock, Run
 from tidegate.operations.definitions.recovery import Backfill, Publish, RestateIncident
 from tidegate.operations.execution import Call
-from tidegate.operations.handlers.views import batch_view, miss_view, slot_views, verdict_view
+from tidegate.operations.handlers.views import batch_view, miss_view, partition_views, verdict_view
 from tidegate.operations.operation import Effect, Input
 from tidegate.operations.result import ExitStatus, OperationResult, refused_if
 from tidegate.operations.runs import pipeline_run, requests, restatement, wording
@@ -52,7 +52,7 @@ def restate_incident(call: Call, given: RestateIncident) -> OperationResult:
 def _carry_out(call: Call, given: Input, request: RunRequest) -> OperationResult:
     """Starting the orchestrator takes seconds, so a request that finds nothing to do goes without it."""
     context, orchestrator = call.context, call.caller.orchestrator
-    if orchestrator and (work := pipeline_run.find_work(context, request).slots):
+    if orchestrator and (work := pipeline_run.find_work(context, request).partition_ids):
         return reported(context, orchestrator.launch(context, given, requests.covering(context.project, work)))
     report = pipeline_run.carry_out(context, request)
     notes = orchestrator.catch_up(context) if orchestrator else []
@@ -98,7 +98,7 @@ def _planned(context: Context, scope: Scope) -> OperationResult:
     lines += [f"The gate would refuse it while {hold.subject} is on hold ({hold.reason})." for hold in found.holds]
     value = {
         "files": files,
-        "rebuild": slot_views(found.rebuilt),
+        "rebuild": partition_views(found.rebuilt),
         "downstream": downstream,
         "inputs": {
             "release": scope.inputs_of,
@@ -106,7 +106,7 @@ def _planned(context: Context, scope: Scope) -> OperationResult:
             "versions": [{"id": v.id, "product": v.product, "partition": v.partition or None} for v in found.upstream],
         },
         "code": {"release": scope.code_of, "fingerprint": found.code},
-        "waiting": slot_views([verdict.slot for verdict in found.waiting]),
+        "waiting": partition_views([verdict.partition_id for verdict in found.waiting]),
         "holds": list(map(asdict, found.holds)),
     }
     return OperationResult(value, lines, is_preview=True)
@@ -119,8 +119,8 @@ def reported(context: Context, report: RunReport) -> OperationResult:
         "release": decision.release and decision.release.id,
         "accepted": [batch_view(context, batch) for batch in report.taken if batch.state is BatchState.ACCEPTED],
         "quarantined": [batch_view(context, batch) for batch in report.quarantined],
-        "published": slot_views([slot for slot in passing if slot in decision.released]),
-        "unchanged" if report.request.publish else "audited": slot_views(
+        "published": partition_views([partition_id for partition_id in passing if partition_id in decision.released]),
+        "unchanged" if report.request.publish else "audited": partition_views(
             [s for s in passing if s not in decision.released]
         ),
         "refused": [verdict_view(context, verdict) for verdict in decision.verdicts.values() if verdict.objections],

@@ -113,12 +113,17 @@ def overview(context: Context, only: str | None) -> OperationResult:
         if context.home.settings.mode == "observe":
             yield restatement_wording.OBSERVING
         yield ""
-        shelves = {name: found.state.published.get(name, {}) for name in names}
+        by_product = {name: found.state.published.get(name, {}) for name in names}
         rows = []
-        for name, shelf in shelves.items():
-            published = wording.spans(shelf) or ("whole table" if shelf else "nothing")
+        for name, by_partition in by_product.items():
+            published = wording.spans(by_partition) or ("whole table" if by_partition else "nothing")
             rows.append(
-                (name, project.tables[name].owner, published, sum(each.version.row_count for each in shelf.values()))
+                (
+                    name,
+                    project.tables[name].owner,
+                    published,
+                    sum(each.version.row_count for each in by_partition.values()),
+                )
             )
         yield from table(("product", "owner", "published", "rows"), rows)
         yield from (f"{name} is locked through {through}." for name, through in locks.items())
@@ -142,7 +147,9 @@ def overview(context: Context, only: str | None) -> OperationResult:
         yield from wording.miss_lines(missed)
         yield from (f"{budget}{' Changes to it are frozen.' * budget.freezes}" for budget in budgets if budget.is_spent)
         due = set(found.due)
-        yield from wording.refusal_lines(context, (v for v in found.decision.verdicts.values() if v.slot not in due))
+        yield from wording.refusal_lines(
+            context, (v for v in found.decision.verdicts.values() if v.partition_id not in due)
+        )
         for name in names:
             yield from _product_lines(status.tables[name])
         yield from (_copy_line(copy) for copy in status.copies.values() if copy.needs_attention)
@@ -207,7 +214,7 @@ def one_partition(context: Context, name: str, key: str, limit: int, export: Pat
         lines += [f"  {objection.name}: {objection.message}" for objection in own.verdict.objections]
     views, details = results_with_rows(context, name, results, None, limit)
     if version:
-        standing = "the published one" if entry and version.id == entry.basis.id else "not published"
-        lines += [f"Its latest build ({standing}) read {'; '.join(wording.by_table(read)) or 'no feed'}.", *details]
+        in_force = "the published one" if entry and version.id == entry.basis.id else "not published"
+        lines += [f"Its latest build ({in_force}) read {'; '.join(wording.by_table(read)) or 'no feed'}.", *details]
     value = _view(context, own) | {"product": name, "batches": members.batches, "results": views}
     return OperationResult(value, [*lines, *exported(context, name, results, None, export)])

@@ -89,5 +89,5 @@ def exported(context: Context, name: str, results: list[Result], file: str | Non
     return [f"Wrote {prose.count(count, 'failing row')} to {path}."]
 
 
-def slot_views(slots: Iterable[PartitionId]) -> list[dict[str, str | None]]:
-    return [{"product": product, "partition": partition or None} for product, partition in slots]
+def partition_views(partition_ids: Iterable[PartitionId]) -> list[dict[str, str | None]]:
+    return [{"product": product, "partition": partition or None} for product, partition in partition_ids]

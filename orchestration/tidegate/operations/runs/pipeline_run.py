@@ -34,7 +34,7 @@ from tidegate.storage.records.state import LedgerState, read_state
 class DueWork:
     """What a run would find to do: partitions of feeds and products, and a fingerprint of why."""
 
-    slots: list[tuple[str, str]]
+    partition_ids: list[tuple[str, str]]
     digest: str
     # Why files that were seen are left, and which sources cannot be read.
     notes: tuple[str, ...] = ()
@@ -56,11 +56,11 @@ def find_work(context: Context, request: RunRequest, *, thorough: bool = True) -
     ]
     with context.ledger.read() as tx:
         due = survey(tx, context, request.scope, retry_crashed=thorough).due
-    slots = [(file.feed, file.partition) for file in files] + [(b.feed, b.partition) for b in again.values()]
+    partition_ids = [(file.feed, file.partition) for file in files] + [(b.feed, b.partition) for b in again.values()]
     # A source that has no rows yet is asked again each hour.
     asked_at = extracts and f"{clock.now():%F %H}"
     reasons = ([file.signature for file in files], list(again), due, extracts, asked_at)
-    return DueWork(slots + extracts + due, digests.of(context.project.digest, reasons), notes)
+    return DueWork(partition_ids + extracts + due, digests.of(context.project.digest, reasons), notes)
 
 
 def carry_out(context: Context, request: RunRequest, assignment: str | None = None) -> RunReport:
@@ -99,7 +99,7 @@ def _carry_out(context: Context, request: RunRequest, share: SharedRun | None) -
 def _build(context: Context, state: LedgerState, plan: BuildPlan, request: RunRequest, share: SharedRun | None) -> None:
     if seed := unfinished_seed(context):
         raise TidegateError(seed)
-    slots = plan.slots
+    partition_ids = plan.partition_ids
     with measured(context, RunStage.BUILD, plan.builds) as tally:
         if request.scope.is_pinned:
             from tidegate.pipeline.build.pinned import build_pinned
@@ -111,7 +111,7 @@ def _build(context: Context, state: LedgerState, plan: BuildPlan, request: RunRe
             from tidegate.pipeline.build.builder import Builder
 
             Builder(context, state, plan).build_all()
-        made = [plan.candidates[slot] for slot in slots if slot in plan.candidates]
+        made = [plan.candidates[partition_id] for partition_id in partition_ids if partition_id in plan.candidates]
         tally.records = sum(version.row_count for version in made)
         tally.status = StageStatus.OK if all(version.rows for version in made) else StageStatus.FAILED
 

@@ -66,11 +66,11 @@ def _read_by(project: Project, product: Product, keys: KeyRange, source: str) ->
     )
 
 
-def covering(project: Project, slots: list[tuple[str, str]]) -> Period | None:
+def covering(project: Project, partition_ids: list[tuple[str, str]]) -> Period | None:
     """Return the time from the first to the last of some tables' partitions, if any of them has a time."""
     periods = [
         project.calendar.period(grain, partition)
-        for name, partition in slots
+        for name, partition in partition_ids
         if partition and (grain := project.tables[name].grain)
     ]
     starts, ends = [p.start for p in periods if p.start], [p.end for p in periods if p.end]

@@ -51,19 +51,19 @@ def preview(context: Context, scope: Scope) -> BackfillPreview:
         holds = publication.holds_against(tx, state, scope)
     covered = {other for product, _ in plan.forced for other in (product, *project.ancestors(product))}
     # Files that are yet to be judged may end a wait, so what waits is listed among what would be built.
-    rebuilt = [*plan.slots, *plan.candidates, *plan.waiting]
+    rebuilt = [*plan.partition_ids, *plan.candidates, *plan.waiting]
     product = source.project.products[name]
     inputs = {each.digest: each for each in (source.inputs(product, key) for own, key in rebuilt if own == name)}
     return BackfillPreview(
         scope,
         [file.path for file in files],
         rebuilt,
-        [found.decision.verdicts[slot] for slot in plan.waiting],
+        [found.decision.verdicts[partition_id] for partition_id in plan.waiting],
         [hold for hold in holds if hold.subject in covered],
         list(dict.fromkeys(batch for each in inputs.values() for batch in each.batches)),
         list(dict.fromkeys(version for each in inputs.values() for version in each.upstream)),
         product.code,
-        [slot for slot in rebuilt if version_policies.is_guarded(project, state, slot)],
+        [partition_id for partition_id in rebuilt if version_policies.is_guarded(project, state, partition_id)],
     )
 
 

@@ -29,8 +29,8 @@ OBSERVING = (
 def difference_lines(context: Context, differences: Sequence[Difference], *, in_full: bool = True) -> Iterator[str]:
     for product, group in groupby(differences, lambda each: each.product):
         # A column can have been classified since the figures were taken.
-        screen = masker_for(context, product)
-        own = [replace(each, totals=tuple(t for t in each.totals if not screen.hides(t.column))) for each in group]
+        masker = masker_for(context, product)
+        own = [replace(each, totals=tuple(t for t in each.totals if not masker.hides(t.column))) for each in group]
         subject = prose.subject(product, prose.span(own[0].partition, own[-1].partition))
         if not (changed := [each for each in own if each.changes_rows]):
             yield f"  {subject}: the same rows."
@@ -48,7 +48,7 @@ def difference_lines(context: Context, differences: Sequence[Difference], *, in_
         if len(changed) > _MOST_PARTITIONS:
             yield f"    ... and {prose.count(len(changed) - _MOST_PARTITIONS, 'more partition')}"
         samples = [s for each in changed[:_MOST_SAMPLES] if each.samples for s in context.store.json(each.samples)]
-        yield from (f"    such as {_sample(screen, sample)}" for sample in samples[:_MOST_SAMPLES])
+        yield from (f"    such as {_sample(masker, sample)}" for sample in samples[:_MOST_SAMPLES])
 
 
 def _counts(differences: Sequence[Difference], noun: str) -> str:
@@ -56,9 +56,9 @@ def _counts(differences: Sequence[Difference], noun: str) -> str:
     return f"{prose.count(changed, noun)} changed, {added:,} added, {removed:,} removed"
 
 
-def _sample(screen: Masker, sample: dict[str, Any]) -> str:
+def _sample(masker: Masker, sample: dict[str, Any]) -> str:
     def shown(column: str, value: str | None) -> str:
-        return prose.quoted(screen.value(column, value))
+        return prose.quoted(masker.value(column, value))
 
     key = ", ".join(f"{name} {shown(name, value)}" for name, value in sample["key"].items())
     changes = [

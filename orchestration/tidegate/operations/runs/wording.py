@@ -40,9 +40,9 @@ def spans(partitions: Iterable[str]) -> str:
     return ", ".join(written if len(written) <= 6 else [*written[:3], "...", *written[-2:]])
 
 
-def by_table(slots: Iterable[tuple[str, str]]) -> list[str]:
+def by_table(partition_ids: Iterable[tuple[str, str]]) -> list[str]:
     grouped: dict[str, list[str]] = {}
-    for table, partition in slots:
+    for table, partition in partition_ids:
         grouped.setdefault(table, []).append(partition)
     by_span: dict[str, list[str]] = {}
     for table, partitions in grouped.items():
@@ -206,17 +206,17 @@ def report_lines(context: Context, report: "RunReport") -> Iterator[str]:
     passing = [(version.product, version.partition) for version in decision.passing]
     yield from _remarks(
         [((batch.feed, batch.partition), batch_results(context, batch)) for batch in accepted]
-        + [(slot, verdict_results(context, decision.verdicts[slot])) for slot in passing]
+        + [(partition_id, verdict_results(context, decision.verdicts[partition_id])) for partition_id in passing]
     )
     yield from persistent_lines(context, {batch.feed for batch in (*report.taken, *report.quarantined)})
     yield from refusal_lines(context, decision.verdicts.values())
     yield from miss_lines(report.misses)
     if not report.request.publish and passing:
         yield f"Built and audited, and not published: {'; '.join(by_table(passing))}."
-    elif unchanged := [slot for slot in passing if slot not in decision.released]:
+    elif unchanged := [partition_id for partition_id in passing if partition_id not in decision.released]:
         yield f"Rebuilt, with the same rows as before: {'; '.join(by_table(unchanged))}."
     if decision.release:
-        listed = "; ".join(by_table(slot for slot in passing if slot in decision.released))
+        listed = "; ".join(by_table(partition_id for partition_id in passing if partition_id in decision.released))
         yield f"Release {decision.release.id} published {listed}."
     elif report.request.scope.backfill and report.data_said_no:
         yield "Nothing was published: a backfill releases all of its partitions or none."

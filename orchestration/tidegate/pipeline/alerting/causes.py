@@ -35,9 +35,9 @@ def current_causes(context: Context) -> list[Cause]:
 
 
 def read_causes(tx: Connection, context: Context) -> list[Cause]:
-    scene = AlertContext(tx, context, read_state(tx))
-    found = [cause for find in _FINDERS for cause in find(scene)]
-    return roots(context.project, scene.state, [*found, *rule_causes.moved_blocks(scene, found)])
+    alerting = AlertContext(tx, context, read_state(tx))
+    found = [cause for find in _FINDERS for cause in find(alerting)]
+    return roots(context.project, alerting.state, [*found, *rule_causes.moved_blocks(alerting, found)])
 
 
 def roots(project: Project, state: LedgerState, causes: Iterable[Cause]) -> list[Cause]:

@@ -27,17 +27,17 @@ from tidegate.storage.records import misses, outbox
 BEHIND = "behind"
 
 
-def exposures(scene: AlertContext) -> Iterator[Cause]:
-    for exposure in read_exposures(scene.tx, scene.project, scene.state):
+def exposures(alerting: AlertContext) -> Iterator[Cause]:
+    for exposure in read_exposures(alerting.tx, alerting.project, alerting.state):
         items = [item for item, _ in exposure.found]
-        yield scene.cause(
+        yield alerting.cause(
             AlertKind.EXPOSURE,
             exposure.table,
             exposure.title,
             min(item.landed_at if isinstance(item, Batch) else item.built_at for item in items),
             partitions=tuple(exposure.partitions),
             # Only a product has readers.
-            grave=exposure.table in scene.project.products,
+            grave=exposure.table in alerting.project.products,
             batch_ids=tuple(item.id for item in items if isinstance(item, Batch)),
             version_ids=tuple(item.id for item in items if isinstance(item, Version)),
             evidence=tuple(str(item.id) for item in items),
@@ -46,15 +46,15 @@ def exposures(scene: AlertContext) -> Iterator[Cause]:
         )
 
 
-def missed_service_levels(scene: AlertContext) -> Iterator[Cause]:
-    known = (miss for miss in misses.open_misses(scene.tx) if miss.subject in scene.project.tables)
+def missed_service_levels(alerting: AlertContext) -> Iterator[Cause]:
+    known = (miss for miss in misses.open_misses(alerting.tx) if miss.subject in alerting.project.tables)
     # Late and too old are two views of one delay.
     groups = grouped(known, lambda miss: (miss.subject, BEHIND if miss.kind in misses.STALING else miss.kind))
     for (table, which), own in groups.items():
         late = tuple(sorted(miss.partition for miss in own if miss.partition))
         said = {BEHIND: "is late" if late else "is too old", misses.SLOWER: "is getting slower"}
         where = f" ({partitions_in_words(late)})" if late else ""
-        yield scene.cause(
+        yield alerting.cause(
             AlertKind.DEGRADATION if which == misses.SLOWER else AlertKind.MISSED_SERVICE_LEVEL,
             table,
             f"{table}{where} {said.get(which, f'misses its {which} target')}",
@@ -65,26 +65,26 @@ def missed_service_levels(scene: AlertContext) -> Iterator[Cause]:
             grave=which != misses.SLOWER,
             evidence=tuple(str(miss.id) for miss in own),
             details=tuple(Detail(miss.message) for miss in reversed(own)),
-            next_action=NextAction("sla") if table in scene.project.feeds else NextAction("status", table),
+            next_action=NextAction("sla") if table in alerting.project.feeds else NextAction("status", table),
         )
 
 
-def _stored(scene: AlertContext, key: str, part: int | str) -> str:
+def _stored(alerting: AlertContext, key: str, part: int | str) -> str:
     with suppress(TidegateError):
-        return str(scene.context.store.json(key)[part])
+        return str(alerting.context.store.json(key)[part])
     return ""
 
 
-def _of_copy(scene: AlertContext, name: str, table: str) -> dict[str, Any]:
+def _of_copy(alerting: AlertContext, name: str, table: str) -> dict[str, Any]:
     """A copy is a leaf, so nothing is downstream of it. Whoever writes it answers for it."""
-    copy, own = scene.project.copies.get(name), scene.project.tables[table]
-    theirs = copy and not copy.managed and copy.owner in scene.context.home.settings.teams
+    copy, own = alerting.project.copies.get(name), alerting.project.tables[table]
+    theirs = copy and not copy.managed and copy.owner in alerting.context.home.settings.teams
     return {"owner": copy.owner if copy and theirs else own.owner, "downstream": (), "tier": own.tier}
 
 
-def verification_gaps(scene: AlertContext) -> Iterator[Cause]:
+def verification_gaps(alerting: AlertContext) -> Iterator[Cause]:
     """One stands until the same boundary is verified again."""
-    project, found = scene.project, verification_findings.c
+    project, found = alerting.project, verification_findings.c
     place = (found.boundary, found.subject, found.table)
     last = select(*place, func.max(found.verification_id).label("latest")).group_by(*place).subquery()
     same = (found.verification_id == last.c.latest) & (found.boundary == last.c.boundary)
@@ -96,17 +96,17 @@ def verification_gaps(scene: AlertContext) -> Iterator[Cause]:
         .order_by(found.verification_id, found.position)
     )
     groups: dict[tuple[str, str], list[Any]] = {}
-    for row in scene.tx.execute(failing).all():
-        if _is_due_to_a_hold(scene, row):
+    for row in alerting.tx.execute(failing).all():
+        if _is_due_to_a_hold(alerting, row):
             continue
         # The warehouse is the one subject that the project does not name.
         if row.table in project.tables and (row.subject in {*project.tables, *project.copies} or " " in row.subject):
             groups.setdefault((row.subject, row.table), []).append(row)
     for (subject, table), rows in groups.items():
         gap, whose = any(row.outcome == "gap" for row in rows), "" if subject == table else f", in {subject},"
-        said = [free_text(project, [table], _stored(scene, row.words, row.position)) for row in rows]
+        said = [free_text(project, [table], _stored(alerting, row.words, row.position)) for row in rows]
         copy = subject if subject in project.copies else None
-        yield scene.cause(
+        yield alerting.cause(
             AlertKind.VERIFICATION_GAP,
             table,
             f"{table}{whose} {'does not reconcile' if gap else 'could not be verified'}",
@@ -116,45 +116,47 @@ def verification_gaps(scene: AlertContext) -> Iterator[Cause]:
             evidence=tuple(sorted({str(row.verification_id) for row in rows})),
             details=tuple(Detail(f"{row.boundary}: {text}") for row, text in zip(rows, said, strict=True)),
             next_action=NextAction("verify", None if copy or subject in project.feeds else table, copy=copy),
-            **({} if subject == table else _of_copy(scene, subject, table)),
+            **({} if subject == table else _of_copy(alerting, subject, table)),
         )
 
 
-def _is_due_to_a_hold(scene: AlertContext, finding: Row[Any]) -> bool:
+def _is_due_to_a_hold(alerting: AlertContext, finding: Row[Any]) -> bool:
     """A managed copy on hold is meant to lag. Any other gap that it had then ends when it is written anew."""
-    copy, holds = scene.project.copies.get(finding.subject), schema.holds.c
+    copy, holds = alerting.project.copies.get(finding.subject), schema.holds.c
     if not (copy and copy.managed and finding.outcome == "gap" and finding.boundary == "published to copy"):
         return False
     then = holds.placed_at <= finding.at, or_(holds.lifted_at.is_(None), holds.lifted_at >= finding.at)
-    if not scene.tx.scalar(select(func.count()).where(holds.subject == copy.name, *then)):
+    if not alerting.tx.scalar(select(func.count()).where(holds.subject == copy.name, *then)):
         return False
     since = deliveries.c.copy == copy.name, deliveries.c.state == "done", deliveries.c.finished_at > finding.at
-    return finding.matches_release is not None or bool(scene.tx.scalar(select(func.count()).where(*since)))
+    return finding.matches_release is not None or bool(alerting.tx.scalar(select(func.count()).where(*since)))
 
 
-def failed_deliveries(scene: AlertContext) -> Iterator[Cause]:
-    project = scene.project
-    queued = outbox.pending(scene.tx, outbox.OutboxTopic.DELIVER)
+def failed_deliveries(alerting: AlertContext) -> Iterator[Cause]:
+    project = alerting.project
+    queued = outbox.pending(alerting.tx, outbox.OutboxTopic.DELIVER)
     waiting = {message.subject for message in queued if message.last_error and message.subject in project.tables}
     if not waiting:
         return
     ended = deliveries.c.state.in_(["done", "failed", "broken"])
     last = select(func.max(deliveries.c.id)).where(ended).group_by(deliveries.c.copy).correlate(None)
-    for row in scene.tx.execute(select(deliveries).where(deliveries.c.id.in_(last)).order_by(deliveries.c.copy)):
+    for row in alerting.tx.execute(select(deliveries).where(deliveries.c.id.in_(last)).order_by(deliveries.c.copy)):
         error, copy = row.error or row.hook_error, project.copies.get(row.copy)
         products = [name for name in project.products if not copy or name == copy.product]
         if not error or not (copy or " " in row.copy) or waiting.isdisjoint(products):
             continue
         title = f"{row.copy} could not be delivered" if row.error else f"the hook of {row.copy} failed"
-        own = _of_copy(scene, row.copy, products[0]) | {"tier": best_tier(project.tables[p].tier for p in products)}
-        cause = scene.cause(AlertKind.FAILED_DELIVERY, products[0], title, row.claimed_at, row.copy, grave=True, **own)
+        own = _of_copy(alerting, row.copy, products[0]) | {"tier": best_tier(project.tables[p].tier for p in products)}
+        cause = alerting.cause(
+            AlertKind.FAILED_DELIVERY, products[0], title, row.claimed_at, row.copy, grave=True, **own
+        )
         details = (Detail(free_text(project, products, error)),)
-        action = ahead.overwrite_action(row.copy) if row.copy in ahead.read(scene.tx) else NextAction("deliver")
+        action = ahead.overwrite_action(row.copy) if row.copy in ahead.read(alerting.tx) else NextAction("deliver")
         yield replace(cause, evidence=(str(row.id),), details=details, next_action=action)
 
 
-def signalled(scene: AlertContext) -> Iterator[Cause]:
-    groups = grouped(signals.open_signals(scene.tx), lambda signal: (signal.kind, signal.subject, signal.rule))
+def signalled(alerting: AlertContext) -> Iterator[Cause]:
+    groups = grouped(signals.open_signals(alerting.tx), lambda signal: (signal.kind, signal.subject, signal.rule))
     for (kind, subject, rule), own in groups.items():
         first, last, partitions = own[0], own[-1], tuple(sorted(filter(None, (each.partition for each in own))))
         where = f" ({partitions_in_words(partitions)})" if partitions else ""
@@ -164,20 +166,20 @@ def signalled(scene: AlertContext) -> Iterator[Cause]:
             "rules": (rule,) if rule else (),
             "grave": any(each.blocking for each in own),
             "evidence": tuple(sorted({each.evidence for each in own})),
-            "details": (Detail(_stored(scene, last.words, "message"), rule),),
-            "next_action": _stored(scene, last.words, "next_command"),
+            "details": (Detail(_stored(alerting, last.words, "message"), rule),),
+            "next_action": _stored(alerting, last.words, "next_command"),
         }
-        since = first.since or scene.state.now
-        if subject in scene.project.tables and kind is AlertKind.FOREIGN_CHECK:
-            yield scene.cause(kind, subject, title, since, rule, **facts)
+        since = first.since or alerting.state.now
+        if subject in alerting.project.tables and kind is AlertKind.FOREIGN_CHECK:
+            yield alerting.cause(kind, subject, title, since, rule, **facts)
         else:
             key = ":".join(filter(None, (kind, subject, rule)))
             yield Cause(key, kind, subject, title, since, owner=last.owner, tier=last.tier, **facts)
 
 
-def dead_channels(scene: AlertContext) -> Iterator[Cause]:
-    settings = scene.context.home.settings
-    for row in scene.tx.execute(select(dead_routes).order_by(dead_routes.c.route)):
+def dead_channels(alerting: AlertContext) -> Iterator[Cause]:
+    settings = alerting.context.home.settings
+    for row in alerting.tx.execute(select(dead_routes).order_by(dead_routes.c.route)):
         if row.route in routing.all_routes(settings):
             yield Cause(
                 f"{AlertKind.DEAD_CHANNEL}:{row.route}",

@@ -42,51 +42,51 @@ def _turn(tx: Connection) -> int:
 
 def _reconcile(context: Context) -> list[str]:
     with context.ledger.read() as tx:
-        seen_at, causes, standing = _turn(tx), read_causes(tx, context), open_alerts(tx)
-    if not _has_news(context, causes, standing):
+        seen_at, causes, in_force = _turn(tx), read_causes(tx, context), open_alerts(tx)
+    if not _has_news(context, causes, in_force):
         return []
     with context.ledger.write() as tx:
         if _turn(tx) != seen_at + 1:
-            causes, standing = read_causes(tx, context), open_alerts(tx)
-        return list(_act(AlertWriter(tx, context), causes, standing))
+            causes, in_force = read_causes(tx, context), open_alerts(tx)
+        return list(_act(AlertWriter(tx, context), causes, in_force))
 
 
 def _differs(context: Context, alert: Alert, cause: Cause) -> bool:
     return any(getattr(alert, name) != value for name, value in facts_of(cause, context).items())
 
 
-def _has_news(context: Context, causes: Sequence[Cause], standing: Sequence[Alert]) -> bool:
+def _has_news(context: Context, causes: Sequence[Cause], in_force: Sequence[Alert]) -> bool:
     by_key, settings, now = {cause.key: cause for cause in causes}, context.home.settings, clock.now()
-    return by_key.keys() != {alert.key for alert in standing} or any(
+    return by_key.keys() != {alert.key for alert in in_force} or any(
         _differs(context, alert, by_key[alert.key])
         or escalation.reason_to_tell_again(alert, by_key[alert.key], settings, now)
         or escalation.escalation_due(alert, settings, now)
-        for alert in standing
+        for alert in in_force
     )
 
 
-def _act(desk: AlertWriter, causes: Sequence[Cause], standing: Sequence[Alert]) -> Iterator[str]:
-    settings, now = desk.context.home.settings, clock.now()
-    gone, covering = {alert.key: alert for alert in standing}, dict[str, Alert]()
+def _act(writer: AlertWriter, causes: Sequence[Cause], in_force: Sequence[Alert]) -> Iterator[str]:
+    settings, now = writer.context.home.settings, clock.now()
+    gone, covering = {alert.key: alert for alert in in_force}, dict[str, Alert]()
     for cause in causes:
         if (alert := gone.pop(cause.key, None)) is None:
-            alert = desk.raise_alert(cause)
+            alert = writer.raise_alert(cause)
             if alert.level is not AlertLevel.SHOW:
                 yield f"Alert {alert.id} {_addressed(alert)}: {alert.title}."
         else:
             why = escalation.reason_to_tell_again(alert, cause, settings, now)
-            if _differs(desk.context, alert, cause):
-                alert = desk.bring_up_to_date(alert, cause)
+            if _differs(writer.context, alert, cause):
+                alert = writer.bring_up_to_date(alert, cause)
             if why:
-                alert = desk.tell_again(alert, why)
+                alert = writer.tell_again(alert, why)
                 yield f"Alert {alert.id} {_addressed(alert)}, because {why}: {alert.title}."
             elif step := escalation.escalation_due(alert, settings, now):
-                alert = desk.escalate(alert, *step)
+                alert = writer.escalate(alert, *step)
                 yield f"Alert {alert.id} is unanswered, and goes to {step[0]}: {alert.title}."
         covering |= {effect.key: alert for effect in cause.effects}
     for alert in gone.values():
         root = covering.get(alert.key)
-        desk.resolve(alert, root)
+        writer.resolve(alert, root)
         if alert.level is not AlertLevel.SHOW:
             yield f"Alert {alert.id} {f'goes on as alert {root.id}' if root else 'is resolved'}."
 

@@ -21,29 +21,33 @@ def unreplaced(state: LedgerState, blocked: Iterable[Version]) -> list[Partition
 
 
 def waiting_for(
-    tx: Connection, project: Project, state: LedgerState, slots: Collection[PartitionId]
+    tx: Connection, project: Project, state: LedgerState, partition_ids: Collection[PartitionId]
 ) -> dict[PartitionId, str]:
     """Return what each waits for. One that is left out is up to date, as is all that it is built from."""
-    if not (slots := [slot for slot in slots if slot[0] in project.products]):
+    if not (partition_ids := [partition_id for partition_id in partition_ids if partition_id[0] in project.products]):
         return {}
     plan = make_plan(tx, project, state, Scope(tuple(project.products)), retry_crashed=False)
     readiness = Readiness(project, state)
-    return {slot: why for slot in slots if (why := next(_reasons(project, state, plan, readiness, slot), None))}
+    return {
+        partition_id: why
+        for partition_id in partition_ids
+        if (why := next(_reasons(project, state, plan, readiness, partition_id), None))
+    }
 
 
 def _reasons(
-    project: Project, state: LedgerState, plan: BuildPlan, readiness: Readiness, slot: PartitionId
+    project: Project, state: LedgerState, plan: BuildPlan, readiness: Readiness, partition_id: PartitionId
 ) -> Iterator[str]:
-    product, above = project.products[slot[0]], project.ancestors(slot[0])
-    for objection in readiness.objections(product, slot[1]):
-        if objection.name == QUARANTINE and not waiver_for(state, slot, objection):
+    product, above = project.products[partition_id[0]], project.ancestors(partition_id[0])
+    for objection in readiness.objections(product, partition_id[1]):
+        if objection.name == QUARANTINE and not waiver_for(state, partition_id, objection):
             yield objection.message
-    due = {*plan.slots, *plan.candidates, *plan.waiting}
-    windows = {name: keys_read(project, product, slot[1], name) for name in above}
+    due = {*plan.partition_ids, *plan.candidates, *plan.waiting}
+    windows = {name: keys_read(project, product, partition_id[1], name) for name in above}
     upstream = sorted(each for each in due if each[0] in windows and (not each[1] or each[1] in windows[each[0]]))
-    if slot not in due and not upstream:
+    if partition_id not in due and not upstream:
         return
-    yield from (f"{hold.subject} is on hold" for hold in state.holds if hold.subject in (slot[0], *above))
+    yield from (f"{hold.subject} is on hold" for hold in state.holds if hold.subject in (partition_id[0], *above))
     yield from (f"it is built from {prose.subject(*each)}, whose new input is not published" for each in upstream)
-    yield from (objection.message for objection in plan.waiting.get(slot, ()))
+    yield from (objection.message for objection in plan.waiting.get(partition_id, ()))
     yield "its new input is not published yet"

@@ -43,18 +43,18 @@ class Built:
     digest: str = ""
     # The stored SQL and column lineage of its models.
     steps: str | None = None
-    outset: HistoryBase | None = None
+    history_base: HistoryBase | None = None
 
 
-def bindings(prospect: ProjectedState, targets: Targets) -> dict[str, tuple[str, ...]]:
+def bindings(projected: ProjectedState, targets: Targets) -> dict[str, tuple[str, ...]]:
     """Return the files that stand for each feed and product that the targets read."""
-    project = prospect.project
+    project = projected.project
     read: dict[str, dict[tuple[str, str], str]] = {}
     for name, partitions in targets.items():
         product = project.products[name]
         for source in (*product.feeds, *product.upstream):
             read.setdefault(source, {})
-        for inputs in {found.digest: found for found in (prospect.inputs(product, p) for p in partitions)}.values():
+        for inputs in {found.digest: found for found in (projected.inputs(product, p) for p in partitions)}.values():
             for batch in inputs.batches:
                 read[batch.feed][batch.partition, batch.name] = batch.rows or ""
             for version in inputs.upstream:
@@ -63,9 +63,9 @@ def bindings(prospect: ProjectedState, targets: Targets) -> dict[str, tuple[str,
     bound = {source: tuple(files[place] for place in sorted(files) if files[place]) for source, files in read.items()}
     for source in {source for name in targets for source in project.products[name].tested_against}:
         if source in targets:
-            bound[source] = files_of(v for v in prospect.versions(source) if v.partition not in targets[source])
+            bound[source] = files_of(v for v in projected.versions(source) if v.partition not in targets[source])
         else:
-            bound[source] = prospect.whole(source)
+            bound[source] = projected.whole(source)
     return bound
 
 
@@ -76,14 +76,14 @@ class Attempt:
     targets: Targets
     bound: Mapping[str, tuple[str, ...]]
     # By the dbt node of each target that keeps history.
-    outsets: Mapping[str, HistoryBase]
+    history_bases: Mapping[str, HistoryBase]
     runs: dict[str, NodeRun] = field(default_factory=dict)
-    readings: dict[str, TypedRelation] = field(default_factory=dict)
+    typed_relations: dict[str, TypedRelation] = field(default_factory=dict)
     _unreadable: dict[str, NodeRun] = field(default_factory=dict)
 
     def run(self, nodes: set[str]) -> None:
         assert self.context.dbt
-        times = {node: each.at for node, each in self.outsets.items()}
+        times = {node: each.at for node, each in self.history_bases.items()}
         timeout = self.context.home.settings.dbt_timeout_seconds
         ran = run_nodes(self.space, self.context.project, self.context.dbt, nodes, self._on_built, timeout, times)
         self.runs |= ran | self._unreadable | {node: run for node, run in ran.items() if run.ran_out_of_time}
@@ -98,13 +98,13 @@ class Attempt:
         rows = [stored_rows(table, self.context.store.paths(self.bound.get(product.name, ())))]
         try:
             # A view is only now read for the first time, so its errors show here.
-            reading = self._kept(relation_name(project, product.relation), table)
+            typed = self._kept(relation_name(project, product.relation), table)
         except (duckdb.Error, UnreadableFile) as error:
             self._unreadable[node] = NodeRun("error", cause(error) if isinstance(error, duckdb.Error) else str(error))
         else:
-            self.readings[product.name] = reading
+            self.typed_relations[product.name] = typed
             wanted = " or ".join(self._holds(product, *span) for span in _spans(product, self.targets[product.name]))
-            rows.append(f"(select {sql.names(table.column_names)} from {reading.relation} where {wanted})")
+            rows.append(f"(select {sql.names(table.column_names)} from {typed.relation} where {wanted})")
         bind(self.space, project, product.relation, f"({' union all '.join(rows)})")
 
     def _kept(self, relation: str, table: Table) -> TypedRelation:
@@ -113,9 +113,9 @@ class Attempt:
         if self.space is self.space.driver:
             has_column = table.partition_column in self.space.columns(relation)
             return conform(self.space, f"(from {relation}{order if has_column else ''})", table)
-        reading, kept = conform_in_place(self.space, relation, table), self.space.new_name("built")
-        self.space.run(f"create table {kept} as from {reading.relation}{order}")
-        return replace(reading, relation=sql.name(self.context.project.target.database, "main", kept))
+        typed, kept = conform_in_place(self.space, relation, table), self.space.new_name("built")
+        self.space.run(f"create table {kept} as from {typed.relation}{order}")
+        return replace(typed, relation=sql.name(self.context.project.target.database, "main", kept))
 
     def _holds(self, product: Product, first: str, last: str) -> str:
         return in_partition(product.table, first, self.context.project.calendar.timezone, last)
@@ -125,10 +125,10 @@ class Attempt:
 
     def has_undated_rows(self, product: Product) -> bool:
         """Rows that belong to no partition must fail one, or they would vanish."""
-        reading, column = self.readings.get(product.name), product.table.partition_column
-        if not reading or not column or column in reading.absent:
+        typed, column = self.typed_relations.get(product.name), product.table.partition_column
+        if not typed or not column or column in typed.absent:
             return False
-        return bool(self.space.rows(f"from {reading.relation} where {sql.name(column)} is null limit 1"))
+        return bool(self.space.rows(f"from {typed.relation} where {sql.name(column)} is null limit 1"))
 
     def is_clean(self, product: Product) -> bool:
         return not self.failures(product) and not self.has_undated_rows(product)
@@ -181,7 +181,7 @@ class Attempt:
     def take(self, product: Product) -> dict[str, Built]:
         """Store each target partition's rows, and judge them."""
         from_dbt = self.dbt_results(product)
-        if product.name not in self.readings:
+        if product.name not in self.typed_relations:
             return dict.fromkeys(self.targets[product.name], Built(tuple(from_dbt)))
         built = {}
         with self.context.ledger.read() as tx:
@@ -195,23 +195,23 @@ class Attempt:
         return built
 
     def _take_partition(self, product: Product, from_dbt: list[Result], space: Workspace, partition: str) -> Built:
-        table, whole = product.table, self.readings[product.name]
+        table, whole = product.table, self.typed_relations[product.name]
         wanted = self._holds(product, partition, partition)
         if table.partition_column and table.partition_column not in whole.absent:
             wanted += f" or {sql.name(table.partition_column)} is null"
-        reading = replace(whole, relation=f"(from {whole.relation} where {wanted})")
+        typed = replace(whole, relation=f"(from {whole.relation} where {wanted})")
         if space is space.driver and len(self.targets[product.name]) > 1:
             # It is read three times, and its neighbours share its blocks.
-            space.run(f"create temp table {(own := space.new_name('partition'))} as from {reading.relation}")
-            reading = replace(reading, relation=own)
-        subject = RowsUnderTest(table, reading, None, partition, self.context.project.calendar.timezone)
+            space.run(f"create temp table {(own := space.new_name('partition'))} as from {typed.relation}")
+            typed = replace(typed, relation=own)
+        subject = RowsUnderTest(table, typed, None, partition, self.context.project.calendar.timezone)
         own_rules = [rule for rule in table.rules if not rule.looks_around]
         results = RuleRunner(space, self.context.store).results(subject, own_rules)
         # In a fixed order, so that the same rows give the same file and are stored once.
         order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
-        file = space.write_parquet(f"select {sql.names(table.column_names)} from {reading.relation} order by {order}")
+        file = space.write_parquet(f"select {sql.names(table.column_names)} from {typed.relation} order by {order}")
         # Under either engine DuckDB takes the fingerprint, so that the same rows always have the same.
-        rows = reading.relation if space is space.driver else sql.read_parquet([file])
+        rows = typed.relation if space is space.driver else sql.read_parquet([file])
         count, *sums = space.driver.row(rows_digest(table, rows))
         digest = versions.fingerprint(table, count, sums)
         return Built((*from_dbt, *results), self.context.store.put("versions", file, ".parquet"), count, digest)
@@ -226,22 +226,22 @@ def _spans(product: Product, partitions: Sequence[str]) -> list[tuple[str, str]]
 
 
 @contextmanager
-def attempt(context: Context, prospect: ProjectedState, targets: Targets) -> Iterator[Attempt]:
+def attempt(context: Context, projected: ProjectedState, targets: Targets) -> Iterator[Attempt]:
     project = context.project
     with workspace_for_dbt(context.home, project.target) as space:
-        bound = bindings(prospect, targets)
+        bound = bindings(projected, targets)
         for name, files in bound.items():
             if name not in targets:
                 holder = project.holders[name]
                 rows = stored_rows(holder.table, context.store.paths(files))
                 typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in holder.table.columns)
                 bind(space, project, holder.relation, f"(select {typed} from {rows})")
-        outsets = {}
+        history_bases = {}
         for product in (project.products[name] for name in targets if project.products[name].keeps_history):
             assert context.dbt
-            outsets[product.node] = start = history_base(context, prospect, product)
+            history_bases[product.node] = start = history_base(context, projected, product)
             previous = context.store.path(start.previous.rows) if start.previous and start.previous.rows else None
             restore_history(space, project, context.dbt, product, previous)
-        made = Attempt(context, space, targets, bound, outsets)
+        made = Attempt(context, space, targets, bound, history_bases)
         made.run({node for name in targets for node in project.products[name].nodes})
         yield made

@@ -43,7 +43,7 @@ class Auditor(ExitStack):
     def __init__(self, context: Context, recorded: RecordedAudits) -> None:
         super().__init__()
         self._context, self._recorded = context, recorded
-        self._judge: RuleRunner | None = None
+        self._runner: RuleRunner | None = None
         self._made: set[int] = set()
 
     def audit(self, version: Version, around: RuleContext | None) -> Audit | None:
@@ -60,12 +60,12 @@ class Auditor(ExitStack):
     def _run(self, version: Version, around: RuleContext) -> Audit:
         context, table = self._context, self._context.project.tables[version.product]
         context.progress(f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}")
-        if self._judge is None:
-            self._judge = self.enter_context(open_rule_runner(context))
+        if self._runner is None:
+            self._runner = self.enter_context(open_rule_runner(context))
         assert version.rows
         file = sql.read_parquet([context.store.path(version.rows)])
-        reading = TypedRelation(f"(select *, file_row_number + 1 as {sql.LINE} from {file})")
-        subject = RowsUnderTest(table, reading, None, version.partition, context.project.calendar.timezone)
-        with self._judge.scratch.tidied():
-            results = self._judge.results(subject, [rule for rule in table.rules if rule.looks_around], around)
+        typed = TypedRelation(f"(select *, file_row_number + 1 as {sql.LINE} from {file})")
+        subject = RowsUnderTest(table, typed, None, version.partition, context.project.calendar.timezone)
+        with self._runner.workspace.tidied():
+            results = self._runner.results(subject, [rule for rule in table.rules if rule.looks_around], around)
         return audits.prepare(context.store, around.digest, results)

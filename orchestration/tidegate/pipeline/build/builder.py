@@ -60,17 +60,17 @@ class Builder:
                         del remaining[product.name]
         for product in [project.products[name] for name in remaining]:
             buildable = self._buildable(product, remaining.pop(product.name))
-            for partitions in grouped(buildable, partial(self._snapshots, self._prospect(), product)).values():
+            for partitions in grouped(buildable, partial(self._snapshots, self._projected(), product)).values():
                 self._record(product, self._place_failures(product, partitions))
 
     @contextmanager
     def _attempt(self, targets: Targets) -> Iterator[tuple[Attempt, Models]]:
-        with attempt(self.context, self._prospect(), targets) as made:
+        with attempt(self.context, self._projected(), targets) as made:
             models = Models(self.context, made.space, made.runs)
             yield made, models
             models.emit(targets)
 
-    def _prospect(self) -> ProjectedState:
+    def _projected(self) -> ProjectedState:
         return ProjectedState(self.context.project, self.state, dict(self.plan.candidates))
 
     def _announce(self, targets: Targets) -> None:
@@ -78,27 +78,33 @@ class Builder:
         span = prose.span(dated[0], dated[-1]) if dated else ""
         self.context.progress(f"Building {', '.join(targets)} {span}".strip())
 
-    def _snapshots(self, prospect: ProjectedState, product: Product, partition: str) -> frozenset[tuple[str, str]]:
+    def _snapshots(self, projected: ProjectedState, product: Product, partition: str) -> frozenset[tuple[str, str]]:
         """A source is one view, so partitions that see different snapshots of it cannot be built together."""
         project = self.context.project
         ranges = {feed: keys_read(project, product, partition, feed) for feed in product.feeds}
         ranges |= {name: KeyRange() for name in product.tested_against if name in project.feeds}
         return frozenset(
-            (feed, max((batch.partition for batch in prospect.batches(feed, keys)), default=""))
+            (feed, max((batch.partition for batch in projected.batches(feed, keys)), default=""))
             for feed, keys in ranges.items()
             if project.tables[feed].load is Load.SNAPSHOT
         )
 
     def _share_their_snapshots(self, targets: Targets) -> bool:
-        prospect, products = self._prospect(), self.context.project.products
-        slots = ((products[name], partition) for name, partitions in targets.items() for partition in partitions)
-        seen = {snapshot for product, partition in slots for snapshot in self._snapshots(prospect, product, partition)}
+        projected, products = self._projected(), self.context.project.products
+        partition_ids = (
+            (products[name], partition) for name, partitions in targets.items() for partition in partitions
+        )
+        seen = {
+            snapshot
+            for product, partition in partition_ids
+            for snapshot in self._snapshots(projected, product, partition)
+        }
         return len(seen) == len({feed for feed, _ in seen})
 
     def _buildable(self, product: Product, partitions: list[str]) -> list[str]:
-        prospect = self._prospect()
+        projected = self._projected()
         for partition in partitions:
-            if objections := list(missing_upstream(prospect, product, partition, {})):
+            if objections := list(missing_upstream(projected, product, partition, {})):
                 self.plan.waiting[product.name, partition] = objections
         return [partition for partition in partitions if (product.name, partition) not in self.plan.waiting]
 
@@ -122,19 +128,22 @@ class Builder:
         if len(partitions) == 1 or made.has_broken_code(product):
             return False
         nodes = self.context.project.nodes
-        if any(product.node in nodes[node].judges for node in made.failures(product)) and product.name in made.readings:
+        if (
+            any(product.node in nodes[node].judges for node in made.failures(product))
+            and product.name in made.typed_relations
+        ):
             return True
         ends = ({product.name: partitions[:1]}, {product.name: partitions[-1:]})
-        return any(bindings(self._prospect(), end) != made.bound for end in ends)
+        return any(bindings(self._projected(), end) != made.bound for end in ends)
 
     def _record(self, product: Product, built: dict[str, Built]) -> None:
-        context, prospect = self.context, self._prospect()
-        tested_against = prospect.tested_against(product)
+        context, projected = self.context, self._projected()
+        tested_against = projected.tested_against(product)
         prepared = []
         for partition, each in built.items():
-            slot, inputs = (product.name, partition), prospect.inputs(product, partition)
+            partition_id, inputs = (product.name, partition), projected.inputs(product, partition)
             # It was built because something upstream was, and that came out as before.
-            if slot not in self.plan.forced and is_current(self.state, slot, inputs):
+            if partition_id not in self.plan.forced and is_current(self.state, partition_id, inputs):
                 continue
             version = Version(
                 id=0,
@@ -148,10 +157,10 @@ class Builder:
                 code=product.code,
                 tested_against=tested_against,
                 project=context.project.digest,
-                built_at=each.outset.at if each.outset else clock.now(),
-                follows=each.outset.previous.id if each.outset and each.outset.previous else None,
+                built_at=each.history_base.at if each.history_base else clock.now(),
+                follows=each.history_base.previous.id if each.history_base and each.history_base.previous else None,
             )
-            before = self.state.last_read(slot)
+            before = self.state.last_read(partition_id)
             if product.table.policy is VersionPolicy.COMPENSATE and before and version.rows:
                 version = with_adjustments(context, product.table, before, version)
             members = Members([batch.id for batch in inputs.batches], [other.id for other in inputs.upstream])
@@ -166,9 +175,11 @@ class Builder:
 
 
 def _take(made: Attempt, models: Models, product: Product) -> dict[str, Built]:
-    made_by = models.keep(product) if product.name in made.readings else None
-    outset = made.outsets.get(product.node)
-    return {partition: replace(built, steps=made_by, outset=outset) for partition, built in made.take(product).items()}
+    made_by = models.keep(product) if product.name in made.typed_relations else None
+    base = made.history_bases.get(product.node)
+    return {
+        partition: replace(built, steps=made_by, history_base=base) for partition, built in made.take(product).items()
+    }
 
 
 def _with_results(built: Built, results: dict[str, Result]) -> Built:

@@ -59,7 +59,7 @@ def build_in_chunks(
 def _order(
     context: Context, state: LedgerState, plan: BuildPlan, product: Product, keys: list[str]
 ) -> tuple[str, dict[str, Any]]:
-    prospect = ProjectedState(context.project, state, dict(plan.candidates))
+    projected = ProjectedState(context.project, state, dict(plan.candidates))
     read = {*product.upstream, *product.tested_against}
     what = {
         "project": context.project.digest,
@@ -68,7 +68,7 @@ def _order(
         "forced": [key for key in keys if (product.name, key) in plan.forced],
         "candidates": sorted(version.id for (name, _), version in plan.candidates.items() if name in read),
     }
-    inputs = [prospect.inputs(product, key).digest for key in keys], prospect.tested_against(product)
+    inputs = [projected.inputs(product, key).digest for key in keys], projected.tested_against(product)
     now = os.environ.get(clock.VARIABLE) and clock.now().isoformat()
     signed = {"actor": context.actor, "run": context.run, "now": now}
     return digests.of({**what, "candidates": None}, inputs), what | signed

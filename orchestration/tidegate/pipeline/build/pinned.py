@@ -59,8 +59,8 @@ def _shape(project: Project, name: str) -> object:
 def _with_inputs_of(
     tx: Connection, project: Project, state: LedgerState, product: Product, partitions: list[str], number: int
 ) -> LedgerState:
-    shelves = releases.published_at(tx, releases.get(tx, number).id)
-    own = shelves.get(product.name, {})
+    by_product = releases.published_at(tx, releases.get(tx, number).id)
+    own = by_product.get(product.name, {})
     if absent := [key for key in partitions if key not in own]:
         subject = prose.subject(product.name, absent[0])
         raise Refusal(f"Release {number} did not hold {subject}, so it has no inputs for it. Narrow the range.")
@@ -74,7 +74,7 @@ def _with_inputs_of(
             fault = "was found bad" if batch.found_bad else "has expired"
             raise Refusal(f"Release {number} read batch {batch.id} ({subject}), which {fault}. Name another release.")
         accepted.setdefault(batch.feed, []).append(batch)
-    upstream = {name: shelves[name] for name in product.upstream if name in shelves}
+    upstream = {name: by_product[name] for name in product.upstream if name in by_product}
     return replace(state, accepted=state.accepted | accepted, published=state.published | upstream)
 
 
@@ -126,5 +126,5 @@ def build_pinned(context: Context, state: LedgerState, plan: BuildPlan, scope: S
         plan.candidates.update(own.candidates)
         for key in partitions:
             if version := own.candidates.get((product.name, key)):
-                plan.footings[version.id] = ExpectedInputs(today[key].digest, product.code)
+                plan.expected_inputs[version.id] = ExpectedInputs(today[key].digest, product.code)
     Builder(context, state, plan).build_all()

@@ -39,21 +39,21 @@ def trial_build(context: Context, sources: SourceFiles) -> list[Problem]:
             for node, run in made.failures(product).items():
                 if run.status == "error" and ABOUT_THE_CODE.search(run.message):
                     problems.append(dbt_problem(run.message, sources, project.nodes[node].file))
-            if reading := made.readings.get(product.name):
-                problems += _shape_problems(product.table, reading, sources.shown(project.nodes[product.node].file))
+            if typed := made.typed_relations.get(product.name):
+                problems += _shape_problems(product.table, typed, sources.shown(project.nodes[product.node].file))
         for table in project.tables.values():
             problems += _query_problems(made.space, project, table)
     return problems
 
 
-def _shape_problems(table: Table, reading: TypedRelation, model: str) -> Iterator[Problem]:
-    for name in reading.absent:
+def _shape_problems(table: Table, typed: TypedRelation, model: str) -> Iterator[Problem]:
+    for name in typed.absent:
         message = f"The model {model} gives no column {name}."
         remedy = "Add the column to the model, or remove it from the contract."
         yield Problem(table.file, table.column(name).line, message, remedy)
-    if reading.unexpected:
-        extra = f"{prose.count(len(reading.unexpected), 'column')} outside the contract"
-        message = f"The model {model} gives {extra}: {', '.join(reading.unexpected)}."
+    if typed.unexpected:
+        extra = f"{prose.count(len(typed.unexpected), 'column')} outside the contract"
+        message = f"The model {model} gives {extra}: {', '.join(typed.unexpected)}."
         remedy = "Only a contract's columns are published, tested and passed on."
         yield Problem(table.file, table.line, message, remedy, warning=True)
 

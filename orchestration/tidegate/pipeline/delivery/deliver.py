@@ -194,11 +194,11 @@ def _stage(context: Context, space: Workspace, due: DueContent, forced: bool) ->
 
 
 def _row_count(context: Context, space: Workspace, due: DueContent) -> int:
-    copy, edition = due.target.copy, due.edition
+    copy, snapshot = due.target.copy, due.snapshot
     if copy and (copy.where or due.terms.view or due.terms.consents):
-        return int(space.value(f"select count(*) from {rows_for(space, context.store, edition, copy, due.terms)}"))
-    held = (entry.version for name in due.target.products for entry in edition.shelves.get(name, {}).values())
-    return sum(warehouse.part_of(edition, version)[1] for version in held)
+        return int(space.value(f"select count(*) from {rows_for(space, context.store, snapshot, copy, due.terms)}"))
+    held = (entry.version for name in due.target.products for entry in snapshot.by_product.get(name, {}).values())
+    return sum(warehouse.part_of(snapshot, version)[1] for version in held)
 
 
 def _swap(context: Context, due: DueContent, staged: Staged, started: datetime, forced: bool, rows: int) -> bool:
@@ -248,8 +248,8 @@ def _add(
         staged=staged,
         state=stage,
         run=context.run,
-        release_id=due.edition.release,
-        portions=[] if error else [list(portion) for portion in due.portions],
+        release_id=due.snapshot.release,
+        portions=[] if error else [list(copy_partition) for copy_partition in due.partitions],
         provisional=bool(due.target.copy and due.target.copy.provisional),
         claimed_at=clock.now(),
         error=error,
@@ -270,13 +270,15 @@ def _emit(tx: Connection, context: Context, due: DueContent, started: datetime, 
     copy, version_ids = due.target.copy, due.version_ids
     if error is not None:
         done = last_attempt(tx, due.target.name, DeliveryState.DONE)
-        version_ids = [portion.version_id for portion in done.holding if portion.version_id] if done else []
+        version_ids = (
+            [copy_partition.version_id for copy_partition in done.holding if copy_partition.version_id] if done else []
+        )
     emitting.delivered(
         tx,
         context,
         copy=due.target.name,
         location=location_of(due.target),
-        release=due.edition.release,
+        release=due.snapshot.release,
         version_ids=version_ids,
         columns=list(copy.columns) if copy and copy.columns else None,
         started=started,

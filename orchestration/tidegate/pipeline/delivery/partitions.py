@@ -25,7 +25,7 @@ class ReleaseHistory:
     changes: Sequence[Change]
     rollbacks: Collection[int]
 
-    def standing(self, through: int | None = None) -> dict[str, list[Change]]:
+    def in_force(self, through: int | None = None) -> dict[str, list[Change]]:
         """Return each partition's versions that no rollback has taken back, the published one last."""
         stacks: dict[str, list[Change]] = {}
         for change in self.changes:
@@ -46,8 +46,8 @@ class ReleaseHistory:
         return [each for each in stack if (each.version_id or 0) < change.version_id]
 
 
-def all_published(shelf: Mapping[str, Published]) -> list[CopyPartition]:
-    return [CopyPartition(key, e.version.id, e.label, e.label_reason, e.release) for key, e in shelf.items()]
+def all_published(by_partition: Mapping[str, Published]) -> list[CopyPartition]:
+    return [CopyPartition(key, e.version.id, e.label, e.label_reason, e.release) for key, e in by_partition.items()]
 
 
 def last_unwarned(stack: Iterable[Change], cleared: Collection[int | None] = ()) -> Change | None:
@@ -55,34 +55,38 @@ def last_unwarned(stack: Iterable[Change], cleared: Collection[int | None] = ())
 
 
 def without_warned(
-    shelf: Mapping[str, Published], history: ReleaseHistory, cleared: Collection[int | None]
+    by_partition: Mapping[str, Published], history: ReleaseHistory, cleared: Collection[int | None]
 ) -> list[CopyPartition]:
     """`cleared` are versions that were released with a warning, and that the copy got once it was lifted."""
-    stacks, portions = history.standing(), []
-    for portion in all_published(shelf):
-        why = f"release {portion.release} is provisional here, and this copy has not opted in"
-        if not shelf[portion.partition].warned:
-            portions.append(portion)
-        elif not (kept := last_unwarned(stacks.get(portion.partition, ()), cleared)):
-            portions.append(portion._replace(version_id=None, label=Label.STALE, reason=f"left out: {why}"))
-        elif kept.version_id == portion.version_id:
+    stacks, copy_partitions = history.in_force(), []
+    for copy_partition in all_published(by_partition):
+        why = f"release {copy_partition.release} is provisional here, and this copy has not opted in"
+        if not by_partition[copy_partition.partition].warned:
+            copy_partitions.append(copy_partition)
+        elif not (kept := last_unwarned(stacks.get(copy_partition.partition, ()), cleared)):
+            copy_partitions.append(
+                copy_partition._replace(version_id=None, label=Label.STALE, reason=f"left out: {why}")
+            )
+        elif kept.version_id == copy_partition.version_id:
             # The warning came after the rows did.
-            portions.append(portion)
+            copy_partitions.append(copy_partition)
         else:
-            portions.append(CopyPartition(portion.partition, kept.version_id, Label.STALE, why, kept.release_id))
-    return portions
+            copy_partitions.append(
+                CopyPartition(copy_partition.partition, kept.version_id, Label.STALE, why, kept.release_id)
+            )
+    return copy_partitions
 
 
 def while_held(
     holding: Sequence[CopyPartition],
     since: int,
-    shelf: Mapping[str, Published],
+    by_partition: Mapping[str, Published],
     history: ReleaseHistory,
     provisional: bool,
 ) -> list[CopyPartition]:
     """A copy on hold keeps what it got in release `since`. Only rollbacks, withdrawals and labels reach it."""
-    kept = {portion.partition: portion for portion in holding if portion.release}
-    before = cache(history.standing)
+    kept = {copy_partition.partition: copy_partition for copy_partition in holding if copy_partition.release}
+    before = cache(history.in_force)
     for change in history.changes:
         own = kept.get(change.partition)
         if own is None or change.release_id <= max(since, own.release) or change.release_id not in history.rollbacks:
@@ -94,11 +98,14 @@ def while_held(
             kept[own.partition] = CopyPartition(own.partition, earlier.version_id, earlier.label, "", change.release_id)
         else:
             del kept[own.partition]
-    current = {(portion.partition, portion.version_id): portion for portion in all_published(shelf)}
-    return [current.get((each.partition, each.version_id)) or _outdated(each, shelf) for each in kept.values()]
+    current = {
+        (copy_partition.partition, copy_partition.version_id): copy_partition
+        for copy_partition in all_published(by_partition)
+    }
+    return [current.get((each.partition, each.version_id)) or _outdated(each, by_partition) for each in kept.values()]
 
 
-def _outdated(portion: CopyPartition, shelf: Mapping[str, Published]) -> CopyPartition:
-    if portion.version_id is None and portion.partition not in shelf:
-        return portion
-    return portion._replace(label=Label.STALE, reason="other rows are published here, and this copy is on hold")
+def _outdated(copy_partition: CopyPartition, by_partition: Mapping[str, Published]) -> CopyPartition:
+    if copy_partition.version_id is None and copy_partition.partition not in by_partition:
+        return copy_partition
+    return copy_partition._replace(label=Label.STALE, reason="other rows are published here, and this copy is on hold")

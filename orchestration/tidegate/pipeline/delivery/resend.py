@@ -50,9 +50,9 @@ def _rows_lost(context: Context, copy: Copy, terms: CopyAccess, swap: Swap) -> i
     partition, had, _, due = swap
     with context.ledger.read() as tx:
         known = versions.by_id(tx, filter(None, (had, due)))
-    shelves = [{partition: Published(known[n], known[n], 0)} if n else {} for n in (had, due)]
+    by_product = [{partition: Published(known[n], known[n], 0)} if n else {} for n in (had, due)]
     with open_workspace(context.home.settings.memory_limit) as space:
-        snapshots = (ReleaseSnapshot(0, context.project, {copy.product: shelf}) for shelf in shelves)
+        snapshots = (ReleaseSnapshot(0, context.project, {copy.product: by_partition}) for by_partition in by_product)
         old, new = (rows_for(space, context.store, snapshot, copy, terms) for snapshot in snapshots)
         return int(space.value(f"select count(*) from (from {old} except all from {new})"))
 
@@ -66,8 +66,8 @@ def decide(context: Context, name: str, send: bool, reason: str) -> list[Resend]
     review(context, target)
     with context.ledger.write() as tx:
         stopped = _stopped(tx, context, target)
-        standing = [each for swap, each in resend_decisions.by_swap(tx, name).items() if swap in stopped]
-        chosen = [each for each in standing if each.choice is ResendChoice.PENDING] or (standing if send else [])
+        in_force = [each for swap, each in resend_decisions.by_swap(tx, name).items() if swap in stopped]
+        chosen = [each for each in in_force if each.choice is ResendChoice.PENDING] or (in_force if send else [])
         if not chosen:
             raise Refusal(f"No decision is pending for {name}. See: {NextAction('resend')}")
         taken = {"choice": ResendChoice.SEND if send else ResendChoice.KEEP, "actor": context.actor, "reason": reason}

@@ -75,10 +75,10 @@ def swaps(holding: Sequence[CopyPartition], due: Sequence[CopyPartition]) -> lis
 
 
 def keeping(due: Sequence[CopyPartition], stopped: Mapping[Swap, ResendChoice]) -> list[CopyPartition]:
-    portions = {each.partition: each for each in due}
+    copy_partitions = {each.partition: each for each in due}
     for (partition, had, release, coming), choice in stopped.items():
         label = Label.STALE if coming else Label.SUSPECT
         decided = "it was decided not to send that" if choice is ResendChoice.KEEP else "sending that awaits a decision"
         why = f"these rows were {'replaced' if coming else 'taken back'}, and {decided}"
-        portions[partition] = CopyPartition(partition, had, label, why, release)
-    return [portions[partition] for partition in sorted(portions)]
+        copy_partitions[partition] = CopyPartition(partition, had, label, why, release)
+    return [copy_partitions[partition] for partition in sorted(copy_partitions)]

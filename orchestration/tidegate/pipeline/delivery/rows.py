@@ -17,19 +17,19 @@ from tidegate.storage.store.files import Store
 _NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
 
 
-def rows_for(space: Workspace, store: Store, edition: ReleaseSnapshot, copy: Copy, terms: CopyAccess) -> str:
+def rows_for(space: Workspace, store: Store, snapshot: ReleaseSnapshot, copy: Copy, terms: CopyAccess) -> str:
     """Return a relation of what the copy holds, with text spelled as its format needs."""
-    rows = edition.rows(store, copy.product)
-    rows = terms.consents.over(rows, edition.project, store) if terms.consents else rows
-    columns = copy.columns or edition.project.tables[copy.product].as_read.column_names
+    rows = snapshot.rows(store, copy.product)
+    rows = terms.consents.over(rows, snapshot.project, store) if terms.consents else rows
+    columns = copy.columns or snapshot.project.tables[copy.product].as_read.column_names
     rows = f"({terms.select(f'(from {rows} where {copy.where})' if copy.where else rows, columns)})"
     if copy.where or terms.view or terms.grantees:
         # Only conditions are read in the project's zone. Instants are written in UTC.
-        space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
+        space.run(f"set TimeZone = {sql.text(snapshot.project.calendar.timezone)}")
         rows = sql.read_parquet([space.write_parquet(f"from {rows}")])
         space.run("set TimeZone = 'UTC'")
     if copy.name == WAREHOUSE:
-        return _as_read_back(space, edition.project.tables[copy.product], rows)
+        return _as_read_back(space, snapshot.project.tables[copy.product], rows)
     if copy.address.kind is CopyFormat.EXCEL:
         return with_text_replaced(space, rows, _for_a_workbook)
     if copy.address.kind is CopyFormat.CSV and copy.managed and copy.escape_formulas:

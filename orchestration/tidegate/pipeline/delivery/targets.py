@@ -60,8 +60,8 @@ class DueContent:
     """What a target should hold now."""
 
     target: Target
-    edition: ReleaseSnapshot
-    portions: tuple[CopyPartition, ...] = ()
+    snapshot: ReleaseSnapshot
+    partitions: tuple[CopyPartition, ...] = ()
     # Partitions whose published rows it does not get, because they are provisional.
     withheld: tuple[str, ...] = ()
     held: bool = False
@@ -74,13 +74,13 @@ class DueContent:
     @property
     def labels(self) -> list[tuple[str, str, str, str, int]]:
         if not (copy := self.target.copy):
-            return self.edition.labels()
-        return [(copy.product, each.partition, each.label.value, each.reason, each.release) for each in self.portions]
+            return self.snapshot.labels()
+        return [(copy.product, each.partition, each.label.value, each.reason, each.release) for each in self.partitions]
 
     @property
     def version_ids(self) -> list[int]:
-        shelves = self.edition.shelves
-        return [entry.version.id for name in self.target.products for entry in shelves.get(name, {}).values()]
+        by_product = self.snapshot.by_product
+        return [entry.version.id for name in self.target.products for entry in by_product.get(name, {}).values()]
 
     @property
     def content(self) -> str:
@@ -91,12 +91,12 @@ class DueContent:
     @property
     def rows(self) -> str:
         """The same, without the labels, and wherever the project's folder is."""
-        project, copy = self.edition.project, self.target.copy
+        project, copy = self.snapshot.project, self.target.copy
         tables = [
             (
                 project.products[name].relation,
                 [(column.name, column.type) for column in project.tables[name].as_read.columns],
-                self.edition.files(name),
+                self.snapshot.files(name),
             )
             for name in self.target.products
         ]
@@ -107,9 +107,9 @@ class DueContent:
     def release(self) -> int:
         """The release whose rows it has: an earlier one, while a hold or a decision keeps newer rows from it."""
         if not (self.held or self.stopped) or not self.lacking:
-            return self.edition.release
-        kept = [each.release for each in self.portions if each.version_id and each.partition in self.lacking]
-        return max(kept or [each.release for each in self.portions if each.release] or [self.edition.release])
+            return self.snapshot.release
+        kept = [each.release for each in self.partitions if each.version_id and each.partition in self.lacking]
+        return max(kept or [each.release for each in self.partitions if each.release] or [self.snapshot.release])
 
     @property
     def note(self) -> str | None:
@@ -164,69 +164,77 @@ def read_due(tx: Connection, target: Target, published: ReleaseSnapshot, *, heed
     """Without `heed_holds`, it is what the target should hold once no hold or pending decision keeps it back."""
     if not (copy := target.copy):
         return DueContent(target, published)
-    shelf = published.shelves.get(copy.product, {})
+    by_partition = published.by_product.get(copy.product, {})
     held = heed_holds and any(hold.subject == copy.name for hold in active_holds(tx))
     last = last_attempt(tx, copy.name, DeliveryState.CLAIMED, DeliveryState.DONE)
-    portions, withheld = partitions.all_published(shelf), tuple[str, ...]()
+    copy_partitions, withheld = partitions.all_published(by_partition), tuple[str, ...]()
     if held:
         holding, since = (last.holding, last.release_id) if last else ([], 0)
         # An earlier rollback may still be waiting for its decision.
         since = 0 if copy.side_effects else since
-        portions = partitions.while_held(holding, since, shelf, read_history(tx, copy.product), copy.provisional)
-    elif not copy.provisional and any(entry.warned for entry in shelf.values()):
+        copy_partitions = partitions.while_held(
+            holding, since, by_partition, read_history(tx, copy.product), copy.provisional
+        )
+    elif not copy.provisional and any(entry.warned for entry in by_partition.values()):
         cleared = {each.version_id for each in last.holding} if last and not last.provisional else set()
-        portions = partitions.without_warned(shelf, read_history(tx, copy.product), cleared)
-        withheld = tuple(each.partition for each in portions if each.version_id != shelf[each.partition].version.id)
-    there = {each.partition for each in portions if each.version_id}
+        copy_partitions = partitions.without_warned(by_partition, read_history(tx, copy.product), cleared)
+        withheld = tuple(
+            each.partition for each in copy_partitions if each.version_id != by_partition[each.partition].version.id
+        )
+    there = {each.partition for each in copy_partitions if each.version_id}
     gone = {
         key: CopyPartition(key, None, Label.WITHDRAWN, each.reason, each.release)
         for (product, key), each in published.withdrawn.items()
         if product == copy.product and key not in there
     }
-    portions = sorted(({each.partition: each for each in portions} | gone).values(), key=lambda each: each.partition)
+    copy_partitions = sorted(
+        ({each.partition: each for each in copy_partitions} | gone).values(), key=lambda each: each.partition
+    )
     stopped = {}
     if copy.side_effects and last:
         known = resend_decisions.by_swap(tx, copy.name)
         keeps = (ResendChoice.KEEP, ResendChoice.PENDING) if heed_holds else (ResendChoice.KEEP,)
-        for swap in resend_decisions.swaps(last.holding, portions):
+        for swap in resend_decisions.swaps(last.holding, copy_partitions):
             if (choice := known[swap].choice if swap in known else ResendChoice.PENDING) in keeps:
                 stopped[swap] = choice
-        portions = resend_decisions.keeping(portions, stopped)
-    if portions or last:
+        copy_partitions = resend_decisions.keeping(copy_partitions, stopped)
+    if copy_partitions or last:
         never = ((key, why) for (product, key), why in published.unpublished.items() if product == copy.product)
         without_rows = {key: CopyPartition(key, None, Label.STALE, why, 0) for key, why in never}
-        portions = [each for _, each in sorted((without_rows | {each.partition: each for each in portions}).items())]
-    portions, own = _shelved(tx, copy.product, portions, published)
+        copy_partitions = [
+            each for _, each in sorted((without_rows | {each.partition: each for each in copy_partitions}).items())
+        ]
+    copy_partitions, own = _with_versions(tx, copy.product, copy_partitions, published)
     # Rows that are still published stand on the lineage of their latest build.
-    same = {key: entry for key, entry in shelf.items() if key in own and own[key].version.id == entry.version.id}
-    built = versions_on({**published.shelves, copy.product: own | same})
+    same = {key: entry for key, entry in by_partition.items() if key in own and own[key].version.id == entry.version.id}
+    built = versions_on({**published.by_product, copy.product: own | same})
     terms = read_copy_access(tx, published.project, target.access, copy, built)
-    terms = replace(terms, consents=consents_for(copy, published.shelves))
-    ours, theirs = ({key: entry.version.digest for key, entry in each.items()} for each in (own, shelf))
+    terms = replace(terms, consents=consents_for(copy, published.by_product))
+    ours, theirs = ({key: entry.version.digest for key, entry in each.items()} for each in (own, by_partition))
     lacking = frozenset(key for key, _ in ours.items() ^ theirs.items())
-    edition = replace(published, shelves={copy.product: own})
-    return DueContent(target, edition, tuple(portions), withheld, held, stopped, terms, lacking)
+    snapshot = replace(published, by_product={copy.product: own})
+    return DueContent(target, snapshot, tuple(copy_partitions), withheld, held, stopped, terms, lacking)
 
 
-def _shelved(
-    tx: Connection, product: str, portions: list[CopyPartition], published: ReleaseSnapshot
+def _with_versions(
+    tx: Connection, product: str, copy_partitions: list[CopyPartition], published: ReleaseSnapshot
 ) -> tuple[list[CopyPartition], dict[str, Published]]:
     """Look up the versions. One that is no longer published can still turn out to be suspect."""
-    known = {entry.version.id: entry.version for entry in published.shelves.get(product, {}).values()}
-    older = versions.by_id(tx, {each.version_id for each in portions if each.version_id} - known.keys())
+    known = {entry.version.id: entry.version for entry in published.by_product.get(product, {}).values()}
+    older = versions.by_id(tx, {each.version_id for each in copy_partitions if each.version_id} - known.keys())
     if older:
         kept = {version.partition: Published(version, version, 0) for version in older.values()}
-        labeller = derivation.read_labeller(tx, published.project, {**published.shelves, product: kept})
+        labeller = derivation.read_labeller(tx, published.project, {**published.by_product, product: kept})
         found = {version.partition: labeller.label(version) for version in older.values()}
         bad = {key: each for key, each in found.items() if each.label in (Label.SUSPECT, Label.WITHDRAWN)}
-        portions = [
+        copy_partitions = [
             each._replace(label=worse.label, reason=worse.reason) if (worse := bad.get(each.partition)) else each
-            for each in portions
+            for each in copy_partitions
         ]
     known |= older
-    return portions, {
+    return copy_partitions, {
         each.partition: Published(known[each.version_id], known[each.version_id], each.release, each.label, each.reason)
-        for each in portions
+        for each in copy_partitions
         if each.version_id
     }
 
@@ -234,7 +242,7 @@ def _shelved(
 def is_behind(tx: Connection, due: DueContent) -> bool:
     last = last_attempt(tx, due.target.name, DeliveryState.CLAIMED, DeliveryState.DONE, DeliveryState.BROKEN)
     if last is None:
-        return bool(due.labels and due.edition.release)
+        return bool(due.labels and due.snapshot.release)
     if due.held and not last_attempt(tx, due.target.name, DeliveryState.CLAIMED, DeliveryState.DONE):
         return False
     is_delivered = last.state is DeliveryState.DONE and last.content == due.content

@@ -25,43 +25,43 @@ class Block:
     lost_its_input: bool
 
     @property
-    def slot(self) -> PartitionId:
+    def partition_id(self) -> PartitionId:
         return self.version.product, self.version.partition
 
     def fails_its_audit(self, state: LedgerState) -> bool:
-        return any(each.is_rule and not waiver_for(state, self.slot, each) for each in self.objections)
+        return any(each.is_rule and not waiver_for(state, self.partition_id, each) for each in self.objections)
 
 
 def read_blocks(tx: Connection, project: Project, state: LedgerState) -> list[Block]:
     """Return them in order of product and partition."""
-    refused = refusals.standing(tx)
+    refused = refusals.in_force(tx)
     built = versions.by_id(tx, (each.version_id for each in refused.values()))
     in_order = sorted(built.values(), key=lambda version: version.partition)
     blocks, readiness = list[Block](), Readiness(project, state)
     for name in project.products:
         # It may have been built from versions that were refused with it.
-        prospect = ProjectedState(project, state, {b.slot: b.version for b in blocks if not b.lost_its_input})
-        for version in (each for each in in_order if each.product == name and not _is_moot(prospect, each)):
+        projected = ProjectedState(project, state, {b.partition_id: b.version for b in blocks if not b.lost_its_input})
+        for version in (each for each in in_order if each.product == name and not _is_moot(projected, each)):
             said = refused[name, version.partition].objections
             objections = tuple(Objection(**each, is_rule=each["name"] not in CONDITION_NAMES) for each in said)
-            blocks.append(Block(version, objections, _lost_its_input(prospect, readiness, version)))
+            blocks.append(Block(version, objections, _lost_its_input(projected, readiness, version)))
     return blocks
 
 
-def _lost_its_input(prospect: ProjectedState, readiness: Readiness, version: Version) -> bool:
-    product, key = prospect.project.products[version.product], version.partition
+def _lost_its_input(projected: ProjectedState, readiness: Readiness, version: Version) -> bool:
+    product, key = projected.project.products[version.product], version.partition
     absent = (readiness.absent(product, key, feed) for feed in product.feeds)
-    gone = any(absent) or any(missing_upstream(prospect, product, key, {}))
-    return gone and version.inputs != prospect.inputs(product, key).digest
+    gone = any(absent) or any(missing_upstream(projected, product, key, {}))
+    return gone and version.inputs != projected.inputs(product, key).digest
 
 
-def _is_moot(prospect: ProjectedState, version: Version) -> bool:
+def _is_moot(projected: ProjectedState, version: Version) -> bool:
     """No run will come back to it: its partition is skipped, or what failed was undone and nothing is due."""
-    project, state, slot = prospect.project, prospect.state, (version.product, version.partition)
+    project, state, partition_id = projected.project, projected.state, (version.product, version.partition)
     product = project.products[version.product]
     if (grain_of(version.partition) if version.partition else None) is not product.table.grain:
         return True
     if version.partition not in state.published.get(version.product, ()):
-        return is_excused(project, state, *slot)
-    inputs = prospect.inputs(product, version.partition)
-    return is_current(state, slot, inputs) and (version.code, version.inputs) != (product.code, inputs.digest)
+        return is_excused(project, state, *partition_id)
+    inputs = projected.inputs(product, version.partition)
+    return is_current(state, partition_id, inputs) and (version.code, version.inputs) != (product.code, inputs.digest)

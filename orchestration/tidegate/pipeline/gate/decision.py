@@ -43,7 +43,7 @@ class Verdict:
     waivers: tuple[Waiver, ...] = ()
 
     @property
-    def slot(self) -> PartitionId:
+    def partition_id(self) -> PartitionId:
         return self.product, self.partition
 
     @property
@@ -67,7 +67,7 @@ class GateFacts:
     left_out: set[PartitionId]
     audits: dict[PartitionId, tuple[Audit, ...]] = field(default_factory=dict)
     # By version, what has to be today's in place of its own inputs and code.
-    footings: Mapping[int, ExpectedInputs] = field(default_factory=dict)
+    expected_inputs: Mapping[int, ExpectedInputs] = field(default_factory=dict)
     # The partitions that a backfill was asked to rebuild.
     asked_for: Collection[PartitionId] = ()
     for_incident: bool = False
@@ -82,7 +82,7 @@ class GateFacts:
     unscanned: Collection[PartitionId] = ()
 
     def __post_init__(self) -> None:
-        self.prospect = ProjectedState(self.project, self.state, self.candidates)
+        self.projected = ProjectedState(self.project, self.state, self.candidates)
         self.readiness = Readiness(self.project, self.state)
 
 
@@ -128,9 +128,9 @@ def _feeds_ready(candidate: Version, product: Product, facts: GateFacts) -> Iter
 
 
 def _inputs_unchanged(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
-    inputs, code = facts.footings.get(candidate.id) or (candidate.inputs, candidate.code)
+    inputs, code = facts.expected_inputs.get(candidate.id) or (candidate.inputs, candidate.code)
     when = "while it was being built" if facts.as_of is None else "after it was built"
-    if facts.prospect.inputs(product, candidate.partition).digest != inputs:
+    if facts.projected.inputs(product, candidate.partition).digest != inputs:
         yield Objection(INPUTS, f"its inputs changed {when}")
     if facts.latest_code.get(product.name) != code:
         yield Objection(INPUTS, f"its code or contract changed {when}")
@@ -158,35 +158,38 @@ def _not_reserved(candidate: Version, product: Product, facts: GateFacts) -> Ite
 
 
 def _revised_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
-    slot, state = (product.name, candidate.partition), facts.state
-    is_unasked = candidate.rows and slot not in facts.asked_for
-    if is_unasked and version_policies.is_revision(facts.project, state, slot, candidate):
-        locked = version_policies.is_locked(state, slot)
+    partition_id, state = (product.name, candidate.partition), facts.state
+    is_unasked = candidate.rows and partition_id not in facts.asked_for
+    if is_unasked and version_policies.is_revision(facts.project, state, partition_id, candidate):
+        locked = version_policies.is_locked(state, partition_id)
         why = f"it is locked through {state.locks[product.name]}" if locked else "its versionPolicy is revise"
         yield Objection(REVISION, f"its rows would change, and {why}")
 
 
 def _restored_on_purpose(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
     """An incident's restatement passes the withdrawal's hold, which must not bring back more than was asked for."""
-    slot = product.name, candidate.partition
-    gone = facts.state.withdrawn.get(slot)
-    if facts.for_incident and gone and gone.version.digest == candidate.digest and slot not in facts.asked_for:
+    partition_id = product.name, candidate.partition
+    gone = facts.state.withdrawn.get(partition_id)
+    if facts.for_incident and gone and gone.version.digest == candidate.digest and partition_id not in facts.asked_for:
         yield Objection(WITHDRAWN, "the backfill needs it, and would bring back rows that were withdrawn")
 
 
 def _upstream_published(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
-    for version in facts.prospect.inputs(product, candidate.partition).upstream:
-        slot = version.product, version.partition
+    for version in facts.projected.inputs(product, candidate.partition).upstream:
+        partition_id = version.product, version.partition
         published = facts.state.published.get(version.product, {}).get(version.partition)
-        if slot in facts.left_out and not (published and published.version.digest == version.digest):
-            yield Objection(UPSTREAM, f"it is built from {prose.subject(*slot)}, which is not published")
+        if partition_id in facts.left_out and not (published and published.version.digest == version.digest):
+            yield Objection(UPSTREAM, f"it is built from {prose.subject(*partition_id)}, which is not published")
             return
 
 
 def _contract_whole(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
     for other in facts.project.released_with(product.name):
         keys = same_time(facts.project, product, candidate.partition, other)
-        if stuck := min((slot for slot in facts.left_out if slot[0] == other and slot[1] in keys), default=None):
+        if stuck := min(
+            (partition_id for partition_id in facts.left_out if partition_id[0] == other and partition_id[1] in keys),
+            default=None,
+        ):
             yield Objection(TOGETHER, f"its contract releases it with {prose.subject(*stuck)}, which cannot go")
 
 
@@ -209,16 +212,22 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
     """Find the candidates that can go together. Leaving one out can stop others, so repeat until none is stopped."""
     verdicts: dict[PartitionId, Verdict] = {}
     while True:
-        going = {slot: version for slot, version in facts.candidates.items() if slot not in facts.left_out}
+        going = {
+            partition_id: version
+            for partition_id, version in facts.candidates.items()
+            if partition_id not in facts.left_out
+        }
         after = ProjectedState(facts.project, facts.state, going)
-        for slot, version in going.items():
-            facts.audits[slot] = tuple(_audits(version, after, audit_of))
-            verdicts[slot] = _verdict(version, facts)
-        if not any(verdicts[slot].objections for slot in going):
+        for partition_id, version in going.items():
+            facts.audits[partition_id] = tuple(_audits(version, after, audit_of))
+            verdicts[partition_id] = _verdict(version, facts)
+        if not any(verdicts[partition_id].objections for partition_id in going):
             verdicts |= _with_failed_siblings(going, verdicts, facts)
-        stopped = {slot for slot in going if verdicts[slot].objections}
+        stopped = {partition_id for partition_id in going if verdicts[partition_id].objections}
         if not stopped:
-            return {slot: _with_upstream(verdict, facts, verdicts) for slot, verdict in verdicts.items()}
+            return {
+                partition_id: _with_upstream(verdict, facts, verdicts) for partition_id, verdict in verdicts.items()
+            }
         facts.left_out |= stopped
         if all_or_nothing:
             return verdicts
@@ -234,15 +243,15 @@ def _with_failed_siblings(
         return {}
     siblings = Siblings(facts.project, facts.state.published, facts.candidates, failed, facts.recorded_inputs)
     found = {}
-    for slot, version in going.items():
-        entry, verdict = facts.state.published.get(version.product, {}).get(version.partition), verdicts[slot]
+    for partition_id, version in going.items():
+        entry, verdict = facts.state.published.get(version.product, {}).get(version.partition), verdicts[partition_id]
         changes_rows = not entry or entry.version.digest != version.digest
         if changes_rows and (shared := next(siblings.shared(version, entry.basis if entry else None), None)):
             objection = Objection(SIBLING, same_input(*shared), digests.of(version.inputs, version.digest))
-            if waiver := waiver_for(facts.state, slot, objection):
-                found[slot] = replace(verdict, waivers=(*verdict.waivers, waiver))
+            if waiver := waiver_for(facts.state, partition_id, objection):
+                found[partition_id] = replace(verdict, waivers=(*verdict.waivers, waiver))
             else:
-                found[slot] = replace(verdict, objections=(objection,))
+                found[partition_id] = replace(verdict, objections=(objection,))
     return found
 
 
@@ -280,7 +289,7 @@ def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> I
 
 
 def _verdict(version: Version, facts: GateFacts) -> Verdict:
-    slot = version.product, version.partition
-    raised = {objection: waiver_for(facts.state, slot, objection) for objection in objections(version, facts)}
-    standing = tuple(objection for objection, waiver in raised.items() if waiver is None)
-    return Verdict(*slot, version, standing, facts.audits[slot], tuple(filter(None, raised.values())))
+    partition_id = version.product, version.partition
+    raised = {objection: waiver_for(facts.state, partition_id, objection) for objection in objections(version, facts)}
+    in_force = tuple(objection for objection, waiver in raised.items() if waiver is None)
+    return Verdict(*partition_id, version, in_force, facts.audits[partition_id], tuple(filter(None, raised.values())))

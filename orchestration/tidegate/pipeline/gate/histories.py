@@ -21,9 +21,9 @@ class HistoryBase:
     at: datetime
 
 
-def history_base(context: Context, prospect: ProjectedState, product: Product) -> HistoryBase:
+def history_base(context: Context, projected: ProjectedState, product: Product) -> HistoryBase:
     """Inputs that are in the published rows already are built as they were then, or they would count twice."""
-    asked = prospect.inputs(product, WHOLE).digest, product.code
+    asked = projected.inputs(product, WHOLE).digest, product.code
     with context.ledger.read() as tx:
         ledger = LedgerState(published=releases.published(tx), withdrawn=releases.withdrawn(tx))
         for built in _builds_behind(ledger, product.name):

@@ -72,9 +72,13 @@ class ProjectedState:
 
     def versions(self, product: str) -> list[Version]:
         if product not in self._versions:
-            shelf = {partition: entry.basis for partition, entry in self.state.published.get(product, {}).items()}
-            shelf |= {partition: version for (name, partition), version in self.candidates.items() if name == product}
-            self._versions[product] = [shelf[partition] for partition in sorted(shelf)]
+            by_partition = {
+                partition: entry.basis for partition, entry in self.state.published.get(product, {}).items()
+            }
+            by_partition |= {
+                partition: version for (name, partition), version in self.candidates.items() if name == product
+            }
+            self._versions[product] = [by_partition[partition] for partition in sorted(by_partition)]
         return self._versions[product]
 
     def batches(self, feed: str, keys: KeyRange) -> list[Batch]:

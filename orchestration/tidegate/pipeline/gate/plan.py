@@ -59,34 +59,34 @@ class BuildPlan:
     # Rebuilt whether or not their inputs changed.
     forced: set[PartitionId] = field(default_factory=set)
     # By version, for candidates that need not be built from today's inputs and code.
-    footings: dict[int, ExpectedInputs] = field(default_factory=dict)
+    expected_inputs: dict[int, ExpectedInputs] = field(default_factory=dict)
     # The waiting restatements that it publishes, and the latest release when they were built.
     restatements: set[int] = field(default_factory=set)
     as_of: int | None = None
 
-    def footing(self, version: Version) -> ExpectedInputs:
-        return self.footings.get(version.id) or ExpectedInputs(version.inputs, version.code)
+    def expected_inputs_of(self, version: Version) -> ExpectedInputs:
+        return self.expected_inputs.get(version.id) or ExpectedInputs(version.inputs, version.code)
 
     @property
-    def slots(self) -> list[PartitionId]:
+    def partition_ids(self) -> list[PartitionId]:
         return [(product, partition) for product, partitions in self.builds.items() for partition in partitions]
 
 
-def is_sealed(prospect: ProjectedState, product: Product, partition: str) -> bool:
+def is_sealed(projected: ProjectedState, product: Product, partition: str) -> bool:
     """A partition whose inputs have expired is sealed: building it again would lose rows.
 
     Retention keeps all that a product without a window reads. One that is added later gets what is left.
     """
-    project, state = prospect.project, prospect.state
+    project, state = projected.project, projected.state
     if not product.table.grain or not state.expired:
         return False
-    for batch in prospect.inputs(product, partition).batches if state.expired.intersection(product.feeds) else ():
+    for batch in projected.inputs(product, partition).batches if state.expired.intersection(product.feeds) else ():
         always_read = product.table.window or project.tables[batch.feed].load is Load.SNAPSHOT
         if batch.expired and (always_read or batch.partition in same_time(project, product, partition, batch.feed)):
             return True
     # It would wait for ever for upstream rows that can no longer be built.
     return any(
-        key not in state.published.get(name, ()) and is_sealed(prospect, project.products[name], key)
+        key not in state.published.get(name, ()) and is_sealed(projected, project.products[name], key)
         for name in product.upstream
         if (grain := project.tables[name].grain)
         for keys in [same_time(project, product, partition, name)]
@@ -94,15 +94,15 @@ def is_sealed(prospect: ProjectedState, product: Product, partition: str) -> boo
     )
 
 
-def is_outdated(prospect: ProjectedState, product: Product, partition: str) -> bool:
-    entry = prospect.state.published.get(product.name, {}).get(partition)
-    if entry is None or is_sealed(prospect, product, partition):
+def is_outdated(projected: ProjectedState, product: Product, partition: str) -> bool:
+    entry = projected.state.published.get(product.name, {}).get(partition)
+    if entry is None or is_sealed(projected, product, partition):
         return False
-    return entry.basis.code != product.code or entry.basis.inputs != prospect.inputs(product, partition).digest
+    return entry.basis.code != product.code or entry.basis.inputs != projected.inputs(product, partition).digest
 
 
-def is_current(state: LedgerState, slot: PartitionId, inputs: Inputs) -> bool:
-    entry = state.published.get(slot[0], {}).get(slot[1])
+def is_current(state: LedgerState, partition_id: PartitionId, inputs: Inputs) -> bool:
+    entry = state.published.get(partition_id[0], {}).get(partition_id[1])
     return entry is not None and entry.basis.triggers == inputs.triggers
 
 
@@ -125,51 +125,51 @@ def make_plan(
     considered = _with_what_they_need(project, state, asked | forced)
     plan, readiness = BuildPlan(forced=forced), Readiness(project, state)
     for product in project.products.values():
-        prospect = ProjectedState(project, state, dict(plan.candidates))
-        inputs = {partition: prospect.inputs(product, partition) for partition in sorted(considered[product.name])}
+        projected = ProjectedState(project, state, dict(plan.candidates))
+        inputs = {partition: projected.inputs(product, partition) for partition in sorted(considered[product.name])}
         awaited = {partition: _read_among(project, product, partition, plan.builds) for partition in inputs}
         # An upstream table without partitions is rebuilt often, and only makes published partitions outdated.
         triggering = {name for name in product.upstream if project.tables[name].grain or not product.table.grain}
         due = {
             partition: found
             for partition, found in inputs.items()
-            if (slot := (product.name, partition)) in forced
+            if (partition_id := (product.name, partition)) in forced
             or triggering.intersection(awaited[partition])
-            or not is_current(state, slot, found)
+            or not is_current(state, partition_id, found)
         }
-        earlier = _built_already(tx, product, due, prospect.tested_against(product), retry_crashed)
+        earlier = _built_already(tx, product, due, projected.tested_against(product), retry_crashed)
         earlier = {key: each for key, each in earlier.items() if adjusts_what_was_read(project, state, each)}
         for partition in due:
-            slot = product.name, partition
-            if is_sealed(prospect, product, partition):
-                if slot in forced:
+            partition_id = product.name, partition
+            if is_sealed(projected, product, partition):
+                if partition_id in forced:
                     why = "it is sealed: retention has removed its inputs. Start the range after it"
-                    plan.waiting[slot] = [Objection(SEALED, why)]
+                    plan.waiting[partition_id] = [Objection(SEALED, why)]
                 continue
-            objections = [o for o in readiness.objections(product, partition) if not waiver_for(state, slot, o)]
-            objections = objections or list(missing_upstream(prospect, product, partition, plan.builds))
-            if _needs_nothing(prospect, plan, product, partition, objections):
+            objections = [o for o in readiness.objections(product, partition) if not waiver_for(state, partition_id, o)]
+            objections = objections or list(missing_upstream(projected, product, partition, plan.builds))
+            if _needs_nothing(projected, plan, product, partition, objections):
                 continue
             if objections:
-                if slot in asked or partition in state.published.get(product.name, {}):
-                    plan.waiting[slot] = objections
-            elif partition in earlier and not awaited[partition] and slot not in forced:
-                plan.candidates[slot] = earlier[partition]
+                if partition_id in asked or partition in state.published.get(product.name, {}):
+                    plan.waiting[partition_id] = objections
+            elif partition in earlier and not awaited[partition] and partition_id not in forced:
+                plan.candidates[partition_id] = earlier[partition]
             else:
                 plan.builds.setdefault(product.name, []).append(partition)
     return plan
 
 
 def _needs_nothing(
-    prospect: ProjectedState, plan: BuildPlan, product: Product, partition: str, objections: list[Objection]
+    projected: ProjectedState, plan: BuildPlan, product: Product, partition: str, objections: list[Objection]
 ) -> bool:
     """A holiday is neither waited for nor published empty. If its data comes after all, it is built like any day."""
-    project, state = prospect.project, prospect.state
+    project, state = projected.project, projected.state
     if partition in state.published.get(product.name, ()) or not is_excused(project, state, product.name, partition):
         return False
     if any(objection.name == QUARANTINE for objection in objections):
         return False
-    inputs = prospect.inputs(product, partition)
+    inputs = projected.inputs(product, partition)
     held = [(batch.feed, batch.partition) for batch in inputs.batches]
     held += [(version.product, version.partition) for version in inputs.upstream]
     own = (key and key in same_time(project, product, partition, name) for name, key in held)
@@ -178,13 +178,13 @@ def _needs_nothing(
 
 
 def missing_upstream(
-    prospect: ProjectedState, product: Product, partition: str, to_come: dict[str, list[str]]
+    projected: ProjectedState, product: Product, partition: str, to_come: dict[str, list[str]]
 ) -> Iterable[Objection]:
     """Yield the upstream partitions that it needs, and that have no rows and will get none."""
-    project, state = prospect.project, prospect.state
+    project, state = projected.project, projected.state
     for name in product.upstream:
         coming = to_come.get(name, [])
-        read = within(prospect.versions(name), keys_read(project, product, partition, name))
+        read = within(projected.versions(name), keys_read(project, product, partition, name))
         present = {version.partition for version in read} | set(coming)
         needed = own_keys(project, product, partition, name)
         missing = [WHOLE] if needed is None and not present else []
@@ -227,9 +227,13 @@ def _asked(project: Project, state: LedgerState, scope: Scope) -> tuple[set[Part
     if not scope.backfill:
         return asked, set()
     if scope.only_outdated:
-        prospect = ProjectedState(project, state)
-        asked = {slot for slot in asked if is_outdated(prospect, project.products[slot[0]], slot[1])}
-    forced = {slot for slot in asked if scope.only_outdated or slot[0] in scope.products}
+        projected = ProjectedState(project, state)
+        asked = {
+            partition_id
+            for partition_id in asked
+            if is_outdated(projected, project.products[partition_id[0]], partition_id[1])
+        }
+    forced = {partition_id for partition_id in asked if scope.only_outdated or partition_id[0] in scope.products}
     for product in project.products.values():
         changing = {name: [key for other, key in forced if other == name] for name in product.upstream}
         if any(changing.values()):
@@ -238,15 +242,15 @@ def _asked(project: Project, state: LedgerState, scope: Scope) -> tuple[set[Part
     return asked, forced
 
 
-def _with_what_they_need(project: Project, state: LedgerState, slots: set[PartitionId]) -> dict[str, set[str]]:
+def _with_what_they_need(project: Project, state: LedgerState, partition_ids: set[PartitionId]) -> dict[str, set[str]]:
     """Add the upstream partitions that they read, and those that their contracts release with them."""
     found: dict[str, set[str]] = {name: set() for name in project.products}
     everything = {name: partitions_in(project, state, product, Period()) for name, product in project.products.items()}
     seen: set[tuple[str, KeyRange]] = set()
-    if all((name, key) in slots for name, keys in everything.items() for key in keys):
+    if all((name, key) in partition_ids for name, keys in everything.items() for key in keys):
         # Nothing is left to add, as in a bare run.
-        return {name: {key for own, key in slots if own == name} for name in project.products}
-    waiting = list(slots)
+        return {name: {key for own, key in partition_ids if own == name} for name in project.products}
+    waiting = list(partition_ids)
     while waiting:
         name, partition = waiting.pop()
         if partition in found[name]:

@@ -27,8 +27,8 @@ class Objection:
     is_rule: bool = False
 
 
-def waiver_for(state: LedgerState, slot: PartitionId, objection: Objection) -> Waiver | None:
-    return state.waivers.get((*slot, objection.name, objection.inputs or ""))
+def waiver_for(state: LedgerState, partition_id: PartitionId, objection: Objection) -> Waiver | None:
+    return state.waivers.get((*partition_id, objection.name, objection.inputs or ""))
 
 
 def own_keys(project: Project, product: Product, partition: str, source: str) -> list[str] | None:
@@ -51,7 +51,7 @@ class Readiness:
     _overdue: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._prospect = ProjectedState(self.project, self.state)
+        self._projected = ProjectedState(self.project, self.state)
         # A batch that came early stops only the partitions of its own time.
         quarantined = self.state.quarantined
         self._stopped = {feed: _in_time(self.project, self.state, held) for feed, held in quarantined.items()}
@@ -92,7 +92,7 @@ class Readiness:
 
     def _still_in_use(self, feed: str, keys: KeyRange) -> KeyRange:
         """What lies before the snapshot that is read no longer matters."""
-        used = self._prospect.batches(feed, keys) if self.project.tables[feed].load is Load.SNAPSHOT else []
+        used = self._projected.batches(feed, keys) if self.project.tables[feed].load is Load.SNAPSHOT else []
         return KeyRange(used[0].partition, keys.last) if used else keys
 
     def _waived_upstream(self, product: Product, feed: str, key: str) -> bool:
@@ -166,7 +166,7 @@ class Readiness:
 
     def _fingerprint(self, product: Product, partition: str, failed: object) -> str:
         feeds = sorted(self.project.ancestors(product.name) & self.project.feeds.keys())
-        read = (self._prospect.batches(feed, keys_read(self.project, product, partition, feed)) for feed in feeds)
+        read = (self._projected.batches(feed, keys_read(self.project, product, partition, feed)) for feed in feeds)
         return digests.of(failed, [batch.id for batches in read for batch in batches])
 
 

@@ -61,7 +61,9 @@ class Siblings:
         inputs: RecordedInputs,
     ) -> None:
         self._project, self._candidates, self._inputs = project, candidates, inputs
-        self._bases = {(name, key): entry.basis for name, shelf in published.items() for key, entry in shelf.items()}
+        self._bases = {
+            (name, key): entry.basis for name, by_partition in published.items() for key, entry in by_partition.items()
+        }
         self._behind: dict[str, frozenset[Input]] = {}
         self._projects = {project.digest: project}
         inputs.load([*self._bases.values(), *candidates.values()])
@@ -88,8 +90,8 @@ class Siblings:
 
     def _latest_build(self, version: Version) -> Version:
         """Upstream versions are recorded by their rows, which a later build may have given again."""
-        slot = version.product, version.partition
-        later = (self._candidates.get(slot), self._bases.get(slot))
+        partition_id = version.product, version.partition
+        later = (self._candidates.get(partition_id), self._bases.get(partition_id))
         return next((each for each in later if each and each.digest == version.digest), version)
 
     def _code(self, version: Version | None) -> frozenset[Input]:
@@ -104,8 +106,11 @@ class Siblings:
 
     def _failures(self, failed: Sequence[Version]) -> list[FailedAudit]:
         """An input of another time, or of none, is not to blame if another partition has passed with it."""
-        slots = {(version.product, version.partition) for version in failed}
-        passed = [*self._bases.values(), *(each for slot, each in self._candidates.items() if slot not in slots)]
+        partition_ids = {(version.product, version.partition) for version in failed}
+        passed = [
+            *self._bases.values(),
+            *(each for partition_id, each in self._candidates.items() if partition_id not in partition_ids),
+        ]
         found = []
         for name in dict.fromkeys(version.product for version in failed):
             own = [each for each in passed if each.product == name]

@@ -18,34 +18,38 @@ from tidegate.storage.records.state import LedgerState
 Moves = Mapping[PartitionId, Version | None]
 
 
-def is_locked(state: LedgerState, slot: PartitionId) -> bool:
-    return slot[0] in state.locks and slot[1] <= state.locks[slot[0]]
+def is_locked(state: LedgerState, partition_id: PartitionId) -> bool:
+    return partition_id[0] in state.locks and partition_id[1] <= state.locks[partition_id[0]]
 
 
-def is_guarded(project: Project, state: LedgerState, slot: PartitionId) -> bool:
+def is_guarded(project: Project, state: LedgerState, partition_id: PartitionId) -> bool:
     """Whether new rows there take a numbered revision. A first version does only in a closed period."""
-    revises = project.tables[slot[0]].policy is VersionPolicy.REVISE
-    return is_locked(state, slot) or (revises and state.last_read(slot) is not None)
+    revises = project.tables[partition_id[0]].policy is VersionPolicy.REVISE
+    return is_locked(state, partition_id) or (revises and state.last_read(partition_id) is not None)
 
 
-def is_revision(project: Project, state: LedgerState, slot: PartitionId, version: Version | None) -> bool:
-    before = state.last_read(slot)
-    return (before and before.digest) != (version and version.digest) and is_guarded(project, state, slot)
+def is_revision(project: Project, state: LedgerState, partition_id: PartitionId, version: Version | None) -> bool:
+    before = state.last_read(partition_id)
+    return (before and before.digest) != (version and version.digest) and is_guarded(project, state, partition_id)
 
 
 def revisions_among(project: Project, state: LedgerState, moves: Moves) -> Moves:
-    return {slot: version for slot, version in moves.items() if is_revision(project, state, slot, version)}
+    return {
+        partition_id: version
+        for partition_id, version in moves.items()
+        if is_revision(project, state, partition_id, version)
+    }
 
 
 def adjusts_what_was_read(project: Project, state: LedgerState, version: Version) -> bool:
     """Adjustment rows, and a history's next step, fit only the version that they were worked out from."""
     if project.products[version.product].keeps_history:
         return goes_on_from_what_is_published(state, version)
-    slot = version.product, version.partition
-    before = state.last_read(slot)
+    partition_id = version.product, version.partition
+    before = state.last_read(partition_id)
     if before is None or project.tables[version.product].policy is not VersionPolicy.COMPENSATE or not version.rows:
         return True
-    return version.follows == before.id or (before.digest == version.digest and slot not in state.withdrawn)
+    return version.follows == before.id or (before.digest == version.digest and partition_id not in state.withdrawn)
 
 
 def lock(context: Context, product: str, through: str, reason: str = "") -> str:

@@ -47,25 +47,27 @@ class BatchAudit:
 
 def audit_batch(
     context: Context,
-    judge: RuleRunner,
+    runner: RuleRunner,
     batch: Batch,
-    standing: BatchContext,
+    batch_context: BatchContext,
     *,
     reject_all: bool = False,
     ask_source: bool = True,
 ) -> BatchAudit:
     """Try the current contract, then each older version that is still accepted. If all fail, report the first."""
-    if standing.context == EARLY:
+    if batch_context.context == EARLY:
         result = Result(BEGUN, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=why_early(context.project, batch))
-        version = standing.versions[0][0].contract_version
+        version = batch_context.versions[0][0].contract_version
         return BatchAudit(clock.now(), audits.prepare(context.store, EARLY, [result]), version)
-    judgements = []
-    for table, around in standing.versions:
-        with judge.scratch.tidied():
-            judgements.append(_Examination(context, judge, batch, standing, table, reject_all, ask_source).run(around))
-        if not any(result.blocks for result in judgements[-1].results):
-            return judgements[-1]
-    return judgements[0]
+    batch_audits = []
+    for table, around in batch_context.versions:
+        with runner.workspace.tidied():
+            batch_audits.append(
+                _Examination(context, runner, batch, batch_context, table, reject_all, ask_source).run(around)
+            )
+        if not any(result.blocks for result in batch_audits[-1].results):
+            return batch_audits[-1]
+    return batch_audits[0]
 
 
 def read_original(store: Store, space: Workspace, batch: Batch, table: Table, timezone: str) -> TypedRelation:
@@ -81,74 +83,78 @@ def in_current_columns(space: Workspace, older: str, current: Table) -> str:
     return f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)"
 
 
-def typed_file(space: Workspace, table: Table, reading: TypedRelation) -> Path:
-    return space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {without_dropped(table, reading.relation)}")
+def typed_file(space: Workspace, table: Table, typed: TypedRelation) -> Path:
+    return space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {without_dropped(table, typed.relation)}")
 
 
 @dataclass(frozen=True)
 class _Examination:
     context: Context
-    judge: RuleRunner
+    runner: RuleRunner
     batch: Batch
-    standing: BatchContext
+    batch_context: BatchContext
     table: Table
     reject_all: bool
     ask_source: bool
 
     def run(self, around: RuleContext) -> BatchAudit:
-        started, store, space = clock.now(), self.context.store, self.judge.scratch
+        started, store, space = clock.now(), self.context.store, self.runner.workspace
         try:
-            reading = read_original(store, space.driver, self.batch, self.table, self.context.project.calendar.timezone)
+            typed_rows = read_original(
+                store, space.driver, self.batch, self.table, self.context.project.calendar.timezone
+            )
             # Most batches lose no row, so theirs are stored while they are being judged.
             with space.driver.beside() as other, ThreadPoolExecutor(1) as pool:
-                as_read = pool.submit(typed_file, other, self.table, reading) if self._stays_as_read() else None
-                sifted = self._sift(replace(reading, relation=space.adopt(reading.relation)), around)
+                as_read = pool.submit(typed_file, other, self.table, typed_rows) if self._stays_as_read() else None
+                sifted = self._sift(replace(typed_rows, relation=space.adopt(typed_rows.relation)), around)
             if not self._stays_as_read():
                 sifted = self._as_current(sifted)
         except UnreadableFile as error:
             unreadable = replace(_READABLE, outcome=Outcome.FAILED, message=str(error).rstrip("."))
-            audit = audits.prepare(store, self.standing.context, [unreadable])
+            audit = audits.prepare(store, self.batch_context.context, [unreadable])
             return BatchAudit(started, audit, self.table.contract_version)
         if as_read and not sifted.rejected:
             typed = as_read.result()
         else:
             # Unless rows were rejected, they are still as the driver read them.
-            typed = typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.reading)
+            typed = typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.typed)
         figures = f"count(*), {self._newest(sifted.kept.table)}"
         count, newest = space.driver.row(f"select {figures} from {sql.read_parquet([typed])}")
         return BatchAudit(
             started,
-            audits.prepare(store, self.standing.context, [_READABLE, *sifted.results]),
+            audits.prepare(store, self.batch_context.context, [_READABLE, *sifted.results]),
             self.table.contract_version,
             store.put("batches", typed, ".parquet"),
             count,
-            self.judge.keep(sifted.rejected) if sifted.rejected else None,
+            self.runner.keep(sifted.rejected) if sifted.rejected else None,
             sifted.rejected_count,
             # A row dated in the future must not make the feed look fresh until then.
             min(newest.replace(tzinfo=UTC), self.batch.landed_at) if isinstance(newest, datetime) else None,
         )
 
     def _stays_as_read(self) -> bool:
-        return self.table is self.standing.versions[0][0]
+        return self.table is self.batch_context.versions[0][0]
 
-    def _sift(self, reading: TypedRelation, around: RuleContext) -> KeptAndRejected:
+    def _sift(self, typed: TypedRelation, around: RuleContext) -> KeptAndRejected:
         table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
         controls = [rule for rule in table.rules if self.ask_source and isinstance(rule.test, Reconcile)]
         others = [rule for rule in table.rules if rule not in controls]
-        subject = RowsUnderTest(table, reading, batch.name, batch.partition, timezone, table.is_extracted)
-        sifted = reject_failing_rows(self.judge, subject, others, around, reject_all=self.reject_all)
+        subject = RowsUnderTest(table, typed, batch.name, batch.partition, timezone, table.is_extracted)
+        sifted = reject_failing_rows(self.runner, subject, others, around, reject_all=self.reject_all)
         # The source counted the rejected rows too.
-        reconciled = [reconcile(self.context, self.judge, subject, rule, self.standing.received) for rule in controls]
+        reconciled = [
+            reconcile(self.context, self.runner, subject, rule, self.batch_context.received) for rule in controls
+        ]
         return replace(sifted, results=sifted.results + reconciled)
 
     def _as_current(self, sifted: KeptAndRejected) -> KeptAndRejected:
         """Models see one table, so older rows take the current columns, and must fit its types and keys."""
-        current, around = self.standing.versions[0]
-        space = self.judge.scratch
+        current, around = self.batch_context.versions[0]
+        space = self.runner.workspace
         lines = in_current_columns(space, sifted.kept.relation, current)
-        kept = replace(sifted.kept, table=current, reading=TypedRelation(space.adopt(lines)))
+        kept = replace(sifted.kept, table=current, typed=TypedRelation(space.adopt(lines)))
         fitting = [rule for rule in current.rules if isinstance(rule.test, Typed | Unique)]
-        misfits = {result.rule: result for result in self.judge.results(kept, fitting, around) if result.blocks}
+        misfits = {result.rule: result for result in self.runner.results(kept, fitting, around) if result.blocks}
         others = [result for result in sifted.results if result.rule not in misfits]
         return replace(sifted, kept=kept, results=[*others, *misfits.values()])
 

@@ -51,7 +51,7 @@ def whole_table(tx: Connection, project: Project, name: str) -> tuple[Table, tup
 
 def read_batch_context(tx: Connection, context: Context, feed: str, partition: str, name: str) -> BatchContext:
     project, allowances = context.project, read_allowances(tx)
-    table, own = project.tables[feed], batches.standing(tx, feed)
+    table, own = project.tables[feed], batches.in_force(tx, feed)
     rest = [batch for batch in own if not _is_rival(table, name, batch)]
     kept = [batch for batch in rest if batch.state is BatchState.ACCEPTED]
 

@@ -28,82 +28,82 @@ class StillBeingWritten(Exception):
     pass
 
 
-def take_in_file(context: Context, judge: RuleRunner, file: LandedFile) -> Batch | None:
+def take_in_file(context: Context, runner: RuleRunner, file: LandedFile) -> Batch | None:
     """Return the new batch, or None if another process has taken the same content in."""
     while True:
         with context.ledger.read() as tx:
             latest = batches.latest_by_name(tx, file.feed, file.name).get(file.name)
-            standing = read_batch_context(tx, context, file.feed, file.partition, file.name)
+            batch_context = read_batch_context(tx, context, file.feed, file.partition, file.name)
             erased = read_erased_people(tx)
         # Only a private copy is sure to stay as it was judged.
-        copy = judge.scratch.new_file(".landed")
+        copy = runner.workspace.new_file(".landed")
         if not copy_landed(context, file, copy):
             raise StillBeingWritten
         sha256 = digests.of_file(copy)
         if latest and latest.sha256 == sha256:
             return None
-        with judge.scratch.tidied():
-            kept = without_erased(context, judge.scratch, file.feed, copy, erased) if erased else copy
+        with runner.workspace.tidied():
+            kept = without_erased(context, runner.workspace, file.feed, copy, erased) if erased else copy
             original = context.store.put("originals", kept)
         copy.unlink()
         batch = Batch(0, file.feed, file.partition, file.name, sha256, original, BatchState.QUARANTINED, clock.now())
-        judgement = audit_batch(context, judge, batch, standing)
+        audit = audit_batch(context, runner, batch, batch_context)
         with context.ledger.write() as tx:
             now = read_batch_context(tx, context, file.feed, file.partition, file.name)
-            if now == standing and batches.latest_by_name(tx, file.feed, file.name).get(file.name) == latest:
+            if now == batch_context and batches.latest_by_name(tx, file.feed, file.name).get(file.name) == latest:
                 values = {key: value for key, value in vars(batch).items() if key != "id"}
                 batch = replace(batch, id=add(tx, schema.batches, **values))
-                return _record(tx, context, batch, judgement, standing)
+                return _record(tx, context, batch, audit, batch_context)
 
 
-def judge_again(context: Context, judge: RuleRunner, batch: Batch) -> Batch | None:
+def audit_again(context: Context, runner: RuleRunner, batch: Batch) -> Batch | None:
     """Return the batch as it now stands, or None if someone else has dealt with it meanwhile."""
     while True:
         with context.ledger.read() as tx:
-            standing = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
-        if batch not in standing.rivals:
+            batch_context = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
+        if batch not in batch_context.rivals:
             return None
-        judgement = audit_batch(context, judge, batch, standing)
+        audit = audit_batch(context, runner, batch, batch_context)
         with context.ledger.write() as tx:
-            if read_batch_context(tx, context, batch.feed, batch.partition, batch.name) == standing:
-                return _record(tx, context, batch, judgement, standing)
+            if read_batch_context(tx, context, batch.feed, batch.partition, batch.name) == batch_context:
+                return _record(tx, context, batch, audit, batch_context)
 
 
-def release_without_failing_rows(context: Context, judge: RuleRunner, batch: Batch, reason: str) -> Batch:
+def release_without_failing_rows(context: Context, runner: RuleRunner, batch: Batch, reason: str) -> Batch:
     with context.ledger.read() as tx:
-        standing = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
-    judgement = audit_batch(context, judge, batch, standing, reject_all=True)
-    if left := [each.message for each in masker_for(context, batch.feed).results(judgement.results) if each.blocks]:
+        batch_context = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
+    audit = audit_batch(context, runner, batch, batch_context, reject_all=True)
+    if left := [each.message for each in masker_for(context, batch.feed).results(audit.results) if each.blocks]:
         raise Refusal(f"Batch {batch.id} would still be stopped without its failing rows: {'; '.join(left)}.")
     with context.ledger.write() as tx:
         now = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
-        if batch not in standing.rivals or now != standing:
+        if batch not in batch_context.rivals or now != batch_context:
             raise Refusal(f"Batch {batch.id}, or the data around it, changed while it was being checked. Try again.")
-        batch = batches.change(tx, _record(tx, context, batch, judgement, standing), caveat=Caveat.WAIVER)
+        batch = batches.change(tx, _record(tx, context, batch, audit, batch_context), caveat=Caveat.WAIVER)
         journal.note_batch(tx, context, f"released without {prose.count(batch.rejected_count, 'row')}", batch, reason)
         return batch
 
 
-def _record(tx: Connection, context: Context, batch: Batch, judgement: BatchAudit, standing: BatchContext) -> Batch:
-    results, first_time = judgement.results, batch.audit_id is None
+def _record(tx: Connection, context: Context, batch: Batch, audit: BatchAudit, batch_context: BatchContext) -> Batch:
+    results, first_time = audit.results, batch.audit_id is None
     accepted = not any(result.blocks for result in results)
     batch = batches.change(
         tx,
         batch,
         state=BatchState.ACCEPTED if accepted else BatchState.QUARANTINED,
-        rows=judgement.rows,
-        row_count=judgement.row_count,
-        audit_id=audits.save(tx, context, judgement.audit, batch_id=batch.id).id,
-        context="" if judgement.audit.crashed else standing.context,
-        rejected=judgement.rejected,
-        rejected_count=judgement.rejected_count,
-        contract_version=judgement.contract_version,
-        newest_at=judgement.newest_at,
+        rows=audit.rows,
+        row_count=audit.row_count,
+        audit_id=audits.save(tx, context, audit.audit, batch_id=batch.id).id,
+        context="" if audit.audit.crashed else batch_context.context,
+        rejected=audit.rejected,
+        rejected_count=audit.rejected_count,
+        contract_version=audit.contract_version,
+        newest_at=audit.newest_at,
         accepted_at=clock.now() if accepted else None,
         caveat=Caveat.WARNING if accepted and any(result.warns for result in results) else None,
     )
     if accepted or first_time:
         journal.note_batch(tx, context, batch.state, batch)
-    supersede(tx, context, batch, standing.rivals)
-    emitting.batch_judged(tx, context, batch, judgement.started)
+    supersede(tx, context, batch, batch_context.rivals)
+    emitting.batch_audited(tx, context, batch, audit.started)
     return batch

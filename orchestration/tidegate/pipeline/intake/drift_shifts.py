@@ -47,21 +47,21 @@ def accept_shift(context: Context, name: str, partition: str, rule: str | None, 
                 journal.note(tx, context, f"accepted a shift in {each}", name, partition=partition, reason=reason)
         warned = [b for b in batches.accepted(tx, name) if b.partition >= partition and b.caveat is Caveat.WARNING]
     if warned:
-        _judge_drift_again(context, warned)
+        _audit_drift_again(context, warned)
     return chosen
 
 
 def _broken(tx: Connection, context: Context, name: str, partition: str) -> set[str]:
-    landed = [batch for batch in batches.standing(tx, name) if batch.partition == partition]
+    landed = [batch for batch in batches.in_force(tx, name) if batch.partition == partition]
     found = [audits.get(tx, batch.audit_id).results for batch in landed]
     if built := versions.find(tx, schema.versions.c.product == name, schema.versions.c.partition == partition):
         found.append(tuple(audits.latest_results(tx, context.store, [built[-1].id])[built[-1].id]))
     return {result.rule for results in found for result in _drifted(results)}
 
 
-def _judge_drift_again(context: Context, warned: list[Batch]) -> None:
+def _audit_drift_again(context: Context, warned: list[Batch]) -> None:
     """Quarantined batches are judged again by the next run. These were let in with a warning, which may now fall."""
-    with open_rule_runner(context) as judge:
+    with open_rule_runner(context) as runner:
         for batch in (batch for batch in warned if not batch.expired):
             with context.ledger.read() as tx:
                 table, around = read_batch_context(tx, context, batch.feed, batch.partition, batch.name).versions[0]
@@ -69,7 +69,7 @@ def _judge_drift_again(context: Context, warned: list[Batch]) -> None:
             broken = {result.rule for result in _drifted(before.results)}
             rows = TypedRelation(stored_rows(table, context.store.paths([batch.rows or ""])))
             chosen = [rule for rule in table.rules if rule.id in broken]
-            again = judge.results(RowsUnderTest(table, rows, batch.name, batch.partition), chosen, around)
+            again = runner.results(RowsUnderTest(table, rows, batch.name, batch.partition), chosen, around)
             if cleared := {result.rule: result for result in again if result.outcome is Outcome.PASSED}:
                 results = [cleared.get(result.rule, result) for result in before.worded(context.store)]
                 audit = audits.prepare(context.store, before.context, results)
@@ -89,7 +89,7 @@ def persistent_breaches(tx: Connection, context: Context, feed: str) -> list[tup
         return []
     latest = {
         batch.partition: batch
-        for batch in batches.standing(tx, feed)
+        for batch in batches.in_force(tx, feed)
         if not batch.is_early and not allowances.excuses(table, batch.partition)
     }
     runs: dict[tuple[str, bool], list[str]] = {}

@@ -36,9 +36,9 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
     with context.ledger.read() as tx:
         for batch in batches.quarantined(tx):
             if batch.feed in wanted and batch.partition in wanted[batch.feed] and not batch.found_bad:
-                standing = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
-                if standing.context != batch.context:
-                    due[batch.id, standing.context] = batch
+                batch_context = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
+                if batch_context.context != batch.context:
+                    due[batch.id, batch_context.context] = batch
     return due
 
 
@@ -52,31 +52,31 @@ def take_in(context: Context, wanted: dict[str, KeyRange], settle_seconds: float
                 extract_due(context, {feed: wanted[feed]}, Path(folder), arrivals)
                 tally.status = StageStatus.FAILED if len(arrivals.errors) > errors else StageStatus.OK
                 tally.idle = tally.status is StageStatus.OK and len(arrivals.files) == files
-        return _judge_until_settled(context, wanted, arrivals)
+        return _audit_until_settled(context, wanted, arrivals)
 
 
-def _judge_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals: Arrivals) -> Intake:
+def _audit_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals: Arrivals) -> Intake:
     intake = Intake(notes=arrivals.notes, errors=arrivals.errors)
     files, tried = arrivals.files, set[tuple[int, str]]()
     # Accepting one batch can clear another, so go round until nothing is left: a second run must find no work.
     while (again := {key: batch for key, batch in due_again(context, wanted).items() if key not in tried}) or files:
         tried.update(again)
         landed_anew = {(file.feed, file.name) for file in files}
-        _judge_all(context, [*files, *(b for b in again.values() if (b.feed, b.name) not in landed_anew)], intake)
+        _audit_all(context, [*files, *(b for b in again.values() if (b.feed, b.name) not in landed_anew)], intake)
         files = []
     return intake
 
 
-def _judge_all(context: Context, work: list[LandedFile | Batch], intake: Intake) -> None:
+def _audit_all(context: Context, work: list[LandedFile | Batch], intake: Intake) -> None:
     feeds = list(context.project.feeds)
     work.sort(key=lambda item: (feeds.index(item.feed), item.partition, item.name))
-    with open_rule_runner(context) as judge:
+    with open_rule_runner(context) as runner:
         for feed, items in groupby(enumerate(work, 1), key=lambda numbered: numbered[1].feed):
             with measured(context, RunStage.INTAKE, [feed]) as tally:
                 errors, judged = len(intake.errors), []
                 for position, item in items:
                     context.progress(f"Checking {prose.subject(feed, item.partition)} ({position} of {len(work)})")
-                    judged.append(_judge_one(context, judge, item, intake))
+                    judged.append(_audit_one(context, runner, item, intake))
                 tally.records = sum(batch.row_count or 0 for batch in judged if batch)
                 if len(intake.errors) > errors:
                     tally.status = StageStatus.FAILED
@@ -84,12 +84,12 @@ def _judge_all(context: Context, work: list[LandedFile | Batch], intake: Intake)
                     tally.status = StageStatus.REFUSED
 
 
-def _judge_one(context: Context, judge: "RuleRunner", item: LandedFile | Batch, intake: Intake) -> Batch | None:
-    from tidegate.pipeline.intake.batch_verdict import StillBeingWritten, judge_again, take_in_file
+def _audit_one(context: Context, runner: "RuleRunner", item: LandedFile | Batch, intake: Intake) -> Batch | None:
+    from tidegate.pipeline.intake.batch_verdict import StillBeingWritten, audit_again, take_in_file
 
     batch = None
     try:
-        batch = judge_again(context, judge, item) if isinstance(item, Batch) else take_in_file(context, judge, item)
+        batch = audit_again(context, runner, item) if isinstance(item, Batch) else take_in_file(context, runner, item)
     except StillBeingWritten:
         assert isinstance(item, LandedFile)
         intake.notes.append(f"{context.home.shown(item.path)} changed while it was read, and was left.")

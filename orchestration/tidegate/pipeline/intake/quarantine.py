@@ -26,7 +26,7 @@ def accepted_in(context: Context, feed: str, partition: str | None) -> list[int]
     if bool(table.grain) != bool(partition):
         raise TidegateError(f"Name a partition after {feed}." if table.grain else f"{feed} has no partitions.")
     with context.ledger.read() as tx:
-        own = [batch for batch in batches.standing(tx, feed) if batch.partition == (partition or WHOLE)]
+        own = [batch for batch in batches.in_force(tx, feed) if batch.partition == (partition or WHOLE)]
     found = [batch.id for batch in own if batch.state is BatchState.ACCEPTED or batch.found_bad]
     if not found:
         subject, listing = prose.subject(feed, partition or WHOLE), NextAction("quarantine list", all=True)
@@ -76,7 +76,7 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
         batch = batches.change(tx, batch, state=BatchState.ACCEPTED, found_bad=False, caveat=caveat, accepted_at=since)
         journal.note_batch(tx, context, "released from quarantine", batch, reason)
         supersede(tx, context, batch, rivals)
-        emitting.batch_judged(tx, context, batch, clock.now())
+        emitting.batch_audited(tx, context, batch, clock.now())
         derivation.refresh(tx, context)
         return batch
 
@@ -92,8 +92,8 @@ def release_without_failing_rows(context: Context, batch_id: int, reason: str) -
     if batch.found_bad:
         raise Refusal(f"Batch {batch.id} was found bad as a whole, and has no failing rows. Land a corrected file.")
     context.project.table(batch.feed)
-    with open_rule_runner(context) as judge:
-        return batch_verdict.release_without_failing_rows(context, judge, batch, reason)
+    with open_rule_runner(context) as runner:
+        return batch_verdict.release_without_failing_rows(context, runner, batch, reason)
 
 
 def reject(context: Context, batch_id: int, reason: str) -> Batch:

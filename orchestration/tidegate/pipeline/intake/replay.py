@@ -48,7 +48,7 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
     project, table = context.project, context.project.tables[feed]
     keys = project.calendar.overlapping(table.grain, period)
     with context.ledger.read() as tx:
-        held = list({batch.name: batch for batch in batches.standing(tx, feed)}.values())
+        held = list({batch.name: batch for batch in batches.in_force(tx, feed)}.values())
         allowances = read_allowances(tx)
         named = {name for each in (table, *table.earlier) for rule in each.rules for name in rule.other_tables}
         tables = {name: whole_table(tx, project, name) for name in named}
@@ -56,15 +56,15 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
     chosen = [batch for batch in held if batch.partition in keys and not (batch.expired or batch.is_early)]
     with workspace_for(context.home) as space:
         apart = replace(context, store=Overlay(space.folder / "store", context.store))
-        judge = RuleRunner(space.executors, apart.store)
+        runner = RuleRunner(space.executors, apart.store)
         for position, batch in enumerate(chosen, 1):
             context.progress(f"Replaying {prose.subject(feed, batch.partition)} ({position} of {len(chosen)})")
             versions = [table, *(older for older in table.earlier if older.contract_version == batch.contract_version)]
             parts, whole = parts_of(kept), tables.__getitem__
             arounds = (rule_context_for(each, batch.partition, parts, whole, allowances) for each in versions)
-            standing = BatchContext((), tuple(zip(versions, arounds, strict=True)), (), "")
-            judgement = audit_batch(apart, judge, batch, standing, ask_source=False)
-            replayed = Replayed(batch, judgement.results)
+            batch_context = BatchContext((), tuple(zip(versions, arounds, strict=True)), (), "")
+            audit = audit_batch(apart, runner, batch, batch_context, ask_source=False)
+            replayed = Replayed(batch, audit.results)
             if not any(result.blocks and result.group is not Group.DRIFT for result in replayed.breaches):
-                kept.append(replace(batch, rows=judgement.rows))
+                kept.append(replace(batch, rows=audit.rows))
             yield replayed

@@ -30,13 +30,13 @@ ROWS = "rows"
 _FLOAT_NOISE = Decimal("1e-9")
 
 
-def reconcile(context: Context, judge: RuleRunner, own: RowsUnderTest, rule: Rule, received: Sequence[str]) -> Result:
+def reconcile(context: Context, runner: RuleRunner, own: RowsUnderTest, rule: Rule, received: Sequence[str]) -> Result:
     """Judge the rows `own`, together with the stored files `received` unless the totals are those of one file."""
     assert isinstance(rule.test, Reconcile)
     files = context.store.paths(() if rule.test.per_file else received)
     rest = stored_rows(replace(own.table, load=Load.APPEND), files)
     rows = f"(select {sql.names(own.table.column_names)} from {own.relation} union all from {rest})"
-    return judge.result(rule, partial(_compare, context, judge.scratch, own, rows))
+    return runner.result(rule, partial(_compare, context, runner.workspace, own, rows))
 
 
 def against_source(context: Context, feed: str, partition: str) -> list[Result]:
@@ -92,14 +92,14 @@ def _ask(context: Context, space: Workspace, own: RowsUnderTest, test: Reconcile
     if test.query and test.database:
         bounds = parameters(table, context.project.calendar, partition, partition)
         answer = extract(space, context.home.database(test.database), test.query, bounds)
-        where, reading = "its query", conform(space, sql.read_parquet([answer]), totals)
+        where, typed = "its query", conform(space, sql.read_parquet([answer]), totals)
     else:
         path = control_path(context.home, table, test, partition, name)
         where = context.home.shown(path)
         if not path.exists():
             raise TidegateError(f"{where} has not landed")
-        reading = read_file(space, path, totals, name=where)
-    found = space.rows(f"select {sql.MISTYPED}, {sql.names(totals.column_names)} from {reading.relation} limit 2")
-    if reading.absent or len(found) != 1 or found[0][0] or found[0][1] is None:
+        typed = read_file(space, path, totals, name=where)
+    found = space.rows(f"select {sql.MISTYPED}, {sql.names(totals.column_names)} from {typed.relation} limit 2")
+    if typed.absent or len(found) != 1 or found[0][0] or found[0][1] is None:
         raise TidegateError(f"{where} must give one row, with a number under each of: {', '.join(totals.column_names)}")
     return {key: Decimal(str(value or 0)) for key, value in zip(totals.column_names, found[0][1:], strict=True)}

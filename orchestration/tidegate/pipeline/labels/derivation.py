@@ -39,7 +39,7 @@ class Labelled(NamedTuple):
 @dataclass(frozen=True)
 class Labels:
     # What is published, under today's labels.
-    shelves: PublishedPartitions
+    by_product: PublishedPartitions
     # Why a partition has never been published. It is labelled stale, and has no rows.
     unpublished: dict[PartitionId, str] = field(default_factory=dict)
     # Published from input on which another product failed its audit, which nobody has decided about.
@@ -99,11 +99,11 @@ class Labeller:
         members = self.inputs.members[version.inputs]
         inherited = [
             *(self._of_batch(self.marked[batch]) for batch in members.batches if batch in self.marked),
-            *(self.label(self._standing_for(self.inputs.versions[other])) for other in members.versions),
+            *(self.label(self._in_force_for(self.inputs.versions[other])) for other in members.versions),
         ]
         return _worst(inherited), [each for each in self.bad_batches if each.batch.id in members.batches]
 
-    def _standing_for(self, version: Version) -> Version:
+    def _in_force_for(self, version: Version) -> Version:
         """Rows that a later build confirmed stand on that build's inputs."""
         now = self.published.get(version.product, {}).get(version.partition)
         return now.basis if now and now.version.digest == version.digest else version
@@ -128,37 +128,37 @@ def read_labeller(tx: Connection, project: Project, published: PublishedPartitio
 
 def read_labels(tx: Connection, project: Project) -> Labels:
     found = recall(tx, (read_labels, project.digest), lambda: _read_labels(tx, project))
-    return replace(found, shelves={name: dict(shelf) for name, shelf in found.shelves.items()})
+    return replace(found, by_product={name: dict(by_partition) for name, by_partition in found.by_product.items()})
 
 
 def _read_labels(tx: Connection, project: Project) -> Labels:
     published = releases.published(tx)
     labeller = read_labeller(tx, project, published)
     found: dict[PartitionId, list[Labelled]] = {}
-    for slot, labelled in (*_revised(tx, published), *_rolled_back(tx, published).items()):
-        found.setdefault(slot, []).append(labelled)
+    for partition_id, labelled in (*_revised(tx, published), *_rolled_back(tx, published).items()):
+        found.setdefault(partition_id, []).append(labelled)
     # Most ledgers hold no mark at all, and then nothing behind the published rows needs reading.
     has_marks = labeller.marked or labeller.bad_batches or labeller.doubted
     if has_marks or _has_any(tx, schema.versions.c.caveat.is_not(None)):
-        labeller.inputs.load([entry.basis for shelf in published.values() for entry in shelf.values()])
-        for name, shelf in published.items():
-            for key, entry in shelf.items():
+        labeller.inputs.load([entry.basis for by_partition in published.values() for entry in by_partition.values()])
+        for name, by_partition in published.items():
+            for key, entry in by_partition.items():
                 found.setdefault((name, key), []).append(labeller.label(entry.basis))
     short, disputed, withdrawn = dict[PartitionId, str](), dict[PartitionId, str](), releases.withdrawn(tx)
-    if refusals.standing(tx) or _has_any(tx, schema.batches.c.state == BatchState.QUARANTINED):
+    if refusals.in_force(tx) or _has_any(tx, schema.batches.c.state == BatchState.QUARANTINED):
         blocks = read_blocks(tx, project, state := read_state(tx))
         failed = [block.version for block in blocks if block.fails_its_audit(state)]
         short = stale_partitions(project, state, blocks)
         disputed = disputed_partitions(tx, project, state.published, failed, labeller.inputs)
     late = _late(tx, project, published)
     for label, reasons in ((Label.STALE, late), (Label.STALE, short), (Label.PROVISIONAL, disputed)):
-        for slot, why in reasons.items():
-            found.setdefault(slot, []).append(Labelled(label, why))
-    for name, shelf in published.items():
-        for key, entry in shelf.items():
+        for partition_id, why in reasons.items():
+            found.setdefault(partition_id, []).append(Labelled(label, why))
+    for name, by_partition in published.items():
+        for key, entry in by_partition.items():
             label, reason, warned = _worst(found.get((name, key), ()))
             if (label, reason, warned) != (entry.label, entry.label_reason, entry.warned):
-                shelf[key] = replace(entry, label=label, label_reason=reason, warned=warned)
+                by_partition[key] = replace(entry, label=label, label_reason=reason, warned=warned)
     unpublished = {
         (name, key): f"never published: {why}"
         for (name, key), why in short.items()
@@ -203,12 +203,12 @@ def _rolled_back(tx: Connection, published: PublishedPartitions) -> dict[Partiti
     held = select(fallbacks, schema.releases.c.reason).join(schema.releases).join(schema.holds)
     for row in tx.execute(held.where(schema.holds.c.lifted_at.is_(None)).order_by(fallbacks.c.release_id)).all():
         for change in releases.changes(tx, schema.changes.c.release_id == row.release_id):
-            shelf = published.get(change.product, {})
-            entry = shelf.get(change.partition)
+            by_partition = published.get(change.product, {})
+            entry = by_partition.get(change.partition)
             if entry and entry.release == row.release_id and entry.basis.id <= row.last_version:
                 why = f"release {row.release_id} went back to these earlier rows: {row.reason}"
                 found[change.product, change.partition] = Labelled(Label.STALE, why)
-            elif shelf and change.partition > (newest := max(shelf)):
+            elif by_partition and change.partition > (newest := max(by_partition)):
                 why = f"release {row.release_id} took later partitions back: {row.reason}"
                 found.setdefault((change.product, newest), Labelled(Label.STALE, why))
     return found
@@ -220,8 +220,8 @@ def _revised(tx: Connection, published: PublishedPartitions) -> Iterator[tuple[P
         for revision in revisions.find(tx)
         for each in revision.differences
     }
-    for name, shelf in published.items() if notices else ():
-        for key, entry in shelf.items():
+    for name, by_partition in published.items() if notices else ():
+        for key, entry in by_partition.items():
             if entry.version.id in notices:
                 yield (name, key), Labelled(Label.GOOD, notices[entry.version.id])
 
@@ -229,10 +229,17 @@ def _revised(tx: Connection, published: PublishedPartitions) -> Iterator[tuple[P
 def refresh(tx: Connection, context: Context, release: Release | None = None) -> dict[PartitionId, Label]:
     """Record the labels that changed, queue deliveries for what readers should now see, and return those labels."""
     changed = {}
-    for slot, entry in _changed(tx, context.project):
-        releases.set_label(tx, slot, entry.label, entry.label_reason, entry.warned, in_release=release)
-        journal.note(tx, context, f"labelled {entry.label}", slot[0], partition=slot[1], reason=entry.label_reason)
-        changed[slot] = entry.label
+    for partition_id, entry in _changed(tx, context.project):
+        releases.set_label(tx, partition_id, entry.label, entry.label_reason, entry.warned, in_release=release)
+        journal.note(
+            tx,
+            context,
+            f"labelled {entry.label}",
+            partition_id[0],
+            partition=partition_id[1],
+            reason=entry.label_reason,
+        )
+        changed[partition_id] = entry.label
     moved = releases.changes(tx, schema.changes.c.release_id == release.id) if release else []
     for product in sorted({product for product, _ in changed} | {change.product for change in moved}):
         outbox.queue(tx, outbox.OutboxTopic.DELIVER, product)
@@ -252,7 +259,7 @@ def _changed(tx: Connection, project: Project) -> list[tuple[PartitionId, Publis
     recorded = releases.published(tx)
     return [
         ((name, key), entry)
-        for name, shelf in read_labels(tx, project).shelves.items()
-        for key, entry in shelf.items()
+        for name, by_partition in read_labels(tx, project).by_product.items()
+        for key, entry in by_partition.items()
         if entry is not recorded[name][key] and entry != recorded[name][key]
     ]

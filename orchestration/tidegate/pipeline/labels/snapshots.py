@@ -50,14 +50,14 @@ class ReleaseSnapshot:
 
     release: int
     project: Project
-    shelves: PublishedPartitions
+    by_product: PublishedPartitions
     withdrawn: Mapping[PartitionId, Withdrawn] = field(default_factory=dict)
     revisions: Sequence[Revision] = ()
     # Why a partition has never been published.
     unpublished: Mapping[PartitionId, str] = field(default_factory=dict, kw_only=True)
 
     def files(self, product: str) -> tuple[str, ...]:
-        held = [entry.version for entry in self.shelves.get(product, {}).values()]
+        held = [entry.version for entry in self.by_product.get(product, {}).values()]
         if self.project.tables[product].policy is VersionPolicy.COMPENSATE:
             return tuple(file for version in held if (file := version.adjusted or version.rows))
         return files_of(held)
@@ -70,14 +70,17 @@ class ReleaseSnapshot:
         return as_native(self.project.tables[product], self.rows(store, product))
 
     def labels(self) -> list[tuple[str, str, str, str, int]]:
-        shelves = {name: self.shelves.get(name, {}) for name in self.project.products}
+        by_product = {name: self.by_product.get(name, {}) for name in self.project.products}
         rows = {
-            name: [(name, key, e.label.value, e.label_reason, e.release) for key, e in shelf.items()]
-            for name, shelf in shelves.items()
+            name: [(name, key, e.label.value, e.label_reason, e.release) for key, e in by_partition.items()]
+            for name, by_partition in by_product.items()
         }
         without_rows = [
-            *((*slot, Label.WITHDRAWN.value, each.reason, each.release) for slot, each in self.withdrawn.items()),
-            *((*slot, Label.STALE.value, why, 0) for slot, why in self.unpublished.items()),
+            *(
+                (*partition_id, Label.WITHDRAWN.value, each.reason, each.release)
+                for partition_id, each in self.withdrawn.items()
+            ),
+            *((*partition_id, Label.STALE.value, why, 0) for partition_id, why in self.unpublished.items()),
         ]
         for row in without_rows:
             rows.get(row[0], []).append(row)
@@ -87,34 +90,36 @@ class ReleaseSnapshot:
 def current_snapshot(tx: Connection, project: Project, labels: Labels | None = None) -> ReleaseSnapshot:
     labels, number = labels or read_labels(tx, project), releases.latest_number(tx)
     withdrawn, revised = releases.withdrawn(tx), revisions.find(tx)
-    return ReleaseSnapshot(number, project, labels.shelves, withdrawn, revised, unpublished=labels.unpublished)
+    return ReleaseSnapshot(number, project, labels.by_product, withdrawn, revised, unpublished=labels.unpublished)
 
 
 def read_snapshot(context: Context, number: int | None = None) -> ReleaseSnapshot:
     with context.ledger.read() as tx:
         if number is None:
             return current_snapshot(tx, context.project)
-        project, shelves = project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number)
+        project, by_product = project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number)
         withdrawn = releases.withdrawn(tx, number)
-        unpublished = without_any_rows(project, {*shelves, *(name for name, _ in withdrawn)})
-        return ReleaseSnapshot(number, project, shelves, withdrawn, revisions.find(tx, number), unpublished=unpublished)
+        unpublished = without_any_rows(project, {*by_product, *(name for name, _ in withdrawn)})
+        return ReleaseSnapshot(
+            number, project, by_product, withdrawn, revisions.find(tx, number), unpublished=unpublished
+        )
 
 
-def create_tables(space: Workspace, store: Store, edition: ReleaseSnapshot, kind: str, *database: str) -> None:
+def create_tables(space: Workspace, store: Store, snapshot: ReleaseSnapshot, kind: str, *database: str) -> None:
     """Create each product as a `table` or a `view` under its dbt name, and the labels beside them."""
-    for name, product in edition.project.products.items():
+    for name, product in snapshot.project.products.items():
         space.run(f"create schema if not exists {sql.name(*database, product.relation.schema)}")
         target = sql.name(*database, product.relation.schema, product.relation.identifier)
-        space.run(f"create {kind} {target} as from {edition.native_rows(store, name)}")
-    create_lists(space, edition, *database)
+        space.run(f"create {kind} {target} as from {snapshot.native_rows(store, name)}")
+    create_lists(space, snapshot, *database)
 
 
-def create_lists(space: Workspace, edition: ReleaseSnapshot, *database: str) -> None:
-    _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, edition.labels())
-    if edition.revisions or any(table.policy is VersionPolicy.REVISE for table in edition.project.tables.values()):
+def create_lists(space: Workspace, snapshot: ReleaseSnapshot, *database: str) -> None:
+    _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, snapshot.labels())
+    if snapshot.revisions or any(table.policy is VersionPolicy.REVISE for table in snapshot.project.tables.values()):
         revised = [
             (each.product, changed.partition, each.number, each.release, each.reason, each.notice)
-            for each in edition.revisions
+            for each in snapshot.revisions
             for changed in each.differences
         ]
         _create_list(space, sql.name(*database, "main", REVISIONS_TABLE), _REVISION_COLUMNS, revised)
@@ -128,16 +133,16 @@ def _create_list(space: Workspace, target: str, columns: Mapping[str, str], list
 
 
 def query(
-    space: Workspace, store: Store, edition: ReleaseSnapshot, statement: str
+    space: Workspace, store: Store, snapshot: ReleaseSnapshot, statement: str
 ) -> tuple[list[str], list[tuple[object, ...]]]:
     """Run one SELECT that can reach the snapshot's rows and nothing else. Return its columns and its rows."""
-    create_tables(space, store, edition, "view")
-    for name in edition.project.products:
+    create_tables(space, store, snapshot, "view")
+    for name in snapshot.project.products:
         # A product can always be asked for by its contract's name, whatever schema and alias dbt gives it.
-        space.run(f"create view if not exists {sql.name('main', name)} as from {edition.native_rows(store, name)}")
-    files = [str(path) for name in edition.project.products for path in store.paths(edition.files(name))]
+        space.run(f"create view if not exists {sql.name('main', name)} as from {snapshot.native_rows(store, name)}")
+    files = [str(path) for name in snapshot.project.products for path in store.paths(snapshot.files(name))]
     allowed = sql.texts({*files, *map(sql.escape_pattern, files)})
-    space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}; set allowed_paths = [{allowed}]")
+    space.run(f"set TimeZone = {sql.text(snapshot.project.calendar.timezone)}; set allowed_paths = [{allowed}]")
     space.run("set enable_external_access = false; set lock_configuration = true")
     try:
         parsed = space.db.extract_statements(statement)
@@ -146,6 +151,6 @@ def query(
         cursor = space.db.execute(statement)
         return [column[0] for column in cursor.description], cursor.fetchall()
     except duckdb.Error as error:
-        tables = ", ".join([*edition.project.products, LABELS_TABLE])
+        tables = ", ".join([*snapshot.project.products, LABELS_TABLE])
         message = f"The query failed: {cause(error)}\nIt can read these tables, and no file: {tables}."
         raise TidegateError(message) from None

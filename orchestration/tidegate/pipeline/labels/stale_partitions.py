@@ -17,14 +17,14 @@ from tidegate.storage.records.state import LedgerState
 
 def stale_partitions(project: Project, state: LedgerState, blocks: Sequence[Block]) -> dict[PartitionId, str]:
     """A reason says what happened, so that it stays true between a remedy and the run that follows it."""
-    readiness, by_slot = Readiness(project, state), {block.slot: block for block in blocks}
+    readiness, by_partition_id = Readiness(project, state), {block.partition_id: block for block in blocks}
     found: dict[PartitionId, str] = {}
     short: dict[str, list[str]] = {}
     for name, product in project.products.items():
-        own = {key for other, key in by_slot if other == name}
+        own = {key for other, key in by_partition_id if other == name}
         if own or not project.ancestors(name).isdisjoint((*state.quarantined, *short)):
             for key in sorted(own.union(partitions_in(project, state, product, Period()))):
-                block = by_slot.get((name, key))
+                block = by_partition_id.get((name, key))
                 if why := _why_short(readiness, product, key, block, short):
                     found[name, key] = why
                     # Without rows or input it is like a day that never came, which makes nothing below it stale.

@@ -16,7 +16,7 @@ from tidegate.storage.ledger.types import Label, Version
 from tidegate.storage.records import incidents, journal, releases
 from tidegate.storage.records.releases import PartitionId
 
-_STANDING = select(suspicions).where(suspicions.c.lifted_at.is_(None))
+_IN_FORCE = select(suspicions).where(suspicions.c.lifted_at.is_(None))
 
 
 def mark(context: Context, product: str, period: Period, reason: str, incident: int | None = None) -> list[PartitionId]:
@@ -26,17 +26,21 @@ def mark(context: Context, product: str, period: Period, reason: str, incident: 
     with context.ledger.write() as tx:
         if incident is not None:
             incidents.check_open(tx, incident)
-        shelf = {key: entry for key, entry in releases.published(tx).get(product, {}).items() if key in keys}
-        if not shelf:
+        by_partition = {key: entry for key, entry in releases.published(tx).get(product, {}).items() if key in keys}
+        if not by_partition:
             raise Refusal(f"Nothing of {product} is published in that range. See: {NextAction('status')}")
-        own = _STANDING.where(suspicions.c.product == product, suspicions.c.incident == incident)
+        own = _IN_FORCE.where(suspicions.c.product == product, suspicions.c.incident == incident)
         known = {(row.partition, row.digest) for row in tx.execute(own)}
-        if new := [key for key, entry in shelf.items() if (key, entry.version.digest) not in known]:
+        if new := [key for key, entry in by_partition.items() if (key, entry.version.digest) not in known]:
             row = {"product": product, "reason": reason, "incident": incident}
-            add_all(tx, suspicions, [row | {"partition": key, "digest": shelf[key].version.digest} for key in new])
+            add_all(
+                tx, suspicions, [row | {"partition": key, "digest": by_partition[key].version.digest} for key in new]
+            )
             journal.note(tx, context, "found suspect", product, partition=prose.span(new[0], new[-1]), reason=reason)
-        changed = [slot for slot, label in derivation.refresh(tx, context).items() if label is Label.SUSPECT]
-    return list(dict.fromkeys([*((product, key) for key in shelf), *changed]))
+        changed = [
+            partition_id for partition_id, label in derivation.refresh(tx, context).items() if label is Label.SUSPECT
+        ]
+    return list(dict.fromkeys([*((product, key) for key in by_partition), *changed]))
 
 
 def lift(context: Context, product: str, period: Period, reason: str) -> tuple[list[str], dict[PartitionId, Label]]:
@@ -44,7 +48,7 @@ def lift(context: Context, product: str, period: Period, reason: str) -> tuple[l
     keys = context.project.calendar.overlapping(context.project.product(product).table.grain, period)
     reason = journal.required_reason(reason)
     with context.ledger.write() as tx:
-        rows = [row for row in tx.execute(_STANDING.where(suspicions.c.product == product)) if row.partition in keys]
+        rows = [row for row in tx.execute(_IN_FORCE.where(suspicions.c.product == product)) if row.partition in keys]
         _lift(tx, [row.id for row in rows])
         if cleared := sorted({row.partition for row in rows}):
             span = prose.span(cleared[0], cleared[-1])
@@ -55,7 +59,7 @@ def lift(context: Context, product: str, period: Period, reason: str) -> tuple[l
 def confirm(tx: Connection, incident: int, restated: Iterable[Version]) -> None:
     """Clear the rows that an incident's restatement gave again, unless another incident doubts them."""
     same = {(version.product, version.partition, version.digest) for version in restated}
-    rows = (row for row in tx.execute(_STANDING) if row.incident in (None, incident))
+    rows = (row for row in tx.execute(_IN_FORCE) if row.incident in (None, incident))
     _lift(tx, [row.id for row in rows if (row.product, row.partition, row.digest) in same])
 
 

@@ -44,39 +44,39 @@ def chosen_role(context: Context, named: str | None, default: str | None = None)
     return role
 
 
-def rows_as(context: Context, space: Workspace, edition: ReleaseSnapshot, role: str, product: str) -> str:
+def rows_as(context: Context, space: Workspace, snapshot: ReleaseSnapshot, role: str, product: str) -> str:
     """Return one product's masked rows, for a caller that runs no SQL of the user's."""
-    if not (view := _views(context, edition, role).get(product)):
+    if not (view := _views(context, snapshot, role).get(product)):
         raise TidegateError(f"The role {role} may not read {product}. See: {NextAction('access show', role=role)}")
-    rows = sql.read_parquet([_write(context, space, edition, view)])
+    rows = sql.read_parquet([_write(context, space, snapshot, view)])
     return as_native(replace(view.table, columns=view.columns), rows)
 
 
 def query_as(
-    context: Context, edition: ReleaseSnapshot, role: str, statement: str
+    context: Context, snapshot: ReleaseSnapshot, role: str, statement: str
 ) -> tuple[list[str], list[tuple[object, ...]]]:
-    views, limit = _views(context, edition, role), context.home.settings.memory_limit
-    products = {name: _as_seen(edition.project.products[name], view) for name, view in views.items()}
+    views, limit = _views(context, snapshot, role), context.home.settings.memory_limit
+    products = {name: _as_seen(snapshot.project.products[name], view) for name, view in views.items()}
     with open_workspace(limit) as masking, open_workspace(limit) as asking:
         named = _mentioned(products, statement)
-        written = {name: _write(context, masking, edition, views[name]).name for name in named}
+        written = {name: _write(context, masking, snapshot, views[name]).name for name in named}
         seen = _Masked(
-            edition.release,
-            replace(edition.project, products=products),
-            edition.shelves,
-            edition.withdrawn,
-            [revision for revision in edition.revisions if revision.product in products],
+            snapshot.release,
+            replace(snapshot.project, products=products),
+            snapshot.by_product,
+            snapshot.withdrawn,
+            [revision for revision in snapshot.revisions if revision.product in products],
             written,
-            unpublished=edition.unpublished,
+            unpublished=snapshot.unpublished,
         )
         return query(asking, Store(masking.folder), seen, statement)
 
 
-def _write(context: Context, space: Workspace, edition: ReleaseSnapshot, view: RoleView) -> Path:
+def _write(context: Context, space: Workspace, snapshot: ReleaseSnapshot, view: RoleView) -> Path:
     name = view.table.name
-    space.run(f"set TimeZone = {sql.text(edition.project.calendar.timezone)}")
+    space.run(f"set TimeZone = {sql.text(snapshot.project.calendar.timezone)}")
     try:
-        file = space.write_parquet(f"from {view.over(edition.rows(context.store, name))}")
+        file = space.write_parquet(f"from {view.over(snapshot.rows(context.store, name))}")
     except duckdb.Error as error:
         reason = masker_for(context, name).error(cause(error)).rstrip(".")
         raise TidegateError(
@@ -86,14 +86,14 @@ def _write(context: Context, space: Workspace, edition: ReleaseSnapshot, view: R
     return file
 
 
-def _views(context: Context, edition: ReleaseSnapshot, role: str) -> dict[str, RoleView]:
+def _views(context: Context, snapshot: ReleaseSnapshot, role: str) -> dict[str, RoleView]:
     """An earlier release is read under today's classes as well as its own."""
     access, found = context.home.settings.access, {}
     access.role(role)
     with context.ledger.read() as tx:
-        built = versions_on(edition.shelves)
-        then, now = read_classes(tx, edition.project, built), read_classes(tx, context.project, built)
-    for name, product in edition.project.products.items():
+        built = versions_on(snapshot.by_product)
+        then, now = read_classes(tx, snapshot.project, built), read_classes(tx, context.project, built)
+    for name, product in snapshot.project.products.items():
         classes = now if name in context.project.products else then
         if view := view_for(access, role, classes.project.tables[name], classes.tables[name]):
             earlier = above(then.tables[name], access.role(role).clearance)

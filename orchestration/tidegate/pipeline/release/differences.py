@@ -30,32 +30,36 @@ class CandidateDifferences:
         return CandidateDifferences({(each.before, each.after): each for each in differences})
 
     def take(self, context: Context, state: LedgerState, moves: Moves) -> None:
-        if missing := {slot: after for slot, after in moves.items() if _pair(state, slot, after) not in self.known}:
+        if missing := {
+            partition_id: after
+            for partition_id, after in moves.items()
+            if _pair(state, partition_id, after) not in self.known
+        }:
             with workspace_for(context.home) as space:
-                for slot, after in missing.items():
-                    found = _measure(context, space.executors, slot, state.last_read(slot), after)
+                for partition_id, after in missing.items():
+                    found = _measure(context, space.executors, partition_id, state.last_read(partition_id), after)
                     self.known[found.before, found.after] = found
 
     def cover(self, state: LedgerState, moves: Moves) -> bool:
-        return all(_pair(state, slot, after) in self.known for slot, after in moves.items())
+        return all(_pair(state, partition_id, after) in self.known for partition_id, after in moves.items())
 
     def get(self, state: LedgerState, moves: Moves) -> tuple[Difference, ...]:
-        return tuple(self.known[_pair(state, slot, after)] for slot, after in moves.items())
+        return tuple(self.known[_pair(state, partition_id, after)] for partition_id, after in moves.items())
 
 
-def _pair(state: LedgerState, slot: PartitionId, after: Version | None) -> tuple[int | None, int | None]:
-    before = state.last_read(slot)
+def _pair(state: LedgerState, partition_id: PartitionId, after: Version | None) -> tuple[int | None, int | None]:
+    before = state.last_read(partition_id)
     return before.id if before else None, after.id if after else None
 
 
 def _measure(
-    context: Context, space: Workspace, slot: PartitionId, before: Version | None, after: Version | None
+    context: Context, space: Workspace, partition_id: PartitionId, before: Version | None, after: Version | None
 ) -> Difference:
     from tidegate.quality.compare.comparison import compare
     from tidegate.quality.compare.options import CompareOptions
 
-    context.progress(f"Comparing {prose.subject(*slot)}")
-    table = context.project.tables[slot[0]]
+    context.progress(f"Comparing {prose.subject(*partition_id)}")
+    table = context.project.tables[partition_id[0]]
     old, new = (stored_rows(table, context.store.paths(files_of([each] if each else []))) for each in (before, after))
     with space.tidied():
         found = compare(space, old, new, table.key, CompareOptions(samples=_SAMPLES))
@@ -63,7 +67,7 @@ def _measure(
     found = masker_for(context, table.name).comparison(found)
     samples = list(map(asdict, found.samples))
     return Difference(
-        *slot,
+        *partition_id,
         before=before.id if before else None,
         after=after.id if after else None,
         rows_before=found.left_rows,

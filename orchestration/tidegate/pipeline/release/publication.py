@@ -67,13 +67,17 @@ def read_facts(
     asked_for = set(plan.forced)
     if scope.backfill:
         # A backfill takes the place of what waits, unless that belongs to another incident.
-        others = {slot: each for slot, each in state.reserved.items() if each.incident not in (None, scope.incident)}
+        others = {
+            partition_id: each
+            for partition_id, each in state.reserved.items()
+            if each.incident not in (None, scope.incident)
+        }
         state = replace(state, reserved=others)
         together = {other for name in scope.products for other in project.released_with(name)}
-        asked_for.update(slot for slot in plan.candidates if slot[0] in together)
+        asked_for.update(partition_id for partition_id in plan.candidates if partition_id[0] in together)
     # A slow run is held to the classes and clearances of the last valid project.
     guarded = latest if all(name in latest.products for name, _ in plan.candidates) else project
-    left_out = {*plan.waiting, *plan.slots}
+    left_out = {*plan.waiting, *plan.partition_ids}
     siblings_wait = context.home.settings.siblings_wait and bool(plan.candidates)
     blocks = read_blocks(tx, project, state) if siblings_wait else []
     # The audit asks the gate after this transaction has ended.
@@ -84,7 +88,7 @@ def read_facts(
         plan.candidates,
         code,
         left_out,
-        footings=plan.footings,
+        expected_inputs=plan.expected_inputs,
         asked_for=asked_for,
         for_incident=scope.incident is not None,
         as_of=plan.as_of,
@@ -97,8 +101,10 @@ def read_facts(
 
 def ask_gate(facts: GateFacts, plan: BuildPlan, scope: Scope, audit_of: AuditSource) -> GateDecision:
     verdicts = {
-        slot: Verdict(*slot, objections=(*found, *holds_on(facts.project.products[slot[0]], facts)))
-        for slot, found in plan.waiting.items()
+        partition_id: Verdict(
+            *partition_id, objections=(*found, *holds_on(facts.project.products[partition_id[0]], facts))
+        )
+        for partition_id, found in plan.waiting.items()
     }
     verdicts |= decide(facts, audit_of, all_or_nothing=scope.backfill)
     order = list(facts.project.products)
@@ -184,14 +190,14 @@ def _carry_out(
     moves: dict[PartitionId, Version | None] = {}
     restates = False
     for version in decision.passing:
-        slot = version.product, version.partition
-        _note_pass(tx, version, decision.verdicts[slot])
+        partition_id = version.product, version.partition
+        _note_pass(tx, version, decision.verdicts[partition_id])
         published = state.published.get(version.product, {}).get(version.partition)
         if published and published.version.digest == version.digest:
             releases.confirm(tx, version)
         else:
-            moves[slot] = version
-            restates |= bool(state.last_read(slot) and version.partition)
+            moves[partition_id] = version
+            restates |= bool(state.last_read(partition_id) and version.partition)
     refusals.record(tx, context, [(version, []) for version in decision.passing])
     kind = ReleaseKind.RESTATEMENT if restates or scope.incident is not None else ReleaseKind.PUBLICATION
     made = releases.make(tx, context, kind, reason, moves) if moves else None
@@ -206,7 +212,7 @@ def _carry_out(
 
 
 def _why_revised(state: LedgerState, revised: Moves) -> str:
-    pairs = [(state.last_read(slot), after) for slot, after in revised.items() if after]
+    pairs = [(state.last_read(partition_id), after) for partition_id, after in revised.items() if after]
     data = any(not before or before.inputs != after.inputs for before, after in pairs)
     code = any(before and before.code != after.code for before, after in pairs)
     changed = [what for what, did in (("the data behind it", data), ("the way it is worked out", code)) if did]

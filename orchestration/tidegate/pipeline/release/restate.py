@@ -35,7 +35,7 @@ def prepare(
     measures: CandidateDifferences,
 ) -> list[Restatement]:
     """Record a plan's candidates as waiting. Return that restatement, after the ones that it replaces."""
-    members = {version: plan.footing(version) for version in plan.candidates.values()}
+    members = {version: plan.expected_inputs_of(version) for version in plan.candidates.values()}
     earlier = _overlapping(tx, state, plan.candidates)
     if [each.incident for each in earlier] == [scope.incident]:
         same = _essence(restatements.candidates(tx, earlier[0].id)) == _essence(members)
@@ -69,8 +69,10 @@ def _essence(members: Mapping[Version, ExpectedInputs]) -> set[object]:
     return {(v.product, v.partition, v.digest, v.inputs, v.code, v.follows, on) for v, on in members.items()}
 
 
-def _overlapping(tx: Connection, state: LedgerState, slots: Collection[PartitionId]) -> list[Restatement]:
-    numbers = {state.reserved[slot].restatement for slot in slots if slot in state.reserved}
+def _overlapping(tx: Connection, state: LedgerState, partition_ids: Collection[PartitionId]) -> list[Restatement]:
+    numbers = {
+        state.reserved[partition_id].restatement for partition_id in partition_ids if partition_id in state.reserved
+    }
     return [restatements.get(tx, number) for number in sorted(numbers)]
 
 
@@ -134,7 +136,7 @@ def choose(tx: Connection, product: str | None, incident: int | None) -> list[Re
 def as_plan(tx: Connection, context: Context, chosen: Sequence[Restatement]) -> tuple[BuildPlan, Scope]:
     plan = BuildPlan(restatements={each.id for each in chosen}, as_of=min(each.as_of for each in chosen))
     for each in chosen:
-        for version, footing in restatements.candidates(tx, each.id).items():
+        for version, expected in restatements.candidates(tx, each.id).items():
             table = context.project.tables.get(version.product)
             if version.product not in context.project.products or not table or not table.can_hold(version.partition):
                 raise Refusal(
@@ -143,7 +145,7 @@ def as_plan(tx: Connection, context: Context, chosen: Sequence[Restatement]) -> 
                     f"Drop it with `{NextAction('publish', discard=True)}`, and backfill again."
                 )
             plan.candidates[version.product, version.partition] = version
-            plan.footings[version.id] = footing
+            plan.expected_inputs[version.id] = expected
     plan.forced.update(plan.candidates)
     products = tuple(dict.fromkeys(each.product for each in chosen))
     return plan, Scope(products, backfill=True, incident=chosen[0].incident)

@@ -114,24 +114,24 @@ def _work_out(tx: Connection, context: Context, product: str, to_release: int | 
 
 def _unfit(tx: Connection, project: Project, state: LedgerState, rollback: Rollback) -> str | None:
     """Say why readers must not be served what the rollback would leave them."""
-    shelves = {name: dict(shelf) for name, shelf in state.published.items()}
+    by_product = {name: dict(by_partition) for name, by_partition in state.published.items()}
     for each in rollback.reversals:
-        shelves.setdefault(each.product, {}).pop(each.partition, None)
+        by_product.setdefault(each.product, {}).pop(each.partition, None)
         if each.then:
-            shelves[each.product][each.partition] = Published(each.then, each.then, 0)
-    labeller = derivation.read_labeller(tx, project, shelves)
-    for slot, then in rollback.moves.items():
-        if project.tables[slot[0]].policy is VersionPolicy.COMPENSATE:
-            return f"the versionPolicy of {slot[0]} is compensate, so its published rows stay"
+            by_product[each.product][each.partition] = Published(each.then, each.then, 0)
+    labeller = derivation.read_labeller(tx, project, by_product)
+    for partition_id, then in rollback.moves.items():
+        if project.tables[partition_id[0]].policy is VersionPolicy.COMPENSATE:
+            return f"the versionPolicy of {partition_id[0]} is compensate, so its published rows stay"
         if then and then.expired:
-            return f"retention has removed those rows of {prose.subject(*slot)}"
-        if then and slot in state.withdrawn and state.withdrawn[slot].version.digest == then.digest:
-            return f"{prose.subject(*slot)} had the very rows that were withdrawn"
+            return f"retention has removed those rows of {prose.subject(*partition_id)}"
+        if then and partition_id in state.withdrawn and state.withdrawn[partition_id].version.digest == then.digest:
+            return f"{prose.subject(*partition_id)} had the very rows that were withdrawn"
         if then and (labelled := labeller.label(then)).label is Label.SUSPECT:
-            return f"{prose.subject(*slot)} is suspect there too ({labelled.reason})"
+            return f"{prose.subject(*partition_id)} is suspect there too ({labelled.reason})"
     for name in dict.fromkeys(name for name, _ in rollback.moves):
-        limit, after = project.tables[name].service.freshness, replace(state, published=shelves)
-        if limit and shelves[name] and (age := timeliness.age(project, after, name)) > limit:
+        limit, after = project.tables[name].service.freshness, replace(state, published=by_product)
+        if limit and by_product[name] and (age := timeliness.age(project, after, name)) > limit:
             return f"{name} would be {prose.duration(age)} old, and its contract allows {prose.duration(limit)}"
     return None
 

@@ -22,9 +22,9 @@ class Survey:
     @property
     def due(self) -> list[PartitionId]:
         """The partitions that a run would build, audit or release."""
-        return self.plan.slots + [
-            slot
-            for slot, verdict in self.decision.verdicts.items()
+        return self.plan.partition_ids + [
+            partition_id
+            for partition_id, verdict in self.decision.verdicts.items()
             if not verdict.objections or any(objection.name == UNAUDITED for objection in verdict.objections)
         ]
 

@@ -85,7 +85,7 @@ def _refused_backfills(tx: Connection, found: Survey, name: str, rule: str, keys
     """A run would not rebuild what a backfill did, so the survey does not show those refusals."""
     return {
         partition: objection["inputs"]
-        for (product, partition), refused in refusals.standing(tx).items()
+        for (product, partition), refused in refusals.in_force(tx).items()
         for objection in refused.objections
         if product == name and partition in keys and objection["name"] == rule
         if (name, partition) not in found.decision.verdicts

@@ -26,29 +26,29 @@ def withdraw(
     """Return None if all of it is withdrawn already."""
     reason = journal.required_reason(reason)
     with context.ledger.write() as tx:
-        if not (slots := _reached(tx, context, product, period)):
+        if not (partition_ids := _reached(tx, context, product, period)):
             return None
-        release = releases.make(tx, context, ReleaseKind.WITHDRAWAL, reason, dict.fromkeys(slots))
+        release = releases.make(tx, context, ReleaseKind.WITHDRAWAL, reason, dict.fromkeys(partition_ids))
         hold = holds.place(tx, context, product, f"withdrawn in release {release.id}: {reason}")
         derivation.refresh(tx, context, release)
         emitting.released(tx, context, release)
-    return release, hold, slots
+    return release, hold, partition_ids
 
 
 def _reached(tx: Connection, context: Context, product: str, period: Period) -> list[PartitionId]:
     keys = context.project.calendar.overlapping(context.project.product(product).table.grain, period)
     published = releases.published(tx)
-    slots = [(product, key) for key in published.get(product, {}) if key in keys]
-    if not slots and not any(name == product and key in keys for name, key in releases.withdrawn(tx)):
+    partition_ids = [(product, key) for key in published.get(product, {}) if key in keys]
+    if not partition_ids and not any(name == product and key in keys for name, key in releases.withdrawn(tx)):
         raise Refusal(f"Nothing of {product} is published in that range. See: {NextAction('status')}")
     for name in context.project.descendants(product):
-        shelf, gone = published.get(name, {}), set(slots)
-        members = versions.members_of(tx, {entry.basis.inputs for entry in shelf.values()})
+        by_partition, gone = published.get(name, {}), set(partition_ids)
+        members = versions.members_of(tx, {entry.basis.inputs for entry in by_partition.values()})
         read = versions.by_id(tx, (other for each in members.values() for other in each.versions))
         taken = {version.id for version in read.values() if (version.product, version.partition) in gone}
         reached = {inputs for inputs, each in members.items() if not taken.isdisjoint(each.versions)}
-        slots += [(name, key) for key, entry in shelf.items() if entry.basis.inputs in reached]
-    return slots
+        partition_ids += [(name, key) for key, entry in by_partition.items() if entry.basis.inputs in reached]
+    return partition_ids
 
 
 def take_back_early(context: Context, batch: Batch, reason: str) -> list[PartitionId]:
@@ -62,15 +62,15 @@ def take_back_early(context: Context, batch: Batch, reason: str) -> list[Partiti
     with context.ledger.write() as tx:
         derivation.refresh(tx, context)
         published = releases.published(tx)
-        slots = [
+        partition_ids = [
             (name, key)
             for name in project.descendants(batch.feed)
             for key, entry in published.get(name, {}).items()
             if entry.label is Label.SUSPECT and project.is_early(name, key, now)
         ]
-        if slots:
+        if partition_ids:
             why = f"batch {batch.id} is rejected: {reason}"
-            release = releases.make(tx, context, ReleaseKind.ROLLBACK, why, dict.fromkeys(slots))
+            release = releases.make(tx, context, ReleaseKind.ROLLBACK, why, dict.fromkeys(partition_ids))
             derivation.refresh(tx, context, release)
             emitting.released(tx, context, release)
-    return slots
+    return partition_ids

@@ -34,14 +34,14 @@ class _ReadBack:
 
 
 def copy_statuses(
-    tx: Connection, context: Context, edition: ReleaseSnapshot, products: set[str]
+    tx: Connection, context: Context, snapshot: ReleaseSnapshot, products: set[str]
 ) -> Iterator[CopyStatus]:
     copies = context.project.copies.values()
     unmanaged = [targets.target_of(context, copy) for copy in copies if copy.target and not copy.managed]
     written, found = {target.name for target in targets.delivered_to(context)}, _read_backs(tx, context)
     for target in (*targets.targets_of(context), *unmanaged):
         if not products.isdisjoint(target.products):
-            due, seen = read_due(tx, target, edition), found.get(target.name, [])
+            due, seen = read_due(tx, target, snapshot), found.get(target.name, [])
             if target.copy and not target.copy.managed:
                 yield _unmanaged(tx, due, seen)
             elif target.name in written:
@@ -82,7 +82,7 @@ def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Copy
             why = "could not be written, and is out of date"
             return status(CopyState.FAILED, held, why, NextAction("deliver"))
         if not (due.held and done and _lacks_only_reasons(tx, due, done.holding)):
-            why = f"is yet to get release {due.edition.release}"
+            why = f"is yet to get release {due.snapshot.release}"
             why = "is on hold, and is yet to get the labels and rollbacks that still reach it" if due.held else why
             return status(CopyState.BEHIND, held, why, NextAction("deliver"))
     if due.held:
@@ -104,8 +104,8 @@ def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Copy
 
 def _lacks_only_reasons(tx: Connection, due: DueContent, holding: Sequence[CopyPartition]) -> bool:
     """A hold delivers nothing, but it is a new reason for the rows that the copy went without already."""
-    has, should = ([each._replace(reason="") for each in own] for own in (holding, due.portions))
-    return has == should and not is_behind(tx, replace(due, portions=tuple(holding)))
+    has, should = ([each._replace(reason="") for each in own] for own in (holding, due.partitions))
+    return has == should and not is_behind(tx, replace(due, partitions=tuple(holding)))
 
 
 def _unmanaged(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> CopyStatus:

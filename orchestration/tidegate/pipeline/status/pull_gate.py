@@ -48,23 +48,25 @@ def may_pull(
     else:
         reasons += _not_delivered(source)
     if source.name == WAREHOUSE:
-        shelf = source.due.edition.shelves.get(product, {})
-        portions = [
-            CopyPartition(key, shelf[key].version.id if key in shelf else None, Label(label), reason, release)
+        by_partition = source.due.snapshot.by_product.get(product, {})
+        copy_partitions = [
+            CopyPartition(
+                key, by_partition[key].version.id if key in by_partition else None, Label(label), reason, release
+            )
             for name, key, label, reason, release in source.due.labels
             if name == product
         ]
     else:
-        portions = list(source.due.portions)
-    portions = [each for each in portions if each.partition in keys]
+        copy_partitions = list(source.due.partitions)
+    copy_partitions = [each for each in copy_partitions if each.partition in keys]
     if period == Period():
         # A job that names no range takes what there is. A gap in the past must not stop it for good.
-        newest = max((each.partition for each in portions if each.release), default="")
-        portions = [each for each in portions if each.release or each.partition >= newest]
+        newest = max((each.partition for each in copy_partitions if each.release), default="")
+        copy_partitions = [each for each in copy_partitions if each.release or each.partition >= newest]
     accepted = provisional or bool(copy and own[copy].provisional)
     unaccepted = {p.published.version.id for p in table.partitions.values() if p.published and p.needs_opt_in}
-    reasons += _absent(project, product, period, [each for each in portions if each.release])
-    reasons += _unfit(product, portions, set() if accepted else unaccepted)
+    reasons += _absent(project, product, period, [each for each in copy_partitions if each.release])
+    reasons += _unfit(product, copy_partitions, set() if accepted else unaccepted)
     return PullAnswer(product, status.release, tuple(reasons))
 
 
@@ -73,8 +75,8 @@ def _not_delivered(copy: CopyStatus) -> Iterator[str]:
     if copy.state in (CopyState.GAP, CopyState.UNREADABLE):
         yield f"{shown} {copy.reason}; run: {copy.next_action}"
     elif copy.state in (CopyState.BEHIND, CopyState.FAILED):
-        yield f"{shown} is yet to get release {copy.due.edition.release}; run: {copy.next_action}"
-    elif copy.state is CopyState.NOT_DUE and copy.due.portions:
+        yield f"{shown} is yet to get release {copy.due.snapshot.release}; run: {copy.next_action}"
+    elif copy.state is CopyState.NOT_DUE and copy.due.partitions:
         yield f"{shown} {copy.reason}"
 
 
@@ -83,8 +85,8 @@ def _named(product: str, keys: Sequence[str]) -> str:
     return prose.subject(product, keys[0]) + more
 
 
-def _absent(project: Project, product: str, period: Period, portions: Sequence[CopyPartition]) -> Iterator[str]:
-    grain, there = project.tables[product].grain, sorted(each.partition for each in portions)
+def _absent(project: Project, product: str, period: Period, copy_partitions: Sequence[CopyPartition]) -> Iterator[str]:
+    grain, there = project.tables[product].grain, sorted(each.partition for each in copy_partitions)
     if not there:
         yield f"nothing of {product} is published{' in that range' if period != Period() else ''}"
     elif grain and period != Period():
@@ -94,9 +96,13 @@ def _absent(project: Project, product: str, period: Period, portions: Sequence[C
             yield f"not published: {_named(product, absent)}"
 
 
-def _unfit(product: str, portions: Sequence[CopyPartition], warned: set[int]) -> Iterator[str]:
+def _unfit(product: str, copy_partitions: Sequence[CopyPartition], warned: set[int]) -> Iterator[str]:
     for label in list(Label)[1:]:
         # What a waiver let through is provisional too, and goes to everyone.
-        found = [p for p in portions if p.label is label and (label is not Label.PROVISIONAL or p.version_id in warned)]
+        found = [
+            p
+            for p in copy_partitions
+            if p.label is label and (label is not Label.PROVISIONAL or p.version_id in warned)
+        ]
         if found:
             yield f"{label}: {_named(product, [each.partition for each in found])} ({found[0].reason})"

@@ -26,11 +26,11 @@ def read_status(tx: Connection, context: Context, products: Collection[str] = ()
     names = {name for each in asked for name in (each, *project.ancestors(each))} if products else set(project.tables)
     labels = read_labels(tx, project)
     found = survey(tx, context, Scope(tuple(name for name in project.products if name in names)))
-    found = replace(found, state=replace(found.state, published=labels.shelves))
+    found = replace(found, state=replace(found.state, published=labels.by_product))
     still_open = tuple(each for each in incidents.still_open(tx) if not products or not names.isdisjoint(each.tables))
-    bad_batches = incident_data.of_open_incidents(tx, project, labels.shelves).batches
+    bad_batches = incident_data.of_open_incidents(tx, project, labels.by_product).batches
     tables = {each.name: each for each in table_statuses(project, names, found, labels, still_open, bad_batches)}
-    edition = current_snapshot(tx, project, labels)
-    copies = {each.name: each for each in copy_statuses(tx, context, edition, set(asked))}
+    snapshot = current_snapshot(tx, project, labels)
+    copies = {each.name: each for each in copy_statuses(tx, context, snapshot, set(asked))}
     holds = tuple(hold for hold in found.state.holds if not products or hold.subject in {*names, *copies})
-    return Status(edition.release, tables, copies, holds, still_open, found)
+    return Status(snapshot.release, tables, copies, holds, still_open, found)

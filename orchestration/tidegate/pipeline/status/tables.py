@@ -26,8 +26,8 @@ def table_statuses(
     incidents: Sequence[Incident],
     bad_batches: Sequence[BadBatch],
 ) -> Iterator[TableStatus]:
-    prospect, due = ProjectedState(project, found.state), set(found.due)
-    keys: dict[str, set[str]] = {name: set(shelf) for name, shelf in found.state.published.items()}
+    projected, due = ProjectedState(project, found.state), set(found.due)
+    keys: dict[str, set[str]] = {name: set(by_partition) for name, by_partition in found.state.published.items()}
     for name, key in (*due, *found.decision.verdicts, *found.state.withdrawn, *labels.unpublished):
         keys.setdefault(name, set()).add(key)
     for name in (name for name in project.tables if name in names):
@@ -35,7 +35,7 @@ def table_statuses(
         holds = tuple(hold for hold in found.state.holds if hold.subject in covering)
         if name in project.products:
             own = sorted(keys.get(name, ()))
-            partitions = [_of_product(prospect, found, labels, (name, key), due, bool(holds)) for key in own]
+            partitions = [_of_product(projected, found, labels, (name, key), due, bool(holds)) for key in own]
         else:
             partitions = list(_of_feed(found.state, name, bad_batches, bool(holds)))
         open_here = tuple(incident for incident in incidents if name in incident.tables)
@@ -43,30 +43,38 @@ def table_statuses(
 
 
 def _of_product(
-    prospect: ProjectedState, found: Survey, labels: Labels, slot: PartitionId, due: Collection[PartitionId], held: bool
+    projected: ProjectedState,
+    found: Survey,
+    labels: Labels,
+    partition_id: PartitionId,
+    due: Collection[PartitionId],
+    held: bool,
 ) -> PartitionStatus:
-    entry, gone = found.state.published.get(slot[0], {}).get(slot[1]), found.state.withdrawn.get(slot)
-    verdict = None if slot in due else found.decision.verdicts.get(slot)
-    if slot in due:
+    entry, gone = (
+        found.state.published.get(partition_id[0], {}).get(partition_id[1]),
+        found.state.withdrawn.get(partition_id),
+    )
+    verdict = None if partition_id in due else found.decision.verdicts.get(partition_id)
+    if partition_id in due:
         state = PartitionState.DUE
     elif verdict:
         state = PartitionState.WAITING if verdict.is_waiting else PartitionState.BLOCKED
     else:
         state = PartitionState.PUBLISHED if entry else PartitionState.WITHDRAWN if gone else PartitionState.WAITING
-    status = partial(PartitionStatus, *slot, state, verdict=verdict, held=held)
+    status = partial(PartitionStatus, *partition_id, state, verdict=verdict, held=held)
     if entry is None:
-        label = Label.WITHDRAWN if gone else Label.STALE if slot in labels.unpublished else None
-        return status(label, gone.reason if gone else labels.unpublished.get(slot, ""))
-    product = prospect.project.products[slot[0]]
-    outdated = state is PartitionState.PUBLISHED and is_outdated(prospect, product, slot[1])
-    needs_opt_in, rows = entry.warned or slot in labels.disputed, entry.version.row_count
+        label = Label.WITHDRAWN if gone else Label.STALE if partition_id in labels.unpublished else None
+        return status(label, gone.reason if gone else labels.unpublished.get(partition_id, ""))
+    product = projected.project.products[partition_id[0]]
+    outdated = state is PartitionState.PUBLISHED and is_outdated(projected, product, partition_id[1])
+    needs_opt_in, rows = entry.warned or partition_id in labels.disputed, entry.version.row_count
     return status(entry.label, entry.label_reason, entry, outdated=outdated, needs_opt_in=needs_opt_in, rows=rows)
 
 
 def _of_feed(state: LedgerState, feed: str, bad_batches: Sequence[BadBatch], held: bool) -> Iterator[PartitionStatus]:
     called_bad = {each.batch.id: each.incident for each in bad_batches}
-    standing = sorted([*state.accepted.get(feed, ()), *state.quarantined.get(feed, ())], key=lambda b: b.partition)
-    for key, group in groupby(standing, lambda batch: batch.partition):
+    in_force = sorted([*state.accepted.get(feed, ()), *state.quarantined.get(feed, ())], key=lambda b: b.partition)
+    for key, group in groupby(in_force, lambda batch: batch.partition):
         own = tuple(group)
         accepted = [batch for batch in own if batch.state is BatchState.ACCEPTED]
         labelled = (_of_batch(batch, called_bad) for batch in own)

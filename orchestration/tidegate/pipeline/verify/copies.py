@@ -74,25 +74,25 @@ class _Reader:
     terms: CopyAccess
     _counts: dict[int, int] = field(default_factory=dict)
 
-    def expected(self, shelf: dict[str, Version]) -> str:
-        shelves = {self.copy.product: {key: Published(version, version, 0) for key, version in shelf.items()}}
-        snapshot = ReleaseSnapshot(0, self.context.project, shelves)
+    def expected(self, by_partition: dict[str, Version]) -> str:
+        by_product = {self.copy.product: {key: Published(version, version, 0) for key, version in by_partition.items()}}
+        snapshot = ReleaseSnapshot(0, self.context.project, by_product)
         return rows_for(self.space, self.context.store, snapshot, self.copy, self.terms)
 
-    def count(self, shelf: dict[str, Version]) -> int:
+    def count(self, by_partition: dict[str, Version]) -> int:
         is_filtered = self.copy.where or self.terms.view or self.terms.consents
-        for version in shelf.values():
+        for version in by_partition.values():
             if version.id not in self._counts:
                 chosen = is_filtered and f"select count(*) from {self.expected({version.partition: version})}"
                 whole = version.adjusted_count or version.row_count
                 self._counts[version.id] = self.space.value(chosen) if chosen else whole
-        return sum(self._counts[version.id] for version in shelf.values())
+        return sum(self._counts[version.id] for version in by_partition.values())
 
-    def compare(self, shelf: dict[str, Version]) -> Comparison:
+    def compare(self, by_partition: dict[str, Version]) -> Comparison:
         copy, table = self.copy, self.context.project.tables[self.copy.product].as_read
         if view := self.terms.view:
             table = replace(table, columns=view.columns)
-        chosen, expected = copy.columns or table.column_names, self.expected(shelf)
+        chosen, expected = copy.columns or table.column_names, self.expected(by_partition)
         if copy.address.kind is CopyFormat.EXCEL or (copy.address.kind is CopyFormat.CSV and len(chosen) > 1):
             # There, a row without any value is an empty line.
             expected = f"(from {expected} where regexp_matches(concat({sql.names(chosen)}), '\\S'))"
@@ -102,7 +102,7 @@ class _Reader:
         redacted = {name for name, mask in view.masks.items() if mask is Mask.REDACT} if view else set()
         key = table.key if set(table.key) <= set(chosen) - redacted else ()
         with self.space.tidied():
-            if len(shelf) > _MANY_FILES and sum(each.row_count for each in shelf.values()) < _FEW_ROWS:
+            if len(by_partition) > _MANY_FILES and sum(each.row_count for each in by_partition.values()) < _FEW_ROWS:
                 # A comparison reads each side several times, and would open every small file each time.
                 self.space.run(f"create temp table {(kept := self.space.new_name('expected'))} as from {expected}")
                 expected = kept
@@ -120,7 +120,7 @@ def _verify(check: Check, context: Context, published: ReleaseSnapshot, copy: Co
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
     with workspace_for(context.home) as space:
         reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
-        wanted, everything = _shelf(due.edition, copy), _shelf(published, copy)
+        wanted, everything = _by_partition(due.snapshot, copy), _by_partition(published, copy)
         comparison = reader.compare(wanted)
         holds = f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {published.release}"
         if comparison.equal:
@@ -150,8 +150,8 @@ def _verify(check: Check, context: Context, published: ReleaseSnapshot, copy: Co
     return [check.gap(message, comparison=comparison, matches_release=older)]
 
 
-def _shelf(edition: ReleaseSnapshot, copy: Copy) -> dict[str, Version]:
-    return {key: entry.version for key, entry in edition.shelves.get(copy.product, {}).items()}
+def _by_partition(snapshot: ReleaseSnapshot, copy: Copy) -> dict[str, Version]:
+    return {key: entry.version for key, entry in snapshot.by_product.get(copy.product, {}).items()}
 
 
 def _differs_only_in_spaces(reader: _Reader, wanted: dict[str, Version]) -> bool:
@@ -202,15 +202,17 @@ def _older_matches(reader: _Reader, history: ReleaseHistory, latest: int, rows: 
         known = versions.by_id(tx, (change.version_id for change in history.changes if change.version_id))
     tried = set()
     for number in sorted({change.release_id for change in history.changes if change.release_id <= latest})[::-1]:
-        stacks = history.standing(number).values()
+        stacks = history.in_force(number).values()
         for chosen in ([stack[-1] for stack in stacks if stack], [last_unwarned(stack) for stack in stacks]):
-            shelf = {each.partition: known[each.version_id] for each in chosen if each and each.version_id}
-            if any(version.expired for version in shelf.values()):
+            by_partition = {each.partition: known[each.version_id] for each in chosen if each and each.version_id}
+            if any(version.expired for version in by_partition.values()):
                 continue
-            if (ids := frozenset(version.id for version in shelf.values())) in tried or reader.count(shelf) != rows:
+            if (ids := frozenset(version.id for version in by_partition.values())) in tried or reader.count(
+                by_partition
+            ) != rows:
                 continue
             tried.add(ids)
-            comparison = reader.compare(shelf)
+            comparison = reader.compare(by_partition)
             with context.ledger.read() as tx:
                 then = project_named(tx, releases.get(tx, number).project).tables[product].as_read.column_names
             # Columns that were added or dropped since are no difference from that release.

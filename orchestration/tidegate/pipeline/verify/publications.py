@@ -14,21 +14,21 @@ from tidegate.storage.store.files import repair_hint
 
 
 def verify_publication(
-    check: Check, context: Context, space: Workspace, edition: ReleaseSnapshot, keys: KeyRange
+    check: Check, context: Context, space: Workspace, snapshot: ReleaseSnapshot, keys: KeyRange
 ) -> list[VerificationFinding]:
     product = check.table
     with context.ledger.read() as tx:
-        released = releases.published_at(tx, edition.release).get(product, {})
-    shelf = edition.shelves.get(product, {})
-    partitions = [key for key in sorted(shelf.keys() | released.keys()) if key in keys]
+        released = releases.published_at(tx, snapshot.release).get(product, {})
+    by_partition = snapshot.by_product.get(product, {})
+    partitions = [key for key in sorted(by_partition.keys() | released.keys()) if key in keys]
     gaps = [
         check.gap(f"{prose.subject(product, key)} {fault}.")
         for key in partitions
-        for fault in _faults(context, space, shelf.get(key), released.get(key))
+        for fault in _faults(context, space, by_partition.get(key), released.get(key))
     ]
     if gaps or not partitions:
         return gaps
-    rows = prose.count(sum(shelf[key].version.row_count for key in partitions), "row")
+    rows = prose.count(sum(by_partition[key].version.row_count for key in partitions), "row")
     return [check.matches(f"{rows} in {prose.count(len(partitions), 'version')}, as audited and released.")]
 
 

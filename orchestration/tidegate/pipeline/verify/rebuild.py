@@ -34,15 +34,17 @@ class Rebuilder:
     _recorded: dict[str, Context] = field(default_factory=dict)
     _parsed: dict[str, ParsedDbt] = field(default_factory=dict)
 
-    def verify(self, product: str, shelf: Mapping[str, Published]) -> list[VerificationFinding]:
+    def verify(self, product: str, by_partition: Mapping[str, Published]) -> list[VerificationFinding]:
         with self.context.ledger.read() as tx:
-            left = with_inputs_left(tx, shelf)
-        sealed = sealed_finding(_check(product), len(shelf) - len(left))
+            left = with_inputs_left(tx, by_partition)
+        sealed = sealed_finding(_check(product), len(by_partition) - len(left))
         return [*(self._verify(product, left) if left else ()), *sealed]
 
-    def _verify(self, product: str, shelf: Mapping[str, Published]) -> list[VerificationFinding]:
+    def _verify(self, product: str, by_partition: Mapping[str, Published]) -> list[VerificationFinding]:
         # A later build that gave the same rows is on record as giving them too.
-        built = list({each.id: each for entry in shelf.values() for each in (entry.version, entry.basis)}.values())
+        built = list(
+            {each.id: each for entry in by_partition.values() for each in (entry.version, entry.basis)}.values()
+        )
         with self.context.ledger.read() as tx:
             recorded, state = read_recorded(tx, built), read_state(tx)
         check, found = _check(product), []
@@ -51,7 +53,9 @@ class Rebuilder:
         if found:
             return found
         message = f"{prose.count(len(built), 'version')} came out the same from the recorded inputs and code."
-        together = partial(self._over_all_history, product, [entry.basis for entry in shelf.values()], recorded, state)
+        together = partial(
+            self._over_all_history, product, [entry.basis for entry in by_partition.values()], recorded, state
+        )
         return [check.matches(message), *check.run(together)]
 
     def store_again(self, version: Version) -> Built:
@@ -87,8 +91,8 @@ class Rebuilder:
             project, own = context.project, context.project.products[product]
             state = recorded[group[0].inputs].laid_over(now, _outside_windows(project, product))
             # Where a rebuild is due anyway, a difference would say nothing about the window.
-            prospect = ProjectedState(project, state)
-            current = [each for each in group if prospect.inputs(own, each.partition).digest == each.inputs]
+            projected = ProjectedState(project, state)
+            current = [each for each in group if projected.inputs(own, each.partition).digest == each.inputs]
             tested += len(current)
             unbounded = {**project.products, product: replace(own, table=replace(own.table, window=None))}
             context = replace(context, project=replace(project, products=unbounded))
@@ -136,7 +140,7 @@ def _attempt(context: Context, state: LedgerState, group: Sequence[Version]) -> 
     models = tuple(node for node in product.nodes if not project.nodes[node].is_test)
     project = replace(project, products={**project.products, product.name: replace(product, nodes=models)})
     with attempt(replace(context, project=project), ProjectedState(project, state), {product.name: partitions}) as made:
-        if product.name not in made.readings:
+        if product.name not in made.typed_relations:
             said = " ".join(run.message for run in made.runs.values() if run.status == "error")
             raise TidegateError(f"{named} could not be built again: {' '.join(said.split('LINE ')[0].split())}")
         yield made
@@ -150,7 +154,9 @@ def _gaps(
     with _attempt(context, state, group) as made:
         for version in group:
             own = in_partition(table, version.partition, context.project.calendar.timezone)
-            again = f"(select {sql.names(table.column_names)} from {made.readings[table.name].relation} where {own})"
+            again = (
+                f"(select {sql.names(table.column_names)} from {made.typed_relations[table.name].relation} where {own})"
+            )
             stored = stored_rows(table, context.store.paths(files_of([version])))
             if not (comparison := compare(made.space, stored, again, table.key)).equal:
                 subject = prose.subject(version.product, version.partition)

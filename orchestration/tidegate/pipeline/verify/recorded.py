@@ -52,11 +52,11 @@ def sealed_finding(check: Check, count: int) -> list[VerificationFinding]:
     return [check.found(VerificationOutcome.SEALED, message)] if count else []
 
 
-def with_inputs_left(tx: Connection, shelf: Mapping[str, Published]) -> dict[str, Published]:
+def with_inputs_left(tx: Connection, by_partition: Mapping[str, Published]) -> dict[str, Published]:
     """Leave out the sealed partitions. Where only a later build still has its inputs, that build stands for both."""
-    recorded = read_recorded(tx, (each for entry in shelf.values() for each in (entry.version, entry.basis)))
+    recorded = read_recorded(tx, (each for entry in by_partition.values() for each in (entry.version, entry.basis)))
     return {
         key: replace(entry, version=entry.basis) if recorded[entry.version.inputs].expired else entry
-        for key, entry in shelf.items()
+        for key, entry in by_partition.items()
         if not recorded[entry.basis.inputs].expired
     }

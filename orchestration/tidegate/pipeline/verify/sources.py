@@ -34,20 +34,20 @@ from tidegate.storage.store.files import repair_hint
 def verify_feed(context: Context, space: Workspace, feed: str, period: Period) -> list[VerificationFinding]:
     keys = context.project.calendar.overlapping(context.project.tables[feed].grain, period)
     with context.ledger.read() as tx:
-        standing = [batch for batch in batches.standing(tx, feed) if batch.partition in keys]
+        in_force = [batch for batch in batches.in_force(tx, feed) if batch.partition in keys]
         own = schema.batches.c.feed == feed, schema.batches.c.audit_id == schema.audits.c.id
         judged = select(schema.batches.c.id, schema.audits.c.project).where(*own)
         under = {row.id: row.project for row in tx.execute(judged)}
         projects = {digest: project_named(tx, digest) for digest in set(under.values())}
-    expired, standing = sum(batch.expired for batch in standing), [batch for batch in standing if not batch.expired]
-    accepted = [batch for batch in standing if batch.state is BatchState.ACCEPTED]
+    expired, in_force = sum(batch.expired for batch in in_force), [batch for batch in in_force if not batch.expired]
+    accepted = [batch for batch in in_force if batch.state is BatchState.ACCEPTED]
     check, found = Check(Boundary.SOURCE, feed, feed), []
     for batch in accepted:
         context.progress(f"Reading {batch.name} of {feed} again")
         with space.tidied():
             found += check.run(partial(_reread, context, space, projects[under[batch.id]], batch))
-    if standing and not found:
-        found.append(_summary(check, accepted, [batch for batch in standing if batch.state is not BatchState.ACCEPTED]))
+    if in_force and not found:
+        found.append(_summary(check, accepted, [batch for batch in in_force if batch.state is not BatchState.ACCEPTED]))
     if expired:
         message = f"Retention has removed {prose.count(expired, 'batch', 'batches')}."
         found.append(check.found(VerificationOutcome.SEALED, message))
@@ -71,13 +71,13 @@ def read_again(context: Context, space: Workspace, project: Project, batch: Batc
     """Return all that a batch's bytes hold under the project that judged it, and the rows that it kept."""
     current = project.tables[batch.feed]
     table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
-    reading = read_original(context.store, space, batch, table, project.calendar.timezone)
-    kept = reading.relation
+    typed = read_original(context.store, space, batch, table, project.calendar.timezone)
+    kept = typed.relation
     if batch.rejected:
         set_aside = f"select {sql.LINE} from {sql.read_parquet([context.store.path(batch.rejected)])}"
         kept = f"(from {kept} where {sql.LINE} not in ({set_aside}))"
     # Rows that came under an older version of the contract were given the columns of the newer.
-    return reading, kept if table is current else in_current_columns(space, kept, current)
+    return typed, kept if table is current else in_current_columns(space, kept, current)
 
 
 def _reread(context: Context, space: Workspace, project: Project, batch: Batch) -> list[VerificationFinding]:
@@ -91,13 +91,13 @@ def _reread(context: Context, space: Workspace, project: Project, batch: Batch) 
         if not intact:
             what = "bytes" if key == batch.original else "rows"
             return [check.gap(f"The stored {what} of {named} {fault}. {remedy}")]
-    reading, expected = read_again(context, space, project, batch)
+    typed, expected = read_again(context, space, project, batch)
     stored = sql.read_parquet(context.store.paths([batch.rows or ""]))
     comparison = compare(space, without_dropped(current, expected), stored, ())
     if not comparison.equal:
         message = f"The rows of {named} differ from its original bytes: {differences(comparison)}. {remedy}"
         return [check.gap(message, comparison=comparison)]
-    landed = space.value(f"select count(*) from {reading.relation}")
+    landed = space.value(f"select count(*) from {typed.relation}")
     if (comparison.right_rows, landed - comparison.right_rows) != (batch.row_count, batch.rejected_count):
         recorded = f"{batch.row_count} accepted and {batch.rejected_count} rejected"
         return [check.gap(f"The ledger has {recorded} of the {prose.count(landed, 'row')} in {named}. {remedy}")]

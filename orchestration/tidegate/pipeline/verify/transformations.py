@@ -24,15 +24,18 @@ from tidegate.storage.records import batches
 
 
 def verify_transformation(
-    check: Check, context: Context, product: Product, shelf: Mapping[str, Published], keys: KeyRange
+    check: Check, context: Context, product: Product, by_partition: Mapping[str, Published], keys: KeyRange
 ) -> list[VerificationFinding]:
     name, declared = product.name, reconciliation(context.project, product)
     if not declared:
         message = f"The contract of {name} has no `reconcile` to say how its rows follow from its inputs."
         return [check.found(VerificationOutcome.UNDECLARED, message)]
     with context.ledger.read() as tx:
-        recorded, left = read_recorded(tx, [entry.basis for entry in shelf.values()]), with_inputs_left(tx, shelf)
-    sealed = sealed_finding(check, len(shelf) - len(left))
+        recorded, left = (
+            read_recorded(tx, [entry.basis for entry in by_partition.values()]),
+            with_inputs_left(tx, by_partition),
+        )
+    sealed = sealed_finding(check, len(by_partition) - len(left))
     return [*(_reconcile(check, context, declared, left, recorded, keys) if left else ()), *sealed]
 
 
@@ -40,26 +43,28 @@ def _reconcile(
     check: Check,
     context: Context,
     declared: Reconciliation,
-    shelf: Mapping[str, Published],
+    by_partition: Mapping[str, Published],
     recorded: Mapping[str, VersionInputs],
     keys: KeyRange,
 ) -> list[VerificationFinding]:
     table, source, timezone = context.project.tables[check.table], declared.source, context.project.calendar.timezone
     context.progress(f"Reconciling {table.name} with {source.name}")
-    reading = grouped(shelf, lambda partition: files_of(recorded[shelf[partition].basis.inputs].of(source.name)))
+    typed = grouped(
+        by_partition, lambda partition: files_of(recorded[by_partition[partition].basis.inputs].of(source.name))
+    )
     with workspace_for(context.home) as space:
         # As in a build, where the project's zone says which day an instant falls on.
         space.run(f"set TimeZone = {sql.text(timezone)}")
         counts, parts = [0] * (len(declared.steps) + 1), []
-        for files, partitions in reading.items():
+        for files, partitions in typed.items():
             own = " or ".join(in_partition(table, partition, timezone) for partition in partitions)
             rows = stored_rows(source, context.store.paths(files))
             stages = [f"(from {declared.after(steps, rows)} where {own})" for steps in range(len(counts))]
             counts = [total + _count(space, stage) for total, stage in zip(counts, stages, strict=True)]
             parts.append(space.write_parquet(f"from {stages[-1]}"))
-        published = stored_rows(table, context.store.paths(files_of(entry.version for entry in shelf.values())))
+        published = stored_rows(table, context.store.paths(files_of(entry.version for entry in by_partition.values())))
         expected = declared.grouped(sql.read_parquet(parts))
-        comparison = compare(space, expected, declared.grouped(published), declared.key, _leeway(table, declared))
+        comparison = compare(space, expected, declared.grouped(published), declared.key, _tolerance(table, declared))
         made = _count(space, published)
     explained = [
         Explained("deduplication" if step.deduplicate else "filter", before - after, step.reason)
@@ -79,7 +84,7 @@ def _count(space: Workspace, rows: str) -> int:
     return int(space.value(f"select count(*) from {rows}"))
 
 
-def _leeway(table: Table, declared: Reconciliation) -> CompareOptions:
+def _tolerance(table: Table, declared: Reconciliation) -> CompareOptions:
     """Sums of floats depend on their order, so the contract's tolerances count. Its units are for other systems."""
     if not declared.key:
         return CompareOptions()
@@ -87,7 +92,7 @@ def _leeway(table: Table, declared: Reconciliation) -> CompareOptions:
     own = {name: each.model_copy(update=same_unit) for name, each in settings.columns.items()}
     return CompareOptions(
         numbers=settings.numbers.model_copy(update=same_unit),
-        leeway={name: each for name, each in own.items() if name in declared.columns and name not in declared.key},
+        tolerance={name: each for name, each in own.items() if name in declared.columns and name not in declared.key},
     )
 
 
@@ -100,7 +105,7 @@ def _not_built_yet(
         return []
     used = {batch.id for each in recorded.values() for batch in each.batches}
     with context.ledger.read() as tx:
-        accepted = [batch for batch in batches.standing(tx, source.name) if batch.state is BatchState.ACCEPTED]
+        accepted = [batch for batch in batches.in_force(tx, source.name) if batch.state is BatchState.ACCEPTED]
     waiting = [batch for batch in accepted if batch.id not in used and batch.partition in keys]
     reason = f"{prose.count(len(waiting), 'accepted batch', 'accepted batches')}; see: {NextAction('status')}"
     return [Explained("not published yet", sum(batch.row_count or 0 for batch in waiting), reason)] if waiting else []

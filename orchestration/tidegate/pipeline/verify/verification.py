@@ -39,7 +39,7 @@ def verify(
     project = context.project
     named = [project.product(name).name for name in products] or list(project.products)
     way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
-    edition, found = read_snapshot(context), list[VerificationFinding]()
+    snapshot, found = read_snapshot(context), list[VerificationFinding]()
     with workspace_for(context.home) as space, TemporaryDirectory(prefix="tidegate-") as folder:
         for name in (name for name in project.feeds if name in way):
             found += verify_feed(context, space, name, period)
@@ -50,16 +50,16 @@ def verify(
             rebuilder = Rebuilder(context, Path(folder))
         for name, product in ((name, product) for name, product in project.products.items() if name in way):
             keys = project.calendar.overlapping(product.table.grain, period)
-            if shelf := {key: entry for key, entry in edition.shelves.get(name, {}).items() if key in keys}:
+            if by_partition := {key: entry for key, entry in snapshot.by_product.get(name, {}).items() if key in keys}:
                 check = Check(Boundary.TRANSFORMED, name, name)
-                found += check.run(partial(verify_transformation, check, context, product, shelf, keys))
-                found += rebuilder.verify(name, shelf) if rebuilder else []
+                found += check.run(partial(verify_transformation, check, context, product, by_partition, keys))
+                found += rebuilder.verify(name, by_partition) if rebuilder else []
             check = Check(Boundary.PUBLISHED, name, name)
-            found += check.run(partial(verify_publication, check, context, space, edition, keys))
+            found += check.run(partial(verify_publication, check, context, space, snapshot, keys))
     copies = [warehouse_copy(context, name) for name in named]
     copies += [copy for copy in project.copies.values() if not set(named).isdisjoint(copy.products)]
-    edition, of_copies = _read_copies(context, copies)
-    return _record(context, edition.release, found + of_copies)
+    snapshot, of_copies = _read_copies(context, copies)
+    return _record(context, snapshot.release, found + of_copies)
 
 
 def verify_as_a_stage(context: Context, products: Collection[str], period: Period, *, rebuild: bool) -> Verification:
@@ -69,10 +69,12 @@ def verify_as_a_stage(context: Context, products: Collection[str], period: Perio
     with measured(context, RunStage.VERIFY, named) as tally:
         made = verify(context, products, period, rebuild=rebuild)
         with context.ledger.read() as tx:
-            shelves = releases.published(tx)
+            by_product = releases.published(tx)
         for name in named:
             keys = project.calendar.overlapping(project.tables[name].grain, period)
-            tally.records += sum(each.version.row_count for key, each in shelves.get(name, {}).items() if key in keys)
+            tally.records += sum(
+                each.version.row_count for key, each in by_product.get(name, {}).items() if key in keys
+            )
         tally.status = StageStatus.OK if made.passed else StageStatus.REFUSED
     return made
 
@@ -84,26 +86,26 @@ def verify_copies(context: Context, names: Collection[str]) -> Verification:
     for name in names:
         if name not in known:
             raise TidegateError(f"{name} is not a copy. {suggest(name, known)}")
-    edition, found = _read_copies(context, [known[name] for name in names])
-    return _record(context, edition.release, found)
+    snapshot, found = _read_copies(context, [known[name] for name in names])
+    return _record(context, snapshot.release, found)
 
 
 def _read_copies(context: Context, copies: Sequence[Copy]) -> tuple[ReleaseSnapshot, list[VerificationFinding]]:
     for _ in range(_TRIES):
-        edition, found = read_snapshot(context), list[VerificationFinding]()
+        snapshot, found = read_snapshot(context), list[VerificationFinding]()
         for copy in copies:
             # While Tidegate only observes, it writes no copy but its own warehouse.
             is_due = not copy.managed or copy.name == WAREHOUSE or context.home.settings.mode != "observe"
-            found += verify_copy(context, edition, copy) if copy.target and is_due else []
-            found += verify_task(context, edition, copy) if copy.query and edition.release else []
-        if read_snapshot(context).release == edition.release:
+            found += verify_copy(context, snapshot, copy) if copy.target and is_due else []
+            found += verify_task(context, snapshot, copy) if copy.query and snapshot.release else []
+        if read_snapshot(context).release == snapshot.release:
             break
-    return edition, found
+    return snapshot, found
 
 
-def _masked(screen: Masker, finding: VerificationFinding) -> VerificationFinding:
-    message = screen.error(finding.message) if finding.outcome is VerificationOutcome.UNVERIFIED else finding.message
-    return replace(finding, message=message, comparison=finding.comparison and screen.comparison(finding.comparison))
+def _masked(masker: Masker, finding: VerificationFinding) -> VerificationFinding:
+    message = masker.error(finding.message) if finding.outcome is VerificationOutcome.UNVERIFIED else finding.message
+    return replace(finding, message=message, comparison=finding.comparison and masker.comparison(finding.comparison))
 
 
 def _record(context: Context, release: int, found: Sequence[VerificationFinding]) -> Verification:

@@ -160,8 +160,7 @@ def literal(node: YamlNode, column: Column) -> str:
             {"DATE": date.fromisoformat, "TIME": time.fromisoformat}.get(column.type, datetime.fromisoformat)(text)
     except (ValueError, InvalidOperation):
         raise node.error(
-            f"{text or 'This'} is no {column.type.lower()} value, "
-            f"so it cannot be compared with {column.name}.",
+            f"{text or 'This'} is no {column.type.lower()} value, so it cannot be compared with {column.name}.",
             "Write dates and times in ISO form. List spellings of an empty value under the nullValues custom property.",
         ) from None
     return text

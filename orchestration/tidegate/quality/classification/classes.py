@@ -103,9 +103,9 @@ def classes_ever(tx: Connection, project: Project) -> Classes:
     return _classes(tx, project, {(row.product, row.steps) for row in tx.execute(builds)}, {})
 
 
-def versions_on(shelves: PublishedPartitions) -> Iterator[Version]:
+def versions_on(by_product: PublishedPartitions) -> Iterator[Version]:
     # The basis is the latest code to give the same rows, so its lineage is what they stand on now.
-    for entry in (entry for shelf in shelves.values() for entry in shelf.values()):
+    for entry in (entry for by_partition in by_product.values() for entry in by_partition.values()):
         yield entry.version if entry.version.id == entry.basis.id else replace(entry.version, id=entry.basis.id)
 
 
@@ -132,10 +132,10 @@ def _classes(
     by_product: dict[str, list[Flow]] = {}
     for product, key in sorted(builds):
         by_product.setdefault(product, []).extend([known[key]] if key in known else [])
-    return Classes(project, by_product, {(each.product, each.column): each for each in standing(tx)}, found)
+    return Classes(project, by_product, {(each.product, each.column): each for each in in_force(tx)}, found)
 
 
-def standing(tx: Connection) -> list[Declassification]:
+def in_force(tx: Connection) -> list[Declassification]:
     table = policy.declassifications
     return records(Declassification, tx, select(table).where(table.c.revoked_at.is_(None)).order_by(table.c.id))
 

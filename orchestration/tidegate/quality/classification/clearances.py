@@ -51,7 +51,11 @@ def of_candidates(
     tx: Connection, project: Project, published: PublishedPartitions, candidates: Mapping[PartitionId, Version]
 ) -> dict[PartitionId, str]:
     """Judge each by its own build and rows, with what it reads as that would be after the release."""
-    judged = {slot: each for slot, each in candidates.items() if project.tables[slot[0]].clearance and each.rows}
+    judged = {
+        partition_id: each
+        for partition_id, each in candidates.items()
+        if project.tables[partition_id[0]].clearance and each.rows
+    }
     if not judged:
         return {}
     staying = [each for each in versions_on(published) if (each.product, each.partition) not in candidates]
@@ -59,10 +63,10 @@ def of_candidates(
     keys, scanned = steps.keys_of(tx, [each.id for each in judged.values()]), findings(tx)
     known = flows.read(tx, set(keys.values()))
     found = {}
-    for slot, version in judged.items():
+    for partition_id, version in judged.items():
         table, flow = project.tables[version.product], known.get(keys.get(version.id, ""))
         assert table.clearance
         seen = scanned.get(version.adjusted or version.rows or "", {})
         own = classes.of_build(table.name, [flow] if flow else [], [seen])
-        found[slot] = breach(table, own, table.column_names, table.clearance)
-    return {slot: words for slot, words in found.items() if words}
+        found[partition_id] = breach(table, own, table.column_names, table.clearance)
+    return {partition_id: words for partition_id, words in found.items() if words}

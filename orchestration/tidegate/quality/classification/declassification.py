@@ -29,8 +29,8 @@ def declassify(context: Context, product: str, name: str, level: DataClass, reas
                 f"{product}.{name} inherits nothing above {level}, as far as its builds show. "
                 f"See: {NextAction('access show', product)}"
             )
-        standing = classes.marked[product][name].declassification
-        if not standing or (standing.level, standing.origins) != (level, origins):
+        in_force = classes.marked[product][name].declassification
+        if not in_force or (in_force.level, in_force.origins) != (level, origins):
             _revoke(tx, product, name)
             signed = {"reason": reason, "actor": context.actor, "at": clock.now()}
             add(tx, declassifications, product=product, column=name, level=level, origins=origins, **signed)
@@ -49,8 +49,8 @@ def reclassify(context: Context, product: str, name: str, reason: str) -> None:
 
 def _revoke(tx: Connection, product: str, name: str) -> int:
     own = declassifications.c
-    standing = update(declassifications).where(own.product == product, own.column == name, own.revoked_at.is_(None))
-    return tx.execute(standing.values(revoked_at=clock.now())).rowcount
+    in_force = update(declassifications).where(own.product == product, own.column == name, own.revoked_at.is_(None))
+    return tx.execute(in_force.values(revoked_at=clock.now())).rowcount
 
 
 def _note(tx: Connection, context: Context, kind: str, product: str, reason: str) -> None:

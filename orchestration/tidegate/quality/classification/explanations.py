@@ -26,18 +26,18 @@ def masked_movement(context: Context, moved: Movement) -> Movement:
     )
 
 
-def _rows(screen: Masker, source: SourceRows) -> SourceRows:
+def _rows(masker: Masker, source: SourceRows) -> SourceRows:
     rows = (
-        row | {"values": {name: screen.value(name, value) for name, value in row["values"].items()}}
+        row | {"values": {name: masker.value(name, value) for name, value in row["values"].items()}}
         for row in source.rows
     )
     return replace(source, rows=tuple(rows))
 
 
-def _change(screen: Masker, change: SourceChange) -> SourceChange:
+def _change(masker: Masker, change: SourceChange) -> SourceChange:
     """The sum behind one figure can be one person's."""
     return replace(
         change,
-        sums=tuple(shift for shift in change.sums if not screen.hides(shift.column)),
-        codes=tuple(shift for shift in change.codes if not screen.hides(shift.column)),
+        sums=tuple(shift for shift in change.sums if not masker.hides(shift.column)),
+        codes=tuple(shift for shift in change.codes if not masker.hides(shift.column)),
     )

@@ -53,13 +53,13 @@ def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: boo
 
 def unscanned(tx: Connection) -> list[tuple[str, str]]:
     """Return the accepted and the published partitions of which it is not known what they hold."""
-    return sorted({slot for _, slot in _stored_and_due(tx)})
+    return sorted({partition_id for _, partition_id in _stored_and_due(tx)})
 
 
 def unscanned_among(tx: Connection, candidates: Iterable[Version]) -> set[tuple[str, str]]:
     files = {(each.product, each.partition): file for each in candidates if (file := each.adjusted or each.rows)}
     known = _scanned(tx, list(files.values()))
-    return {slot for slot, file in files.items() if file not in known and file != EXPIRED}
+    return {partition_id for partition_id, file in files.items() if file not in known and file != EXPIRED}
 
 
 def unscanned_lines(context: Context) -> list[str]:
@@ -77,7 +77,7 @@ def unscanned_lines(context: Context) -> list[str]:
 def _due(tx: Connection, candidates: Iterable[Version]) -> dict[str, tuple[str, str]]:
     built = {file: (each.product, each.partition) for each in candidates if (file := each.adjusted or each.rows)}
     known = _scanned(tx, list(built))
-    return dict(_stored_and_due(tx)) | {file: slot for file, slot in built.items() if file not in known}
+    return dict(_stored_and_due(tx)) | {file: partition_id for file, partition_id in built.items() if file not in known}
 
 
 def _stored_and_due(tx: Connection) -> list[tuple[str, tuple[str, str]]]:

@@ -73,9 +73,9 @@ def masker_for(context: Context, name: str) -> Masker:
         return Masker(context.project.tables[name], scrubs=True)
     kept = _kept.setdefault(context.ledger, {})
     with context.ledger.read() as tx:
-        standing = context.project.digest, tx.scalar(select(schema.turns.c.turn))
-        if name not in kept or kept[name][0] != standing:
-            kept[name] = standing, masker_in(tx, context.project, name)
+        in_force = context.project.digest, tx.scalar(select(schema.turns.c.turn))
+        if name not in kept or kept[name][0] != in_force:
+            kept[name] = in_force, masker_in(tx, context.project, name)
     return kept[name][1]
 
 

@@ -23,7 +23,7 @@ class ColumnPair:
     # Its type is the common one.
     column: Column
     own_types: dict[SideName, str]
-    leeway: Tolerance
+    tolerance: Tolerance
     scaled: SideName
 
     @property
@@ -35,16 +35,16 @@ class ColumnPair:
         return types.is_number(self.column.type)
 
     def factor(self, hand: SideName) -> Decimal:
-        return self.leeway.factor if self.leeway.factor and hand == self.scaled else Decimal(1)
+        return self.tolerance.factor if self.tolerance.factor and hand == self.scaled else Decimal(1)
 
     def identity(self, hand: SideName, value: str) -> str:
         """Give what is equal on both sides exactly when their values are, tolerances aside."""
         own = self.own_types[hand]
         text = f"{value}::VARCHAR" if own == "JSON" else conversions.as_text(value, own)
-        if self.leeway.factor or self.leeway.round is not None:
+        if self.tolerance.factor or self.tolerance.round is not None:
             # A number too large to scale must not pass for its unscaled twin.
             mark = f"case when isfinite(try_cast({text} as DOUBLE)) then ' x {self.factor(hand):f}' else '' end"
-            unadjusted = f"{text} || {mark}" if self.leeway.factor else text
+            unadjusted = f"{text} || {mark}" if self.tolerance.factor else text
             return f"coalesce({self._adjusted(hand, value)}::VARCHAR, {unadjusted})"
         if self.column.type == "VARCHAR":
             return text
@@ -57,13 +57,13 @@ class ColumnPair:
     def differs(self, left: str, right: str) -> str:
         unlike = f"({self.identity('left', left)} is distinct from {self.identity('right', right)})"
         forgiven = []
-        if self.leeway.tolerance:
+        if self.tolerance.tolerance:
             gap = f"abs({self._adjusted('left', left)} - {self._adjusted('right', right)})"
-            forgiven.append(f"try({gap} <= {_literal(self.leeway.tolerance)})")
-        if self.leeway.relative_tolerance:
+            forgiven.append(f"try({gap} <= {_literal(self.tolerance.tolerance)})")
+        if self.tolerance.relative_tolerance:
             first, second = self._double("left", left), self._double("right", right)
             # The sliver keeps a value that lies right on the limit inside it, whichever way the doubles round.
-            limit = f"abs({first}) * ({float(self.leeway.relative_tolerance)!r}::DOUBLE * (1 + 1e-12))"
+            limit = f"abs({first}) * ({float(self.tolerance.relative_tolerance)!r}::DOUBLE * (1 + 1e-12))"
             forgiven.append(f"(isfinite({first}) and abs({first} - {second}) <= {limit})")
         if not forgiven:
             return unlike
@@ -81,7 +81,7 @@ class ColumnPair:
     @property
     def _places(self) -> int:
         sizes = [types.digits(type) for type in self.own_types.values()]
-        return max(*(size[1] if size else PLACES for size in sizes), _places_of(self.leeway.tolerance))
+        return max(*(size[1] if size else PLACES for size in sizes), _places_of(self.tolerance.tolerance))
 
     def _exact(self, hand: SideName, value: str) -> str:
         """Give a decimal, in which 1.01 - 1 is 0.01. A float counts as its shortest text."""
@@ -92,13 +92,13 @@ class ColumnPair:
 
     def _adjusted(self, hand: SideName, value: str) -> str:
         number = self._exact(hand, value)
-        if self.leeway.factor:
-            target = types.decimal(types.DIGITS, min(self._places + _places_of(self.leeway.factor), types.DIGITS))
+        if self.tolerance.factor:
+            target = types.decimal(types.DIGITS, min(self._places + _places_of(self.tolerance.factor), types.DIGITS))
             number = f"try(({number} * {_literal(self.factor(hand))})::{target})"
-        return number if self.leeway.round is None else f"try(round({number}, {self.leeway.round}))"
+        return number if self.tolerance.round is None else f"try(round({number}, {self.tolerance.round}))"
 
     def _double(self, hand: SideName, value: str) -> str:
-        if self.leeway.factor or self.leeway.round is not None:
+        if self.tolerance.factor or self.tolerance.round is not None:
             return f"{self._adjusted(hand, value)}::DOUBLE"
         own = self.own_types[hand]
         if types.is_text(own):

@@ -31,7 +31,7 @@ class _Totals:
 
 
 def compare(
-    scratch: Workspace, left: str, right: str, key: Sequence[str], options: CompareOptions = _EXACTLY
+    workspace: Workspace, left: str, right: str, key: Sequence[str], options: CompareOptions = _EXACTLY
 ) -> Comparison:
     """Compare two relations, each of which can follow `from`. With an empty key, their rows count as multisets.
 
@@ -39,7 +39,7 @@ def compare(
     several times and must give the same rows each time.
     """
     relations: dict[SideName, str] = {"left": left, "right": right}
-    shapes = {hand: shape_of(scratch, relation) for hand, relation in relations.items()}
+    shapes = {hand: shape_of(workspace, relation) for hand, relation in relations.items()}
     plan = make_plan(shapes, key, options)
     if options.export:
         difference_rows.check_export(options.export)
@@ -47,54 +47,54 @@ def compare(
         require(shapes, span.column, "period column")
         column = declared_column(span.column, options)
         relations = {hand: periods.within(relations[hand], span, column, shapes[hand][span.column]) for hand in HANDS}
-    with _placed(scratch, plan, options, relations) as (space, readable):
+    with _placed(workspace, plan, options, relations) as (space, readable):
         return _compare(space, plan, readable, options)
 
 
 @contextmanager
 def _placed(
-    scratch: Workspace, plan: ComparePlan, options: CompareOptions, relations: Mapping[SideName, str]
+    workspace: Workspace, plan: ComparePlan, options: CompareOptions, relations: Mapping[SideName, str]
 ) -> Iterator[tuple[Workspace, dict[SideName, str]]]:
     """Give the space to compare in, and the relations as it can read them. Without Spark there is only one."""
     exact = all(map(_is_exact, plan.pairs)) and not options.export
-    chosen = scratch.executors if exact else scratch.driver
-    if chosen is scratch:
-        yield scratch, dict(relations)
+    chosen = workspace.executors if exact else workspace.driver
+    if chosen is workspace:
+        yield workspace, dict(relations)
         return
     columns = sql.names(pair.name for pair in plan.pairs)
-    with scratch.executors.tidied():
-        files = {hand: scratch.write_parquet(f"select {columns} from {rows}") for hand, rows in relations.items()}
+    with workspace.executors.tidied():
+        files = {hand: workspace.write_parquet(f"select {columns} from {rows}") for hand, rows in relations.items()}
         yield chosen, {hand: sql.read_parquet([file]) for hand, file in files.items()}
 
 
 def _is_exact(pair: ColumnPair) -> bool:
     """Whether its values are compared as they are. Any conversion or tolerance is DuckDB's, on either engine."""
-    return pair.leeway == Tolerance() and all(
+    return pair.tolerance == Tolerance() and all(
         (type in _ON_BOTH_ENGINES or type.startswith("DECIMAL")) and types.always_fits(type, pair.column.type)
         for type in pair.own_types.values()
     )
 
 
 def _compare(
-    scratch: Workspace, plan: ComparePlan, relations: dict[SideName, str], options: CompareOptions
+    workspace: Workspace, plan: ComparePlan, relations: dict[SideName, str], options: CompareOptions
 ) -> Comparison:
     key = plan.keys
-    totals = {hand: _totals(scratch, plan, hand, relations[hand]) for hand in HANDS}
+    totals = {hand: _totals(workspace, plan, hand, relations[hand]) for hand in HANDS}
     rows = {hand: totals[hand].rows for hand in HANDS}
-    with differences(scratch, plan, relations, rows, may_narrow=options.may_narrow) as found:
+    with differences(workspace, plan, relations, rows, may_narrow=options.may_narrow) as found:
         size = "count(*)" if key else "sum(abs(nl - nr))"
-        counts = dict(scratch.rows(f"select kind, {size} from {found} group by kind"))
+        counts = dict(workspace.rows(f"select kind, {size} from {found} group by kind"))
         flags = {pair.name: f"d{index}" for index, pair in enumerate(plan.values) if key}
         tallies = ", ".join(f"count(*) filter ({test})" for test in ("kind = 'duplicate' and unequal", *flags.values()))
-        unequal_duplicates, *changes = scratch.row(f"select {tallies} from {found}")
+        unequal_duplicates, *changes = workspace.row(f"select {tallies} from {found}")
         samples = tuple(
             sample
             for kind in DifferenceKind
             if kind in counts
-            for sample in difference_rows.samples(scratch, plan, found, kind, options.samples)
+            for sample in difference_rows.samples(workspace, plan, found, kind, options.samples)
         )
         if options.export:
-            difference_rows.export(scratch, plan, found, options.export, options.mask)
+            difference_rows.export(workspace, plan, found, options.export, options.mask)
     changed, left, right = dict(zip(flags, changes, strict=True)), totals["left"], totals["right"]
     return Comparison(
         left_rows=left.rows,
@@ -113,29 +113,31 @@ def _compare(
     )
 
 
-def shape_of(scratch: Workspace, relation: str) -> dict[str, str]:
-    columns = scratch.columns(relation).items()
+def shape_of(workspace: Workspace, relation: str) -> dict[str, str]:
+    columns = workspace.columns(relation).items()
     return {name: short_name(type) for name, type in columns if not name.startswith(sql.RESERVED_PREFIX)}
 
 
-def _totals(scratch: Workspace, plan: ComparePlan, hand: SideName, relation: str) -> _Totals:
+def _totals(workspace: Workspace, plan: ComparePlan, hand: SideName, relation: str) -> _Totals:
     # Apart from the sums, so that Parquet's own statistics can answer.
     counts = ", ".join(f"count({sql.name(pair.name)})" for pair in plan.pairs)
-    rows, *filled = scratch.row(f"select count(*), {counts} from {relation}")
+    rows, *filled = workspace.row(f"select count(*), {counts} from {relation}")
     nulls = {pair.name: rows - count for pair, count in zip(plan.pairs, filled, strict=True)}
-    return _Totals(rows, nulls, _sums(scratch, [pair for pair in plan.values if pair.is_number], hand, relation))
+    return _Totals(rows, nulls, _sums(workspace, [pair for pair in plan.values if pair.is_number], hand, relation))
 
 
-def _sums(scratch: Workspace, pairs: Sequence[ColumnPair], hand: SideName, relation: str) -> dict[str, Decimal | None]:
+def _sums(
+    workspace: Workspace, pairs: Sequence[ColumnPair], hand: SideName, relation: str
+) -> dict[str, Decimal | None]:
     if not pairs:
         return {}
     try:
-        totals = scratch.row(f"select {', '.join(f'{pair.total(hand)}::VARCHAR' for pair in pairs)} from {relation}")
+        totals = workspace.row(f"select {', '.join(f'{pair.total(hand)}::VARCHAR' for pair in pairs)} from {relation}")
     except (duckdb.OutOfRangeException, duckdb.InvalidInputException, duckdb.ConversionException):
         # A sum of more than 38 digits is left out, and the comparison goes on.
         if len(pairs) == 1:
             return {}
-        return {name: total for pair in pairs for name, total in _sums(scratch, [pair], hand, relation).items()}
+        return {name: total for pair in pairs for name, total in _sums(workspace, [pair], hand, relation).items()}
     sums: dict[str, Decimal | None] = {}
     for pair, text in zip(pairs, totals, strict=True):
         total = _UNROUNDED.multiply(Decimal(text or 0), pair.factor(hand))

@@ -17,7 +17,7 @@ _OWN_HEADERS = ("difference", "column", "left", "right", "left_rows", "right_row
 
 
 def samples(
-    scratch: Workspace, plan: ComparePlan, differences: str, kind: DifferenceKind, limit: int
+    workspace: Workspace, plan: ComparePlan, differences: str, kind: DifferenceKind, limit: int
 ) -> Iterator[DifferenceSample]:
     """Give the first differences of a kind, in order of key."""
     keys = _keys(plan)
@@ -25,7 +25,7 @@ def samples(
     texts = ", ".join(f"{key}::VARCHAR" for key in keys)
     names = [pair.name for pair in plan.naming]
     query = f"select [{texts}], nl, nr, {_changes(plan)} from {first} order by {', '.join(keys)}"
-    for key, left_rows, right_rows, changes in scratch.rows(query):
+    for key, left_rows, right_rows, changes in workspace.rows(query):
         found = tuple(ValueChange(change["name"], change["l"], change["r"]) for change in changes)
         yield DifferenceSample(kind, dict(zip(names, key, strict=True)), left_rows, right_rows, found)
 
@@ -38,7 +38,7 @@ def check_export(path: Path) -> None:
         raise TidegateError(f"The differences cannot be written to {path}: its folder does not exist. Create it.")
 
 
-def export(scratch: Workspace, plan: ComparePlan, differences: str, path: Path, mask: ColumnMask = None) -> None:
+def export(workspace: Workspace, plan: ComparePlan, differences: str, path: Path, mask: ColumnMask = None) -> None:
     """Write one row for each changed value, and one for each other difference."""
     keys = _keys(plan)
     named = ", ".join(
@@ -54,10 +54,10 @@ def export(scratch: Workspace, plan: ComparePlan, differences: str, path: Path, 
         f"order by found.kind, {', '.join(f'found.{key}' for key in keys)}, found.change.name"
     )
     if path.suffix.lower() == ".csv":
-        query = f"from {with_text_replaced(scratch, f'({query})', without_formulas)}"
+        query = f"from {with_text_replaced(workspace, f'({query})', without_formulas)}"
     # DuckDB would take some names for a URL or for a request to compress.
-    written = scratch.new_file(".export")
-    scratch.run(f"copy ({query}) to {sql.text(str(written))} ({_FORMATS[path.suffix.lower()]})")
+    written = workspace.new_file(".export")
+    workspace.run(f"copy ({query}) to {sql.text(str(written))} ({_FORMATS[path.suffix.lower()]})")
     shutil.copyfile(written, path)
     written.unlink()
 

@@ -30,11 +30,11 @@ class _Found:
 
 
 def compare_sides(
-    scratch: Workspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions
+    workspace: Workspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions
 ) -> Comparison:
     """Compare as `compare` does. Column names may differ in case and spacing, or be a declared column's aliases."""
     try:
-        return _compare(scratch, left, right, key, options)
+        return _compare(workspace, left, right, key, options)
     except duckdb.OutOfMemoryException:
         remedy = "Raise the memory limit, or free the temporary folder's disk."
         message = f"There is too little memory or disk to compare {left.name} with {right.name}."
@@ -44,12 +44,12 @@ def compare_sides(
         raise TidegateError(f"{left.name} or {right.name} cannot be read ({cause(error)}). {remedy}") from None
 
 
-def _compare(scratch: Workspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions) -> Comparison:
-    first, second = _find_columns(scratch, left, right, [*key, *(options.columns or ())], options.declared)
+def _compare(workspace: Workspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions) -> Comparison:
+    first, second = _find_columns(workspace, left, right, [*key, *(options.columns or ())], options.declared)
     known = _with(_with(options.declared, first.names.values()), second.names.values())
     key, options = _respelled(key, options, known)
 
-    shapes = [_own_types(scratch, found) for found in (first, second)]
+    shapes = [_own_types(workspace, found) for found in (first, second)]
     # A misspelt name should not wait for two large files to be read.
     untyped = [dict.fromkeys(found.names.values(), "VARCHAR") for found in (first, second)]
     names_only = CompareOptions(columns=options.columns, ignore=options.ignore, declared=options.declared)
@@ -60,33 +60,33 @@ def _compare(scratch: Workspace, left: Side, right: Side, key: Sequence[str], op
     if shapes == [None, None] and (undeclared := [name for name in compared if name not in declared]):
         for index, found in enumerate((first, second)):
             assert isinstance(found.side, FileSide)
-            texts[index] = text = _rows(scratch, found, {}, options)
-            own = [name for name in scratch.columns(text) if name in undeclared]
-            shapes[index] = plain_types(scratch, text, own, key, found.side.dialect.decimal_separator)
+            texts[index] = text = _rows(workspace, found, {}, options)
+            own = [name for name in workspace.columns(text) if name in undeclared]
+            shapes[index] = plain_types(workspace, text, own, key, found.side.dialect.decimal_separator)
 
     relations = []
     for index, (found, other) in enumerate(((first, second), (second, first))):
         borrowed = {name: types.readable(type) for name, type in (shapes[1 - index] or {}).items()}
         typed = borrowed | (shapes[index] or {}) | declared
         wanted = {name: type for name, type in typed.items() if name in compared}
-        relation = (not wanted and texts[index]) or _rows(scratch, found, wanted, options)
-        relations.append(_without_empty_text(scratch, relation) if _hides_empty_text(other, found) else relation)
-    result = compare(scratch, relations[0], relations[1], key, options)
+        relation = (not wanted and texts[index]) or _rows(workspace, found, wanted, options)
+        relations.append(_without_empty_text(workspace, relation) if _hides_empty_text(other, found) else relation)
+    result = compare(workspace, relations[0], relations[1], key, options)
     # A text file has no types to differ in.
     return result if first.outline.relation and second.outline.relation else replace(result, retyped_columns=())
 
 
 def _find_columns(
-    scratch: Workspace, left: Side, right: Side, named: Sequence[str], declared: Sequence[Column]
+    workspace: Workspace, left: Side, right: Side, named: Sequence[str], declared: Sequence[Column]
 ) -> tuple[_Found, _Found]:
     """Each side helps to find the other's header. Names come from the contract, or else from the left."""
 
     def outline_of(side: Side, hints: Iterable[str]) -> Outline:
         if isinstance(side, FileSide):
             table = Table("the comparison", _with(declared, hints), dialect=side.dialect)
-            found = outline(scratch, side.path, table, name=side.name)
+            found = outline(workspace, side.path, table, name=side.name)
         else:
-            found = Outline(tuple(scratch.columns(side.relation)), has_nulls=True, relation=side.relation)
+            found = Outline(tuple(workspace.columns(side.relation)), has_nulls=True, relation=side.relation)
         own = tuple(header for header in found.headers if not header.startswith(sql.RESERVED_PREFIX))
         return replace(found, headers=own)
 
@@ -139,18 +139,18 @@ def _respelled(
         options,
         columns=None if options.columns is None else tuple(map(spell, options.columns)),
         ignore=tuple(map(spell, options.ignore)),
-        leeway={spell(name): leeway for name, leeway in options.leeway.items()},
+        tolerance={spell(name): tolerance for name, tolerance in options.tolerance.items()},
         period=options.period and replace(options.period, column=spell(options.period.column)),
     )
 
 
-def _own_types(scratch: Workspace, found: _Found) -> dict[str, str] | None:
+def _own_types(workspace: Workspace, found: _Found) -> dict[str, str] | None:
     if found.outline.relation is None:
         return None
-    return {found.names[header]: type for header, type in shape_of(scratch, found.outline.relation).items()}
+    return {found.names[header]: type for header, type in shape_of(workspace, found.outline.relation).items()}
 
 
-def _rows(scratch: Workspace, found: _Found, wanted: Mapping[str, str], options: CompareOptions) -> str:
+def _rows(workspace: Workspace, found: _Found, wanted: Mapping[str, str], options: CompareOptions) -> str:
     """Return a side under the common names. A file without types is read into the `wanted` ones, and else as text."""
     values = {header: sql.name(header) for header in found.names}
     relation = found.outline.relation
@@ -163,12 +163,12 @@ def _rows(scratch: Workspace, found: _Found, wanted: Mapping[str, str], options:
             for header, name in names.items()
         )
         table = Table("the comparison", columns, dialect=found.side.dialect)
-        reading = read_file(scratch, found.side.path, table, name=found.side.name)
-        relation = reading.relation
-        values = {header: value for header, value in values.items() if header not in reading.absent}
+        typed = read_file(workspace, found.side.path, table, name=found.side.name)
+        relation = typed.relation
+        values = {header: value for header, value in values.items() if header not in typed.absent}
         # A value that does not fit keeps its text, or it would pass for NULL.
         troubled = f"select distinct unnest(map_keys({sql.MISTYPED})) from {relation} where {sql.MISTYPED} is not null"
-        for (header,) in scratch.rows(troubled):
+        for (header,) in workspace.rows(troubled):
             values[header] = f"coalesce({sql.MISTYPED}[{sql.text(header)}], {sql.name(header)}::VARCHAR)"
     selected = ", ".join(f"{value} as {sql.name(found.names[header])}" for header, value in values.items())
     return f"(select {selected} from {relation})"
@@ -180,9 +180,9 @@ def _hides_empty_text(found: _Found, other: _Found) -> bool:
     return blurs and other.outline.has_nulls
 
 
-def _without_empty_text(scratch: Workspace, relation: str) -> str:
+def _without_empty_text(workspace: Workspace, relation: str) -> str:
     columns = ", ".join(
         f"nullif({sql.name(name)}, '') as {sql.name(name)}" if type == "VARCHAR" else sql.name(name)
-        for name, type in scratch.columns(relation).items()
+        for name, type in workspace.columns(relation).items()
     )
     return f"(select {columns} from {relation})"

@@ -30,7 +30,7 @@ _MOST_SLICES = 256
 
 @dataclass(frozen=True)
 class _Work:
-    scratch: Workspace
+    workspace: Workspace
     plan: ComparePlan
     # With the keys' identities as k0, k1, ... and the other values as v0, v1, ...
     sides: Mapping[SideName, str]
@@ -60,16 +60,16 @@ class _Work:
 
     def kept(self, queries: Sequence[str]) -> str:
         """Keep the queries' rows in a table, which spills like any other and, unlike Parquet, keeps every type."""
-        table = self.scratch.new_name("differences")
-        self.scratch.run(f"create temp table {table} as {queries[0]}")
+        table = self.workspace.new_name("differences")
+        self.workspace.run(f"create temp table {table} as {queries[0]}")
         self.tables.append(table)
         for query in queries[1:]:
-            self.scratch.run(f"insert into {table} {query}")
+            self.workspace.run(f"insert into {table} {query}")
         return table
 
     def drop_tables(self) -> None:
         while self.tables:
-            self.scratch.run(f"drop table {self.tables.pop()}")
+            self.workspace.run(f"drop table {self.tables.pop()}")
 
     @property
     def same_key(self) -> str:
@@ -78,7 +78,7 @@ class _Work:
 
 @contextmanager
 def differences(
-    scratch: Workspace,
+    workspace: Workspace,
     plan: ComparePlan,
     relations: Mapping[SideName, str],
     rows: Mapping[SideName, int],
@@ -88,8 +88,10 @@ def differences(
     sides = {hand: _prepared(plan, hand, relations[hand]) for hand in HANDS}
     slices = ceil(max(1, *rows.values()) * (len(plan.pairs) + 2) * _CELL_BYTES / _SLICE_BYTES)
     # Spark divides a join among its executors by itself.
-    alone = scratch is scratch.driver
-    work = _Work(scratch, plan, sides, rows, slices if slices <= _FEW_SLICES and alone else 1, [], may_narrow and alone)
+    alone = workspace is workspace.driver
+    work = _Work(
+        workspace, plan, sides, rows, slices if slices <= _FEW_SLICES and alone else 1, [], may_narrow and alone
+    )
     try:
         yield _within_memory(work)
     finally:
@@ -126,13 +128,13 @@ def _narrowed(work: _Work) -> _Work | None:
         return None
     sides = {hand: f"(select {', '.join(work.identities(hand))} from {work.sides[hand]})" for hand in HANDS}
     left, right = (
-        {name: short_name(type) for name, type in work.scratch.columns(sides[hand]).items()} for hand in HANDS
+        {name: short_name(type) for name, type in work.workspace.columns(sides[hand]).items()} for hand in HANDS
     )
     if left != right or not (query := hash_filter.unlike_buckets(sides, left, work.keys)):
         return None
-    work.scratch.run(hash_filter.SETTING)
+    work.workspace.run(hash_filter.SETTING)
     unlike = work.kept([query])
-    counts = work.scratch.row(f"select coalesce(sum(nl), 0), coalesce(sum(nr), 0) from {unlike}")
+    counts = work.workspace.row(f"select coalesce(sum(nl), 0), coalesce(sum(nr), 0) from {unlike}")
     share = sum(counts) / sum(work.rows.values())
     if share > hash_filter.MOST_SHARE:
         return None
@@ -147,11 +149,11 @@ def _narrowed(work: _Work) -> _Work | None:
 
 def _by_key(work: _Work) -> str:
     # Joining duplicates to duplicates would multiply them. One side without any is enough to rule that out.
-    in_order = work.scratch.ascends(work.sides["left"], ", ".join(work.keys))
+    in_order = work.workspace.ascends(work.sides["left"], ", ".join(work.keys))
     if in_order or _surely_unique(work, work.sides["left"]):
         work = _narrowed(work) or (_cut_by_range(work) if in_order else work)
         found = _joined(work, work.sides)
-        missing, extra = work.scratch.row(f"select count(*) filter (nr = 0), count(*) filter (nl = 0) from {found}")
+        missing, extra = work.workspace.row(f"select count(*) filter (nr = 0), count(*) filter (nl = 0) from {found}")
         # Each right row met at most one left row. If as many met on both sides, none met two.
         met_once = work.rows["left"] - missing == work.rows["right"] - extra
         if met_once and _surely_unique(work, f"(from {found} where nl = 0)"):
@@ -176,13 +178,13 @@ def _cut_by_range(work: _Work) -> _Work:
         return work
     places = (work.rows["left"] * index // work.slices for index in range(1, work.slices))
     firsts = (f"select k0 from {work.sides['left']} limit 1 offset {at}" for at in places)
-    found = [row for query in firsts for row in work.scratch.rows(query)]
+    found = [row for query in firsts for row in work.workspace.rows(query)]
     return replace(work, cuts=tuple(sql.text(str(cut)) for cut in sorted({cut for (cut,) in found} - {None})))
 
 
 def _surely_unique(work: _Work, relation: str) -> bool:
     """Equal keys have equal hashes. A collision only leads to the slower way."""
-    return bool(work.scratch.value(f"select count(distinct hash({', '.join(work.keys)})) = count(*) from {relation}"))
+    return bool(work.workspace.value(f"select count(distinct hash({', '.join(work.keys)})) = count(*) from {relation}"))
 
 
 def _joined(work: _Work, sides: Mapping[SideName, str]) -> str:

@@ -27,7 +27,7 @@ class CompareOptions:
     ignore: tuple[str, ...] = ()
     # For every number column outside the key, and for single ones.
     numbers: Tolerance = field(default_factory=Tolerance)
-    leeway: Mapping[str, Tolerance] = field(default_factory=dict)
+    tolerance: Mapping[str, Tolerance] = field(default_factory=dict)
     # The side that factors multiply.
     scaled: Literal["left", "right"] = "right"
     # A contract's columns. They say how to read text, and the zone of wall times.
@@ -51,7 +51,7 @@ class CompareOptions:
         return CompareOptions(
             ignore=settings.ignore,
             numbers=settings.numbers,
-            leeway=settings.columns,
+            tolerance=settings.columns,
             declared=table.columns,
             timezone=settings.timezone,
         )

@@ -40,7 +40,7 @@ def make_plan(shapes: Shapes, key: Sequence[str], options: CompareOptions) -> Co
         if name not in known:
             raise TidegateError(f"Neither side has a column {name}. {suggest(name, known)}")
     known.update(column.name for column in options.declared)
-    for name in (*options.ignore, *options.leeway):
+    for name in (*options.ignore, *options.tolerance):
         if name not in known:
             raise TidegateError(f"Neither side has a column {name}. {suggest(name, known)}")
 
@@ -58,7 +58,7 @@ def make_plan(shapes: Shapes, key: Sequence[str], options: CompareOptions) -> Co
             f"The two sides have no column to compare. The left has {', '.join(left)}; the right has "
             f"{', '.join(right)}. Give them the same names, or list aliases in a contract."
         )
-    if not key and any(pair.leeway.tolerance or pair.leeway.relative_tolerance for pair in plan.values):
+    if not key and any(pair.tolerance.tolerance or pair.tolerance.relative_tolerance for pair in plan.values):
         raise TidegateError("A tolerance needs a key to pair rows by. Name the key, or round the numbers instead.")
     return plan
 
@@ -78,11 +78,11 @@ def _pair(shapes: Shapes, name: str, options: CompareOptions, *, in_key: bool) -
     own = {hand: shape[name] for hand, shape in shapes.items()}
     column = declared_column(name, options)
     column = replace(column, type=types.common(own["left"], own["right"], column.type))
-    leeway = options.leeway.get(name, Tolerance())
+    tolerance = options.tolerance.get(name, Tolerance())
     if types.is_number(column.type) and not in_key:
-        leeway = leeway.over(options.numbers)
-    elif leeway != Tolerance():
+        tolerance = tolerance.over(options.numbers)
+    elif tolerance != Tolerance():
         reason = "is part of the key, which is matched exactly" if in_key else "does not hold plain numbers"
         remedy = "Remove that setting." if in_key else "Remove that setting, or declare its type in a contract."
         raise TidegateError(f"{name} {reason}, so it takes no tolerance, rounding or factor. {remedy}")
-    return ColumnPair(column, own, leeway, options.scaled)
+    return ColumnPair(column, own, tolerance, options.scaled)

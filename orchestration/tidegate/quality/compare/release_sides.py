@@ -20,8 +20,8 @@ def open_release(context: Context, product: str, which: str) -> tuple[str, Table
         if which.isdigit():
             project = project_named(tx, releases.get(tx, int(which)).project)
         table = project.product(product).table
-        shelves = releases.published_at(tx, int(which)) if which.isdigit() else releases.published(tx)
-        chosen = {partition: entry.version for partition, entry in shelves.get(product, {}).items()}
+        by_product = releases.published_at(tx, int(which)) if which.isdigit() else releases.published(tx)
+        chosen = {partition: entry.version for partition, entry in by_product.get(product, {}).items()}
         if which == "candidate":
             built = versions.find(tx, schema.versions.c.product == product)
             chosen |= {version.partition: version for version in built if version.rows}

@@ -17,7 +17,7 @@ from tidegate.project.contracts.tables import Table
 if TYPE_CHECKING:
     from tidegate.storage.context import Context
 
-_EDITION = re.compile(r"([^/\\@]+)@([0-9]{1,18}|published|candidate)")
+_RELEASE = re.compile(r"([^/\\@]+)@([0-9]{1,18}|published|candidate)")
 _TABLE_PART = re.compile(r'"((?:[^"]|"")+)"|([^.]+)')
 
 
@@ -45,17 +45,17 @@ Side = FileSide | RelationSide
 
 
 def names_a_release(spelling: str) -> bool:
-    return _EDITION.fullmatch(spelling) is not None and not _exists(spelling)
+    return _RELEASE.fullmatch(spelling) is not None and not _exists(spelling)
 
 
-def open_side(scratch: Workspace, spelling: str, query: str | None, context: "Context | None") -> Side:
+def open_side(workspace: Workspace, spelling: str, query: str | None, context: "Context | None") -> Side:
     """Open `FILE`, `DATABASE#TABLE`, a database with a query, or `PRODUCT@N`, `@published` or `@candidate`.
 
     A file that exists under the whole spelling comes first. Only a product needs `context`.
     """
     shown = without_password(spelling)
     if query is not None:
-        return RelationSide(shown, sql.read_parquet([extract(scratch, spelling, query)]))
+        return RelationSide(shown, sql.read_parquet([extract(workspace, spelling, query)]))
     if context and names_a_release(spelling):
         from tidegate.quality.compare.release_sides import open_release
 
@@ -64,7 +64,7 @@ def open_side(scratch: Workspace, spelling: str, query: str | None, context: "Co
     if _exists(spelling):
         if Path(spelling).is_dir():
             raise TidegateError(f"{spelling or '.'} is a folder. Name one file in it.")
-        path = _rereadable(scratch, Path(spelling))
+        path = _rereadable(workspace, Path(spelling))
         if file_kind(path) is None:
             return FileSide(spelling, path)
     else:
@@ -72,7 +72,7 @@ def open_side(scratch: Workspace, spelling: str, query: str | None, context: "Co
         # A # before an @ is part of a password.
         if table and ("@" not in table if is_url(location) else location and _exists(location)):
             parts = [quoted.replace('""', '"') or plain for quoted, plain in _TABLE_PART.findall(table)]
-            rows = extract(scratch, location, f"select * from {sql.name(*parts)}")
+            rows = extract(workspace, location, f"select * from {sql.name(*parts)}")
             return RelationSide(f"{without_password(location)}#{table}", sql.read_parquet([rows]))
         if not is_url(spelling):
             raise TidegateError(
@@ -89,11 +89,11 @@ def _exists(spelling: str) -> bool:
         return False
 
 
-def _rereadable(scratch: Workspace, path: Path) -> Path:
+def _rereadable(workspace: Workspace, path: Path) -> Path:
     """A pipe can be read only once."""
     if path.is_file():
         return path.absolute()
-    copy = scratch.new_file(".piped")
+    copy = workspace.new_file(".piped")
     with path.open("rb") as pipe, copy.open("wb") as out:
         shutil.copyfileobj(pipe, out)
     return copy

@@ -26,33 +26,33 @@ _QUICK_DIGITS = 18
 
 
 def plain_types(
-    scratch: Workspace, relation: str, names: Sequence[str], key: Collection[str], separator: DecimalSeparator | None
+    workspace: Workspace, relation: str, names: Sequence[str], key: Collection[str], separator: DecimalSeparator | None
 ) -> dict[str, str]:
     """Return a type for each column that has one. In a key, 1.1 and 1.10 may be two things, so fractions stay text."""
     patterns = _PATTERNS | ({"DECIMAL": numbers.pattern(separator)} if separator else {})
     possible = [(name, type) for name in names for type in patterns]
     # The first rows rule out most types cheaply; only all rows can confirm one.
-    possible = _surviving(scratch, f"(from {relation} limit {_FIRST_ROWS})", possible, patterns, if_empty=True)
+    possible = _surviving(workspace, f"(from {relation} limit {_FIRST_ROWS})", possible, patterns, if_empty=True)
     found: dict[str, str] = {}
     while possible:
         trying = list(dict(reversed(possible)).items())
-        confirmed = dict(_surviving(scratch, relation, trying, patterns, if_empty=False))
-        found |= _sized(scratch, relation, confirmed, separator or ".")
+        confirmed = dict(_surviving(workspace, relation, trying, patterns, if_empty=False))
+        found |= _sized(workspace, relation, confirmed, separator or ".")
         possible = [each for each in possible if each not in trying and each[0] not in confirmed]
     return {name: type for name, type in found.items() if name not in key or numbers.scale(type) == 0}
 
 
 def _surviving(
-    scratch: Workspace, relation: str, trying: list[tuple[str, str]], patterns: Mapping[str, str], *, if_empty: bool
+    workspace: Workspace, relation: str, trying: list[tuple[str, str]], patterns: Mapping[str, str], *, if_empty: bool
 ) -> list[tuple[str, str]]:
     if not trying:
         return []
     tests = (f"coalesce(bool_and({matches(sql.name(name), patterns[type])}), {if_empty})" for name, type in trying)
-    held = scratch.row(f"select {', '.join(tests)} from {relation}")
+    held = workspace.row(f"select {', '.join(tests)} from {relation}")
     return [each for each, holds in zip(trying, held, strict=True) if holds]
 
 
-def _sized(scratch: Workspace, relation: str, found: Mapping[str, str], point: str) -> dict[str, str]:
+def _sized(workspace: Workspace, relation: str, found: Mapping[str, str], point: str) -> dict[str, str]:
     """Make each decimal wide enough for all of its digits. One that cannot be is left as text."""
     decimals = [name for name, type in found.items() if type == "DECIMAL"]
     sized = {name: type for name, type in found.items() if type != "DECIMAL"}
@@ -61,7 +61,7 @@ def _sized(scratch: Workspace, relation: str, found: Mapping[str, str], point: s
             "[" + ", ".join(f"max(length(split_part({sql.name(name)}, '{point}', {part})))" for part in (1, 2)) + "]"
             for name in decimals
         )
-        for name, (whole, places) in zip(decimals, scratch.row(f"select {lengths} from {relation}"), strict=True):
+        for name, (whole, places) in zip(decimals, workspace.row(f"select {lengths} from {relation}"), strict=True):
             if whole + places <= types.DIGITS:
                 sized[name] = types.decimal(max(whole, _QUICK_DIGITS - places), places)
     return sized

@@ -50,7 +50,7 @@ def is_open(tx: Connection, run: str) -> bool:
     return bool(tx.scalar(select(lineage.open_runs.c.run).where(lineage.open_runs.c.run == run)))
 
 
-def batch_judged(tx: Connection, context: Context, batch: Batch, started: datetime) -> None:
+def batch_audited(tx: Connection, context: Context, batch: Batch, started: datetime) -> None:
     from tidegate.quality.lineage.events import DatasetUse, LineageJob
 
     results = audits.get(tx, batch.audit_id).results if batch.audit_id else ()

@@ -18,19 +18,19 @@ _MOST_VALUES = 10_000
 Measure = dict[str, float]
 
 
-def measure(scratch: Workspace, rule: Rule, relation: str) -> Measure:
+def measure(workspace: Workspace, rule: Rule, relation: str) -> Measure:
     assert isinstance(rule.test, Drift)
     column = sql.name(rule.column or "")
     if rule.test.statistic == "shares":
         filled = f"{relation} where {column} is not null"
         shares = f"select {column}::varchar, count(*) / sum(count(*)) over () from {filled}"
-        return dict(scratch.rows(f"{shares} group by 1 order by 2 desc, 1 limit {_MOST_VALUES}"))
+        return dict(workspace.rows(f"{shares} group by 1 order by 2 desc, 1 limit {_MOST_VALUES}"))
     formula = {"rows": "count(*)", "nulls": f"avg(({column} is null)::int)", "mean": f"avg({column})"}
-    value = scratch.value(f"select {formula[rule.test.statistic]} from {relation}")
+    value = workspace.value(f"select {formula[rule.test.statistic]} from {relation}")
     return {} if value is None else {"": float(value)}
 
 
-def judge_drift(rule: Rule, now: Measure, recent: Sequence[Measure], pinned: Sequence[Measure] = ()) -> RuleFinding:
+def evaluate_drift(rule: Rule, now: Measure, recent: Sequence[Measure], pinned: Sequence[Measure] = ()) -> RuleFinding:
     drift = rule.test
     assert isinstance(drift, Drift)
     lately = _against(rule, drift, now, recent, drift.tolerance, "earlier partition")

@@ -95,13 +95,13 @@ def _sieve(space: Workspace, subject: RowsUnderTest) -> RowFilters:
     for rule in table.rules:
         if isinstance(rule.test, rules.RowTest) and rule.column in conditions:
             conditions[rule.column].append(breaks(rule, subject))
-    sieve = {name: f"({' or '.join(found) or 'false'})" for name, found in conditions.items()}
+    filters = {name: f"({' or '.join(found) or 'false'})" for name, found in conditions.items()}
     try:
-        space.rows(f"select {', '.join(sieve.values())} from {conform(space, f'({no_rows(table)})', table).relation}")
+        space.rows(f"select {', '.join(filters.values())} from {conform(space, f'({no_rows(table)})', table).relation}")
     except duckdb.Error:
         # A rule that cannot be run has to show as errored, and not as an unreadable file.
         return {}
-    return sieve
+    return filters
 
 
 def check(
@@ -110,7 +110,7 @@ def check(
     """Judge each file as a batch. Keys must also be unique across the files, as they must in the project."""
     earlier: dict[str, list[Part]] = {}
     with open_workspace(memory_limit) as space:
-        judge = RuleRunner(space, Store(space.folder / "store") if len(files) > 1 else None)
+        runner = RuleRunner(space, Store(space.folder / "store") if len(files) > 1 else None)
         for position, (path, table) in enumerate(files):
             known, grain = partition or _partition_in_name(table, path), table.grain or Grain.DAY
             # Where the partition is unknown, a column that is filled from it still needs a value, and one of its own.
@@ -118,18 +118,25 @@ def check(
             try:
                 own_format = table.landing.format if table.landing and not path.suffix else None
                 large = path.is_file() and path.stat().st_size >= _SIEVE_FROM_BYTES
-                sieve = _sieve(space, RowsUnderTest(table, TypedRelation(""), None, known, timezone)) if large else {}
-                reading = read_file(
-                    space, path, table, name=str(path), format=own_format, partition=key, timezone=timezone, sieve=sieve
+                filters = _sieve(space, RowsUnderTest(table, TypedRelation(""), None, known, timezone)) if large else {}
+                typed = read_file(
+                    space,
+                    path,
+                    table,
+                    name=str(path),
+                    format=own_format,
+                    partition=key,
+                    timezone=timezone,
+                    filters=filters,
                 )
             except UnreadableFile as error:
                 unreadable = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.ERRORED, message=str(error))
                 yield CheckedFile(str(path), 0, [unreadable], readable=False)
                 continue
             around = RuleContext(peers=peers_of(table, key, earlier.get(table.name, [])))
-            subject = RowsUnderTest(table, reading, path.name, known, timezone)
-            sifted = reject_failing_rows(judge, subject, table.rules, around, reject_all=False)
-            if judge.store:
-                rows = judge.keep(f"select * exclude ({sql.MISTYPED}) from {sifted.kept.relation}")
+            subject = RowsUnderTest(table, typed, path.name, known, timezone)
+            sifted = reject_failing_rows(runner, subject, table.rules, around, reject_all=False)
+            if runner.store:
+                rows = runner.keep(f"select * exclude ({sql.MISTYPED}) from {sifted.kept.relation}")
                 earlier.setdefault(table.name, []).append(Part(key, rows, path.name))
-            yield CheckedFile(str(path), space.value(f"select count(*) from {reading.relation}"), sifted.results)
+            yield CheckedFile(str(path), space.value(f"select count(*) from {typed.relation}"), sifted.results)

@@ -21,17 +21,17 @@ def with_tables(statement: str, relations: Mapping[str, str]) -> str:
     return f"with {names} select * from (\n{statement}\n)"
 
 
-def judge_query(scratch: Workspace, subject: RowsUnderTest, rule: Rule, tables: Mapping[str, str]) -> RuleFinding:
+def evaluate_query(workspace: Workspace, subject: RowsUnderTest, rule: Rule, tables: Mapping[str, str]) -> RuleFinding:
     """The table's own name stands for the rows under judgement, and each other name for that whole table."""
     assert isinstance(rule.test, Query)
     own = sql.names(subject.table.column_names)
 
     def bound(statement: str, columns: str) -> str:
         named = {**tables, subject.table.name: f"(select {columns} from {subject.relation})"}
-        return with_tables(scratch.as_written(statement), named)
+        return with_tables(workspace.as_written(statement), named)
 
-    scratch.run(f"set variable {PARTITION_VARIABLE} = {_partition_value(subject)}")
-    rows = scratch.rows(bound(rule.test.statement, own) + " limit 2")
+    workspace.run(f"set variable {PARTITION_VARIABLE} = {_partition_value(subject)}")
+    rows = workspace.rows(bound(rule.test.statement, own) + " limit 2")
     value = rows[0][0] if len(rows) == 1 and len(rows[0]) == 1 else None
     if not isinstance(value, int | float | Decimal) or value != value:
         gave = "no row" if not rows else "several values" if len(rows) > 1 or len(rows[0]) > 1 else prose.quoted(value)
@@ -43,7 +43,7 @@ def judge_query(scratch: Workspace, subject: RowsUnderTest, rule: Rule, tables: 
     failing = None
     if _COUNTS_ROWS.match(rule.test.statement) and rule.threshold.allows(Decimal(0)):
         counted = bound(_COUNTS_ROWS.sub("select * from", rule.test.statement, count=1), f"{own}, {sql.LINE}")
-        failing = counted if _counts(scratch, counted) == measured else None
+        failing = counted if _counts(workspace, counted) == measured else None
     failed_rows = int(measured) if failing else 0
     return RuleFinding(Outcome.FAILED, message, str(rule.threshold), number(measured), failed_rows, failing)
 
@@ -56,9 +56,9 @@ def _partition_value(subject: RowsUnderTest) -> str:
     return f"timestamp {sql.text(str(grain.start(subject.partition)))}" + ("" if grain is Grain.HOUR else "::date")
 
 
-def _counts(scratch: Workspace, query: str) -> int | None:
+def _counts(workspace: Workspace, query: str) -> int | None:
     try:
-        return int(scratch.value(f"select count(*) from ({query})"))
+        return int(workspace.value(f"select count(*) from ({query})"))
     except duckdb.Error:
         # The rows behind a grouped count cannot be listed this way. The rule's outcome stands without them.
         return None

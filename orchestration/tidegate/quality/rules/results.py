@@ -18,7 +18,7 @@ ROW_KEY = re.compile(r'row with (?:\w+ "[\w.:-]+"(?: and )?)+ in the table')
 @dataclass(frozen=True)
 class RowsUnderTest:
     table: Table
-    reading: TypedRelation
+    typed: TypedRelation
     # The file that the rows' lines count in. A model's result has none.
     file: str | None = None
     partition: str | None = None
@@ -28,13 +28,13 @@ class RowsUnderTest:
 
     @property
     def relation(self) -> str:
-        return self.reading.relation
+        return self.typed.relation
 
-    def where(self, scratch: Workspace, line: int) -> str:
+    def where(self, workspace: Workspace, line: int) -> str:
         if not self.extracted:
             return f" (line {line:,} of {self.file})" if self.file else ""
         table, key = self.table, self.table.key
-        values = scratch.row(f"select {sql.names(key)} from {self.relation} where {sql.LINE} = {line}") if key else ()
+        values = workspace.row(f"select {sql.names(key)} from {self.relation} where {sql.LINE} = {line}") if key else ()
         pairs = " and ".join(f"{name} {prose.quoted(value)}" for name, value in zip(key, values, strict=True))
         by_key = f"row with {pairs} in the table"
         return f" ({by_key if ROW_KEY.fullmatch(by_key) else f'row {line:,} read from the table'} {table.name})"
@@ -63,7 +63,7 @@ def number(value: Decimal | float) -> str:
     return f"{value:.3g}" if value and not Decimal(written) else written
 
 
-def judge_count(rule: Rule, count: int, total: int) -> RuleFinding:
+def evaluate_count(rule: Rule, count: int, total: int) -> RuleFinding:
     """Hold a number of rows to the rule's threshold. No rows at all are 0 percent."""
     value = Decimal(count * 100) / (total or 1) if rule.threshold.percent else Decimal(count)
     passed = rule.threshold.allows(value)
@@ -80,12 +80,12 @@ def against_threshold(finding: RuleFinding) -> str:
     return "" if finding.expected == "0" else f": that is {finding.actual}, where the rule asks for {finding.expected}"
 
 
-def first_example(scratch: Workspace, subject: RowsUnderTest, failing: str, values: list[str]) -> str:
+def first_example(workspace: Workspace, subject: RowsUnderTest, failing: str, values: list[str]) -> str:
     """Quote the first failing row's `values`, and say where it is."""
     shown = "".join(f", ({value})::varchar" for value in values)
-    found = scratch.rows(f"select {sql.LINE}{shown} from ({failing}) order by 1 limit 2")
+    found = workspace.rows(f"select {sql.LINE}{shown} from ({failing}) order by 1 limit 2")
     if not found:
         return ""
     line, *texts = found[0]
     lead = ", such as " if len(found) > 1 else ", "
-    return (lead + " / ".join(map(prose.quoted, texts)) if texts else "") + subject.where(scratch, line)
+    return (lead + " / ".join(map(prose.quoted, texts)) if texts else "") + subject.where(workspace, line)

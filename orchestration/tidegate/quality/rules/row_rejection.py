@@ -21,10 +21,10 @@ class KeptAndRejected:
 
 
 def reject_failing_rows(
-    judge: RuleRunner, subject: RowsUnderTest, chosen: Sequence[Rule], around: RuleContext, *, reject_all: bool
+    runner: RuleRunner, subject: RowsUnderTest, chosen: Sequence[Rule], around: RuleContext, *, reject_all: bool
 ) -> KeptAndRejected:
     """Judge the rows. If a rule may reject its failing ones, judge what is left by every rule again."""
-    space, results = judge.scratch, judge.results(subject, chosen, around)
+    space, results = runner.workspace, runner.results(subject, chosen, around)
     caps = {rule.id: rule.rejection for rule in chosen}
     rejecting = [
         result
@@ -32,13 +32,13 @@ def reject_failing_rows(
         if result.blocks
         and result.outcome is Outcome.FAILED
         and (reject_all or caps[result.rule])
-        and result.rule in judge.at_fault
-        and sql.LINE in space.columns(f"({judge.at_fault[result.rule]})")
+        and result.rule in runner.at_fault
+        and sql.LINE in space.columns(f"({runner.at_fault[result.rule]})")
     ]
     if not rejecting:
         return KeptAndRejected(results, subject)
     lines = space.new_name("rejected")
-    at_fault = " union ".join(f"select {sql.LINE} from ({judge.at_fault[result.rule]})" for result in rejecting)
+    at_fault = " union ".join(f"select {sql.LINE} from ({runner.at_fault[result.rule]})" for result in rejecting)
     space.run(f"create temp table {lines} as select distinct * from ({at_fault})")
     count, total = (space.value(f"select count(*) from {rows}") for rows in (lines, subject.relation))
     # The caps hold for all rejected rows together: many small leaks are a large one.
@@ -46,12 +46,12 @@ def reject_failing_rows(
     if over:
         return KeptAndRejected([_with_cap(result, over.get(result.rule), count, total) for result in results], subject)
     remaining = f"(from {subject.relation} anti join {lines} using ({sql.LINE}))"
-    kept = replace(subject, reading=replace(subject.reading, relation=remaining))
+    kept = replace(subject, typed=replace(subject.typed, relation=remaining))
     noted = {
         result.rule: replace(result, severity=Severity.INFO, message=f"{result.message}; those rows were rejected")
         for result in rejecting
     }
-    again = [each if each.blocks else noted.get(each.rule, each) for each in judge.results(kept, chosen, around)]
+    again = [each if each.blocks else noted.get(each.rule, each) for each in runner.results(kept, chosen, around)]
     if any(result.blocks and result.outcome is not Outcome.SKIPPED for result in again):
         # Nothing is left out of a batch that is stopped anyway.
         worst = [new if new.blocks and not old.blocks else old for old, new in zip(results, again, strict=True)]

@@ -11,7 +11,7 @@ from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Rule
 from tidegate.project.contracts.tables import Column
 from tidegate.project.settings.governance import TOKEN_PATTERN
-from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, against_threshold, first_example, judge_count
+from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, against_threshold, evaluate_count, first_example
 from tidegate.storage.ledger.types import Outcome
 
 _BROKEN_BOUNDS = {">=": "below", ">": "at or below", "<=": "above", "<": "at or above"}
@@ -34,7 +34,7 @@ def breaks(rule: Rule, subject: RowsUnderTest) -> str:
     if isinstance(rule.test, rules.Allowed | rules.Bound) and subject.table.column(rule.column).type == "VARCHAR":
         is_token = f"regexp_matches({sql.name(rule.column)}, {sql.text(TOKEN_PATTERN)})"
         broken = f"(case when {broken} then not {is_token} else false end)"
-    return f"(case when {sql.DOUBTED} then {broken} end)" if rule.column in subject.reading.sieved else broken
+    return f"(case when {sql.DOUBTED} then {broken} end)" if rule.column in subject.typed.sieved else broken
 
 
 def _breaks(rule: Rule, subject: RowsUnderTest) -> str:
@@ -84,15 +84,15 @@ def _literal(column: Column, text: str) -> str:
     return sql.text(text) if column.type == "VARCHAR" else f"{sql.text(text)}::{column.type}"
 
 
-def judge_rows(scratch: Workspace, subject: RowsUnderTest, rule: Rule, count: int, total: int) -> RuleFinding:
-    finding = judge_count(rule, count, total)
+def evaluate_rows(workspace: Workspace, subject: RowsUnderTest, rule: Rule, count: int, total: int) -> RuleFinding:
+    finding = evaluate_count(rule, count, total)
     if finding.outcome is Outcome.PASSED:
         return finding
     assert rule.column
     failing = f"select * from {subject.relation} where {breaks(rule, subject)}"
     is_typed = isinstance(rule.test, rules.Typed)
     shown = [f"{sql.MISTYPED}[{sql.text(rule.column)}]" if is_typed else sql.name(rule.column)]
-    example = first_example(scratch, subject, failing, [] if rule.test == rules.Missing() else shown)
+    example = first_example(workspace, subject, failing, [] if rule.test == rules.Missing() else shown)
     message = f"{rule.column} has {_what(rule, subject, count)}{example}{against_threshold(finding)}"
     return replace(finding, message=message, failing=failing if count else None)
 

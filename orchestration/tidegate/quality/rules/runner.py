@@ -14,10 +14,10 @@ from tidegate.project.contracts.rules import PARTITION_VARIABLE, Rule, Severity
 from tidegate.project.contracts.tables import Load
 from tidegate.quality.rules import drift_rules
 from tidegate.quality.rules.key_index import KeyIndex
-from tidegate.quality.rules.key_rules import judge_reference, judge_unique
-from tidegate.quality.rules.query_rules import judge_query
-from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, judge_count, skipped
-from tidegate.quality.rules.row_rules import judge_rows, scan_query
+from tidegate.quality.rules.key_rules import evaluate_reference, evaluate_unique
+from tidegate.quality.rules.query_rules import evaluate_query
+from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, evaluate_count, skipped
+from tidegate.quality.rules.row_rules import evaluate_rows, scan_query
 from tidegate.quality.rules.rule_context import Part, RuleContext
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
@@ -27,7 +27,7 @@ from tidegate.storage.store.files import Store
 class RuleRunner:
     """Without a store it keeps no failing rows, and can be given no rule context."""
 
-    scratch: Workspace
+    workspace: Workspace
     store: Store | None = None
     # By rule, after each call of `results`: a query for the rows without which it would pass.
     at_fault: dict[str, str] = field(default_factory=dict)
@@ -48,17 +48,17 @@ class RuleRunner:
                 return skipped(excused[rule.id])
             if not isinstance(rule.test, rules.RowTest):
                 return self._find(subject, rule, total, around)
-            count = counts[rule.id] if counts else self.scratch.row(scan_query(subject, [rule]))[1]
-            return judge_rows(self.scratch, subject, rule, count, total)
+            count = counts[rule.id] if counts else self.workspace.row(scan_query(subject, [rule]))[1]
+            return evaluate_rows(self.workspace, subject, rule, count, total)
 
         return [self.result(rule, find) for rule in chosen]
 
     def _scan(self, subject: RowsUnderTest, scanned: list[Rule]) -> tuple[int, dict[str, int]]:
         try:
-            total, *counts = self.scratch.row(scan_query(subject, scanned))
+            total, *counts = self.workspace.row(scan_query(subject, scanned))
         except duckdb.Error:
             # One rule broke the shared scan. Each now runs alone, so that only that one is errored.
-            return self.scratch.row(scan_query(subject, []))[0], {}
+            return self.workspace.row(scan_query(subject, []))[0], {}
         return total, {rule.id: count for rule, count in zip(scanned, counts, strict=True)}
 
     def result(self, rule: Rule, find: Callable[[Rule], RuleFinding]) -> Result:
@@ -87,8 +87,8 @@ class RuleRunner:
 
     def keep(self, failing: str) -> str:
         assert self.store
-        order = f" order by {sql.LINE}" if sql.LINE in self.scratch.columns(f"({failing})") else ""
-        path = self.scratch.write_parquet(f"from ({failing}){order}")
+        order = f" order by {sql.LINE}" if sql.LINE in self.workspace.columns(f"({failing})") else ""
+        path = self.workspace.write_parquet(f"from ({failing}){order}")
         key = self.store.put("evidence", path, ".parquet")
         path.unlink()
         return key
@@ -96,32 +96,34 @@ class RuleRunner:
     def _find(self, subject: RowsUnderTest, rule: Rule, total: int, around: RuleContext) -> RuleFinding:
         match rule.test:
             case rules.Present():
-                if rule.column in subject.reading.absent:
+                if rule.column in subject.typed.absent:
                     return RuleFinding(Outcome.FAILED, f"the column {rule.column} is absent")
                 return RuleFinding(Outcome.PASSED)
             case rules.NoNewColumns():
-                new = subject.reading.unexpected
+                new = subject.typed.unexpected
                 listed = ", ".join(map(prose.quoted, new[:10]))
                 message = f"{prose.count(len(new), 'column')} outside the contract, left out: {listed}"
                 return RuleFinding(Outcome.FAILED, message) if new else RuleFinding(Outcome.PASSED)
             case rules.SameTypes():
                 changes = [
                     f"{name} is {found.lower()}, where the contract says {subject.table.column(name).type.lower()}"
-                    for name, found in subject.reading.retyped
+                    for name, found in subject.typed.retyped
                 ]
                 return RuleFinding(Outcome.FAILED, " and ".join(changes)) if changes else RuleFinding(Outcome.PASSED)
             case rules.RowCount():
-                finding = replace(judge_count(rule, total, total), failed_rows=0)
+                finding = replace(evaluate_count(rule, total, total), failed_rows=0)
                 message = f"it has {prose.count(total, 'row')}, where the rule asks for {finding.expected}"
                 return finding if finding.outcome is Outcome.PASSED else replace(finding, message=message)
             case rules.Unique():
-                return judge_unique(self.scratch, subject, rule, total, self._peers(subject, rule, around), self.store)
+                return evaluate_unique(
+                    self.workspace, subject, rule, total, self._peers(subject, rule, around), self.store
+                )
             case rules.Reference(columns, name, to_columns):
                 own = f"select {sql.names(subject.table.column_names)} from {subject.relation}"
                 target = self._whole(name, around, subject, list(zip(columns, to_columns, strict=True)))
                 if name == subject.table.name:
                     target = f"({own} union all from {target})" if target else f"({own})"
-                return judge_reference(self.scratch, subject, rule, total, target)
+                return evaluate_reference(self.workspace, subject, rule, total, target)
             case rules.Query(statement, names):
                 other = around.tables.get(names[0]) if len(names) == 1 else None
                 equal = []
@@ -130,7 +132,7 @@ class RuleRunner:
 
                     equal = joined_on(statement, subject.table, other[0])
                 tables = {name: self._whole(name, around, subject, equal) for name in names}
-                return judge_query(self.scratch, subject, rule, tables)
+                return evaluate_query(self.workspace, subject, rule, tables)
             case rules.Drift():
                 return self._drift(subject, rule, around)
         raise AssertionError(rule)
@@ -138,7 +140,7 @@ class RuleRunner:
     @cached_property
     def _index(self) -> KeyIndex:
         assert self.store
-        return KeyIndex(self.scratch, self.store)
+        return KeyIndex(self.workspace, self.store)
 
     def _peers(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> Sequence[Part]:
         assert isinstance(rule.test, rules.Unique)
@@ -169,13 +171,13 @@ class RuleRunner:
         def measured(files: tuple[str, ...]) -> drift_rules.Measure:
             key = (files, statistic, rule.column)
             if key not in self._measures:
-                self._measures[key] = drift_rules.measure(self.scratch, rule, stored_rows(table, store.paths(files)))
+                self._measures[key] = drift_rules.measure(self.workspace, rule, stored_rows(table, store.paths(files)))
             return self._measures[key]
 
         earlier = [[measured(files) for files in period.values()] for period in (baseline.recent, baseline.pinned)]
         siblings = stored_rows(table, store.paths(part.rows for part in around.siblings))
         partition = f"(select {sql.names(table.column_names)} from {subject.relation} union all from {siblings})"
-        return drift_rules.judge_drift(rule, drift_rules.measure(self.scratch, rule, partition), *earlier)
+        return drift_rules.evaluate_drift(rule, drift_rules.measure(self.workspace, rule, partition), *earlier)
 
 
 def _excuse(rule: Rule, subject: RowsUnderTest, around: RuleContext) -> str | None:
@@ -187,7 +189,7 @@ def _excuse(rule: Rule, subject: RowsUnderTest, around: RuleContext) -> str | No
     needed = rule.test.columns if isinstance(rule.test, rules.Unique | rules.Reference) else (rule.column,)
     for other in subject.table.rules:
         blocking_absence = isinstance(other.test, rules.Present) and other.severity is Severity.ERROR
-        if blocking_absence and other.column in needed and other.column in subject.reading.absent:
+        if blocking_absence and other.column in needed and other.column in subject.typed.absent:
             return f"the column {other.column} is absent"
     if isinstance(rule.test, rules.InPartition) and subject.partition is None:
         return "the file's partition is not known"

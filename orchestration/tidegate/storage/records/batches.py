@@ -25,7 +25,7 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Batch]:
 
 
 @cached_query
-def standing(tx: Connection, *feeds: str) -> list[Batch]:
+def in_force(tx: Connection, *feeds: str) -> list[Batch]:
     """Return the accepted and the quarantined batches of some feeds, or of all."""
     current = _batches.c.state.in_([BatchState.ACCEPTED, BatchState.QUARANTINED])
     return find(tx, current, *([_batches.c.feed.in_(feeds)] if feeds else []))

@@ -33,8 +33,8 @@ class ControlFinding:
 
 
 def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[ControlFinding]:
-    standing = select(findings).where(findings.c.dropped_at.is_(None), *conditions)
-    return records(ControlFinding, tx, standing.order_by(findings.c.id))
+    in_force = select(findings).where(findings.c.dropped_at.is_(None), *conditions)
+    return records(ControlFinding, tx, in_force.order_by(findings.c.id))
 
 
 def of_incident(tx: Connection, incident_id: int) -> list[ControlFinding]:

@@ -22,7 +22,7 @@ class Refused(NamedTuple):
 
 
 @cached_query
-def standing(tx: Connection) -> dict[PartitionId, Refused]:
+def in_force(tx: Connection) -> dict[PartitionId, Refused]:
     built, refusals = schema.versions, schema.refusals
     last = select(func.max(refusals.c.id)).join(built).group_by(built.c.product, built.c.partition).correlate(None)
     rows = tx.execute(select(refusals, built.c.product, built.c.partition).join(built).where(refusals.c.id.in_(last)))
@@ -31,7 +31,7 @@ def standing(tx: Connection) -> dict[PartitionId, Refused]:
 
 def record(tx: Connection, context: Context, answers: Iterable[tuple[Version, Objections]]) -> None:
     """Keep those of the gate's answers that differ from its last."""
-    known, rows = standing(tx), []
+    known, rows = in_force(tx), []
     for version, objections in answers:
         last = known.get((version.product, version.partition))
         if last != (version.id, objections) if objections else last:

@@ -50,7 +50,7 @@ def changes(tx: Connection, *conditions: ColumnElement[bool]) -> list[Change]:
 
 
 def published(tx: Connection) -> PublishedPartitions:
-    return {product: dict(shelf) for product, shelf in _read_published(tx).items()}
+    return {product: dict(by_partition) for product, by_partition in _read_published(tx).items()}
 
 
 @cached_query
@@ -60,25 +60,25 @@ def _read_published(tx: Connection) -> PublishedPartitions:
     columns: Any = _published.c[
         "partition", "product", "version_id", "basis_id", "release_id", "label", "label_reason", "warned"
     ]
-    shelves: PublishedPartitions = {}
+    by_product: PublishedPartitions = {}
     rows: list[Any] = sorted(map(tuple, tx.execute(select(*columns)).all()))
     for partition, product, version, basis, release, label, reason, warned in rows:
         entry = Published(known[version], known[basis], release, Label(label), reason, warned)
-        shelves.setdefault(product, {})[partition] = entry
-    return shelves
+        by_product.setdefault(product, {})[partition] = entry
+    return by_product
 
 
 def published_at(tx: Connection, number: int) -> PublishedPartitions:
     """Return what was published once release `number` was made, with the labels that it was released under."""
     last = {(change.product, change.partition): change for change in changes(tx, _changes.c.release_id <= number)}
     known = versions.by_id(tx, (change.version_id for change in last.values() if change.version_id))
-    shelves: PublishedPartitions = {}
+    by_product: PublishedPartitions = {}
     for (product, partition), change in sorted(last.items()):
         if change.version_id:
             version = known[change.version_id]
             entry = Published(version, version, change.release_id, change.label, "", change.warned)
-            shelves.setdefault(product, {})[partition] = entry
-    return shelves
+            by_product.setdefault(product, {})[partition] = entry
+    return by_product
 
 
 @cached_query
@@ -92,14 +92,17 @@ def withdrawn(tx: Connection, through: int | None = None) -> dict[PartitionId, W
     gone: dict[PartitionId, int] = {}
     last = through or latest_number(tx)
     for change in changes(tx, _changes.c.product.in_(products), _changes.c.release_id <= last):
-        slot = change.product, change.partition
+        partition_id = change.product, change.partition
         if change.version_id:
-            had[slot] = change.version_id
-            gone.pop(slot, None)
+            had[partition_id] = change.version_id
+            gone.pop(partition_id, None)
         elif change.release_id in reasons:
-            gone[slot] = change.release_id
-    known = versions.by_id(tx, (had[slot] for slot in gone))
-    return {slot: Withdrawn(known[had[slot]], number, reasons[number]) for slot, number in sorted(gone.items())}
+            gone[partition_id] = change.release_id
+    known = versions.by_id(tx, (had[partition_id] for partition_id in gone))
+    return {
+        partition_id: Withdrawn(known[had[partition_id]], number, reasons[number])
+        for partition_id, number in sorted(gone.items())
+    }
 
 
 def make(
@@ -133,11 +136,15 @@ def confirm(tx: Connection, basis: Version) -> None:
 
 
 def set_label(
-    tx: Connection, slot: PartitionId, label: Label, reason: str, warned: bool, *, in_release: Release | None
+    tx: Connection, partition_id: PartitionId, label: Label, reason: str, warned: bool, *, in_release: Release | None
 ) -> None:
-    tx.execute(update(_published).where(*_at(*slot)).values(label=label, label_reason=reason, warned=warned))
+    tx.execute(update(_published).where(*_at(*partition_id)).values(label=label, label_reason=reason, warned=warned))
     if in_release:
-        same = _changes.c.release_id == in_release.id, _changes.c.product == slot[0], _changes.c.partition == slot[1]
+        same = (
+            _changes.c.release_id == in_release.id,
+            _changes.c.product == partition_id[0],
+            _changes.c.partition == partition_id[1],
+        )
         tx.execute(update(_changes).where(*same).values(label=label, warned=warned))
 
 

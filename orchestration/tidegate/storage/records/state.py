@@ -34,9 +34,9 @@ class LedgerState:
     # The feeds that have an accepted batch whose rows retention has removed.
     expired: set[str] = field(default_factory=set)
 
-    def last_read(self, slot: PartitionId) -> Version | None:
+    def last_read(self, partition_id: PartitionId) -> Version | None:
         """Return the version that readers have, or had until it was withdrawn."""
-        entry = self.published.get(slot[0], {}).get(slot[1]) or self.withdrawn.get(slot)
+        entry = self.published.get(partition_id[0], {}).get(partition_id[1]) or self.withdrawn.get(partition_id)
         return entry.version if entry else None
 
 
@@ -49,7 +49,7 @@ def read_state(tx: Connection) -> LedgerState:
         locks=revisions.locked_through(tx),
         reserved=restatements.reservations(tx),
     )
-    for batch in batches.standing(tx):
+    for batch in batches.in_force(tx):
         group = state.accepted if batch.state is BatchState.ACCEPTED else state.quarantined
         group.setdefault(batch.feed, []).append(batch)
         if batch.expired:

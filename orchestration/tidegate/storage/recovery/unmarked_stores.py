@@ -33,7 +33,7 @@ def is_missing(tx: Connection, store: Store) -> bool:
 
 
 def has_rows(store: Store) -> bool:
-    return any(_shelf(each) in ("originals", "batches", "versions") for each in store.listing())
+    return any(_folder(each) in ("originals", "batches", "versions") for each in store.listing())
 
 
 def unnamed(tx: Connection, store: Store) -> list[StoredFile]:
@@ -44,13 +44,13 @@ def unnamed(tx: Connection, store: Store) -> list[StoredFile]:
 def why_not_its_ledger(tx: Connection, store: Store) -> str | None:
     """A killed run leaves unnamed files too, so this asks for more than that."""
     strays = unnamed(tx, store)
-    shelves = set(map(_shelf, strays))
-    if not shelves & {"originals", "batches", "versions"}:
+    folders = set(map(_folder, strays))
+    if not folders & {"originals", "batches", "versions"}:
         return None
     if not tx.execute(select(schema.batches.c.id).limit(1)).first():
         # A first run stores the project, and then files that have landed, before it records any batch.
         archives: list[str] = list(tx.scalars(select(schema.projects.c.archive)))
-        return "is empty" if "versions" in shelves or not any(map(store.has, archives)) else None
+        return "is empty" if "versions" in folders or not any(map(store.has, archives)) else None
     if is_missing(tx, store):
         return FOREIGN
     if not all(map(store.has, _sample(tx, True, 1))):
@@ -58,7 +58,7 @@ def why_not_its_ledger(tx: Connection, store: Store) -> str | None:
     # Nothing is built from a file until the ledger names it, so one kill cannot leave both of these.
     keys = {each.key for each in strays}
     last = max(each.written_at for each in store.listing() if each.key not in keys)
-    later = {_shelf(each) for each in strays if each.written_at >= last}
+    later = {_folder(each) for each in strays if each.written_at >= last}
     return "is older than the store" if {"originals", "versions"} <= later else None
 
 
@@ -71,5 +71,5 @@ def keep(store: Store, files: Iterable[StoredFile]) -> None:
         store.write_note(KEPT, json.dumps(sorted(keys | kept(store))).encode())
 
 
-def _shelf(stored: StoredFile) -> str:
+def _folder(stored: StoredFile) -> str:
     return stored.key.partition("/")[0]

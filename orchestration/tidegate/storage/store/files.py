@@ -58,10 +58,10 @@ class Store:
         """Return where a file really is, for people: a path or a URL."""
         return self.root / key
 
-    def put(self, shelf: StoreFolder, source: Path, suffix: str = "") -> str:
+    def put(self, folder: StoreFolder, source: Path, suffix: str = "") -> str:
         """Keep a copy of a file that is no longer being written."""
         digest = digests.of_file(source)
-        self.put_as(key := f"{shelf}/{digest[:2]}/{digest}{suffix}", source)
+        self.put_as(key := f"{folder}/{digest[:2]}/{digest}{suffix}", source)
         return key
 
     def put_as(self, key: str, source: Path) -> None:
@@ -78,11 +78,11 @@ class Store:
                 raise TidegateError(f"What was written to {self.root} differs from {source.name}. Check the disk.")
         flush(target.parent)
 
-    def put_json(self, shelf: StoreFolder, value: object) -> str:
+    def put_json(self, store_folder: StoreFolder, value: object) -> str:
         with TemporaryDirectory(prefix="tidegate-") as folder:
             path = Path(folder, "value.json")
             path.write_text(json.dumps(value, sort_keys=True))
-            return self.put(shelf, path, ".json")
+            return self.put(store_folder, path, ".json")
 
     def path(self, key: str) -> Path:
         """Return a local file with the key's content, to be read only."""
@@ -118,9 +118,9 @@ class Store:
 
     def listing(self) -> Iterator[StoredFile]:
         """Yield every stored file, and what killed writers have left. Other files are not its own."""
-        for shelf in get_args(StoreFolder):
+        for folder in get_args(StoreFolder):
             # `glob` passes over a folder that it may not list, and what the files there name would look like orphans.
-            folders = (self.root / shelf).iterdir() if (self.root / shelf).is_dir() else ()
+            folders = (self.root / folder).iterdir() if (self.root / folder).is_dir() else ()
             for path in sorted(p for each in folders if len(each.name) == 2 and each.is_dir() for p in each.iterdir()):
                 if KEY.match(key := path.relative_to(self.root).as_posix()) or path.suffix == ".partial":
                     with suppress(FileNotFoundError):

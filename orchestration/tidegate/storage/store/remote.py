@@ -41,8 +41,8 @@ class RemoteStore(Store):
     def place(self, key: str = "") -> str:
         return f"{self.url}/{key}".rstrip("/")
 
-    def put(self, shelf: StoreFolder, source: Path, suffix: str = "") -> str:
-        key = super().put(shelf, source, suffix)
+    def put(self, folder: StoreFolder, source: Path, suffix: str = "") -> str:
+        key = super().put(folder, source, suffix)
         self._cache.get(key, lambda path: shutil.copyfile(source, path))
         return key
 
@@ -98,8 +98,8 @@ class RemoteStore(Store):
             yield path if path.exists() and digests.of_file(path) == digest_in(key) else None
 
     def listing(self) -> Iterator[StoredFile]:
-        for shelf in get_args(StoreFolder):
-            for entry in self.buckets.below(f"{self.url}/{shelf}/"):
+        for folder in get_args(StoreFolder):
+            for entry in self.buckets.below(f"{self.url}/{folder}/"):
                 if KEY.match(key := entry.url.removeprefix(f"{self.url}/")):
                     yield StoredFile(key, entry.size, entry.written_at)
 

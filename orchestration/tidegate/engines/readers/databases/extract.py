@@ -21,7 +21,7 @@ __all__ = ["UnreachableSource", "extract"]
 _WIDE_INTEGERS = ("HUGEINT", "UHUGEINT", "BIGNUM")
 
 
-def extract(scratch: Workspace, location: str, query: str, parameters: Mapping[str, object] = {}) -> Path:
+def extract(workspace: Workspace, location: str, query: str, parameters: Mapping[str, object] = {}) -> Path:
     """Run one SELECT, and return its rows as a typed Parquet file in the scratch folder.
 
     `location` is the path of a DuckDB or SQLite file, or a `duckdb:///`, `sqlite:///` or `postgresql://` URL.
@@ -31,14 +31,14 @@ def extract(scratch: Workspace, location: str, query: str, parameters: Mapping[s
     place = DatabaseLocation("duckdb", location, location) if _is_folder(location) else locate(location)
     try:
         if place.kind == "duckdb":
-            return _from_duckdb(scratch, place, query, parameters)
+            return _from_duckdb(workspace, place, query, parameters)
         if place.kind == "sqlite":
-            return sqlite.extract(scratch, place, query, parameters)
+            return sqlite.extract(workspace, place, query, parameters)
         try:
             from tidegate.engines.readers.databases import postgres
         except ImportError:
             raise place.unopened("its driver is not installed", 'Run: pip install "tidegate[postgres]"') from None
-        return postgres.extract(scratch, place, query, parameters)
+        return postgres.extract(workspace, place, query, parameters)
     except duckdb.Error as error:
         raise place.unanswered(cause(error)) from None
     except (OSError, UnicodeError) as error:
@@ -50,12 +50,12 @@ def _is_folder(location: str) -> bool:
     return os.path.isdir(location)  # noqa: PTH112 (it answers no for a URL that is too long to be a path)
 
 
-def _from_duckdb(scratch: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+def _from_duckdb(space: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
     statement, values = bind(query, parameters, "${}".format)
     # A connection of its own keeps the query away from the scratch tables, and lets go of the file afterwards.
     folder = Path(place.address).absolute() if _is_folder(place.address) else None
     with (
-        workspace.open_workspace(scratch.value("select current_setting('memory_limit')")) as own,
+        workspace.open_workspace(space.value("select current_setting('memory_limit')")) as own,
         working_in(folder) if folder else nullcontext(),
     ):
         if [each.type for each in own.db.extract_statements(statement)] != [duckdb.StatementType.SELECT]:
@@ -66,7 +66,7 @@ def _from_duckdb(scratch: Workspace, place: DatabaseLocation, query: str, parame
             f"{sql.name(name)}{'::DECIMAL(38,0)' if type in _WIDE_INTEGERS else ''} as {sql.name(name)}"
             for name, type, *_ in own.db.execute(f"describe select * from ({statement})", values).fetchall()
         )
-        path = scratch.new_file(".parquet")
+        path = space.new_file(".parquet")
         own.db.execute(f"copy (select {columns} from ({statement})) to {sql.text(str(path))} (format parquet)", values)
     return path
 

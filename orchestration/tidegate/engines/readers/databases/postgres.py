@@ -43,7 +43,7 @@ def connect(place: DatabaseLocation) -> psycopg.Connection[Any]:
         raise place.unopened(error, "Check the URL and the password, and that the server is running.") from None
 
 
-def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
     statement, values = bind(query, parameters, "${}".format)
     connection = connect(place)
     connection.read_only = True
@@ -57,35 +57,35 @@ def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters:
             described = list(cursor.description or ())
             for column in described:
                 cursor.adapters.register_loader(column.type_code, TextLoader)
-            relation = staging.stage(scratch, enumerate(cursor))
+            relation = staging.stage(workspace, enumerate(cursor))
     except psycopg.Error as error:
         raise place.unanswered(error) from None
     columns = ", ".join(
-        f"{_typed(scratch, relation, staging.cell(index), column)} as {sql.name(column.name)}"
+        f"{_typed(workspace, relation, staging.cell(index), column)} as {sql.name(column.name)}"
         for index, column in enumerate(described)
     )
-    return scratch.write_parquet(f"select {columns} from {relation}")
+    return workspace.write_parquet(f"select {columns} from {relation}")
 
 
-def _typed(scratch: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
+def _typed(workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
     """A column stays text if DuckDB's type cannot hold one of its values."""
     known = psycopg.postgres.types.get(column.type_code)
     # An array's type is looked up as that of its elements.
     name = known.name if known and known.oid == column.type_code else ""
     if name == "bytea":
         return f"unhex({cell}[3:])"
-    type = _decimal(scratch, relation, cell, column) if name == "numeric" else _TYPES.get(name)
+    type = _decimal(workspace, relation, cell, column) if name == "numeric" else _TYPES.get(name)
     if type is None:
         return cell
     if name.startswith(("date", "time", "json")):
         lost = f"{cell} is not null and (try_cast({cell} as {type}) is null or ends_with({cell}, ' BC'))"
-        if scratch.value(f"select bool_or({lost}) from {relation}"):
+        if workspace.value(f"select bool_or({lost}) from {relation}"):
             return cell
     return f"{cell}::{type}"
 
 
-def _decimal(scratch: Workspace, relation: str, cell: str, column: psycopg.Column) -> str | None:
-    whole, places, odd = scratch.row(
+def _decimal(workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str | None:
+    whole, places, odd = workspace.row(
         f"select coalesce(max(length(ltrim(split_part({cell}, '.', 1), '-0'))), 0), "
         f"coalesce(max(length(split_part({cell}, '.', 2))), 0), bool_or(regexp_matches({cell}, '[NI]')) from {relation}"
     )

@@ -21,7 +21,7 @@ _AFFINITIES |= {"DOUB": float, "DEC": float, "NUM": float, "BOOL": int}
 _LARGEST_WHOLE_DOUBLE = 2**53
 
 
-def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
     statement, values = bind(query, parameters, "?{}".format)
     try:
         with closing(sqlite3.connect(f"{Path(place.address).absolute().as_uri()}?mode=ro", uri=True)) as db:
@@ -31,14 +31,14 @@ def extract(scratch: Workspace, place: DatabaseLocation, query: str, parameters:
             declared = db.execute("select name, type from pragma_table_info('_tidegate_query')").fetchall()
             seen: list[set[type]] = [set() for _ in declared]
             rows = db.execute(f"select * from ({statement})", [_storable(value) for value in values])
-            relation = staging.stage(scratch, enumerate(_as_text(rows, seen)))
+            relation = staging.stage(workspace, enumerate(_as_text(rows, seen)))
     except (sqlite3.Error, OverflowError) as error:
         raise place.unanswered(error) from None
     columns = ", ".join(
-        f"{_typed(scratch, relation, staging.cell(index), seen[index], type)} as {sql.name(name)}"
+        f"{_typed(workspace, relation, staging.cell(index), seen[index], type)} as {sql.name(name)}"
         for index, (name, type) in enumerate(declared)
     )
-    return scratch.write_parquet(f"select {columns} from {relation}")
+    return workspace.write_parquet(f"select {columns} from {relation}")
 
 
 def _storable(value: object) -> object:
@@ -52,13 +52,13 @@ def _as_text(rows: Iterable[tuple[Any, ...]], seen: list[set[type]]) -> Iterator
         yield [None if value is None else value.hex() if type(value) is bytes else str(value) for value in row]
 
 
-def _typed(scratch: Workspace, relation: str, cell: str, seen: set[type], declared: str) -> str:
+def _typed(workspace: Workspace, relation: str, cell: str, seen: set[type], declared: str) -> str:
     """Give a column the one type that holds all of its values, and leave it as text if there is none."""
     affinity = next((kind for word, kind in _AFFINITIES.items() if word in declared.upper()), str)
     kinds = seen & _TYPES.keys() or {affinity}
     if kinds == {int, float}:
         too_long = f"try_cast({cell} as BIGINT) not between -{_LARGEST_WHOLE_DOUBLE} and {_LARGEST_WHOLE_DOUBLE}"
-        return cell if scratch.value(f"select bool_or({too_long}) from {relation}") else f"{cell}::DOUBLE"
+        return cell if workspace.value(f"select bool_or({too_long}) from {relation}") else f"{cell}::DOUBLE"
     if len(kinds) > 1:
         return cell
     return f"unhex({cell})" if bytes in kinds else f"{cell}::{_TYPES[kinds.pop()]}"

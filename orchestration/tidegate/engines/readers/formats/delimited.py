@@ -38,23 +38,29 @@ class _File:
 
 
 def read(
-    scratch: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str], usual: str, sieve: RowFilters
+    workspace: Workspace,
+    path: Path,
+    table: Table,
+    name: str,
+    filled: Mapping[str, str],
+    usual: str,
+    filters: RowFilters,
 ) -> TypedRelation:
     """Read UTF-8 text. `usual` is the delimiter to prefer."""
     file = _File(path, name, *find_layout(path, table, name, usual))
     try:
-        if reading := _read_in_place(scratch, file, table, filled, {} if may_end_in_totals(path) else sieve):
-            return reading
+        if typed := _read_in_place(workspace, file, table, filled, {} if may_end_in_totals(path) else filters):
+            return typed
     except duckdb.InvalidInputException:
         pass  # Python either reads the file or names the line at fault.
-    relation = staging.stage(scratch, _rows(file, table.dialect.trim))
+    relation = staging.stage(workspace, _rows(file, table.dialect.trim))
     cells = [staging.cell(index) for index in range(len(file.header.cells))]
-    fields = named_fields(scratch, relation, file.header, cells, "VARCHAR")
-    return convert(scratch, SourceTable(name, relation, fields, line=staging.LINE), table, filled)
+    fields = named_fields(workspace, relation, file.header, cells, "VARCHAR")
+    return convert(workspace, SourceTable(name, relation, fields, line=staging.LINE), table, filled)
 
 
 def _read_in_place(
-    scratch: Workspace, file: _File, table: Table, filled: Mapping[str, str], sieve: RowFilters
+    workspace: Workspace, file: _File, table: Table, filled: Mapping[str, str], filters: RowFilters
 ) -> TypedRelation | None:
     lines = count_lines(file.path, file.delimiter)
     cells = [f"f{index}" for index in range(len(file.header.cells))]
@@ -77,7 +83,7 @@ def _read_in_place(
         line = f"{first_line} + sum({height}) over (rows unbounded preceding) - {height}"
 
     def accounts_for_every_line() -> bool:
-        return bool(scratch.value(f"select sum({height}) from {relation}") == expected)
+        return bool(workspace.value(f"select sum({height}) from {relation}") == expected)
 
     if line and not accounts_for_every_line():
         return None
@@ -86,17 +92,17 @@ def _read_in_place(
         # Only spaces and control characters sort before "!", so few rows get as far as the second test.
         all_cells = trimmed(f"concat({', '.join(cells)})")
         blank = f"case when {cells[0]} < '!' then {all_cells} = '' else false end"
-    fields = named_fields(scratch, relation, file.header, cells, "VARCHAR")
-    source = SourceTable(file.name, relation, fields, line, first_line, blank=blank, sieve={} if line else sieve)
+    fields = named_fields(workspace, relation, file.header, cells, "VARCHAR")
+    source = SourceTable(file.name, relation, fields, line, first_line, blank=blank, filters={} if line else filters)
     try:
-        reading = convert(scratch, source, table, filled)
+        typed = convert(workspace, source, table, filled)
     except UnreadableFile:
         if accounts_for_every_line():
             raise
         return None
-    if line or scratch.value(f"select max({sql.LINE}) from {reading.relation}") == first_line + expected - 1:
-        return reading
-    return reading if accounts_for_every_line() else None
+    if line or workspace.value(f"select max({sql.LINE}) from {typed.relation}") == first_line + expected - 1:
+        return typed
+    return typed if accounts_for_every_line() else None
 
 
 class _Feed:

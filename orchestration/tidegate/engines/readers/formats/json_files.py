@@ -35,24 +35,24 @@ _DIRECT_RECORD_BYTES = 2**22
 _FRAGILE_NUMBER = r"[:,\[]\s*-?([0-9.]{17,}|[0-9.]+[eE][-+]?\d{3})"
 
 
-def read(scratch: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
     """Read UTF-8 text."""
-    return convert(scratch, _source(scratch, path, table, name), table, filled)
+    return convert(workspace, _source(workspace, path, table, name), table, filled)
 
 
-def headers(scratch: Workspace, path: Path, hints: Table, name: str) -> tuple[str, ...]:
-    found = tuple(field.header for field in _source(scratch, path, hints, name).fields)
+def headers(workspace: Workspace, path: Path, hints: Table, name: str) -> tuple[str, ...]:
+    found = tuple(field.header for field in _source(workspace, path, hints, name).fields)
     if "" in found:
         raise UnreadableFile(f'{name} has a key without a name, "". Name it, or remove it.')
     return found
 
 
-def _source(scratch: Workspace, path: Path, table: Table, name: str) -> SourceTable:
+def _source(workspace: Workspace, path: Path, table: Table, name: str) -> SourceTable:
     with _open(path, name) as stream:
         is_array = stream.peek() == "["
         wrapper = _wrapper(stream, table, name) if stream.peek() == "{" else None
-    source = None if wrapper is not None else _in_place(scratch, path, table, name, is_array)
-    return source or _staged(scratch, path, table, name, wrapper)
+    source = None if wrapper is not None else _in_place(workspace, path, table, name, is_array)
+    return source or _staged(workspace, path, table, name, wrapper)
 
 
 @contextmanager
@@ -90,7 +90,7 @@ def _wrapper(stream: Stream, table: Table, name: str) -> str | None:
     return scores[0][1]
 
 
-def _in_place(scratch: Workspace, path: Path, table: Table, name: str, is_array: bool) -> SourceTable | None:
+def _in_place(workspace: Workspace, path: Path, table: Table, name: str, is_array: bool) -> SourceTable | None:
     if is_array:
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - 64))
@@ -107,7 +107,7 @@ def _in_place(scratch: Workspace, path: Path, table: Table, name: str, is_array:
         f"or regexp_matches(json, {sql.text(_FRAGILE_NUMBER)})"
     )
     try:
-        shapes = scratch.rows(
+        shapes = workspace.rows(
             f"select json_keys(json) as keys, count(*), bool_or({fragile}) from {objects} "
             f"group by keys order by count(*) desc, keys limit {limits.COLUMNS + 1}"
         )
@@ -131,13 +131,13 @@ def _in_place(scratch: Workspace, path: Path, table: Table, name: str, is_array:
     # A text column keeps a number as it was written, and DuckDB would turn 1.10 into 1.1.
     texts = [cells[key] for key, column in used.items() if table.column(column).type == "VARCHAR"]
     respelled = " or ".join(f"(not starts_with({cell}, '\"') and contains({cell}, '.'))" for cell in texts)
-    if texts and scratch.rows(f"select 1 from {relation} where {respelled} limit 1"):
+    if texts and workspace.rows(f"select 1 from {relation} where {respelled} limit 1"):
         return None
     fields = tuple(SourceColumn(key, cells.get(key, "null"), "JSON") for key in keys)
     return SourceTable(name, relation, fields, unit="record" if is_array else "line", has_nulls=True)
 
 
-def _staged(scratch: Workspace, path: Path, table: Table, name: str, wrapper: str | None) -> SourceTable:
+def _staged(workspace: Workspace, path: Path, table: Table, name: str, wrapper: str | None) -> SourceTable:
     indexes: dict[str, int] = {}
     found = False
 
@@ -161,7 +161,7 @@ def _staged(scratch: Workspace, path: Path, table: Table, name: str, wrapper: st
             raise UnreadableFile(f"{name} is empty. Write [] in a file without rows.")
         unit = "record" if wrapper is not None or stream.peek() == "[" else "line"
         try:
-            relation = staging.stage(scratch, rows(stream))
+            relation = staging.stage(workspace, rows(stream))
         except UnicodeEncodeError:
             raise UnreadableFile(
                 f"The record at line {stream.line} of {name} has half of a \\u surrogate pair, which is no "

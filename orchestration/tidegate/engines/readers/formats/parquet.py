@@ -15,26 +15,26 @@ from tidegate.engines.workspace import Workspace, cause
 from tidegate.project.contracts.tables import Table
 
 
-def read(scratch: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
     with _explained(path, name):
-        source = typed_source(scratch, as_it_is(scratch, path, name), name)
+        source = typed_source(workspace, as_it_is(workspace, path, name), name)
         # DuckDB renames the second of two like-named columns, which would hide that there are two.
-        written = _top_level_names(scratch, path)
+        written = _top_level_names(workspace, path)
         match([SourceColumn(header, sql.name(header)) for header in written], table, name)
         if "file_row_number" not in map(str.lower, written):
             view = unconverted(replace(source, line="file_row_number + 1"), table, filled)
             if view:
                 # A damaged page shows only when it is decoded, and must show now.
-                scratch.run(f"select max(hash({sql.names(table.column_names)})) from {view.relation}")
+                workspace.run(f"select max(hash({sql.names(table.column_names)})) from {view.relation}")
                 return view
-        return convert(scratch, source, table, filled)
+        return convert(workspace, source, table, filled)
 
 
-def as_it_is(scratch: Workspace, path: Path, name: str) -> str:
+def as_it_is(workspace: Workspace, path: Path, name: str) -> str:
     """Return a relation with the file's own columns and types. Only its footer has been read."""
     relation = f"read_parquet({sql.path_to_read(path)}, hive_partitioning = false)"
     with _explained(path, name):
-        check_width(len(scratch.columns(relation)), name)
+        check_width(len(workspace.columns(relation)), name)
     return relation
 
 
@@ -49,9 +49,11 @@ def _explained(path: Path, name: str) -> Iterator[None]:
         raise UnreadableFile(f"{name} is not a whole, sound Parquet file ({reason}). Have it sent again.") from None
 
 
-def _top_level_names(scratch: Workspace, path: Path) -> list[str]:
+def _top_level_names(workspace: Workspace, path: Path) -> list[str]:
     names, nested = [], 0
-    for name, children in scratch.rows(f"select name, num_children from parquet_schema({sql.path_to_read(path)})")[1:]:
+    for name, children in workspace.rows(f"select name, num_children from parquet_schema({sql.path_to_read(path)})")[
+        1:
+    ]:
         if nested:
             nested -= 1
         else:

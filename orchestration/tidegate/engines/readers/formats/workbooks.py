@@ -31,14 +31,14 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, LookupError, V
 _LAST_ROW = 2**20
 
 
-def read(scratch: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
     with _opened(path, table, name) as (stack, sheet, header):
         # A formula that was never worked out looks like an empty cell, except in this second view.
         formulas = _cells(_load(stack, path, results=False)[sheet.title]) if _has_formulas(path) else None
-        relation = staging.stage(scratch, _rows(sheet, formulas, header, table, name))
+        relation = staging.stage(workspace, _rows(sheet, formulas, header, table, name))
     cells = [f"{staging.cell(index)}::JSON" for index in range(len(header.cells))]
-    fields = named_fields(scratch, relation, header, cells, "JSON")
-    return convert(scratch, SourceTable(name, relation, fields, line=staging.LINE, unit="row"), table, filled)
+    fields = named_fields(workspace, relation, header, cells, "JSON")
+    return convert(workspace, SourceTable(name, relation, fields, line=staging.LINE, unit="row"), table, filled)
 
 
 def header_of(path: Path, hints: Table, name: str) -> Header:

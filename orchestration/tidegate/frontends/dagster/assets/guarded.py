@@ -78,7 +78,11 @@ class _Guard:
         planned: set[AssetPartition] = {
             (key, partition) for key in self._selected for partition in (keys if self.catalog.grains.get(key) else [""])
         }
-        made = {slot for slot in planned if self.ran and slot[0] not in self.catalog.targets.values()}
+        made = {
+            partition_id
+            for partition_id in planned
+            if self.ran and partition_id[0] not in self.catalog.targets.values()
+        }
         announce = partial(user_assets.with_outputs, step)
         return OwnRun(planned=planned, checks=step.selected_asset_check_keys, made=made, announce=announce)
 
@@ -148,7 +152,7 @@ class _Guard:
             blocked = [verdict for verdict in blocked if verdict.partition in keys[verdict.product]]
         return [
             *(f"Quarantined: {each}." for each in wording.by_table((b.feed, b.partition) for b in quarantined)),
-            *(f"Blocked: {each}." for each in wording.by_table(verdict.slot for verdict in blocked)),
+            *(f"Blocked: {each}." for each in wording.by_table(verdict.partition_id for verdict in blocked)),
             *(["The failed checks list the rows."] if quarantined or blocked else []),
         ]
 

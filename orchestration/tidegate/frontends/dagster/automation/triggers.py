@@ -35,7 +35,7 @@ def _find_work(root: Path) -> tuple[Context, DueWork]:
 
 
 def _run_everything(own: Context, work: DueWork, partitioned: bool, run_key: str | None = None) -> dg.RunRequest:
-    tags = range_tags(own.project, requests.covering(own.project, work.slots)) if partitioned else {}
+    tags = range_tags(own.project, requests.covering(own.project, work.partition_ids)) if partitioned else {}
     config = {"ops": {STEP: {"config": {"everything": True}}}}
     return dg.RunRequest(run_key, config, partition_key=tags.pop("dagster/partition", None), tags=tags)
 
@@ -69,7 +69,7 @@ def sensors(root: Path, partitioned: bool) -> list[dg.SensorDefinition]:
         if _is_busy(context, "landed_files"):
             return dg.SkipReason("The last run is still under way.")
         own, work = _find_work(root)
-        if not work.slots:
+        if not work.partition_ids:
             return dg.SkipReason(" ".join(work.notes[:10]) or "Nothing new has landed.")
         # The same work is asked for once, unless something has happened since.
         with own.ledger.read() as tx:

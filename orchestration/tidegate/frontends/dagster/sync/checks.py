@@ -46,10 +46,10 @@ def details(context: Context, check: CheckView) -> dict[str, dg.MetadataValue]:
 
 
 def _noted(context: Context, check: CheckView) -> Iterator[tuple[Judged, Result]]:
-    screens = {table: masker_for(context, table) for table in {each.table for each in check.judged}}
+    maskers = {table: masker_for(context, table) for table in {each.table for each in check.judged}}
     for each in check.judged:
         worded = {result.rule: result for audit in each.audits for result in audit.worded(context.store)}
-        results = screens[each.table].results(list(worded.values()))
+        results = maskers[each.table].results(list(worded.values()))
         if each.batch and each.batch.found_bad:
             results.append(replace(FOUND_BAD, message=wording.quarantine_cause(context, each.batch)))
         for result in sorted(results, key=lambda result: not result.blocks):

@@ -98,9 +98,9 @@ def _blocking(found: Iterable[Audit]) -> tuple[str, ...]:
 
 
 def _batches(tx: Connection, feed: TableStatus, broke: set[int]) -> Iterator[Judged]:
-    standing = [batch for each in feed.partitions.values() for batch in each.batches]
-    newest = [batch for batch in standing if batch.state is BatchState.ACCEPTED][-1:]
-    chosen = [batch for batch in standing if batch.audit_id in broke or batch.found_bad or batch in newest]
+    in_force = [batch for each in feed.partitions.values() for batch in each.batches]
+    newest = [batch for batch in in_force if batch.state is BatchState.ACCEPTED][-1:]
+    chosen = [batch for batch in in_force if batch.audit_id in broke or batch.found_bad or batch in newest]
     ids = [batch.audit_id for batch in chosen if batch.audit_id]
     known = {audit.id: audit for chunk in in_chunks(ids) for audit in audits.find(tx, schema.audits.c.id.in_(chunk))}
     for batch in chosen:

@@ -139,8 +139,8 @@ def _rule_checks(table: TableStatus, judged: Sequence[Judged]) -> Iterator[tuple
             counts = f"{len({r.rule for _, r in broken})} of {len({r.rule for _, r in found})}"
             said = f"{counts} broken{_on([each.partition for each, _ in broken])}"
         else:
-            standing = [key for key, p in table.partitions.items() if p.batches or p.published or _was_built(p)]
-            said = f"No rule is broken{_on(standing)}"
+            in_force = [key for key, p in table.partitions.items() if p.batches or p.published or _was_built(p)]
+            said = f"No rule is broken{_on(in_force)}"
         yield group.value, CheckView(not broken, said, bool(broken) and not blocking, listed, group)
 
 
@@ -213,5 +213,7 @@ def _copy_check(project: Project, status: Status, name: str, evidence: Evidence)
 
 def _last_change(status: Status, products: Sequence[str]) -> int:
     published = (each.release or 0 for name in products for each in status.tables[name].partitions.values())
-    withdrawn = (each.release for slot, each in status.survey.state.withdrawn.items() if slot[0] in products)
+    withdrawn = (
+        each.release for partition_id, each in status.survey.state.withdrawn.items() if partition_id[0] in products
+    )
     return max((*published, *withdrawn), default=0)

@@ -138,15 +138,15 @@ class Sync:
             cell, colour, was = cells.get(partition), colours.get(partition), written.get(partition, _Written())
             if cell is None and was.made and key not in self.catalog.models.values():
                 cell = _GONE
-            slot, is_copy = (key, partition), key in self.catalog.targets.values()
-            own = slot in self.run.planned or slot in self.run.made
+            partition_id, is_copy = (key, partition), key in self.catalog.targets.values()
+            own = partition_id in self.run.planned or partition_id in self.run.made
             # Another run is at it, and syncs when it ends. Only bad news about rows cannot wait for that.
             is_news = cell and not cell.sound and was.note != _digest(cell.note) and not is_copy
             is_full = self.limit is not None and self._changes.partitions >= self.limit
             if is_full or (colour is Colour.RUNNING and busy and not own and not is_news):
                 settled, self._left = False, True
             elif cell:
-                written[partition] = self._show(slot, cell, colour, was)
+                written[partition] = self._show(partition_id, cell, colour, was)
             else:
                 if colour in (Colour.RED, Colour.RUNNING):
                     self._changes.unplanned.setdefault(key, {})[partition] = colour is Colour.RED or not was.sound
@@ -155,9 +155,11 @@ class Sync:
                     written.pop(partition, None)
         return settled
 
-    def _show(self, slot: AssetPartition, cell: PartitionView, colour: Colour | None, was: _Written) -> _Written:
-        (key, partition), changes = slot, self._changes
-        planned, made = slot in self.run.planned, slot in self.run.made
+    def _show(
+        self, partition_id: AssetPartition, cell: PartitionView, colour: Colour | None, was: _Written
+    ) -> _Written:
+        (key, partition), changes = partition_id, self._changes
+        planned, made = partition_id in self.run.planned, partition_id in self.run.made
         now = _Written(was.made if cell.made is None else _digest(cell.made), _digest(cell.note), cell.sound)
         # Only a materialisation clears a red partition for certain. A whole asset needs none for that.
         recovers = cell.sound and (colour is None or (bool(partition) and (colour is Colour.RED or not was.sound)))
@@ -176,7 +178,7 @@ class Sync:
             if recolours := colour in (Colour.RED, Colour.RUNNING) and not cleared:
                 changes.unplanned.setdefault(key, {})[partition] = False
         elif recolours := materializes or not (self.run.fails if planned else colour is Colour.RED):
-            changes.red[slot] = str(cell.note.get("reason", ""))
+            changes.red[partition_id] = str(cell.note.get("reason", ""))
         changes.partitions += materializes or observes or recolours
         return now
 

@@ -51,7 +51,7 @@ class TableQuality:
 def read_table_quality(
     tx: Connection, context: Context, status: Status, names: Collection[str]
 ) -> dict[str, TableQuality]:
-    return {name: _read_standing(tx, context, status, name) for name in names}
+    return {name: _read_measures(tx, context, status, name) for name in names}
 
 
 def _is_unusable(each: PartitionStatus) -> bool:
@@ -61,7 +61,7 @@ def _is_unusable(each: PartitionStatus) -> bool:
     return stopped or each.label in (Label.SUSPECT, Label.WITHDRAWN)
 
 
-def _read_standing(tx: Connection, context: Context, status: Status, name: str) -> TableQuality:
+def _read_measures(tx: Connection, context: Context, status: Status, name: str) -> TableQuality:
     project, settings, state = context.project, context.home.settings.site.scores, status.survey.state
     table, history = project.table(name), read_history(tx, context, name)
     record = measure(project, state, name, history)

@@ -50,11 +50,11 @@ class RuleRecord:
         return has_passed and self.says in _OF_EVERY_COLUMN.values()
 
 
-def targets_of(standing: TableQuality) -> Iterator[ServiceTarget]:
-    record, levels = standing.record, standing.table.service
+def targets_of(measures: TableQuality) -> Iterator[ServiceTarget]:
+    record, levels = measures.record, measures.table.service
     if levels.freshness:
         target, age = f"at most {prose.duration(levels.freshness)} old", f"{prose.duration(record.age)} old"
-        missed = [miss for miss in standing.misses if miss.kind == "old"]
+        missed = [miss for miss in measures.misses if miss.kind == "old"]
         actual = missed[0].message if missed and record.age <= levels.freshness else age
         yield ServiceTarget("Freshness", target, actual, not missed)
     if levels.deadlines:
@@ -80,11 +80,11 @@ def _deadline(deadline: Deadline) -> str:
     return f"by {deadline.at:%H:%M}" + (f", {prose.count(deadline.days, 'day')} later" if deadline.days else "")
 
 
-def rule_records(project: Project, standing: TableQuality) -> list[RuleRecord]:
+def rule_records(project: Project, measures: TableQuality) -> list[RuleRecord]:
     """Those that are failing come first."""
-    name = standing.table.name
-    about = {rule.id: (_says(rule), rule.severity) for rule in standing.table.rules}
-    if standing.is_product:
+    name = measures.table.name
+    about = {rule.id: (_says(rule), rule.severity) for rule in measures.table.rules}
+    if measures.is_product:
         product = project.products[name]
         for node in (project.nodes[each] for each in product.nodes):
             if node.is_test or node.id == product.node:
@@ -92,7 +92,7 @@ def rule_records(project: Project, standing: TableQuality) -> list[RuleRecord]:
     else:
         about[rules.READABLE] = ("The file can be read", Severity.ERROR)
     history: dict[str, dict[str, Result]] = {rule: {} for rule in about}
-    for judged in standing.judged[-_HISTORY:]:
+    for judged in measures.judged[-_HISTORY:]:
         for result in sorted(judged.results, key=lambda result: _WORST_FIRST.index(result.outcome)):
             history.get(result.rule, {}).setdefault(judged.key, result)
     of = dimensions.of_table(project, name)

@@ -70,9 +70,9 @@ def preview(context: Context, first: str | None, last: str | None) -> ChangePrev
                 "Name another with --against."
             )
         newest = {
-            name: max((entry.basis for entry in shelf.values()), key=lambda version: version.id)
-            for name, shelf in state.published.items()
-            if shelf
+            name: max((entry.basis for entry in by_partition.values()), key=lambda version: version.id)
+            for name, by_partition in state.published.items()
+            if by_partition
         }
         recorded = {digest: project_named(tx, digest) for digest in {each.project for each in newest.values()}}
         deployed = project_named(tx, releases.get(tx, release).project)
@@ -131,14 +131,18 @@ def _plan(
     """What is published is built again even where today's data is waiting, which is no fault of the change."""
     plan, readiness = BuildPlan(), Readiness(project, state)
     for product in (project.products[name] for name in names):
-        shelf = state.published.get(product.name, {})
+        by_partition = state.published.get(product.name, {})
         in_range = partitions_in(project, state, product, period)
-        keys = [key for key in in_range if key in shelf or not (shelf or any(readiness.objections(product, key)))]
+        keys = [
+            key
+            for key in in_range
+            if key in by_partition or not (by_partition or any(readiness.objections(product, key)))
+        ]
         if keys:
             plan.builds[product.name] = keys
         else:
             found.notes.append(f"{product.name} was not tried: no partition in the range has all of its inputs there.")
-    plan.forced = set(plan.slots)
+    plan.forced = set(plan.partition_ids)
     return plan
 
 
@@ -182,12 +186,15 @@ def _failures(table: str, judged: Iterable[tuple[str, list[Result]]]) -> Iterato
 
 def _caveats(project: Project, state: LedgerState, built: list[Version], newest: Version | None) -> Iterator[str]:
     product, now = project.products[built[0].product], ProjectedState(project, state)
-    shelf = state.published.get(product.name, {})
+    by_partition = state.published.get(product.name, {})
     if outdated := [
         key
-        for key in (version.partition for version in built if version.partition in shelf)
+        for key in (version.partition for version in built if version.partition in by_partition)
         if newest
-        and (shelf[key].basis.code != newest.code or shelf[key].basis.inputs != now.inputs(product, key).digest)
+        and (
+            by_partition[key].basis.code != newest.code
+            or by_partition[key].basis.inputs != now.inputs(product, key).digest
+        )
     ]:
         subject = prose.subject(product.name, spans(outdated))
         yield f"{subject} was published from other inputs or older code, which may explain some of its differences."

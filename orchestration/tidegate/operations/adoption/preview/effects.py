@@ -24,8 +24,8 @@ def effect_on(
     name, partitions = built[0].product, tuple(each.partition for each in built if each.partition)
     context.progress(f"Comparing {name}")
     new, old = context.project.tables[name], (earlier or context.project).tables[name]
-    shelf = state.published.get(name, {})
-    published = [shelf[each.partition].version for each in built if each.partition in shelf]
+    by_partition = state.published.get(name, {})
+    published = [by_partition[each.partition].version for each in built if each.partition in by_partition]
     if not set(old.column_names) & set(new.column_names):
         before, after = (sum(each.row_count for each in side) for side in (published, built))
         whole = ProductChange(name, why, partitions, before, after, added=after, removed=before)

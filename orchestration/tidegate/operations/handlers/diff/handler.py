@@ -26,15 +26,15 @@ def diff(call: Call, given: Diff) -> OperationResult:
         named = (given.left, given.left_query), (given.right, given.right_query)
         sides = [open_side(space, side, query, context) for side, query in named]
         request = request_of(given, sides[0], sides[1], described)
-        screens = _screens(context, sides, described, given.unmasked)
-        options = replace(request.options, mask=lambda name: REDACTED if any(s.hides(name) for s in screens) else None)
+        maskers = _maskers(context, sides, described, given.unmasked)
+        options = replace(request.options, mask=lambda name: REDACTED if any(s.hides(name) for s in maskers) else None)
         found = compare_sides(space, request.left, request.right, request.key, options)
-    for screen in screens:
-        found = screen.comparison(found)
+    for masker in maskers:
+        found = masker.comparison(found)
     return report(found, request)
 
 
-def _screens(context: Context | None, sides: Sequence[Side], described: Table | None, unmasked: bool) -> list[Masker]:
+def _maskers(context: Context | None, sides: Sequence[Side], described: Table | None, unmasked: bool) -> list[Masker]:
     """Two files of which no contract speaks are the user's own business."""
     if not context and not described:
         return []

@@ -24,8 +24,8 @@ def _notes(found: Comparison, request: Request) -> list[str]:
     """Say all that makes "equal" mean less than "the same"."""
     options = request.options
     notes = [note for side in (request.left, request.right) if isinstance(side, RelationSide) for note in side.notes]
-    for name, leeway in (("Numbers", options.numbers), *options.leeway.items()):
-        if said := ", ".join(_allowed(leeway, options.scaled)):
+    for name, tolerance in (("Numbers", options.numbers), *options.tolerance.items()):
+        if said := ", ".join(_allowed(tolerance, options.scaled)):
             notes.append(f"{name}: {said}.")
     if options.numbers != Tolerance() and all(column.left_sum is None for column in found.columns):
         notes.append("No column holds plain numbers, so all were compared exactly. A contract can declare their types.")
@@ -37,15 +37,15 @@ def _notes(found: Comparison, request: Request) -> list[str]:
     return notes
 
 
-def _allowed(leeway: Tolerance, scaled: str) -> Iterator[str]:
-    if leeway.factor:
-        yield f"times {leeway.factor:f} on the {scaled}"
-    if leeway.round is not None:
-        yield f"rounded to {prose.count(leeway.round, 'place')}"
-    if leeway.tolerance:
-        yield f"within {leeway.tolerance:f}"
-    if leeway.relative_tolerance:
-        yield f"within {(leeway.relative_tolerance * 100).normalize():f}%"
+def _allowed(tolerance: Tolerance, scaled: str) -> Iterator[str]:
+    if tolerance.factor:
+        yield f"times {tolerance.factor:f} on the {scaled}"
+    if tolerance.round is not None:
+        yield f"rounded to {prose.count(tolerance.round, 'place')}"
+    if tolerance.tolerance:
+        yield f"within {tolerance.tolerance:f}"
+    if tolerance.relative_tolerance:
+        yield f"within {(tolerance.relative_tolerance * 100).normalize():f}%"
 
 
 def _lines(found: Comparison, request: Request, notes: list[str]) -> Iterator[str]:

@@ -33,17 +33,17 @@ class Request:
 
 
 def request_of(flags: Diff, left: Side, right: Side, table: Table | None) -> Request:
-    editions = [side for side in (left, right) if isinstance(side, RelationSide) and side.table]
-    table = table or (editions[0].table if editions else None) or Table("", ())
+    release_sides = [side for side in (left, right) if isinstance(side, RelationSide) and side.table]
+    table = table or (release_sides[0].table if release_sides else None) or Table("", ())
     if flags.exact:
         table = replace(table, comparison=ComparisonSettings())
     options = CompareOptions.of(table)
-    if len(editions) == 2:
+    if len(release_sides) == 2:
         # Both are in the contract's units already.
         unscaled = {"factor": None}
-        leeway = {name: each.model_copy(update=unscaled) for name, each in options.leeway.items()}
-        options = replace(options, numbers=options.numbers.model_copy(update=unscaled), leeway=leeway)
-    options = _with_leeway(options, flags)
+        tolerance = {name: each.model_copy(update=unscaled) for name, each in options.tolerance.items()}
+        options = replace(options, numbers=options.numbers.model_copy(update=unscaled), tolerance=tolerance)
+    options = _with_tolerance(options, flags)
     timezone = flags.timezone or options.timezone
     columns = _names(flags.columns)
     texts = _spelled(_names(flags.text), table.columns)
@@ -52,13 +52,13 @@ def request_of(flags: Diff, left: Side, right: Side, table: Table | None) -> Req
         columns=columns or None,
         # A column that is asked for by name is compared, whatever the contract ignores.
         ignore=(*(() if columns else options.ignore), *_names(flags.ignore)),
-        scaled="left" if editions == [right] else "right",
+        scaled="left" if release_sides == [right] else "right",
         declared=(
             *(replace(column, type="VARCHAR") if column.name in texts else column for column in table.columns),
             *(Column(name) for name in texts if name not in table.column_names),
         ),
         timezone=timezone,
-        period=_period(flags, table, timezone or (editions[0].timezone if editions else None)),
+        period=_period(flags, table, timezone or (release_sides[0].timezone if release_sides else None)),
         samples=flags.limit,
         may_narrow=not flags.exact,
         export=flags.export,
@@ -109,21 +109,21 @@ def _spelled(names: Sequence[str], columns: Sequence[Column]) -> list[str]:
     return [renamed([name], columns)[name] for name in names]
 
 
-def _with_leeway(options: CompareOptions, flags: Diff) -> CompareOptions:
+def _with_tolerance(options: CompareOptions, flags: Diff) -> CompareOptions:
     """A flag outranks the contract, and a flag for one column outranks one for all."""
     given: dict[str, Tolerance] = {}
     for flag, values in (("tolerance", flags.tolerance), ("round", flags.places), ("factor", flags.factor)):
         for value in values:
             column, _, number = value.rpartition("=")
             (column,) = _spelled([column], options.declared)
-            given[column] = _leeway(flag, number.strip(), value).over(given.get(column, Tolerance()))
+            given[column] = _tolerance(flag, number.strip(), value).over(given.get(column, Tolerance()))
     general = given.pop("", Tolerance())
-    leeway = {name: general.over(each) for name, each in options.leeway.items()}
-    leeway |= {name: each.over(leeway.get(name, Tolerance())) for name, each in given.items()}
-    return replace(options, numbers=general.over(options.numbers), leeway=leeway)
+    tolerance = {name: general.over(each) for name, each in options.tolerance.items()}
+    tolerance |= {name: each.over(tolerance.get(name, Tolerance())) for name, each in given.items()}
+    return replace(options, numbers=general.over(options.numbers), tolerance=tolerance)
 
 
-def _leeway(flag: str, number: str, written: str) -> Tolerance:
+def _tolerance(flag: str, number: str, written: str) -> Tolerance:
     try:
         if flag == "tolerance" and number.endswith("%"):
             return Tolerance(relative_tolerance=Decimal(number[:-1]) / 100)

@@ -11,7 +11,7 @@ from tidegate.next_action import NextAction
 from tidegate.operations.definitions.governance import OverwriteCopies, RestoreState
 from tidegate.operations.execution import Call
 from tidegate.operations.handlers.governance.state import copied_result
-from tidegate.operations.handlers.views import slot_views
+from tidegate.operations.handlers.views import partition_views
 from tidegate.operations.result import OperationResult, refused_if
 from tidegate.operations.runs.erasures import finish_erasures
 from tidegate.pipeline.delivery import ahead
@@ -46,7 +46,7 @@ def _facts(planned: Restore) -> dict[str, object]:
     return {
         "source": planned.source.name,
         "undoes": asdict(planned.later),
-        "withdraws": slot_views(planned.withdraws),
+        "withdraws": partition_views(planned.withdraws),
         "holds": [{"subject": subject, "reason": reason} for subject, reason in planned.holds],
         "missing_files": planned.missing,
         "unnamed_files": planned.unnamed,
@@ -97,9 +97,9 @@ def _undone(planned: Restore) -> Iterator[str]:
         yield "every other later record, such as batches, waivers, quarantine decisions and incidents' timelines"
 
 
-def _spans(slots: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    for product in dict.fromkeys(product for product, _ in slots):
-        keys = sorted(key for name, key in slots if name == product)
+def _spans(partition_ids: list[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    for product in dict.fromkeys(product for product, _ in partition_ids):
+        keys = sorted(key for name, key in partition_ids if name == product)
         yield product, prose.span(keys[0], keys[-1])
 
 

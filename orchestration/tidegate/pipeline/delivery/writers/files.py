@@ -72,12 +72,12 @@ def staged(context: Context, space: Workspace, due: DueContent, *, anew: bool) -
     path, made_from = target.path.with_name(f"{_prefix(target.path)}{uuid.uuid4().hex}"), None
     try:
         if copy is None:
-            warehouse.write(context, space, due.edition, target.path, path, anew=anew)
+            warehouse.write(context, space, due.snapshot, target.path, path, anew=anew)
         elif target.kind is CopyFormat.DUCKDB:
             made_from = _state_of(target.path)
-            _write_table(space, rows_for(space, store, due.edition, copy, due.terms), due, copy, path)
+            _write_table(space, rows_for(space, store, due.snapshot, copy, due.terms), due, copy, path)
         else:
-            _write_file(space, rows_for(space, store, due.edition, copy, due.terms), due, copy, path)
+            _write_file(space, rows_for(space, store, due.snapshot, copy, due.terms), due, copy, path)
         flush(path)
         yield StagedFile(context, target, str(path), made_from)
     finally:

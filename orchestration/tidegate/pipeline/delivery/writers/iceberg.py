@@ -97,7 +97,7 @@ class StagedSnapshot:
 def staged(context: Context, space: Workspace, due: DueContent, forced: bool) -> Iterator[StagedSnapshot]:
     copy = due.target.copy
     assert copy
-    rows, name = rows_for(space, context.store, due.edition, copy, due.terms), uuid.uuid4().hex
+    rows, name = rows_for(space, context.store, due.snapshot, copy, due.terms), uuid.uuid4().hex
     columns = {column: _written_as(kind) for column, kind in space.columns(rows).items()}
     with _catalog(context.home, copy) as catalog:
         table = _table(catalog, copy.address.table, columns)
@@ -105,7 +105,7 @@ def staged(context: Context, space: Workspace, due: DueContent, forced: bool) ->
         # A new label on the same rows needs no snapshot.
         if forced or not last or last.summary[_ROWS] != due.rows:
             _reshape(transaction, {column: kind for column, (_, kind) in columns.items()})
-            about = {_RELEASE: str(due.edition.release), _ROWS: due.rows}
+            about = {_RELEASE: str(due.snapshot.release), _ROWS: due.rows}
             with transaction.update_snapshot(snapshot_properties=about).overwrite() as snapshot:
                 for task in table.scan().plan_files():
                     snapshot.delete_data_file(task.file)
@@ -115,7 +115,7 @@ def staged(context: Context, space: Workspace, due: DueContent, forced: bool) ->
                         shutil.copyfileobj(source, sink)
                     snapshot.append_data_file(parquet_file_to_data_file(table.io, transaction.table_metadata, location))
         labels = {row[1]: {"label": row[2], "reason": row[3]} for row in due.labels if row[2] != "good"}
-        told = {_CONTENT: due.content, _RELEASE: str(due.edition.release), "tidegate.labels": json.dumps(labels)}
+        told = {_CONTENT: due.content, _RELEASE: str(due.snapshot.release), "tidegate.labels": json.dumps(labels)}
         yield StagedSnapshot(transaction.set_properties(told), table.io, written, name)
 
 

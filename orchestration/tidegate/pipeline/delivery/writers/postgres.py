@@ -51,7 +51,7 @@ class StagedTable:
 def staged(space: Workspace, store: Store, due: DueContent) -> Iterator[StagedTable]:
     copy = due.target.copy
     assert copy
-    place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.edition, copy, due.terms)
+    place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.snapshot, copy, due.terms)
     if place.kind != "postgresql":
         raise TidegateError(f"{copy.address.location} is not a postgresql:// URL. Correct the variable.")
     connection = connect(place)

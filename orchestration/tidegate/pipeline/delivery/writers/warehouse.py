@@ -48,13 +48,13 @@ def _spare_of(path: Path) -> Path:
 
 
 def write(
-    context: Context, space: Workspace, edition: ReleaseSnapshot, current: Path, staged: Path, *, anew: bool
+    context: Context, space: Workspace, snapshot: ReleaseSnapshot, current: Path, staged: Path, *, anew: bool
 ) -> None:
-    wanted = _Contents(_shape(context, edition), _parts(edition))
-    if anew or not _from_an_earlier(context, space, edition, wanted, current, staged):
+    wanted = _Contents(_shape(context, snapshot), _parts(snapshot))
+    if anew or not _from_an_earlier(context, space, snapshot, wanted, current, staged):
         _spare_of(current).unlink(missing_ok=True)
         space.run(f"attach {sql.text(str(staged))} as fresh (type duckdb)")
-        create_tables(space, context.store, edition, "table", "fresh")
+        create_tables(space, context.store, snapshot, "table", "fresh")
         space.run("detach fresh")
     if (written := staged.stat()).st_size >= _LARGE_BYTES:
         _note(context, written, wanted)
@@ -76,9 +76,9 @@ def forget(context: Context, current: Path) -> bool:
     return current.is_file() and current.stat().st_size >= _LARGE_BYTES
 
 
-def _shape(context: Context, edition: ReleaseSnapshot) -> str:
+def _shape(context: Context, snapshot: ReleaseSnapshot) -> str:
     """Deleted rows stay in a file's free space. Once rows are taken back or restated for an incident, none may."""
-    project, releases = edition.project, schema.releases
+    project, releases = snapshot.project, schema.releases
     taken_back = releases.c.kind.in_([ReleaseKind.ROLLBACK, ReleaseKind.WITHDRAWAL])
     with context.ledger.read() as tx:
         latest = [
@@ -93,30 +93,32 @@ def _shape(context: Context, edition: ReleaseSnapshot) -> str:
     return digests.of(tables, columns, project.calendar.timezone, latest, duckdb.__version__)
 
 
-def part_of(edition: ReleaseSnapshot, version: Version) -> tuple[str | None, int]:
+def part_of(snapshot: ReleaseSnapshot, version: Version) -> tuple[str | None, int]:
     """Return the file that readers get of a version, and its number of rows."""
-    if edition.project.tables[version.product].policy is VersionPolicy.COMPENSATE and version.adjusted:
+    if snapshot.project.tables[version.product].policy is VersionPolicy.COMPENSATE and version.adjusted:
         return version.adjusted, version.adjusted_count or 0
     return version.rows, version.row_count
 
 
-def _parts(edition: ReleaseSnapshot) -> dict[str, Parts]:
+def _parts(snapshot: ReleaseSnapshot) -> dict[str, Parts]:
     return {
-        name: {key: list(part_of(edition, entry.version)) for key, entry in edition.shelves.get(name, {}).items()}
-        for name in edition.project.products
+        name: {key: list(part_of(snapshot, entry.version)) for key, entry in snapshot.by_product.get(name, {}).items()}
+        for name in snapshot.project.products
     }
 
 
 def _from_an_earlier(
-    context: Context, space: Workspace, edition: ReleaseSnapshot, wanted: _Contents, current: Path, staged: Path
+    context: Context, space: Workspace, snapshot: ReleaseSnapshot, wanted: _Contents, current: Path, staged: Path
 ) -> bool:
     held = _take_spare(context, wanted, current, staged) or _take_copy(context, wanted, current, staged)
     if held:
         with suppress(duckdb.Error):
             # Everything goes straight into the file, and nothing through a log.
             space.run(f"attach {sql.text(str(staged))} as fresh (type duckdb, recovery_mode no_wal_writes)")
-            if all(_update(context, space, edition, name, held.parts[name], own) for name, own in wanted.parts.items()):
-                create_lists(space, edition, "fresh")
+            if all(
+                _update(context, space, snapshot, name, held.parts[name], own) for name, own in wanted.parts.items()
+            ):
+                create_lists(space, snapshot, "fresh")
                 space.run("checkpoint fresh; detach fresh")
                 return True
         space.run("detach database if exists fresh")
@@ -125,14 +127,14 @@ def _from_an_earlier(
 
 
 def _update(
-    context: Context, space: Workspace, edition: ReleaseSnapshot, name: str, held: Parts, wanted: Parts
+    context: Context, space: Workspace, snapshot: ReleaseSnapshot, name: str, held: Parts, wanted: Parts
 ) -> bool:
     """Return False if a partition's rows cannot be told from the others', as when a waiver let undated ones through."""
-    product, timezone = edition.project.products[name], edition.project.calendar.timezone
+    product, timezone = snapshot.project.products[name], snapshot.project.calendar.timezone
     table, target = product.table, sql.name("fresh", product.relation.schema, product.relation.identifier)
     stale = [key for key, part in held.items() if wanted.get(key) != part]
     if len(stale) == len(held):
-        space.run(f"create or replace table {target} as from {edition.native_rows(context.store, name)}")
+        space.run(f"create or replace table {target} as from {snapshot.native_rows(context.store, name)}")
         return True
     for key in stale:
         if space.value(f"delete from {target} where {in_partition(table, key, timezone)}") != held[key][1]:

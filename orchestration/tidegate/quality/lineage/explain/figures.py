@@ -54,10 +54,10 @@ def traced(
         if release is None and not releases.latest_number(tx):
             raise TidegateError(f"Nothing has been published yet. Start with: {NextAction('run')}")
         made = releases.get(tx, releases.latest_number(tx) if release is None else release)
-        shelf = releases.published_at(tx, made.id).get(cell.product, {})
+        by_partition = releases.published_at(tx, made.id).get(cell.product, {})
     then = trace.project(made.project)
     table = (then if cell.product in then.products else context.project).product(cell.product).table
-    held = {entry.version.id: entry.version for entry in shelf.values()}
+    held = {entry.version.id: entry.version for entry in by_partition.values()}
     rows = numbered_rows(context, table, list(held.values()))
     chosen = _condition(space, table, cell)
     matches = space.rows(f"select {HOLDER}, {PLACE}, {sql.name(cell.column)} from {rows} where {chosen} limit 2")

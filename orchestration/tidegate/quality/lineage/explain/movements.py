@@ -32,8 +32,8 @@ def explain_move(context: Context, cell: Figure, since: int, release: int | None
 
 def _survey(trace: Trace, cell: Figure, partition: str, release: int | None) -> None:
     with trace.context.ledger.read() as tx:
-        shelves = releases.published_at(tx, release or releases.latest_number(tx))
-    if entry := shelves.get(cell.product, {}).get(partition):
+        by_product = releases.published_at(tx, release or releases.latest_number(tx))
+    if entry := by_product.get(cell.product, {}).get(partition):
         trace.follow(entry.version, None, cell.column)
 
 

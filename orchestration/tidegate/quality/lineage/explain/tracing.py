@@ -39,8 +39,8 @@ def numbered_rows(
     rows = f"({empty} union all by name select *, file_index as _tidegate_file, {where} as {PLACE} from {files})"
     latest = f"row_number() over (partition by {sql.names(table.key)} order by _tidegate_file desc, {PLACE} desc) = 1"
     typed = ", ".join(f"try_cast({sql.name(c.name)} as {c.type}) as {sql.name(c.name)}" for c in table.columns)
-    standing = f" qualify {latest}" if table.load is Load.UPSERT and not replaced_too else ""
-    return f"(select {typed}, {HOLDER}, {PLACE} from (select {columns}, {HOLDER}, {PLACE} from {rows}{standing}))"
+    in_force = f" qualify {latest}" if table.load is Load.UPSERT and not replaced_too else ""
+    return f"(select {typed}, {HOLDER}, {PLACE} from (select {columns}, {HOLDER}, {PLACE} from {rows}{in_force}))"
 
 
 @dataclass

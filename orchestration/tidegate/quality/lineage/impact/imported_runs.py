@@ -59,16 +59,18 @@ class ImportedRunsWalk:
     _seen: set[tuple[int, BadDataset, Basis, str]] = field(default_factory=set)
     _replacements: dict[Dataset, list[Any]] = field(default_factory=dict)
 
-    def follow(self, taint: BadDataset, spans: Iterable[Span], shown_as: str) -> None:
-        waiting = [(taint, merged(spans), shown_as)]
+    def follow(self, bad_dataset: BadDataset, spans: Iterable[Span], shown_as: str) -> None:
+        waiting = [(bad_dataset, merged(spans), shown_as)]
         while waiting:
-            taint, bad, shown_as = waiting.pop(0)
+            bad_dataset, bad, shown_as = waiting.pop(0)
             visits = {}
-            for visit in self._visits(taint, bad):
-                if (seen := (visit.run.id, taint, visit.basis, shown_as)) not in self._seen:
+            for visit in self._visits(bad_dataset, bad):
+                if (seen := (visit.run.id, bad_dataset, visit.basis, shown_as)) not in self._seen:
                     self._seen.add(seen)
                     visits[visit.run.id] = visit
-            waiting += [(each, merged(more), str(each.dataset)) for each, more in self._write(taint, visits, shown_as)]
+            waiting += [
+                (each, merged(more), str(each.dataset)) for each, more in self._write(bad_dataset, visits, shown_as)
+            ]
 
     def writers(self, dataset: Dataset, *conditions: ColumnElement[bool]) -> list[Any]:
         touches = select(_runs).join(_edges).where(_edges.c.dataset_id.in_(self.aliases.ids(dataset)))
@@ -84,8 +86,8 @@ class ImportedRunsWalk:
         ends = position < len(later) and run.state != RunState.RUNNING
         return Span(run.first_at, later[position].last_at if ends else None)
 
-    def _visits(self, taint: BadDataset, bad: tuple[Span, ...]) -> Iterator[Visit]:
-        if not bad or not (ids := self.aliases.ids(taint.dataset)):
+    def _visits(self, bad_dataset: BadDataset, bad: tuple[Span, ...]) -> Iterator[Visit]:
+        if not bad or not (ids := self.aliases.ids(bad_dataset.dataset)):
             return
         in_time = or_(_runs.c.last_at >= bad[0].since, _runs.c.state.in_([RunState.RUNNING, RunState.DECLARED]))
         reading = select(_runs).join(_edges).where(_edges.c.dataset_id.in_(ids), _edges.c.role == EdgeRole.READS)
@@ -93,10 +95,10 @@ class ImportedRunsWalk:
         for run in self.tx.execute(reading.where(in_time)).all():
             position = bisect_right(starts, run.last_at)
             if run.state == RunState.DECLARED:
-                yield Visit(run, taint.basis.weaker(Basis.DECLARED), Span(bad[0].since, bad[-1].until))
+                yield Visit(run, bad_dataset.basis.weaker(Basis.DECLARED), Span(bad[0].since, bad[-1].until))
             elif position and bad[position - 1].holds(max(run.first_at, starts[position - 1])):
                 ended = None if run.state == RunState.RUNNING else run.last_at
-                yield Visit(run, taint.basis, Span(run.first_at, ended))
+                yield Visit(run, bad_dataset.basis, Span(run.first_at, ended))
             elif run.state == RunState.RUNNING and position < len(bad):
                 # Its end was never heard of. It may have died, or it may be a stream.
                 yield Visit(run, Basis.UNKNOWN, Span(starts[position]))
@@ -111,7 +113,7 @@ class ImportedRunsWalk:
         return found
 
     def _write(
-        self, taint: BadDataset, visits: dict[int, Visit], shown_as: str
+        self, bad_dataset: BadDataset, visits: dict[int, Visit], shown_as: str
     ) -> Iterable[tuple[BadDataset, list[Span]]]:
         outputs, project = self._outputs(list(visits)), self.aliases.context.project
         further: dict[BadDataset, list[Span]] = {}
@@ -119,13 +121,13 @@ class ImportedRunsWalk:
             job, wrote = str(Dataset(run.namespace, run.job)), outputs.get(run.id, {})
             # dagster-openlineage reports Tidegate's own assets too, which the ledger knows better.
             theirs = {name: told for name, told in wrote.items() if self.aliases.table(name) not in project.products}
-            reached = {name: self._reached(taint, name, told) for name, told in theirs.items()}
+            reached = {name: self._reached(bad_dataset, name, told) for name, told in theirs.items()}
             reached = {name: columns for name, columns in reached.items() if columns != frozenset()}
             if wrote and not reached:
                 continue
             if not wrote:
                 self.unknown.add(f"{job} read bad data and names no output. Ask its owner where the data went.")
-            self._note((job, "job", basis), run, shown_as, span, taint.columns)
+            self._note((job, "job", basis), run, shown_as, span, bad_dataset.columns)
             for dataset, columns in reached.items():
                 ran = run.state != RunState.DECLARED and basis is not Basis.UNKNOWN
                 bad = self.until_replaced(dataset, run) if ran else Span(span.since)
@@ -135,10 +137,10 @@ class ImportedRunsWalk:
             self.written.setdefault(each, []).extend(spans)
         return further.items()
 
-    def _reached(self, taint: BadDataset, output: Dataset, told: list[str]) -> Columns:
-        if taint.columns is None:
+    def _reached(self, bad_dataset: BadDataset, output: Dataset, told: list[str]) -> Columns:
+        if bad_dataset.columns is None:
             return None
-        same, bad = self.aliases.group(taint.dataset), {column.casefold() for column in taint.columns}
+        same, bad = self.aliases.group(bad_dataset.dataset), {column.casefold() for column in bad_dataset.columns}
         uses = [
             (column, used.casefold())
             for text in told
@@ -147,7 +149,9 @@ class ImportedRunsWalk:
             if Dataset(namespace, name) in same
         ]
         if not uses:
-            self.unknown.add(f"No column lineage leads from {taint.dataset} to {output}. All of it counts as affected.")
+            self.unknown.add(
+                f"No column lineage leads from {bad_dataset.dataset} to {output}. All of it counts as affected."
+            )
             return None
         reached = frozenset(column for column, used in uses if used in bad)
         return None if "" in reached else reached

@@ -141,6 +141,6 @@ def _start_outside(origin: ImpactQuery, dataset: Dataset, outside: ImportedRunsW
         spans.append(Span(since or EVER, until if seen else None))
         if not seen:
             outside.unknown.add(f"No imported run wrote {dataset} in that time, so it counts as bad from then on.")
-    taint = BadDataset(dataset, None if origin.column is None else frozenset({origin.column}), Basis.OBSERVED)
-    outside.written[taint] = spans
-    outside.follow(taint, spans, str(dataset))
+    bad_dataset = BadDataset(dataset, None if origin.column is None else frozenset({origin.column}), Basis.OBSERVED)
+    outside.written[bad_dataset] = spans
+    outside.follow(bad_dataset, spans, str(dataset))

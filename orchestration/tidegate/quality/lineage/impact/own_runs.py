@@ -112,8 +112,12 @@ class OwnRunsWalk:
         return sorted(found, key=lambda bad: (order.get(bad.product, -1), bad.product, bad.partition, bad.version))
 
     def _rebuilt_alike(self, products: list[str]) -> Mapping[int, int]:
-        shelf = schema.published
-        rows = self.tx.execute(select(shelf.c.version_id, shelf.c.basis_id).where(shelf.c.product.in_(products)))
+        published_table = schema.published
+        rows = self.tx.execute(
+            select(published_table.c.version_id, published_table.c.basis_id).where(
+                published_table.c.product.in_(products)
+            )
+        )
         return {row.version_id: row.basis_id for row in rows if row.basis_id not in self.versions}
 
 
@@ -124,11 +128,11 @@ def shown(columns: Columns) -> tuple[str, ...] | None:
 def published_spans(tx: Connection, products: list[str]) -> dict[int, list[Span]]:
     changes, releases = schema.changes, schema.releases
     listing = select(changes.c.product, changes.c.partition, changes.c.version_id, releases.c.made_at).join(releases)
-    slots: dict[tuple[str, str], list[tuple[int, Span]]] = {}
+    partition_ids: dict[tuple[str, str], list[tuple[int, Span]]] = {}
     for row in tx.execute(listing.where(changes.c.product.in_(products)).order_by(releases.c.id)):
-        slots.setdefault((row.product, row.partition), []).append((row.version_id, Span(row.made_at)))
+        partition_ids.setdefault((row.product, row.partition), []).append((row.version_id, Span(row.made_at)))
     found: dict[int, list[Span]] = {}
-    for history in slots.values():
+    for history in partition_ids.values():
         for (version, span), following in zip_longest(history, history[1:]):
             found.setdefault(version, []).append(Span(span.since, following[1].since if following else None))
     return found

@@ -145,20 +145,22 @@ def _follow_tables(inside: OwnRunsWalk, outside: ImportedRunsWalk, bad: Sequence
         _follow(outside, names.own(inside.context, product), Basis.OBSERVED, _published(inside, bad, product), product)
     landed: dict[tuple[str, BadDataset], list[Span]] = {}
     for batch, columns in inside.batches.values():
-        taint = BadDataset(names.own(inside.context, batch.feed), columns, Basis.OBSERVED)
-        landed.setdefault((batch.feed, taint), []).append(Span(batch.landed_at))
-    for (feed, taint), spans in landed.items():
-        outside.follow(taint, spans, feed)
+        bad_dataset = BadDataset(names.own(inside.context, batch.feed), columns, Basis.OBSERVED)
+        landed.setdefault((batch.feed, bad_dataset), []).append(Span(batch.landed_at))
+    for (feed, bad_dataset), spans in landed.items():
+        outside.follow(bad_dataset, spans, feed)
 
 
 def _follow_back_in(inside: OwnRunsWalk, outside: ImportedRunsWalk) -> bool:
     """Mark the batches that landed from something that was bad at the time. Return whether there were new ones."""
     before = len(inside.batches)
-    for taint, spans in outside.written.items():
-        landed = [b for b in _landed_from(inside, outside, taint.dataset) if any(s.holds(b.landed_at) for s in spans)]
+    for bad_dataset, spans in outside.written.items():
+        landed = [
+            b for b in _landed_from(inside, outside, bad_dataset.dataset) if any(s.holds(b.landed_at) for s in spans)
+        ]
         if new := [batch for batch in landed if batch.id not in inside.batches]:
             inside.add_batches(new, None)
-        inside.flows |= {(str(taint.dataset), batch.feed) for batch in landed}
+        inside.flows |= {(str(bad_dataset.dataset), batch.feed) for batch in landed}
     return len(inside.batches) > before
 
 
@@ -177,7 +179,7 @@ def _landed_from(inside: OwnRunsWalk, outside: ImportedRunsWalk, dataset: Datase
 def _added(inside: OwnRunsWalk, outside: ImportedRunsWalk, bad: Sequence[BadVersion]) -> Iterator[Reader]:
     for (name, dataset), owner in added_readers.added_readers(inside.tx).items():
         table, same = outside.aliases.table(dataset), outside.aliases.group(dataset)
-        spans = [span for taint, each in outside.written.items() if taint.dataset in same for span in each]
+        spans = [span for bad_dataset, each in outside.written.items() if bad_dataset.dataset in same for span in each]
         spans += [Span(batch.landed_at) for batch, _ in inside.batches.values() if batch.feed == table]
         if had := _published(inside, bad, table or ""):
             yield _reader(name, "added", Basis.DECLARED, owner, had)
