@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from tidegate import sql
-from tidegate.engines import readers, workspace
+from tidegate.engines import workspace
 from tidegate.engines.readers.databases.extract import UnreachableSource, extract
 from tidegate.engines.workspace import Workspace
 
@@ -135,6 +135,6 @@ def test_an_absent_file_is_not_created(scratch: Workspace, tmp_path: Path) -> No
 
 def test_a_missing_driver_names_its_extra(scratch: Workspace, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setitem(sys.modules, "tidegate.engines.readers.databases.postgres", None)
-    monkeypatch.delattr(readers, "postgres", raising=False)
+    monkeypatch.delattr(databases, "postgres", raising=False)
     with pytest.raises(UnreachableSource, match=r"tidegate\[postgres\]"):
         extract(scratch, f"postgresql:///db?host={tmp_path}", "select 1")
