@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,21 @@ for name in ("DAGSTER_HOME", "TIDEGATE_PROJECT", "TIDEGATE_NOW"):
 # Every commit waits for the disk, which proves nothing here: a killed process loses nothing that it has written.
 if "TMPDIR" not in os.environ and Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 8 << 30:
     os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_dbt_start():
+    """Each invocation of dbt reads the source of the whole call stack, and lists every installed module.
+
+    That is 2% of a real run, but most of a test's time, under pytest's deep stack and thousands of modules.
+    """
+    from dbt.plugins.manager import PluginManager
+    from dbt_common.behavior_flags import BehaviorFlagRendered
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(BehaviorFlagRendered, "_default_source", staticmethod(lambda: "dbt.adapters"))
+        patch.setattr(PluginManager, "get_prefixed_modules", cache(PluginManager.get_prefixed_modules))
+        yield
 
 
 def copy_of(template, folder):

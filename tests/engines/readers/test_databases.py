@@ -12,6 +12,7 @@ import pytest
 
 from tidegate import sql
 from tidegate.engines import workspace
+from tidegate.engines.readers import databases
 from tidegate.engines.readers.databases.extract import UnreachableSource, extract
 from tidegate.engines.workspace import Workspace
 
