@@ -68,6 +68,6 @@ Export = Annotated[Path | None, Option("Write all failing rows to this CSV file.
 Unmasked = Annotated[bool, Option("Show classified values. In a project, it is audited.", in_dagster=False)]
 
 
-@dataclass(kw_only=True)
+@dataclass(init=False, eq=False, kw_only=True)
 class OfIncident(Input):
     incident: IncidentId

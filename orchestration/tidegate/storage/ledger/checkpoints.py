@@ -94,7 +94,7 @@ def advance(tx: Connection) -> Mark | None:
 
 
 def summary(tx: Connection) -> bytes:
-    """What a restore has to know of the time after its backup. `governance/later.py` reads it."""
+    """What a restore has to know of the time after its backup. `governance/recovery/changes_since.py` reads it."""
 
     def rows(query: Select[Any]) -> list[dict[str, Any]]:
         return [dict(row) for row in tx.execute(query).mappings()]
