@@ -12,6 +12,8 @@ from tests.storage.test_pairing import LOSSES, age_the_store, copy_ledger, files
 from tests.upgrades.test_upgrades import unpacked
 from tidegate.storage.recovery import backups
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def shop(published_shop, tmp_path):
@@ -42,7 +44,6 @@ def test_the_automatic_backup_brings_all_back_and_only_on_a_go_ahead(shop, loss)
     assert shop.cli("audit", "verify").status == 0
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("source", ["a folder", "the older ledger", "nothing"])
 def test_a_restore_undoes_no_protection_and_overwrites_nothing(shop, tmp_path, source):
     shop.cli("state", "backup", tmp_path / "backup")
@@ -117,7 +118,6 @@ def test_backups_are_few_and_a_damaged_one_gives_way_to_the_one_before(shop):
     assert "lifted since: turn 5" in shop.cli("state", "restore", "--yes").out
 
 
-@pytest.mark.long
 def test_after_retention_no_backup_names_a_removed_file(shop):
     shop.land(2, 21)
     shop.run()
@@ -132,7 +132,6 @@ def test_after_retention_no_backup_names_a_removed_file(shop):
     assert shop.json("state", "restore", "--yes")["missing_files"] == []
 
 
-@pytest.mark.long
 def test_no_restore_brings_an_erased_person_back(club, tmp_path):
     club.cli("hold", "sheet", "--reason", "M00001 complained")
     club.cli("resume", "sheet", "--reason", "Ann Lee-Orr was answered")
@@ -156,7 +155,6 @@ def test_no_restore_brings_an_erased_person_back(club, tmp_path):
     assert traces(ANN, *ours(club)) == []
 
 
-@pytest.mark.long
 def test_a_lost_postgresql_ledger_is_refused_and_restored(shop, postgres_server):
     first, second = new_database(postgres_server), new_database(postgres_server)
     assert shop.cli("state", "move", "--ledger", first).status == 0

@@ -6,6 +6,8 @@ from tests.harness import Shop, day
 from tests.incidents.support import MODEL, do, record
 from tidegate.alerts.records import AlertStep, find_alerts
 
+pytestmark = pytest.mark.long
+
 IN_ORDER = ("detected_at", "contained_at", "corrected_at", "closed_at")
 
 
@@ -66,7 +68,6 @@ def test_a_batch_that_is_let_through_is_not_corrected_before_the_next_run(shop):
     assert (record(shop)["state"], record(shop)["corrected_at"]) == ("open", None)
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("siblings_wait", [False, True])
 def test_worse_data_does_not_close_it_and_siblings_count_as_read(tmp_path, siblings_wait):
     fees = Shop(tmp_path)

@@ -194,6 +194,7 @@ def test_all_that_the_on_call_page_types_is_offered_in_dagster():
     assert len(named) > 15
 
 
+@pytest.mark.long
 def test_dagster_looks_things_up_and_names_jobs_that_can_be_launched(shop, monkeypatch):
     definitions, instance = build_definitions(shop.root), dg.DagsterInstance.ephemeral()
 

@@ -61,6 +61,7 @@ def test_a_file_that_is_no_ledger_is_named(tmp_path):
         Ledger(tmp_path / "ledger")
 
 
+@pytest.mark.long
 def test_the_main_job_runs_on_postgresql_and_on_the_simulated_clock(empty_shop, postgres_url):
     empty_shop.append("tidegate.yaml", f"ledger: {postgres_url}\n")
     empty_shop.land(1, 10)

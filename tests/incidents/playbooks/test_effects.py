@@ -10,6 +10,8 @@ from tests.pipeline.delivery.consumers import declare as declare_copies
 from tests.pipeline.delivery.consumers import labels_of, totals_in
 from tidegate.pipeline.delivery.writers import files
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def unwritable(monkeypatch):
@@ -50,7 +52,6 @@ def test_taking_rows_away_is_not_done_while_a_copy_cannot_be_written(shop, unwri
     ]
 
 
-@pytest.mark.long
 def test_labelling_and_publishing_are_not_done_until_they_reach_the_copy(shop, unwritable):
     unwritable.add("ledger_sheet")
     declare(shop)
@@ -143,7 +144,6 @@ def test_what_stays_held_is_not_called_resumed(shop, held):
     assert "is resumed" not in shop.cli("resume", "two_day_takings", "--reason", "x").out
 
 
-@pytest.mark.long
 def test_it_does_not_close_while_a_copy_keeps_rows_that_stay_withdrawn(shop):
     add_own_sheet(shop)
     declare(shop)

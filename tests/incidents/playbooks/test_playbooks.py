@@ -143,6 +143,7 @@ def test_a_broken_playbook_fails_validate_and_the_default_stands_in(shop, steps,
     assert (validated.status, says in validated.err) == (2, True)
 
 
+@pytest.mark.long
 def test_a_projects_own_playbook_runs_as_a_dagster_job(shop):
     steps = "[{id: stop, action: pause}, {id: ring, task: 'Ring {table} {0}'}, {id: end, action: close}]"
     shop.write("incident_playbooks/mine.yaml", f"class: duplicate\nsteps: {steps}\n")

@@ -6,6 +6,8 @@ from tests.harness import at, day
 from tests.incidents.support import MODEL, declare, do
 from tests.incidents.test_copy_exposure import add_own_sheet, refresh
 
+pytestmark = pytest.mark.long
+
 
 def written(shop):
     assert shop.cli("postmortem", 1, "--full").status == 0

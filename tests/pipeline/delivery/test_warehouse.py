@@ -11,6 +11,8 @@ from tidegate import sql
 from tidegate.pipeline.delivery.writers import warehouse
 from tidegate.pipeline.labels.snapshots import read_snapshot
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(autouse=True)
 def large(monkeypatch):

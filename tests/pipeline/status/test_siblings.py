@@ -9,6 +9,8 @@ from tidegate.operations.runs import pipeline_run
 from tidegate.operations.runs.requests import RunRequest
 from tidegate.pipeline.gate.plan import Scope
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def market(market_template, tmp_path):
