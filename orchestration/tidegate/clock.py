@@ -46,6 +46,11 @@ def machine_seconds() -> float:
     return time.time()
 
 
+def dbt_seconds() -> float:
+    """Return the time as dbt reads it for its own timings, to compare with those."""
+    return datetime.now(UTC).timestamp()
+
+
 def steady_seconds() -> float:
     """Return a time that never steps back, for waits and durations."""
     return time.monotonic()

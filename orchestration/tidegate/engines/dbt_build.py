@@ -115,9 +115,9 @@ def run_nodes(
         # dbt fires this in the node's own thread, and starts its children only when we return.
         if event.info.name == "NodeFinished" and event.data.run_result.status == "success":
             try:
-                began = clock.machine_seconds()
+                began = clock.dbt_seconds()
                 on_built(event.data.node_info.unique_id)
-                swaps[event.data.node_info.unique_id] = began, clock.machine_seconds()
+                swaps[event.data.node_info.unique_id] = began, clock.dbt_seconds()
             except Exception as error:
                 crashes.append(error)
         if event.info.name == "NodeFinished":

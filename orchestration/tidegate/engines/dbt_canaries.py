@@ -40,7 +40,7 @@ def check_inputs_kept(before: Mapping[str, object], after: Mapping[str, object])
 
 
 def check_swaps(readers: Readers, products: Collection[str], swaps: Mapping[str, tuple[float, float]]) -> None:
-    """`swaps` has when the swap of each product's view began and ended, by the machine's clock."""
+    """`swaps` has when the swap of each product's view began and ended, by dbt's clock."""
     results = {ran.node.unique_id: ran for ran, _ in readers}
     for product in sorted(products):
         if product not in results:

@@ -9,9 +9,9 @@ from tidegate.governance.recovery.moving import Copied
 from tidegate.next_action import NextAction
 from tidegate.operations.adoption import release_export
 from tidegate.operations.definitions.governance import BackUpState, ExportState, MoveState, RepairState
+from tidegate.operations.definitions.recovery import Deliver
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import table
-from tidegate.operations.operation import Effect
 from tidegate.operations.result import OperationResult, refused_if
 from tidegate.pipeline.verify import repair
 from tidegate.project.settings.cluster import is_s3_url
@@ -57,9 +57,9 @@ def repair_state(call: Call, given: RepairState) -> OperationResult:
     if done.lost:
         lines.append(f"A backup can bring those back: {NextAction('state restore', 'BACKUP', files_only=True)}")
     # Deliveries may have been waiting for those files.
-    effect = Effect.RELABELS if done.rebuilt else None
+    lines += call.step(Deliver()).lines if done.rebuilt else []
     value = {"repaired": done.rebuilt, "lost": [{"file": what, "why": why} for what, why in done.lost]}
-    return OperationResult(value, lines or ["Every stored file is whole."], refused_if(done.lost), effect=effect)
+    return OperationResult(value, lines or ["Every stored file is whole."], refused_if(done.lost))
 
 
 def copied_result(copied: Copied, ending: str) -> OperationResult:
