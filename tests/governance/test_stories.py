@@ -17,8 +17,8 @@ pytestmark = pytest.mark.long
 KILLED = """
 import os, signal
 from tidegate.frontends.cli.main import execute
-from tidegate.governance import erasing
-erasing.drain = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
+from tidegate.governance.privacy import erasure
+erasure.drain = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
 execute(["privacy", "erase", "members", "M00001", "--reason", "asked"])
 """
 SNAPSHOT = """
