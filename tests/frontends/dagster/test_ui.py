@@ -113,6 +113,7 @@ def launch(page, job, **form):
 def test_on_call_pauses_and_backfills_from_the_launchpad(page, shop):
     launch(page, "pause_publication", product="takings", reason="looks low", actor="finance")
     assert [(hold["subject"], hold["actor"]) for hold in shop.json("status")["holds"]] == [("takings", "finance")]
+    launch(page, "look_up", status={"product": "takings"})
     incident = declare(shop)
     shop.edit("dbt_project/models/takings.sql", "sum(amount)", "sum(amount) + 1")
     launch(page, "backfill", product="takings", first=day(2), last=day(2), incident=incident, reason="fees")

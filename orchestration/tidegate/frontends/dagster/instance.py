@@ -12,8 +12,7 @@ from tidegate.errors import TidegateError
 from tidegate.project.settings.settings_file import PROJECT_VARIABLE, ProjectPaths
 
 LOCATION = "tidegate"
-# `nux` is a form that signs up for a newsletter, with which the UI would open.
-_ALONE = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
+_ALONE = "telemetry:\n  enabled: false\n"
 # The URLs can hold passwords, so the file only names variables.
 _ON_WORKERS = """\
 storage:
@@ -49,6 +48,9 @@ def instance_folder(home: ProjectPaths) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "dagster.yaml").exists():
         (folder / "dagster.yaml").write_text(_ALONE + (_ON_WORKERS if home.settings.workers else ""))
+        # Else the UI opens with a form for a newsletter. The setting for that is missed in a path with a bracket.
+        (folder / ".nux").mkdir(exist_ok=True)
+        (folder / ".nux/nux.yaml").write_text("seen: 1\n")
     return folder
 
 
