@@ -50,7 +50,8 @@ def as_job(action: NextAction) -> str:
         return f"the job {RUN}"
     if not (found := job_for(action)):
         return str(action)
-    return f"the job {found[0]}, with `ops: {_yaml({step_of(found[0]): {'config': found[1]}})}`"
+    job, config = found
+    return f"the job {job}, with `ops: {_yaml({step_of(job): {'config': config}})}`" if config else f"the job {job}"
 
 
 def in_dagster_terms(text: str) -> str:
