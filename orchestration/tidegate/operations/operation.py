@@ -58,7 +58,6 @@ class Parameter:
     # Of one value, where it takes `many`.
     type: type
     many: bool
-    optional: bool
     default: Any
     shown: Argument | Option
     bounds: Interval
@@ -142,12 +141,12 @@ class Operation:
 
 def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
     kind, *notes = get_args(annotation)
-    if optional := isinstance(kind, UnionType):
+    if isinstance(kind, UnionType):
         (kind,) = (each for each in get_args(kind) if each is not NoneType)
     many = get_origin(kind) is Sequence
     shown = next(each for each in notes if isinstance(each, Argument | Option))
     bounds = next((each for each in notes if isinstance(each, Interval)), Interval())
-    return Parameter(name, get_args(kind)[0] if many else kind, many, optional, default, shown, bounds)
+    return Parameter(name, get_args(kind)[0] if many else kind, many, default, shown, bounds)
 
 
 _Given = TypeVar("_Given", bound=Input)
