@@ -10,7 +10,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Without its bytecode, every process of every test compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install install-cluster demo ui test test-long test-faults test-cluster test-gate-postgresql test-slow test-wheel bench lint docs wheel
+.PHONY: install install-cluster demo ui test test-long test-faults test-comparison test-cluster test-gate-postgresql test-slow test-wheel bench lint docs wheel
 
 install: $(INSTALLED)
 
@@ -37,6 +37,10 @@ FAULTS ?= long
 SEED ?= 1
 test-faults: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal --faults=$(FAULTS) --faults-seed=$(SEED) tests/faults
+
+# Every project through plain dbt and through Tidegate. `make test-long` and CI try a sample.
+test-comparison: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal --comparison=all tests/comparison
 
 # ONLY="check diff" chooses groups.
 bench: install
