@@ -61,6 +61,19 @@ def tree_of(statement: str) -> exp.Query | None:
     return tree
 
 
+def is_plain_maximum(statement: str) -> bool:
+    """Whether it is `select max(...) from table where ...`, which can be asked of each part of the table in turn."""
+    tree = tree_of(statement)
+    if not isinstance(tree, exp.Select) or len(tree.selects) != 1:
+        return False
+    clauses = {key.rstrip("_") for key, value in tree.args.items() if value}
+    nested = [*tree.find_all(exp.Select, exp.AggFunc, exp.Window, exp.TableSample)]
+    highest = tree.selects[0].unalias()
+    while isinstance(highest, exp.Cast) and highest.is_type(*exp.DataType.TEMPORAL_TYPES):
+        highest = highest.this
+    return clauses <= {"expressions", "from", "where"} and isinstance(highest, exp.Max) and len(nested) == 2
+
+
 def reads(statement: str) -> Reads:
     """`statement` is one SELECT."""
     tree = tree_of(statement)

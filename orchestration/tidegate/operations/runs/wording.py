@@ -157,7 +157,7 @@ def miss_lines(missed: Iterable[Miss]) -> Iterator[str]:
     for _, group in groupby(missed, lambda miss: (miss.subject, miss.kind)):
         first, *more = group
         others = f", and {prose.count(len(more), 'later partition')} too" if more else ""
-        yield f"{'Warning' if first.kind == misses.SLOWER else 'Missed'}: {first.message}{others}."
+        yield f"{'Warning' if first.kind in misses.WARNINGS else 'Missed'}: {first.message}{others}."
 
 
 def delivery_lines(deliveries: "Iterable[Delivery]") -> Iterator[str]:

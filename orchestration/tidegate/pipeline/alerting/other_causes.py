@@ -52,17 +52,18 @@ def missed_service_levels(alerting: AlertContext) -> Iterator[Cause]:
     groups = grouped(known, lambda miss: (miss.subject, BEHIND if miss.kind in misses.STALING else miss.kind))
     for (table, which), own in groups.items():
         late = tuple(sorted(miss.partition for miss in own if miss.partition))
-        said = {BEHIND: "is late" if late else "is too old", misses.SLOWER: "is getting slower"}
+        said = {BEHIND: "is late" if late else "is too old"}
+        said |= {misses.SLOWER: "is getting slower", misses.AGING: "is getting old"}
         where = f" ({partitions_in_words(late)})" if late else ""
         yield alerting.cause(
-            AlertKind.DEGRADATION if which == misses.SLOWER else AlertKind.MISSED_SERVICE_LEVEL,
+            AlertKind.DEGRADATION if which in misses.WARNINGS else AlertKind.MISSED_SERVICE_LEVEL,
             table,
             f"{table}{where} {said.get(which, f'misses its {which} target')}",
             min(miss.since for miss in own),
             which,
             partitions=late,
             rules=(which,) if which != BEHIND else (),
-            grave=which != misses.SLOWER,
+            grave=which not in misses.WARNINGS,
             evidence=tuple(str(miss.id) for miss in own),
             details=tuple(Detail(miss.message) for miss in reversed(own)),
             next_action=NextAction("sla") if table in alerting.project.feeds else NextAction("status", table),

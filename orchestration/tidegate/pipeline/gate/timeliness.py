@@ -57,7 +57,8 @@ def newest_data(project: Project, state: LedgerState, name: str) -> datetime:
     if name in project.products:
         times = [reach(key, entry.basis.built_at) for key, entry in state.published.get(name, {}).items()]
     else:
-        held = [batch for batch in state.accepted.get(name, []) if batch.row_count or not table.service.age_column]
+        by_rows = table.service.age_column or table.service.age_query
+        held = [batch for batch in state.accepted.get(name, []) if batch.newest_at or batch.row_count or not by_rows]
         times = [batch.newest_at or reach(batch.partition, batch.landed_at) for batch in held]
     return max(times, default=calendar.begins_on(project.start))
 

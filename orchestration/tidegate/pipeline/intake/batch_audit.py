@@ -2,17 +2,20 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
+
+import duckdb
 
 from tidegate import clock, sql
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.relations import without_dropped
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.workspace import Workspace, cause
 from tidegate.pipeline.intake.batch_context import BatchContext
 from tidegate.pipeline.intake.early_batches import why_early
+from tidegate.pipeline.intake.row_times import newest_time
 from tidegate.pipeline.intake.source_totals import reconcile
 from tidegate.project.contracts.rules import BEGUN, READABLE, Group, Reconcile, Severity, Typed, Unique
 from tidegate.project.contracts.tables import Table
@@ -27,6 +30,7 @@ from tidegate.storage.records.audits import Audit
 from tidegate.storage.store.files import Store
 
 _READABLE = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.PASSED)
+_LOADED_AT = "loadedAtQuery"
 
 
 @dataclass(frozen=True)
@@ -118,18 +122,22 @@ class _Examination:
         else:
             # Unless rows were rejected, they are still as the driver read them.
             typed = typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.typed)
-        figures = f"count(*), {self._newest(sifted.kept.table)}"
-        count, newest = space.driver.row(f"select {figures} from {sql.read_parquet([typed])}")
+        rows, results, newest = sql.read_parquet([typed]), [_READABLE, *sifted.results], None
+        try:
+            newest = newest_time(space.driver, sifted.kept.table, rows, self.context.project.calendar.timezone)
+        except duckdb.Error as error:
+            message = f"{_LOADED_AT} could not be run: {cause(error)}"
+            results.append(Result(_LOADED_AT, Group.CUSTOM, Severity.ERROR, Outcome.ERRORED, message=message))
         return BatchAudit(
             started,
-            audits.prepare(store, self.batch_context.context, [_READABLE, *sifted.results]),
+            audits.prepare(store, self.batch_context.context, results),
             self.table.contract_version,
             store.put("batches", typed, ".parquet"),
-            count,
+            space.driver.value(f"select count(*) from {rows}"),
             self.runner.keep(sifted.rejected) if sifted.rejected else None,
             sifted.rejected_count,
             # A row dated in the future must not make the feed look fresh until then.
-            min(newest.replace(tzinfo=UTC), self.batch.landed_at) if isinstance(newest, datetime) else None,
+            newest and min(newest, self.batch.landed_at),
         )
 
     def _stays_as_read(self) -> bool:
@@ -157,15 +165,3 @@ class _Examination:
         misfits = {result.rule: result for result in self.runner.results(kept, fitting, around) if result.blocks}
         others = [result for result in sifted.results if result.rule not in misfits]
         return replace(sifted, kept=kept, results=[*others, *misfits.values()])
-
-    def _newest(self, table: Table) -> str:
-        """Return SQL for the newest row's time in UTC. A date counts as its day's end."""
-        if table.service.age_column is None:
-            return "null"
-        column = table.column(table.service.age_column)
-        newest = f"max({sql.name(column.name)})"
-        if column.type == "DATE":
-            newest = f"timezone({sql.text(self.context.project.calendar.timezone)}, ({newest} + 1)::timestamp)"
-        elif column.type == "TIMESTAMP":
-            newest = f"timezone({sql.text(column.timezone)}, {newest})"
-        return f"timezone('UTC', {newest})"

@@ -92,6 +92,9 @@ def find_misses(project: Project, state: LedgerState, record: ServiceRecord) -> 
     if too_old:
         said = " and ".join(f"{name} is more than {prose.duration(limit)} old" for name, limit in too_old.items())
         yield Miss(table.name, misses.OLD, "", said, now)
+    elif levels.freshness_warning and record.age > levels.freshness_warning:
+        said = f"{table.name} is more than {prose.duration(levels.freshness_warning)} old"
+        yield Miss(table.name, misses.AGING, "", said, now)
     for percentile, target in sorted(levels.latency.items()):
         if (latency := record.latency(percentile)) and latency > target:
             said = f"the p{percentile} latency of {table.name} is {prose.duration(latency)}"

@@ -30,6 +30,10 @@ class ServiceLevels:
     # How old the newest data may be, and the column that tells a feed's age.
     freshness: timedelta | None = None
     age_column: str | None = None
+    # A query that gives the time of a batch's newest row, in place of that column.
+    age_query: str | None = None
+    # The age from which it warns, and stops nothing.
+    freshness_warning: timedelta | None = None
     # The feeds of which a product demands that freshness. None named means all that have partitions.
     demands_of: tuple[str, ...] = ()
     deadlines: tuple[Deadline, ...] = ()
@@ -49,7 +53,8 @@ class ServiceLevels:
 
     @property
     def promises_anything(self) -> bool:
-        return bool(self.freshness or self.deadlines or self.latency or self.availability or self.quality)
+        ages = self.freshness or self.freshness_warning
+        return bool(ages or self.deadlines or self.latency or self.availability or self.quality)
 
     def expects(self, grain: Grain | None, partition: str) -> bool:
         if grain not in (Grain.DAY, Grain.HOUR) or not partition:

@@ -80,6 +80,18 @@ class Window:
 
 
 @dataclass(frozen=True)
+class DltTable:
+    """A table that dlt loads."""
+
+    dataset: str
+    table: str
+    # For a nested table: those above it, from the root down.
+    parents: tuple[str, ...] = ()
+    # Whether an empty root table counts as loaded. It looks the same while dlt is replacing its rows.
+    may_be_empty: bool = False
+
+
+@dataclass(frozen=True)
 class Landing:
     """Where a feed's files arrive. `path` may hold `{partition}`, `*` and `?`."""
 
@@ -90,6 +102,9 @@ class Landing:
     query: str | None = None
     # How many of the latest partitions each run extracts again, to catch late changes.
     lookback: int = 0
+    dlt: DltTable | None = None
+    # Whether S3 is reached with the dbt profile's secrets.
+    dbt_secrets: bool = False
 
 
 @dataclass(frozen=True)

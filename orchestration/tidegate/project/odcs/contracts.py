@@ -19,6 +19,7 @@ from tidegate.project.odcs.quality_rules import quality_rule
 from tidegate.project.odcs.servers import feed_server, read_landing
 from tidegate.project.odcs.sla import read_service_levels
 from tidegate.project.odcs.standard import validate_against_standard
+from tidegate.project.odcs.statements import read_time_query
 from tidegate.project.partitions import Grain
 
 
@@ -70,7 +71,7 @@ def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table
         load=options.load or (Load.APPEND if grain else Load.SNAPSHOT),
         look_ahead=options.look_ahead,
         policy=options.version_policy,
-        landing=landing,
+        landing=landing and replace(landing, dbt_secrets=options.dbt_secrets),
         dialect=read_options(Dialect, properties, node),
         comparison=read_options(ComparisonProperty, properties, node).comparison,
         physical_name=node["physicalName"].value,
@@ -92,6 +93,8 @@ def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table
     if table.policy is VersionPolicy.COMPENSATE:
         table = replace(table, amounts=_amounts(table, options, properties))
     service = read_service_levels(document, table, options, problems)
+    if options.loaded_at_query:
+        service = replace(service, age_query=read_time_query(properties["loadedAtQuery"], table))
     table = replace(table, rules=_read_rules(node, columns, table, problems), service=service)
     return replace(table, digest=_digest(table))
 

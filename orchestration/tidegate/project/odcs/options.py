@@ -32,7 +32,15 @@ class CalendarOptions(Options):
     holidays: tuple[Day, ...] = ()
 
 
+class DltOptions(Options):
+    dataset: str
+    table: str
+    parents: Texts = ()
+    may_be_empty: bool = Field(default=False, strict=True)
+
+
 class ExtractOptions(Options):
+    dlt: DltOptions | None = None
     database: str | None = None
     query: str | None = None
     lookback: int = Field(default=1, ge=0, strict=True)
@@ -50,6 +58,8 @@ class RejectionOptions(Options):
 class TableOptions(Options):
     calendar: CalendarOptions = CalendarOptions()
     service_window: int = Field(default=90, ge=1, strict=True)
+    loaded_at_query: str | None = None
+    dbt_secrets: bool = Field(default=False, strict=True)
     budget_freeze: bool = Field(default=False, strict=True)
     extract: ExtractOptions | None = None
     accept_until: Day | None = None

@@ -4,7 +4,7 @@ import re
 
 from tidegate import sql
 from tidegate.project.contracts.landing_paths import PathPattern
-from tidegate.project.contracts.tables import Landing
+from tidegate.project.contracts.tables import DltTable, Landing
 from tidegate.project.documents import YamlNode
 from tidegate.project.odcs.options import ExtractOptions
 from tidegate.project.settings.cluster import is_s3_url
@@ -42,6 +42,11 @@ def read_landing(
     if partition_column:
         query += f" where {sql.name(partition_column)} >= :start and {sql.name(partition_column)} < :end"
     database = without_secret(extract.database or path or _address(server), place)
+    if extract.dlt:
+        if extract.query or partition_column:
+            raise place.error("A table that dlt loads is read load by load.", "Remove `query` and `partitioned`.")
+        query = f"select * from {sql.name(extract.dlt.dataset, extract.dlt.table)}"
+        return Landing(database, "parquet", place.line, query, dlt=DltTable(**extract.dlt.model_dump()))
     return Landing(database, "parquet", place.line, extract.query or query, extract.lookback)
 
 

@@ -32,6 +32,7 @@ _SYNONYMS = {
 }
 _MEASURED = (
     "freshness",
+    "freshnessWarning",
     "timeOfAvailability",
     "deadline",
     "latencyP50",
@@ -69,7 +70,7 @@ def _with_entry(
 ) -> ServiceLevels:
     written = entry["property"].text
     name = nearest(_SYNONYMS.get(written.lower(), written), _MEASURED, cutoff=1)
-    if name is None or (name not in ("freshness", "retention") and table.grain is None):
+    if name is None or (name not in ("freshness", "freshnessWarning", "retention") and table.grain is None):
         if name:
             remedy = f"This service level is counted in partitions, and {table.name} has none. Use `freshness`."
         else:
@@ -79,6 +80,9 @@ def _with_entry(
         return levels
     if name == "freshness":
         return _with_element(replace(levels, freshness=_duration(entry)), element, table)
+    if name == "freshnessWarning":
+        dated = _with_element(levels, element, table)
+        return replace(levels, freshness_warning=_duration(entry), age_column=dated.age_column)
     if name == "retention":
         return _with_retention(levels, entry, problems)
     if name == "timeOfAvailability":

@@ -6,6 +6,8 @@ import duckdb
 
 from tidegate import sql
 from tidegate.project.contracts.rules import PARTITION_VARIABLE
+from tidegate.project.contracts.tables import Load, Table
+from tidegate.project.contracts.types import no_native_rows
 from tidegate.project.documents import YamlNode
 
 # Any other table function could read a file or the network.
@@ -50,3 +52,26 @@ def read_statement(node: YamlNode, table: str, column: str | None) -> tuple[str,
     # Outside its own WITH, a name with a dot would be taken for a file.
     local = {name.casefold() for name in found.defined if "." not in name} | {table.casefold()}
     return statement, tuple(sorted(name for name in found.tables if name.casefold() not in local))
+
+
+def read_time_query(node: YamlNode, table: Table) -> str:
+    """Return a statement that gives the time of the newest row in one batch of a feed."""
+    from tidegate.project.sql_reading import is_plain_maximum
+
+    statement, others = read_statement(node, table.name, None)
+    if others:
+        raise node.error(f"The query reads {others[0]}, which is another table.", "Read only {object}.")
+    try:
+        with duckdb.connect() as db:
+            rows = f"with {sql.name(table.name)} as {no_native_rows(table)}"
+            types = [row[1] for row in db.execute(f"describe {rows} select * from (\n{statement}\n)").fetchall()]
+    except duckdb.Error as error:
+        raise node.error(
+            f"The query cannot be run: {str(error).splitlines()[0].rstrip('.!')}.", "Correct it."
+        ) from None
+    if len(types) != 1 or not re.fullmatch("DATE|TIMESTAMP.*[^]]|TIMESTAMP", types[0]):
+        raise node.error(f"The query gives {', '.join(types).lower()}, which is not one timestamp.", "Cast it to one.")
+    if (table.grain or table.load is not Load.SNAPSHOT) and not is_plain_maximum(statement):
+        message = "The query needs the whole table at once, and the feed comes in several batches."
+        raise node.error(message, "Write it as: select max(...) from {object} where ...")
+    return statement

@@ -7,7 +7,9 @@ from tidegate.storage.ledger.rows import records
 from tidegate.storage.ledger.schema.sources import misses
 from tidegate.storage.ledger.types import Miss
 
-LATE, OLD, SLOWER = "late", "old", "slower"
+LATE, OLD, SLOWER, AGING = "late", "old", "slower", "aging"
+# The kinds that come before a promise is broken.
+WARNINGS = (SLOWER, AGING)
 # The kinds that mean readers lack recent data. The others are about the record over many partitions.
 STALING = (LATE, OLD)
 

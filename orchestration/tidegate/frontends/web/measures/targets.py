@@ -57,6 +57,9 @@ def targets_of(measures: TableQuality) -> Iterator[ServiceTarget]:
         missed = [miss for miss in measures.misses if miss.kind == "old"]
         actual = missed[0].message if missed and record.age <= levels.freshness else age
         yield ServiceTarget("Freshness", target, actual, not missed)
+    if limit := levels.freshness_warning:
+        target, age = f"at most {prose.duration(limit)} old", f"{prose.duration(record.age)} old"
+        yield ServiceTarget("Freshness warning", target, age, record.age <= limit)
     if levels.deadlines:
         late = f"{prose.count(len(record.overdue), 'partition')} overdue" if record.overdue else "nothing overdue"
         yield ServiceTarget("Deadline", " and ".join(map(_deadline, levels.deadlines)), late, not record.overdue)
