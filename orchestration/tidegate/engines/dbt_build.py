@@ -15,6 +15,7 @@ from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.types import as_native
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.dbt.session import Session
+from tidegate.project.dbt.variables import without_secrets
 from tidegate.project.project import DbtTarget, Product, Project, Relation
 
 if TYPE_CHECKING:
@@ -146,7 +147,7 @@ def run_nodes(
     runs = {
         ran.node.unique_id: NodeRun(
             str(ran.status),
-            ran.message or "",
+            without_secrets(ran.message or "", project.target),
             ran.failures or 0,
             getattr(ran.node, "compiled_code", None),
             times.get(("NodeStart", ran.node.unique_id)),

@@ -17,6 +17,7 @@ from tidegate.project.dbt.profile import Profile, read_profile
 from tidegate.project.dbt.selection import implied_tables, selected
 from tidegate.project.dbt.spark_limits import spark_problems
 from tidegate.project.dbt.table_matching import find_owners, keeps_history, match_tables, unsupported
+from tidegate.project.dbt.variables import DBT_SECRET, computed_names, named_in, record, shaping_rows
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.links import read_tables
 from tidegate.project.partitions import Calendar
@@ -41,7 +42,9 @@ def assemble(
         parsed, read_by_dbt = parse(sources, profile.target, folder, earlier)
         variables |= read_by_dbt
     problems.raise_errors()
-    graph = Graph(parsed.document(), sources, profile.target)
+    named = named_in(sources)
+    target = replace(profile.target, environment=record(named | read_by_dbt))
+    graph = Graph(parsed.document(), sources, target)
     relocate_copies(graph.manifest, settings.copies, problems)
     owners = find_owners(relocate_feeds(tables, settings.landing, problems), graph, problems)
     problems.extend(_history_problems(graph, settings))
@@ -49,20 +52,22 @@ def assemble(
     owners |= _without_contracts(owners, graph, parsed, settings, problems)
     history = {node for node in owners if keeps_history(graph, node, settings.history)}
     feeds, products = match_tables(owners, graph, history, problems)
-    environment = {name: os.environ.get(name) for name in variables if not name.startswith("DBT_ENV_SECRET")}
+    variables |= shaping_rows(graph) & os.environ.keys()
+    environment = {name: os.environ.get(name) for name in variables if not name.startswith(DBT_SECRET)}
     nodes = {}
     for node in sorted({node for product in products.values() for node in product.nodes}):
         with problems:
             known = graph.describe(node)
             how = "" if known.is_test else how_rebuilt(graph.nodes[node], node in history)
             nodes[node] = replace(known, rebuilt=how)
+        problems.extend(computed_names(graph, node))
     for built in (*(graph.nodes[node] for node in nodes), *graph.of_type("operation")):
         problems.extend(limit_warnings(graph, built))
     project = Project(
         digest="",
         start=settings.start,
         calendar=Calendar(settings.timezone),
-        target=profile.target,
+        target=target,
         feeds=feeds,
         products={
             name: replace(product, code=digests.of(product.code, environment, settings.timezone))
@@ -77,7 +82,7 @@ def assemble(
     problems.extend(reconciliation.problems(project))
     problems.raise_errors()
     project = replace(project, warnings=tuple(problems))
-    return replace(project, digest=digests.of(project.to_json(), sources.file_digests)), variables
+    return replace(project, digest=digests.of(project.to_json(), sources.file_digests)), variables | named
 
 
 def _without_contracts(

@@ -24,7 +24,7 @@ class Relation:
 
 @dataclass(frozen=True)
 class DbtTarget:
-    """What a scratch database takes over from the user's profile."""
+    """What a scratch database takes over from the user's profile and environment."""
 
     profile: str
     name: str = "tidegate"
@@ -36,6 +36,8 @@ class DbtTarget:
     module_paths: tuple[str, ...] = ()
     # As JSON.
     vars: str = "{}"
+    # All that `env_var()` finds. A secret has no value here. Without a record, it finds this process's variables.
+    environment: tuple[tuple[str, str | None], ...] | None = None
 
     def relation(self, database: str | None, schema: str, identifier: str) -> Relation:
         return Relation(schema, identifier, database if (database or "").lower() != self.database.lower() else None)
@@ -64,10 +66,19 @@ class DbtNode:
     asks_rows: bool = False
     # A fingerprint of its SQL and settings, or of a seed's file. Empty in projects that version 0.1 recorded.
     code: str = ""
+    # For a test: what it counts as when dbt warns, and when dbt fails it or cannot run it.
+    on_warning: Severity | None = None
+    on_failure: Severity | None = None
 
     @property
     def rule(self) -> str:
         return f"dbt.{self.name}"
+
+    def severity_after(self, status: str) -> Severity:
+        """`status` is dbt's."""
+        if status == "warn":
+            return self.on_warning or (Severity.WARNING if self.severity is Severity.ERROR else self.severity)
+        return (self.on_failure if status in ("fail", "error") else None) or self.severity
 
 
 @dataclass(frozen=True)

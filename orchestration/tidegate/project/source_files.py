@@ -3,7 +3,9 @@
 import glob
 import hashlib
 import os
+import re
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -27,9 +29,10 @@ _DBT_FOLDERS = {
     "function-paths": "functions",
     "packages-install-path": "dbt_packages",
 }
-_NOT_CODE = ("__pycache__", "integration_tests")
-# What dbt leaves in a package that is linked from a working folder.
-_BESIDE_A_PROJECT = ("target", "logs", "dbt_packages", "venv")
+_OLDER_KEYS = {"model-paths": "source-paths", "seed-paths": "data-paths"}
+# What lies in a package's folder and is none of its code, unless the package says so.
+_BESIDE_A_PROJECT = ("target", "logs", "dbt_packages", "venv", "integration_tests")
+_PROPERTIES = re.compile(rb"^(models|sources|seeds|snapshots|unit_tests|data_tests|exposures|macros)\s*:", re.MULTILINE)
 HISTORY_FOLDER = "tidegate_history"
 # For each path that a model reads without a source.
 MOST_DATA_BYTES = 64 << 20
@@ -97,16 +100,17 @@ def read_sources(home: ProjectPaths) -> SourceFiles:
     config = documents.parse((dbt / "dbt_project.yml").read_bytes(), home.shown(dbt / "dbt_project.yml"))
     paths = [dbt / name for name in _DBT_FILES if (dbt / name).is_file()]
     for key, default in _DBT_FOLDERS.items():
-        for entry in config[key].one_or_many():
-            if not _is_inside(entry.text):
-                message = f"{entry.text} lies outside the dbt project."
-                raise entry.error(message, "Move it in, or link to it from there.")
-        for folder in [entry.text for entry in config[key].one_or_many()] or [default]:
-            paths.extend(_files_below(dbt / folder))
+        entries = config[key if key in config else _OLDER_KEYS.get(key, key)].one_or_many()
+        for folder in [_folder(entry, home) for entry in entries] or [default]:
+            paths.extend(_code_below(dbt / folder))
     profiles = _find_profiles(home, dbt, config["profile"].text)
     paths += _files_below(dbt / HISTORY_FOLDER) + _plugin_files(dbt, profiles, config["profile"].text)
     code = {path.relative_to(dbt).as_posix(): path.read_bytes() for path in paths}
-    written = [path for path in _files_below(contracts) if path.suffix in (".yaml", ".yml")]
+    written = [
+        path
+        for path in _files_below(contracts)
+        if path.suffix in (".yaml", ".yml") and (path.name != "profiles.yml" or b"apiVersion" in path.read_bytes())
+    ]
     return SourceFiles(
         contracts={home.shown(path): path.read_bytes() for path in written},
         dbt=code | {name: (dbt / name).read_bytes() for name in _data_files(dbt, code)},
@@ -114,6 +118,17 @@ def read_sources(home: ProjectPaths) -> SourceFiles:
         profiles=profiles.read_bytes() if profiles else None,
         profiles_file=home.shown(profiles) if profiles else "",
     )
+
+
+def _folder(entry: documents.YamlNode, home: ProjectPaths) -> str:
+    folder = entry.text
+    if "{" in folder:
+        from tidegate.project.yaml_jinja import Renderer
+
+        folder = Renderer(set(), home.settings)(entry)
+    if not _is_inside(folder):
+        raise entry.error(f"{folder} lies outside the dbt project.", "Move it in, or link to it from there.")
+    return folder
 
 
 def _find_profiles(home: ProjectPaths, dbt: Path, name: str) -> Path | None:
@@ -158,13 +173,36 @@ def _data_files(dbt: Path, code: dict[str, bytes]) -> list[str]:
     return found
 
 
-def _files_below(folder: Path) -> list[Path]:
+def _code_below(folder: Path) -> list[Path]:
+    """dbt reads every folder, whatever its name. A profile may hold credentials, but a model can be named so too."""
+    found = _files_below(folder, _is_beside_a_project)
+    return [path for path in found if path.name != "profiles.yml" or _PROPERTIES.search(path.read_bytes())]
+
+
+def _is_beside_a_project(folder: Path) -> bool:
+    project = folder.with_name("dbt_project.yml")
+    if not (_is_hidden(folder) or folder.name in _BESIDE_A_PROJECT) or not project.is_file():
+        return folder.name == ".git"
+    try:
+        config = documents.parse(project.read_bytes(), str(project))
+    except InvalidProject:
+        # Whether a package's file will do is for dbt to say.
+        return True
+    named = (entry.text for key in _DBT_FOLDERS if key.endswith("-paths") for entry in config[key].one_or_many())
+    tops = {PurePath(path).as_posix().partition("/")[0] for path in named}
+    return folder.name not in tops and not ("." in tops and folder.name == "integration_tests")
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".")
+
+
+def _files_below(folder: Path, is_skipped: Callable[[Path], bool] = _is_hidden) -> list[Path]:
     found: list[Path] = []
     for parent, folders, files in os.walk(folder, onerror=_unlisted, followlinks=True):
-        skipped = (*_NOT_CODE, *(_BESIDE_A_PROJECT if "dbt_project.yml" in files else ()))
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in skipped]
+        folders[:] = [name for name in folders if name != "__pycache__" and not is_skipped(Path(parent, name))]
         kept = (name for name in files if not name.startswith(".") and not name.endswith((".duckdb", ".wal")))
-        found.extend(Path(parent, name) for name in kept if name != "profiles.yml")
+        found.extend(Path(parent, name) for name in kept)
     for path in found:
         if path.suffix in (".yaml", ".yml", ".sql") and path.is_symlink() and not path.exists():
             place = documents.YamlNode(str(path), 1)

@@ -17,7 +17,7 @@ from tidegate.engines.relations import in_partition, rows_digest, stored_rows
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.pipeline.gate.histories import HistoryBase, history_base
 from tidegate.pipeline.gate.inputs import ProjectedState
-from tidegate.project.contracts.rules import Group, Severity
+from tidegate.project.contracts.rules import Group
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import DbtNode, Product
 from tidegate.quality.rules.results import RowsUnderTest
@@ -160,8 +160,7 @@ class Attempt:
 
     def _result(self, node: DbtNode, run: NodeRun) -> Result:
         outcome = _OUTCOMES.get(run.status, Outcome.PASSED)
-        # A test that blocks can still be below its `error_if`.
-        severity = Severity.WARNING if run.status == "warn" and node.severity is Severity.ERROR else node.severity
+        severity = node.severity_after(run.status)
         what = f"the dbt {'test' if node.is_test else 'model'} {node.name}"
         message = {
             Outcome.FAILED: f"{what} found {prose.count(run.failures, 'failing row')}",

@@ -8,10 +8,14 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
+from tidegate.project.dbt.private_api import env_var_reads
+from tidegate.project.dbt.variables import shown_to_dbt
 from tidegate.project.project import DbtTarget
 
 # dbt keeps its flags, adapters and connection in globals.
 _ONE_AT_A_TIME = threading.RLock()
+# dbt's variables that are no flag's.
+_OTHER_SWITCHES = ("DBT_ENGINE_", "DBT_ENV_CUSTOM_ENV_", "DBT_RECORDER_", "DBT_PP_")
 
 
 @contextmanager
@@ -19,6 +23,25 @@ def working_in(folder: Path) -> Iterator[None]:
     """DuckDB starts a relative path from the working directory, which all threads share."""
     with _ONE_AT_A_TIME, chdir(folder):
         yield
+
+
+@contextmanager
+def _without_flags_from_the_environment() -> Iterator[None]:
+    """They are meant for the user's own runs: DBT_SAMPLE would drop rows, and DBT_EXCLUDE_RESOURCE_TYPES tests."""
+    from dbt.cli.main import cli
+
+    named = [option.envvar or () for command in (cli, *cli.commands.values()) for option in command.params]
+    flags = {name for each in named for name in ([each] if isinstance(each, str) else each)}
+    hidden = {
+        name: os.environ.pop(name)
+        for name in list(os.environ)
+        # Another thread may be looking for the user's profile. dbt is given its own.
+        if (name in flags or name.startswith(_OTHER_SWITCHES)) and not name.endswith("PROFILES_DIR")
+    }
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def database_file(target: DbtTarget) -> str:
@@ -36,8 +59,12 @@ def invoke(
     manifest: Any = None,
     on_event: Callable[[Any], None] | None = None,
     spark: bool = False,
+    variables: set[str] | None = None,
 ) -> Any:
-    """Run a dbt command, writing only below `work_folder`, and return its `dbtRunnerResult`."""
+    """Run a dbt command, writing only below `work_folder`, and return its `dbtRunnerResult`.
+
+    The environment variables that the project asks for are added to `variables`.
+    """
     os.environ["DO_NOT_TRACK"] = "1"
     from dbt.cli.main import dbtRunner
 
@@ -56,7 +83,7 @@ def invoke(
         output = {"type": "spark", "method": "session", "host": "unused", "schema": target.schema, "threads": 1}
     profiles = {target.profile: {"target": target.name, "outputs": {target.name: output}}}
     (work_folder / "profiles.yml").write_text(json.dumps(profiles))
-    # Spelled out even where they are defaults, so that DBT_* variables meant for the user's own runs change nothing.
+    # Spelled out even where they are defaults, so that the project's own `flags` cannot change them.
     flags = {
         "--project-dir": project_folder,
         "--profiles-dir": work_folder,
@@ -70,7 +97,11 @@ def invoke(
     }
     switches = ["--no-send-anonymous-usage-stats", "--no-use-colors", "--no-fail-fast", "--no-defer", "--no-print"]
     command = [*arguments, *switches, *(str(part) for flag in flags.items() for part in flag)]
-    with working_in(project_folder):
+    with (
+        working_in(project_folder),
+        env_var_reads(shown_to_dbt(target), set() if variables is None else variables),
+        _without_flags_from_the_environment(),
+    ):
         result = dbtRunner(manifest, [on_event] if on_event else []).invoke(command)
     if isinstance(result.exception, KeyboardInterrupt | SystemExit):
         raise result.exception

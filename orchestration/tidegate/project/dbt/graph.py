@@ -8,7 +8,7 @@ from typing import Any
 
 from tidegate import digests
 from tidegate.project import dbt_side_effects
-from tidegate.project.contracts.rules import SEVERITY_WORDS
+from tidegate.project.contracts.rules import SEVERITY_WORDS, Severity
 from tidegate.project.documents import YamlNode
 from tidegate.project.project import DbtNode, DbtTarget, Relation
 from tidegate.project.source_files import SourceFiles
@@ -121,18 +121,24 @@ class Graph:
         is_test = node["resource_type"] in ("test", "unit_test")
         # dbt itself knows only warn and error; `meta.tidegate.severity` takes a contract's words.
         extra = (node["config"].get("meta") or {}).get("tidegate")
-        word = (extra.get("severity") if isinstance(extra, dict) else None) or node["config"].get("severity", "error")
+        given, own = extra.get("severity") if isinstance(extra, dict) else None, node["config"].get("severity", "error")
+        word = given or own
         if is_test and str(word).lower() not in SEVERITY_WORDS:
             raise self.place(node).error(f"{word} is no severity.", f"Use one of {', '.join(SEVERITY_WORDS)}.")
+        severity = SEVERITY_WORDS[str(word).lower() if is_test else "error"]
         return DbtNode(
             id=node_id,
             name=self.name(node_id),
             file=self.file(node),
             is_test=is_test,
-            severity=SEVERITY_WORDS[str(word).lower() if is_test else "error"],
+            severity=severity,
             judges=tuple(self.judged_by(node_id)) if is_test else (),
             asks_rows=node.get("language") == "python" or dbt_side_effects.queries_at_compile_time(self.code(node_id)),
             code=digests.of(self._node_code(node)),
+            # A test of dbt's severity error warns only below its `error_if`, and that stays a warning.
+            on_warning=severity if str(own).lower() == "warn" else None,
+            # dbt fails even a test that only warns, under `warn_error` or if its SQL is wrong.
+            on_failure=None if given else Severity.ERROR,
         )
 
     def code_digest(self, nodes: Iterable[str]) -> str:

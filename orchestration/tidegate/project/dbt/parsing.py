@@ -14,6 +14,7 @@ from tidegate.errors import InvalidProject, Problem, TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.dbt.command import invoke
 from tidegate.project.dbt.private_api import load_manifest, save_manifest
+from tidegate.project.dbt.variables import HIDDEN, is_secret, named_in
 from tidegate.project.project import DbtTarget
 from tidegate.project.source_files import HISTORY_FOLDER, SourceFiles
 
@@ -51,7 +52,7 @@ class ParsedDbt:
         if not result.success:
             said = " ".join(str(result.exception).split())
             raise TidegateError(f"dbt cannot read the project{' for Spark' if spark else ''}: {said}\nCorrect it.")
-        save_manifest(result.result, file)
+        _save(result.result, file)
         return result.result
 
 
@@ -59,7 +60,10 @@ def parse(
     sources: SourceFiles, target: DbtTarget, folder: Path, earlier: ParsedDbt | None
 ) -> tuple[ParsedDbt, set[str]]:
     """Return the parsed copy, and the environment variables that parsing read. `earlier` only saves time."""
-    parsed = ParsedDbt(folder)
+    parsed, named, asked = ParsedDbt(folder), named_in(sources), set[str]()
+    if any(name.startswith("DBT_") and name in os.environ for name in named):
+        # It may be a flag's, and hidden from dbt's search for what has changed.
+        earlier = None
     sources.write_dbt(parsed.code)
     with tempfile.TemporaryDirectory(prefix="tidegate-") as work:
         if earlier and (earlier.folder / _SAVED).exists():
@@ -67,12 +71,20 @@ def parse(
             shutil.copyfile(earlier.folder / _SAVED, Path(work, "target", "partial_parse.msgpack"))
         # Parsing opens no database, and dbt reuses earlier work only if the profile is the same to the letter.
         unopened = Path(os.devnull)
-        result = invoke(["parse", "--partial-parse", "--write-json"], parsed.code, Path(work), unopened, target)
+        arguments = ["parse", "--partial-parse", "--write-json"]
+        result = invoke(arguments, parsed.code, Path(work), unopened, target, variables=asked)
         if not result.success:
             raise InvalidProject([dbt_problem(str(result.exception).replace(f"{parsed.code}/", ""), sources)])
         shutil.copyfile(Path(work, "target", "manifest.json"), folder / "manifest.json")
-    save_manifest(result.result, folder / _SAVED)
-    return parsed, set(result.result.env_vars)
+    _save(result.result, folder / _SAVED)
+    # dbt's own list lacks what dbt_project.yml reads. `named_in` has all of that but the names that are worked out.
+    return parsed, set(result.result.env_vars) | (asked - named)
+
+
+def _save(manifest: Any, file: Path) -> None:
+    """dbt keeps each variable's value, only to tell which files it has to parse again."""
+    manifest.env_vars.update({name: HIDDEN for name, value in manifest.env_vars.items() if is_secret(name, str(value))})
+    save_manifest(manifest, file)
 
 
 def dbt_problem(message: str, sources: SourceFiles, file: str | None = None) -> Problem:

@@ -51,6 +51,30 @@ def _or_explain() -> Iterator[None]:
         raise TidegateError(f"dbt is not as Tidegate expects ({error!r}), so nothing was built.\n{remedy()}") from error
 
 
+class _Watched(dict[str, str]):
+    def __init__(self, values: Mapping[str, str], asked: set[str]) -> None:
+        super().__init__(values)
+        self._asked = asked
+
+    def __contains__(self, name: object) -> bool:
+        self._asked.add(str(name))
+        return super().__contains__(name)
+
+
+@contextmanager
+def env_var_reads(values: Mapping[str, str], asked: set[str]) -> Iterator[None]:
+    """Meanwhile, `env_var()` finds only `values`. The names that parsing asks for are added to `asked`."""
+    from unittest.mock import patch
+
+    with ExitStack() as patches:
+        with _or_explain():
+            patches.enter_context(patch("dbt.cli.requires.get_env", lambda: _Watched(values, asked)))
+            from dbt.env_vars import KNOWN_ENGINE_ENV_VARS
+        yield
+    # dbt itself asks for each of its own.
+    asked -= {name for known in KNOWN_ENGINE_ENV_VARS for name in (known.name, known.old_name)}
+
+
 def save_manifest(manifest: Any, file: Path) -> None:
     """Keep it in the form of dbt's `partial_parse.msgpack`. Without the file, dbt parses again for each build."""
     if "dbt-core" not in untested():

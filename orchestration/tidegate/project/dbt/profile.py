@@ -1,13 +1,9 @@
 """What Tidegate takes from the user's dbt profile: the names and the settings that their SQL can see."""
 
 import json
-import os
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
-
-from jinja2 import StrictUndefined, TemplateError
-from jinja2.sandbox import SandboxedEnvironment
 
 from tidegate.errors import suggest
 from tidegate.project import documents
@@ -16,6 +12,7 @@ from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.project import DbtTarget
 from tidegate.project.settings.settings_file import Settings
 from tidegate.project.source_files import SourceFiles
+from tidegate.project.yaml_jinja import Renderer
 
 _NOT_APPLIED = ("secrets", "filesystems", "use_credential_provider", "motherduck_token")
 # A target is kept in the ledger, so it holds no credential. The rest would take a build out of its scratch folder.
@@ -43,7 +40,7 @@ def database_name(path: str) -> str:
 
 def read_profile(sources: SourceFiles, settings: Settings, variables: set[str], problems: Problems) -> Profile:
     """Read the chosen target, and add the environment variables that it uses to `variables`."""
-    render = _Renderer(variables, settings)
+    render = Renderer(variables, settings)
     config = documents.parse(sources.dbt["dbt_project.yml"], sources.shown("dbt_project.yml"))
     name = render(config["profile"]) or "tidegate"
     given = json.dumps(settings.dbt_vars, sort_keys=True)
@@ -85,7 +82,7 @@ def read_profile(sources: SourceFiles, settings: Settings, variables: set[str], 
         module_paths=tuple(each.text for each in output["module_paths"]),
         vars=given,
     )
-    return Profile(chosen, {database.lower(): path or ":memory:", **_attached(output, _Renderer(set(), settings))})
+    return Profile(chosen, {database.lower(): path or ":memory:", **_attached(output, Renderer(set(), settings))})
 
 
 def hooked_databases(graph: Graph) -> dict[str, str]:
@@ -95,7 +92,7 @@ def hooked_databases(graph: Graph) -> dict[str, str]:
     return {(alias or database_name(path)).lower(): path for path, alias in re.findall(attach, code, re.IGNORECASE)}
 
 
-def _attached(output: YamlNode, render: "_Renderer") -> dict[str, str]:
+def _attached(output: YamlNode, render: Renderer) -> dict[str, str]:
     found = {}
     for each in output["attach"]:
         # A build needs none of them, so a variable that only they use need not be set.
@@ -103,23 +100,3 @@ def _attached(output: YamlNode, render: "_Renderer") -> dict[str, str]:
             path = render(each["path"])
             found[(render(each["alias"]) or database_name(path)).lower()] = path
     return found
-
-
-@dataclass(frozen=True)
-class _Renderer:
-    variables: set[str]
-    settings: Settings
-
-    def __call__(self, node: YamlNode) -> str:
-        environment = SandboxedEnvironment(undefined=StrictUndefined)
-        environment.filters.update(dict.fromkeys(("as_number", "as_bool", "as_text", "as_native"), str))
-        try:
-            return environment.from_string(node.text).render(env_var=self._env_var, var=self.settings.dbt_vars.get)
-        except TemplateError as error:
-            raise node.error(f"This value cannot be worked out: {error}.", "Correct it.") from None
-
-    def _env_var(self, name: str, default: str | None = None) -> str:
-        self.variables.add(name)
-        if (value := os.environ.get(name, default)) is None:
-            raise TemplateError(f"the environment variable {name} is not set")
-        return value

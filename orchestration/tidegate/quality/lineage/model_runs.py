@@ -8,6 +8,7 @@ from tidegate import clock
 from tidegate.engines.dbt_build import NodeRun, relation_name
 from tidegate.engines.workspace import Workspace
 from tidegate.next_action import NextAction
+from tidegate.project.dbt.variables import without_secrets
 from tidegate.project.project import Product, Relation
 from tidegate.quality.lineage import emitting, names, steps
 from tidegate.quality.lineage.columns import Uses, trace
@@ -98,7 +99,10 @@ class Models:
         if model.language != "sql" or not run.compiled:
             return replace(step, unknown="it is a Python model" if model.language == "python" else "it has no SQL")
         step = replace(step, sql=run.compiled)
-        return replace(step, unknown="a hook changes rows") if model.hooks_change_rows else with_lineage(step)
+        step = replace(step, unknown="a hook changes rows") if model.hooks_change_rows else with_lineage(step)
+        if (kept := without_secrets(run.compiled, project.target)) != run.compiled:
+            return replace(step, sql=kept, unknown=step.unknown or "its SQL holds a secret")
+        return step
 
 
 def with_lineage(step: ModelStep) -> ModelStep:
