@@ -34,9 +34,10 @@ class Model:
     # sql, python or seed.
     language: str
     relation: Relation
-    # Ephemeral models are looked through: dbt writes their SQL into that of their readers.
+    # Ephemeral models and functions are looked through: their SQL runs as part of that of their readers.
     parents: dict[str, Relation]
     hooks_change_rows: bool
+    reads_through_a_function: bool
     # The name and owner of each exposure that depends on it.
     exposures: tuple[tuple[str, str | None], ...]
 
@@ -161,13 +162,13 @@ def run_nodes(
     return {
         node: replace(runs.get(node, NodeRun("skipped")), model=_model(manifest, node, project.target))
         for node in nodes
-        if node in manifest.unit_tests or not manifest.nodes[node].is_ephemeral_model
+        if node not in manifest.nodes or not manifest.nodes[node].is_ephemeral_model
     }
 
 
 def _model(manifest: Any, node_id: str, target: DbtTarget) -> Model | None:
     node = manifest.nodes.get(node_id)
-    if node is None or node.resource_type == "test":
+    if node is None or node.resource_type == "test" or _is_function(node):
         return None
     exposures = [each for each in manifest.exposures.values() if node_id in each.depends_on.nodes]
     owners = [each.owner.name or each.owner.email for each in exposures]
@@ -179,14 +180,28 @@ def _model(manifest: Any, node_id: str, target: DbtTarget) -> Model | None:
         _parents(manifest, node),
         # A macro may do anything.
         any(_CHANGES_ROWS.search(hook.sql) or re.search(r"{{[^}]*\(", hook.sql) for hook in node.config.post_hook),
+        _reads_through_a_function(manifest, node),
         tuple((e.name, o[0] if isinstance(o, list) else o) for e, o in zip(exposures, owners, strict=True)),
+    )
+
+
+def _is_function(node: Any) -> bool:
+    return node.resource_type == "function" or getattr(node.config, "materialized", None) == "table_function"
+
+
+def _reads_through_a_function(manifest: Any, node: Any) -> bool:
+    parents = [manifest.nodes.get(name) or manifest.functions.get(name) for name in node.depends_on_nodes]
+    return any(
+        _parents(manifest, each) if _is_function(each) else _reads_through_a_function(manifest, each)
+        for each in parents
+        if each and (_is_function(each) or each.is_ephemeral_model)
     )
 
 
 def _parents(manifest: Any, node: Any) -> dict[str, Relation]:
     found: dict[str, Relation] = {}
     for name in node.depends_on_nodes:
-        if parent := manifest.sources.get(name) or manifest.nodes.get(name):
-            inlined = parent.is_ephemeral_model
+        if parent := manifest.sources.get(name) or manifest.nodes.get(name) or manifest.functions.get(name):
+            inlined = parent.is_ephemeral_model or _is_function(parent)
             found |= _parents(manifest, parent) if inlined else {name: Relation(parent.schema, parent.identifier)}
     return found

@@ -36,11 +36,7 @@ def test_any_text_survives_a_draft(value):
     [
         ("{{ source('tills', 'branches') }}", "tills.branches", "takings reads tills.branches by name"),
         ("{{ source('tills', 'branches') }}", "read_csv('../landing/branches.csv')", "lies outside the dbt project"),
-        (
-            "'table'",
-            "'incremental', incremental_strategy='microbatch', event_time='day', begin='2026-05-01', batch_size='day'",
-            "takings is a microbatch model",
-        ),
+        ("'table'", "'table_function'", "takings is a function, so it has no rows to publish"),
     ],
 )
 def test_what_cannot_be_supported_is_refused_by_name(empty_shop, old, new, says):

@@ -16,9 +16,10 @@ from tidegate.engines.spark.failures import as_engine_errors
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.project.dbt.command import invoke
+from tidegate.project.dbt.features.build_steps import Step, build_in_steps
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.dbt.private_api import adapt, spark_statements_to
-from tidegate.project.dbt.session import BUILD, results_of
+from tidegate.project.dbt.session import results_of
 from tidegate.project.project import DbtTarget, Relation
 
 # A process has one catalog, so one build at a time can fill it.
@@ -55,16 +56,19 @@ class SparkBuild:
         read_afterwards: Collection[str],
         times: Mapping[str, datetime],
     ) -> tuple[Any, list[Any]]:
-        manifest = dbt.manifest(self.target, spark=True)
-        if absent := sorted(set(nodes) - manifest.nodes.keys() - manifest.unit_tests.keys()):
-            raise TidegateError(f"On Spark, dbt has no {absent[0]}. Enable the same nodes for both engines.")
-        # A view would be worked out by the audit's session, and so in UTC.
-        adapt(manifest, nodes, read_afterwards if self.timezone != "UTC" else (), times, spark=True)
-        with _or_give_up("prepare the build"):
-            for schema in {manifest.nodes[node].schema for node in nodes if node in manifest.nodes}:
-                self._add_schema(schema)
-            self.space.cluster.models.conf.set("spark.sql.session.timeZone", self.timezone)
-        return manifest, self.invoke(BUILD, dbt, manifest, on_event)
+        def run(step: Step) -> tuple[Any, list[Any]]:
+            manifest = dbt.manifest(self.target, spark=True)
+            if absent := sorted(set(step.nodes) - manifest.nodes.keys() - manifest.unit_tests.keys()):
+                raise TidegateError(f"On Spark, dbt has no {absent[0]}. Enable the same nodes for both engines.")
+            # A view would be worked out by the audit's session, and so in UTC.
+            adapt(manifest, dbt.hooks, step, read_afterwards if self.timezone != "UTC" else (), times, spark=True)
+            with _or_give_up("prepare the build"):
+                for schema in {manifest.nodes[node].schema for node in step.nodes if node in manifest.nodes}:
+                    self._add_schema(schema)
+                self.space.cluster.models.conf.set("spark.sql.session.timeZone", self.timezone)
+            return manifest, self.invoke(step.arguments, dbt, manifest, on_event)
+
+        return build_in_steps(dbt.hooks, nodes, lambda ids: self.definitions(dbt.relations(ids, self.target)), run)
 
     def invoke(
         self, arguments: Sequence[str], dbt: ParsedDbt, manifest: Any, on_event: Callable[[Any], None] | None = None

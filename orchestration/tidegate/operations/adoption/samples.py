@@ -28,7 +28,10 @@ class TableSample:
 
 
 def partition_of(column: Column, grain: Grain) -> str:
-    return f"strftime({sql.name(column.name)}, '{'%Y-%m' if grain is Grain.MONTH else '%Y-%m-%d'}')"
+    value = sql.name(column.name)
+    if grain is Grain.HOUR:
+        return f"""strftime({f"timezone('UTC', {value})" if column.type == "TIMESTAMPTZ" else value}, '%Y-%m-%dT%H')"""
+    return f"strftime({value}, '{'%Y-%m' if grain is Grain.MONTH else '%Y-%m-%d'}')"
 
 
 def kept(space: Workspace, query: str) -> str:

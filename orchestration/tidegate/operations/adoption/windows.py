@@ -23,7 +23,8 @@ _MOST_CHECKED = 40
 @dataclass(frozen=True)
 class ProposedWindow:
     column: str
-    window: Window
+    # None if each partition has to read all of its inputs.
+    window: Window | None
     checked: int
     sample: TableSample
 
@@ -42,10 +43,10 @@ class Windows:
     def propose(self, product: str) -> ProposedWindow | None:
         """Ask for a product only after those that it reads."""
         inside, met = self.graph.walk_up(self.graph.parents(product), self.samples)
-        models = [n for n in self.graph.in_order({*inside, product}) if n.startswith("model.") and n in self.compiled]
+        models = self.models({*inside, product})
         dated = [self.samples[node] for node in met if self.samples[node].grain]
         built = inside | {product}
-        if not (dated and product in models and self._are_whole(dated, met) and all(map(self._is_plain, built))):
+        if not (dated and product in models and self._are_whole(dated, met) and all(map(self.is_plain, built))):
             return None
         judged = {*built, *(node for node in met if node.startswith("source."))}
         tests = [n for n in self.compiled if n.startswith("test.") and judged.intersection(self.graph.judged_by(n))]
@@ -67,6 +68,11 @@ class Windows:
             for node in (product, *met):
                 self.session.bind(self.graph.relation(node), self.samples[node].for_dbt())
 
+    def models(self, nodes: set[str]) -> list[str]:
+        """Return those that a view of their compiled SQL can stand for, in the order of their build."""
+        built = (node for node in self.graph.in_order(nodes) if node.startswith("model.") and node in self.compiled)
+        return [node for node in built if not self.graph.is_function(node)]
+
     def _are_whole(self, dated: list[TableSample], met: set[str]) -> bool:
         """A partition waits for its own in each input, so a gap in one of them would never be published."""
         grain, keys = dated[0].grain, dated[0].partitions
@@ -79,7 +85,7 @@ class Windows:
             and not any(self.samples[node].grain for node in hidden if node in self.samples)
         )
 
-    def _is_plain(self, node: str) -> bool:
+    def is_plain(self, node: str) -> bool:
         found = self.graph.nodes[node]
         return found.get("language") != "python" and not found["config"].get("post-hook")
 

@@ -76,7 +76,7 @@ def invoke(
         "threads": 1,
         "settings": dict(target.settings),
     }
-    if arguments[0] == "build":
+    if arguments[0] in ("build", "test"):
         output["plugins"] = [{"module": module} for module in target.plugins]
         output["module_paths"] = [str(project_folder / path) for path in target.module_paths]
     if spark:

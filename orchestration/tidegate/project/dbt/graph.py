@@ -9,6 +9,9 @@ from typing import Any
 from tidegate import digests
 from tidegate.project import dbt_side_effects
 from tidegate.project.contracts.rules import SEVERITY_WORDS, Severity
+from tidegate.project.dbt.features import constraints
+from tidegate.project.dbt.features.build_steps import switched_inputs
+from tidegate.project.dbt.features.hooks import Hooks
 from tidegate.project.documents import YamlNode
 from tidegate.project.project import DbtNode, DbtTarget, Relation
 from tidegate.project.source_files import SourceFiles
@@ -47,6 +50,10 @@ class Graph:
         }
 
     @cached_property
+    def hooks(self) -> Hooks:
+        return Hooks(self.manifest)
+
+    @cached_property
     def seeds_behind(self) -> dict[str, str]:
         return seeds_behind(self.of_type("source"), self.of_type("seed"))
 
@@ -63,11 +70,17 @@ class Graph:
         found = self.nodes[node]
         return str(found["name"]) + (f"_v{found['version']}" if found.get("version") else "")
 
+    def is_function(self, node: str) -> bool:
+        found = self.nodes[node]
+        return bool(found["resource_type"] == "function" or found["config"].get("materialized") == "table_function")
+
     def code(self, node: str) -> str:
         return dbt_side_effects.with_macros(self.nodes[node].get("raw_code") or "", self.macros)
 
     def file(self, node: dict[str, Any]) -> str:
         """dbt names a package's files from the package's own folder."""
+        if constraint := constraints.about(node):
+            return self.file(self.nodes[constraint["model"]])
         path: str = node["original_file_path"].replace("\\", "/").removeprefix("./")
         if node["package_name"] == self.manifest["metadata"]["project_name"]:
             return path
@@ -78,6 +91,8 @@ class Graph:
 
     def parents(self, node: str) -> list[str]:
         named = self.nodes[node].get("depends_on", {}).get("nodes", ())
+        if node.startswith("unit_test."):
+            named = [*named, *switched_inputs(self.manifest, self.nodes[node])]
         return sorted({self.seeds_behind.get(parent, parent) for parent in named})
 
     def walk_up(self, starts: Iterable[str], stops: Collection[str] = ()) -> tuple[set[str], set[str]]:
@@ -104,6 +119,10 @@ class Graph:
         node = self.nodes[test]
         if node.get("attached_node"):
             return [node["attached_node"]]
+        if constraint := constraints.about(node):
+            return [constraint["model"]]
+        if node["resource_type"] == "unit_test":
+            return list(node["depends_on"]["nodes"][:1])
         declared_on = node.get("test_metadata", {}).get("kwargs", {}).get("model", "")
         parents = self.parents(test)
         return [parent for parent in parents if f"'{self.nodes[parent]['name']}')" in declared_on] or parents
@@ -155,6 +174,8 @@ class Graph:
         ]
         seed = [self.sources.file_digests.get(f"dbt/{name}") for name in files]
         written = [node.get(key) for key in ("raw_code", "test_metadata", "given", "expect", "overrides")]
+        written += [node[key] for key in ("arguments", "returns") if key in node]
+        written += [(each.column, each.declared) for each in constraints.enforced(node)]
         return node["unique_id"], written, config, seed, (node["config"].get("meta") or {}).get("tidegate")
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import Any
 
 from tidegate.errors import Problem
 from tidegate.project import dbt_side_effects
+from tidegate.project.dbt.features.microbatch import is_microbatch
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.source_files import MOST_DATA_BYTES
 
@@ -12,11 +13,9 @@ _AS_A_SOURCE = "Declare it as a source with an `external_location`, and give tha
 
 
 def refusals(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    name, config = node["name"], node["config"]
-    if node["resource_type"] == "function" or config.get("materialized") == "table_function":
-        yield f"{name} is a function, which Tidegate cannot build.", "Create it in an on-run-start hook, or as a macro."
-    if config.get("incremental_strategy") == "microbatch" and config.get("materialized") == "incremental":
-        yield f"{name} is a microbatch model, whose rows depend on the clock.", "Use another incremental strategy."
+    name = node["name"]
+    if node["unique_id"] in graph.hooks.own_tables:
+        return
     for parts in dbt_side_effects.tables_named(node["raw_code"]) if node.get("language") == "sql" else ():
         # A build of everything would find such a table by luck, and a change to it would rebuild nothing.
         meant = graph.by_relation.get(((graph.target.schema.lower(), *parts)[-2], parts[-1]), set())
@@ -38,14 +37,13 @@ def limit_warnings(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
         place = graph.sources.place(graph.file(node), clue) if clue else graph.place(node)
         return place.problem(message, remedy, warning=True)
 
-    hooks = [hook["sql"] for key in ("pre-hook", "post-hook") for hook in node["config"].get(key) or ()]
-    if any(dbt_side_effects.leaves_the_build(dbt_side_effects.with_macros(hook, graph.macros)) for hook in hooks) or (
-        kind == "operation" and dbt_side_effects.leaves_the_build(code)
-    ):
+    hooks, node_id = graph.hooks, node["unique_id"]
+    if node_id in hooks.own_tables or hooks.only_records_the_run(node_id):
+        return
+    for why, remedy in dict.fromkeys(filter(None, (hooks.why_not_run(node_id, hook) for hook in hooks.of(node_id)))):
         which = f"The hook {name}" if kind == "operation" else f"A hook of {name}"
-        remedy = "To deliver a file, declare a copy on an exposure."
-        yield caution(f"{which} writes a file or attaches a database, so it is not run.", remedy)
-    if kind not in ("model", "snapshot"):
+        yield caution(f"{which} {why}, so it is not run.", remedy)
+    if kind not in ("model", "snapshot", "function"):
         return
     if node["config"].get("materialized") == "external":
         message = f"{name} is built as a table: its file would be written before the audit."
@@ -68,6 +66,10 @@ def how_rebuilt(node: dict[str, Any], keeps_history: bool) -> str:
     materialized = node["config"].get("materialized")
     if keeps_history:
         return f"{materialized}: goes on from its published rows, which only a release advances"
+    if node["resource_type"] == "function" or materialized == "table_function":
+        return "function: created in each build that calls it"
+    if is_microbatch(node["config"]):
+        return "microbatch: built afresh, batch by batch, from its inputs"
     return {
         "seed": "seed: loaded from its file",
         "ephemeral": "ephemeral: written into the models that read it",

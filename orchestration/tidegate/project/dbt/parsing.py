@@ -5,17 +5,22 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from tidegate.errors import InvalidProject, Problem, TidegateError
 from tidegate.next_action import NextAction
+from tidegate.project import documents
 from tidegate.project.dbt.command import invoke
+from tidegate.project.dbt.features import constraints
+from tidegate.project.dbt.features.hooks import Hooks
 from tidegate.project.dbt.private_api import load_manifest, save_manifest
 from tidegate.project.dbt.variables import HIDDEN, is_secret, named_in
-from tidegate.project.project import DbtTarget
+from tidegate.project.project import DbtTarget, Relation
 from tidegate.project.source_files import HISTORY_FOLDER, SourceFiles
 
 _CODE_FOLDER = "tidegate_dbt_copy"
@@ -40,6 +45,18 @@ class ParsedDbt:
     def document(self) -> dict[str, Any]:
         manifest: dict[str, Any] = json.loads((self.folder / "manifest.json").read_bytes())
         return manifest
+
+    @cached_property
+    def hooks(self) -> Hooks:
+        return Hooks(self.document())
+
+    def relations(self, nodes: Collection[str], target: DbtTarget) -> dict[str, Relation]:
+        known = {**self.hooks.manifest["nodes"], **self.hooks.manifest["sources"]}
+        found = {name: known[name] for name in nodes if name in known}
+        return {
+            name: target.relation(node["database"], node["schema"], node.get("identifier") or node["alias"])
+            for name, node in found.items()
+        }
 
     def manifest(self, target: DbtTarget, *, spark: bool = False) -> Any:
         """Return a fresh manifest: dbt changes the one that it runs. Only a build needs the one with Spark's macros."""
@@ -69,16 +86,35 @@ def parse(
         if earlier and (earlier.folder / _SAVED).exists():
             Path(work, "target").mkdir()
             shutil.copyfile(earlier.folder / _SAVED, Path(work, "target", "partial_parse.msgpack"))
-        # Parsing opens no database, and dbt reuses earlier work only if the profile is the same to the letter.
-        unopened = Path(os.devnull)
-        arguments = ["parse", "--partial-parse", "--write-json"]
-        result = invoke(arguments, parsed.code, Path(work), unopened, target, variables=asked)
-        if not result.success:
-            raise InvalidProject([dbt_problem(str(result.exception).replace(f"{parsed.code}/", ""), sources)])
-        shutil.copyfile(Path(work, "target", "manifest.json"), folder / "manifest.json")
+
+        def read() -> Any:
+            # Parsing opens no database, and dbt reuses earlier work only if the profile is the same to the letter.
+            arguments, unopened = ["parse", "--partial-parse", "--write-json"], Path(os.devnull)
+            result = invoke(arguments, parsed.code, Path(work), unopened, target, variables=asked)
+            if not result.success:
+                raise InvalidProject([dbt_problem(str(result.exception).replace(f"{parsed.code}/", ""), sources)])
+            shutil.copyfile(Path(work, "target", "manifest.json"), folder / "manifest.json")
+            return result
+
+        result = read()
+        if tests := constraints.tests(parsed.document()):
+            _add_tests(parsed.code, sources, tests)
+            result = read()
+            if tests.keys() - {node["name"] for node in parsed.document()["nodes"].values()}:
+                message = "dbt does not find the tests that Tidegate adds for the models' constraints."
+                remedy = "Put a plain folder first in `test-paths`, and keep it out of .dbtignore."
+                raise InvalidProject([sources.place("dbt_project.yml", "test-paths").problem(message, remedy)])
     _save(result.result, folder / _SAVED)
     # dbt's own list lacks what dbt_project.yml reads. `named_in` has all of that but the names that are worked out.
     return parsed, set(result.result.env_vars) | (asked - named)
+
+
+def _add_tests(code: Path, sources: SourceFiles, tests: dict[str, str]) -> None:
+    listed = documents.parse(sources.dbt["dbt_project.yml"], "dbt_project.yml")["test-paths"].one_or_many()
+    folder = code / (listed[0].text if listed else "tests") / "tidegate_constraints"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in tests.items():
+        (folder / f"{name}.sql").write_text(text, encoding="utf-8")
 
 
 def _save(manifest: Any, file: Path) -> None:

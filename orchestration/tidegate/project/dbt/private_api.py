@@ -7,7 +7,7 @@ import json
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -15,10 +15,12 @@ from typing import Any
 
 from tidegate import sql
 from tidegate.errors import TidegateError
-from tidegate.project import dbt_side_effects
+from tidegate.project.dbt.features import constraints
+from tidegate.project.dbt.features.build_steps import TAG, Step
+from tidegate.project.dbt.features.hooks import Hooks
+from tidegate.project.dbt.features.microbatch import Batch
 from tidegate.project.dbt.graph import seeds_behind
 
-TAG = "tidegate_selected"
 _TESTED = {"dbt-core": "1.11", "dbt-duckdb": "1.12", "dbt-spark": "1.11"}
 # What would put a model's rows anywhere but in the scratch folder, or needs a table format that Spark lacks.
 _NOT_ON_SPARK = ("location_root", "file_format", "options", "tblproperties", "partition_by", "clustered_by", "buckets")
@@ -104,7 +106,8 @@ def load_manifest(file: Path, code: Path) -> Any:
 @_or_explain()
 def adapt(
     manifest: Any,
-    nodes: Collection[str],
+    hooks: Hooks,
+    step: Step,
     as_tables: Collection[str],
     times: Mapping[str, datetime],
     *,
@@ -113,13 +116,14 @@ def adapt(
 ) -> None:
     """Change a manifest so that dbt builds inside the scratch database alone. The user's files stay as they are."""
     # A tag selects exactly; dbt's names and paths also match whatever lies below them.
-    for node in nodes:
-        (manifest.unit_tests[node].config if node in manifest.unit_tests else manifest.nodes[node]).tags.append(TAG)
+    for name in step.nodes:
+        node = manifest.expect(name)
+        (node.config if name in manifest.unit_tests else node).tags.append(TAG)
+    _drop_foreign_keys(manifest, hooks.manifest)
     for source in manifest.sources.values():
         _read_from_database(source)
     seeds = [vars(node) for node in manifest.nodes.values() if node.resource_type == "seed"]
     behind = seeds_behind(map(vars, manifest.sources.values()), seeds)
-    macros = {m.name: m.macro_sql for m in manifest.macros.values() if dbt_side_effects.is_users(m.package_name)}
     for node in manifest.nodes.values():
         if node.resource_type != "seed":
             node.depends_on.nodes = [behind.get(parent, parent) for parent in node.depends_on.nodes]
@@ -134,7 +138,7 @@ def adapt(
         if node.config.materialized == "incremental":
             # Whatever DBT_FULL_REFRESH says: a table that is there already is history.
             node.config.full_refresh = False
-        _keep_hooks_inside(node, macros)
+        _keep_hooks_inside(node, hooks, step.operations)
     if times:
         fixed = {node: f"timestamptz {sql.text(at.isoformat())}" for node, at in times.items()}
         manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"].macro_sql = (
@@ -159,14 +163,47 @@ def _as_plain_table(config: Any) -> None:
         config.extra.pop(key, None)
 
 
-def _keep_hooks_inside(node: Any, macros: Mapping[str, str]) -> None:
-    def stays(code: str) -> bool:
-        return not dbt_side_effects.leaves_the_build(dbt_side_effects.with_macros(code, macros))
-
-    if node.resource_type == "operation" and not stays(node.raw_code):
+def _keep_hooks_inside(node: Any, hooks: Hooks, operations: Collection[str]) -> None:
+    name = node.unique_id
+    if node.resource_type == "operation" and (name not in operations or hooks.why_not_run(name, node.raw_code)):
         node.raw_code = ""
-    for hooks in (getattr(node.config, "pre_hook", []), getattr(node.config, "post_hook", [])):
-        hooks[:] = [hook for hook in hooks if stays(hook.sql)]
+    for own in (getattr(node.config, "pre_hook", []), getattr(node.config, "post_hook", [])):
+        own[:] = [hook for hook in own if not hooks.why_not_run(name, hook.sql)]
+
+
+def _drop_foreign_keys(manifest: Any, document: Mapping[str, Any]) -> None:
+    """Only those that a test stands for."""
+    keys = [each for each in map(constraints.about, document["nodes"].values()) if each]
+    for key in sorted(keys, key=lambda key: -key["position"]):
+        if key["kind"] == constraints.FOREIGN_KEY:
+            model = manifest.nodes[key["model"]]
+            del (model.columns[key["column"]] if key["column"] else model).constraints[key["position"]]
+
+
+@_or_explain()
+def all_batches(model: Any, until: datetime) -> list[Batch]:
+    """Return those of a microbatch model's first build."""
+    from dbt.materializations.incremental.microbatch import MicrobatchBuilder
+
+    builder: Any = MicrobatchBuilder(model, False, None, None, until.astimezone(UTC))
+    return builder.build_batches(builder.build_start_time(None), builder.build_end_time())
+
+
+@_or_explain()
+def run_only(model: Any, batches: list[Batch]) -> None:
+    """This is how `dbt retry` names the batches to run."""
+    from dbt.artifacts.schemas.batch_results import BatchResults
+
+    model.previous_batch_results = BatchResults(failed=batches)
+
+
+@_or_explain()
+def compiled_batch(model: Any, start: datetime, target_folder: Path) -> str:
+    """dbt compiles each batch on a copy of the model, so its SQL is only in a file."""
+    from dbt.materializations.incremental.microbatch import MicrobatchBuilder
+
+    suffix = MicrobatchBuilder.format_batch_start(start, model.config.batch_size)
+    return Path(model.get_target_write_path(str(target_folder), "compiled", suffix)).read_text(encoding="utf-8")
 
 
 def interrupt_duckdb() -> None:

@@ -26,6 +26,7 @@ def selected(
     """Return the models, seeds and snapshots with rows of their own that dbt's selectors match."""
     buildable = {node["unique_id"] for node in graph.of_type("model", "seed", "snapshot")}
     buildable -= {node for node in buildable if graph.nodes[node]["config"]["materialized"] == "ephemeral"}
+    buildable -= {*filter(graph.is_function, buildable), *graph.hooks.own_tables}
     if not select or (tuple(select) == ("*",) and not exclude):
         return buildable if select else set()
     arguments = ["ls", "--output", "json", "--output-keys", "unique_id", "--no-write-json", "--select", *select]

@@ -1,4 +1,4 @@
-"""A scratch database as dbt sees it: relations put in place beforehand, and one `dbt build` of chosen nodes."""
+"""A scratch database as dbt sees it: relations put in place beforehand, and a `dbt build` of chosen nodes."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,12 +12,12 @@ import duckdb
 from tidegate import digests, sql
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
+from tidegate.project.dbt.batch_runs import BatchRuns
 from tidegate.project.dbt.command import invoke
+from tidegate.project.dbt.features.build_steps import Step, build_in_steps
 from tidegate.project.dbt.parsing import ParsedDbt
-from tidegate.project.dbt.private_api import TAG, adapt, interrupt_duckdb
+from tidegate.project.dbt.private_api import adapt, interrupt_duckdb
 from tidegate.project.project import DbtTarget, Relation
-
-BUILD = ("build", "--select", f"tag:{TAG}", "--indirect-selection", "empty", "--no-write-json", "--no-empty")
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,20 @@ class Session:
         only_warn: bool = False,
     ) -> tuple[Any, list[Any]]:
         """Build exactly `nodes`, and return the manifest and dbt's results. `times` stops snapshots' clocks."""
-        manifest = dbt.manifest(self.target)
         # A view would be worked out by whoever reads it, under that connection's settings and not the profile's.
         as_tables = read_afterwards if self.target.settings or self.timezone != "UTC" else ()
-        adapt(manifest, nodes, as_tables, times, only_warn=only_warn)
-        for database in {manifest.nodes[node].database for node in nodes if node in manifest.nodes}:
-            self._attach(database or self.target.database)
+
+        def run(step: Step) -> tuple[Any, list[Any]]:
+            manifest = dbt.manifest(self.target)
+            adapt(manifest, dbt.hooks, step, as_tables, times, only_warn=only_warn)
+            for database in {manifest.expect(node).database for node in step.nodes if node not in manifest.unit_tests}:
+                self._attach(database or self.target.database)
+            batches = BatchRuns(self.db, manifest, dbt.hooks, step.nodes, times, on_event)
+            results = self.invoke(step.arguments, dbt, manifest, batches.on_event)
+            return manifest, batches.finish(results, self.folder / "target")
+
         with self._as_in_the_profile():
-            return manifest, self.invoke(BUILD, dbt, manifest, on_event)
+            return build_in_steps(dbt.hooks, nodes, lambda ids: self.definitions(dbt.relations(ids, self.target)), run)
 
     def invoke(
         self, arguments: Sequence[str], dbt: ParsedDbt, manifest: Any, on_event: Callable[[Any], None] | None = None
@@ -110,7 +116,4 @@ def results_of(result: Any) -> list[Any]:
     """Return what became of each node, unless the build as a whole failed."""
     if result.exception:
         raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: {NextAction('validate')}")
-    results = list(result.result.results)
-    if hooks := [ran for ran in results if ran.node.resource_type == "operation" and ran.status == "error"]:
-        raise TidegateError(f"A dbt hook failed: {hooks[0].message}\nCorrect it in dbt_project.yml.")
-    return results
+    return list(result.result.results)

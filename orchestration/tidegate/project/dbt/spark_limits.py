@@ -7,6 +7,7 @@ from tidegate.errors import Problem
 from tidegate.project import dbt_side_effects
 from tidegate.project.contracts.rules import Query
 from tidegate.project.contracts.tables import Table
+from tidegate.project.dbt.features.microbatch import is_microbatch
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.project import Project
 
@@ -26,6 +27,11 @@ def spark_problems(project: Project, graph: Graph) -> Iterator[Problem]:
             yield place.problem(message, f"Build it afresh, {_OR_DUCKDB}")
         if node.get("language") == "python":
             yield place.problem(f"{name} is a Python model, which Spark cannot run here.", f"Write SQL, {_OR_DUCKDB}")
+        if is_microbatch(node["config"]):
+            message = f"{name} is a microbatch model, and Spark cannot replace a batch of a Parquet table."
+            yield place.problem(message, f"Make it a table, {_OR_DUCKDB}")
+        if graph.is_function(node_id):
+            yield place.problem(f"{name} is a function, which Spark cannot create here.", f"Use a macro, {_OR_DUCKDB}")
         for path in dbt_side_effects.files_read(node.get("raw_code") or ""):
             message = f"{name} reads {path} directly, which Spark's executors cannot."
             yield place.problem(message, f"Make the file a seed or a source, {_OR_DUCKDB}")

@@ -11,6 +11,9 @@ from tidegate.next_action import NextAction
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Load, Table
+from tidegate.project.dbt.differences import differences
+from tidegate.project.dbt.features import constraints
+from tidegate.project.dbt.features.microbatch import is_microbatch
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.limits import refusals
 from tidegate.project.documents import Problems, YamlNode
@@ -36,7 +39,8 @@ def keeps_history(graph: Graph, node: str, listed: Collection[str]) -> bool:
     config = graph.nodes[node]["config"]
     extra = (config.get("meta") or {}).get("tidegate")
     # `full_refresh: false` is how dbt is told that a table cannot be built again.
-    said = graph.name(node) in listed or config.get("full_refresh") is False
+    # But dbt advises it for every microbatch model.
+    said = graph.name(node) in listed or (config.get("full_refresh") is False and not is_microbatch(config))
     said = said or (isinstance(extra, dict) and bool(extra.get("history")))
     return config.get("materialized") == "snapshot" or (config.get("materialized") == "incremental" and said)
 
@@ -54,6 +58,9 @@ def unsupported(graph: Graph, nodes: Iterable[str], owners: Mapping[str, Table])
             )
         if node_id in owners and node["config"].get("materialized") == "ephemeral":
             yield place.problem(f"{name} is ephemeral, so it has no rows to publish.", "Make it a view or a table.")
+        if node_id in owners and graph.is_function(node_id):
+            remedy = "Give the contract to a model that selects from it."
+            yield place.problem(f"{name} is a function, so it has no rows to publish.", remedy)
         if node_id in owners and node_id in graph.seeds_behind:
             yield place.problem(f"The source {_qualified(node)} is a seed's table.", "Give the seed the contract.")
 
@@ -72,7 +79,8 @@ def match_tables(
         for node, table in owners.items()
         if node in tests
     }
-    problems.extend(unsupported(graph, {node for product in products.values() for node in product.nodes}, owners))
+    built = sorted({node for product in products.values() for node in product.nodes})
+    problems.extend([*unsupported(graph, built, owners), *differences(graph, built, products.values())])
     referred = {
         name: {other for rule in feed.table.rules for other in rule.other_tables} for name, feed in feeds.items()
     }
@@ -144,8 +152,16 @@ def _tests_by_product(graph: Graph, owners: dict[str, Table]) -> dict[str, list[
     return tests
 
 
+def _is_needed(constraint: Mapping[str, Any], product: str, table: Table, history: bool) -> bool:
+    """A constraint's test is left out where DuckDB itself holds all the rows to the constraint."""
+    if not constraint or constraint["kind"] == constraints.FOREIGN_KEY:
+        return True
+    return (history and constraint["model"] == product) or bool(table.grain and constraint["kind"] in constraints.KEYS)
+
+
 def _product(node: str, tests: list[str], owners: dict[str, Table], graph: Graph, history: bool) -> Product:
     inside, met = _own_nodes(node, owners, graph)
+    tests = [test for test in tests if _is_needed(constraints.about(graph.nodes[test]), node, owners[node], history)]
     for_tests, met_by_tests = graph.walk_up(tests, owners)
     table = owners[node]
     # A model has no reason to leave out a column that its contract promises.

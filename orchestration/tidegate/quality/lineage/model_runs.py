@@ -99,7 +99,12 @@ class Models:
         if model.language != "sql" or not run.compiled:
             return replace(step, unknown="it is a Python model" if model.language == "python" else "it has no SQL")
         step = replace(step, sql=run.compiled)
-        step = replace(step, unknown="a hook changes rows") if model.hooks_change_rows else with_lineage(step)
+        if model.hooks_change_rows:
+            step = replace(step, unknown="a hook changes rows")
+        elif model.reads_through_a_function:
+            step = replace(step, unknown="it reads a table through a function")
+        else:
+            step = with_lineage(step)
         if (kept := without_secrets(run.compiled, project.target)) != run.compiled:
             return replace(step, sql=kept, unknown=step.unknown or "its SQL holds a secret")
         return step

@@ -53,7 +53,9 @@ def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys) -> Cata
     nodes = {**manifest["nodes"], **manifest["sources"]}
     tables = {name: translator.get_asset_key(nodes[holder.node]) for name, holder in project.holders.items()}
     between = {
-        node: translator.get_asset_key(nodes[node]) for node, known in project.nodes.items() if not known.is_test
+        node: translator.get_asset_key(nodes[node])
+        for node, known in project.nodes.items()
+        if node in nodes and not known.is_test
     }
     models = {node: key for node, key in between.items() if key in from_dbt and key not in tables.values()}
     grains = {key: project.tables[name].grain for name, key in tables.items()}

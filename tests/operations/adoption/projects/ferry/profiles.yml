@@ -1,0 +1,1 @@
+ferry: {target: dev, outputs: {dev: {type: duckdb, path: ferry.duckdb}}}

@@ -1,0 +1,2 @@
+functions:
+  - {name: with_tax, arguments: [{name: net, data_type: integer}], returns: {data_type: integer}}

@@ -1,0 +1,2 @@
+{{ config(materialized='view') }}
+select * from {{ ref('repairs_over') }}(20)

@@ -1,0 +1,2 @@
+-- depends_on: {{ ref('repairs') }}
+select plate from {{ ref('cars') }}

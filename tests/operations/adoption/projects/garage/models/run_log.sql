@@ -1,0 +1,2 @@
+{{ config(materialized='incremental') }}
+select 0 as repairs where false

@@ -1,0 +1,3 @@
+name: logbook
+on-run-end: ["{{ logbook.note('end') }}"]
+models: {logbook: {+schema: logbook}}

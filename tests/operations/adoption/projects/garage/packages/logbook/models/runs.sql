@@ -1,0 +1,1 @@
+select distinct run from {{ ref('entries') }}

@@ -1,0 +1,1 @@
+garage: {target: dev, outputs: {dev: {type: duckdb, path: garage.duckdb}}}
