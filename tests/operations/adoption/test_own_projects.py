@@ -35,7 +35,8 @@ def test_a_project_of_seeds(tmp_path):
     told, validated = adopted(bakery)
     assert bakery.tables("published.duckdb") == bakery.tables("bakery.duckdb")
     assert len(bakery.tables("published.duckdb")) == 7
-    assert "under their dbt tests alone: raw_cafes, raw_orders, stg_cafes, stg_orders." in told
+    assert "under their dbt tests alone: stg_cafes, stg_orders." in told
+    assert "A repeated key only warns in raw_cafes, raw_orders." in told
     assert "cafes reads reference/targets.csv directly" in validated
     orders = bakery.context().project.tables["orders"]
     assert orders.description == 'One row for each order.\nReturned ones are included: see "status".'
@@ -129,4 +130,5 @@ def test_a_project_of_dated_files(tmp_path, monkeypatch):
     warned = {
         r["rule"] for r in weather.json("quarantine", "show", report.taken[0].id)["results"] if r["outcome"] == "failed"
     }
-    assert {"drift.rows", "sky.invalidValues", "sky.drift.shares"} <= warned
+    assert "sky.invalidValues" in warned
+    assert project.tables["rain_change"].key == ("day", "station_id")

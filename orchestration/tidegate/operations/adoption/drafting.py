@@ -1,20 +1,24 @@
 """Turns a survey into draft contracts."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import date
 
 from tidegate import prose
 from tidegate.next_action import NextAction
 from tidegate.operations.adoption.dbt_facts import add_facts
 from tidegate.operations.adoption.drafts import CustomProperty, DraftColumn, DraftContract
-from tidegate.operations.adoption.guesses import guess_from_history, guess_key, guess_personal
+from tidegate.operations.adoption.guesses import guess_from_history, guess_key, guess_personal, has_long_history
+from tidegate.operations.adoption.row_keys import is_measure, repeats
+from tidegate.operations.adoption.samples import TableSample
 from tidegate.operations.adoption.survey import DbtSurvey
 from tidegate.operations.adoption.windows import ProposedWindow, Windows
 from tidegate.project import dbt_side_effects
 from tidegate.project.partitions import Grain
 from tidegate.quality.classification.scanning import scan
+from tidegate.quality.lineage.steps import SourceStep
 
-_FROM_DBT = "Types are those of today's data. Keys, codes and references are those of its dbt tests."
+_FROM_DBT = "Types are those of today's data. Keys, codes and references are those of its dbt tests, unless noted."
 
 
 def draft_all(survey: DbtSurvey, owner: str | None, start: date | None) -> dict[str, DraftContract]:
@@ -28,15 +32,49 @@ def draft_all(survey: DbtSurvey, owner: str | None, start: date | None) -> dict[
     drafts = {node: _feed(survey, node, names[node]) for node in feeds}
     drafts |= {node: _product(survey, node, names[node], proposals.get(node)) for node in products}
     add_facts(drafts, graph)
-    for node, draft in drafts.items():
-        survey.progress(f"Drafting {draft.name}")
-        draft.owner = owner
-        guess_personal(survey.space, draft, survey.samples[node])
-        if node in feeds:
-            guess_from_history(survey.space, draft, survey.samples[node])
-        elif node not in survey.histories:
-            guess_key(survey.space, draft, survey.samples[node])
+    keys = {node: table.key for node, table in survey.owners.items()}
+    for node in graph.in_order(needed - survey.owners.keys()):
+        keys[node] = proven_key(survey, node, keys)
+        if draft := drafts.get(node):
+            survey.progress(f"Drafting {draft.name}")
+            draft.owner = owner
+            if keys[node] and not draft.key:
+                draft.key = keys[node]
+                draft.notes.append(f"Its SQL gives one row for each {' + '.join(draft.key)}, so that is the key.")
+            _guess(survey, node, draft, proposals[node].sample if node in proposals else survey.samples[node])
+            keys[node] = draft.key or keys[node]
     return drafts
+
+
+def _guess(survey: DbtSurvey, node: str, draft: DraftContract, sample: TableSample) -> None:
+    guess_personal(survey.space, draft, survey.samples[node])
+    if node.startswith(("source.", "seed.")):
+        guess_from_history(survey.space, draft, sample)
+    elif node not in survey.histories:
+        behind = (survey.samples[each] for each in survey.graph.walk_up([node])[0] if each in survey.feeds)
+        guess_key(survey.space, draft, sample, may_block=all(map(has_long_history, behind)))
+
+
+def proven_key(survey: DbtSurvey, node: str, keys: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    """Return the key that follows from a model's SQL and its inputs' `keys`, if today's rows bear it out."""
+    from tidegate.operations.adoption.query_keys import key_of_query
+
+    graph, config = survey.graph, survey.graph.nodes[node]["config"]
+    # In these cases its SQL gives only some of its rows.
+    adds_up = node in survey.histories or config.get("post-hook") or config.get("incremental_strategy") == "microbatch"
+    if adds_up or not node.startswith("model.") or node not in survey.compiled or node not in survey.samples:
+        return ()
+    sources, known = [], {}
+    for parent in sorted(graph.walk_up(graph.parents(node), survey.samples)[1]):
+        at, names = graph.relation(parent), tuple(column.name for column in survey.samples[parent].columns)
+        sources.append(SourceStep(parent, at.schema, at.identifier, names))
+        known[at.schema.lower(), at.identifier.lower()] = frozenset(map(str.lower, keys.get(parent, ()))) or None
+    found, sample = key_of_query(survey.compiled[node], sources, known) or frozenset(), survey.samples[node]
+    parts = [column for column in sample.columns if column.name.lower() in found]
+    if not parts or len(parts) < len(found) or any(is_measure(part) or part.type == "JSON" for part in parts):
+        return ()
+    names = tuple(part.name for part in parts)
+    return () if repeats(survey.space, sample.rows, names) else names
 
 
 def _proposals(survey: DbtSurvey, start: date) -> dict[str, ProposedWindow]:
@@ -50,8 +88,10 @@ def _proposals(survey: DbtSurvey, start: date) -> dict[str, ProposedWindow]:
 
 
 def _deserves_a_contract(survey: DbtSurvey, node: str) -> bool:
-    """A seed or a view that only other models read is published under its dbt tests, and follows its file's edits."""
+    """A view or a seed of lookups that only other models read is published under its dbt tests alone."""
     graph, found = survey.graph, survey.graph.nodes[node]
+    if node.startswith("seed.") and _acts_as_source(survey, node):
+        return True
     exposed = any(node in each["depends_on"]["nodes"] for each in graph.manifest["exposures"].values())
     is_read = any(node in graph.walk_up(graph.parents(other), survey.wanted)[1] for other in survey.wanted)
     # Without a contract, its columns would have to be learnt from a build on no rows.
@@ -63,6 +103,14 @@ def _deserves_a_contract(survey: DbtSurvey, node: str) -> bool:
     between = found["config"]["materialized"] in ("view", "seed") and found.get("access") != "public"
     # Only a contract can say that a column is personal.
     return exposed or needs_rows or not is_read or not between or bool(scan(survey.space, survey.samples[node].rows))
+
+
+def _acts_as_source(survey: DbtSurvey, seed: str) -> bool:
+    """A seed of lookups is joined to other tables' rows. One that is a source is all that some model reads."""
+    graph = survey.graph
+    inputs = (graph.parents(node) for node in survey.needed() if node.startswith("model."))
+    alone = any(seed in each and all(parent.startswith("seed.") for parent in each) for each in inputs)
+    return alone or seed in graph.seeds_behind.values()
 
 
 def _names(survey: DbtSurvey, nodes: list[str]) -> dict[str, str]:
@@ -101,6 +149,8 @@ def _feed(survey: DbtSurvey, node: str, name: str) -> DraftContract:
 def _product(survey: DbtSurvey, node: str, name: str, proposal: ProposedWindow | None) -> DraftContract:
     graph = survey.graph
     notes = [f"Drafted from {graph.file(graph.nodes[node])}. Only the columns that are listed here are published."]
+    if node.startswith("seed."):
+        notes.append("Each edit of the seed is checked against this contract before models read it.")
     if node in survey.histories:
         notes.append("It keeps history: each build goes on from its published rows.")
     draft = DraftContract(name, list(map(DraftColumn, survey.samples[node].columns)), [*notes, _FROM_DBT])

@@ -28,10 +28,12 @@ _RESERVED = re.compile(r"y|n|yes|no|on|off|true|false|null", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Guess:
-    """A rule that today's data suggests. It only warns."""
+    """A rule that today's data suggests."""
 
     rule: Mapping[str, object]
     evidence: str
+    # Otherwise it only warns.
+    blocks: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class DraftContract:
     owner: str | None = None
     server: Mapping[str, object] | None = None
     key: tuple[str, ...] = ()
+    key_is_guessed: bool = False
     partition_column: str | None = None
     extras: list[CustomProperty] = field(default_factory=list)
     guesses: list[Guess] = field(default_factory=list)
@@ -78,7 +81,7 @@ class DraftContract:
 
     @property
     def guess_count(self) -> int:
-        return len(self.guesses) + sum(len(each.guesses) for each in self.columns)
+        return self.key_is_guessed + len(self.guesses) + sum(len(each.guesses) for each in self.columns)
 
     @property
     def file_name(self) -> str:
@@ -136,7 +139,8 @@ def _quality(guesses: list[Guess], indent: str) -> Iterator[str]:
     if guesses:
         yield f"{indent}quality:"
     for guess in guesses:
-        entries = {**guess.rule, "severity": "warning", "description": f"Guess: {guess.evidence}."}
+        severity = "error" if guess.blocks else "warning"
+        entries = {**guess.rule, "severity": severity, "description": f"Guess: {guess.evidence}."}
         yield from _item(entries, indent + "  ")
 
 
@@ -158,15 +162,18 @@ def _column(draft: DraftContract, drafted: DraftColumn) -> Iterator[str]:
         "relationships": [{"to": other} for other in drafted.refers_to],
         "customProperties": [{"property": "duckdbType", "value": column.native}] if column.native else [],
     }
+    entries = {key: value for key, value in entries.items() if value}
+    if in_key and not drafted.required:
+        entries["required"] = False
     yield from comment(drafted.note, " " * 6)
-    yield from _item({key: value for key, value in entries.items() if value}, " " * 6, may_be_one_line=False)
+    yield from _item(entries, " " * 6, may_be_one_line=False)
     yield from _quality(drafted.guesses, " " * 8)
 
 
 def written(draft: DraftContract) -> str:
     lines = [line for note in draft.notes for line in comment(note)]
     if draft.guess_count:
-        lines += comment("Each guess only warns. Remove its `severity` to make it block, or delete it if it is wrong.")
+        lines += comment("A guess with `severity: warning` only warns, and any other blocks. Delete one that is wrong.")
     name = inline(draft.name)
     lines += ["apiVersion: v3.2.0", "kind: DataContract", f"id: {name}", "version: 0.1.0", "status: draft"]
     lines += [f"team: {inline({'name': draft.owner})}"] if draft.owner else []

@@ -12,7 +12,7 @@ import duckdb
 from tidegate import clock, sql
 from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import InvalidProject, Problem, TidegateError
-from tidegate.operations.adoption import scaffold
+from tidegate.operations.adoption import coverage, scaffold
 from tidegate.operations.adoption.drafting import draft_all
 from tidegate.operations.adoption.drafts import DraftContract, written
 from tidegate.operations.adoption.origins import SourceOrigins
@@ -50,6 +50,8 @@ class Adopted:
     left_out: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    guarded: list[str] = field(default_factory=list)
+    not_guarded: list[str] = field(default_factory=list)
 
 
 def find_dbt_project(root: Path) -> str | None:
@@ -98,6 +100,11 @@ def adopt(root: Path, options: InitOptions, progress: Callable[[str], None]) -> 
     else:
         adopted.problems = list(project.warnings)
         adopted.without_contract = [name for name, product in project.products.items() if not product.has_contract]
+        has_monitors = "monitors" in find_project(root, "").settings.model_fields_set
+        adopted.guarded = coverage.guarded(project, has_monitors=has_monitors)
+        adopted.not_guarded = coverage.not_guarded(project, has_monitors=has_monitors)
+        if home.settings.mode == "observe":
+            adopted.not_guarded.insert(0, "While `mode` is observe, nobody is paged and no copy is delivered.")
     return adopted
 
 

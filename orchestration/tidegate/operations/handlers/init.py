@@ -61,6 +61,8 @@ def init(call: Call, given: Init) -> OperationResult:
         "without_contract": adopted.without_contract,
         "left_out": adopted.left_out,
         "notes": adopted.notes,
+        "guarded": adopted.guarded,
+        "not_guarded": adopted.not_guarded,
         "problems": list(map(asdict, adopted.problems)),
     }
     lines = ["The folder was empty, so it now has a small dbt project and two weeks of files.", ""] if started else []
@@ -98,6 +100,9 @@ def _told(adopted: Adopted, is_valid: bool) -> Iterator[str]:
         yield f"Wrote {', '.join([prose.count(len(rows), 'draft contract'), *others])}. None of your files was changed."
     else:
         yield "There is no contract to add."
+    if is_valid:
+        yield from ("", "Guarded:", *(f"  {line}" for line in adopted.guarded))
+        yield from ("Not guarded:", *(f"  {line}" for line in adopted.not_guarded), "")
     yield f"Next: {NextAction('run')}" if is_valid else f"Correct these mistakes, then: {NextAction('validate')}"
 
 
