@@ -9,6 +9,7 @@ from tidegate import digests
 from tidegate.errors import Problem, suggest
 from tidegate.project import reconciliation
 from tidegate.project.contracts.tables import Table
+from tidegate.project.dbt.data_tests import with_tests_placed
 from tidegate.project.dbt.exposures import read_copies
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.limits import how_rebuilt, limit_warnings
@@ -71,7 +72,7 @@ def assemble(
         feeds=feeds,
         products={
             name: replace(product, code=digests.of(product.code, environment, settings.timezone))
-            for name, product in products.items()
+            for name, product in with_tests_placed(graph, feeds, products, nodes).items()
         },
         nodes=nodes,
         copies=read_copies(graph, products, problems),

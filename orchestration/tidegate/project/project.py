@@ -93,6 +93,27 @@ class Feed:
 
 
 @dataclass(frozen=True)
+class WholeTableTest:
+    """A dbt test that looks across rows, of which a build of some partitions has only a part."""
+
+    node: str
+    # The test, and the models between it and the feeds and products that it reads.
+    nodes: tuple[str, ...]
+    tables: tuple[str, ...]
+    # It is another table's `relationships` test, which this product can break by losing rows.
+    refers_to_it: bool = False
+
+
+@dataclass(frozen=True)
+class RepeatedTest:
+    """A dbt test that cannot fail unless a blocking rule of a contract does."""
+
+    node: str
+    table: str
+    rule: str
+
+
+@dataclass(frozen=True)
 class Product:
     table: Table
     node: str
@@ -110,6 +131,10 @@ class Product:
     keeps_history: bool = False
     # A fingerprint of the rows from before Tidegate, which its first build goes on from.
     earlier_history: str | None = None
+    whole_table_tests: tuple[WholeTableTest, ...] = ()
+    repeated_tests: tuple[RepeatedTest, ...] = ()
+    # Of its `nodes`: the tests that the gate or its contract judges instead, and the models that only they read.
+    not_in_builds: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

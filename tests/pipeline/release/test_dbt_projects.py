@@ -126,8 +126,9 @@ models:
     empty_shop.land(3, 7)
     empty_shop.land(4, 7)
     stopped = refused(empty_shop.run())
-    assert stopped["takings", 3] == stopped["takings", 4] == ["dbt.unique_paid_receipts_amount"]
-    assert empty_shop.labels() == {1: "good", 2: "provisional", 3: "stale", 4: "stale"}
+    assert stopped["takings", 4] == ["dbt.unique_paid_receipts_amount"]
+    assert ("takings", 3) not in stopped
+    assert empty_shop.labels() == {1: "good", 2: "provisional", 3: "good", 4: "stale"}
 
 
 def test_upsert_replaces_a_key_in_an_earlier_day(shop):

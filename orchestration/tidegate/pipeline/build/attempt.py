@@ -159,23 +159,13 @@ class Attempt:
         ]
 
     def _result(self, node: DbtNode, run: NodeRun) -> Result:
-        outcome = _OUTCOMES.get(run.status, Outcome.PASSED)
-        severity = node.severity_after(run.status)
-        what = f"the dbt {'test' if node.is_test else 'model'} {node.name}"
-        message = {
-            Outcome.FAILED: f"{what} found {prose.count(run.failures, 'failing row')}",
-            Outcome.ERRORED: f"{what} could not be run: {' '.join(run.message.split('LINE ')[0].split())}",
-            Outcome.SKIPPED: f"{what} was not run, because a model before it failed",
-        }.get(outcome, "")
-        failing = None
-        if outcome is Outcome.FAILED and node.id.startswith("unit_test."):
-            message = f"{what} gave other rows than expected"
-        elif outcome is Outcome.FAILED and run.compiled:
+        result = node_result(node, run)
+        if result.outcome is Outcome.FAILED and run.compiled and not node.id.startswith("unit_test."):
             # A custom test need not be a plain query. Its outcome stands without its rows.
             query = self.space.as_written(f"\n{run.compiled}\n", compiled=True)
             with suppress(duckdb.Error):
-                failing = RuleRunner(self.space, self.context.store).keep(query)
-        return Result(node.rule, Group.DBT, severity, outcome, None, run.failures, message=message, failing=failing)
+                return replace(result, failing=RuleRunner(self.space, self.context.store).keep(query))
+        return result
 
     def take(self, product: Product) -> dict[str, Built]:
         """Store each target partition's rows, and judge them."""
@@ -216,6 +206,26 @@ class Attempt:
         return Built((*from_dbt, *results), self.context.store.put("versions", file, ".parquet"), count, digest)
 
 
+def node_result(node: DbtNode, run: NodeRun) -> Result:
+    outcome = _OUTCOMES.get(run.status, Outcome.PASSED)
+    what = f"the dbt {'test' if node.is_test else 'model'} {node.name}"
+    message = {
+        Outcome.FAILED: f"{what} found {prose.count(run.failures, 'failing row')}",
+        Outcome.ERRORED: f"{what} could not be run: {' '.join(run.message.split('LINE ')[0].split())}",
+        Outcome.SKIPPED: f"{what} was not run, because a model before it failed",
+    }.get(outcome, "")
+    if outcome is Outcome.FAILED and node.id.startswith("unit_test."):
+        message = f"{what} gave other rows than expected"
+    return Result(node.rule, Group.DBT, node.severity_after(run.status), outcome, None, run.failures, message=message)
+
+
+def bind_stored(context: Context, space: Workspace, name: str, files: Sequence[str]) -> None:
+    holder = context.project.holders[name]
+    rows = stored_rows(holder.table, context.store.paths(files))
+    typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in holder.table.columns)
+    bind(space, context.project, holder.relation, f"(select {typed} from {rows})")
+
+
 def _spans(product: Product, partitions: Sequence[str]) -> list[tuple[str, str]]:
     spans: list[tuple[str, str]] = []
     for key in partitions:
@@ -231,10 +241,7 @@ def attempt(context: Context, projected: ProjectedState, targets: Targets) -> It
         bound = bindings(projected, targets)
         for name, files in bound.items():
             if name not in targets:
-                holder = project.holders[name]
-                rows = stored_rows(holder.table, context.store.paths(files))
-                typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in holder.table.columns)
-                bind(space, project, holder.relation, f"(select {typed} from {rows})")
+                bind_stored(context, space, name, files)
         history_bases = {}
         for product in (project.products[name] for name in targets if project.products[name].keeps_history):
             assert context.dbt

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
@@ -9,6 +11,7 @@ from sqlalchemy import Connection
 from tidegate import prose, sql
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.readers.results import TypedRelation
+from tidegate.pipeline.gate.whole_tables import WholeTables
 from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.storage.context import Context
@@ -17,6 +20,7 @@ from tidegate.storage.records import audits
 from tidegate.storage.records.audits import Audit
 
 if TYPE_CHECKING:
+    from tidegate.pipeline.build.whole_table_audit import WholeTableAuditor
     from tidegate.quality.rules.runner import RuleRunner
 
 
@@ -33,7 +37,7 @@ class RecordedAudits:
     def __init__(self, tx: Connection, candidates: Iterable[Version]) -> None:
         self.known = audits.of_versions(tx, [version.id for version in candidates])
 
-    def __call__(self, version: Version, around: RuleContext | None) -> Audit | None:
+    def __call__(self, version: Version, around: RuleContext | WholeTables | None) -> Audit | None:
         return self.known.get((version.id, around.digest if around else ""))
 
 
@@ -44,18 +48,29 @@ class Auditor(ExitStack):
         super().__init__()
         self._context, self._recorded = context, recorded
         self._runner: RuleRunner | None = None
+        self._tester: WholeTableAuditor | None = None
         self._made: set[int] = set()
 
-    def audit(self, version: Version, around: RuleContext | None) -> Audit | None:
+    def audit(self, version: Version, around: RuleContext | WholeTables | None) -> Audit | None:
         found = self._recorded(version, around)
         if around is None or (found and (found.id in self._made or not found.crashed)):
             return found
-        audit = self._run(version, around)
+        made = self._test_whole(around) if isinstance(around, WholeTables) else {version.id: self._run(version, around)}
         with self._context.ledger.write() as tx:
-            audit = audits.save(tx, self._context, audit, version_id=version.id)
-        self._made.add(audit.id)
-        self._recorded.known[version.id, audit.context] = audit
-        return audit
+            saved = [audits.save(tx, self._context, audit, version_id=each) for each, audit in made.items()]
+        self._made.update(audit.id for audit in saved)
+        self._recorded.known.update({(audit.version_id, audit.context): audit for audit in saved})
+        return self._recorded(version, around)
+
+    def _test_whole(self, tables: WholeTables) -> dict[int, Audit]:
+        """Return the audit of every candidate of the product, by its id."""
+        from tidegate.pipeline.build.whole_table_audit import WholeTableAuditor
+
+        if self._tester is None:
+            folder = self.enter_context(TemporaryDirectory(prefix="tidegate-"))
+            self._tester = WholeTableAuditor(self._context, Path(folder))
+        found, store = self._tester.results(tables), self._context.store
+        return {each.id: audits.prepare(store, tables.digest, found[each.partition]) for each in tables.candidates}
 
     def _run(self, version: Version, around: RuleContext) -> Audit:
         context, table = self._context, self._context.project.tables[version.product]

@@ -1,6 +1,6 @@
 """Turns a plan's builds into candidates: with one dbt invocation if all goes well, and with more to place a failure."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,6 +9,7 @@ from tidegate import clock, prose
 from tidegate.grouping import grouped
 from tidegate.pipeline.build.adjustments import with_adjustments
 from tidegate.pipeline.build.attempt import Attempt, Built, Targets, attempt, bindings
+from tidegate.pipeline.build.intake_rules import judged_at_intake
 from tidegate.pipeline.gate.inputs import ProjectedState, keys_read
 from tidegate.pipeline.gate.plan import BuildPlan, is_current, missing_upstream
 from tidegate.project.contracts.tables import Load, VersionPolicy
@@ -34,6 +35,7 @@ class Builder:
     triggers: Mapping[str, str] = field(default_factory=dict)
 
     def build_all(self) -> None:
+        self.context = _without_tests_judged_elsewhere(self.context, self.plan.builds)
         for wave in self._waves():
             self._build({name: self.plan.builds.pop(name) for name in wave})
 
@@ -119,7 +121,7 @@ class Builder:
         middle = len(partitions) // 2
         built = self._place_failures(product, partitions[:middle]) | self._place_failures(product, partitions[middle:])
         placed = {result.rule for each in built.values() for result in each.results if result.outcome != Outcome.PASSED}
-        # Some failures, such as a key repeated on two days, show in neither half. They stand against the whole range.
+        # A failure that shows in neither half stands against the whole range.
         across = f" across {prose.span(partitions[0], partitions[-1])}"
         lost = {each.rule: replace(each, message=each.message + across) for each in seen if each.rule not in placed}
         return {partition: _with_results(each, lost) for partition, each in built.items()}
@@ -172,6 +174,16 @@ class Builder:
                 if made_by:
                     steps.attach(tx, saved.id, made_by)
                 self.plan.candidates[product.name, version.partition] = saved
+
+
+def _without_tests_judged_elsewhere(context: Context, names: Iterable[str]) -> Context:
+    products = [context.project.products[name] for name in names]
+    settled = judged_at_intake(context, products)
+    built = {
+        each.name: replace(each, nodes=tuple(sorted({*each.nodes} - {*each.not_in_builds} - settled)))
+        for each in products
+    }
+    return replace(context, project=replace(context.project, products=context.project.products | built))
 
 
 def _take(made: Attempt, models: Models, product: Product) -> dict[str, Built]:

@@ -9,6 +9,7 @@ from tidegate.pipeline.gate import version_policies
 from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, same_time
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
 from tidegate.pipeline.gate.siblings import Siblings, same_input
+from tidegate.pipeline.gate.whole_tables import WholeTables, failed_on, whole_tables
 from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Product, Project
@@ -28,8 +29,8 @@ CONDITION_NAMES = frozenset(
     (HOLD, INPUTS, TOGETHER, UNAUDITED, RESTATEMENT, REVISION, WITHDRAWN, SIBLING, CLEARANCE, UPSTREAM, *OF_FEEDS)
 )
 
-# Gives a version's audit in a rule context, or with None that of its own rows. None if there is no such audit.
-AuditSource = Callable[[Version, RuleContext | None], Audit | None]
+# Gives a version's audit against other rows, or with None that of its own. None if there is no such audit.
+AuditSource = Callable[[Version, RuleContext | WholeTables | None], Audit | None]
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class GateFacts:
     def __post_init__(self) -> None:
         self.projected = ProjectedState(self.project, self.state, self.candidates)
         self.readiness = Readiness(self.project, self.state)
+        # The candidates whose dbt tests have not been run on the tables as they would be.
+        self.untested: set[PartitionId] = set()
 
 
 def objections(candidate: Version, facts: GateFacts) -> list[Objection]:
@@ -94,14 +97,14 @@ def objections(candidate: Version, facts: GateFacts) -> list[Objection]:
 
 def _rules_passed(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
     results = [result for audit in facts.audits[candidate.product, candidate.partition] for result in audit.results]
-    failed_on = digests.of(candidate.inputs, candidate.digest) if candidate.rows else None
     blocking = [result for result in results if result.blocks]
     for result in blocking:
         verb = {Outcome.FAILED: "failed", Outcome.ERRORED: "could not be run"}.get(result.outcome, "was not run")
-        yield Objection(result.rule, f"{result.rule} {verb}", failed_on, is_rule=True)
+        yield Objection(result.rule, f"{result.rule} {verb}", failed_on(candidate), is_rule=True)
     required = {rule.id for rule in product.table.rules if rule.severity is Severity.ERROR}
     required.add(facts.project.nodes[product.node].rule)
-    if (required - {result.rule for result in results} and candidate.rows) or not (candidate.rows or blocking):
+    lacking = required - {result.rule for result in results} or (product.name, candidate.partition) in facts.untested
+    if (lacking and candidate.rows) or not (candidate.rows or blocking):
         yield Objection(UNAUDITED, "it has not been audited against the data around it yet")
 
 
@@ -218,8 +221,12 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
             if partition_id not in facts.left_out
         }
         after = ProjectedState(facts.project, facts.state, going)
+        tested = _whole_table_audits(after, audit_of)
+        facts.untested = {partition_id for partition_id, audit in tested.items() if audit is None}
         for partition_id, version in going.items():
-            facts.audits[partition_id] = tuple(_audits(version, after, audit_of))
+            facts.audits[partition_id] = tuple(
+                filter(None, (*_audits(version, after, audit_of), tested.get(partition_id)))
+            )
             verdicts[partition_id] = _verdict(version, facts)
         if not any(verdicts[partition_id].objections for partition_id in going):
             verdicts |= _with_failed_siblings(going, verdicts, facts)
@@ -268,7 +275,16 @@ def _with_upstream(verdict: Verdict, facts: GateFacts, verdicts: Mapping[Partiti
     return replace(verdict, objections=(*own, *_upstream_published(verdict.version, product, facts)))
 
 
-def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> Iterable[Audit]:
+def _whole_table_audits(after: ProjectedState, audit_of: AuditSource) -> dict[PartitionId, Audit | None]:
+    products = (after.project.products[name] for name in dict.fromkeys(name for name, _ in after.candidates))
+    return {
+        (version.product, version.partition): audit_of(version, tables)
+        for tables in (whole_tables(after, product) for product in products if product.whole_table_tests)
+        for version in tables.candidates
+    }
+
+
+def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> Iterable[Audit | None]:
     def whole_table(name: str) -> tuple[Table, tuple[str, ...]]:
         return after.project.tables[name], after.whole(name)
 
@@ -285,7 +301,7 @@ def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> I
         ]
         around = rule_context_for(table, version.partition, others, whole_table, after.state.allowances)
         found.append(audit_of(version, around))
-    return filter(None, found)
+    return found
 
 
 def _verdict(version: Version, facts: GateFacts) -> Verdict:

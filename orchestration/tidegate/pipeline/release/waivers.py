@@ -50,12 +50,11 @@ def waive(context: Context, name: str, rule: str, period: Period, reason: str) -
     keys = context.project.calendar.overlapping(product.table.grain, period)
     with context.ledger.write() as tx:
         found = survey(tx, context, Scope((name,), period))
-        failed = _refused_backfills(tx, found, name, rule, keys) | {
-            partition: objection.inputs
-            for (owner, partition), verdict in found.decision.verdicts.items()
-            for objection in verdict.objections
-            if owner == name and partition in keys and objection.name == rule
-        }
+        if not (failed := _stopped_by(tx, found, name, rule, keys)):
+            # A dbt test that the contract repeats is judged under the contract's name.
+            own = (each for each in product.repeated_tests if each.table == name)
+            rule = next((each.rule for each in own if context.project.nodes[each.node].rule == rule), rule)
+            failed = _stopped_by(tx, found, name, rule, keys)
         scopes = {
             partition: inputs
             for partition, inputs in sorted(failed.items())
@@ -76,20 +75,30 @@ def _check_name(context: Context, product: Product, rule: str) -> None:
     if remedy := _instead_of_waiving(product.name).get(rule):
         raise TidegateError(f"The condition `{rule}` cannot be waived. {remedy}")
     known = [own.id for own in product.table.rules] + [context.project.nodes[node].rule for node in product.nodes]
-    known += [*OF_FEEDS, SIBLING]
+    known += [*OF_FEEDS, SIBLING, *(context.project.nodes[test.node].rule for test in product.whole_table_tests)]
     if rule not in known:
         raise TidegateError(f"{product.name} has no rule {rule}. {suggest(rule, known)}")
 
 
-def _refused_backfills(tx: Connection, found: Survey, name: str, rule: str, keys: KeyRange) -> dict[str, str | None]:
-    """A run would not rebuild what a backfill did, so the survey does not show those refusals."""
-    return {
+def _stopped_by(tx: Connection, found: Survey, name: str, rule: str, keys: KeyRange) -> dict[str, str | None]:
+    """Return what failed, by partition."""
+    verdicts = {key: each for (product, key), each in found.decision.verdicts.items() if product == name}
+    # A run would not rebuild what a backfill did, and audits again where the rows around a candidate have changed.
+    # The survey shows neither refusal, so there the gate's last word counts.
+    unaudited = {
+        v.version.id for v in verdicts.values() if v.version and any(o.name == UNAUDITED for o in v.objections)
+    }
+    failed = {
         partition: objection["inputs"]
         for (product, partition), refused in refusals.in_force(tx).items()
         for objection in refused.objections
-        if product == name and partition in keys and objection["name"] == rule
-        if (name, partition) not in found.decision.verdicts
+        if product == name and objection["name"] == rule
+        if partition not in verdicts or refused.version_id in unaudited
     }
+    failed |= {
+        key: each.inputs for key, verdict in verdicts.items() for each in verdict.objections if each.name == rule
+    }
+    return {partition: inputs for partition, inputs in failed.items() if partition in keys}
 
 
 def _granted_already(found: Survey, name: str, rule: str, keys: KeyRange, *, unbuilt: bool) -> GrantedWaiver:

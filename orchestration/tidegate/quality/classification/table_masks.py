@@ -17,7 +17,10 @@ from tidegate.storage.records import audit_log
 
 def _around(project: Project, name: str) -> list[str]:
     consulted = [other for rule in project.tables[name].rules for other in rule.other_tables]
-    tested = project.products[name].tested_against if name in project.products else ()
+    product = project.products.get(name)
+    tested = (
+        [*product.tested_against, *(t for test in product.whole_table_tests for t in test.tables)] if product else []
+    )
     named = [each for each in (name, *consulted, *tested) if each in project.tables]
     return list(dict.fromkeys(other for each in named for other in (each, *project.ancestors(each))))
 

@@ -47,4 +47,6 @@ def of_table(project: Project, name: str) -> dict[str, Dimension]:
     found = {rule.id: of_rule(rule) for rule in project.tables[name].rules}
     if name in project.feeds:
         return found | {rules.READABLE: Dimension.VALIDITY}
-    return found | {project.nodes[node].rule: of_dbt_node(project.nodes[node]) for node in project.products[name].nodes}
+    product = project.products[name]
+    nodes = (project.nodes[node] for node in (*product.nodes, *(test.node for test in product.whole_table_tests)))
+    return found | {node.rule: of_dbt_node(node) for node in nodes}

@@ -89,7 +89,10 @@ def rule_records(project: Project, measures: TableQuality) -> list[RuleRecord]:
     about = {rule.id: (_says(rule), rule.severity) for rule in measures.table.rules}
     if measures.is_product:
         product = project.products[name]
-        for node in (project.nodes[each] for each in product.nodes):
+        recent = {result.rule for judged in measures.judged[-_HISTORY:] for result in judged.results}
+        repeated = {each.node for each in product.repeated_tests if project.nodes[each.node].rule not in recent}
+        tests = (*product.nodes, *(test.node for test in product.whole_table_tests))
+        for node in (project.nodes[each] for each in tests if each not in repeated):
             if node.is_test or node.id == product.node:
                 about[node.rule] = ("A dbt test" if node.is_test else "The dbt model builds", node.severity)
     else:
