@@ -71,6 +71,8 @@ class S3:
     # Each is a method and a part of a path. It fails one such request, as a busy server does.
     faults: list = field(default_factory=list)
     requests: list = field(default_factory=list)
+    # The ids of the keys that signed them.
+    signers: set = field(default_factory=set)
 
     def new_bucket(self):
         self.client.create_bucket(Bucket=(name := f"test-{uuid.uuid4().hex}"))
@@ -88,6 +90,7 @@ def running_s3():
     def application(request, start):
         method, path = request["REQUEST_METHOD"], request["PATH_INFO"]
         s3.requests.append((method, path))
+        s3.signers.add(request.get("HTTP_AUTHORIZATION", "").partition("Credential=")[2].partition("/")[0])
         if fault := next((each for each in s3.faults if each[0] == method and each[1] in path), None):
             s3.faults.remove(fault)
             request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))

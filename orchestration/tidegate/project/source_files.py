@@ -120,6 +120,15 @@ def read_sources(home: ProjectPaths) -> SourceFiles:
     )
 
 
+def read_profile_files(home: ProjectPaths) -> SourceFiles:
+    """Return only as much as it takes to read the dbt profile."""
+    dbt = home.path(home.settings.dbt_project)
+    config = (dbt / "dbt_project.yml").read_bytes()
+    profiles = _find_profiles(home, dbt, documents.parse(config, home.shown(dbt / "dbt_project.yml"))["profile"].text)
+    content, shown = (profiles.read_bytes(), home.shown(profiles)) if profiles else (None, "")
+    return SourceFiles({}, {"dbt_project.yml": config}, home.shown(dbt), content, shown)
+
+
 def _folder(entry: documents.YamlNode, home: ProjectPaths) -> str:
     folder = entry.text
     if "{" in folder:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tidegate import sql
-from tidegate.engines.readers.databases.extract import extract
-from tidegate.engines.readers.databases.locations import is_duckdb
+from tidegate.engines.readers.databases.extract import extract, extracted_rows
+from tidegate.engines.readers.databases.locations import DatabaseLocation
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.contracts.types import as_native, column_of
@@ -46,12 +46,16 @@ def take(space: Workspace, relation: str, columns: Sequence[Column] | None = Non
     return TableSample(tuple(columns), kept(space, f"select {typed} from {relation}"))
 
 
-def take_from(space: Workspace, location: str, relation: str) -> tuple[TableSample, str]:
+def take_from(space: Workspace, location: DatabaseLocation, relation: str) -> tuple[TableSample, str]:
     """Read a table of a database, or of a folder's files, as a run would. Also return the query that does it."""
     query, columns = f"select * from {relation}", None
-    if is_duckdb(location):
-        described = extract(space, location, f"select column_name, column_type from (describe {query})")
-        columns = [column_of(*row) for row in space.rows(f"from {sql.read_parquet([described])}")]
+    if location.as_attached:
+        from tidegate.engines.readers.databases.postgres import attached_types
+
+        columns = [column_of(*each) for each in attached_types(location, query)]
+    elif location.kind == "duckdb":
+        described = extracted_rows(space, location, f"select column_name, column_type from (describe {query})")
+        columns = [column_of(*row) for row in described]
         if casts := [f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in columns if _parquet_blurs(c)]:
             query = f"select * replace ({', '.join(casts)}) from {relation}"
     file = extract(space, location, query)

@@ -9,6 +9,7 @@ import duckdb
 
 from tidegate import clock, sql
 from tidegate.engines.readers.conform import conform
+from tidegate.engines.readers.databases.dlt_tables import with_variants_as_mistyped
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.relations import without_dropped
@@ -77,7 +78,10 @@ def audit_batch(
 def read_original(store: Store, space: Workspace, batch: Batch, table: Table, timezone: str) -> TypedRelation:
     path, partition = store.path(batch.original), batch.partition or None
     format = table.landing.format if table.landing else None
-    return read_file(space, path, table, name=batch.name, format=format, partition=partition, timezone=timezone)
+    typed = read_file(space, path, table, name=batch.name, format=format, partition=partition, timezone=timezone)
+    if table.landing and table.landing.dlt:
+        return with_variants_as_mistyped(space, typed, sql.read_parquet([path]), table.column_names)
+    return typed
 
 
 def in_current_columns(space: Workspace, older: str, current: Table) -> str:

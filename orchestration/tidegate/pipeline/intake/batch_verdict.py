@@ -37,7 +37,7 @@ def take_in_file(context: Context, runner: RuleRunner, file: LandedFile) -> Batc
             erased = read_erased_people(tx)
         # Only a private copy is sure to stay as it was judged.
         copy = runner.workspace.new_file(".landed")
-        if not copy_landed(context, file, copy):
+        if not copy_landed(file, copy):
             raise StillBeingWritten
         sha256 = digests.of_file(copy)
         if latest and latest.sha256 == sha256:

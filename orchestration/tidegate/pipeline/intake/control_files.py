@@ -4,6 +4,7 @@ from glob import escape
 from pathlib import Path, PurePosixPath
 
 from tidegate import digests
+from tidegate.engines.readers.source_access import feed_buckets
 from tidegate.errors import TidegateError
 from tidegate.open_files import has_writer
 from tidegate.project.contracts.landing_paths import PathPattern
@@ -12,7 +13,6 @@ from tidegate.project.contracts.tables import Table
 from tidegate.project.partitions import Grain
 from tidegate.project.settings.cluster import is_on_s3
 from tidegate.project.settings.settings_file import ProjectPaths
-from tidegate.storage.store.buckets import Buckets
 from tidegate.storage.store.files import atomic_write
 
 
@@ -36,7 +36,7 @@ def control_path(home: ProjectPaths, table: Table, test: Reconcile, partition: s
         if has_writer(place):
             raise TidegateError(f"{home.shown(place)} is still open for writing")
         return place
-    content = Buckets(home.settings.s3).read(place)
+    content = feed_buckets(home, table, place).read(place)
     if content is None:
         raise TidegateError(f"{place} has not landed")
     path = home.cache / "control-files" / digests.of(place)[:16] / PurePosixPath(place).name
@@ -53,7 +53,7 @@ def control_digest(home: ProjectPaths, table: Table, test: Reconcile, partition:
         # Like one that has not landed: once it is closed, the batch is judged again.
         return None
     try:
-        return digests.of_file(place) if isinstance(place, Path) else Buckets(home.settings.s3).digest(place)
+        return digests.of_file(place) if isinstance(place, Path) else feed_buckets(home, table, place).digest(place)
     except OSError:
         return None
 

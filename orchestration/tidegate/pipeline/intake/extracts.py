@@ -5,10 +5,11 @@ from pathlib import Path
 from shutil import move
 
 from tidegate import clock, digests, prose, sql
+from tidegate.engines.readers.source_access import feed_database
 from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.intake.landing import Arrivals, LandedFile, signature
-from tidegate.project.contracts.tables import Table
+from tidegate.project.contracts.tables import DltTable, Table
 from tidegate.project.dbt.command import working_in
 from tidegate.project.partitions import WHOLE, Calendar, Grain, KeyRange
 from tidegate.storage.context import Context
@@ -59,11 +60,35 @@ def partitions_due(context: Context, feed: str, keys: KeyRange, *, again: bool =
 def extract_due(context: Context, wanted: dict[str, KeyRange], folder: Path, arrivals: Arrivals) -> None:
     """Add the extracts that differ from their latest batch. A source that is down stops no other feed."""
     for feed, keys in wanted.items():
-        if context.project.tables[feed].is_extracted:
+        if (landing := context.project.tables[feed].landing) and landing.query is not None:
             try:
-                _extract(context, feed, partitions_due(context, feed, keys), folder, arrivals)
+                if landing.dlt:
+                    _extract_loads(context, feed, landing.dlt, folder, arrivals)
+                elif partitions := partitions_due(context, feed, keys):
+                    _extract(context, feed, partitions, folder, arrivals)
             except TidegateError as error:
                 arrivals.errors.append(f"{feed} could not be extracted: {error}")
+
+
+def _arrive(arrivals: Arrivals, folder: Path, feed: str, key: str, name: str, file: Path) -> None:
+    path = Path(move(file, folder / f"{len(arrivals.files)}.parquet"))
+    arrivals.files.append(LandedFile(feed, key, name, path, signature(path)))
+
+
+def _extract_loads(context: Context, feed: str, dlt: DltTable, folder: Path, arrivals: Arrivals) -> None:
+    from tidegate.engines.readers.databases.dlt_tables import DltDataset
+    from tidegate.pipeline.intake.dlt_loads import DltFeed
+
+    table = context.project.tables[feed]
+    assert table.landing
+    context.progress(f"Extracting {feed}")
+    with context.ledger.read() as tx:
+        latest, in_force = batches.latest_by_name(tx, feed), batches.in_force(tx, feed)
+    with open_workspace(context.home.settings.memory_limit) as space:
+        dataset = DltDataset(space, feed_database(context, table, table.landing.path), dlt.dataset)
+        loads = DltFeed(table, dlt, dataset, dataset.completed_loads(), latest, in_force, arrivals.notes)
+        for name, file in loads.new_batches():
+            _arrive(arrivals, folder, feed, WHOLE, name, file)
 
 
 def _extract(context: Context, feed: str, partitions: list[str], folder: Path, arrivals: Arrivals) -> None:
@@ -71,7 +96,7 @@ def _extract(context: Context, feed: str, partitions: list[str], folder: Path, a
 
     home, table, calendar = context.home, context.project.tables[feed], context.project.calendar
     assert table.landing and table.landing.query
-    database, query = home.database(table.landing.path), table.landing.query.strip().rstrip(";")
+    database, query = feed_database(context, table, table.landing.path), table.landing.query.strip().rstrip(";")
     with context.ledger.read() as tx:
         latest: dict[str, Batch] = batches.latest_by_name(tx, feed)
     newest = max((batch.partition for batch in latest.values()), default="")
@@ -94,5 +119,4 @@ def _extract(context: Context, feed: str, partitions: list[str], folder: Path, a
                 # In a fixed order, so that unchanged rows give the same bytes.
                 ordered = space.write_parquet(f"from {sql.read_parquet([raw])} order by all")
                 if _name(key) not in latest or latest[_name(key)].sha256 != digests.of_file(ordered):
-                    path = Path(move(ordered, folder / f"{len(arrivals.files)}.parquet"))
-                    arrivals.files.append(LandedFile(feed, key, _name(key), path, signature(path)))
+                    _arrive(arrivals, folder, feed, key, _name(key), ordered)

@@ -8,6 +8,7 @@ from pathlib import Path
 from shutil import copyfile
 
 from tidegate import clock, digests, prose
+from tidegate.engines.readers.source_access import feed_buckets
 from tidegate.errors import TidegateError
 from tidegate.open_files import has_writer
 from tidegate.pipeline.intake.control_files import control_being_written, is_control_file
@@ -39,6 +40,7 @@ class LandedFile:
     signature: str
     # Only for an object on S3.
     written_at: float = 0
+    buckets: Buckets | None = None
 
 
 @dataclass
@@ -57,24 +59,24 @@ def signature(path: Path) -> str:
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
 
 
-def copy_landed(context: Context, file: LandedFile, copy: Path) -> bool:
+def copy_landed(file: LandedFile, copy: Path) -> bool:
     """Return whether it was still as it had been found."""
     if isinstance(file.path, Path):
         copyfile(file.path, copy)
         return signature(file.path) == file.signature
-    buckets = Buckets(context.home.settings.s3)
+    assert file.buckets
     try:
-        buckets.download(file.path, copy)
+        file.buckets.download(file.path, copy)
     except FileNotFoundError:
         return False
-    now = buckets.entry(file.path)
+    now = file.buckets.entry(file.path)
     return now is not None and now.signature == file.signature
 
 
 def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Arrivals:
     """Find the files that differ from the latest batch of their name and have lain still for `settle_seconds`."""
     arrivals = Arrivals()
-    hashes = _HashCache(context.home.cache / "landed.json", Buckets(context.home.settings.s3))
+    hashes = _HashCache(context.home.cache / "landed.json")
     for name, keys in wanted.items():
         if context.project.tables[name].is_extracted:
             continue
@@ -152,7 +154,8 @@ def landed_files(context: Context, feed: Feed, keys: KeyRange, notes: list[str])
     assert table.landing
     pattern = PathPattern(table.landing.path, table.grain or Grain.DAY)
     on_s3 = is_on_s3(pattern.folder)
-    objects = _objects_below(context, pattern) if on_s3 else {}
+    buckets = feed_buckets(context.home, table, pattern.path) if on_s3 else None
+    objects = _objects_below(buckets, pattern) if buckets else {}
     folder = context.home.path(pattern.folder)
 
     def unlisted(error: OSError) -> None:
@@ -174,7 +177,8 @@ def landed_files(context: Context, feed: Feed, keys: KeyRange, notes: list[str])
             if isinstance(path, Path):
                 yield LandedFile(feed.name, partition, name, path, signature(path))
             else:
-                yield LandedFile(feed.name, partition, name, path, objects[name].signature, objects[name].written_at)
+                entry = objects[name]
+                yield LandedFile(feed.name, partition, name, path, entry.signature, entry.written_at, buckets)
         except UnicodeEncodeError:
             notes.append(f"The name {name!a} is not UTF-8 text, so the file was left. Rename it.")
         except ValueError:
@@ -194,9 +198,9 @@ def _names_below(folder: Path, depth: int | None, unlisted: Callable[[OSError], 
                 yield (below / name).as_posix()
 
 
-def _objects_below(context: Context, pattern: PathPattern) -> dict[str, S3Object]:
+def _objects_below(buckets: Buckets, pattern: PathPattern) -> dict[str, S3Object]:
     found = {}
-    for entry in Buckets(context.home.settings.s3).below(pattern.folder):
+    for entry in buckets.below(pattern.folder):
         *folders, last = (name := entry.url.removeprefix(pattern.folder)).split("/")
         if _is_finished(last) and not any(folder.startswith(_HIDDEN_FOLDERS) for folder in folders):
             found[name] = entry
@@ -210,8 +214,8 @@ def _is_finished(name: str) -> bool:
 class _HashCache:
     """Spares each run from reading the whole history of landed files again. Losing it costs only time."""
 
-    def __init__(self, path: Path, buckets: Buckets) -> None:
-        self._path, self._buckets = path, buckets
+    def __init__(self, path: Path) -> None:
+        self._path = path
         self._changed = False
         try:
             self._known: dict[str, list[str]] = json.loads(path.read_bytes())
@@ -222,7 +226,7 @@ class _HashCache:
         known = self._known.get(str(file.path))
         if known and known[0] == file.signature:
             return known[1]
-        digest = digests.of_file(file.path) if isinstance(file.path, Path) else self._buckets.digest(file.path)
+        digest = file.buckets.digest(str(file.path)) if file.buckets else digests.of_file(Path(file.path))
         if quiet_seconds > _TIMESTAMP_GRAIN_SECONDS:
             self._known[str(file.path)] = [file.signature, digest]
             self._changed = True

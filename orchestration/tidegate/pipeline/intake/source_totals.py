@@ -10,6 +10,7 @@ from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import TypedRelation
+from tidegate.engines.readers.source_access import feed_database
 from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError
@@ -91,7 +92,7 @@ def _ask(context: Context, space: Workspace, own: RowsUnderTest, test: Reconcile
     totals = Table("the totals", tuple(columns), dialect=Dialect(decimal_separator=table.dialect.decimal_separator))
     if test.query and test.database:
         bounds = parameters(table, context.project.calendar, partition, partition)
-        answer = extract(space, context.home.database(test.database), test.query, bounds)
+        answer = extract(space, feed_database(context, table, test.database), test.query, bounds)
         where, typed = "its query", conform(space, sql.read_parquet([answer]), totals)
     else:
         path = control_path(context.home, table, test, partition, name)

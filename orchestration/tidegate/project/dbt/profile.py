@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from tidegate.errors import suggest
 from tidegate.project import documents
+from tidegate.project.dbt.connections import is_for_sources
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.project import DbtTarget
@@ -14,7 +15,6 @@ from tidegate.project.settings.settings_file import Settings
 from tidegate.project.source_files import SourceFiles
 from tidegate.project.yaml_jinja import Renderer
 
-_NOT_APPLIED = ("secrets", "filesystems", "use_credential_provider", "motherduck_token")
 # A target is kept in the ledger, so it holds no credential. The rest would take a build out of its scratch folder.
 _NOT_TAKEN_OVER = re.compile(
     r"(s3|azure|gcs|http|motherduck)_.*|.*(secret|token|password|key_id|_directory|_directories|_path|_paths|extensions)"
@@ -27,7 +27,9 @@ _NOT_TAKEN_OVER = re.compile(
 class Profile:
     target: DbtTarget
     # Where each database really is, by its name in lower case. Only `init` opens them, and only to read.
-    databases: dict[str, str] = field(default_factory=dict)
+    databases: dict[str, str] = field(default_factory=dict, repr=False)
+    # The chosen target as it is written, with its credentials.
+    output: YamlNode = field(default=YamlNode("profiles.yml", 1), repr=False)
 
     @property
     def timezone(self) -> str | None:
@@ -57,8 +59,10 @@ def read_profile(sources: SourceFiles, settings: Settings, variables: set[str], 
         remedy = "Name a dbt-duckdb target: with `dbt_target` in tidegate.yaml, or with `init --target`."
         raise output["type"].error(f"The target {target} is not of type duckdb.", remedy)
     plugins = [plugin for plugin in output["plugins"] if output["module_paths"] and not plugin["config"]]
-    left = [(f"`{key}`", output[key]) for key in _NOT_APPLIED if key in output]
-    left += [(f"plugin {plugin['module'].text}", plugin) for plugin in output["plugins"] if plugin not in plugins]
+    left = [("`motherduck_token`", output["motherduck_token"])] if "motherduck_token" in output else []
+    for key, kind in (("secrets", "type"), ("filesystems", "fs"), ("plugins", "module")):
+        unused = (each for each in output[key] if each not in plugins and not is_for_sources(key, each))
+        left += [(f"{key[:-1]} {each[kind].text}", each) for each in unused]
     for what, node in left:
         remedy = "Check that no model relies on it."
         problems.append(node.problem(f"The profile's {what} is not applied to builds.", remedy, warning=True))
@@ -82,7 +86,8 @@ def read_profile(sources: SourceFiles, settings: Settings, variables: set[str], 
         module_paths=tuple(each.text for each in output["module_paths"]),
         vars=given,
     )
-    return Profile(chosen, {database.lower(): path or ":memory:", **_attached(output, Renderer(set(), settings))})
+    attached = _attached(output, Renderer(set(), settings))
+    return Profile(chosen, {database.lower(): path or ":memory:", **attached}, output)
 
 
 def hooked_databases(graph: Graph) -> dict[str, str]:

@@ -42,36 +42,42 @@ class Buckets:
     """A missing object raises `FileNotFoundError`. Any other failure is a `TidegateError`, once retries are spent."""
 
     settings: S3Settings
+    # s3fs's own, from the dbt profile. They stand in for the endpoint and the region of `settings`.
+    options: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
+    # What no message may show.
+    hidden: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @cached_property
-    def _filesystem(self) -> Any:
+    def filesystem(self) -> Any:
         extras.require("s3", "S3")
         import fsspec
 
-        filesystem = fsspec.filesystem(
-            "s3",
-            endpoint_url=self.settings.endpoint,
-            client_kwargs={"region_name": self.settings.region} if self.settings.region else {},
-            config_kwargs={"retries": {"mode": "standard", "total_max_attempts": self.settings.attempts}},
-            # Other machines write too.
-            use_listings_cache=False,
-        )
+        region = {"region_name": self.settings.region} if self.settings.region else {}
+        own = {"endpoint_url": self.settings.endpoint, "client_kwargs": region}
+        options: dict[str, Any] = dict(own if self.options is None else self.options)
+        retries = {"mode": "standard", "total_max_attempts": self.settings.attempts}
+        options["config_kwargs"] = {"retries": retries, **options.get("config_kwargs", {})}
+        # Other machines write too.
+        filesystem = fsspec.filesystem("s3", **options | {"use_listings_cache": False})
         # Its own retries are for bodies that break off, and come on top of each of botocore's.
         filesystem.retries = min(self.settings.attempts, 2)
         return filesystem
 
     @contextmanager
     def _using(self, url: str, *, may_be_missing: bool = True) -> Iterator[Any]:
-        filesystem = self._filesystem
+        filesystem = self.filesystem
         try:
             yield filesystem
         except Exception as error:
             if isinstance(error, FileNotFoundError) and may_be_missing and "bucket does not" not in str(error):
                 raise FileNotFoundError(2, "No such object", url) from None
-            raise TidegateError(
-                f"{url} cannot be used: {str(error).rstrip('.') or type(error).__name__}. Check that the bucket "
-                "exists, `s3.endpoint`, and the AWS credentials and their rights."
-            ) from error
+            said = str(error).rstrip(".") or type(error).__name__
+            for value in self.hidden:
+                said = said.replace(value, "***")
+            own = self.options is None
+            keys = "`s3.endpoint`, and the AWS credentials" if own else "and the dbt profile's S3 keys, their endpoint"
+            message = f"{url} cannot be used: {said}. Check that the bucket exists, {keys} and their rights."
+            raise TidegateError(message) from (error if own else None)
 
     def below(self, prefix: str) -> Iterator[S3Object]:
         """Yield the objects whose URL starts so, a page at a time."""

@@ -1,34 +1,36 @@
 """Taking a query's rows out of a source database, without changing it."""
 
-import os
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from tidegate import sql
 from tidegate.engines import workspace
 from tidegate.engines.readers.databases import sqlite
-from tidegate.engines.readers.databases.locations import DatabaseLocation, UnreachableSource, locate
+from tidegate.engines.readers.databases.locations import DatabaseLocation, UnreachableSource, database_or_folder
 from tidegate.engines.readers.databases.statements import bind
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.project.dbt.command import working_in
 
-__all__ = ["UnreachableSource", "extract"]
+__all__ = ["UnreachableSource", "extract", "extracted_rows"]
 
 # Parquet would get these as doubles.
 _WIDE_INTEGERS = ("HUGEINT", "UHUGEINT", "BIGNUM")
 
 
-def extract(workspace: Workspace, location: str, query: str, parameters: Mapping[str, object] = {}) -> Path:
+def extract(
+    workspace: Workspace, location: str | DatabaseLocation, query: str, parameters: Mapping[str, object] = {}
+) -> Path:
     """Run one SELECT, and return its rows as a typed Parquet file in the scratch folder.
 
     `location` is the path of a DuckDB or SQLite file, or a `duckdb:///`, `sqlite:///` or `postgresql://` URL.
     A folder stands for an empty DuckDB database, in which relative paths start there.
     Parameters are written `:name`; those that the query does not use are ignored. Raises `UnreachableSource`.
     """
-    place = DatabaseLocation("duckdb", location, location) if _is_folder(location) else locate(location)
+    place = database_or_folder(location)
     try:
         if place.kind == "duckdb":
             return _from_duckdb(workspace, place, query, parameters)
@@ -46,20 +48,28 @@ def extract(workspace: Workspace, location: str, query: str, parameters: Mapping
         raise place.failure("could not be copied", error, remedy) from None
 
 
-def _is_folder(location: str) -> bool:
-    return os.path.isdir(location)  # noqa: PTH112 (it answers no for a URL that is too long to be a path)
+def extracted_rows(
+    space: Workspace, location: str | DatabaseLocation, query: str, parameters: Mapping[str, object] = {}
+) -> list[tuple[Any, ...]]:
+    return space.rows(f"from {sql.read_parquet([extract(space, location, query, parameters)])}")
 
 
 def _from_duckdb(space: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
     statement, values = bind(query, parameters, "${}".format)
     # A connection of its own keeps the query away from the scratch tables, and lets go of the file afterwards.
-    folder = Path(place.address).absolute() if _is_folder(place.address) else None
+    folder = Path(place.address).absolute() if place.is_folder else None
     with (
         workspace.open_workspace(space.value("select current_setting('memory_limit')")) as own,
         working_in(folder) if folder else nullcontext(),
     ):
         if [each.type for each in own.db.extract_statements(statement)] != [duckdb.StatementType.SELECT]:
             raise place.failure("is only read", "this query is not one SELECT", "Write one SELECT statement.")
+        for extension in place.extensions:
+            # Nothing is downloaded. A query that needs one that is not installed fails, and DuckDB names it.
+            with suppress(duckdb.Error):
+                own.run(f"load {sql.name(extension)}")
+        if place.buckets:
+            own.db.register_filesystem(place.buckets.filesystem)
         if not folder:
             _open(own, place)
         columns = ", ".join(

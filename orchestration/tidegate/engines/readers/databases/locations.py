@@ -1,5 +1,6 @@
 """Where a source database is, and how messages may speak of it."""
 
+import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from tidegate.errors import TidegateError
+from tidegate.storage.store.buckets import Buckets
 
 DatabaseKind = Literal["duckdb", "sqlite", "postgresql"]
 
@@ -27,11 +29,23 @@ class DatabaseLocation:
     # A file's path, or a server's URL.
     address: str = field(repr=False)
     shown: str
+    # What no message may show, besides a password in the address.
+    hidden: tuple[str, ...] = field(default=(), repr=False)
+    # For PostgreSQL: whether columns get the types that they have when DuckDB attaches it.
+    as_attached: bool = False
+    # For DuckDB: what its queries may use.
+    extensions: tuple[str, ...] = ()
+    buckets: Buckets | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        """A folder stands for an empty DuckDB database, in which relative paths start there."""
+        return self.kind == "duckdb" and Path(self.address).is_dir()
 
     def failure(self, what: str, reason: object, remedy: str) -> UnreachableSource:
         said = str(reason)
         passwords = [match[2] for pattern in (_PASSWORD, _PASSWORD_SETTING) for match in pattern.finditer(self.address)]
-        for password in filter(None, (*passwords, *map(unquote, passwords))):
+        for password in filter(None, (*passwords, *map(unquote, passwords), *self.hidden)):
             said = said.replace(password, "***")
         said = " ".join(said.split("\nLINE ")[0].split()).rstrip(".")
         return UnreachableSource(f"{self.shown} {what}: {said}. {remedy}")
@@ -59,9 +73,11 @@ def file_kind(path: Path) -> DatabaseKind | None:
     return "sqlite" if start == b"SQLite format 3\0" else "duckdb" if start[8:12] == b"DUCK" else None
 
 
-def is_duckdb(location: str) -> bool:
-    """Whether DuckDB answers the queries: a folder stands for an empty database beside its files."""
-    return Path(location).is_dir() or locate(location).kind == "duckdb"
+def database_or_folder(location: str | DatabaseLocation) -> DatabaseLocation:
+    if isinstance(location, DatabaseLocation):
+        return location
+    is_folder = os.path.isdir(location)  # noqa: PTH112 (it answers no for a URL that is too long to be a path)
+    return DatabaseLocation("duckdb", location, location) if is_folder else locate(location)
 
 
 def locate(location: str) -> DatabaseLocation:

@@ -1,7 +1,8 @@
 """PostgreSQL databases. Rows come as the server's own text, so that no value is rounded on the way."""
 
-from collections.abc import Mapping
-from contextlib import closing
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,17 @@ _TYPES = {
     "json": "JSON",
     "jsonb": "JSON",
 }
+# Where DuckDB's PostgreSQL extension differs.
+_ATTACHED_TYPES = {
+    "json": "VARCHAR",
+    "jsonb": "VARCHAR",
+    "bytea": "BLOB",
+    "uuid": "UUID",
+    "oid": "UINTEGER",
+    "interval": "INTERVAL",
+    "timetz": "TIME WITH TIME ZONE",
+    "timestamptz": "TIMESTAMP WITH TIME ZONE",
+}
 
 
 def connect(place: DatabaseLocation) -> psycopg.Connection[Any]:
@@ -43,7 +55,8 @@ def connect(place: DatabaseLocation) -> psycopg.Connection[Any]:
         raise place.unopened(error, "Check the URL and the password, and that the server is running.") from None
 
 
-def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+@contextmanager
+def _answer(place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Iterator[psycopg.Cursor[Any]]:
     statement, values = bind(query, parameters, "${}".format)
     connection = connect(place)
     connection.read_only = True
@@ -51,20 +64,59 @@ def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameter
         with closing(connection), psycopg.RawServerCursor(connection, "tidegate") as cursor:
             connection.execute(
                 "set local datestyle = iso; set local extra_float_digits = 3; set local bytea_output = hex"
+                + ("; set local intervalstyle = postgres" if place.as_attached else "")
             )
             cursor.itersize = _ROWS_AT_ONCE
             cursor.execute(statement, values)
-            described = list(cursor.description or ())
-            for column in described:
-                cursor.adapters.register_loader(column.type_code, TextLoader)
-            relation = staging.stage(workspace, enumerate(cursor))
+            yield cursor
     except psycopg.Error as error:
         raise place.unanswered(error) from None
+
+
+def attached_types(place: DatabaseLocation, query: str) -> list[tuple[str, str]]:
+    """Return the name of each column, and the type in which dbt gets it."""
+    with _answer(place, query, {}) as cursor:
+        return [(column.name, _attached_type(column)) for column in cursor.description or ()]
+
+
+def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+    with _answer(place, query, parameters) as cursor:
+        described = list(cursor.description or ())
+        for column in described:
+            # An array then comes as a list of its elements' texts.
+            known = psycopg.postgres.types.get(column.type_code) if place.as_attached else None
+            cursor.adapters.register_loader(known.oid if known else column.type_code, TextLoader)
+        relation = staging.stage(workspace, enumerate(map(_lists_as_json, cursor) if place.as_attached else cursor))
+    typed = _as_attached if place.as_attached else _typed
     columns = ", ".join(
-        f"{_typed(workspace, relation, staging.cell(index), column)} as {sql.name(column.name)}"
+        f"{typed(workspace, relation, staging.cell(index), column)} as {sql.name(column.name)}"
         for index, column in enumerate(described)
     )
     return workspace.write_parquet(f"select {columns} from {relation}")
+
+
+def _lists_as_json(row: Sequence[Any]) -> list[str | None]:
+    return [json.dumps(cell) if isinstance(cell, list) else cell for cell in row]
+
+
+def _attached_type(column: psycopg.Column) -> str:
+    if not (known := psycopg.postgres.types.get(column.type_code)):
+        return "VARCHAR"
+    type = (_TYPES | _ATTACHED_TYPES).get(known.name, "VARCHAR")
+    if known.name == "numeric":
+        fits = column.precision and 0 <= (column.scale or 0) <= column.precision <= _DECIMAL_DIGITS
+        type = f"DECIMAL({column.precision},{column.scale or 0})" if fits else "DOUBLE"
+    return type if known.oid == column.type_code else f"{type}[]"
+
+
+def _as_attached(workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
+    """What Parquet would blur, or the type cannot hold, stays text or JSON. The contract converts it or objects."""
+    type = _attached_type(column)
+    if type.endswith("[]"):
+        return f"{cell}::JSON"
+    if type == "VARCHAR":
+        return f"rtrim({cell}, ' ')" if column.type_code == psycopg.postgres.types["bpchar"].oid else cell
+    return f"{cell}::{type}" if type in ("DOUBLE", "UINTEGER") else _typed(workspace, relation, cell, column)
 
 
 def _typed(workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
