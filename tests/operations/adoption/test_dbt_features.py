@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 import duckdb
 import pytest
 
-from tests.harness import refused
+from tests.harness import at, day, refused, released
 from tests.operations.adoption.own import Own
+from tidegate.project.contracts.tables import Window
 from tidegate.project.dbt.features import microbatch
 from tidegate.project.dbt.features.hooks import Hooks
 
@@ -41,6 +42,35 @@ def test_a_project_with_constraints_functions_unit_tests_and_logs(tmp_path):
 
     garage.edit("seeds/raw_cars.csv", "2,CD34\n", "")
     assert refused(garage.run())["repairs", 0] == ["dbt.foreign_key_constraint_repairs_car_id"]
+
+
+@pytest.mark.long
+def test_a_microbatch_model_takes_its_partitions_and_window_from_dbt(tmp_path):
+    ferry = Own.copy("ferry", tmp_path)
+
+    def land(number, *rows):
+        lines = "".join(f"{ticket},{day(on)} {hour:02}:00:00,{seats}\n" for ticket, on, hour, seats in rows)
+        ferry.write(f"drop/{day(number)}.csv", "ticket,boarded_at,seats\n" + lines)
+
+    for number in range(1, 6):
+        land(number, (number * 10, number, 9, "1"), (number * 10 + 1, number, 10, "2"))
+    with at("20 12:00"):
+        assert "misses a row that lands outside the inputWindow of boardings" in ferry.succeeds("init")
+        table = ferry.context().project.tables["boardings"]
+        assert (table.partition_column, table.grain, table.window) == ("boarded_at", "day", Window(2, 2))
+        assert not ferry.run().data_said_no
+        # Nothing from before `begin`, and each day is numbered by itself.
+        expected = [(number * 10 + n, n + 1) for number in range(2, 6) for n in (0, 1)]
+        assert ferry.rows("select ticket, place from boardings order by 1") == expected
+
+        land(6, (60, 6, 9, "1"), (42, 4, 8, "1"))
+        assert released(ferry.run()) == {("boardings", 4), ("boardings", 6)}
+        assert ferry.rows("select place from boardings where ticket = 40") == [(2,)]
+
+        # dbt calls it a partial success when some batches fail.
+        land(7, (70, 7, 9, "9000000000"))
+        assert refused(ferry.run())["boardings", 7] == ["dbt.boardings"]
+        assert "Conversion Error" in ferry.cli("status").out
 
 
 @pytest.mark.parametrize(

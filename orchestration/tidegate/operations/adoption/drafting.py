@@ -6,6 +6,7 @@ from datetime import date
 
 from tidegate import prose
 from tidegate.next_action import NextAction
+from tidegate.operations.adoption.batch_windows import propose_for_batches
 from tidegate.operations.adoption.dbt_facts import add_facts
 from tidegate.operations.adoption.drafts import CustomProperty, DraftColumn, DraftContract
 from tidegate.operations.adoption.guesses import guess_from_history, guess_key, guess_personal, has_long_history
@@ -14,6 +15,7 @@ from tidegate.operations.adoption.samples import TableSample
 from tidegate.operations.adoption.survey import DbtSurvey
 from tidegate.operations.adoption.windows import ProposedWindow, Windows
 from tidegate.project import dbt_side_effects
+from tidegate.project.dbt.features.microbatch import is_microbatch
 from tidegate.project.partitions import Grain
 from tidegate.quality.classification.scanning import scan
 from tidegate.quality.lineage.steps import SourceStep
@@ -61,7 +63,7 @@ def proven_key(survey: DbtSurvey, node: str, keys: Mapping[str, tuple[str, ...]]
 
     graph, config = survey.graph, survey.graph.nodes[node]["config"]
     # In these cases its SQL gives only some of its rows.
-    adds_up = node in survey.histories or config.get("post-hook") or config.get("incremental_strategy") == "microbatch"
+    adds_up = node in survey.histories or config.get("post-hook") or is_microbatch(config)
     if adds_up or not node.startswith("model.") or node not in survey.compiled or node not in survey.samples:
         return ()
     sources, known = [], {}
@@ -82,7 +84,8 @@ def _proposals(survey: DbtSurvey, start: date) -> dict[str, ProposedWindow]:
     found = {}
     for node in survey.graph.in_order(survey.wanted - survey.histories.keys()):
         survey.progress(f"Checking input windows of {survey.graph.name(node)}")
-        if proposal := windows.propose(node):
+        in_batches = is_microbatch(survey.graph.nodes[node]["config"])
+        if proposal := propose_for_batches(windows, node) if in_batches else windows.propose(node):
             found[node] = proposal
     return found
 
@@ -163,5 +166,6 @@ def _product(survey: DbtSurvey, node: str, name: str, proposal: ProposedWindow |
         )
         draft.partition_column = proposal.column
         draft.extras += [CustomProperty("grain", str(grain))] if grain is not Grain.DAY else []
-        draft.extras.append(CustomProperty("inputWindow", {"before": window.before, "after": window.after}, why))
+        if window:
+            draft.extras.append(CustomProperty("inputWindow", {"before": window.before, "after": window.after}, why))
     return draft

@@ -19,6 +19,7 @@ from tidegate.operations.adoption.origins import SourceOrigins
 from tidegate.operations.adoption.survey import DbtSurvey
 from tidegate.project import documents
 from tidegate.project.dbt.command import database_file, working_in
+from tidegate.project.dbt.features.microbatch import is_microbatch
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.parsing import parse
 from tidegate.project.dbt.profile import hooked_databases, read_profile
@@ -197,7 +198,8 @@ def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Ado
 def _notes(survey: DbtSurvey, histories: Mapping[str, str]) -> list[str]:
     notes = [f"{name} keeps history. {why}" for name, why in histories.items()]
     for node in sorted(survey.wanted - survey.histories.keys() - survey.owners.keys()):
-        if survey.graph.nodes[node]["config"]["materialized"] == "incremental":
+        config = survey.graph.nodes[node]["config"]
+        if config["materialized"] == "incremental" and not is_microbatch(config):
             notes.append(
                 f"{survey.graph.name(node)} is rebuilt from scratch in each run. "
                 "If it must keep earlier rows, list it under `history`."

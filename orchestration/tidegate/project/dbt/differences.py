@@ -51,12 +51,12 @@ def _own_tables(graph: Graph, nodes: Collection[str], published: Collection[str]
             f"neither published nor tested, and start afresh in each build{', which skips its on-run-end hook' * ends}."
         )
         yield graph.sources.place("dbt_project.yml").problem(message, _KEEP_DBT, warning=True)
-    for node in (node for node in nodes if node not in own):
-        if graph.nodes[node]["resource_type"] == "test":
-            read = hooks.tables_needed([node])
-        else:
-            read = (own.keys() & graph.parents(node)) - hooks.written_by(node)
-        if read:
+    tests = [node for node in nodes if graph.nodes[node]["resource_type"] == "test"]
+    if comparing := [test for test in tests if hooks.tables_needed([test])]:
+        message = f"These tests find no earlier run to compare with: {_names(graph, comparing)}."
+        yield _warning(graph, comparing[0], message, "They may pass where dbt, which keeps earlier runs, fails them.")
+    for node in sorted({*nodes} - {*own, *tests}):
+        if read := (own.keys() & graph.parents(node)) - hooks.written_by(node):
             message = f"{graph.name(node)} finds nothing of earlier runs in {_names(graph, read)}."
             yield _warning(graph, node, message, "Check that its result does not rely on them.")
 
