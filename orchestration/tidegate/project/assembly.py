@@ -16,6 +16,7 @@ from tidegate.project.dbt.limits import how_rebuilt, limit_warnings
 from tidegate.project.dbt.parsing import ParsedDbt, parse
 from tidegate.project.dbt.profile import Profile, read_profile
 from tidegate.project.dbt.selection import implied_tables, selected
+from tidegate.project.dbt.source_freshness import freshness_warnings
 from tidegate.project.dbt.spark_limits import spark_problems
 from tidegate.project.dbt.table_matching import find_owners, keeps_history, match_tables, unsupported
 from tidegate.project.dbt.variables import DBT_SECRET, computed_names, named_in, record, shaping_rows
@@ -81,6 +82,7 @@ def assemble(
     problems.extend(_warehouse_problems(home, profile, feeds))
     problems.extend(spark_problems(project, graph) if settings.engine == "spark" else ())
     problems.extend(reconciliation.problems(project))
+    problems.extend(freshness_warnings(graph, feeds))
     problems.raise_errors()
     project = replace(project, warnings=tuple(problems))
     return replace(project, digest=digests.of(project.to_json(), sources.file_digests)), variables | named

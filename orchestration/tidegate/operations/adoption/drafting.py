@@ -9,6 +9,7 @@ from tidegate.next_action import NextAction
 from tidegate.operations.adoption.batch_windows import propose_for_batches
 from tidegate.operations.adoption.dbt_facts import add_facts
 from tidegate.operations.adoption.drafts import CustomProperty, DraftColumn, DraftContract
+from tidegate.operations.adoption.freshness import add_freshness
 from tidegate.operations.adoption.guesses import guess_from_history, guess_key, guess_personal, has_long_history
 from tidegate.operations.adoption.row_keys import is_measure, repeats
 from tidegate.operations.adoption.samples import TableSample
@@ -34,6 +35,8 @@ def draft_all(survey: DbtSurvey, owner: str | None, start: date | None) -> dict[
     drafts = {node: _feed(survey, node, names[node]) for node in feeds}
     drafts |= {node: _product(survey, node, names[node], proposals.get(node)) for node in products}
     add_facts(drafts, graph)
+    for node in feeds:
+        add_freshness(survey, node, drafts[node])
     keys = {node: table.key for node, table in survey.owners.items()}
     for node in graph.in_order(needed - survey.owners.keys()):
         keys[node] = proven_key(survey, node, keys)

@@ -72,6 +72,7 @@ class DraftContract:
     key_is_guessed: bool = False
     partition_column: str | None = None
     extras: list[CustomProperty] = field(default_factory=list)
+    service_levels: list[dict[str, object]] = field(default_factory=list)
     guesses: list[Guess] = field(default_factory=list)
 
     def column(self, name: str) -> DraftColumn | None:
@@ -178,6 +179,8 @@ def written(draft: DraftContract) -> str:
     lines += ["apiVersion: v3.2.0", "kind: DataContract", f"id: {name}", "version: 0.1.0", "status: draft"]
     lines += [f"team: {inline({'name': draft.owner})}"] if draft.owner else []
     lines += ["servers:", *_item(draft.server, "  ")] if draft.server else []
+    lines += ["slaProperties:"] if draft.service_levels else []
+    lines += [line for level in draft.service_levels for line in _item(level, "  ")]
     about = {"name": draft.name, "physicalName": draft.physical_name, "description": draft.description}
     lines += ["schema:", *_item({key: value for key, value in about.items() if value}, "  ", may_be_one_line=False)]
     lines += ["    customProperties:"] if draft.extras else []

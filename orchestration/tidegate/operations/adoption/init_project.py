@@ -83,7 +83,7 @@ def adopt(root: Path, options: InitOptions, progress: Callable[[str], None]) -> 
             raise TidegateError(f"{selection} selects no model or seed. Try it with: dbt ls --select")
         space.run(f"set TimeZone = {sql.text(home.settings.timezone)}")
         session = Session(space.db, space.folder, profile.target, home.settings.timezone)
-        origins = SourceOrigins(space, home, hooked_databases(graph) | profile.databases)
+        origins = SourceOrigins(space, home, hooked_databases(graph) | profile.databases, profile.target.extensions)
         survey = DbtSurvey(space, session, graph, origins, wanted, owners, progress)
         with working_in(home.path(home.settings.dbt_project)):
             survey.carry_out(dbt, options.partition_by)
@@ -206,6 +206,11 @@ def _notes(survey: DbtSurvey, histories: Mapping[str, str]) -> list[str]:
             )
     if failing := ", ".join(survey.failing_tests):
         notes.append(f"These dbt tests find failing rows today, and may stop a release: {failing}.")
+    if stale := ", ".join(survey.stale_feeds):
+        notes.append(
+            f"These sources fail dbt's `error_after` today, which stops a release: {stale}. "
+            "To only be warned, change `freshness` to `freshnessWarning` in their contracts."
+        )
     return notes
 
 

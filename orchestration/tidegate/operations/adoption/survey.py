@@ -39,6 +39,7 @@ class DbtSurvey:
     # The cause of each omission, by the node that it lies in.
     left_out: dict[str, str] = field(default_factory=dict)
     failing_tests: list[str] = field(default_factory=list)
+    stale_feeds: list[str] = field(default_factory=list)
     # Why each history is one, which is empty where dbt says so; and the rows that it has in the user's database.
     histories: dict[str, str] = field(default_factory=dict)
     earlier: dict[str, TableSample] = field(default_factory=dict)

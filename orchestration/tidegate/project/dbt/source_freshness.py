@@ -68,14 +68,14 @@ def freshness_of(source: Mapping[str, Any], table: Table) -> SourceFreshness | N
             return SourceFreshness(limits, column)
         query = f"select max({field}) from {{object}}" + (f" where {condition.strip()}" if condition else "")
     try:
-        _statement(query, table)
+        time_statement(query, table)
     except InvalidProject as invalid:
         said = invalid.problems[0].message.rstrip(".")
         raise NotEnforceable(said[0].lower() + said[1:]) from None
     return SourceFreshness(limits, query=query)
 
 
-def _statement(query: str, table: Table) -> str:
+def time_statement(query: str, table: Table) -> str:
     return read_time_query(YamlNode("", 1, query, query), table)
 
 
@@ -108,7 +108,7 @@ def _shortfall(source: Mapping[str, Any], table: Table, place: YamlNode) -> Iter
     ):
         entries = (", ".join(f"{key}: {value}" for key, value in each.items()) for each in wanted.entries(table.name))
         edits.append(f"set these `slaProperties`: {', '.join(f'{{{entry}}}' for entry in entries)}")
-    if levels.age_query != (wanted.query and _statement(wanted.query, table)):
+    if levels.age_query != (wanted.query and time_statement(wanted.query, table)):
         named = "the custom property `loadedAtQuery`"
         edits.append(f"set {named} to `{wanted.query}`" if wanted.query else f"remove {named}")
     if edits:
