@@ -47,6 +47,17 @@ def test_a_changed_model_shows_its_rules_rows_totals_and_consumers(shop, branch)
     assert not any((branch.root / name).exists() for name in ("exports", "published.duckdb", ".tidegate/store"))
 
 
+def test_a_column_that_keeps_its_values_is_renamed_and_another_is_replaced(shop):
+    shop.edit(MODEL, "day, town,", "day, town as place,")
+    shop.edit("contracts/takings.odcs.yaml", "name: town", "name: place")
+    shop.edit("dbt_project/models/two_day_takings.sql", "current row) as total", "current row) + 1 as takings")
+    shop.edit("contracts/two_day_takings.odcs.yaml", "name: total", "name: takings")
+    lines, days = shop.cli("plan").out.splitlines(), f"changed | {day(1)} to {day(3)} | 3 | 3 | 0 | 0 | 0"
+    assert f"| `takings` | {days} | renamed `town` to `place` |" in lines
+    assert f"| `two_day_takings` | {days} | added `takings`; removed `total` |" in lines
+    assert any(line.startswith("| `ledger_sheet` | finance |") for line in lines)
+
+
 def test_a_stricter_feed_contract_and_a_broken_model_are_named(shop):
     shop.edit("contracts/receipts.odcs.yaml", "name: amount,", "name: amount, logicalTypeOptions: {minimum: 10},")
     shop.edit(MODEL, "sum(amount)", "sum(amout)")

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import open_workspace
+from tidegate import sql
+from tidegate.engines.relations import rows_digest, stored_rows
+from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.operations.adoption.preview.results import ChangePreview, Consumer, ProductChange
+from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Project
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.compare.comparison import compare
@@ -25,17 +27,20 @@ def effect_on(
     context.progress(f"Comparing {name}")
     new, old = context.project.tables[name], (earlier or context.project).tables[name]
     by_partition = state.published.get(name, {})
-    published = [by_partition[each.partition].version for each in built if each.partition in by_partition]
-    if not set(old.column_names) & set(new.column_names):
-        before, after = (sum(each.row_count for each in side) for side in (published, built))
-        whole = ProductChange(name, why, partitions, before, after, added=after, removed=before)
-        return replace(whole, added_columns=new.column_names, removed_columns=old.column_names)
-    sides = (
+    rebuilt = [each for each in built if each.partition in by_partition]
+    published = [by_partition[each.partition].version for each in rebuilt]
+    left, right = (
         stored_rows(table, context.store.paths(files_of(held))) for table, held in ((old, published), (new, built))
     )
     with open_workspace(context.home.settings.memory_limit) as space:
-        key = new.key if set(new.key) <= set(old.column_names) else ()
-        found = compare(space, next(sides), next(sides), key, CompareOptions(samples=0))
+        renamed = _renames(space, old, left, new, stored_rows(new, context.store.paths(files_of(rebuilt))))
+        names = [renamed.get(column, column) for column in old.column_names]
+        if not set(names) & set(new.column_names):
+            before, after = (sum(each.row_count for each in side) for side in (published, built))
+            whole = ProductChange(name, why, partitions, before, after, added=after, removed=before)
+            return replace(whole, added_columns=new.column_names, removed_columns=old.column_names)
+        key = new.key if set(new.key) <= set(names) else ()
+        found = compare(space, f"(from {left} as published({sql.names(names)}))", right, key, CompareOptions(samples=0))
     # A change that drops a classification does not get to see the sums.
     for project in filter(None, (earlier, context.project)):
         found = masker_for(replace(context, project=project), name).comparison(found)
@@ -56,8 +61,30 @@ def effect_on(
             Total(column.name, column.left_sum, column.right_sum)
             for column in found.columns
             if column.left_sum is not None and column.right_sum is not None and column.left_sum != column.right_sum
+            # The earlier project masks it under its old name only.
+            if column.name not in renamed.values()
         ),
+        renamed_columns=renamed,
     )
+
+
+def _renames(space: Workspace, old: Table, old_rows: str, new: Table, new_rows: str) -> dict[str, str]:
+    """Pair each column that is gone with a new one of the same type that holds the same values."""
+
+    def contents(table: Table, rows: str, other: Table) -> dict[str, object]:
+        return {
+            column.name: (column.type, space.row(rows_digest(Table("", (column,)), rows)))
+            for column in table.columns
+            if column.name not in other.column_names
+            and space.value(f"select count({sql.name(column.name)}) from {rows}")
+        }
+
+    added, found = contents(new, new_rows, old), {}
+    for name, held in contents(old, old_rows, new).items():
+        if (twin := next((other for other in added if added[other] == held), None)) is not None:
+            found[name] = twin
+            del added[twin]
+    return found
 
 
 def consumers_of(context: Context, deployed: Project, found: ChangePreview) -> list[Consumer]:

@@ -63,7 +63,8 @@ def _rows(effect: ProductChange) -> tuple[str, ...]:
         "removed": effect.removed_columns,
         "retyped": effect.retyped_columns,
     }
-    said = "; ".join(f"{what} {_codes(names)}" for what, names in columns.items() if names)
+    renamed = [f"renamed {_code(old)} to {_code(new)}" for old, new in effect.renamed_columns.items()]
+    said = "; ".join([*renamed, *(f"{what} {_codes(names)}" for what, names in columns.items() if names)])
     return _code(effect.product), effect.why, spans(effect.partitions), *(f"{count:,}" for count in counts), said
 
 

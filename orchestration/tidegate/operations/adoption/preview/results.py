@@ -35,10 +35,13 @@ class ProductChange:
     removed_columns: tuple[str, ...] = ()
     retyped_columns: tuple[str, ...] = ()
     totals: tuple[Total, ...] = ()
+    # The new name of each column that keeps its type and its values.
+    renamed_columns: dict[str, str] = field(default_factory=dict)
 
     def reaches(self, columns: tuple[str, ...] | None = None) -> bool:
         """Whether a reader of these columns, or of all, would get something else."""
         touched = {*self.changed_columns, *self.added_columns, *self.removed_columns, *self.retyped_columns}
+        touched.update(*self.renamed_columns.items())
         if columns is None:
             return bool(self.added or self.removed or self.changed or touched)
         return bool(self.added or self.removed or touched.intersection(columns))
