@@ -100,7 +100,7 @@ class WholeTableTest:
     # The test, and the models between it and the feeds and products that it reads.
     nodes: tuple[str, ...]
     tables: tuple[str, ...]
-    # It is another table's `relationships` test, which this product can break by losing rows.
+    # It is another table's test of a reference, which this product can break by losing rows.
     refers_to_it: bool = False
 
 

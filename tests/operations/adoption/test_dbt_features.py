@@ -25,12 +25,9 @@ def test_a_project_with_constraints_functions_unit_tests_and_logs(tmp_path):
         "lacks these functions: repairs_over, with_tax",
     ):
         assert named in told
-    assert sorted(path.name.split(".")[0] for path in garage.root.glob("contracts/*")) == [
-        "cars",
-        "invoices",
-        "plates",
-        "repairs",
-    ]
+    drafted = {path.name.split(".")[0] for path in garage.root.glob("contracts/*")}
+    assert drafted == {"cars", "invoices", "plates", "raw_cars", "repairs"}
+    assert [test.rule for test in garage.context().project.products["invoices"].repeated_tests] == ["primary_key"]
     assert not garage.run().data_said_no
     assert garage.rows("from repairs order by 1") == [(1, 1, 120), (2, 2, 60), (3, None, 12)]
     assert garage.rows("from invoices order by 1") == [(1, 120), (2, 60)]
@@ -41,7 +38,8 @@ def test_a_project_with_constraints_functions_unit_tests_and_logs(tmp_path):
     assert refused(garage.run())["invoices", 0] == ["dbt.check_constraint_invoices_gross", "dbt.only_new_repairs"]
 
     garage.edit("seeds/raw_cars.csv", "2,CD34\n", "")
-    assert refused(garage.run())["repairs", 0] == ["dbt.foreign_key_constraint_repairs_car_id"]
+    stopped = refused(garage.run())
+    assert stopped["repairs", 0][0] == stopped["cars", 0][0] == "dbt.foreign_key_constraint_repairs_car_id"
 
 
 @pytest.mark.long

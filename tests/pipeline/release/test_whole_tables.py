@@ -112,7 +112,9 @@ def test_tests_see_the_whole_table_and_a_repeated_one_is_judged_once(empty_shop)
     assert [key for key, label in shop.labels("sales").items() if label == "good"] == [1, 5, 6]
 
     shop.write("landing/branches.csv", "branch,town\n01,gone\n02,Rye\n")
-    assert refused(shop.run()) == {("towns", 0): ["dbt.in_towns"]}
+    shop.land(7, 8)
+    report = shop.run()
+    assert (refused(report), released(report)) == ({("towns", 0): ["dbt.in_towns"]}, {("sales", 7)})
 
 
 @pytest.mark.long

@@ -235,9 +235,21 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
             return {
                 partition_id: _with_upstream(verdict, facts, verdicts) for partition_id, verdict in verdicts.items()
             }
-        facts.left_out |= stopped
+        facts.left_out |= stopped - _lost_their_references(facts.project, [verdicts[each] for each in stopped])
         if all_or_nothing:
             return verdicts
+
+
+def _lost_their_references(project: Project, stopped: Sequence[Verdict]) -> set[PartitionId]:
+    """Return those stopped only by a test that stops the table they refer to. They may pass on its published rows."""
+
+    def as_referred_to(verdict: Verdict) -> set[str]:
+        tests = project.products[verdict.product].whole_table_tests
+        return {project.nodes[test.node].rule for test in tests if test.refers_to_it}
+
+    names = {each.partition_id: {objection.name for objection in each.objections} for each in stopped}
+    broken = {name for each in stopped for name in names[each.partition_id] & as_referred_to(each)}
+    return {each.partition_id for each in stopped if names[each.partition_id] <= broken - as_referred_to(each)}
 
 
 def _with_failed_siblings(

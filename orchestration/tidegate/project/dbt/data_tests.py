@@ -7,11 +7,13 @@ from functools import cached_property
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Rule, Severity, Threshold
 from tidegate.project.contracts.tables import Column, Load, Table
+from tidegate.project.dbt.features import constraints
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.project import DbtNode, Feed, Product, RepeatedTest, WholeTableTest
 
 # Those that no failing rows can meet.
 _ABOVE_NONE = r"!=0|<>0|>\d+|>=[1-9]\d*"
+_REFERENCES = ("relationships", "dbt_utils.relationships_where", "foreign_key constraint")
 
 
 def with_tests_placed(
@@ -43,7 +45,7 @@ class _Placer:
         referring = [
             replace(self._whole(test), refers_to_it=True)
             for test in self.tests
-            if test not in own and self._kinds[test] == "relationships" and product.node in self.graph.parents(test)
+            if test not in own and self._kinds[test] in _REFERENCES and product.node in self.graph.parents(test)
         ]
         return replace(
             product,
@@ -56,7 +58,19 @@ class _Placer:
     def _kinds(self) -> dict[str, str | None]:
         from tidegate.project.dbt.row_tests import known_test
 
-        return {test: known_test(self.graph, self.graph.nodes[test]) for test in self.tests}
+        known = {test: known_test(self.graph, self.graph.nodes[test]) for test in self.tests}
+        return known | {test: f"{each.kind} constraint" for test, each in self._constraints.items()}
+
+    @cached_property
+    def _constraints(self) -> dict[str, constraints.Constraint]:
+        """By the tests that stand for them."""
+        return {
+            test: each
+            for test in self.tests
+            if (about := constraints.about(self.graph.nodes[test]))
+            for each in constraints.enforced(self.graph.nodes[about["model"]])
+            if (each.column, each.position) == (about["column"], about["position"])
+        }
 
     def _whole(self, test: str) -> WholeTableTest:
         inside, met = self.graph.walk_up([test], self.holders)
@@ -81,26 +95,29 @@ class _Placer:
         if not counts_rows(self.graph.nodes[test], _ABOVE_NONE):
             return None
         # Even a test that warns can be made to fail by dbt's `warn_error`.
-        for rule in self._as_strict(test, holder):
-            if rule.severity is Severity.ERROR and rule.threshold == Threshold():
-                return RepeatedTest(test, holder.name, rule.id)
-        return None
+        rule = next(filter(_always_blocks, self._as_strict(test, holder)), None)
+        return RepeatedTest(test, holder.name, rule.id) if rule else None
 
     def _as_strict(self, test: str, holder: Feed | Product) -> Iterator[Rule]:
         kind, table = self._kinds[test], holder.table
         given = (self.graph.nodes[test].get("test_metadata") or {}).get("kwargs", {})
-        column = _column(table, given.get("column_name"))
+        names = self._constraints[test].columns if test in self._constraints else [given.get("column_name")]
+        named = {each.name for name in names if (each := _column(table, name))}
+        column = _column(table, names[0]) if len(names) == 1 else None
         for rule in table.rules:
             is_its = column is not None and rule.column == column.name
             match kind, rule.test:
-                case "not_null", rules.Missing(values) if is_its and None in values:
+                case "not_null" | "not_null constraint", rules.Missing(values) if is_its and None in values:
                     yield rule
-                case "unique", rules.Unique(columns, _, True) if column and columns == (column.name,):
+                case "unique" | "unique constraint", rules.Unique(columns, _, True) if named >= {*columns}:
                     yield rule
+                case "primary_key constraint", rules.Unique(columns, _, True) if named >= {*columns}:
+                    if len(named) == len(names) and named <= _never_empty(table):
+                        yield rule
                 case "dbt_utils.unique_combination_of_columns", rules.Unique(columns, nullable, True):
                     parts = [_column(table, name) for name in given.get("combination_of_columns") or ()]
                     # To that test, two empty values are the same.
-                    if {each.name for each in parts if each and (each.required or each.name in nullable)} >= {*columns}:
+                    if {*columns} <= {each.name for each in parts if each} & {*nullable, *_never_empty(table)}:
                         yield rule
                 case "accepted_values", rules.Allowed(values, None) if column and is_its and values is not None:
                     if _texts(column, given) >= {*values}:
@@ -112,6 +129,15 @@ class _Placer:
                         target = _column(other, given.get("field"))
                         if target and (columns, to) == ((column.name,), (target.name,)):
                             yield rule
+
+
+def _always_blocks(rule: Rule) -> bool:
+    return rule.severity is Severity.ERROR and rule.threshold == Threshold()
+
+
+def _never_empty(table: Table) -> set[str | None]:
+    blocking = filter(_always_blocks, table.rules)
+    return {rule.column for rule in blocking if isinstance(rule.test, rules.Missing) and None in rule.test.values}
 
 
 def _is_built_in_part(table: Table, product: Product) -> bool:

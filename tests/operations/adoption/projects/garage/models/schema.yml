@@ -15,7 +15,7 @@ models:
   - name: invoices
     config: {contract: {enforced: true}, on_schema_change: fail}
     columns:
-      - {name: repair_id, data_type: integer}
+      - {name: repair_id, data_type: integer, constraints: [{type: primary_key}]}
       - {name: gross, data_type: integer, constraints: [{type: check, expression: gross < 1000}]}
   - name: plates
     config: {post_hook: ["{{ logbook.note('plates') }}", "insert into by_hand values (1)"]}
