@@ -23,6 +23,7 @@ _FILE = re.compile(
 )
 _PART = r'(?:\w+|"[^"\n]+")'
 _TABLE = re.compile(rf"(?<!distinct )\b(?:from|join)\s+({_PART}(?:\.{_PART}){{0,2}})(?![\w.(])", re.IGNORECASE)
+_IN_A_SCHEMA = re.compile(rf'(?<!distinct )\b(?:from|join)\s+((?:[\w"?]+\.)+)({_PART})(?![\w.(?])')
 _NOT_A_TABLE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|'[^']*'|\b(extract|substring|trim|overlay)\s*\([^()]*\)", re.I | re.S)
 _DATA_FILE = re.compile(r"""['"]([^'"{}]+\.(?:csv|tsv|txt|parquet|json|jsonl|ndjson|xlsx)(?:\.gz)?)['"]""", re.I)
 
@@ -69,6 +70,12 @@ def tables_named(code: str) -> list[tuple[str, ...]]:
     own = {name.strip('"') for name in re.findall(rf"({_PART})\s*(?:\([^()]*\)\s*)?\bas\b[\w\s]*\(", text)}
     named = (tuple(part.strip('"') for part in re.findall(_PART, found)) for found in _TABLE.findall(text))
     return [parts for parts in dict.fromkeys(named) if len(parts) > 1 or parts[0] not in own]
+
+
+def tables_in_computed_schemas(code: str) -> list[str]:
+    """Return the lower-case names of the tables that it reads as in `{{ target.schema }}.orders`."""
+    text = _NOT_A_TABLE.sub("?", _COMMENTS.sub("", code)).lower()
+    return list(dict.fromkeys(name.strip('"') for schema, name in _IN_A_SCHEMA.findall(text) if "?" in schema))
 
 
 def files_read(code: str) -> list[str]:

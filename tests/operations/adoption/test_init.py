@@ -7,6 +7,8 @@ from tests.operations.adoption.own import Own
 from tidegate import check
 from tidegate.operations.adoption.drafts import inline
 from tidegate.project import dbt_side_effects, documents
+from tidegate.project.contracts.tables import Column
+from tidegate.project.dbt.data_tests import accepted_values
 
 MODEL = "dbt_project/models/takings.sql"
 
@@ -22,6 +24,32 @@ MODEL = "dbt_project/models/takings.sql"
 )
 def test_tables_that_are_read_by_name_are_found(code, tables):
     assert dbt_side_effects.tables_named(code) == tables
+
+
+@pytest.mark.parametrize(
+    ("code", "tables"),
+    [
+        ('from {{ this.schema }}.seed join {{ target.database }}."{{ schema }}_raw"."Two"', ["seed", "two"]),
+        ("from {{ ref('a') }} join raw.b join {{ schema }}.c_{{ n }} join {{ schema }}.f(1)", []),
+    ],
+)
+def test_tables_in_a_computed_schema_are_found(code, tables):
+    assert dbt_side_effects.tables_in_computed_schemas(code) == tables
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "allowed"),
+    [
+        ("VARCHAR", {"values": ["it''s", 1, "1"]}, ("it's", "1")),
+        ("VARCHAR", {"values": ["a", "b', 'c"]}, ()),
+        ("VARCHAR", {"values": ["a", "{{ var('b') }}"]}, ()),
+        ("VARCHAR", {"values": ["other_column"], "quote": False}, ()),
+        ("INTEGER", {"values": [1, 2], "quote": False}, (1, 2)),
+        ("INTEGER", {"values": [1, True]}, ()),
+    ],
+)
+def test_accepted_values_are_read_as_sql_reads_them(type, given, allowed):
+    assert accepted_values(Column("code", type), given) == allowed
 
 
 @pytest.mark.parametrize(

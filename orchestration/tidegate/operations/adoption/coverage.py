@@ -1,19 +1,9 @@
 """What stops bad data in a project as it stands, and what would get through."""
 
-from collections.abc import Iterable
-
 from tidegate import prose
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Severity
 from tidegate.project.project import Project
-
-_MOST_NAMED = 8
-
-
-def _named(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = len(listed) - _MOST_NAMED
-    return ", ".join(listed[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _with_unique_rule(project: Project, severity: Severity) -> list[str]:
@@ -31,7 +21,7 @@ def guarded(project: Project, *, has_monitors: bool) -> list[str]:
     keyed = _with_unique_rule(project, Severity.ERROR)
     lines = [
         contracts and f"A value of the wrong type is stopped in the {prose.count(contracts, 'table')} with a contract.",
-        keyed and f"A repeated key is stopped in {_named(keyed)}.",
+        keyed and f"A repeated key is stopped in {prose.some(keyed)}.",
         tests and f"Your {prose.count(tests, 'dbt test')} can stop a release.",
         warnings and f"{prose.count(warnings, 'rule')} in the contracts can give a warning.",
         has_monitors
@@ -49,10 +39,10 @@ def not_guarded(project: Project, *, has_monitors: bool) -> list[str]:
     untimed = [name for name, feed in project.feeds.items() if not feed.table.service.promises_anything]
     seeds = [name for name, node in bare.items() if node.startswith("seed.")]
     lines = [
-        keyless and f"No contract names a key for {_named(keyless)}. If there is one, mark it `primaryKey`.",
-        weak and f"A repeated key only warns in {_named(weak)}. If that key is right, mark it `primaryKey`.",
-        untimed and f"No deadline is set for {_named(untimed)}. Add one under `slaProperties`.",
-        seeds and f"Seeds without a contract have only their dbt tests: {_named(seeds)}.",
+        keyless and f"No contract names a key for {prose.some(keyless)}. If there is one, mark it `primaryKey`.",
+        weak and f"A repeated key only warns in {prose.some(weak)}. If that key is right, mark it `primaryKey`.",
+        untimed and f"No deadline is set for {prose.some(untimed)}. Add one under `slaProperties`.",
+        seeds and f"Seeds without a contract have only their dbt tests: {prose.some(seeds)}.",
         not has_monitors and "Changes in volume, levels and codes that no rule describes. Set `monitors` to stop them.",
         "A wrong value that looks usual, and a mistake in a model that no test describes.",
     ]

@@ -6,6 +6,8 @@ from typing import Any
 
 from tidegate.operations.adoption.drafts import DraftColumn, DraftContract
 from tidegate.project.contracts.rules import Severity
+from tidegate.project.dbt.data_tests import accepted_values
+from tidegate.project.dbt.features import constraints
 from tidegate.project.dbt.graph import Graph
 
 
@@ -16,8 +18,7 @@ def add_facts(drafts: Mapping[str, DraftContract], graph: Graph) -> None:
         for name, said in graph.nodes[node]["columns"].items():
             if column := draft.column(name):
                 column.description = said["description"].strip()
-                enforced = (graph.nodes[node].get("contract") or {}).get("enforced")
-                kinds = {each["type"] for each in said["constraints"] if enforced}
+                kinds = {each.kind for each in constraints.enforced(graph.nodes[node]) if each.column == name}
                 column.required = bool(kinds & {"not_null", "primary_key"})
                 column.unique = bool(kinds & {"unique", "primary_key"})
     combinations: dict[str, list[str]] = {}
@@ -26,7 +27,7 @@ def add_facts(drafts: Mapping[str, DraftContract], graph: Graph) -> None:
         if node not in drafts:
             continue
         column = drafts[node].column(str(given.get("column_name", "")))
-        if kind == "unique_combination_of_columns" and isinstance(given.get("combination_of_columns"), list):
+        if kind == "dbt_utils.unique_combination_of_columns" and isinstance(given.get("combination_of_columns"), list):
             combinations.setdefault(node, given["combination_of_columns"])
         elif column is None or column.column.type == "JSON":
             continue
@@ -35,7 +36,7 @@ def add_facts(drafts: Mapping[str, DraftContract], graph: Graph) -> None:
         elif kind == "unique":
             column.unique = True
         elif kind == "accepted_values":
-            column.codes = _codes(column, given)
+            column.codes = accepted_values(column.column, given)
         elif kind == "relationships":
             other = next((parent for parent in graph.parents(test) if parent != node), node)
             if other in drafts and (target := drafts[other].column(str(given.get("field", "")))):
@@ -47,23 +48,14 @@ def add_facts(drafts: Mapping[str, DraftContract], graph: Graph) -> None:
 
 
 def _binding_tests(graph: Graph) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-    """A test that warns, filters its rows or allows some failures says less than a contract's rule would."""
+    """A test that warns, filters its rows, allows some failures or is redefined may say less than a rule would."""
+    from tidegate.project.dbt.row_tests import counts_rows, known_test
+
     for test in graph.of_type("test"):
-        config, about, name = test["config"], test.get("test_metadata"), test["unique_id"]
-        strict = not config.get("where") and config.get("error_if", "!= 0").replace(" ", "") in ("!=0", ">0")
-        if not (about and strict and graph.describe(name).severity is Severity.ERROR):
-            continue
-        if about.get("namespace") in (None, "dbt", "dbt_utils") and len(judged := graph.judged_by(name)) == 1:
-            yield judged[0], name, about["name"], about["kwargs"]
-
-
-def _codes(drafted: DraftColumn, given: Mapping[str, Any]) -> tuple[object, ...]:
-    values, column = given.get("values"), drafted.column
-    if not isinstance(values, list) or any("{{" in str(value) for value in values):
-        return ()
-    if column.type == "VARCHAR" and given.get("quote", True) and all(type(value) in (str, int) for value in values):
-        return tuple(dict.fromkeys(map(str, values)))
-    return tuple(dict.fromkeys(values)) if column.is_numeric and all(type(value) is int for value in values) else ()
+        kind, name = known_test(graph, test), test["unique_id"]
+        strict = kind and not test["config"].get("where") and counts_rows(test)
+        if strict and graph.describe(name).severity is Severity.ERROR and len(judged := graph.judged_by(name)) == 1:
+            yield judged[0], name, str(kind), test["test_metadata"]["kwargs"]
 
 
 def _can_refer(node: str, own: DraftColumn, other: str, target: DraftColumn, refers: dict[str, set[str]]) -> bool:

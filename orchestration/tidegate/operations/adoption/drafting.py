@@ -16,6 +16,7 @@ from tidegate.operations.adoption.samples import TableSample
 from tidegate.operations.adoption.survey import DbtSurvey
 from tidegate.operations.adoption.windows import ProposedWindow, Windows
 from tidegate.project import dbt_side_effects
+from tidegate.project.contracts.types import MAY_NEED_TEXT
 from tidegate.project.dbt.features.microbatch import is_microbatch
 from tidegate.project.partitions import Grain
 from tidegate.quality.classification.scanning import scan
@@ -107,7 +108,9 @@ def _deserves_a_contract(survey: DbtSurvey, node: str) -> bool:
         for each in own
     )
     between = found["config"]["materialized"] in ("view", "seed") and found.get("access") != "public"
-    # Only a contract can say that a column is personal.
+    # Only a contract can say that a column is personal, or has to be kept as text.
+    if any(column.native in MAY_NEED_TEXT and column.type == "VARCHAR" for column in survey.samples[node].columns):
+        return True
     return exposed or needs_rows or not is_read or not between or bool(scan(survey.space, survey.samples[node].rows))
 
 

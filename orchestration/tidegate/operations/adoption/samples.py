@@ -1,14 +1,14 @@
 """A table's real rows, held in the scratch database while contracts are drafted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tidegate import sql
 from tidegate.engines.readers.databases.extract import extract, extracted_rows
 from tidegate.engines.readers.databases.locations import DatabaseLocation
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Column, Table
-from tidegate.project.contracts.types import as_native, column_of
+from tidegate.project.contracts.types import MAY_NEED_TEXT, as_native, column_of
 from tidegate.project.partitions import Grain
 
 PARTITION = f"{sql.RESERVED_PREFIX}partition"
@@ -41,9 +41,17 @@ def kept(space: Workspace, query: str) -> str:
 
 
 def take(space: Workspace, relation: str, columns: Sequence[Column] | None = None) -> TableSample:
-    columns = columns or [column_of(*each) for each in space.columns(relation).items()]
+    types = space.columns(relation)
+    columns = columns or [column_of(*each) for each in types.items()]
+    columns = [_fitted(space, relation, c) if types.get(c.name) in MAY_NEED_TEXT else c for c in columns]
     typed = ", ".join(f"try_cast({sql.name(c.name)} as {c.type}) as {sql.name(c.name)}" for c in columns)
     return TableSample(tuple(columns), kept(space, f"select {typed} from {relation}"))
+
+
+def _fitted(space: Workspace, relation: str, column: Column) -> Column:
+    name = sql.name(column.name)
+    lost = f"try_cast(try_cast({name} as {column.type}) as {column.native or column.type}) is distinct from {name}"
+    return replace(column, type="VARCHAR") if space.value(f"select bool_or({lost}) from {relation}") else column
 
 
 def take_from(space: Workspace, location: DatabaseLocation, relation: str) -> tuple[TableSample, str]:

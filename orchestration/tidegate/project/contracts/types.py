@@ -16,6 +16,8 @@ _KEPT_AS = {
     "FLOAT": "DOUBLE",
     **dict.fromkeys(("TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"), "TIMESTAMP"),
 }
+# Some of their values do not fit what they are kept as. Those fit in text.
+MAY_NEED_TEXT = ("HUGEINT", "UHUGEINT", "TIMESTAMP_NS")
 
 
 def column_of(name: str, duckdb_type: str) -> Column:

@@ -120,7 +120,7 @@ class _Placer:
                     if {*columns} <= {each.name for each in parts if each} & {*nullable, *_never_empty(table)}:
                         yield rule
                 case "accepted_values", rules.Allowed(values, None) if column and is_its and values is not None:
-                    if _texts(column, given) >= {*values}:
+                    if {*map(str, accepted_values(column, given))} >= {*values}:
                         yield rule
                 # A batch is judged once, and what it refers to may go later.
                 case "relationships", rules.Reference(columns, name, to) if column and isinstance(holder, Product):
@@ -152,8 +152,14 @@ def _column(table: Table, name: object) -> Column | None:
     return next((each for each in table.columns if each.name.lower() == str(name).strip('"').lower()), None)
 
 
-def _texts(column: Column, given: Mapping[str, object]) -> set[str]:
-    """Return the accepted values whose meaning in SQL is plain."""
+def accepted_values(column: Column, given: Mapping[str, object]) -> tuple[str | int, ...]:
+    """Return the values that an `accepted_values` test allows, or none unless the meaning of each in SQL is plain."""
     values = given.get("values")
-    plain = (int, str) if column.type == "VARCHAR" and given.get("quote", True) else (int,) * column.is_numeric
-    return {str(value) for value in values if type(value) in plain} if isinstance(values, list) else set()
+    if not isinstance(values, list) or not all(type(value) in (str, int) for value in values):
+        return ()
+    if column.type == "VARCHAR" and given.get("quote", True):
+        # dbt writes each between quotes as it is, so a quote in a value is doubled.
+        texts = list(map(str, values))
+        is_plain = not any("{{" in text or "'" in text.replace("''", "") for text in texts)
+        return tuple(dict.fromkeys(text.replace("''", "'") for text in texts)) if is_plain else ()
+    return tuple(dict.fromkeys(values)) if column.is_numeric and all(type(value) is int for value in values) else ()

@@ -39,7 +39,9 @@ class Graph:
     @cached_property
     def nodes(self) -> dict[str, Any]:
         parts = ("nodes", "sources", "unit_tests", "functions")
-        return {name: node for part in parts for name, node in self.manifest.get(part, {}).items()}
+        listed = (each for part in parts for each in self.manifest.get(part, {}).items())
+        # dbt switches off a test of a model that is missing or disabled, but may leave it among the nodes.
+        return {name: node for name, node in listed if node["config"].get("enabled", True)}
 
     @cached_property
     def macros(self) -> dict[str, str]:

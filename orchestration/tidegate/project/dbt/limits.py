@@ -30,6 +30,19 @@ def refusals(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield f"{name} reads {path} directly, which {reason}.", _AS_A_SOURCE
 
 
+def hidden_inputs(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Only running it tells which schema it means, so `init` leaves it out, but `validate` only warns."""
+    if node.get("language") != "sql" or node["unique_id"] in graph.hooks.own_tables:
+        return
+    for table in dbt_side_effects.tables_in_computed_schemas(node["raw_code"]):
+        meant = {each for (_, name), nodes in graph.by_relation.items() if name == table for each in nodes}
+        if meant and meant.isdisjoint({node["unique_id"], *node["depends_on"]["nodes"]}):
+            yield (
+                f"{node['name']} reads {table} by name, so it is not built again when that changes.",
+                "Use ref() or source().",
+            )
+
+
 def limit_warnings(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
     name, kind, code = node["name"], node["resource_type"], graph.code(node["unique_id"])
 
@@ -45,6 +58,7 @@ def limit_warnings(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:
         yield caution(f"{which} {why}, so it is not run.", remedy)
     if kind not in ("model", "snapshot", "function"):
         return
+    yield from (caution(*each) for each in hidden_inputs(graph, node))
     if node["config"].get("materialized") == "external":
         message = f"{name} is built as a table: its file would be written before the audit."
         yield caution(message, "To get the file, declare a copy on an exposure.", "external")

@@ -20,13 +20,18 @@ from tidegate.project.documents import Problems
 from tidegate.project.project import DbtTarget
 
 
+def with_rows(graph: Graph) -> set[str]:
+    """Return the models, seeds and snapshots that have rows of their own, and so can be published."""
+    found = {node["unique_id"] for node in graph.of_type("model", "seed", "snapshot")}
+    found -= {node for node in found if graph.nodes[node]["config"]["materialized"] == "ephemeral"}
+    return found - {*filter(graph.is_function, found), *graph.hooks.own_tables}
+
+
 def selected(
     graph: Graph, dbt: ParsedDbt, target: DbtTarget, select: Sequence[str], exclude: Sequence[str]
 ) -> set[str]:
-    """Return the models, seeds and snapshots with rows of their own that dbt's selectors match."""
-    buildable = {node["unique_id"] for node in graph.of_type("model", "seed", "snapshot")}
-    buildable -= {node for node in buildable if graph.nodes[node]["config"]["materialized"] == "ephemeral"}
-    buildable -= {*filter(graph.is_function, buildable), *graph.hooks.own_tables}
+    """Return those that can be published, of the nodes that dbt's selectors match."""
+    buildable = with_rows(graph)
     if not select or (tuple(select) == ("*",) and not exclude):
         return buildable if select else set()
     arguments = ["ls", "--output", "json", "--output-keys", "unique_id", "--no-write-json", "--select", *select]

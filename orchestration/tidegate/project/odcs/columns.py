@@ -6,7 +6,7 @@ from decimal import Decimal, InvalidOperation
 
 from tidegate import sql
 from tidegate.project.contracts.tables import Code, Column
-from tidegate.project.contracts.types import column_of, read_native
+from tidegate.project.contracts.types import MAY_NEED_TEXT, column_of, read_native
 from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.odcs.options import ColumnGuard, ColumnOptions, custom_properties, read_options, report_misspelt
 
@@ -98,7 +98,7 @@ def _native(node: YamlNode, column_type: str) -> str | None:
     if native is None:
         raise node.error(f"{node.text} is no DuckDB type.", "Write it as DESCRIBE shows it, such as VARCHAR[].")
     kept = column_of("", native)
-    if kept.type != column_type:
+    if kept.type != column_type and not (native in MAY_NEED_TEXT and column_type == "VARCHAR"):
         message = f"A {native} column is kept as {kept.type.lower()}, and this one is {column_type.lower()}."
         raise node.error(message, "Change its logicalType and physicalType, or remove duckdbType.")
     return kept.native
