@@ -6,6 +6,7 @@ from tidegate.incidents.lifecycle.automatic import watch
 from tidegate.pipeline.alerting.sweep import sweep
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.labels import derivation
+from tidegate.pipeline.release import change_notices
 from tidegate.quality.lineage.sending import send_queued
 from tidegate.storage.context import Context
 
@@ -14,6 +15,7 @@ def follow_up(context: Context) -> list[str]:
     """Tell whoever has to know, and return a line for each thing that the one who acted should see."""
     # The page goes first, so that nothing about an incident's record can delay or prevent it.
     alerts = sweep(context)
+    change_notices.of_edits(context)
     incidents = watch(context)
     # An incident that has just opened, reopened or ended changes what readers are told.
     relabelled = [line for each in drain(context) for line in each.lines()] if derivation.catch_up(context) else []

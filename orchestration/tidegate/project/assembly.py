@@ -72,7 +72,11 @@ def assemble(
         target=target,
         feeds=feeds,
         products={
-            name: replace(product, code=digests.of(product.code, environment, settings.timezone))
+            name: replace(
+                product,
+                table=replace(product.table, versioned=settings.versioned_changes),
+                code=digests.of(product.code, environment, settings.timezone),
+            )
             for name, product in with_tests_placed(graph, feeds, products, nodes).items()
         },
         nodes=nodes,

@@ -28,7 +28,7 @@ def changes(before: Mapping[str, Table], after: Mapping[str, Table]) -> list[Con
         old, new = before.get(name), after.get(name)
         table = new or before[name]
         version = new.contract_version if new else versions.get(table.contract, "")
-        announced = old is not None and _major(version) > _major(old.contract_version)
+        announced = old is not None and major(version) > major(old.contract_version)
         found += [
             ContractChange(name, table.file, message, breaking, breaking and not announced)
             for breaking, message in _of_table(old, new)
@@ -36,7 +36,7 @@ def changes(before: Mapping[str, Table], after: Mapping[str, Table]) -> list[Con
     return found
 
 
-def _major(version: str) -> int:
+def major(version: str) -> int:
     digits = re.match(r"v?(\d+)", version)
     return int(digits[1]) if digits else -1
 

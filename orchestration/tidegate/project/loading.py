@@ -29,6 +29,7 @@ _SHAPING = {
     "copies",
     "warehouse",
     "engine",
+    "versioned_changes",
 }
 
 

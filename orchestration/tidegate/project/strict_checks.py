@@ -28,6 +28,11 @@ def recommendations(project: Project, settings: Settings) -> Iterator[str]:
             "Recommended: set `siblings_wait: true` in tidegate.yaml. Without it, when one product is blocked, "
             "the others that are built from the same new input are published, as provisional."
         )
+    if "versioned_changes" not in settings.model_fields_set and project.products:
+        yield (
+            "Recommended: set `versioned_changes: true` in tidegate.yaml. Without it, a column that is renamed or "
+            "removed in a contract changes for readers at once, with no new version."
+        )
 
 
 def _undescribed(table: Table) -> Iterator[Problem]:

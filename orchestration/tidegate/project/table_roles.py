@@ -21,6 +21,9 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
     for feed in project.feeds.values():
         yield from _feed_problems(feed.table, paths)
         yield from _dropping_problems(feed.table, project)
+        if feed.table.needs_approval:
+            message = f"{feed.name} is a feed, and `needsApproval` only holds back a change to a product."
+            yield feed.table.problem(message, "Move it to the products that are built from it.", warning=True)
     for product in project.products.values():
         table = product.table
         for rule in table.rules:
@@ -45,6 +48,12 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
         if published.setdefault(place, table.name) != table.name:
             message = f"{table.name} and {published[place]} would both be published as {'.'.join(place)}."
             yield table.problem(message, "Give one of them another schema or alias.")
+        if table.needs_approval and not table.owner:
+            message = f"{table.name} has `needsApproval`, and no owner to approve."
+            yield table.problem(message, "Add `team: {name: TEAM}`.")
+        if table.needs_approval and not table.versioned:
+            message = f"{table.name} has `needsApproval`, which nothing enforces."
+            yield table.problem(message, "Set `versioned_changes: true` in tidegate.yaml.", warning=True)
         if table.look_ahead:
             message = f"{table.name} is a product, and reaches as far ahead as its feeds do."
             yield table.problem(message, "Move `lookAhead` to the feed's contract.")

@@ -129,7 +129,7 @@ def _entries(entries: Mapping[str, object], indent: str) -> list[str]:
     return [line for key, value in entries.items() for line in _entry(key, value, indent)]
 
 
-def _item(entries: Mapping[str, object], indent: str, *, may_be_one_line: bool = True) -> list[str]:
+def list_item(entries: Mapping[str, object], indent: str, *, may_be_one_line: bool = True) -> list[str]:
     if may_be_one_line and len(line := f"{indent}- {inline(entries)}") <= _WIDTH:
         return [line]
     first, *rest = _entries(entries, indent + "  ")
@@ -142,11 +142,13 @@ def _quality(guesses: list[Guess], indent: str) -> Iterator[str]:
     for guess in guesses:
         severity = "error" if guess.blocks else "warning"
         entries = {**guess.rule, "severity": severity, "description": f"Guess: {guess.evidence}."}
-        yield from _item(entries, indent + "  ")
+        yield from list_item(entries, indent + "  ")
 
 
-def _column(draft: DraftContract, drafted: DraftColumn) -> Iterator[str]:
-    column, in_key = drafted.column, drafted.column.name in draft.key
+def column_entries(
+    drafted: DraftColumn, key: tuple[str, ...] = (), partition_column: str | None = None
+) -> dict[str, object]:
+    column, in_key = drafted.column, drafted.column.name in key
     typed = _LOGICAL.get(column.type) or {"logicalType": "number", "physicalType": column.type.lower()}
     if (column.native or "").endswith("]"):
         typed = {"logicalType": "array"}
@@ -157,17 +159,22 @@ def _column(draft: DraftContract, drafted: DraftColumn) -> Iterator[str]:
         "classification": "pii" if drafted.is_personal else None,
         "primaryKey": in_key,
         "required": drafted.required and not in_key,
-        "unique": drafted.unique and draft.key != (column.name,),
-        "partitioned": column.name == draft.partition_column,
+        "unique": drafted.unique and key != (column.name,),
+        "partitioned": column.name == partition_column,
         "enum": [{"value": code} for code in drafted.codes],
         "relationships": [{"to": other} for other in drafted.refers_to],
         "customProperties": [{"property": "duckdbType", "value": column.native}] if column.native else [],
     }
-    entries = {key: value for key, value in entries.items() if value}
+    entries = {name: value for name, value in entries.items() if value}
     if in_key and not drafted.required:
         entries["required"] = False
+    return entries
+
+
+def _column(draft: DraftContract, drafted: DraftColumn) -> Iterator[str]:
+    entries = column_entries(drafted, draft.key, draft.partition_column)
     yield from comment(drafted.note, " " * 6)
-    yield from _item(entries, " " * 6, may_be_one_line=False)
+    yield from list_item(entries, " " * 6, may_be_one_line=False)
     yield from _quality(drafted.guesses, " " * 8)
 
 
@@ -178,13 +185,13 @@ def written(draft: DraftContract) -> str:
     name = inline(draft.name)
     lines += ["apiVersion: v3.2.0", "kind: DataContract", f"id: {name}", "version: 0.1.0", "status: draft"]
     lines += [f"team: {inline({'name': draft.owner})}"] if draft.owner else []
-    lines += ["servers:", *_item(draft.server, "  ")] if draft.server else []
+    lines += ["servers:", *list_item(draft.server, "  ")] if draft.server else []
     lines += ["slaProperties:"] if draft.service_levels else []
-    lines += [line for level in draft.service_levels for line in _item(level, "  ")]
+    lines += [line for level in draft.service_levels for line in list_item(level, "  ")]
     about = {"name": draft.name, "physicalName": draft.physical_name, "description": draft.description}
-    lines += ["schema:", *_item({key: value for key, value in about.items() if value}, "  ", may_be_one_line=False)]
+    lines += ["schema:", *list_item({key: value for key, value in about.items() if value}, "  ", may_be_one_line=False)]
     lines += ["    customProperties:"] if draft.extras else []
     for extra in draft.extras:
-        lines += [*comment(extra.why, " " * 6), *_item({"property": extra.name, "value": extra.value}, " " * 6)]
+        lines += [*comment(extra.why, " " * 6), *list_item({"property": extra.name, "value": extra.value}, " " * 6)]
     lines += ["    properties:", *(line for column in draft.columns for line in _column(draft, column))]
     return "\n".join([*lines, *_quality(draft.guesses, " " * 4)]) + "\n"

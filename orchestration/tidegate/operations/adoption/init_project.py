@@ -184,7 +184,7 @@ def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Ado
     if not is_new:
         adopted.notes += _settings_to_add(home, adopted.left_out, histories, first)
         return files
-    settings = _changed(home, start=first, siblings_wait=True).settings
+    settings = _changed(home, start=first, siblings_wait=True, versioned_changes=True).settings
     files[FILE_NAME] = scaffold.settings_text(settings, adopted.left_out, histories).encode()
     files |= {name: text.encode() for name, text in scaffold.CODE_LOCATION.items() if not home.path(name).exists()}
     if "workspace.yaml" not in files:

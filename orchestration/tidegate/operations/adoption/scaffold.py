@@ -29,6 +29,7 @@ _WHY = {
     "timezone": "Where days begin. It is the one that dbt has been using.",
     "mode": "Records what would have been stopped, pages nobody and delivers nothing. Remove it to guard for real.",
     "siblings_wait": "When a product fails its audit on new input, the others that are built from it wait too.",
+    "versioned_changes": "A breaking change to a product's contract is released only with a new major version.",
     "select": "dbt's selectors. Those of these models that have no contract are published under their dbt tests alone.",
 }
 _ROUTES = f"""

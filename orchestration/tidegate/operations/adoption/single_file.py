@@ -20,7 +20,7 @@ from tidegate.project.contracts.types import column_of
 from tidegate.project.partitions import Grain
 from tidegate.quality.compare.type_inference import plain_types
 
-_UNNAMED = re.compile(r"\(column \d+\)")
+UNNAMED = re.compile(r"\(column \d+\)")
 # For text that is not plainly of a type, such as `25.03.2026` or `1.234,50`: its shape, and the types to try.
 _SPELLED = (
     (r".*\d[-./ ]\w+[-./ ,]+\d.*|[A-Za-z]+ \d.*\d{4}.*", ("DATE", "TIMESTAMP")),
@@ -66,21 +66,25 @@ def _columns(space: Workspace, path: Path) -> list[DraftColumn]:
     if not names:
         raise TidegateError(f"{path.name} names no columns. Give a file with a header, or with at least one record.")
     typed = _as_text(space, path, names)
-    if 2 * sum(bool(_UNNAMED.fullmatch(name)) for name in names if name not in typed.absent) >= len(names):
+    if 2 * sum(bool(UNNAMED.fullmatch(name)) for name in names if name not in typed.absent) >= len(names):
         # That was a title. The header is the first of the fullest rows below it.
         cells = space.rows(f"select {sql.names(names)} from {typed.relation} order by {sql.LINE} limit 100")
         headers = (list(dict.fromkeys(filter(None, (str(cell or "").strip() for cell in row)))) for row in cells)
         names = max(headers, key=len, default=names)
         typed = _as_text(space, path, names)
-    names = [name for name in names if name not in typed.absent]
-    text = take(space, typed.relation, list(map(Column, names)))
+    return typed_columns(space, typed.relation, [name for name in names if name not in typed.absent], found.has_nulls)
+
+
+def typed_columns(space: Workspace, relation: str, names: list[str], is_json: bool) -> list[DraftColumn]:
+    """Guess the types of columns that were read as text."""
+    text = take(space, relation, list(map(Column, names)))
     blanked = ", ".join(f"nullif(trim({sql.name(name)}), '') as {sql.name(name)}" for name in names)
     rows = f"(select {blanked} from {text.rows})"
     plain = plain_types(space, rows, names, (), None)
     return [
         DraftColumn(Column(name, re.sub(r"DECIMAL\(18,0\)", "BIGINT", plain[name])))
         if name in plain
-        else _spelled(space, rows, Column(name), found.has_nulls)
+        else _spelled(space, rows, Column(name), is_json)
         for name in names
     ]
 

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from tidegate.operations.definitions.fields import AnyTable, First, Last, Reason, TableName
+from tidegate.operations.definitions.fields import AnyTable, First, Last, Preview, Reason, TableName, Yes
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 
 SECTION = "Setting up"
@@ -78,6 +78,17 @@ class ListContracts(Input):
     """List every registered contract version, with its owner, and whether it was announced ahead and approved."""
 
     table: AnyTable = None
+
+
+@operation("contract update", "contract_update:update_contracts", Effect.WRITES, "daily_sales --plan", in_dagster=False)
+class UpdateContracts(Input):
+    """Edit contracts to fit today's models and files, and raise their versions. Comments and rules stay."""
+
+    table: AnyTable = None
+    rename: Annotated[Sequence[str], Option("Say that a column was renamed.", "TABLE.OLD=NEW")] = ()
+    no_guess: Annotated[bool, Option("Take no column as renamed but those of --rename.")] = False
+    preview: Preview = False
+    yes: Yes = False
 
 
 @operation("contract announce", "contracts:announce", Effect.WRITES, 'sales 2.0.0 --reason "amount becomes net of tax"')

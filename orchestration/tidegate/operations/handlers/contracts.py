@@ -10,8 +10,9 @@ from tidegate.operations.result import OperationResult
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import contract_versions, schema
 from tidegate.storage.records import journal
+from tidegate.storage.records.published_contracts import APPROVED
 
-_ANNOUNCED, _APPROVED = "announced version ", "approved version "
+_ANNOUNCED = "announced version "
 
 
 def list_contracts(call: Call, given: ListContracts) -> OperationResult:
@@ -19,11 +20,11 @@ def list_contracts(call: Call, given: ListContracts) -> OperationResult:
     only = context.project.table(given.table).name if given.table else None
     with context.ledger.read() as tx:
         found = [each for each in contract_versions.registered(tx) if only in (None, each.subject)]
-        events = journal.events(tx, kind.startswith(_ANNOUNCED) | kind.startswith(_APPROVED))
+        events = journal.events(tx, kind.startswith(_ANNOUNCED) | kind.startswith(APPROVED))
     first = {(event.subject, event.kind): event for event in reversed(events)}
     views = []
     for each in found:
-        announced, approved = (first.get((each.subject, verb + each.version)) for verb in (_ANNOUNCED, _APPROVED))
+        announced, approved = (first.get((each.subject, verb + each.version)) for verb in (_ANNOUNCED, APPROVED))
         facts = {
             "announced_ahead": bool(announced and announced.at <= each.registered_at),
             "approved_by": approved and approved.actor,
@@ -44,7 +45,7 @@ def announce(call: Call, given: AnnounceContract) -> OperationResult:
 
 
 def approve(call: Call, given: ApproveContract) -> OperationResult:
-    return _for_the_owner(call.context, given.table, _APPROVED + given.version, given.reason)
+    return _for_the_owner(call.context, given.table, APPROVED + given.version, given.reason)
 
 
 def _for_the_owner(context: Context, name: str, kind: str, reason: str) -> OperationResult:

@@ -99,7 +99,7 @@ def _told(adopted: Adopted, is_valid: bool) -> Iterator[str]:
     if adopted.written:
         yield f"Wrote {', '.join([prose.count(len(rows), 'draft contract'), *others])}. None of your files was changed."
     else:
-        yield "There is no contract to add."
+        yield f"There is no contract to add. If columns have changed, see: {NextAction('contract update', plan=True)}"
     if is_valid:
         yield from ("", "Guarded:", *(f"  {line}" for line in adopted.guarded))
         yield from ("Not guarded:", *(f"  {line}" for line in adopted.not_guarded), "")

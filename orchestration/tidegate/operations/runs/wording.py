@@ -96,11 +96,17 @@ def objection_messages(context: Context, verdict: Verdict) -> list[str]:
     return rules + [objection.message for objection in verdict.objections if not objection.is_rule]
 
 
+def _is_about_columns(result: Result) -> bool:
+    return result.outcome is Outcome.FAILED and (result.rule == "no_new_columns" or result.rule.endswith(".present"))
+
+
 def next_step(verdict: Verdict, last: str | None = None) -> str:
     names = {objection.name for objection in verdict.objections if not objection.is_rule}
     product, first = verdict.product, verdict.partition or None
     if rules := [objection for objection in verdict.objections if objection.is_rule]:
         show = NextAction("status", product, first)
+        if any(result.blocks and _is_about_columns(result) for result in verdict.results):
+            return f"If the model's columns were meant to change, run: {NextAction('contract update')}"
         if not rules[0].inputs:
             return f"Correct the model and run again. For details, see: {show}"
         return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
@@ -180,6 +186,8 @@ def _remarks(subjects: Iterable[tuple[tuple[str, str], list[Result]]]) -> Iterat
         subject = prose.subject(table, spans(key for key, _ in found))
         what = f"went through, and broke {result.rule}" if result.warns else "differs from its contract"
         yield f"{subject} {what}{example} {result.message}."
+    if any(found[0][1].rule == "no_new_columns" for found in broken.values()):
+        yield f"  To take new columns in: {NextAction('contract update')}"
 
 
 def report_lines(context: Context, report: "RunReport") -> Iterator[str]:

@@ -18,6 +18,7 @@ from tidegate.next_action import NextAction
 from tidegate.pipeline.alerting.alert_context import AlertContext
 from tidegate.pipeline.alerting.waiting import unreplaced, waiting_for
 from tidegate.pipeline.gate.blocks import read_blocks
+from tidegate.pipeline.gate.breaking_changes import CONTRACT
 from tidegate.pipeline.gate.timeliness import is_excused
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Group, Severity
@@ -71,7 +72,9 @@ def _details(alerting: AlertContext, table: str, judged: Sequence[_Judged]) -> t
         with suppress(TidegateError):
             results = [result for audit in each.audits for result in audit.worded(alerting.context.store)]
         result = {result.rule: result for result in (*each.broken, *results)}[rule]
-        detail = Detail(result.message) if rule in (FOUND_BAD, CLEARANCE) else detail_of(masker, result, results)
+        detail = (
+            Detail(result.message) if rule in (FOUND_BAD, CLEARANCE, CONTRACT) else detail_of(masker, result, results)
+        )
         several = len({other.item.partition for other in judged}) > 1
         details.append(replace(detail, message=f"{each.item.partition}: {detail.message}") if several else detail)
     return tuple(details)
@@ -160,9 +163,8 @@ def moved_blocks(alerting: AlertContext, found: Sequence[Cause]) -> Iterator[Cau
 
 def _refused(judged: _Judged, objections: Mapping[str, str]) -> _Judged:
     judged = judged.where(lambda result: result.blocks and result.rule in objections)
-    if CLEARANCE not in objections:
-        return judged
-    return replace(judged, broken=[*judged.broken, _failure(CLEARANCE, objections[CLEARANCE])])
+    conditions = [_failure(name, objections[name]) for name in (CLEARANCE, CONTRACT) if name in objections]
+    return replace(judged, broken=[*judged.broken, *conditions])
 
 
 def warnings(alerting: AlertContext) -> Iterator[Cause]:

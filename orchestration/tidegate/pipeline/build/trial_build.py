@@ -9,6 +9,7 @@ from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.relations import no_rows
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.errors import Problem
+from tidegate.next_action import NextAction
 from tidegate.pipeline.build.attempt import ABOUT_THE_CODE, attempt
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.project.contracts.rules import Query
@@ -49,12 +50,12 @@ def trial_build(context: Context, sources: SourceFiles) -> list[Problem]:
 def _shape_problems(table: Table, typed: TypedRelation, model: str) -> Iterator[Problem]:
     for name in typed.absent:
         message = f"The model {model} gives no column {name}."
-        remedy = "Add the column to the model, or remove it from the contract."
+        remedy = f"Add the column to the model. If it was renamed or removed, run: {NextAction('contract update')}"
         yield Problem(table.file, table.column(name).line, message, remedy)
     if typed.unexpected:
         extra = f"{prose.count(len(typed.unexpected), 'column')} outside the contract"
         message = f"The model {model} gives {extra}: {', '.join(typed.unexpected)}."
-        remedy = "Only a contract's columns are published, tested and passed on."
+        remedy = f"Only a contract's columns are published. To add the others: {NextAction('contract update')}"
         yield Problem(table.file, table.line, message, remedy, warning=True)
 
 

@@ -1,5 +1,7 @@
 """Raises the decisions that a copy with side effects needs, and records them."""
 
+from dataclasses import replace
+
 from sqlalchemy import Connection, update
 
 from tidegate import clock
@@ -27,7 +29,8 @@ def review(context: Context, target: Target) -> None:
     with context.ledger.read() as tx:
         now = read_due(tx, target, current_snapshot(tx, context.project))
         stopped, known = dict(now.stopped), resend_decisions.by_swap(tx, copy.name)
-    counts = {swap: _rows_lost(context, copy, now.terms, swap) for swap in stopped if swap not in known}
+    as_read, copy = replace(context, project=now.snapshot.project), now.target.copy or copy
+    counts = {swap: _rows_lost(as_read, copy, now.terms, swap) for swap in stopped if swap not in known}
     if not counts and all(swap in stopped for swap, each in known.items() if each.choice is ResendChoice.PENDING):
         return
     with context.ledger.write() as tx:

@@ -13,18 +13,21 @@ from tidegate.pipeline.delivery import partitions, resend_decisions
 from tidegate.pipeline.delivery.partitions import CopyPartition, ReleaseHistory
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.pipeline.delivery.resend_decisions import ResendChoice, Swap
+from tidegate.pipeline.gate.breaking_changes import as_published
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
 from tidegate.project.contracts.copies import Copy, CopyFormat
+from tidegate.project.project import Project
 from tidegate.project.settings.access import AccessSettings
 from tidegate.project.settings.cluster import is_on_s3
 from tidegate.quality.classification.classes import versions_on
 from tidegate.quality.classification.copy_access import CopyAccess, consents_for, read_copy_access
-from tidegate.storage.context import Context
+from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query
 from tidegate.storage.ledger.types import Label, Published, ReleaseKind
 from tidegate.storage.records import releases, versions
+from tidegate.storage.records.published_contracts import PublishedContract
 from tidegate.storage.records.state import active_holds
 
 # dbt allows no space in an exposure's name, so no copy can be called this.
@@ -208,12 +211,25 @@ def read_due(tx: Connection, target: Target, published: ReleaseSnapshot, *, heed
     # Rows that are still published stand on the lineage of their latest build.
     same = {key: entry for key, entry in by_partition.items() if key in own and own[key].version.id == entry.version.id}
     built = versions_on({**published.by_product, copy.product: own | same})
-    terms = read_copy_access(tx, published.project, target.access, copy, built)
+    project = _with_its_columns(tx, published.project, copy.product, own, has_published_rows=bool(same))
+    declared = project.copies.get(copy.name, copy)
+    target = replace(target, copy=(copy := replace(copy, columns=declared.columns, where=declared.where)))
+    terms = read_copy_access(tx, project, target.access, copy, built)
     terms = replace(terms, consents=consents_for(copy, published.by_product))
     ours, theirs = ({key: entry.version.digest for key, entry in each.items()} for each in (own, by_partition))
     lacking = frozenset(key for key, _ in ours.items() ^ theirs.items())
-    snapshot = replace(published, by_product={copy.product: own})
+    snapshot = replace(published, project=project, by_product={copy.product: own})
     return DueContent(target, snapshot, tuple(copy_partitions), withheld, held, stopped, terms, lacking)
+
+
+def _with_its_columns(
+    tx: Connection, project: Project, product: str, own: Mapping[str, Published], *, has_published_rows: bool
+) -> Project:
+    """A copy that has only rows from before a breaking change keeps their columns."""
+    if has_published_rows or not own or not project.tables[product].versioned:
+        return project
+    then = project_named(tx, max((entry.version for entry in own.values()), key=lambda version: version.id).project)
+    return as_published(project, {product: PublishedContract(then.tables[product], then)})
 
 
 def _with_versions(

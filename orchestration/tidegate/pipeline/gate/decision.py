@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from tidegate import digests, prose
 from tidegate.next_action import NextAction
-from tidegate.pipeline.gate import version_policies
+from tidegate.pipeline.gate import breaking_changes, version_policies
+from tidegate.pipeline.gate.breaking_changes import CONTRACT
 from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, same_time
+from tidegate.pipeline.gate.plan import is_sealed
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
 from tidegate.pipeline.gate.siblings import Siblings, same_input
 from tidegate.pipeline.gate.whole_tables import WholeTables, failed_on, whole_tables
@@ -26,8 +28,8 @@ HOLD, INPUTS, TOGETHER, UNAUDITED = "hold", "inputs", "together", "unaudited"
 RESTATEMENT, REVISION, WITHDRAWN, SIBLING = "restatement", "revision", "withdrawn", "sibling"
 # An objection by any other name is a rule's.
 CONDITION_NAMES = frozenset(
-    (HOLD, INPUTS, TOGETHER, UNAUDITED, RESTATEMENT, REVISION, WITHDRAWN, SIBLING, CLEARANCE, UPSTREAM, *OF_FEEDS)
-)
+    (HOLD, INPUTS, TOGETHER, UNAUDITED, RESTATEMENT, REVISION, WITHDRAWN, SIBLING, CLEARANCE, UPSTREAM, CONTRACT)
+).union(OF_FEEDS)
 
 # Gives a version's audit against other rows, or with None that of its own. None if there is no such audit.
 AuditSource = Callable[[Version, RuleContext | WholeTables | None], Audit | None]
@@ -87,6 +89,8 @@ class GateFacts:
         self.readiness = Readiness(self.project, self.state)
         # The candidates whose dbt tests have not been run on the tables as they would be.
         self.untested: set[PartitionId] = set()
+        # By product, for the candidates that are still going.
+        self.of_contracts: dict[str, Objection | None] = {}
 
 
 def objections(candidate: Version, facts: GateFacts) -> list[Objection]:
@@ -196,6 +200,25 @@ def _contract_whole(candidate: Version, product: Product, facts: GateFacts) -> I
             yield Objection(TOGETHER, f"its contract releases it with {prose.subject(*stuck)}, which cannot go")
 
 
+def _change_allowed(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
+    if product.name not in facts.of_contracts:
+        facts.of_contracts[product.name] = _against_change(product, facts)
+    yield from filter(None, [facts.of_contracts[product.name]])
+
+
+def _against_change(product: Product, facts: GateFacts) -> Objection | None:
+    """A partition that stayed behind would show readers the new columns empty."""
+    if why := breaking_changes.refusal(product.table, facts.state):
+        return Objection(CONTRACT, why)
+    if breaking_changes.needs_rebuild(product.table, facts.state.contracts):
+        for key in filter(product.table.can_hold, facts.state.published.get(product.name, {})):
+            is_going = (product.name, key) in facts.candidates and (product.name, key) not in facts.left_out
+            if not is_going and not is_sealed(facts.projected, product, key):
+                why = "is stopped" if (product.name, key) in facts.left_out else "is outside the range"
+                return Objection(TOGETHER, f"its new columns go out in all partitions at once, and {key} {why}")
+    return None
+
+
 CONDITIONS = (
     _rules_passed,
     _within_clearance,
@@ -208,6 +231,7 @@ CONDITIONS = (
     _restored_on_purpose,
     _upstream_published,
     _contract_whole,
+    _change_allowed,
 )
 
 
@@ -221,6 +245,7 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
             if partition_id not in facts.left_out
         }
         after = ProjectedState(facts.project, facts.state, going)
+        facts.of_contracts.clear()
         tested = _whole_table_audits(after, audit_of)
         facts.untested = {partition_id for partition_id, audit in tested.items() if audit is None}
         for partition_id, version in going.items():

@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from tidegate import digests
+from tidegate.pipeline.gate.breaking_changes import needs_rebuild
 from tidegate.project.contracts.tables import Load
 from tidegate.project.partitions import Calendar, Grain, KeyRange
 from tidegate.project.project import Product, Project
@@ -28,6 +29,8 @@ class Inputs:
     digest: str
     # The part of them whose change rebuilds a published partition. Any other change only makes it outdated.
     triggers: str
+    # Its published rows have other columns than its contract, after a breaking change. That rebuilds it too.
+    needs_rebuild: bool = False
 
 
 def within(held: Sequence[Held], keys: KeyRange) -> Sequence[Held]:
@@ -69,6 +72,7 @@ class ProjectedState:
     candidates: Mapping[PartitionId, Version] = field(default_factory=dict)
     _versions: dict[str, list[Version]] = field(default_factory=dict)
     _inputs: dict[object, Inputs] = field(default_factory=dict)
+    _rebuilt: dict[str, bool] = field(default_factory=dict)
 
     def versions(self, product: str) -> list[Version]:
         if product not in self._versions:
@@ -103,6 +107,11 @@ class ProjectedState:
             self._inputs[memo] = self._gather(product, ranges)
         return self._inputs[memo]
 
+    def _needs_rebuild(self, product: Product) -> bool:
+        if product.name not in self._rebuilt:
+            self._rebuilt[product.name] = needs_rebuild(product.table, self.state.contracts)
+        return self._rebuilt[product.name]
+
     def _behind_unpartitioned(self, product: Product) -> list[str]:
         """A late batch counts even where it reaches the product through a table without partitions."""
         tables = self.project.tables
@@ -119,7 +128,7 @@ class ProjectedState:
         dated = [batch for held in read.values() for batch in held if batch.partition]
         above = [version for version in upstream if version.partition]
         triggers = digest if (dated, above) == (batches, upstream) else _fingerprint(dated, above)
-        return Inputs(tuple(batches), tuple(upstream), digest, triggers)
+        return Inputs(tuple(batches), tuple(upstream), digest, triggers, self._needs_rebuild(product))
 
 
 def _fingerprint(batches: Iterable[Batch], upstream: Iterable[Version]) -> str:

@@ -103,7 +103,7 @@ def is_outdated(projected: ProjectedState, product: Product, partition: str) -> 
 
 def is_current(state: LedgerState, partition_id: PartitionId, inputs: Inputs) -> bool:
     entry = state.published.get(partition_id[0], {}).get(partition_id[1])
-    return entry is not None and entry.basis.triggers == inputs.triggers
+    return entry is not None and entry.basis.triggers == inputs.triggers and not inputs.needs_rebuild
 
 
 def partitions_in(project: Project, state: LedgerState, product: Product, period: Period) -> list[str]:

@@ -51,21 +51,32 @@ def take_in_file(context: Context, runner: RuleRunner, file: LandedFile) -> Batc
         with context.ledger.write() as tx:
             now = read_batch_context(tx, context, file.feed, file.partition, file.name)
             if now == batch_context and batches.latest_by_name(tx, file.feed, file.name).get(file.name) == latest:
-                values = {key: value for key, value in vars(batch).items() if key != "id"}
-                batch = replace(batch, id=add(tx, schema.batches, **values))
-                return _record(tx, context, batch, audit, batch_context)
+                return _record(tx, context, _add(tx, batch), audit, batch_context)
+
+
+def _add(tx: Connection, batch: Batch) -> Batch:
+    values = {key: value for key, value in vars(batch).items() if key != "id"}
+    return replace(batch, id=add(tx, schema.batches, **values))
 
 
 def audit_again(context: Context, runner: RuleRunner, batch: Batch) -> Batch | None:
-    """Return the batch as it now stands, or None if someone else has dealt with it meanwhile."""
+    """Return the batch as it now stands, or None if someone else has dealt with it meanwhile.
+
+    An accepted batch is replaced by a new one of the same bytes, because versions were built from its rows.
+    """
     while True:
         with context.ledger.read() as tx:
             batch_context = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
         if batch not in batch_context.rivals:
             return None
+        is_accepted = batch.state is BatchState.ACCEPTED
+        if is_accepted and batch_context.rivals != (batch,):
+            return None
         audit = audit_batch(context, runner, batch, batch_context)
         with context.ledger.write() as tx:
             if read_batch_context(tx, context, batch.feed, batch.partition, batch.name) == batch_context:
+                if is_accepted:
+                    batch = _add(tx, replace(batch, state=BatchState.QUARANTINED, audit_id=None))
                 return _record(tx, context, batch, audit, batch_context)
 
 

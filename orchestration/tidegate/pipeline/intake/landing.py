@@ -13,9 +13,10 @@ from tidegate.errors import TidegateError
 from tidegate.open_files import has_writer
 from tidegate.pipeline.intake.control_files import control_being_written, is_control_file
 from tidegate.project.contracts.landing_paths import PathPattern
+from tidegate.project.contracts.tables import Table
 from tidegate.project.partitions import WHOLE, Grain, KeyRange
-from tidegate.project.project import Feed
 from tidegate.project.settings.cluster import is_on_s3
+from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
 from tidegate.storage.records import batches
 from tidegate.storage.store.buckets import Buckets, S3Object
@@ -83,7 +84,7 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
         with context.ledger.read() as tx:
             latest = batches.latest_by_name(tx, name)
         try:
-            landed = list(landed_files(context, context.project.feeds[name], keys, arrivals.notes))
+            landed = list(landed_files(context.home, context.project.tables[name], keys, arrivals.notes))
         except TidegateError as error:
             arrivals.errors.append(str(error))
             continue
@@ -149,43 +150,42 @@ def cannot_open(context: Context, file: LandedFile, error: OSError) -> str:
     return f"{context.home.shown(file.path)} cannot be opened ({error.strerror}), and was left. Check its permissions."
 
 
-def landed_files(context: Context, feed: Feed, keys: KeyRange, notes: list[str]) -> Iterator[LandedFile]:
-    table = feed.table
+def landed_files(home: ProjectPaths, table: Table, keys: KeyRange, notes: list[str]) -> Iterator[LandedFile]:
     assert table.landing
     pattern = PathPattern(table.landing.path, table.grain or Grain.DAY)
     on_s3 = is_on_s3(pattern.folder)
-    buckets = feed_buckets(context.home, table, pattern.path) if on_s3 else None
+    buckets = feed_buckets(home, table, pattern.path) if on_s3 else None
     objects = _objects_below(buckets, pattern) if buckets else {}
-    folder = context.home.path(pattern.folder)
+    folder = home.path(pattern.folder)
 
     def unlisted(error: OSError) -> None:
-        said = f"The folder {context.home.shown(Path(error.filename))} cannot be listed ({error.strerror})"
+        said = f"The folder {home.shown(Path(error.filename))} cannot be listed ({error.strerror})"
         if isinstance(error, FileNotFoundError):
             return
         if Path(error.filename) == folder:
-            raise TidegateError(f"{said}, so no file of {feed.name} was taken in. Check its path and permissions.")
+            raise TidegateError(f"{said}, so no file of {table.name} was taken in. Check its path and permissions.")
         # One below it may belong to somebody else.
-        notes.append(f"{said}, so any file of {feed.name} in it was left. Check its permissions.")
+        notes.append(f"{said}, so any file of {table.name} in it was left. Check its permissions.")
 
     for name in sorted(filter(pattern.matches, objects if on_s3 else _names_below(folder, pattern.depth, unlisted))):
         path: Path | str = objects[name].url if on_s3 else folder / name
         try:
             name.encode()
             partition = pattern.partition(name) if table.grain else WHOLE
-            if partition not in keys or is_control_file(context.home, table, partition, path):
+            if partition not in keys or is_control_file(home, table, partition, path):
                 continue
             if isinstance(path, Path):
-                yield LandedFile(feed.name, partition, name, path, signature(path))
+                yield LandedFile(table.name, partition, name, path, signature(path))
             else:
                 entry = objects[name]
-                yield LandedFile(feed.name, partition, name, path, entry.signature, entry.written_at, buckets)
+                yield LandedFile(table.name, partition, name, path, entry.signature, entry.written_at, buckets)
         except UnicodeEncodeError:
             notes.append(f"The name {name!a} is not UTF-8 text, so the file was left. Rename it.")
         except ValueError:
-            notes.append(f"{context.home.shown(path)} names no real {table.grain}, and was left. Rename it.")
+            notes.append(f"{home.shown(path)} names no real {table.grain}, and was left. Rename it.")
         except FileNotFoundError:
             if Path(path).is_symlink():
-                notes.append(f"{context.home.shown(path)} is a link to a file that is not there, and was left.")
+                notes.append(f"{home.shown(path)} is a link to a file that is not there, and was left.")
 
 
 def _names_below(folder: Path, depth: int | None, unlisted: Callable[[OSError], None]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from tidegate.pipeline.intake.batch_context import read_batch_context
 from tidegate.pipeline.intake.early_batches import accepted_early
 from tidegate.pipeline.intake.extracts import extract_due
 from tidegate.pipeline.intake.landing import Arrivals, LandedFile, cannot_open, find_new
+from tidegate.pipeline.intake.rereading import to_read_again
 from tidegate.project.partitions import KeyRange
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, BatchState
@@ -31,7 +32,10 @@ class Intake:
 
 
 def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, str], Batch]:
-    """Return the quarantined batches whose time has come, or whose contract, baseline or references have changed."""
+    """Return the quarantined batches whose time has come, or whose contract, baseline or references have changed.
+
+    Under `versioned_changes`, add the accepted ones that a new version of their contract would read more of.
+    """
     due = {}
     with context.ledger.read() as tx:
         for batch in batches.quarantined(tx):
@@ -39,6 +43,9 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
                 batch_context = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
                 if batch_context.context != batch.context:
                     due[batch.id, batch_context.context] = batch
+        for feed, keys in wanted.items() if context.home.settings.versioned_changes else ():
+            table = context.project.tables[feed]
+            due |= {(batch.id, table.digest): batch for batch in to_read_again(tx, table, keys)}
     return due
 
 

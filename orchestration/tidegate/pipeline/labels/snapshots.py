@@ -12,6 +12,7 @@ from tidegate import sql
 from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.errors import TidegateError
+from tidegate.pipeline.gate.breaking_changes import as_published
 from tidegate.pipeline.labels.derivation import Labels, read_labels, without_any_rows
 from tidegate.project.contracts.tables import ADJUSTMENT, Table, VersionPolicy
 from tidegate.project.contracts.types import as_native
@@ -19,7 +20,7 @@ from tidegate.project.project import Project
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Label, Withdrawn
-from tidegate.storage.records import releases, revisions
+from tidegate.storage.records import published_contracts, releases, revisions
 from tidegate.storage.records.releases import PartitionId, PublishedPartitions
 from tidegate.storage.records.revisions import Revision
 from tidegate.storage.store.files import Store
@@ -90,6 +91,7 @@ class ReleaseSnapshot:
 def current_snapshot(tx: Connection, project: Project, labels: Labels | None = None) -> ReleaseSnapshot:
     labels, number = labels or read_labels(tx, project), releases.latest_number(tx)
     withdrawn, revised = releases.withdrawn(tx), revisions.find(tx)
+    project = as_published(project, published_contracts.read(tx))
     return ReleaseSnapshot(number, project, labels.by_product, withdrawn, revised, unpublished=labels.unpublished)
 
 
@@ -99,6 +101,7 @@ def read_snapshot(context: Context, number: int | None = None) -> ReleaseSnapsho
             return current_snapshot(tx, context.project)
         project, by_product = project_named(tx, releases.get(tx, number).project), releases.published_at(tx, number)
         withdrawn = releases.withdrawn(tx, number)
+        project = as_published(project, published_contracts.read(tx, number))
         unpublished = without_any_rows(project, {*by_product, *(name for name, _ in withdrawn)})
         return ReleaseSnapshot(
             number, project, by_product, withdrawn, revisions.find(tx, number), unpublished=unpublished

@@ -13,7 +13,7 @@ from tidegate.pipeline.gate.decision import UNAUDITED, AuditSource, GateFacts, V
 from tidegate.pipeline.gate.plan import BuildPlan, Scope
 from tidegate.pipeline.gate.version_policies import Moves, revisions_among
 from tidegate.pipeline.labels import derivation
-from tidegate.pipeline.release import restate
+from tidegate.pipeline.release import change_notices, restate
 from tidegate.pipeline.release.differences import CandidateDifferences
 from tidegate.quality.classification import clearances, scanning
 from tidegate.quality.lineage import emitting
@@ -189,6 +189,7 @@ def _carry_out(
 ) -> GateDecision:
     moves: dict[PartitionId, Version | None] = {}
     restates = False
+    change_notices.of_release(tx, context, (version.product for version in decision.passing))
     for version in decision.passing:
         partition_id = version.product, version.partition
         _note_pass(tx, version, decision.verdicts[partition_id])

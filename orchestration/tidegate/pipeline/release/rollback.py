@@ -10,7 +10,7 @@ from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.gate import timeliness
 from tidegate.pipeline.gate.version_policies import Moves, revisions_among
 from tidegate.pipeline.labels import derivation
-from tidegate.pipeline.release import holds
+from tidegate.pipeline.release import change_notices, holds
 from tidegate.pipeline.release.differences import CandidateDifferences
 from tidegate.project.contracts.tables import VersionPolicy
 from tidegate.project.project import Project
@@ -78,6 +78,7 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
         hold = holds.place(tx, context, rollback.product, f"rolled back in release {release.id}: {reason}")
         last = tx.scalar(select(func.max(schema.versions.c.id)))
         add_all(tx, fallbacks, [{"release_id": release.id, "hold_id": hold.id, "last_version": last}])
+        change_notices.of_rollback(tx, context, state.contracts)
         derivation.refresh(tx, context, release)
         emitting.released(tx, context, release)
     return release

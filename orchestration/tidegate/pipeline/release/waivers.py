@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from tidegate import clock
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.next_action import REASON, NextAction
+from tidegate.pipeline.gate.breaking_changes import CONTRACT
 from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION, SIBLING, TOGETHER, UNAUDITED, WITHDRAWN
 from tidegate.pipeline.gate.plan import Scope
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM
@@ -27,13 +28,14 @@ def _instead_of_waiving(product: str) -> dict[str, str]:
         CLEARANCE: (
             f"Take the column out, or record why it is harmless. See: {NextAction('access declassify', help=True)}"
         ),
+        CONTRACT: f"Give the change its version or its approval. See: {NextAction('status', product)}",
         INPUTS: f"Build the partition again with: {NextAction('run')}",
         UNAUDITED: f"Audit the partition with: {NextAction('run')}",
         RESTATEMENT: f"Release or discard the waiting restatement with: {NextAction('publish')}",
         REVISION: f"Make the revision with: {NextAction('backfill', product)}",
         WITHDRAWN: "Widen the backfill's range to include the withdrawn partition.",
         UPSTREAM: "First fix or waive what blocks the upstream product.",
-        TOGETHER: "First fix or waive what blocks the other product of the same contract.",
+        TOGETHER: "First fix or waive what blocks the product or the partition that it is released with.",
     }
 
 

@@ -118,6 +118,7 @@ def _verify(check: Check, context: Context, published: ReleaseSnapshot, copy: Co
     if not history.changes:
         return []
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
+    context, copy = replace(context, project=due.snapshot.project), due.target.copy or copy
     with workspace_for(context.home) as space:
         reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
         wanted, everything = _by_partition(due.snapshot, copy), _by_partition(published, copy)

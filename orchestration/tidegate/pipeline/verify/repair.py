@@ -71,7 +71,7 @@ class _Repair:
     def _original(self, batch: Batch) -> None:
         feed, copy = self.context.project.feeds.get(batch.feed), self.space.new_file(".landed")
         keys = KeyRange(batch.partition, batch.partition)
-        there = landed_files(self.context, feed, keys, []) if feed and not feed.table.is_extracted else ()
+        there = landed_files(self.context.home, feed.table, keys, []) if feed and not feed.table.is_extracted else ()
         file = next((each for each in there if each.name == batch.name), None)
         if not (file and copy_landed(file, copy) and self._put_back(batch.original, copy)):
             raise TidegateError("the same bytes are no longer where they landed. Put them there, and repair again")

@@ -35,7 +35,7 @@ def verify(
     context: Context, products: Collection[str] = (), period: Period = Period(), *, rebuild: bool = False
 ) -> Verification:
     """Verify some products, or all, from their sources to their copies. Copies are compared whole, in any period."""
-    context = with_added_copies(context)
+    context = _as_read(context)
     project = context.project
     named = [project.product(name).name for name in products] or list(project.products)
     way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
@@ -81,13 +81,18 @@ def verify_as_a_stage(context: Context, products: Collection[str], period: Perio
 
 def verify_copies(context: Context, names: Collection[str]) -> Verification:
     """Verify only these copies, and try their consumers' queries."""
-    context = with_added_copies(context)
+    context = _as_read(context)
     known = context.project.copies
     for name in names:
         if name not in known:
             raise TidegateError(f"{name} is not a copy. {suggest(name, known)}")
     snapshot, found = _read_copies(context, [known[name] for name in names])
     return _record(context, snapshot.release, found)
+
+
+def _as_read(context: Context) -> Context:
+    """Verify what readers have, and not a breaking change that is yet to be released."""
+    return replace(context, project=read_snapshot(with_added_copies(context)).project)
 
 
 def _read_copies(context: Context, copies: Sequence[Copy]) -> tuple[ReleaseSnapshot, list[VerificationFinding]]:

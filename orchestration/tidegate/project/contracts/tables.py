@@ -141,6 +141,9 @@ class Table:
     contract: str = ""
     contract_version: str = ""
     deprecated: bool = False
+    # For a product: whether `versioned_changes` is set, and whether its owner has to approve a breaking change.
+    versioned: bool = False
+    needs_approval: bool = False
     # Older versions of a feed's contract that are still accepted, each until its `accept_until`.
     earlier: tuple["Table", ...] = ()
     accept_until: date | None = None

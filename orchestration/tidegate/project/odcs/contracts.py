@@ -79,6 +79,7 @@ def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table
         contract_version=document["version"].text,
         owner=_owner(document["team"]),
         deprecated=bool(node["deprecated"].value) or document["status"].text in ("deprecated", "retired"),
+        needs_approval=options.needs_approval,
         accept_until=options.accept_until,
         declared=options.reconcile,
         tier=options.tier,

@@ -71,6 +71,7 @@ class TableOptions(Options):
     tier: Literal[1, 2, 3] | None = None
     version_policy: VersionPolicy = VersionPolicy.REPLACE
     amounts: Texts = ()
+    needs_approval: bool = Field(default=False, strict=True)
 
 
 class ColumnOptions(RejectionOptions):

@@ -87,6 +87,7 @@ class Settings(Section):
     spark: SparkSettings = SparkSettings()
     mode: Literal["guard", "observe"] = "guard"
     siblings_wait: bool = False
+    versioned_changes: bool = False
     memory_limit: Annotated[str, matching(r"\d+(\.\d+)? ?[MGT]i?B", "Write a size like 2GB")] | None = None
     run_at: time = time(6)
     settle_seconds: float = Field(default=30, ge=0)

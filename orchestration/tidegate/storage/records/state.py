@@ -10,8 +10,9 @@ from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query
 from tidegate.storage.ledger.rows import records
 from tidegate.storage.ledger.types import Batch, BatchState, Hold, Version, Waiver, Withdrawn
-from tidegate.storage.records import batches, releases, restatements, revisions
+from tidegate.storage.records import batches, published_contracts, releases, restatements, revisions
 from tidegate.storage.records.allowances import Allowances, read_allowances
+from tidegate.storage.records.published_contracts import PublishedContract
 from tidegate.storage.records.releases import PartitionId, PublishedPartitions
 from tidegate.storage.records.restatements import Reservation
 
@@ -33,6 +34,10 @@ class LedgerState:
     reserved: dict[PartitionId, Reservation] = field(default_factory=dict)
     # The feeds that have an accepted batch whose rows retention has removed.
     expired: set[str] = field(default_factory=set)
+    # By product, the contract that its published rows were released under.
+    contracts: dict[str, PublishedContract] = field(default_factory=dict)
+    # Tables, each with a version that its owner has approved.
+    approvals: frozenset[tuple[str, str]] = frozenset()
 
     def last_read(self, partition_id: PartitionId) -> Version | None:
         """Return the version that readers have, or had until it was withdrawn."""
@@ -48,6 +53,8 @@ def read_state(tx: Connection) -> LedgerState:
         withdrawn=releases.withdrawn(tx),
         locks=revisions.locked_through(tx),
         reserved=restatements.reservations(tx),
+        contracts=published_contracts.read(tx),
+        approvals=published_contracts.approvals(tx),
     )
     for batch in batches.in_force(tx):
         group = state.accepted if batch.state is BatchState.ACCEPTED else state.quarantined

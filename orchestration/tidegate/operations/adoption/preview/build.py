@@ -16,6 +16,7 @@ from tidegate.pipeline.build.attempt import ABOUT_THE_CODE
 from tidegate.pipeline.build.auditing import Auditor, RecordedAudits
 from tidegate.pipeline.build.builder import Builder
 from tidegate.pipeline.gate import version_policies
+from tidegate.pipeline.gate.breaking_changes import CONTRACT, needs_rebuild
 from tidegate.pipeline.gate.decision import Verdict
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.gate.plan import BuildPlan, Scope, partitions_in
@@ -80,6 +81,7 @@ def preview(context: Context, first: str | None, last: str | None) -> ChangePrev
     found.removed_products = [name for name in deployed.products if name not in project.products]
     _replay_feeds(context, deployed, state, period, found)
     reasons = _reasons(project, newest)
+    found.rebuilt_by_run = [name for name in reasons if needs_rebuild(project.tables[name], state.contracts)]
     plan = _plan(project, state, reasons, period, found)
     Builder(context, state, plan).build_all()
     verdicts = _verdicts(context, state, plan, Scope(tuple(reasons), period))
@@ -161,8 +163,8 @@ def _unwaived(context: Context, verdict: Verdict) -> list[Result]:
     broken = [result for result in results if (result.blocks or result.warns) and result.rule not in waived]
     # A skipped rule is only the echo of another's failure, if there is one.
     broken = [result for result in broken if result.outcome is not Outcome.SKIPPED] or broken
-    above = (each for each in verdict.objections if each.name == CLEARANCE)
-    return broken + [Result(CLEARANCE, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=o.message) for o in above]
+    above = (each for each in verdict.objections if each.name in (CLEARANCE, CONTRACT))
+    return broken + [Result(o.name, Group.SCHEMA, Severity.ERROR, Outcome.FAILED, message=o.message) for o in above]
 
 
 def _failures(table: str, judged: Iterable[tuple[str, list[Result]]]) -> Iterator[FailedRule]:
@@ -180,7 +182,7 @@ def _failures(table: str, judged: Iterable[tuple[str, list[Result]]]) -> Iterato
             outcome=results[0].outcome.value,
             partitions=tuple(sorted({partition for partition, _ in broken if partition})),
             failed_rows=sum(result.failed_rows for result in results),
-            message=results[0].message if rule == CLEARANCE else next(errors, ""),
+            message=results[0].message if rule in (CLEARANCE, CONTRACT) else next(errors, ""),
         )
 
 

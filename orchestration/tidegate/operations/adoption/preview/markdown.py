@@ -31,8 +31,12 @@ def markdown(found: ChangePreview) -> Iterator[str]:
     )
     yield from _section("Consumers affected", ("Consumer", "Owner", "Reads", "Copy"), consumers)
     notes = [*(f"{name} would no longer be published." for name in found.removed_products), *found.notes]
-    if any(effect.partitions and effect.why != "new" and effect.reaches() for effect in found.effects):
-        notes.append("Published partitions keep their rows until they are backfilled with --outdated.")
+    if rebuilt := ", ".join(found.rebuilt_by_run):
+        notes.append(f"The next run would rebuild all that is published of {rebuilt}, and what is built from that.")
+    others = (effect for effect in found.effects if effect.product not in found.rebuilt_by_run)
+    if any(effect.partitions and effect.why != "new" and effect.reaches() for effect in others):
+        which = "Other published" if rebuilt else "Published"
+        notes.append(f"{which} partitions keep their rows until they are backfilled with --outdated.")
     if notes:
         yield from ("", "### Notes", "", *(f"- {_text(note)}" for note in notes))
 

@@ -13,7 +13,7 @@ class FailedRule:
     outcome: str
     partitions: tuple[str, ...]
     failed_rows: int
-    # Only for a mistake in the SQL itself.
+    # Only for a mistake in the SQL itself, and for a condition of the gate.
     message: str = ""
 
 
@@ -66,6 +66,8 @@ class ChangePreview:
     failures: list[FailedRule] = field(default_factory=list)
     consumers: list[Consumer] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # The products that the next run rebuilds, because of a breaking change to columns.
+    rebuilt_by_run: list[str] = field(default_factory=list)
 
     @property
     def blocked(self) -> bool:

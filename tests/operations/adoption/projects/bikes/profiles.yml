@@ -1,0 +1,1 @@
+bikes: {target: dev, outputs: {dev: {type: duckdb, path: dev.duckdb}}}
