@@ -100,6 +100,7 @@ def test_tests_see_the_whole_table_and_a_repeated_one_is_judged_once(empty_shop)
     report = shop.run()
     assert refused(report) == {("sales", 3): ["dbt.twice"], ("sales", 4): ["receipt.required"]}
     assert "twice found 3 failing rows in the whole table" in shop.cli("status", "sales", day(3)).out
+    assert f"sales {day(4)} is blocked: receipt has 1 empty value" in shop.cli("status").out
     assert not {"dbt.source_unique_tills_receipts_receipt", "dbt.branches"} & {
         result.rule for result in report.decision.verdicts["sales", day(5)].results
     }

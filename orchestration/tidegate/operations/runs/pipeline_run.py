@@ -13,7 +13,7 @@ from tidegate.operations.runs.requests import RunRequest, wanted_keys
 from tidegate.operations.runs.workers import SharedRun, shared
 from tidegate.pipeline.delivery import ahead, resend_decisions
 from tidegate.pipeline.delivery.deliver import drain
-from tidegate.pipeline.gate.plan import BuildPlan, make_plan
+from tidegate.pipeline.gate.plan import BuildPlan, Scope, make_plan
 from tidegate.pipeline.intake.extracts import partitions_due
 from tidegate.pipeline.intake.landing import find_new, unfinished_seed
 from tidegate.pipeline.intake.new_files import due_again, take_in
@@ -89,11 +89,21 @@ def _carry_out(context: Context, request: RunRequest, share: SharedRun | None) -
     if built := bool(plan.builds):
         _build(context, state, plan, request, share)
     decision = ask_for_release(context, plan, request, built=built)
+    if decision.passing and any(each.version and each.objections for each in decision.verdicts.values()):
+        _audit_what_is_left(context, scope)
     with context.ledger.read() as tx:
         taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
     unscanned = unscanned_lines(context) if context.home.settings.access.scan else []
     return RunReport(request, decision, taken, quarantined, notes=intake.notes + unscanned, errors=intake.errors)
+
+
+def _audit_what_is_left(context: Context, scope: Scope) -> None:
+    """The release has changed the rows around the refused candidates. Unaudited, they would show as only due."""
+    with context.ledger.read() as tx:
+        found = survey(tx, context, scope)
+    if found.decision.lacks_an_audit:
+        publication.audit(context, found.plan, scope, True, CandidateDifferences())
 
 
 def _build(context: Context, state: LedgerState, plan: BuildPlan, request: RunRequest, share: SharedRun | None) -> None:
