@@ -35,7 +35,7 @@ def propose_for_batches(windows: Windows, product: str) -> ProposedWindow | None
         return None
     sample = replace(whole, rows=f"(select *, {key} as {PARTITION} from {whole.rows})", grain=grain, partitions=keys)
     # dbt builds a batch again for `lookback` batches. A row may come that late, or be dated that far ahead.
-    reach = 1 if config["lookback"] is None else config["lookback"]
+    reach = microbatch.lookback(config)
     checked = _check(windows, product, sample, key, window := Window(reach, reach))
     windows.samples[product] = sample
     return ProposedWindow(column.name, window if checked else None, checked, sample)

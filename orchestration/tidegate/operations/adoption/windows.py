@@ -12,6 +12,7 @@ from tidegate.engines.workspace import Workspace
 from tidegate.operations.adoption.origins import differ
 from tidegate.operations.adoption.samples import PARTITION, TableSample, partition_of
 from tidegate.project.contracts.tables import Column, Window
+from tidegate.project.dbt.features import microbatch
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.session import Session
 from tidegate.project.partitions import Grain
@@ -52,9 +53,11 @@ class Windows:
         tests = [n for n in self.compiled if n.startswith("test.") and judged.intersection(self.graph.judged_by(n))]
         grain, keys, whole = dated[0].grain, dated[0].partitions, self.samples[product]
         assert grain
+        reach = self._lookback_below(product, grain)
         try:
             # With a short history, a wide window would pass by holding all of it.
-            for window in (each for each in _WINDOWS if 2 * (each.before + each.after + 1) <= len(keys)):
+            for least in (each for each in _WINDOWS if 2 * (each.before + each.after + 1) <= len(keys)):
+                window = Window(max(least.before, reach), max(least.after, reach))
                 for column in self._date_columns(whole, grain, keys):
                     rows = f"(select *, {partition_of(column, grain)} as {PARTITION} from {whole.rows})"
                     sample = replace(whole, rows=rows, grain=grain, partitions=keys)
@@ -72,6 +75,12 @@ class Windows:
         """Return those that a view of their compiled SQL can stand for, in the order of their build."""
         built = (node for node in self.graph.in_order(nodes) if node.startswith("model.") and node in self.compiled)
         return [node for node in built if not self.graph.is_function(node)]
+
+    def _lookback_below(self, product: str, grain: Grain) -> int:
+        """A late row that a microbatch model goes back for has to get through the products above it."""
+        batched = (node for node in self.graph.of_type("model") if microbatch.is_microbatch(node["config"]))
+        below = (node for node in batched if product in self.graph.walk_up([node["unique_id"]])[0])
+        return max((microbatch.reach(node["config"], grain) for node in below), default=0)
 
     def _are_whole(self, dated: list[TableSample], met: set[str]) -> bool:
         """A partition waits for its own in each input, so a gap in one of them would never be published."""

@@ -1,5 +1,6 @@
 """Which batches dbt runs of a microbatch model. A build starts from an empty database, so that is all since `begin`."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
@@ -12,6 +13,7 @@ from tidegate import sql
 Batch = tuple[datetime, datetime]
 # What stands for the bounds of a batch in the SQL that is recorded for the model as a whole.
 NO_START, NO_END = "-infinity", "infinity"
+_MOST_HOURS = {"hour": 1, "day": 24, "month": 31 * 24, "quarter": 92 * 24, "year": 366 * 24}
 _KNOWS_ITS_BATCH = re.compile(r"""\bmodel\s*(\.|\[\s*['"]|\.get\(\s*['"])batch\b|_microbatch_event_time_""")
 _READS_ITSELF = re.compile(r"\{[{%][^}]*\b(this|is_incremental)\b")
 _CONFIG = re.compile(r"\bconfig\s*\(.*?\)\s*-?\}\}", re.DOTALL)
@@ -19,6 +21,15 @@ _CONFIG = re.compile(r"\bconfig\s*\(.*?\)\s*-?\}\}", re.DOTALL)
 
 def is_microbatch(config: Mapping[str, Any]) -> bool:
     return config.get("materialized") == "incremental" and config.get("incremental_strategy") == "microbatch"
+
+
+def lookback(config: Mapping[str, Any]) -> int:
+    return 1 if config["lookback"] is None else int(config["lookback"])
+
+
+def reach(config: Mapping[str, Any], grain: str) -> int:
+    """Return how many partitions of a grain the model's `lookback` can span."""
+    return math.ceil(lookback(config) * _MOST_HOURS[config["batch_size"]] / _MOST_HOURS[grain])
 
 
 def reads_itself(code: str) -> bool:

@@ -4,4 +4,4 @@
 ) }}
 -- Each batch is numbered by itself.
 select ticket, boarded_at, row_number() over (order by boarded_at) as place, seats::integer as seats
-from {{ source('port', 'scans') }}
+from {{ ref('passes') }}

@@ -1,0 +1,2 @@
+{{ config(event_time='boarded_at') }}
+select * from {{ source('port', 'scans') }}
