@@ -53,6 +53,14 @@ def test_a_secret_is_recorded_by_its_name_alone(monkeypatch):
         variables.shown_to_dbt(target)
 
 
+def test_only_variables_that_change_dbts_own_runs_are_named(monkeypatch):
+    named = {"DBT_ENGINE_WARN_ERROR": "true", "DBT_EXCLUDE_RESOURCE_TYPES": "test", "DBT_PROFILE": "other"}
+    harmless = {"DBT_TARGET": "dev", "DBT_FULL_REFRESH": "False", "DBT_TARGET_PATH": "out", "DBT_QUIET": "1"}
+    for name, value in (named | harmless).items():
+        monkeypatch.setenv(name, value)
+    assert [each.message.split()[0] for each in variables.ignored_flags(DbtTarget("p", "dev"))] == list(named)
+
+
 def test_variables_are_inputs_and_dbts_own_change_nothing(empty_shop, monkeypatch):
     shop = empty_shop
     settings = """

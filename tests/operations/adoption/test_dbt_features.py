@@ -61,14 +61,43 @@ def test_a_microbatch_model_takes_its_partitions_and_window_from_dbt(tmp_path):
         expected = [(number * 10 + n, n + 1) for number in range(2, 6) for n in (0, 1)]
         assert ferry.rows("select ticket, place from boardings order by 1") == expected
 
+        # The late row has to get through the view above it too.
         land(6, (60, 6, 9, "1"), (42, 4, 8, "1"))
-        assert released(ferry.run()) == {("boardings", 4), ("boardings", 6)}
+        assert released(ferry.run()) == {(name, number) for name in ("passes", "boardings") for number in (4, 6)}
         assert ferry.rows("select place from boardings where ticket = 40") == [(2,)]
 
         # dbt calls it a partial success when some batches fail.
         land(7, (70, 7, 9, "9000000000"))
         assert refused(ferry.run())["boardings", 7] == ["dbt.boardings"]
         assert "Conversion Error" in ferry.cli("status").out
+
+
+@pytest.mark.long
+def test_init_under_warn_error_names_what_dbt_would_do_otherwise(tmp_path, monkeypatch):
+    own = Own(tmp_path)
+    for name, text in {
+        "dbt_project.yml": "name: p\nprofile: p\nflags: {warn_error: true}\nlog-path: elsewhere",
+        "profiles.yml": "p: {target: dev, outputs: {dev: {type: duckdb}}}",
+        "selectors.yml": "selectors: [{name: usual, default: true, definition: 'tag:daily'}]",
+        "models/first.sql": "select 1 as n",
+        "models/second.py": "import os\ndef model(dbt, _):\n    return dbt.ref('first').limit(int(os.getenv('N', 1)))",
+        "tests/none.sql": "from {{ ref('first') }}",
+    }.items():
+        own.write(name, text)
+    assert "log-path" in own.cli("init").err
+    own.edit("dbt_project.yml", "log-path: elsewhere", "")
+    monkeypatch.setenv("DBT_TARGET", "production")
+    told = own.succeeds("init")
+    assert (tmp_path / "contracts/second.odcs.yaml").exists()
+    for named in ("The default selector does not apply", "second reads the environment itself"):
+        assert named in told
+
+
+@pytest.mark.parametrize(
+    ("size", "back", "grain", "reach"), [("day", None, "day", 1), ("hour", 3, "day", 1), ("month", 2, "day", 62)]
+)
+def test_a_lookback_is_covered_by_whole_partitions(size, back, grain, reach):
+    assert microbatch.reach({"batch_size": size, "lookback": back}, grain) == reach
 
 
 @pytest.mark.parametrize(

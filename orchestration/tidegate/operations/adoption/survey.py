@@ -55,7 +55,7 @@ class DbtSurvey:
                 if before := self._built_before(node):
                     self.earlier[node] = before
                     self.session.bind(self.graph.relation(node), before.for_dbt(), "table")
-        self._build(dbt)
+        self._build(dbt, self.needed())
         for node in sorted(self.needed() - self.histories.keys()):
             if self.graph.nodes[node]["config"].get("materialized") == "incremental":
                 self._look_for_history(node)
@@ -140,17 +140,21 @@ class DbtSurvey:
             self.histories[node] = f"your database holds {prose.count(extra, 'row')} that its inputs no longer give"
             self.earlier[node] = before
 
-    def _build(self, dbt: ParsedDbt) -> None:
-        nodes = {node for node in self.needed() if not node.startswith("source.")}
+    def _build(self, dbt: ParsedDbt, needed: Collection[str]) -> None:
+        nodes = {node for node in needed if not node.startswith("source.")}
         if not nodes:
             return
         self.progress("Building the models on your data")
-        for ran in self.session.build(dbt, nodes, read_afterwards=nodes, only_warn=True)[1]:
+        results = self.session.build(dbt, nodes, read_afterwards=nodes, only_warn=True)[1]
+        for ran in results:
             node = ran.node.unique_id
             if ran.status == "error":
                 said = " ".join(ran.message.split("LINE ")[0].split()).rstrip(".")
                 self._leave_out(node, f"dbt says: {said}.")
-            elif ran.status == "warn" and self.graph.describe(node).severity is Severity.ERROR:
+            elif ran.status in ("warn", "fail") and self.graph.describe(node).severity is Severity.ERROR:
                 self.failing_tests.append(self.graph.name(node))
             elif ran.status in ("success", "pass") and getattr(ran.node, "compiled_code", None):
                 self.compiled[node] = ran.node.compiled_code
+        # Under `warn_error`, even a test that only warns makes dbt skip what follows it.
+        if any(ran.status == "fail" for ran in results):
+            self._build(dbt, self.needed() & {ran.node.unique_id for ran in results if ran.status == "skipped"})

@@ -17,6 +17,7 @@ from tidegate.operations.result import OperationResult, refused_if
 from tidegate.pipeline.build.trial_build import trial_build
 from tidegate.project import contract_changes
 from tidegate.project.contract_changes import ContractChange
+from tidegate.project.dbt.variables import ignored_flags
 from tidegate.project.documents import Problems
 from tidegate.project.git_history import tables_at
 from tidegate.project.odcs.links import read_tables
@@ -33,7 +34,7 @@ def validate(call: Call, given: Validate) -> OperationResult:
     problems = [*context.project.warnings, *trial_build(context, read_sources(context.home))]
     problems += [*route_problems(context.project, context.home), *playbook_problems(context.home)]
     of_access, unused = review(context)
-    problems += of_access
+    problems += [*of_access, *ignored_flags(context.project.target)]
     if given.strict:
         problems += strict_problems(context.project, context.home.settings)
     if any(not problem.warning for problem in problems):

@@ -8,7 +8,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
-from tidegate.project.dbt.private_api import env_var_reads
+from tidegate.project.dbt.private_api import env_var_reads, forget_deprecations
 from tidegate.project.dbt.variables import shown_to_dbt
 from tidegate.project.project import DbtTarget
 
@@ -102,6 +102,7 @@ def invoke(
         env_var_reads(shown_to_dbt(target), set() if variables is None else variables),
         _without_flags_from_the_environment(),
     ):
+        forget_deprecations()
         result = dbtRunner(manifest, [on_event] if on_event else []).invoke(command)
     if isinstance(result.exception, KeyboardInterrupt | SystemExit):
         raise result.exception

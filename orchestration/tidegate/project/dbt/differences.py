@@ -15,6 +15,7 @@ from tidegate.project.project import Product
 
 _MOST_NAMED = 5
 _CREATES_A_TABLE = re.compile(r"\bcreate\s+(or\s+replace\s+)?(table|view)\b", re.IGNORECASE)
+_IS_DEFAULT = re.compile(r"^[^#\n]*\bdefault *: *(?!false)\S", re.IGNORECASE | re.MULTILINE)
 _KEEP_DBT = "To keep them, go on running dbt beside Tidegate."
 
 
@@ -22,6 +23,7 @@ def differences(graph: Graph, nodes: Collection[str], products: Collection[Produ
     """`nodes` are those that builds run."""
     yield from _own_tables(graph, nodes, {product.node for product in products})
     yield from _not_kept(graph, nodes)
+    yield from _default_selector(graph)
     for node in nodes:
         yield from _foreign_keys(graph, graph.nodes[node])
     for product in products:
@@ -80,6 +82,13 @@ def _not_kept(graph: Graph, nodes: Collection[str]) -> Iterator[Problem]:
     for what, found in kinds.items():
         if found:
             yield _warning(graph, found[0], f"The published warehouse lacks {what}: {_names(graph, found)}.", _KEEP_DBT)
+
+
+def _default_selector(graph: Graph) -> Iterator[Problem]:
+    if found := _IS_DEFAULT.search(graph.sources.dbt.get("selectors.yml", b"").decode(errors="replace")):
+        message = "The default selector does not apply, so every test of a published table is run."
+        remedy = "Leave models out with `exclude` in tidegate.yaml, and a test with `enabled: false`."
+        yield graph.sources.place("selectors.yml", found[0]).problem(message, remedy, warning=True)
 
 
 def _foreign_keys(graph: Graph, node: dict[str, Any]) -> Iterator[Problem]:

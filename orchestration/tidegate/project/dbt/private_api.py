@@ -77,6 +77,14 @@ def env_var_reads(values: Mapping[str, str], asked: set[str]) -> Iterator[None]:
     asked -= {name for known in KNOWN_ENGINE_ENV_VARS for name in (known.name, known.old_name)}
 
 
+@_or_explain()
+def forget_deprecations() -> None:
+    """dbt counts them for the whole process, so under `warn_error` one that was corrected would go on failing."""
+    from dbt.deprecations import reset_deprecations
+
+    reset_deprecations()  # type: ignore[no-untyped-call]
+
+
 def save_manifest(manifest: Any, file: Path) -> None:
     """Keep it in the form of dbt's `partial_parse.msgpack`. Without the file, dbt parses again for each build."""
     if "dbt-core" not in untested():
@@ -186,7 +194,7 @@ def all_batches(model: Any, until: datetime) -> list[Batch]:
     from dbt.materializations.incremental.microbatch import MicrobatchBuilder
 
     builder: Any = MicrobatchBuilder(model, False, None, None, until.astimezone(UTC))
-    return builder.build_batches(builder.build_start_time(None), builder.build_end_time())
+    return list(builder.build_batches(builder.build_start_time(None), builder.build_end_time()))
 
 
 @_or_explain()

@@ -63,6 +63,9 @@ def read_profile(sources: SourceFiles, settings: Settings, variables: set[str], 
     for key, kind in (("secrets", "type"), ("filesystems", "fs"), ("plugins", "module")):
         unused = (each for each in output[key] if each not in plugins and not is_for_sources(key, each))
         left += [(f"{key[:-1]} {each[kind].text}", each) for each in unused]
+    for flag in (flag for flag in ("warn_error", "warn_error_options") if flag in profiles["config"]):
+        message, remedy = f"The profile's `{flag}` is not applied to builds.", "Move it to `flags` in dbt_project.yml."
+        problems.append(profiles["config"][flag].problem(message, remedy, warning=True))
     for what, node in left:
         remedy = "Check that no model relies on it."
         problems.append(node.problem(f"The profile's {what} is not applied to builds.", remedy, warning=True))

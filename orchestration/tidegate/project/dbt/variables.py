@@ -9,6 +9,7 @@ from tidegate.errors import Problem, TidegateError
 from tidegate.project import dbt_side_effects
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.project import DbtTarget
+from tidegate.project.settings.settings_file import FILE_NAME
 from tidegate.project.source_files import SourceFiles
 
 # dbt allows these in profiles and packages only, so they shape no row.
@@ -16,6 +17,16 @@ DBT_SECRET = "DBT_ENV_SECRET"
 HIDDEN = "*****"
 _NAMED = re.compile(r"""\benv_var\s*\(\s*(?:var\s*=\s*)?\\*['"]+([^'"\\]+)\\*['"]+\s*[,)]""")
 _CALL = re.compile(r"\benv_var\s*\(")
+_IN_PYTHON = re.compile(r"\b(environ|getenv)\b")
+_INSTEAD = {
+    "TARGET": "Set `dbt_target` in tidegate.yaml.",
+    "PROFILE": "Set `profile` in dbt_project.yml.",
+    **dict.fromkeys(("WARN_ERROR", "WARN_ERROR_OPTIONS"), "Set it under `flags` in dbt_project.yml."),
+}
+# The variables of the flags that change dbt's rows or verdicts.
+_FLAG = re.compile(
+    rf"DBT_(?:ENGINE_)?({'|'.join(_INSTEAD)}|FULL_REFRESH|EMPTY|SAMPLE|DEFER|EVENT_TIME_\w+|(?:EXCLUDE_)?RESOURCE_TYPES)"
+)
 _SECRET_NAME = re.compile(
     r"secret|passw|passphrase|token|credential|private|apikey|webhook"
     r"|(?<![a-z])(key|salt|pepper|pass|pwd|auth|dsn)(?![a-z])",
@@ -65,6 +76,20 @@ def computed_names(graph: Graph, node: str) -> Iterator[Problem]:
             "A variable counts as unset unless a file names it or dbt reads it while parsing."
         )
         yield graph.place(graph.nodes[node]).problem(message, "Write the name out: env_var('NAME').", warning=True)
+    if graph.nodes[node].get("language") == "python" and (found := _IN_PYTHON.search(graph.nodes[node]["raw_code"])):
+        message = f"{graph.name(node)} reads the environment itself, which is not recorded, so a rebuild can differ."
+        remedy = "Put env_var() in the model's `config` in a YAML file, and read that with dbt.config.get()."
+        yield graph.sources.place(graph.file(graph.nodes[node]), found[0]).problem(message, remedy, warning=True)
+
+
+def ignored_flags(target: DbtTarget) -> Iterator[Problem]:
+    """Name those of this process's variables that make the user's own `dbt build` differ."""
+    same = {"TARGET": target.name, "PROFILE": target.profile}
+    for name, value in sorted(os.environ.items()):
+        flag = _FLAG.fullmatch(name)
+        if flag and value != same.get(flag[1]) and value.lower() not in ("", "0", "false", "no", "off"):
+            remedy = _INSTEAD.get(flag[1], "Tidegate builds and tests as dbt does without it.")
+            yield Problem(FILE_NAME, 1, f"{name} is set, which changes dbt's runs and not Tidegate's.", remedy, True)
 
 
 def is_secret(name: str, value: str) -> bool:
