@@ -12,11 +12,11 @@ KEY, SECRET = "AKIAOFTHEPROFILE", "hush-hush-hush"
 
 def test_init_drafts_from_s3_and_keeps_no_key(tmp_path, monkeypatch, bucket):
     monkeypatch.setenv("LAKE_LOGIN", SECRET)
-    bucket.put("sales/2026-05-01.csv", "id,amount\n1,10\n")
-    bucket.put("sales/2026-05-02.csv", "id,amount\n2,20\n")
+    bucket.put("sales/day=2026-05-01/a.csv", "id,amount\n1,10\n")
+    bucket.put("sales/day=2026-05-02/a.csv", "id,amount\n2,20\n")
     bucket.put("towns.txt", "made by hand\ntown|size\nEly|2\n")
     locations = {
-        "sales": bucket.url("sales/*.csv"),
+        "sales": bucket.url("sales/*/*.csv"),
         "towns": f"read_csv('{bucket.url('towns.txt')}', skip = 1)",
         "signed": bucket.url("towns.csv?s3_secret_access_key={{ env_var('DBT_TOWNS') }}"),
         "lost": f"s3://{bucket.name}-not/a.csv",
@@ -38,12 +38,12 @@ def test_init_drafts_from_s3_and_keeps_no_key(tmp_path, monkeypatch, bucket):
         assert (told["feeds"], told["problems"]) == (["sales", "towns"], [])
         assert "holds a credential" in told["left_out"]["source:raw.signed+"]
         assert "bucket does not exist" in told["left_out"]["source:raw.lost+"]
-        assert f"{bucket.url('sales')}/{{partition}}*.csv" in own.read("contracts/sales.odcs.yaml")
+        assert f"{bucket.url('sales')}/day={{partition}}*/*.csv" in own.read("contracts/sales.odcs.yaml")
         assert not own.run().data_said_no
     assert bucket.server.signers == {KEY}
-    assert own.rows("select sum(amount)::int, any_value(town) from all_sales, all_towns") == [(30, "Ely")]
+    assert own.rows("select amount, town from all_sales, all_towns where day = '2026-05-02'") == [(20, "Ely")]
 
-    bucket.put("sales/2026-05-03.csv", "id,amount\n3,many\n")
+    bucket.put("sales/day=2026-05-03/a.csv", "id,amount\n3,many\n")
     bucket.put("towns.txt", "made by hand\ntown|size\nRye|1\n")
     with at("04 06:00"):
         assert {b.feed: b.state for b in own.take_in().taken.values()} == {"sales": "quarantined", "towns": "accepted"}

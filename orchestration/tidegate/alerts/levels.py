@@ -49,6 +49,8 @@ class Cause:
     next_action: NextAction | str = ""
     # The causes that only follow from this one, and get no alert of their own.
     effects: tuple["Cause", ...] = ()
+    # The key of a milder cause that grows into this one.
+    grown_from: str = ""
 
 
 def level_of(cause: Cause, settings: AlertSettings) -> AlertLevel:

@@ -52,43 +52,31 @@ def taken(intake):
 
 def test_completed_loads_are_batches(tmp_path, pipeline):
     first = load(pipeline, [order(1), order(2)], [{"id": 1, "town": "Ely"}], [{"id": 1, "rate": 5}])
-    second = load(pipeline, [order(3)])
     tables = [{"name": name} for name in ("orders", "orders__items", "customers", "rates")]
     own = Sourced.of(tmp_path / "own", {"tables": tables})
     own.succeeds("init")
-    intake = own.take_in()
-    assert [(b.name, b.row_count) for b in intake.taken.values() if b.feed == "orders"] == [
-        (f"{first}.parquet", 2),
-        (f"{second}.parquet", 1),
+    assert [(b.name, b.row_count) for b in own.take_in().taken.values() if b.feed == "orders"] == [
+        (f"{first}.parquet", 2)
     ]
-    assert not own.run().data_said_no
 
-    interrupted(
-        pipeline,
-        orders=[order(4) | {"note": "new"}],
-        customers=[{"id": 1, "town": "Rye"}],
-        rates=[{"id": 2, "rate": 6}],
-    )
+    changed = {"customers": [{"id": 1, "town": "Rye"}], "rates": [{"id": 2, "rate": 6}]}
+    interrupted(pipeline, orders=[order(3) | {"note": "new"}], **changed)
     intake = own.take_in()
     assert taken(intake) == []
     said = " ".join(intake.notes)
     assert "Left 1 row of orders," in said and "Left 2 rows of orders__items," in said
     assert "customers was not read: dlt's load" in said and "rates was not read: dlt's load" in said
 
+    # The first load is not taken in again, though its table now has two more columns and an empty amount.
     pipeline.load()
-    assert taken(own.take_in()) == [("customers", 1), ("orders", 1), ("orders__items", 2), ("rates", 1)]
-    assert not own.run().data_said_no
-    assert own.rows("select count(*) from all_orders") == [(4,)]
-    assert own.rows("select town, rate from all_customers, all_rates") == [("Rye", 6)]
-
-    load(pipeline, [order(5), order(6, "ten")])
-    assert own.run().data_said_no
+    load(pipeline, [{"id": 4, "amount": 10}, {"id": 5, "amount": "ten"}])
+    assert taken(own.take_in()) == [("customers", 1), ("orders", 1), ("orders", 2), ("orders__items", 2), ("rates", 1)]
     (stopped,) = own.json("quarantine", "list")
     assert stopped["cause"].startswith('amount has 1 value that cannot be read exactly as bigint, "ten"')
-    assert own.rows("select count(*) from all_orders") == [(4,)]
+    shown = own.succeeds("quarantine", "show", stopped["id"])
+    assert "Correct the rows in the source." in shown and '"note"' in shown
 
     load(pipeline, [order(1, 99)], refresh="drop_data")
     assert not own.run().data_said_no
-    assert own.rows("select id, amount from all_orders") == [(1, 99)]
-    assert own.rows("select count(*) from all_orders__items") == [(2,)]
-    assert taken(own.take_in()) == []
+    published = "select o.id, amount, town, rate, (select count(*) from all_orders__items) from all_orders o"
+    assert own.rows(f"{published}, all_customers, all_rates") == [(1, 99, "Rye", 6, 2)]

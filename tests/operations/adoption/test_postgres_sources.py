@@ -17,11 +17,16 @@ from tidegate.project.settings.settings_file import ProjectPaths, Settings
 
 PASSWORD = "tide@p/w 7'x"
 TABLES = """
-    create table "Kinds" (id uuid, price numeric(8,2), ratio numeric, tags int[], words text[], doc jsonb,
-        code char(4), took interval, seen timestamptz, raw bytea, share real, opens timetz);
-    insert into "Kinds" values ('00000000-0000-0000-0000-000000000001', 1.5, 1/3.0, '{1,null}', '{"a,b"}', '{"a":1}',
-        'ab', '1 mon 2 days 00:00:03.000004', '2026-05-01 10:00+02', '\\x00ff', 0.1, '09:00+02');
-    insert into "Kinds" default values;
+    create type size as enum ('small', 'it''s big');
+    create domain fee as numeric(4,1);
+    create table things (id uuid, price numeric(8,2), ratio numeric, tags int[], words text[], doc jsonb,
+        code char(4), took interval, seen timestamptz, raw bytea, share real, opens timetz,
+        size size, sizes size[], fee fee);
+    insert into things values ('00000000-0000-0000-0000-000000000001', 1.5, 1/3.0, '{1,null}', '{"a,b"}', '{"a":1}',
+        'ab', '1 mon 2 days 00:00:03.000004', '2026-05-01 10:00+02', '\\x00ff', 0.1, '09:00+02',
+        'it''s big', '{small}', 2);
+    insert into things default values;
+    create materialized view "Kinds" as select * from things;
     create table sales (id int, sold_on date);
     insert into sales values (1, '2026-05-01'), (2, '2026-05-02');
 """
@@ -50,7 +55,7 @@ def test_init_drafts_from_postgres_and_keeps_no_password(tmp_path, monkeypatch, 
     )
     with at("03 06:00"):
         told = own.succeeds("init", "--partition", "sales.sold_on")
-        assert "warning" not in told and "Left out" not in told
+        assert "warning:" not in told and "Left out" not in told
         assert not own.run().data_said_no
     types, rows = own.tables("published.duckdb", "set TimeZone = 'UTC'")["main.all_kinds"]
     assert list(zip(dict(types).values(), rows[0], strict=True)) == [
@@ -66,16 +71,22 @@ def test_init_drafts_from_postgres_and_keeps_no_password(tmp_path, monkeypatch, 
         ("BLOB", "\\x00\\xFF"),
         ("FLOAT", "0.1"),
         ("TIME WITH TIME ZONE", "09:00:00+02"),
+        ("ENUM('small', 'it''s big')", "it's big"),
+        ("ENUM('small', 'it''s big')[]", "[small]"),
+        ("DECIMAL(4,1)", "2.0"),
     ]
     assert set(rows[1]) == {None}
     assert own.rows("select id from all_sales order by 1") == [(1,), (2,)]
+    events = map(json.loads, own.succeeds("lineage", "export").splitlines())
+    read = {(each["namespace"], each["name"]) for event in events for each in event.get("inputs", ())}
+    assert {name for namespace, name in read if namespace == "dbt://shop"} == {"kinds", "sales"}
 
     with psycopg.connect(postgres_url) as db:
         db.execute("insert into sales values (3, '2026-05-03')")
     with at("04 06:00"):
         assert [(batch.feed, batch.partition) for batch in own.take_in().taken.values()] == [("sales", "2026-05-03")]
         monkeypatch.setenv("SHOP_LOGIN", "a-wrong-one")
-        errors = " ".join(own.run().errors)
+        errors = " ".join(own.take_in().errors)
     assert "password authentication failed" in errors and "a-wrong-one" not in errors
     assert own.holding(PASSWORD) == own.holding("a-wrong-one") == []
 

@@ -11,6 +11,8 @@ from tidegate.pipeline.intake.row_times import newest_time
 from tidegate.project.contracts.service_levels import ServiceLevels
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.dbt.source_freshness import NotEnforceable, freshness_of, time_statement
+from tidegate.storage.ledger import schema
+from tidegate.storage.records import journal
 
 COLUMNS = (Column("Seen", "TIMESTAMP"), Column("written"), Column("is_test", "BOOLEAN"))
 ROWS = """(from (values (timestamp '2026-05-01 10:00', '2026-05-03 08:00', false), ('2026-05-02 10:00', null, true))
@@ -82,6 +84,10 @@ def test_an_old_source_warns_and_then_stops_the_release(tmp_path):
     own.append("visits.csv", "3,2026-05-06 10:00:00\n")
     with at("07 06:00"):
         assert refused(own.run()) == {}
+        ended = [alert for alert in own.json("alert", "list", "--all") if alert["title"] == "sales is getting old"]
+        assert "merged" in own.succeeds("alert", "show", ended[0]["id"])
+        with own.context().ledger.read() as tx:
+            assert [event.subject for event in journal.events(tx, schema.events.c.kind == "recovered")] == ["visits"]
         labels = dict(own.rows("select product, label from tidegate_labels"))
     assert labels == {"all_sales": "stale", "all_visits": "good", "all_towns": "good"}
 

@@ -27,9 +27,11 @@ def partition_in(pattern: PathPattern, path: str) -> str | None:
 
 def dated_glob(glob: str, paths: Sequence[str]) -> PathPattern | None:
     """Return the glob with `{partition}` at the `*` where every one of its files has a date."""
+    # A folder like `day=2026-03-01` also gives the rows a column.
+    named = re.findall(r"(\w+=)[^/]*/", paths[0]) if paths else []
     for grain, placeholder, _ in _SPELLINGS:
         for star in re.finditer(r"(?<!\*)\*(?!\*)", glob):
-            for lead in ("", "*"):
+            for lead in ("", *named, "*"):
                 pattern = PathPattern(glob[: star.start()] + lead + placeholder + glob[star.start() :], grain)
                 if paths and all(partition_in(pattern, path) for path in paths):
                     return pattern

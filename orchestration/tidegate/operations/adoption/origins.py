@@ -122,9 +122,10 @@ class SourceOrigins:
     def _spelled(self, place: DatabaseLocation, source: dict[str, Any]) -> tuple[str, str]:
         """Return its schema and table as the database has them. DuckDB finds them in any case."""
         written = source["schema"], source["identifier"]
+        # PostgreSQL's information_schema lacks materialized views.
         listing = (
-            "select table_schema::text, table_name::text from information_schema.tables "
-            "where lower(table_schema) = lower(:s) and lower(table_name) = lower(:t)"
+            "select nspname::text, relname::text from pg_class c join pg_namespace n on n.oid = c.relnamespace "
+            "where lower(nspname) = lower(:s) and lower(relname) = lower(:t)"
         )
         found = extracted_rows(self.space, place, listing, {"s": written[0], "t": written[1]})
         return written if written in found or not found else found[0]

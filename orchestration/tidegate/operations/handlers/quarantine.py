@@ -62,7 +62,8 @@ def show(call: Call, given: ShowBatch) -> OperationResult:
             NextAction("quarantine release", found.id, reason=REASON),
             NextAction("quarantine reject", found.id, reason=REASON),
         )
-        lines += [f"Land a corrected {found.name}.", f"Or accept this one: {accept}", f"Or go on without it: {refuse}"]
+        correct = quarantine.correction(context, found.feed, found.name)
+        lines += [f"{correct}.", f"Or accept this one: {accept}", f"Or go on without it: {refuse}"]
     value = batch_view(context, found) | {
         "owner": owner,
         "original": original,
@@ -80,10 +81,12 @@ def add(call: Call, given: QuarantineBatch) -> OperationResult:
         else quarantine.accepted_in(call.context, given.batch, given.partition)
     )
     suspect = list(quarantine.add(call.context, found, given.reason))
+    with call.context.ledger.read() as tx:
+        correct = quarantine.correction(call.context, batches.get(tx, found[0]).feed)
     lines = [
         f"Marked as bad: batch {', '.join(map(str, found))}.",
         f"Now labelled suspect: {'; '.join(wording.by_table(suspect))}." if suspect else "No label changed.",
-        f"Land a corrected file. To take published rows back meanwhile, see: {NextAction('rollback', help=True)}",
+        f"{correct}. To take published rows back meanwhile, see: {NextAction('rollback', help=True)}",
     ]
     return OperationResult({"batches": found, "suspect": partition_views(suspect)}, lines)
 

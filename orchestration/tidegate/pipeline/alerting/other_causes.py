@@ -55,6 +55,7 @@ def missed_service_levels(alerting: AlertContext) -> Iterator[Cause]:
         said = {BEHIND: "is late" if late else "is too old"}
         said |= {misses.SLOWER: "is getting slower", misses.AGING: "is getting old"}
         where = f" ({partitions_in_words(late)})" if late else ""
+        is_old = any(miss.kind == misses.OLD for miss in own)
         yield alerting.cause(
             AlertKind.DEGRADATION if which in misses.WARNINGS else AlertKind.MISSED_SERVICE_LEVEL,
             table,
@@ -64,6 +65,7 @@ def missed_service_levels(alerting: AlertContext) -> Iterator[Cause]:
             partitions=late,
             rules=(which,) if which != BEHIND else (),
             grave=which not in misses.WARNINGS,
+            grown_from=f"{AlertKind.DEGRADATION}:{table}:{misses.AGING}" if is_old else "",
             evidence=tuple(str(miss.id) for miss in own),
             details=tuple(Detail(miss.message) for miss in reversed(own)),
             next_action=NextAction("sla") if table in alerting.project.feeds else NextAction("status", table),

@@ -83,7 +83,7 @@ def _act(writer: AlertWriter, causes: Sequence[Cause], in_force: Sequence[Alert]
             elif step := escalation.escalation_due(alert, settings, now):
                 alert = writer.escalate(alert, *step)
                 yield f"Alert {alert.id} is unanswered, and goes to {step[0]}: {alert.title}."
-        covering |= {effect.key: alert for effect in cause.effects}
+        covering |= {key: alert for each in (cause, *cause.effects) for key in (each.key, each.grown_from)}
     for alert in gone.values():
         root = covering.get(alert.key)
         writer.resolve(alert, root)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate import digests, prose, sql
-from tidegate.engines.readers.databases.dlt_tables import LOAD, DltDataset, with_loads
+from tidegate.engines.readers.databases.dlt_tables import LOAD, DltDataset, variants, with_loads
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.project.contracts.tables import DltTable, Load, Table
 from tidegate.storage.ledger.types import Batch, BatchState
@@ -40,7 +40,7 @@ class DltFeed:
         """A replace or a merge removes earlier rows, so leaving out an unfinished load's own would not undo it."""
         rows = self._read(f"select * from {sql.name(self.dlt.dataset, self.dlt.table)}")
         count = self.dataset.space.value(f"select count(*) from {rows}")
-        file, last = self._file(rows), max(self.latest.values(), key=lambda batch: batch.id, default=None)
+        file, last = self._file(rows, set()), max(self.latest.values(), key=lambda batch: batch.id, default=None)
         if not (last and last.sha256 == digests.of_file(file)) and self._is_at_rest(count):
             yield _name(self.completed[-1]), file
 
@@ -59,11 +59,11 @@ class DltFeed:
             self.notes.append(
                 f"Left {prose.count(left, 'row')} of {self.table.name}, whose dlt load has not completed."
             )
-        gone = {batch.name for batch in held} - loads.keys()
+        gone, added = {batch.name for batch in held} - loads.keys(), set[str]()
         # A table that has no rows yet has arrived all the same.
         for name in sorted(loads.keys() | gone) or ([] if self.latest else [_name(self.completed[-1])]):
             own = f"{LOAD} = {sql.text(loads[name])}" if name in loads else "false"
-            file = self._file(f"(select * exclude ({LOAD}) from {rows} where {own})")
+            file = self._file(f"(select * exclude ({LOAD}) from {rows} where {own})", added)
             if name not in self.latest or self.latest[name].sha256 != digests.of_file(file):
                 yield name, file
 
@@ -86,11 +86,18 @@ class DltFeed:
     def _read(self, query: str) -> str:
         return sql.read_parquet([extract(self.dataset.space, self.dataset.location, query)])
 
-    def _file(self, rows: str) -> Path:
-        """The same rows give the same bytes, even after another load has added a column to the table."""
+    def _file(self, rows: str, added: set[str]) -> Path:
+        """The same rows give the same bytes, even after a later load has added a column or an empty value.
+
+        `added` gathers the columns that earlier loads have filled. The table still has those, so they stay.
+        """
         space = self.dataset.space
+        # DuckDB marks a column as optional if the table that the rows are taken from has an empty value anywhere.
+        rows = sql.read_parquet([space.write_parquet(f"from {rows}")])
         known = {name.casefold() for column in self.table.columns for name in (column.name, *column.aliases)}
         names = list(space.columns(rows))
         filled = space.row(f"select count(columns(*)) from {rows}")
-        kept = [name for name, count in zip(names, filled, strict=True) if count or name.casefold() in known]
+        used = {name for name, count in zip(names, filled, strict=True) if count}
+        added |= used - variants(names, names).keys()
+        kept = [name for name in names if name in used | added or name.casefold() in known]
         return space.write_parquet(f"select {sql.names(kept or names)} from {rows} order by all")

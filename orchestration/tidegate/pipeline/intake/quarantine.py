@@ -67,7 +67,7 @@ def release(context: Context, batch_id: int, reason: str) -> Batch:
         if batch.rows is None or any(isinstance(rule.test, Typed) and rule.id in broken for rule in table.rules):
             raise Refusal(
                 f"Batch {batch.id} cannot be released: not all of it could be read, so values would be lost. "
-                "Land a corrected file, correct the contract, or add --without-failing-rows."
+                f"{correction(context, batch.feed)}, correct the contract, or add --without-failing-rows."
             )
         rivals = read_batch_context(tx, context, batch.feed, batch.partition, batch.name).rivals
         if newer := [rival for rival in rivals if rival.id > batch.id]:
@@ -90,7 +90,8 @@ def release_without_failing_rows(context: Context, batch_id: int, reason: str) -
     if batch.state is BatchState.ACCEPTED:
         return batch
     if batch.found_bad:
-        raise Refusal(f"Batch {batch.id} was found bad as a whole, and has no failing rows. Land a corrected file.")
+        remedy = correction(context, batch.feed)
+        raise Refusal(f"Batch {batch.id} was found bad as a whole, and has no failing rows. {remedy}.")
     context.project.table(batch.feed)
     with open_rule_runner(context) as runner:
         return batch_verdict.release_without_failing_rows(context, runner, batch, reason)
@@ -110,6 +111,12 @@ def reject(context: Context, batch_id: int, reason: str) -> Batch:
             batch = batches.change(tx, batch, state=BatchState.REJECTED)
             journal.note_batch(tx, context, "rejected", batch, reason)
         return batch
+
+
+def correction(context: Context, feed: str, file: str = "file") -> str:
+    """Say how a bad batch is replaced. Nobody lands the file of an extract."""
+    table = context.project.tables.get(feed)
+    return "Correct the rows in the source" if table and table.is_extracted else f"Land a corrected {file}"
 
 
 def _in_quarantine(tx: Connection, batch_id: int, unless: BatchState) -> Batch:

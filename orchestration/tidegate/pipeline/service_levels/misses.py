@@ -19,7 +19,7 @@ from tidegate.storage.ledger.schema.sources import misses, skips
 from tidegate.storage.ledger.types import BatchState, Label, Miss
 from tidegate.storage.records import batches, incidents, journal, releases
 from tidegate.storage.records.allowances import read_allowances
-from tidegate.storage.records.misses import open_misses
+from tidegate.storage.records.misses import AGING, OLD, open_misses
 from tidegate.storage.records.state import LedgerState, read_state
 
 
@@ -88,7 +88,8 @@ def watch(context: Context) -> list[Miss]:
                 journal.note(tx, context, kind, miss.subject, partition=miss.partition, reason=miss.message)
         for ended in known.values():
             tx.execute(update(misses).where(misses.c.id == ended.id).values(ended_at=clock.now()))
-            journal.note(tx, context, "recovered", ended.subject, partition=ended.partition, reason=ended.message)
+            if ended.kind != AGING or (ended.subject, OLD, "") not in map(_identity, found):
+                journal.note(tx, context, "recovered", ended.subject, partition=ended.partition, reason=ended.message)
         derivation.refresh(tx, context)
     return found
 

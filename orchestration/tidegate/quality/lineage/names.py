@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from tidegate.project.contracts.copies import VARIABLE, Copy, CopyFormat
+from tidegate.project.dbt.connections import SCHEME
 from tidegate.project.project import Project
 from tidegate.project.settings.cluster import is_on_s3
 from tidegate.storage.context import Context
@@ -58,6 +59,8 @@ def of_unmanaged(context: Context, copy: Copy) -> list[Dataset]:
 
 def landed(context: Context, batch: Batch) -> Dataset:
     landing = context.project.tables[batch.feed].landing
+    if landing and landing.path.startswith(SCHEME):
+        return Dataset(landing.path, batch.feed)
     if landing and landing.query:
         return Dataset("database", landing.path) if VARIABLE.fullmatch(landing.path) else located(context, landing.path)
     # A batch is named from the last folder that is the same for all of its feed's files.

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.types import TypeInfo
 from psycopg.types.string import TextLoader
 
 from tidegate import sql
@@ -45,6 +47,8 @@ _ATTACHED_TYPES = {
     "timetz": "TIME WITH TIME ZONE",
     "timestamptz": "TIMESTAMP WITH TIME ZONE",
 }
+_ENUMS = """select t.oid, t.typarray, array_agg(e.enumlabel::text order by e.enumsortorder)
+    from pg_type t join pg_enum e on e.enumtypid = t.oid group by 1, 2"""
 
 
 def connect(place: DatabaseLocation) -> psycopg.Connection[Any]:
@@ -76,18 +80,30 @@ def _answer(place: DatabaseLocation, query: str, parameters: Mapping[str, object
 def attached_types(place: DatabaseLocation, query: str) -> list[tuple[str, str]]:
     """Return the name of each column, and the type in which dbt gets it."""
     with _answer(place, query, {}) as cursor:
-        return [(column.name, _attached_type(column)) for column in cursor.description or ()]
+        enums = _enums(cursor)
+        return [(c.name, enums.get(c.type_code) or _attached_type(c)) for c in cursor.description or ()]
+
+
+def _enums(cursor: psycopg.Cursor[Any]) -> dict[int, str]:
+    """Return DuckDB's type for each enum and each array of one, by its id. The cursor then splits those arrays."""
+    found = {}
+    for oid, array_oid, labels in cursor.connection.execute(_ENUMS):
+        found[oid] = f"ENUM({sql.texts(labels)})"
+        found[array_oid] = f"{found[oid]}[]"
+        TypeInfo(f"enum_{oid}", oid, array_oid).register(cursor)
+    return found
 
 
 def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
     with _answer(place, query, parameters) as cursor:
         described = list(cursor.description or ())
+        enums = _enums(cursor) if place.as_attached else {}
         for column in described:
             # An array then comes as a list of its elements' texts.
-            known = psycopg.postgres.types.get(column.type_code) if place.as_attached else None
+            known = cursor.adapters.types.get(column.type_code) if place.as_attached else None
             cursor.adapters.register_loader(known.oid if known else column.type_code, TextLoader)
         relation = staging.stage(workspace, enumerate(map(_lists_as_json, cursor) if place.as_attached else cursor))
-    typed = _as_attached if place.as_attached else _typed
+    typed = partial(_as_attached, enums) if place.as_attached else _typed
     columns = ", ".join(
         f"{typed(workspace, relation, staging.cell(index), column)} as {sql.name(column.name)}"
         for index, column in enumerate(described)
@@ -109,9 +125,9 @@ def _attached_type(column: psycopg.Column) -> str:
     return type if known.oid == column.type_code else f"{type}[]"
 
 
-def _as_attached(workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
+def _as_attached(enums: dict[int, str], workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
     """What Parquet would blur, or the type cannot hold, stays text or JSON. The contract converts it or objects."""
-    type = _attached_type(column)
+    type = enums.get(column.type_code) or _attached_type(column)
     if type.endswith("[]"):
         return f"{cell}::JSON"
     if type == "VARCHAR":
