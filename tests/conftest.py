@@ -3,7 +3,6 @@ import os
 import shutil
 import signal
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -32,13 +31,14 @@ def quick_dbt_start():
     """Each invocation of dbt reads the source of the whole call stack, and lists every installed module.
 
     That is 2% of a real run, but most of a test's time, under pytest's deep stack and thousands of modules.
+    dbt's own switch for tests keeps that list, and the parsed form of each Jinja text, such as its built-in macros.
     """
-    from dbt.plugins.manager import PluginManager
     from dbt_common.behavior_flags import BehaviorFlagRendered
+    from dbt_common.tests import enable_test_caching
 
+    enable_test_caching()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(BehaviorFlagRendered, "_default_source", staticmethod(lambda: "dbt.adapters"))
-        patch.setattr(PluginManager, "get_prefixed_modules", cache(PluginManager.get_prefixed_modules))
         yield
 
 
