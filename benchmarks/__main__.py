@@ -9,6 +9,8 @@ from pathlib import Path
 
 from benchmarks import commands, definitions, files, pipeline
 from benchmarks.measuring import REPOSITORY, Bench, Row, Void
+from benchmarks.monitors.accuracy import print_accuracy
+from benchmarks.monitors.cost import added_time
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "check": files.check,
@@ -18,6 +20,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "run": pipeline.run,
     "history": pipeline.long_history,
     "models": pipeline.many_models,
+    "monitors": added_time,
     "commands": commands.commands,
     "definitions": definitions.definitions,
 }
@@ -47,9 +50,9 @@ def main() -> int:
         parser.error(f"there is no group {min(unknown)}. Choose from {', '.join(GROUPS)}")
     bench = Bench(options.folder.resolve(), options.workloads.resolve(), options.repeats)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
-    print("| Work | Tidegate | Against | Ratio | Target |\n|---|---|---|---|---|", flush=True)
-    missed = False
     try:
+        missed = "monitors" in (options.groups or GROUPS) and not print_accuracy(bench)
+        print("| Work | Tidegate | Against | Ratio | Target |\n|---|---|---|---|---|", flush=True)
         for group in options.groups or GROUPS:
             for row in GROUPS[group](bench):
                 print(_line(row), flush=True)

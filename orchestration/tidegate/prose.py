@@ -44,6 +44,11 @@ def hours(length: timedelta) -> str:
     return f"{whole} h{f' {minutes} min' if minutes else ''}" if 24 <= whole < 100 else duration(length)
 
 
+def ended(text: str) -> str:
+    """Give it one full stop, unless it is a question."""
+    return text if text.endswith("?") else text.rstrip(".") + "."
+
+
 def span(first: str, last: str) -> str:
     return first if first == last else f"{first} to {last}"
 

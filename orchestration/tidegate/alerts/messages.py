@@ -60,7 +60,7 @@ def partitions_in_words(partitions: Sequence[str]) -> str:
 def _detail_lines(detail: Detail) -> list[str]:
     facts = {"Rule": detail.rule, "Column": detail.column, "Expected": detail.expected, "Actual": detail.actual}
     listed = " ".join(f"{name}: {value}." for name, value in facts.items() if value)
-    said = [shortened(detail.message.rstrip("."), _LONGEST_LINE) + "."] if detail.message else []
+    said = [prose.ended(shortened(detail.message, _LONGEST_LINE))] if detail.message else []
     return said + ([f"  {listed}"] if listed else [])
 
 

@@ -33,7 +33,8 @@ def free_text(project: Project, tables: Iterable[str], text: str) -> str:
 def detail_of(masker: Masker, result: Result, beside: Sequence[Result] = ()) -> Detail:
     """An alert leaves the machine, so it does not rely on finding the values in words that are not ours."""
     shown = masker.result(result, beside)
-    if masker.may_quote(result, beside) and (result.outcome is Outcome.ERRORED or not masker.rule(result)):
+    is_ours = masker.rule(result) or result.is_finding
+    if masker.may_quote(result, beside) and (result.outcome is Outcome.ERRORED or not is_ours):
         how = "failed" if result.outcome is Outcome.FAILED else "could not be run"
         shown = replace(shown, message=f"{result.rule} {how}. The rest is {WITHHELD}", actual="")
     return Detail(shown.message, shown.rule, shown.column, shown.expected, shown.actual)

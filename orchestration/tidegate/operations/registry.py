@@ -9,18 +9,20 @@ from tidegate.operations.definitions import (
     governance,
     incidents,
     learning,
+    monitors,
     recovery,
     setup,
     tracing,
 )
 from tidegate.operations.operation import Operation, defined_in
 
-_MODULES = (setup, daily, files, containment, recovery, incidents, learning, tracing, governance)
+_MODULES = (setup, daily, files, containment, monitors, recovery, incidents, learning, tracing, governance)
 # What the first word stands for, in a name of two.
 GROUPS = {
     "contract": "Contract versions, and what their owners did.",
     "quarantine": "See and resolve the batches that were stopped.",
     "drift": "Decide about shifts in the data.",
+    "monitor": "See and answer what is unusual for a table.",
     "alert": "See and answer alerts.",
     "incident": "Run an incident, from its opening to its proof.",
     "breach": "The personal data check. It documents, and gives no legal advice.",

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from tidegate.errors import Problem
+from tidegate.errors import Problem, suggest
+from tidegate.next_action import NextAction
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Project
-from tidegate.project.settings.settings_file import Settings
+from tidegate.project.settings.settings_file import FILE_NAME, Settings
 
 
 def strict_problems(project: Project, settings: Settings) -> Iterator[Problem]:
@@ -33,6 +34,23 @@ def recommendations(project: Project, settings: Settings) -> Iterator[str]:
             "Recommended: set `versioned_changes: true` in tidegate.yaml. Without it, a column that is renamed or "
             "removed in a contract changes for readers at once, with no new version."
         )
+    if "monitors" not in settings.model_fields_set:
+        yield (
+            "Recommended: set `monitors: {sensitivity: normal}` in tidegate.yaml. Without it, a load that is unlike "
+            "the earlier ones is only recorded. To see what it would have stopped: "
+            f"{NextAction('replay', sensitivity='normal')}"
+        )
+
+
+def unknown_overrides(project: Project, settings: Settings) -> Iterator[Problem]:
+    known = [
+        name
+        for table in project.tables.values()
+        for name in (table.name, *(f"{table.name}.{c}" for c in table.column_names))
+    ]
+    for name in settings.monitors.overrides.keys() - set(known):
+        message = f"monitors.overrides names {name}, which is no table or column, so it has no effect."
+        yield Problem(FILE_NAME, 1, message, suggest(name, known), warning=True)
 
 
 def _undescribed(table: Table) -> Iterator[Problem]:

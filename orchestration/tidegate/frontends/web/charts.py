@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tidegate.frontends.web.measures.rule_results import PartitionResults
 from tidegate.project.contracts.rules import Drift, Rule
+from tidegate.quality.monitors.charts import FigureChart
 from tidegate.storage.ledger.types import Outcome
 
 _MOST_POINTS = 60
@@ -74,6 +75,27 @@ def volume_chart(judged: Sequence[PartitionResults]) -> Chart | None:
 
 def _stopped(judged: PartitionResults) -> bool:
     return any(result.blocks for result in judged.results)
+
+
+def finding_chart(figure: FigureChart) -> Chart:
+    """The last point is the finding. A band is cut off where it is far wider than the figures."""
+    values = [value for _, _, value, _, _ in figure.points]
+    *_, least, most = figure.points[-1]
+    low, high = min(*values, least), max(*values, most)
+    low, high = low - (high - low) / 20, high + ((high - low) / 20 or 1)
+    points = [
+        Point(
+            key,
+            said,
+            _across(n, len(values)),
+            _down(value, low, high),
+            n == len(values) - 1,
+            (_down(top, low, high), _down(bottom, low, high)),
+        )
+        for n, (key, said, value, bottom, top) in enumerate(figure.points)
+    ]
+    ends = (points[values.index(end)] for end in (min(values), max(values)))
+    return Chart(points, sorted({(each.y or 0, each.said) for each in ends}))
 
 
 def drift_chart(rule: Rule, judged: Iterable[PartitionResults]) -> Chart | None:

@@ -12,6 +12,7 @@ from tidegate.frontends.web import calendars, charts, formats, glossary, inciden
 from tidegate.frontends.web.facts import USAGE_DAYS, ListedTable, SiteFacts
 from tidegate.frontends.web.formats import address
 from tidegate.frontends.web.measures import scores, targets
+from tidegate.frontends.web.monitor_findings import monitor_findings
 from tidegate.frontends.web.profiles import read_profile
 from tidegate.frontends.web.redaction import ELSEWHERE
 from tidegate.frontends.web.table_status import TONES
@@ -74,6 +75,7 @@ def _about_table(context: Context, facts: SiteFacts, listed: ListedTable) -> dic
         "sheets": calendars.calendar_pages(table.grain, listed.trust.cells),
         "volume": charts.volume_chart(judged),
         "drifts": [(rule, targets.drifting(rule), charts.drift_chart(rule, judged)) for rule in drifts],
+        "findings": monitor_findings(context, table.name) if facts.audience.sees_whole(table.name) else [],
         "rules": targets.rule_records(context.project, listed.measures),
     }
 

@@ -9,6 +9,7 @@ from tidegate import clock, prose
 from tidegate.governance import audit_chain
 from tidegate.governance.retention.expiry import Expiry, find_expired
 from tidegate.grouping import grouped
+from tidegate.quality.monitors import stored_profiles
 from tidegate.quality.rules import key_index
 from tidegate.storage import leases
 from tidegate.storage.context import Context
@@ -89,6 +90,7 @@ def remove(context: Context, files: Sequence[StoredFile], reason: str) -> tuple[
         # The earlier backups name these files, and would restore a ledger whose rows are gone.
         backups.make(context.ledger, context.store, drop_earlier=True)
     key_index.forget(context.store, keys)
+    stored_profiles.forget(context.store, keys)
     context.store.remove(keys)
     return len(files), size
 

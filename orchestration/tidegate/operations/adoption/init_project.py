@@ -29,6 +29,7 @@ from tidegate.project.dbt.table_matching import find_owners
 from tidegate.project.documents import Problems
 from tidegate.project.loading import load
 from tidegate.project.odcs.links import read_tables
+from tidegate.project.settings.monitors import MonitorSettings, Sensitivity
 from tidegate.project.settings.settings_file import FILE_NAME, ProjectPaths, Settings, find_project, known_zone
 from tidegate.project.source_files import HISTORY_FOLDER, read_sources
 
@@ -101,7 +102,7 @@ def adopt(root: Path, options: InitOptions, progress: Callable[[str], None]) -> 
     else:
         adopted.problems = list(project.warnings)
         adopted.without_contract = [name for name, product in project.products.items() if not product.has_contract]
-        has_monitors = "monitors" in find_project(root, "").settings.model_fields_set
+        has_monitors = find_project(root, "").settings.monitors.sensitivity.enforces
         adopted.guarded = coverage.guarded(project, has_monitors=has_monitors)
         adopted.not_guarded = coverage.not_guarded(project, has_monitors=has_monitors)
         if home.settings.mode == "observe":
@@ -184,7 +185,8 @@ def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Ado
     if not is_new:
         adopted.notes += _settings_to_add(home, adopted.left_out, histories, first)
         return files
-    settings = _changed(home, start=first, siblings_wait=True, versioned_changes=True).settings
+    monitors = MonitorSettings(sensitivity=Sensitivity.NORMAL)
+    settings = _changed(home, start=first, siblings_wait=True, versioned_changes=True, monitors=monitors).settings
     files[FILE_NAME] = scaffold.settings_text(settings, adopted.left_out, histories).encode()
     files |= {name: text.encode() for name, text in scaffold.CODE_LOCATION.items() if not home.path(name).exists()}
     if "workspace.yaml" not in files:

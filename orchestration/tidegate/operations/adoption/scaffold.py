@@ -30,6 +30,7 @@ _WHY = {
     "mode": "Records what would have been stopped, pages nobody and delivers nothing. Remove it to guard for real.",
     "siblings_wait": "When a product fails its audit on new input, the others that are built from it wait too.",
     "versioned_changes": "A breaking change to a product's contract is released only with a new major version.",
+    "monitors": "Stops a load that is unlike the table's earlier ones. Or: low, high, record, off.",
     "select": "dbt's selectors. Those of these models that have no contract are published under their dbt tests alone.",
 }
 _ROUTES = f"""
@@ -49,7 +50,7 @@ alerts:
 def settings_text(settings: Settings, left_out: Mapping[str, str], histories: Mapping[str, str]) -> str:
     """Write what differs from the defaults. The mappings give a reason for each selector and for each model."""
     lines = [*comment("Files of earlier days are ignored."), f"start: {settings.start}"]
-    for key, value in settings.model_dump(exclude_defaults=True, exclude={"start", "exclude"}).items():
+    for key, value in settings.model_dump(mode="json", exclude_defaults=True, exclude={"start", "exclude"}).items():
         lines += [*comment(_WHY.get(key, "")), f"{key}: {inline(value)}"]
     if left_out or settings.exclude:
         lines += ["exclude:", *listed(dict.fromkeys(settings.exclude, "") | dict(left_out))]

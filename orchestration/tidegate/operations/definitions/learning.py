@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Interval
 
@@ -46,6 +46,9 @@ class Replay(Input):
     feed: Annotated[str | None, Argument("Only this feed.")] = None
     first: First = None
     last: Last = None
+    sensitivity: Annotated[
+        Literal["off", "low", "normal", "high"] | None, Option("Try the monitors at this one. Default: the project's.")
+    ] = None
 
 
 @operation("finding list", "incidents.findings:list_findings", Effect.READS, "3")

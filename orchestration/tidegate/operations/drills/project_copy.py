@@ -23,7 +23,18 @@ from tidegate.storage.store.files import KEY, Store
 
 ACTOR = "drill"
 # The settings that shape rows and name no place. Every other one, of today or added later, has its default.
-_KEPT = {"start", "timezone", "engine", "memory_limit", "dbt_target", "dbt_vars", "select", "exclude", "history"}
+_KEPT = {
+    "start",
+    "timezone",
+    "engine",
+    "memory_limit",
+    "dbt_target",
+    "dbt_vars",
+    "select",
+    "exclude",
+    "history",
+    "monitors",
+}
 _HEADING = "# A drill's copy. Its feeds, ledger, store and copies are all in this folder, whatever the contracts say.\n"
 
 

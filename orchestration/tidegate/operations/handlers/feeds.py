@@ -18,6 +18,7 @@ from tidegate.pipeline.service_levels import misses
 from tidegate.pipeline.service_levels.measuring import PERCENTILES, find_misses
 from tidegate.pipeline.service_levels.misses import read_records
 from tidegate.project.partitions import grain_of
+from tidegate.project.settings.monitors import Sensitivity
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.storage.context import try_context
 from tidegate.storage.ledger.types import Outcome
@@ -76,6 +77,12 @@ def sla(call: Call, given: ServiceLevels) -> OperationResult:
 
 def replay_rules(call: Call, given: Replay) -> OperationResult:
     context = replace(try_context(call.home), progress=call.caller.progress)
+    if given.sensitivity:
+        settings = context.home.settings
+        monitors = settings.monitors.model_copy(update={"sensitivity": Sensitivity(given.sensitivity)})
+        context = replace(
+            context, home=replace(context.home, settings=settings.model_copy(update={"monitors": monitors}))
+        )
     if given.feed and given.feed not in context.project.feeds:
         raise TidegateError(f"{given.feed} is no feed. {suggest(given.feed, context.project.feeds)}")
     period = context.project.calendar.between(given.first, given.last)

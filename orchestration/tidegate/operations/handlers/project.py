@@ -23,7 +23,7 @@ from tidegate.project.git_history import tables_at
 from tidegate.project.odcs.links import read_tables
 from tidegate.project.settings.settings_file import find_project
 from tidegate.project.source_files import read_sources
-from tidegate.project.strict_checks import recommendations, strict_problems
+from tidegate.project.strict_checks import recommendations, strict_problems, unknown_overrides
 from tidegate.quality.classification.validation import review
 from tidegate.storage.context import Context
 
@@ -35,6 +35,7 @@ def validate(call: Call, given: Validate) -> OperationResult:
     problems += [*route_problems(context.project, context.home), *playbook_problems(context.home)]
     of_access, unused = review(context)
     problems += [*of_access, *ignored_flags(context.project.target)]
+    problems += unknown_overrides(context.project, context.home.settings)
     if given.strict:
         problems += strict_problems(context.project, context.home.settings)
     if any(not problem.warning for problem in problems):

@@ -13,7 +13,7 @@ from tidegate.pipeline.intake import early_batches
 from tidegate.pipeline.intake.drift_shifts import persistent_breaches
 from tidegate.pipeline.intake.quarantine import last_good
 from tidegate.pipeline.release.rollback import Rollback
-from tidegate.project.contracts.rules import Group
+from tidegate.project.contracts.rules import FINDING_PREFIX, Group
 from tidegate.project.partitions import grain_of
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.storage.context import Context
@@ -76,11 +76,23 @@ def quarantine_cause(context: Context, batch: Batch) -> str:
     return f"{event.actor} found it bad: {event.reason}"
 
 
+def is_only_unusual(results: Iterable[Result]) -> bool:
+    blocking = [result for result in results if result.blocks]
+    return bool(blocking) and all(result.is_finding for result in blocking)
+
+
+def how_to_answer(table: str, partition: str) -> str:
+    once = NextAction("monitor once", table, partition or None, reason=REASON)
+    return f"If the rows are right: {once}. If they will stay so, use `normal` for `once`; if they are wrong, `fault`."
+
+
 def quarantine_lines(context: Context, batch: Batch) -> list[str]:
     table = context.project.tables.get(batch.feed)
     with context.ledger.read() as tx:
         good = last_good(tx, batch)
     advice = f"Land a corrected file, or see: {NextAction('quarantine show', batch.id)}"
+    if not batch.found_bad and is_only_unusual(batch_results(context, batch)):
+        advice = f"See: {NextAction('quarantine show', batch.id)}\n  {how_to_answer(batch.feed, batch.partition)}"
     if batch.is_early:
         advice = f"The batch will be checked when its partition begins. {early_batches.remedy(batch)}"
     return [
@@ -107,6 +119,8 @@ def next_step(verdict: Verdict, last: str | None = None) -> str:
         show = NextAction("status", product, first)
         if any(result.blocks and _is_about_columns(result) for result in verdict.results):
             return f"If the model's columns were meant to change, run: {NextAction('contract update')}"
+        if all(rule.name.startswith(FINDING_PREFIX) for rule in rules):
+            return f"See: {show}\n  {how_to_answer(product, verdict.partition)}"
         if not rules[0].inputs:
             return f"Correct the model and run again. For details, see: {show}"
         return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
@@ -185,7 +199,9 @@ def _remarks(subjects: Iterable[tuple[tuple[str, str], list[Result]]]) -> Iterat
         example = f". On {partition}," if len(found) > 1 else ":"
         subject = prose.subject(table, spans(key for key, _ in found))
         what = f"went through, and broke {result.rule}" if result.warns else "differs from its contract"
-        yield f"{subject} {what}{example} {result.message}."
+        yield f"{subject} {what}{example} {prose.ended(result.message)}"
+        if result.is_finding:
+            yield f"  {how_to_answer(table, partition)}"
     if any(found[0][1].rule == "no_new_columns" for found in broken.values()):
         yield f"  To take new columns in: {NextAction('contract update')}"
 

@@ -54,6 +54,7 @@ def missed_service_levels(alerting: AlertContext) -> Iterator[Cause]:
         late = tuple(sorted(miss.partition for miss in own if miss.partition))
         said = {BEHIND: "is late" if late else "is too old"}
         said |= {misses.SLOWER: "is getting slower", misses.AGING: "is getting old"}
+        said |= {misses.UNUSUALLY_LATE: "is later than usual"}
         where = f" ({partitions_in_words(late)})" if late else ""
         is_old = any(miss.kind == misses.OLD for miss in own)
         yield alerting.cause(

@@ -193,7 +193,7 @@ def latest_loads(alerting: AlertContext) -> Iterator[Cause]:
         judged = _latest_load(alerting, name)
         shape = (rules.Present, rules.NoNewColumns, rules.SameTypes)
         of_shape = {rule.id for rule in table.rules if isinstance(rule.test, shape) and name in alerting.project.feeds}
-        noted = [each.where(lambda r: r.severity is Severity.INFO and r.outcome is Outcome.FAILED) for each in judged]
+        noted = [each.where(_is_minor) for each in judged]
         drifted = [replace(each, broken=[r for r in each.broken if r.rule in of_shape]) for each in noted]
         if drifted := [each for each in drifted if each.broken]:
             yield _cause(alerting, AlertKind.SCHEMA_DRIFT, name, drifted, "has other columns than its contract")
@@ -203,6 +203,11 @@ def latest_loads(alerting: AlertContext) -> Iterator[Cause]:
         # A contract that has a rule on the row count has said what it thinks of an empty load.
         if not any(isinstance(rule.test, rules.RowCount) for rule in table.rules):
             yield from _empty_load(alerting, name, judged)
+
+
+def _is_minor(result: Result) -> bool:
+    """Monitors that only record tell nobody."""
+    return result.severity is Severity.INFO and result.outcome is Outcome.FAILED and result.group is not Group.MONITORS
 
 
 def _latest_load(alerting: AlertContext, name: str) -> list[_Judged]:

@@ -83,6 +83,8 @@ class GateFacts:
     recorded_inputs: RecordedInputs | None = None
     # The candidates that the scan for personal data has no result for.
     unscanned: Collection[PartitionId] = ()
+    # By version, for those that monitors may stop: their audit, if there is one.
+    monitored: Mapping[int, Audit | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.projected = ProjectedState(self.project, self.state, self.candidates)
@@ -108,7 +110,8 @@ def _rules_passed(candidate: Version, product: Product, facts: GateFacts) -> Ite
     required = {rule.id for rule in product.table.rules if rule.severity is Severity.ERROR}
     required.add(facts.project.nodes[product.node].rule)
     lacking = required - {result.rule for result in results} or (product.name, candidate.partition) in facts.untested
-    if (lacking and candidate.rows) or not (candidate.rows or blocking):
+    unmonitored = candidate.id in facts.monitored and not facts.monitored[candidate.id]
+    if unmonitored or (lacking and candidate.rows) or not (candidate.rows or blocking):
         yield Objection(UNAUDITED, "it has not been audited against the data around it yet")
 
 
@@ -249,9 +252,8 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
         tested = _whole_table_audits(after, audit_of)
         facts.untested = {partition_id for partition_id, audit in tested.items() if audit is None}
         for partition_id, version in going.items():
-            facts.audits[partition_id] = tuple(
-                filter(None, (*_audits(version, after, audit_of), tested.get(partition_id)))
-            )
+            found = (*_audits(version, after, audit_of), tested.get(partition_id), facts.monitored.get(version.id))
+            facts.audits[partition_id] = tuple(filter(None, found))
             verdicts[partition_id] = _verdict(version, facts)
         if not any(verdicts[partition_id].objections for partition_id in going):
             verdicts |= _with_failed_siblings(going, verdicts, facts)

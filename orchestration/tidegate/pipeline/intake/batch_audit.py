@@ -15,6 +15,7 @@ from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.relations import without_dropped
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.pipeline.intake.batch_context import BatchContext
+from tidegate.pipeline.intake.batch_monitors import monitor_batch
 from tidegate.pipeline.intake.early_batches import why_early
 from tidegate.pipeline.intake.row_times import newest_time
 from tidegate.pipeline.intake.source_totals import reconcile
@@ -132,11 +133,15 @@ class _Examination:
         except duckdb.Error as error:
             message = f"{_LOADED_AT} could not be run: {cause(error)}"
             results.append(Result(_LOADED_AT, Group.CUSTOM, Severity.ERROR, Outcome.ERRORED, message=message))
+        stored = store.put("batches", typed, ".parquet")
+        # What a rule has stopped needs no second reason.
+        if not any(result.blocks for result in results):
+            results += monitor_batch(self.context, space.driver, self.batch, stored, self.batch_context.history)
         return BatchAudit(
             started,
             audits.prepare(store, self.batch_context.context, results),
             self.table.contract_version,
-            store.put("batches", typed, ".parquet"),
+            stored,
             space.driver.value(f"select count(*) from {rows}"),
             self.runner.keep(sifted.rejected) if sifted.rejected else None,
             sifted.rejected_count,

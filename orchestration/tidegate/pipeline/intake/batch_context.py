@@ -7,11 +7,13 @@ from datetime import date
 from sqlalchemy import Connection
 
 from tidegate import clock, digests
+from tidegate.pipeline.intake.batch_monitors import read_history
 from tidegate.pipeline.intake.control_files import control_digest
 from tidegate.project.contracts.rules import Reconcile
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
+from tidegate.quality.monitors.history import History
 from tidegate.quality.rules.rule_context import Part, RuleContext, current_batches, files_of, rule_context_for
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import EARLY, Batch, BatchState
@@ -28,9 +30,11 @@ class BatchContext:
     received: tuple[str, ...]
     # When this changes, a quarantined batch is judged again.
     context: str
+    # Missing where monitors are off.
+    history: History | None = None
 
 
-def _is_rival(table: Table, name: str, other: Batch) -> bool:
+def is_rival(table: Table, name: str, other: Batch) -> bool:
     return other.name == name or (table.grain is None and table.load is Load.SNAPSHOT)
 
 
@@ -52,7 +56,7 @@ def whole_table(tx: Connection, project: Project, name: str) -> tuple[Table, tup
 def read_batch_context(tx: Connection, context: Context, feed: str, partition: str, name: str) -> BatchContext:
     project, allowances = context.project, read_allowances(tx)
     table, own = project.tables[feed], batches.in_force(tx, feed)
-    rest = [batch for batch in own if not _is_rival(table, name, batch)]
+    rest = [batch for batch in own if not is_rival(table, name, batch)]
     kept = [batch for batch in rest if batch.state is BatchState.ACCEPTED]
 
     def whole(other: str) -> tuple[Table, tuple[str, ...]]:
@@ -65,9 +69,13 @@ def read_batch_context(tx: Connection, context: Context, feed: str, partition: s
     received = received_files(batch for batch in rest if controls and batch.partition == partition)
     control_files = [control_digest(context.home, table, test, partition, name) for test in controls]
     judged_by = [(each.digest, around.digest) for each, around in versions]
-    rivals = tuple(batch for batch in own if _is_rival(table, name, batch))
+    rivals = tuple(batch for batch in own if is_rival(table, name, batch))
     digest = digests.of(project.calendar.timezone, judged_by, received, control_files)
-    return BatchContext(rivals, versions, received, EARLY if project.is_early(feed, partition, clock.now()) else digest)
+    history = read_history(tx, context, feed, partition, name)
+    if history and history.enforces:
+        digest = digests.of(digest, history.digest)
+    judged_in = EARLY if project.is_early(feed, partition, clock.now()) else digest
+    return BatchContext(rivals, versions, received, judged_in, history)
 
 
 def supersede(tx: Connection, context: Context, batch: Batch, rivals: tuple[Batch, ...]) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 from tidegate import prose
 from tidegate.engines.factory import workspace_for
 from tidegate.pipeline.intake.batch_audit import audit_batch
-from tidegate.pipeline.intake.batch_context import BatchContext, parts_of, whole_table
+from tidegate.pipeline.intake.batch_context import BatchContext, is_rival, parts_of, whole_table
+from tidegate.pipeline.intake.batch_monitors import read_history, whole_loads
 from tidegate.project.contracts.rules import Group
 from tidegate.project.partitions import Period
 from tidegate.quality.rules.rule_context import rule_context_for
@@ -17,6 +18,8 @@ from tidegate.storage.ledger.types import Batch, BatchState, Outcome, Result
 from tidegate.storage.records import batches
 from tidegate.storage.records.allowances import read_allowances
 from tidegate.storage.store.files import Store
+
+_MAY_LAST = (Group.DRIFT, Group.MONITORS)
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,16 @@ class Overlay(Store):
 def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
     """Judge each standing batch, in order, against those before it that would have been accepted.
 
-    A batch that only drifted stays in the baseline. Otherwise one real shift would fail every batch after it, and hide
-    whatever else happened.
+    A batch that only drifted, or was unusual, stays in the baseline. Otherwise one real shift would fail every batch
+    after it, and hide whatever else happened.
     """
     project, table = context.project, context.project.tables[feed]
     keys = project.calendar.overlapping(table.grain, period)
     with context.ledger.read() as tx:
         held = list({batch.name: batch for batch in batches.in_force(tx, feed)}.values())
+        # Monitors hold each load of a whole table to those that it replaced.
+        replaced = whole_loads(tx, context, feed)
+        held = sorted({*replaced, *held}, key=lambda batch: batch.id) if replaced else held
         allowances = read_allowances(tx)
         named = {name for each in (table, *table.earlier) for rule in each.rules for name in rule.other_tables}
         tables = {name: whole_table(tx, project, name) for name in named}
@@ -60,11 +66,13 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
         for position, batch in enumerate(chosen, 1):
             context.progress(f"Replaying {prose.subject(feed, batch.partition)} ({position} of {len(chosen)})")
             versions = [table, *(older for older in table.earlier if older.contract_version == batch.contract_version)]
-            parts, whole = parts_of(kept), tables.__getitem__
+            parts, whole = parts_of(each for each in kept if not is_rival(table, batch.name, each)), tables.__getitem__
             arounds = (rule_context_for(each, batch.partition, parts, whole, allowances) for each in versions)
-            batch_context = BatchContext((), tuple(zip(versions, arounds, strict=True)), (), "")
+            with context.ledger.read() as tx:
+                history = read_history(tx, context, feed, batch.partition, batch.name, kept)
+            batch_context = BatchContext((), tuple(zip(versions, arounds, strict=True)), (), "", history)
             audit = audit_batch(apart, runner, batch, batch_context, ask_source=False)
             replayed = Replayed(batch, audit.results)
-            if not any(result.blocks and result.group is not Group.DRIFT for result in replayed.breaches):
+            if not any(result.blocks and result.group not in _MAY_LAST for result in replayed.breaches):
                 kept.append(replace(batch, rows=audit.rows))
             yield replayed

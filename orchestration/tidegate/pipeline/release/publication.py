@@ -13,7 +13,7 @@ from tidegate.pipeline.gate.decision import UNAUDITED, AuditSource, GateFacts, V
 from tidegate.pipeline.gate.plan import BuildPlan, Scope
 from tidegate.pipeline.gate.version_policies import Moves, revisions_among
 from tidegate.pipeline.labels import derivation
-from tidegate.pipeline.release import change_notices, restate
+from tidegate.pipeline.release import change_notices, restate, version_monitors
 from tidegate.pipeline.release.differences import CandidateDifferences
 from tidegate.quality.classification import clearances, scanning
 from tidegate.quality.lineage import emitting
@@ -96,6 +96,7 @@ def read_facts(
         failed_before=[block.version for block in blocks if block.fails_its_audit(state)],
         recorded_inputs=inputs if siblings_wait else None,
         unscanned=scanning.unscanned_among(tx, plan.candidates.values()) if context.home.settings.access.scan else (),
+        monitored=version_monitors.recorded(tx, context, plan.candidates.values()),
     )
 
 
@@ -119,6 +120,7 @@ def audit(
 ) -> GateDecision:
     """Run the audits and comparisons that the gate will want. Slow work, so outside its transaction."""
     scanning.catch_up(context, plan.candidates.values())
+    version_monitors.catch_up(context, plan.candidates.values())
     with context.ledger.read() as tx:
         facts = read_facts(tx, context, read_state(tx), plan, scope, publish=publish)
         recorded = RecordedAudits(tx, plan.candidates.values())

@@ -12,6 +12,7 @@ from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION,
 from tidegate.pipeline.gate.plan import Scope
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM
 from tidegate.pipeline.release.survey import Survey, survey
+from tidegate.project.contracts.rules import FINDING_PREFIX, MONITORS
 from tidegate.project.partitions import KeyRange, Period
 from tidegate.project.project import Product
 from tidegate.quality.classification.clearances import CLEARANCE
@@ -77,8 +78,13 @@ def _check_name(context: Context, product: Product, rule: str) -> None:
     if remedy := _instead_of_waiving(product.name).get(rule):
         raise TidegateError(f"The condition `{rule}` cannot be waived. {remedy}")
     known = [own.id for own in product.table.rules] + [context.project.nodes[node].rule for node in product.nodes]
-    known += [*OF_FEEDS, SIBLING, *(context.project.nodes[test.node].rule for test in product.whole_table_tests)]
-    if rule not in known:
+    known += [
+        MONITORS,
+        *OF_FEEDS,
+        SIBLING,
+        *(context.project.nodes[test.node].rule for test in product.whole_table_tests),
+    ]
+    if rule not in known and not rule.startswith(FINDING_PREFIX):
         raise TidegateError(f"{product.name} has no rule {rule}. {suggest(rule, known)}")
 
 

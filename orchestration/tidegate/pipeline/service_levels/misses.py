@@ -1,15 +1,16 @@
 """Keeps the ledger's record of missed service levels, and the labels that follow from it, up to date."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import datetime
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, select, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.service_levels.measuring import ServiceHistory, ServiceRecord, find_misses, measure
+from tidegate.pipeline.service_levels.usual_arrival import lateness
 from tidegate.project.partitions import Period
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
@@ -21,6 +22,8 @@ from tidegate.storage.records import batches, incidents, journal, releases
 from tidegate.storage.records.allowances import read_allowances
 from tidegate.storage.records.misses import AGING, OLD, open_misses
 from tidegate.storage.records.state import LedgerState, read_state
+
+_MOST_BATCHES = 500
 
 
 def read_history(tx: Connection, context: Context, name: str) -> ServiceHistory:
@@ -61,11 +64,24 @@ def read_records(tx: Connection, context: Context, state: LedgerState, names: It
 def current_misses(tx: Connection, context: Context) -> list[Miss]:
     project = context.project
     watched = [name for name, table in project.tables.items() if table.service.promises_anything]
+    found = list(_later_than_usual(tx, context))
     if not watched:
-        return []
+        return found
     state = read_state(tx)
     records = read_records(tx, context, state, watched)
-    return [miss for record in records for miss in find_misses(project, state, record)]
+    return [*(miss for record in records for miss in find_misses(project, state, record)), *found]
+
+
+def _later_than_usual(tx: Connection, context: Context) -> Iterator[Miss]:
+    """A contract that says when a feed is due has the last word."""
+    for name, feed in context.project.feeds.items():
+        if context.home.settings.monitors.of(name)[None].enforces and not feed.table.service.promises_anything:
+            latest = (
+                select(schema.batches.c.id).where(schema.batches.c.feed == name).order_by(schema.batches.c.id.desc())
+            )
+            landed = batches.find(tx, schema.batches.c.id.in_(latest.limit(_MOST_BATCHES)))
+            if miss := lateness(context.project.calendar, feed.table, landed, read_allowances(tx), clock.now()):
+                yield miss
 
 
 def _identity(miss: Miss) -> tuple[str, str, str]:

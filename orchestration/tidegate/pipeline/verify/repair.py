@@ -20,6 +20,7 @@ from tidegate.pipeline.verify.sources import read_again
 from tidegate.pipeline.verify.stored import damaged_files
 from tidegate.project.partitions import KeyRange
 from tidegate.project.source_files import read_sources
+from tidegate.quality.monitors import stored_profiles
 from tidegate.quality.rules import key_index
 from tidegate.storage import leases
 from tidegate.storage.context import Context, project_named
@@ -119,6 +120,7 @@ def repair(context: Context) -> Repaired:
         damaged, mended, causes = damaged_files(context), set[str](), dict[str, str]()
         # What was learnt from a damaged file is no better than the file.
         key_index.forget(context.store, damaged)
+        stored_profiles.forget(context.store, damaged)
         for key, make_again in _Repair(context, space).in_order():
             if key not in damaged or key in mended:
                 continue

@@ -13,6 +13,8 @@ from pydantic import Field
 READABLE = "readable"
 # The rule that a batch's partition has begun. It has a result only where it fails.
 BEGUN = "begun"
+# The rule that a load is like the table's earlier ones. A finding takes a name that says what moved.
+MONITORS, FINDING_PREFIX = "monitors", "monitor."
 # The SQL variable that `{partition}` stands for in a query.
 PARTITION_VARIABLE = "tidegate_partition"
 
@@ -45,6 +47,7 @@ class Group(StrEnum):
     SOURCE = "source"
     CUSTOM = "custom"
     DBT = "dbt_tests"
+    MONITORS = "monitors"
 
 
 GROUP_DESCRIPTIONS = {
@@ -56,6 +59,7 @@ GROUP_DESCRIPTIONS = {
     Group.SOURCE: "Row counts and sums equal those that the source system gives.",
     Group.CUSTOM: "The contract's own SQL rules hold.",
     Group.DBT: "The dbt models build, and their tests pass.",
+    Group.MONITORS: "The load is like the table's earlier ones, in ways for which nobody wrote a rule.",
 }
 
 _COMPARISONS: dict[str, tuple[str, Callable[..., bool]]] = {

@@ -19,6 +19,7 @@ from tidegate.project.settings.cluster import PathOrS3Url, S3Settings, WorkerSet
 from tidegate.project.settings.governance import GovernanceSettings
 from tidegate.project.settings.incidents import IncidentSettings
 from tidegate.project.settings.lineage import LineageSettings
+from tidegate.project.settings.monitors import MonitorSettings
 from tidegate.project.settings.routes import AlertSettings, Team
 from tidegate.project.settings.site import SiteSettings
 from tidegate.project.settings.spark import SparkSettings
@@ -88,6 +89,7 @@ class Settings(Section):
     mode: Literal["guard", "observe"] = "guard"
     siblings_wait: bool = False
     versioned_changes: bool = False
+    monitors: MonitorSettings = MonitorSettings()
     memory_limit: Annotated[str, matching(r"\d+(\.\d+)? ?[MGT]i?B", "Write a size like 2GB")] | None = None
     run_at: time = time(6)
     settle_seconds: float = Field(default=30, ge=0)

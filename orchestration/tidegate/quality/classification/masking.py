@@ -22,6 +22,7 @@ WITHHELD = "withheld, since it may quote classified data"
 # From the first quotation mark to the last, so that no mark inside a value can end it early.
 _QUOTED = re.compile(r'".*"', re.DOTALL)
 _SINGLY_QUOTED = re.compile(r"(?<!\w)'.*'", re.DOTALL)
+_TYPICAL = re.compile(r" \(typically [^)]*\)")
 # dbt wraps the error that matters in one of the two that are passed over.
 _ERROR = re.compile(r"\b(?!Runtime |Database )([A-Z]\w*) ?Error\b|Python model failed")
 _ABOUT_THE_CODE = ("Binder", "Parser", "Catalog", "Compilation")
@@ -57,6 +58,8 @@ class Masker:
 
     def is_foreign(self, result: Result) -> bool:
         """Tell whether its failing rows can have columns of other tables."""
+        if result.is_finding:
+            return False
         rule = self.rule(result)
         return rule is None or (isinstance(rule.test, rules.Query) and bool(rule.other_tables))
 
@@ -87,6 +90,8 @@ class Masker:
             result = replace(result, message=ROW_KEY.sub("a row in the table", result.message))
         if not may_quote:
             return replace(result, message=self.said(result.message))
+        if result.is_finding:
+            return self._finding(result)
         rule = self.rule(result)
         test = rule.test if rule else None
         if test is None or result.outcome is Outcome.ERRORED:
@@ -104,12 +109,22 @@ class Masker:
             actual=result.actual if isinstance(test, rules.Drift) else REDACTED,
         )
 
+    def _finding(self, result: Result) -> Result:
+        """Shares and factors give no value away. A column's typical size does."""
+        message = _TYPICAL.sub("", _QUOTED.sub(f'"{REDACTED}"', result.message))
+        result = replace(result, message=self.said(message), chart="")
+        return replace(result, expected=REDACTED, actual=REDACTED) if result.rule.endswith(".level") else result
+
     def may_quote(self, result: Result, beside: Sequence[Result] = ()) -> bool:
         """`beside` are the other results for the same rows."""
         if not self.classified or result.outcome is Outcome.SKIPPED:
             return False
         if result.outcome is Outcome.ERRORED:
             return True
+        if result.group is Group.MONITORS:
+            # The column may have been classified since.
+            said = f"{result.column} {result.message}".casefold()
+            return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", said) for name in self.own)
         if (rule := self.rule(result)) is None:
             # A failed dbt test gives only a count. A reader quotes the line that it stopped at.
             return result.group is not Group.DBT

@@ -156,7 +156,7 @@ def forget(store: Store, files: Collection[str]) -> None:
         known.save()
         kept.update((known.path.name, *known.segments))
     for path in store.derived.glob("*"):
-        if path.name not in kept:
+        if path.name not in kept and not path.is_dir():
             path.unlink(missing_ok=True)
 
 

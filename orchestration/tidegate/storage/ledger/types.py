@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from tidegate.project.contracts.rules import Group, Severity
+from tidegate.project.contracts.rules import MONITORS, Group, Severity
 from tidegate.storage.store.files import EXPIRED
 
 # The context of a batch that is not read until its partition begins.
@@ -66,6 +66,13 @@ class Result:
     dimension: str | None = None
     message: str = ""
     failing: str | None = None
+    # For a monitor's finding: its figure over time, as JSON. It is kept with the message.
+    chart: str = ""
+
+    @property
+    def is_finding(self) -> bool:
+        """A monitor found something, even if that has since been answered or explained."""
+        return self.group is Group.MONITORS and self.rule != MONITORS
 
     @property
     def blocks(self) -> bool:

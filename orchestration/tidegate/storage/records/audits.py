@@ -13,6 +13,8 @@ from tidegate.storage.ledger.rows import add, add_all, in_chunks, record
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
 
+_IN_STORE, _CHART = ("message", "chart"), "#chart"
+
 
 @dataclass(frozen=True)
 class Audit:
@@ -32,12 +34,16 @@ class Audit:
     def worded(self, store: Store) -> list[Result]:
         """Return the results with their messages, which are read from the store."""
         messages = store.json(self.messages) if self.messages else {}
-        return [replace(result, message=messages.get(result.rule, "")) for result in self.results]
+        return [
+            replace(result, message=messages.get(result.rule, ""), chart=messages.get(result.rule + _CHART, ""))
+            for result in self.results
+        ]
 
 
 def prepare(store: Store, context: str, results: Sequence[Result]) -> Audit:
     """Put the messages in the store, ahead of the transaction that will name them."""
     messages = {result.rule: result.message for result in results if result.message}
+    messages |= {result.rule + _CHART: result.chart for result in results if result.chart}
     return Audit(context, tuple(results), store.put_json("evidence", messages) if messages else None)
 
 
@@ -47,7 +53,9 @@ def save(
     judged = {"batch_id": batch_id, "version_id": version_id, "project": context.project.digest}
     when = {"run": context.run, "at": clock.now()}
     audit_id = add(tx, schema.audits, context=audit.context, messages=audit.messages, **judged, **when)
-    unworded = ({key: value for key, value in asdict(result).items() if key != "message"} for result in audit.results)
+    unworded = (
+        {key: value for key, value in asdict(result).items() if key not in _IN_STORE} for result in audit.results
+    )
     add_all(tx, schema.results, [row | {"audit_id": audit_id, "position": n} for n, row in enumerate(unworded)])
     return replace(audit, id=audit_id, version_id=version_id)
 
@@ -80,7 +88,7 @@ def of_versions(tx: Connection, version_ids: Sequence[int]) -> dict[tuple[int | 
 
 def latest_results(tx: Connection, store: Store, version_ids: Sequence[int]) -> dict[int, list[Result]]:
     """Return each version's latest result of each rule, with its message."""
-    found: dict[int | None, dict[str, Result]] = {}
+    found: dict[int | None, dict[str, Result]] = {version: {} for version in version_ids}
     for audit in sorted(of_versions(tx, version_ids).values(), key=lambda audit: audit.id):
-        found.setdefault(audit.version_id, {}).update({result.rule: result for result in audit.worded(store)})
+        found[audit.version_id].update({result.rule: result for result in audit.worded(store)})
     return {version: list(found[version].values()) for version in version_ids}

@@ -7,9 +7,9 @@ from tidegate.storage.ledger.rows import records
 from tidegate.storage.ledger.schema.sources import misses
 from tidegate.storage.ledger.types import Miss
 
-LATE, OLD, SLOWER, AGING = "late", "old", "slower", "aging"
-# The kinds that come before a promise is broken.
-WARNINGS = (SLOWER, AGING)
+LATE, OLD, SLOWER, AGING, UNUSUALLY_LATE = "late", "old", "slower", "aging", "unusually late"
+# The kinds that break no promise.
+WARNINGS = (SLOWER, AGING, UNUSUALLY_LATE)
 # The kinds that mean readers lack recent data. The others are about the record over many partitions.
 STALING = (LATE, OLD)
 

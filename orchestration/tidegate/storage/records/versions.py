@@ -13,7 +13,7 @@ from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query
 from tidegate.storage.ledger.rows import add, add_all, in_chunks, recalled, rows_among
 from tidegate.storage.ledger.schema.governance import erased_digests
-from tidegate.storage.ledger.types import Version
+from tidegate.storage.ledger.types import Caveat, Version
 
 _versions, _members = schema.versions, schema.input_members
 
@@ -56,6 +56,10 @@ def before_erasure(tx: Connection, product: str) -> dict[str, str]:
 
 def recount(tx: Connection, rows: str, count: int) -> None:
     tx.execute(update(_versions).where(_versions.c.rows == rows).values(row_count=count))
+
+
+def set_caveat(tx: Connection, version: Version, caveat: Caveat | None) -> None:
+    tx.execute(update(_versions).where(_versions.c.id == version.id).values(caveat=caveat))
 
 
 def save(tx: Connection, version: Version, members: Members, run: str) -> Version:

@@ -18,6 +18,7 @@ from tidegate.project.contracts.tables import Table
 from tidegate.project.data_classes import level_of
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
+from tidegate.project.settings.monitors import MonitorSettings
 
 SITE = dg.AssetKey(["tidegate", "site"])
 
@@ -47,7 +48,7 @@ class Catalog:
         return replace(self, built=[spec.replace_attributes(partitions_def=None) for spec in self.built], grains={})
 
 
-def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys) -> Catalog:
+def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys, monitors: MonitorSettings) -> Catalog:
     translator = KeyedTranslator(keys)
     from_dbt = {spec.key: spec for spec in build_dbt_asset_specs(manifest=manifest, dagster_dbt_translator=translator)}
     nodes = {**manifest["nodes"], **manifest["sources"]}
@@ -83,7 +84,7 @@ def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys) -> Cata
         built=across_zones([*built, *managed.values()]),
         external=[spec for name, spec in copies.items() if name not in managed],
         checks=[
-            *(spec for name, key in tables.items() for spec in _checks(project, name, key)),
+            *(spec for name, key in tables.items() for spec in _checks(project, name, key, monitors)),
             *(copy_check_spec(spec.key) for name, spec in managed.items() if name != WAREHOUSE),
         ],
         tables=tables,
@@ -173,10 +174,11 @@ def _copies(project: Project, tables: dict[str, dg.AssetKey]) -> dict[str, dg.As
     return specs
 
 
-def _checks(project: Project, name: str, key: dg.AssetKey) -> list[dg.AssetCheckSpec]:
+def _checks(project: Project, name: str, key: dg.AssetKey, monitors: MonitorSettings) -> list[dg.AssetCheckSpec]:
     rules = project.tables[name].rules
     groups = {rule.group for rule in rules} | ({Group.DBT} if name in project.products else set())
-    blocking = {rule.group for rule in rules if rule.severity is Severity.ERROR} | {Group.DBT}
+    groups |= {Group.MONITORS} if monitors.enforces(name) else set()
+    blocking = {rule.group for rule in rules if rule.severity is Severity.ERROR} | {Group.DBT, Group.MONITORS}
     specs = [
         dg.AssetCheckSpec(group.value, asset=key, description=GROUP_DESCRIPTIONS[group], blocking=group in blocking)
         for group in Group

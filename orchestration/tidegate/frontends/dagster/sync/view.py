@@ -135,7 +135,9 @@ def _rule_checks(table: TableStatus, judged: Sequence[Judged]) -> Iterator[tuple
         # What stops data comes first, and then the newest, since only so many are listed.
         ordered = [*reversed(blocking), *(each for each, _ in (*reversed(broken), *noted))]
         listed = tuple({id(each): each for each in ordered}.values())[:MOST_FINDINGS]
-        if broken:
+        if broken and group is Group.MONITORS:
+            said = f"Unlike its earlier loads{_on([each.partition for each, _ in broken])}"
+        elif broken:
             counts = f"{len({r.rule for _, r in broken})} of {len({r.rule for _, r in found})}"
             said = f"{counts} broken{_on([each.partition for each, _ in broken])}"
         else:

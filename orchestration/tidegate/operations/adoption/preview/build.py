@@ -22,6 +22,7 @@ from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.gate.plan import BuildPlan, Scope, partitions_in
 from tidegate.pipeline.gate.readiness import Readiness
 from tidegate.pipeline.intake.replay import Overlay, replay
+from tidegate.pipeline.release import version_monitors
 from tidegate.pipeline.release.publication import ask_gate, read_facts
 from tidegate.project.contracts.rules import Group, Severity
 from tidegate.project.partitions import Period
@@ -150,6 +151,7 @@ def _plan(
 
 def _verdicts(context: Context, state: LedgerState, plan: BuildPlan, scope: Scope) -> list[Verdict]:
     scanning.catch_up(context, plan.candidates.values())
+    version_monitors.catch_up(context, plan.candidates.values())
     with context.ledger.read() as tx:
         facts = read_facts(tx, context, state, plan, scope, publish=False)
         recorded = RecordedAudits(tx, plan.candidates.values())

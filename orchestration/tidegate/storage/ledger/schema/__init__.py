@@ -17,7 +17,7 @@ from tidegate.storage.ledger.schema.columns import (
     texts,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 
 def every_table() -> MetaData:

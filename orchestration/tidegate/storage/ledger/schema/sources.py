@@ -20,6 +20,9 @@ skips = table("skips", *keys("subject", "partition"))
 # Where a drift rule's baseline starts again.
 shifts = table("shifts", *keys("subject", "rule", "partition"))
 
+# What people said of a monitor's finding in a batch or a version, which its fingerprint names.
+monitor_answers = table("monitor_answers", *keys("subject", "partition", "fingerprint"), *texts("answer"))
+
 misses = id_table(
     "misses",
     *texts("subject", "kind", "partition", "message"),
