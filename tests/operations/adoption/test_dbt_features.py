@@ -41,6 +41,10 @@ def test_a_project_with_constraints_functions_unit_tests_and_logs(tmp_path):
     stopped = refused(garage.run())
     assert stopped["repairs", 0][0] == stopped["cars", 0][0] == "dbt.foreign_key_constraint_repairs_car_id"
 
+    reference = "- name: car_id\n        relationships: [{to: cars.car_id}]"
+    garage.edit("contracts/repairs.odcs.yaml", "- name: car_id", reference)
+    assert [test.rule for test in garage.context().project.products["repairs"].repeated_tests] == ["car_id.in.cars"]
+
 
 @pytest.mark.long
 def test_a_microbatch_model_takes_its_partitions_and_window_from_dbt(tmp_path):

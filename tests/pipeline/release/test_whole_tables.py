@@ -117,6 +117,11 @@ def test_tests_see_the_whole_table_and_a_repeated_one_is_judged_once(empty_shop)
     report = shop.run()
     assert (refused(report), released(report)) == ({("towns", 0): ["dbt.in_towns"]}, {("sales", 7)})
 
+    shop.edit("contracts/sales.odcs.yaml", branch, branch + ", relationships: [{to: towns.branch}]")
+    shop.land(8, 9)
+    report = shop.run()
+    assert (refused(report), released(report)) == ({("towns", 0): ["dbt.in_towns"]}, {("sales", 8)})
+
 
 @pytest.mark.long
 def test_two_tables_are_compared_day_by_day_and_an_old_failure_is_waived_once(shop):

@@ -274,7 +274,11 @@ def _lost_their_references(project: Project, stopped: Sequence[Verdict]) -> set[
         tests = project.products[verdict.product].whole_table_tests
         return {project.nodes[test.node].rule for test in tests if test.refers_to_it}
 
-    names = {each.partition_id: {objection.name for objection in each.objections} for each in stopped}
+    def failed(verdict: Verdict) -> set[str]:
+        tests = {each.rule: project.nodes[each.node].rule for each in project.products[verdict.product].repeated_tests}
+        return {tests.get(objection.name, objection.name) for objection in verdict.objections}
+
+    names = {each.partition_id: failed(each) for each in stopped}
     broken = {name for each in stopped for name in names[each.partition_id] & as_referred_to(each)}
     return {each.partition_id for each in stopped if names[each.partition_id] <= broken - as_referred_to(each)}
 

@@ -1,6 +1,6 @@
 """Where each dbt data test is judged: by a rule of a contract that repeats it, in a build, or on whole tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -102,7 +102,7 @@ class _Placer:
         kind, table = self._kinds[test], holder.table
         given = (self.graph.nodes[test].get("test_metadata") or {}).get("kwargs", {})
         names = self._constraints[test].columns if test in self._constraints else [given.get("column_name")]
-        named = {each.name for name in names if (each := _column(table, name))}
+        named = set(_names(table, names))
         column = _column(table, names[0]) if len(names) == 1 else None
         for rule in table.rules:
             is_its = column is not None and rule.column == column.name
@@ -112,7 +112,7 @@ class _Placer:
                 case "unique" | "unique constraint", rules.Unique(columns, _, True) if named >= {*columns}:
                     yield rule
                 case "primary_key constraint", rules.Unique(columns, _, True) if named >= {*columns}:
-                    if len(named) == len(names) and named <= _never_empty(table):
+                    if named <= _never_empty(table) - {None}:
                         yield rule
                 case "dbt_utils.unique_combination_of_columns", rules.Unique(columns, nullable, True):
                     parts = [_column(table, name) for name in given.get("combination_of_columns") or ()]
@@ -123,12 +123,18 @@ class _Placer:
                     if {*map(str, accepted_values(column, given))} >= {*values}:
                         yield rule
                 # A batch is judged once, and what it refers to may go later.
-                case "relationships", rules.Reference(columns, name, to) if column and isinstance(holder, Product):
+                case "relationships" | "foreign_key constraint", rules.Reference(columns, name, to):
                     parents = [self.holders.get(node) for node in self.graph.parents(test) if node != holder.node]
                     for other in (each.table for each in parents if each and each.name == name):
-                        target = _column(other, given.get("field"))
-                        if target and (columns, to) == ((column.name,), (target.name,)):
+                        pairs = _names(table, names), _names(other, self._referred_columns(test, given))
+                        if isinstance(holder, Product) and pairs == (columns, to):
                             yield rule
+
+    def _referred_columns(self, test: str, given: Mapping[str, object]) -> Sequence[object]:
+        if test not in self._constraints:
+            return [given.get("field")]
+        target = constraints.reference(self.graph.manifest, self._constraints[test])
+        return target.columns if target else []
 
 
 def _always_blocks(rule: Rule) -> bool:
@@ -150,6 +156,10 @@ def _is_built_in_part(table: Table, product: Product) -> bool:
 
 def _column(table: Table, name: object) -> Column | None:
     return next((each for each in table.columns if each.name.lower() == str(name).strip('"').lower()), None)
+
+
+def _names(table: Table, written: Sequence[object]) -> tuple[str | None, ...]:
+    return tuple(found.name if (found := _column(table, name)) else None for name in written)
 
 
 def accepted_values(column: Column, given: Mapping[str, object]) -> tuple[str | int, ...]:
