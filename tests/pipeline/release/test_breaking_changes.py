@@ -40,7 +40,10 @@ def test_readers_keep_the_old_columns_until_the_change_is_released_whole(shop):
     assert refused(shop.run(day(1), day(1)))["takings", 1] == ["together"]
     assert (shop.read(COPY), shop.rows("select distinct town from takings"), told(shop)) == (before, [("Ely",)], [])
 
+    shop.cli("hold", "ledger_sheet", "--reason", "month end")
     assert {("takings", number) for number in (1, 2, 3)} <= released(shop.run())
+    assert shop.read(COPY) == before
+    shop.cli("resume", "ledger_sheet", "--reason", "closed")
     assert shop.read(COPY) == before.replace("town", "place")
     assert shop.cli("rollback", "takings", "--reason", "too soon").status == 0
     assert shop.read(COPY) == before
