@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import date
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from annotated_types import Interval
 
@@ -39,6 +40,13 @@ class Review(Input):
     months: Annotated[int, Interval(ge=1, le=1200), Option("How far to look back.")] = 3
 
 
+class TriedSensitivity(StrEnum):
+    OFF = "off"
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+
+
 @operation("replay", "feeds:replay_rules", Effect.READS, "sales --from 2026-01-01")
 class Replay(Input):
     """Run today's rules over the archived batches, and say which would have breached. It changes nothing."""
@@ -46,9 +54,9 @@ class Replay(Input):
     feed: Annotated[str | None, Argument("Only this feed.")] = None
     first: First = None
     last: Last = None
-    sensitivity: Annotated[
-        Literal["off", "low", "normal", "high"] | None, Option("Try the monitors at this one. Default: the project's.")
-    ] = None
+    sensitivity: Annotated[TriedSensitivity | None, Option("Try the monitors at this one. Default: the project's.")] = (
+        None
+    )
 
 
 @operation("finding list", "incidents.findings:list_findings", Effect.READS, "3")
