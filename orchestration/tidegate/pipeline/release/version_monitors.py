@@ -1,7 +1,7 @@
 """Holds each candidate to its product's earlier versions, ahead of the gate."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select
@@ -141,6 +141,10 @@ class _Past:
                 name, theirs = self.found_in[key]
                 if not (judgement.is_gross and theirs.warns):
                     return explained(result, f"follows from {name}")
+        last = self._before(version)[-1:]
+        if result.blocks and not judgement.is_gross and [each.code for each in last] == [version.code]:
+            # Its inputs passed and its code is the same, and a total also moves with a quiet day.
+            return replace(result, severity=Severity.WARNING)
         return result
 
 

@@ -37,7 +37,7 @@ class Load:
 class Watched:
     grain: Grain | None = None
     whole: bool = False
-    # Keys and references, whose size means nothing.
+    # Keys and references, whose size says little.
     identifying: Collection[str] = ()
 
 
@@ -120,7 +120,8 @@ def _of_columns(loads: Sequence[Load], watched: Watched) -> Iterator[Figure]:
     series = [load.profile for load in loads]
     for name in series[-1].columns if series[-1].rows else ():
         if not _follows_the_calendar(name, loads):
-            is_measure = name not in watched.identifying
+            # A young table's ids multiply from one load to the next.
+            is_measure = name not in watched.identifying or len(loads) > 2 * LEARNED_AFTER
             yield from figures.of_column(name, series, is_measure=is_measure, by_hour=watched.grain is Grain.HOUR)
             yield from figures.of_codes(name, series)
 

@@ -8,7 +8,6 @@ from tidegate.quality.monitors.profile import Kind
 from tidegate.quality.monitors.profiling import MEASURES, Profiled, shape_of
 
 _EXAMPLES, _MOST_SEGMENTING = 20, 20
-_TRAITS = (kinds.ZERO, kinds.NEGATIVE, kinds.FRACTION, kinds.LOWER, kinds.UPPER, kinds.PADDED, kinds.MIDNIGHT)
 
 
 def condition_of(deviation: Deviation, loads: list[Load]) -> str | None:
@@ -23,7 +22,7 @@ def condition_of(deviation: Deviation, loads: list[Load]) -> str | None:
     def holds(test: str) -> str:
         return f"coalesce(list_transform([{value}], lambda v: {test})[1], false)"
 
-    if monitor in _TRAITS:
+    if monitor.name in measures.traits:
         return holds(f"({measures.traits[monitor.name]}) = {deviation.rose}")
     if not deviation.rose:
         return None

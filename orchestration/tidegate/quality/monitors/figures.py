@@ -12,7 +12,7 @@ from tidegate.quality.monitors.definitions import Monitor, Scale
 from tidegate.quality.monitors.profile import SKETCH, ColumnProfile, Kind, Profile
 
 _TRAITS = {
-    Kind.NUMBER: (kinds.ZERO, kinds.NEGATIVE, kinds.FRACTION),
+    Kind.NUMBER: (kinds.ZERO, kinds.NEGATIVE, kinds.NINES, kinds.FRACTION),
     Kind.TEXT: (kinds.LOWER, kinds.UPPER, kinds.PADDED),
     Kind.TIME: (kinds.MIDNIGHT,),
 }
@@ -115,7 +115,7 @@ def _are_fixed(one: Profile, other: Profile) -> bool:
 
 
 def of_column(name: str, series: Sequence[Profile], *, is_measure: bool, by_hour: bool) -> Iterator[Figure]:
-    """A column that is no measure identifies rows, so its level means nothing."""
+    """Only a measure has a level."""
     now = series[-1].columns[name]
     columns = [each if (each := load.columns.get(name)) and each.kind == now.kind else None for load in series]
 

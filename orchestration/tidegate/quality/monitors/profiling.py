@@ -17,6 +17,7 @@ from tidegate.quality.monitors.profile import SKETCH, Change, ColumnProfile, Kin
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 20_000, 500_000, 2_000
 _MOST_CODES, _FEW_CODES, _ROWS_PER_CODE, _LONGEST_CODE = 200, 60, 5, 80
 _LONGEST_LENGTH, _LONGEST_SHAPE = 24, 12
+_NINES = ", ".join("9" * digits for digits in range(3, 11))
 # All beyond ASCII counts as a letter. Unicode's own class of letters takes longer to compile than a day takes to read.
 _LETTER = r"[A-Za-z\x{80}-\x{10FFFF}]"
 
@@ -95,7 +96,7 @@ MEASURES = {
         "ln(nullif(abs(v), 0))",
         "floor(log2(nullif(abs(v), 0)))::int",
         "null",
-        {"zero": "v = 0", "negative": "v < 0", "fraction": "v != trunc(v)"},
+        {"zero": "v = 0", "negative": "v < 0", "nines": f"abs(v) in ({_NINES})", "fraction": "v != trunc(v)"},
     ),
     Kind.TEXT: _Measures(
         "varchar",

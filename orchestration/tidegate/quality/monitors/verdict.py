@@ -6,7 +6,7 @@ such as a quiet holiday or a day of cancellations, only ever warns.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from math import floor, inf
+from math import floor, hypot, inf
 
 from tidegate.project.settings.monitors import Sensitivity
 from tidegate.quality.monitors import definitions as kinds
@@ -36,7 +36,7 @@ _TELLING = (
         kinds.EMPTY,
         kinds.EMPTY_ALONE,
     ),
-    *(kinds.ZERO, kinds.NEGATIVE, kinds.MIDNIGHT, kinds.ROWS),
+    *(kinds.ZERO, kinds.NINES, kinds.NEGATIVE, kinds.MIDNIGHT, kinds.ROWS),
 )
 
 
@@ -161,7 +161,7 @@ def _beyond_growth(measured: Measured) -> float:
 
 
 def _judged(deviation: Deviation, measured: Measured, thresholds: Thresholds) -> Finding | None:
-    score, effect, limits = deviation.score, deviation.effect, deviation.limits
+    score, effect, limits = _score(deviation, measured), deviation.effect, deviation.limits
     thresholds = thresholds.among(measured.figures, deviation.monitor.caution)
     is_gross = effect >= limits.gross
     if score < thresholds.unusual or not (
@@ -171,11 +171,30 @@ def _judged(deviation: Deviation, measured: Measured, thresholds: Thresholds) ->
     if partner := _swapped_with(deviation, measured):
         return Finding(deviation, True, swapped_with=partner)
     finding = Finding(deviation, is_gross or (effect >= limits.broken and score >= thresholds.broken))
-    if _is_unheard_of(deviation) and deviation.monitor is not kinds.REPEATS and _rows_behind(deviation) < _FEWEST_ROWS:
+    if _may_be_real(deviation, measured):
         return Finding(deviation, False)
     if follows := _mix_behind(deviation, measured):
         return replace(finding, blocks=False, follows=follows)
     return finding
+
+
+def _may_be_real(deviation: Deviation, measured: Measured) -> bool:
+    if deviation.monitor is kinds.REPEATS:
+        # Rows that are mostly empty look alike.
+        emptied = (each.effect for each in measured.deviations if each.monitor is kinds.EMPTY and each.rose)
+        return max(emptied, default=0) >= deviation.effect
+    # A source may begin a new range of ids.
+    if deviation.monitor in (*_OF_SIZE, kinds.SPREAD) and deviation.figure.column in measured.watched.identifying:
+        return True
+    return _is_unheard_of(deviation) and _rows_behind(deviation) < _FEWEST_ROWS
+
+
+def _score(deviation: Deviation, measured: Measured) -> float:
+    """A day that ends early and also has fewer rows is less likely than either alone."""
+    if deviation.monitor is not kinds.LAST_HOUR:
+        return deviation.score
+    fewer = (each.score for each in measured.deviations if each.monitor is kinds.ROWS and not each.rose)
+    return hypot(deviation.score, *fewer)
 
 
 def _mix_behind(deviation: Deviation, measured: Measured) -> Deviation | None:

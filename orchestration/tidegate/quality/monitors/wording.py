@@ -28,6 +28,7 @@ _CAUSES = {
     kinds.REPEATS: "loaded twice, or a join that multiplies rows?",
     kinds.RELOADED: "the same rows loaded again?",
     kinds.ZERO: "zeros in place of missing values?",
+    kinds.NINES: "a stand-in for missing values?",
     kinds.NEGATIVE: "a sign turned?",
     kinds.CONSTANT: "a default in place of the real values?",
     kinds.MIDNIGHT: "the time of day lost?",
@@ -134,7 +135,9 @@ def _cause(finding: Finding, loads: Sequence[Load]) -> str | None:
         return f"{loads[alike].name} sent again?"
     if monitor is kinds.LEVEL:
         for factor, of_a_rise, of_a_fall in _UNITS:
-            if abs(deviation.effect / factor - 1) < (0.25 if factor > 2 else 0.06):
+            # A small factor is worth naming only where the figure hardly wanders.
+            is_clear = factor > 2 or deviation.band.spread < 0.04
+            if is_clear and abs(deviation.effect / factor - 1) < (0.25 if factor > 2 else 0.06):
                 return of_a_rise if deviation.rose else of_a_fall
     if monitor in (kinds.LARGE, kinds.SMALL):
         return "another unit, or a stand-in value, in part of the rows?"
