@@ -18,6 +18,7 @@ from tidegate.operations.execution import Call
 from tidegate.operations.playbook_runs import steps
 from tidegate.operations.result import ExitStatus, OperationResult, refused_if
 from tidegate.pipeline.delivery.deliver import Delivery
+from tidegate.pipeline.intake.quarantine import correction
 from tidegate.project.settings.incidents import Containment, IncidentClass
 from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, journal
@@ -124,7 +125,7 @@ def advise(context: Context, number: int) -> OperationResult:
     if case.incident.state is not IncidentState.OPEN:
         place, lines = None, [f"Incident {number} is {case.incident.state}. No step is left."]
     elif case.was_caught:
-        place, lines = None, [*_caught(case)]
+        place, lines = None, [*_caught(context, case)]
     elif place is None or place.step.action is PlaybookAction.CLOSE:
         named = {each.subject for each in left if each.condition == "proof"}
         lines = [*map(str, left), f"Verify and close it: {NextAction('incident close', number)}"]
@@ -145,7 +146,7 @@ def _faulty(found: PlaybookState) -> list[str]:
     return [f"A playbook cannot be used, and the default stands in for it. {problem}" for problem in found.problems]
 
 
-def _caught(case: Case) -> Iterator[str]:
+def _caught(context: Context, case: Case) -> Iterator[str]:
     if case.incident.failure is IncidentClass.EXPOSURE:
         close = NextAction("incident close", case.incident.id)
         yield f"None of it is published. Once it is removed or marked: {close}"
@@ -157,10 +158,11 @@ def _caught(case: Case) -> Iterator[str]:
     else:
         yield "It was stopped before any reader had it, and closes itself when good data is published."
     yield from case.correction.lines()
-    stopped = [batch.id for batch in case.bad_batches if batch.state == "quarantined"]
+    stopped = [batch for batch in case.bad_batches if batch.state == "quarantined"]
     if stopped:
         owner = case.incident.owner or "its producer"
-        yield f"Have {owner} land a corrected file. See: {NextAction('quarantine show', stopped[0])}"
+        correct = correction(context, stopped[0].feed).lower()
+        yield f"Have {owner} {correct}. See: {NextAction('quarantine show', stopped[0].id)}"
     elif any(fault.startswith("is waiting") for _, fault in case.correction.faults):
         yield f"See to what it waits for, and run again. See: {NextAction('status')}"
     else:

@@ -11,7 +11,7 @@ from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION,
 from tidegate.pipeline.gate.readiness import ARRIVED, QUARANTINE
 from tidegate.pipeline.intake import early_batches
 from tidegate.pipeline.intake.drift_shifts import persistent_breaches
-from tidegate.pipeline.intake.quarantine import last_good
+from tidegate.pipeline.intake.quarantine import correction, last_good
 from tidegate.pipeline.release.rollback import Rollback
 from tidegate.project.contracts.rules import FINDING_PREFIX, Group
 from tidegate.project.partitions import grain_of
@@ -90,7 +90,7 @@ def quarantine_lines(context: Context, batch: Batch) -> list[str]:
     table = context.project.tables.get(batch.feed)
     with context.ledger.read() as tx:
         good = last_good(tx, batch)
-    advice = f"Land a corrected file, or see: {NextAction('quarantine show', batch.id)}"
+    advice = f"{correction(context, batch.feed)}, or see: {NextAction('quarantine show', batch.id)}"
     if not batch.found_bad and is_only_unusual(batch_results(context, batch)):
         advice = f"See: {NextAction('quarantine show', batch.id)}\n  {how_to_answer(batch.feed, batch.partition)}"
     if batch.is_early:
