@@ -13,6 +13,7 @@ from tidegate.engines.readers.databases.extract import extracted_rows
 from tidegate.engines.readers.source_access import source_database
 from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
+from tidegate.operations.adoption.updates.feed_columns import observe_feed
 from tidegate.project.settings.settings_file import ProjectPaths, Settings
 
 PASSWORD = "tide@p/w 7'x"
@@ -89,6 +90,19 @@ def test_init_drafts_from_postgres_and_keeps_no_password(tmp_path, monkeypatch, 
         errors = " ".join(own.take_in().errors)
     assert "password authentication failed" in errors and "a-wrong-one" not in errors
     assert own.holding(PASSWORD) == own.holding("a-wrong-one") == []
+
+    monkeypatch.setenv("SHOP_LOGIN", PASSWORD)
+    with psycopg.connect(postgres_url, autocommit=True) as db:
+        db.execute("alter type size add value 'huge'")
+        db.execute("""update things set size = 'huge'; drop materialized view "Kinds";
+            create view "Kinds" as select *, array[1] as codes from things""")
+    with at("04 06:00"), open_workspace() as space:
+        own.take_in()
+        assert "cannot be read exactly as ENUM('small'," in own.json("quarantine", "list")[0]["cause"]
+        context = own.context()
+        seen = observe_feed(space, context.home, context.project.tables["kinds"], ())
+    assert [column.native for column in seen.widened] == [f"ENUM('small', 'it''s big', 'huge'){s}" for s in ("", "[]")]
+    assert seen.new["codes"].column.native == "INTEGER[]"
 
 
 def ask(root, **output):

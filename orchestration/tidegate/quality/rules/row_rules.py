@@ -102,7 +102,8 @@ def _what(rule: Rule, subject: RowsUnderTest, count: int) -> str:
     values = prose.count(count, "value")
     match rule.test:
         case rules.Typed():
-            return f"{values} that cannot be read exactly as {subject.table.column(rule.column).type.lower()}"
+            column = subject.table.column(rule.column)
+            return f"{values} that cannot be read exactly as {column.native or column.type.lower()}"
         case rules.InPartition():
             return f"{values} outside the partition {subject.partition}"
         case rules.Missing(listed):

@@ -77,9 +77,9 @@ def _answer(place: DatabaseLocation, query: str, parameters: Mapping[str, object
         raise place.unanswered(error) from None
 
 
-def attached_types(place: DatabaseLocation, query: str) -> list[tuple[str, str]]:
+def attached_types(place: DatabaseLocation, query: str, parameters: Mapping[str, object] = {}) -> list[tuple[str, str]]:
     """Return the name of each column, and the type in which dbt gets it."""
-    with _answer(place, query, {}) as cursor:
+    with _answer(place, query, parameters) as cursor:
         enums = _enums(cursor)
         return [(c.name, enums.get(c.type_code) or _attached_type(c)) for c in cursor.description or ()]
 

@@ -20,6 +20,8 @@ class Observed:
     order: Sequence[str]
     new: Mapping[str, DraftColumn]
     absent: Sequence[str]
+    # A feed's enums that have gained labels.
+    widened: Sequence[Column] = ()
 
 
 @dataclass

@@ -29,8 +29,9 @@ _ROWS_OF_A_QUERY = 10_000
 def observe_feed(space: Workspace, home: ProjectPaths, table: Table, extensions: tuple[str, ...]) -> Observed:
     """Raises `TidegateError` if there is nothing to read."""
     assert table.landing
+    attached: dict[str, str] = {}
     if table.is_extracted:
-        path, name, partition = _extract(space, home, table, extensions), "extract.parquet", None
+        (path, attached), name, partition = _extract(space, home, table, extensions), "extract.parquet", None
     else:
         path, name, partition = _newest_file(space, home, table)
     how = {"name": name, "format": table.landing.format, "partition": partition, "timezone": home.settings.timezone}
@@ -40,7 +41,7 @@ def observe_feed(space: Workspace, home: ProjectPaths, table: Table, extensions:
     names = [each for each in typed.unexpected if not UNNAMED.fullmatch(each) and each not in drifted]
     draft = DraftContract(table.name, [], [])
     if names:
-        types = space.columns(found.relation) if found.relation else {}
+        types = space.columns(found.relation) | attached if found.relation else {}
         columns = tuple(column_of(each, types.get(each, "VARCHAR")) for each in names)
         rows = read_file(space, path, replace(table, columns=table.columns + columns), **how).relation  # type: ignore[arg-type]
         draft.columns = list(map(DraftColumn, columns)) if types else typed_columns(space, rows, names, found.has_nulls)
@@ -54,7 +55,20 @@ def observe_feed(space: Workspace, home: ProjectPaths, table: Table, extensions:
     }
     order = [own.get(header, header) for header in found.headers]
     order += [each for each in names if each not in order]
-    return Observed(order, {each.column.name: each for each in draft.columns}, typed.absent)
+    widened = [
+        replace(column, native=now)
+        for column in table.columns
+        if _has_gained_labels(space, column.native or "", now := attached.get(column.name, ""))
+    ]
+    return Observed(order, {each.column.name: each for each in draft.columns}, typed.absent, widened)
+
+
+def _has_gained_labels(space: Workspace, old: str, new: str) -> bool:
+    """Stored rows still need every label that they had."""
+    if not (old.startswith("ENUM") and new.startswith("ENUM") and old[-1] == new[-1]):
+        return False
+    before, now = (set(space.value(f"select enum_range(null::{each.removesuffix('[]')})")) for each in (old, new))
+    return before < now
 
 
 def _newest_file(space: Workspace, home: ProjectPaths, table: Table) -> tuple[Path, str, str | None]:
@@ -66,7 +80,10 @@ def _newest_file(space: Workspace, home: ProjectPaths, table: Table) -> tuple[Pa
     return copy, file.name, file.partition or None
 
 
-def _extract(space: Workspace, home: ProjectPaths, table: Table, extensions: tuple[str, ...]) -> Path:
+def _extract(
+    space: Workspace, home: ProjectPaths, table: Table, extensions: tuple[str, ...]
+) -> tuple[Path, dict[str, str]]:
+    """Also return the types that dbt gets from an attached PostgreSQL database. The file has plainer ones."""
     assert table.landing and table.landing.query
     landing, calendar, bounds = table.landing, Calendar(home.settings.timezone), {}
     if grain := table.grain:
@@ -75,4 +92,9 @@ def _extract(space: Workspace, home: ProjectPaths, table: Table, extensions: tup
     query = table.landing.query.strip().rstrip(";")
     query = f"select * from {sql.name(landing.dlt.dataset, landing.dlt.table)}" if landing.dlt else query
     database = source_database(home, landing.path, extensions, dbt_secrets=landing.dbt_secrets)
-    return extract(space, database, f"select * from (\n{query}\n) q limit {_ROWS_OF_A_QUERY}", bounds)
+    path = extract(space, database, f"select * from (\n{query}\n) q limit {_ROWS_OF_A_QUERY}", bounds)
+    if not database.as_attached:
+        return path, {}
+    from tidegate.engines.readers.databases.postgres import attached_types
+
+    return path, dict(attached_types(database, query, bounds))

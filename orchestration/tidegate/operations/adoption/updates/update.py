@@ -136,7 +136,7 @@ def _update_feeds(
             update.unread[table.name] = str(error)
             continue
         renamed = _renames(table, seen, options)
-        planned[table.name] = ColumnChanges(additions(seen, renamed), aliased=renamed)
+        planned[table.name] = ColumnChanges(additions(seen, renamed), aliased=renamed, retyped=list(seen.widened))
         if table.load is Load.SNAPSHOT and not table.grain:
             # No earlier rows stay beside the new ones, so models get the new name, as they do in dbt.
             aliased = {new: old for old, new in renamed.items()}
