@@ -65,7 +65,8 @@ def guess_from_history(space: Workspace, draft: DraftContract, sample: TableSamp
     guess_key(space, draft, sample, may_block=has_long_history(sample))
     names = [sql.name(each.column.name) for each in draft.columns]
     rows, *filled = space.row(f"select count(*), {', '.join(f'count({name})' for name in names)} from {sample.rows}")
-    if rows and not sample.grain:
+    # Where dlt's loads add up, a refresh empties the earlier batches for good. Their warnings would never end.
+    if rows and not sample.grain and not {"extract", "load"} <= {extra.name for extra in draft.extras}:
         evidence = f"it has {prose.count(rows, 'row')}"
         draft.guesses.append(Guess({"metric": "rowCount", "mustBeGreaterThan": 0}, evidence))
     if rows < _ROWS_FOR_A_HABIT:
