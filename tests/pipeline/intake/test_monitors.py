@@ -72,7 +72,7 @@ def test_once_lets_one_load_through_and_a_fault_stays_out(shop):
 
 @pytest.mark.parametrize(("answer", "label"), [("once", "good"), ("fault", "suspect")])
 def test_an_answer_to_a_warning_changes_the_label(shop, answer, label):
-    land(shop, 10, rows=38)
+    land(shop, 10, rows=36)
     shop.run()
     assert shop.labels()[10] == "provisional"
     shop.cli("monitor", answer, "receipts", *WHY)

@@ -108,6 +108,7 @@ FAULTS = {
         'region is "west" account for 100%',
     ),
     "zeros": (changed("amount", 0, "id % 2 = 0"), "amount.zero", "zeros in amount make up 50%"),
+    "stand-ins": (changed("units", 9999, "id % 5 = 0"), "units.nines", "a stand-in for missing values?"),
     "signs": (changed("amount", "-amount"), "amount.negative", "a sign turned?"),
     "cents": (changed("amount", "amount * 100"), "amount.level", "cents for euros?"),
     "cents in a region": (changed("amount", "amount * 100", "region = 'south'"), "amount.large", 'region is "south"'),
@@ -233,6 +234,29 @@ def test_a_whole_table_may_grow(loads):
     grown = [loads.stored(f"from {up_to(days)}") for days in range(1, 12)]
     results = [loads.judge(load, grown[:n], WHOLE_SALES) for n, load in enumerate(grown)]
     assert [result.message for result in results if result.is_finding] == []
+
+
+def test_totals_grow_with_the_days_that_they_cover(loads):
+    def totals(days, factor=1):
+        query = f"select region, sum(amount) * {factor} as amount from {up_to(days)} group by 1 order by 1"
+        return replace(loads.stored(query), extent=days)
+
+    assert loads.judge(totals(20), [totals(1)], WHOLE_SALES).outcome is Outcome.PASSED
+    assert loads.judge(totals(2, 100), [totals(1)], WHOLE_SALES).blocks
+
+
+def test_one_row_a_day_is_no_share_to_block_on(loads):
+    def total(number, amount, units):
+        return loads.stored(f"select {amount}::double as amount, {units} as units", number)
+
+    earlier = [total(n, 1000 + n * 37 % 90, 1 + n * n % 7) for n in range(14)]
+    assert loads.judge(first_zero := total(14, 1010, 0), earlier).warns
+    assert loads.judge(total(15, 1020, 0), [*earlier, first_zero]).outcome is Outcome.PASSED
+    assert loads.judge(total(14, 101000, 3), earlier).blocks
+
+
+def test_a_counter_may_gain_a_digit(loads, today):
+    assert today(changed("shop's code", f"{CODE} || '7'")).outcome is Outcome.PASSED
 
 
 def test_a_new_column_is_no_finding(loads, weeks):

@@ -19,7 +19,7 @@ _USUAL_FIGURES = 100
 _TAIL_POWER = 8
 # One or two odd rows are no pattern, and fewer than ten tell little of a table that is hardly known.
 _FEWEST_ROWS, _FEWEST_ROWS_WHILE_YOUNG = 3, 10
-# Even one row counts, if it has one of these traits and so many earlier rows had not.
+# Even one row counts, if it has one of these traits and no earlier row had: of so many, or of a table with one a day.
 _CLEAR_CUT, _MANY_ROWS = (kinds.REPEATS, kinds.EMPTY, kinds.ZERO, kinds.NEGATIVE, kinds.LARGE), 500
 # Until a whole table has had so many loads, nothing is known of how its new rows differ from its old ones.
 _NEW_ROWS_KNOWN_AFTER = 3
@@ -114,17 +114,20 @@ def _counts(deviation: Deviation, measured: Measured) -> bool:
         if deviation.rose and measured.watched.whole:
             return moved >= _FEWEST_ROWS_WHILE_YOUNG and _beyond_growth(measured) >= deviation.limits.unusual * 1.2
         return round(moved) >= (_FEWEST_ROWS if is_young or monitor is kinds.ROWS else 1)
-    if monitor.scale is Scale.SHARE and monitor is not kinds.VANISHED:
-        is_of_rows = monitor in (kinds.RELOADED, kinds.REPEATS) or (
-            measured.watched.whole and not deviation.of_new_rows
-        )
-        fewest = _FEWEST_ROWS_WHILE_YOUNG if is_young and not is_of_rows else min(_FEWEST_ROWS, now.rows)
-        if _rows_behind(deviation) < (1 if _is_unheard_of(deviation) else fewest):
-            return False
+    is_share = monitor.scale is Scale.SHARE and monitor is not kinds.VANISHED
+    if is_share and _rows_behind(deviation) < _fewest_rows(deviation, measured):
+        return False
+    if monitor is kinds.REPEATS and _is_emptied_by(deviation.effect, measured):
+        return False
     # A column that is nearly always empty has no level to speak of.
     is_nearly_empty = now.rows < min(_FEWEST_ROWS, measured.loads[-1].profile.rows)
     if is_nearly_empty and monitor is not kinds.VANISHED and not (monitor.scale is Scale.SHARE and deviation.rose):
         return False
+    if monitor in (kinds.LEVEL, kinds.LARGE) and deviation.rose and measured.watched.whole:
+        # Totals over many more days than before are larger.
+        longer = measured.loads[-1].extent / measured.loads[-2].extent
+        if longer > 1.2 and deviation.effect < 2 * longer:
+            return False
     if monitor is kinds.LENGTH and _gained_a_digit(deviation, measured):
         return False
     if deviation.of_new_rows and deviation.history < _NEW_ROWS_KNOWN_AFTER and monitor not in _OF_SIZE:
@@ -143,10 +146,22 @@ def _rows_behind(deviation: Deviation) -> int:
     return round(deviation.effect * deviation.now.rows)
 
 
-def _is_unheard_of(deviation: Deviation) -> bool:
-    return (
-        deviation.monitor in _CLEAR_CUT and deviation.history >= LEARNED_AFTER and deviation.absent_from >= _MANY_ROWS
-    )
+def _fewest_rows(deviation: Deviation, measured: Measured) -> int:
+    """Return how many rows must be behind a change in a share."""
+    monitor, is_young = deviation.monitor, deviation.history < LEARNED_AFTER
+    if monitor in _CLEAR_CUT and deviation.absent_from and not is_young:
+        is_all_there_is = deviation.now.rows == measured.loads[-1].profile.rows == _rows_behind(deviation)
+        if deviation.absent_from >= _MANY_ROWS or (is_all_there_is and monitor is not kinds.LARGE):
+            return 1
+    if monitor is kinds.RELOADED:
+        return min(_FEWEST_ROWS, deviation.now.rows)
+    is_of_all_rows = monitor is kinds.REPEATS or (measured.watched.whole and not deviation.of_new_rows)
+    return _FEWEST_ROWS_WHILE_YOUNG if is_young and not is_of_all_rows else _FEWEST_ROWS
+
+
+def _is_emptied_by(share: float, measured: Measured) -> bool:
+    """Rows that are mostly empty look alike, as cancelled flights do."""
+    return any(each.monitor is kinds.EMPTY and each.rose and each.effect >= share for each in measured.deviations)
 
 
 def _beyond_growth(measured: Measured) -> float:
@@ -179,14 +194,11 @@ def _judged(deviation: Deviation, measured: Measured, thresholds: Thresholds) ->
 
 
 def _may_be_real(deviation: Deviation, measured: Measured) -> bool:
-    if deviation.monitor is kinds.REPEATS:
-        # Rows that are mostly empty look alike.
-        emptied = (each.effect for each in measured.deviations if each.monitor is kinds.EMPTY and each.rose)
-        return max(emptied, default=0) >= deviation.effect
     # A source may begin a new range of ids.
     if deviation.monitor in (*_OF_SIZE, kinds.SPREAD) and deviation.figure.column in measured.watched.identifying:
         return True
-    return _is_unheard_of(deviation) and _rows_behind(deviation) < _FEWEST_ROWS
+    is_of_values = deviation.monitor in _CLEAR_CUT and deviation.monitor is not kinds.REPEATS
+    return is_of_values and _rows_behind(deviation) < _FEWEST_ROWS
 
 
 def _score(deviation: Deviation, measured: Measured) -> float:

@@ -17,6 +17,9 @@ _FORMATS = {Grain.HOUR: "%Y-%m-%dT%H", Grain.DAY: "%Y-%m-%d", Grain.MONTH: "%Y-%
 _CRONS = {Grain.HOUR: "0 * * * *", Grain.DAY: "0 0 * * *", Grain.MONTH: "0 0 1 * *", Grain.QUARTER: "0 0 1 1,4,7,10 *"}
 # The fewest and the most hours that a partition has.
 _HOURS = {Grain.HOUR: (1, 1), Grain.DAY: (23, 25), Grain.MONTH: (671, 745), Grain.QUARTER: (2159, 2209)}
+# Dagster stores an event for each asset and tagged partition before a run starts. Years of them take minutes, and a
+# source whose rows ended years ago has that many to ask for. What a run of everything does never depends on its tags.
+_MOST_TAGGED = 100
 
 
 def main_grain(project: Project) -> Grain | None:
@@ -99,7 +102,9 @@ def range_tags(project: Project, period: Period | None) -> dict[str, str]:
     earliest, latest = known_range(grain, definition)
     under_way = grain.shift(latest, 1 - definition.end_offset)
     keys = project.calendar.overlapping(grain, period) if period else None
-    ends = (keys.first, keys.last) if keys else (grain.shift(under_way, -1),) * 2
+    ends = (grain.shift(under_way, -1),) * 2
+    if keys:
+        ends = keys.first, min(keys.last, grain.shift(max(keys.first, earliest), _MOST_TAGGED - 1))
     first, last = (dagster_key(grain, max(earliest, min(key, latest))) for key in ends)
     return {"dagster/partition": first} if first == last else {RANGE_START: first, RANGE_END: last}
 
