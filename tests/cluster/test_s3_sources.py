@@ -39,9 +39,10 @@ def test_init_drafts_from_s3_and_keeps_no_key(tmp_path, monkeypatch, bucket):
         assert "holds a credential" in told["left_out"]["source:raw.signed+"]
         assert "bucket does not exist" in told["left_out"]["source:raw.lost+"]
         assert f"{bucket.url('sales')}/day={{partition}}*/*.csv" in own.read("contracts/sales.odcs.yaml")
-        assert not own.run().data_said_no
+        assert not own.take_in().errors
     assert bucket.server.signers == {KEY}
-    assert own.rows("select amount, town from all_sales, all_towns where day = '2026-05-02'") == [(20, "Ely")]
+    assert own.accepted("sales", "day::varchar, amount") == [("2026-05-01", 10), ("2026-05-02", 20)]
+    assert own.accepted("towns", "town") == [("Ely",)]
 
     bucket.put("sales/day=2026-05-03/a.csv", "id,amount\n3,many\n")
     bucket.put("towns.txt", "made by hand\ntown|size\nRye|1\n")

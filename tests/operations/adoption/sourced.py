@@ -4,8 +4,12 @@ import json
 import zipfile
 
 from tests.operations.adoption.own import Own
+from tidegate.engines.relations import stored_rows
+from tidegate.engines.workspace import open_workspace
 from tidegate.operations.runs import pipeline_run, requests
+from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.intake.new_files import take_in
+from tidegate.storage.records.state import read_state
 
 
 class Sourced(Own):
@@ -24,6 +28,14 @@ class Sourced(Own):
         """Do the part of a run that needs no dbt."""
         context = self.context()
         return take_in(context, pipeline_run.wanted_keys(context.project, requests.everything(context.project)))
+
+    def accepted(self, feed, columns):
+        """Return the rows that models would read."""
+        context = self.context()
+        with context.ledger.read() as tx:
+            files = context.store.paths(ProjectedState(context.project, read_state(tx)).whole(feed))
+        with open_workspace() as space:
+            return space.rows(f"select {columns} from {stored_rows(context.project.tables[feed], files)} order by all")
 
     def holding(self, secret):
         """Return the files that have a text in them, archives included."""

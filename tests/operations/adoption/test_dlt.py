@@ -4,6 +4,7 @@ import pytest
 
 from tests.operations.adoption.sourced import Sourced
 from tidegate.pipeline.intake import monitor_answers
+from tidegate.storage.records import batches
 from tidegate.storage.records.answers import Answer
 
 pytestmark = pytest.mark.long
@@ -82,7 +83,8 @@ def test_completed_loads_are_batches(tmp_path, pipeline):
     # Only this table had enough rows for monitors to miss them.
     assert {b.feed for b in own.take_in().taken.values() if b.state == "quarantined"} == {"orders__items"}
     monitor_answers.answer(own.context(), "orders__items", None, Answer.ONCE, "a refresh")
-    assert not own.run().data_said_no
-    assert own.rows("select distinct label from tidegate_labels") == [("good",)]
-    published = "select o.id, amount, town, rate, (select count(*) from all_orders__items) from all_orders o"
-    assert own.rows(f"{published}, all_customers, all_rates") == [(1, 99, "Rye", 6, 2)]
+    with own.context().ledger.read() as tx:
+        assert {(b.state, b.caveat) for b in batches.in_force(tx, "orders__items")} == {("accepted", None)}
+    assert own.accepted("orders", "id, amount") == [(1, 99)]
+    assert own.accepted("orders__items", "sku") == [("a",), ("b",)]
+    assert (own.accepted("customers", "town"), own.accepted("rates", "rate")) == ([("Rye",)], [(6,)])
