@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.conftest import copy_of
+from tests.docs.pages import ROOT
 from tests.harness import Shop, at, day, refused, shared
 from tidegate.pipeline.alerting.causes import current_causes
 
@@ -41,7 +42,7 @@ def test_a_lasting_shift_is_one_alert_and_one_question(shop):
     land(shop, 11, 100)
     assert len(shop.run().quarantined) == 2
     (cause,) = current_causes(shop.context())
-    assert "cents for euros?" in cause.details[0].message
+    assert cause.details[0].message.removeprefix(f"{day(11)}: ") in (ROOT / "README.md").read_text()
     assert "tidegate monitor once receipts 2026-05-10" in shop.cli("quarantine", "show", cause.batch_ids[0]).out
     assert "Name one: 2026-05-10, 2026-05-11" in shop.cli("monitor", "normal", "receipts", *WHY).err
 

@@ -83,7 +83,8 @@ def is_only_unusual(results: Iterable[Result]) -> bool:
 
 def how_to_answer(table: str, partition: str) -> str:
     once = NextAction("monitor once", table, partition or None, reason=REASON)
-    return f"If the rows are right: {once}. If they will stay so, use `normal` for `once`; if they are wrong, `fault`."
+    normal, fault = NextAction("monitor normal"), NextAction("monitor fault")
+    return f"If this was a one-off: {once}. Likewise {normal} if it will stay so, or {fault} if the rows are wrong."
 
 
 def quarantine_lines(context: Context, batch: Batch) -> list[str]:

@@ -17,7 +17,7 @@ class FigureChart:
     points: list[tuple[str, str, float, float, float]]
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(asdict(self), ensure_ascii=False)
 
     @staticmethod
     def from_json(content: str) -> "FigureChart":

@@ -60,7 +60,7 @@ _FAR_OUT, _HOURS = Effects(0.02, 0.04, 0.25), Effects(1.5, 3)
 
 ROWS = Monitor("rows", "rows", RATIO, Effects(1.25, 1.8, 5), Effects(1.25, 1.45, 5), prior=1.5, caution=0.55)
 # A whole table does not lose rows by chance, and a feed with one row for each region does not gain any either.
-FIXED_ROWS = Monitor("rows", "rows", RATIO, Effects(1.02, 1.8, 1.9), Effects(1.02, 1.03, 1.33), caution=0.8)
+FIXED_ROWS = Monitor("rows", "rows", RATIO, Effects(1.15, 1.8, 1.9), Effects(1.02, 1.03, 1.33), caution=0.8)
 STEADY_ROWS = Monitor("rows", "rows", RATIO, Effects(1.25, 1.8, 1.9), Effects(1.02, 1.1, 1.33), prior=1.5, caution=0.8)
 REMOVED = Monitor("removed", "rows removed since the last load", SHARE, Effects(0.2))
 REPEATS = Monitor("repeats", "rows that repeat another", SHARE, Effects(0.03, 0.05, 0.3), caution=0.6)

@@ -25,19 +25,16 @@ _CLEAR_CUT, _MANY_ROWS = (kinds.REPEATS, kinds.EMPTY, kinds.ZERO, kinds.NEGATIVE
 _NEW_ROWS_KNOWN_AFTER = 3
 _OF_SIZE = (kinds.LEVEL, kinds.LARGE, kinds.SMALL)
 # What one fault shows as, with the monitor that says it best first.
-_TELLING = (
-    *(
-        kinds.REPLAY,
-        kinds.RELOADED,
-        kinds.REPEATS,
-        kinds.VANISHED,
-        kinds.STEADY_ROWS,
-        kinds.FIXED_ROWS,
-        kinds.EMPTY,
-        kinds.EMPTY_ALONE,
-    ),
-    *(kinds.ZERO, kinds.NINES, kinds.NEGATIVE, kinds.MIDNIGHT, kinds.ROWS),
+_OF_ROWS = (
+    kinds.REPLAY,
+    kinds.RELOADED,
+    kinds.REPEATS,
+    kinds.VANISHED,
+    kinds.STEADY_ROWS,
+    kinds.FIXED_ROWS,
+    kinds.ROWS,
 )
+_TELLING = (*_OF_ROWS, kinds.EMPTY, kinds.EMPTY_ALONE, kinds.ZERO, kinds.NINES, kinds.NEGATIVE, kinds.MIDNIGHT)
 
 
 @dataclass(frozen=True)
