@@ -7,7 +7,9 @@ from math import inf
 import duckdb
 import pytest
 
-from tidegate.operations.drills.faults import NUMBER, ROWS, Fault, FeedProfile, Inapplicable, Values, alteration
+from tidegate.operations.definitions.learning import FAULTS
+from tidegate.operations.drills.alterations import alterations
+from tidegate.operations.drills.faults import NUMBER, ROWS, Fault, FeedProfile, Inapplicable, Values
 from tidegate.operations.drills.figures import Move
 from tidegate.operations.drills.scoring import Drill, DrillAnswer, HiddenFault, Marks, mark, median_minutes
 from tidegate.operations.drills.verdicts import Trial, TrialOutcome, outcome_of
@@ -15,7 +17,9 @@ from tidegate.project.contracts.tables import Code, Column, Table
 from tidegate.project.partitions import Grain
 
 KEY = Values(Column("id", "BIGINT"), 3, 3, ("1", "2"), 3)
-STATE = Values(Column('st"ate', codes=(Code("it's"), Code("b"))), 3, 2, ("it's", "b"))
+STATE = Values(
+    Column('st"ate', codes=(Code("it's"), Code("b"))), 3, 2, ("it's", "b"), has_lower_case=True, median_length=4
+)
 PRICE = Values(Column("price", "DECIMAL(3,2)"), 3, 3, ("1.50", "2.25"), 9.99, has_fractions=True)
 COST = Values(Column("cost", "DECIMAL(3,2)"), 3, 1, ("1.00",), 1)
 COUNT = Values(Column("count", "SMALLINT"), 3, 3, ("4", "15"), 30000)
@@ -37,20 +41,62 @@ def profile(*columns, grain=Grain.DAY):
         (Fault.UNIT, (COUNT,), "count", ["400", "1500", "3000000"]),
         (Fault.TYPE, (COUNT, PRICE), "price", ["1", "2", "9"]),
         (Fault.TYPE, (COUNT,), "count", ["0-9", "10-19", "30000-30009"]),
+        (Fault.ROWS_LOST, (), "id", ["1", "2"]),
+        (Fault.DOUBLED, (), "id", ["1", "32", "2", "33", "3", "34"]),
+        (Fault.SEGMENT, (STATE,), "id", ["1", "3"]),
+        (Fault.EMPTY, (COUNT,), "count", [None, "15", None]),
+        (Fault.CONSTANT, (PRICE,), "price", ["1.50", "1.50", "1.50"]),
+        (Fault.ZERO, (PRICE,), "price", ["0.00", "2.25", "0.00"]),
+        (Fault.SIGN, (COUNT,), "count", ["-4", "-15", "-30000"]),
+        (Fault.UNIT_PART, (PRICE,), "price", ["150.00", "2.25", "9.99"]),
+        (Fault.CASE, (STATE,), '"st""ate"', ["IT'S", "B", "IT'S"]),
+        (Fault.SHAPE, (STATE,), '"st""ate"', ['"it\'s"', '"b"', '"it\'s"']),
+        (Fault.LENGTH, (STATE,), '"st""ate"', ["it", "b", "it"]),
+        (Fault.NEW_CODE, (STATE,), '"st""ate"', ["it's_2", "b", "it's"]),
+        (Fault.LOST_CODE, (STATE,), '"st""ate"', ["it's", None, "it's"]),
     ],
 )
 def test_what_each_fault_does_to_rows(fault, columns, shown, expected):
     kinds = f'id bigint, "st""ate" text, price decimal(3,2), cost decimal(3,2), count smallint, {NUMBER} int'
     with duckdb.connect() as db:
         db.execute(f"create table {ROWS} ({kinds}); insert into {ROWS} values {CLEAN}")
-        query = alteration(fault, profile(KEY, *columns)).query
+        query = alterations(fault, profile(*columns, KEY))[0].query
         rows = db.execute(f"select {shown}::text from ({query}) order by {NUMBER}, id").fetchall()
     assert [value for (value,) in rows] == expected
 
 
-def test_a_bare_key_without_partitions_can_only_be_replayed():
-    plans = {fault: alteration(fault, profile(KEY, grain=None)) for fault in Fault}
-    assert [fault for fault, plan in plans.items() if not isinstance(plan, Inapplicable)] == [Fault.REPLAY]
+@pytest.mark.parametrize(
+    ("fault", "chosen", "expected"),
+    [
+        (Fault.EMPTY, (), [("id",), ('st"ate',), ("price",), ("cost",), ("count",)]),
+        (Fault.UNIT, (), [("price",), ("cost",), ("count",)]),
+        (Fault.UNIT, ("cost", "id"), [("cost",)]),
+        (Fault.CONSTANT, (), [("id",), ("price",), ("count",)]),
+        (Fault.SWAP, (), [("price", "cost"), ('st"ate',)]),
+        (Fault.SWAP, ("cost",), [("price", "cost")]),
+        (Fault.UNIT, ("id",), ["it does not fit id"]),
+        (Fault.DOUBLED, ("id",), ["it alters whole rows"]),
+    ],
+)
+def test_a_fault_is_tried_in_each_column_that_it_fits(fault, chosen, expected):
+    plans = alterations(fault, profile(KEY, STATE, PRICE, COST, COUNT), chosen)
+    assert [plan.reason if isinstance(plan, Inapplicable) else plan.columns for plan in plans] == expected
+
+
+@pytest.mark.parametrize(("names", "pairs"), [("abcd", ["ab", "cd"]), ("abcde", ["ab", "cd", "de"])])
+def test_each_column_is_swapped_without_trying_every_pair(names, pairs):
+    columns = (replace(PRICE, column=Column(name, "DOUBLE")) for name in names)
+    assert ["".join(plan.columns) for plan in alterations(Fault.SWAP, profile(*columns))] == pairs
+
+
+def test_the_help_names_every_fault():
+    assert sorted(FAULTS.replace(" or ", ", ").split(", ")) == sorted(Fault)
+
+
+def test_a_bare_key_without_partitions_can_only_be_repeated_or_lost():
+    plans = {fault: alterations(fault, profile(KEY, grain=None))[0] for fault in Fault}
+    applicable = {fault for fault, plan in plans.items() if not isinstance(plan, Inapplicable)}
+    assert applicable == {Fault.REPLAY, Fault.DOUBLED, Fault.ROWS_LOST, Fault.EMPTY, Fault.CONSTANT}
     assert plans[Fault.LATE].reason == "it has no partitions"
 
 

@@ -13,7 +13,10 @@ from tidegate.operations.operation import Argument, Effect, Input, Option, opera
 from tidegate.project.settings.incidents import ActionKind, Control, FailureMode
 
 SECTION = "Learning"
-FAULTS = "code, replay, missing, late, swap, unit, type or personal-data"
+FAULTS = (
+    "missing, late, rows-lost, replay, doubled, old-batch, segment, empty, constant, swap, type, unit, unit-part, "
+    "zero, sign, case, shape, length, personal-data, code, new-code or lost-code"
+)
 FindingId = Annotated[int, Argument("The finding's number, which its action shares.", "FINDING")]
 
 
@@ -119,10 +122,11 @@ class DropFinding(FinishAction):
 
 @operation("drill all", "drills:try_all", Effect.WRITES, "--feed sales --fault unit", job="drill_all")
 class DrillAll(Input):
-    """Try every fault on every feed, in an isolated copy, and say what stopped each or what would have."""
+    """Try every fault on every column, in an isolated copy, and say what stopped each or what would have."""
 
     feeds: Annotated[Sequence[str], Option("Only this feed. Can be repeated.", "FEED", ["--feed"])] = ()
     faults: Annotated[Sequence[str], Option(f"Only this fault: {FAULTS}. Can be repeated.", "FAULT", ["--fault"])] = ()
+    columns: Annotated[Sequence[str], Option("Only this column. Can be repeated.", "COLUMN", ["--column"])] = ()
     incident: Annotated[int | None, Option("Replay this incident instead.", "ID")] = None
 
 

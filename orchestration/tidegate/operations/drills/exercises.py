@@ -1,7 +1,6 @@
 """Drills for people: hiding a fault, running the clock, and taking answers."""
 
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -17,10 +16,10 @@ from tidegate.alerts.sending import send_due
 from tidegate.errors import TidegateError, suggest
 from tidegate.next_action import NextAction
 from tidegate.operations.drills import replays
-from tidegate.operations.drills.faults import Alteration, Fault
+from tidegate.operations.drills.faults import Alteration, FaultPlan
 from tidegate.operations.drills.project_copy import drills_folder
 from tidegate.operations.drills.scoring import Drill, DrillAnswer, HiddenFault, Marks, figures_to_name, mark
-from tidegate.operations.drills.trials import TrialRunner, check_ready, set_up
+from tidegate.operations.drills.trials import Selection, TrialRunner, check_ready, set_up
 from tidegate.operations.drills.verdicts import TrialOutcome
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.project.settings.settings_file import FILE_NAME
@@ -31,15 +30,13 @@ from tidegate.storage.ledger.schema.drills import drills
 from tidegate.storage.records import journal
 
 # So many faults are tried in search of one that moves a figure. Each can cost a dbt build.
-_TRIES = 10
+_TRIES = 25
 
 
 @dataclass(frozen=True)
-class DrillChoice:
+class DrillChoice(Selection):
     """What to hide. Left empty, it is a secret from the one who starts the drill too."""
 
-    feeds: Sequence[str] = ()
-    faults: Sequence[Fault] = ()
     incident: int | None = None
     seed: int | None = None
 
@@ -59,7 +56,7 @@ def secret_of(real: Context, drill: Drill) -> HiddenFault:
 def prepare(real: Context, choice: DrillChoice) -> Drill:
     """Make the copy and hide a fault in it. The clock does not run yet."""
     parent = drills_folder(real.home)
-    check_ready(real, choice.feeds)
+    check_ready(real, choice)
     with real.ledger.read() as tx:
         _refuse_a_second(tx)
     root = Path(mkdtemp(prefix="drill-", dir=parent))
@@ -105,8 +102,8 @@ def _hide(real: Context, root: Path, choice: DrillChoice) -> HiddenFault:
     if past:
         trial, culprits = replays.replay(runner, past, as_it_was=True)
     else:
-        trial = runner.attempt(*_choose(runner, choice), whole=True)
-        culprits = [trial.feed]
+        feed, change = _choose(runner, choice)
+        trial, culprits = runner.with_proposal(runner.attempt(feed, change, whole=True), change), [feed]
     if trial.fate in (TrialOutcome.INAPPLICABLE, TrialOutcome.UNTRIED):
         see = NextAction("drill all")
         raise TidegateError(f"{trial.fault} cannot be tried on {trial.feed}: {trial.change}. See: {see}")
@@ -116,22 +113,24 @@ def _hide(real: Context, root: Path, choice: DrillChoice) -> HiddenFault:
     return HiddenFault(trial, tuple(culprits or [trial.feed]), figures_to_name(runner.context.project, trial))
 
 
-def _choose(runner: TrialRunner, choice: DrillChoice) -> tuple[str, Fault]:
+def _choose(runner: TrialRunner, choice: DrillChoice) -> tuple[str, FaultPlan]:
     """A fault that the rules stop is named by `status` at once, so look for one that gets through."""
-    every = [(feed, fault) for feed in choice.feeds or runner.context.project.feeds for fault in choice.faults or Fault]
-    usable = [each for each in every if not runner.obstacle(each[0]) and isinstance(runner.plan(*each), Alteration)]
+    every = runner.plans(choice)
+    usable = [(feed, plan) for feed, plan in every if isinstance(plan, Alteration) and not runner.obstacle(feed)]
     Random(choice.seed).shuffle(usable)
+    # A column that no model names is unlikely to move a figure.
+    usable.sort(key=lambda each: not runner.profile(each[0]).unnamed.isdisjoint(each[1].columns))
     if len(usable) < 2:
-        return (usable or every)[0]
-    noticed = []
-    for feed, fault in usable[:_TRIES]:
-        trial = runner.attempt(feed, fault)
+        return usable[0] if usable else every[0]
+    noticed, unnoticed = list[tuple[str, Alteration]](), list[tuple[str, Alteration]]()
+    for feed, plan in usable[:_TRIES]:
+        trial = runner.attempt(feed, plan)
         if trial.moves:
-            return feed, fault
-        if trial.fate is not TrialOutcome.UNNOTICED:
-            noticed.append((feed, fault))
+            return feed, plan
+        if trial.fate is not TrialOutcome.INAPPLICABLE:
+            (unnoticed if trial.fate is TrialOutcome.UNNOTICED else noticed).append((feed, plan))
     # There must be something to find, if only a quarantine or a warning.
-    return (noticed or usable)[0]
+    return (noticed or unnoticed or usable)[0]
 
 
 def start(real: Context, choice: DrillChoice) -> Drill:

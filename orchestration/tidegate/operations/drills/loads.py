@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -78,16 +78,27 @@ class LoadPlayer:
         self.go_to_start()
         for folder in (LANDING, TOTALS):
             shutil.rmtree(context.home.path(folder), ignore_errors=True)
-        for feed in feeds:
-            with sample(context, self.edge.batches[feed]) as rows:
-                (land if feed == altered else CleanRows.land)(rows)
         with clock.fixed_at(self.edge.moment), ending(context):
             rewind(context, self.edge, feeds)
-            keys = {feed: self.edge.batches[feed][0].partition for feed in feeds}
-            taken = list(take_in(context, {feed: KeyRange(key, key) for feed, key in keys.items()}).taken.values())
-            played = LoadResult(taken, _breaches(context, taken))
-            stopped = any(batch.feed == altered and batch.state is BatchState.QUARANTINED for batch in taken)
-            return played if stopped and not to_the_end else self._publish(context, feeds, played)
+            first = [altered] if altered and not to_the_end and self._stands_alone(altered, feeds) else list(feeds)
+            taken = self._take_in(context, {feed: land if feed == altered else CleanRows.land for feed in first})
+            if not to_the_end and any(b.feed == altered and b.state is BatchState.QUARANTINED for b in taken):
+                return LoadResult(taken, _breaches(context, taken))
+            taken += self._take_in(context, {feed: CleanRows.land for feed in feeds if feed not in first})
+            return self._publish(context, feeds, LoadResult(taken, _breaches(context, taken)))
+
+    def _stands_alone(self, feed: str, feeds: Collection[str]) -> bool:
+        """If its rules read none of the other feeds, it can be judged before they land."""
+        consulted = {table for rule in self.context.project.tables[feed].rules for table in rule.other_tables}
+        return (consulted - {feed}).isdisjoint(feeds)
+
+    def _take_in(self, context: Context, landings: Mapping[str, Callable[[CleanRows], None]]) -> list[Batch]:
+        wanted = {}
+        for feed, land in landings.items():
+            with sample(context, self.edge.batches[feed]) as rows:
+                land(rows)
+                wanted[feed] = KeyRange(rows.partition, rows.partition)
+        return list(take_in(context, wanted).taken.values()) if wanted else []
 
     def _publish(self, context: Context, feeds: Collection[str], played: LoadResult) -> LoadResult:
         project = context.project

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from tidegate import sql
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.relations import stored_rows
-from tidegate.operations.drills.faults import Alteration, Fault, FeedProfile
+from tidegate.operations.drills.faults import Alteration, Fault, FeedProfile, Values
 from tidegate.operations.drills.samples import CleanRows
 from tidegate.pipeline.intake.batch_context import parts_of
 from tidegate.project import documents
@@ -29,6 +29,16 @@ _TOLERANCES = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)
 _BASELINE = 7
 _DEADLINES = {Grain.HOUR: (30, "min"), Grain.DAY: (6, "h"), Grain.MONTH: (7, "d"), Grain.QUARTER: (21, "d")}
 _EMAIL_OR_PHONE = r"[\w.]+@\w+\.\w+|\+\d[\d ]{8,}"
+# By fault, what no clean value may be like.
+_NEVER = {
+    Fault.PERSONAL: f"regexp_matches({{property}}, {sql.text(_EMAIL_OR_PHONE)})",
+    Fault.EMPTY: "{property} is null",
+    Fault.LOST_CODE: "{property} is null",
+    Fault.ZERO: "{property} = 0",
+    Fault.SIGN: "{property} < 0",
+    Fault.SHAPE: "starts_with({property}, '\"')",
+}
+_OF_CODES = (Fault.CODE, Fault.SWAP, Fault.SEGMENT, Fault.NEW_CODE, Fault.LOST_CODE)
 
 # The column that a rule goes under, if any, and the rule.
 Candidate = tuple[str | None, dict[str, Any]]
@@ -116,30 +126,48 @@ class _Trying:
 
 
 def _candidates(profile: FeedProfile, change: Alteration) -> Iterator[Candidate]:
-    table = profile.table
-    if change.fault is Fault.REPLAY:
+    if change.fault in (Fault.REPLAY, Fault.DOUBLED):
         yield from _against_repeats(profile)
     for values in (each for each in profile.columns if each.name in change.columns):
-        name = values.name
-        if change.fault is Fault.PERSONAL:
-            yield name, _count(f"regexp_matches({{property}}, {sql.text(_EMAIL_OR_PHONE)})", mustBe=0)
-        elif change.fault is Fault.TYPE:
-            yield name, _count("{property} <> trunc({property})", mustBeGreaterThan=0)
-        elif values.column.is_numeric and change.fault is not Fault.CODE:
-            yield from _drifts(table, name, "mean")
-            yield name, _count(f"abs({{property}}) > {10 ** len(str(int(values.largest * 2)))}", mustBe=0)
-        elif not values.column.is_temporal:
-            yield from _drifts(table, name, "shares")
-            # The others would spell out its values.
-            if (level := level_of(values.column.classification)) and level.is_classified:
-                continue
-            usual, other = (f"count(*) filter ({{property}} = {sql.text(text)})" for text in values.commonest)
-            if change.code is not None:
-                yield name, _count(f"{{property}} = {sql.text(change.code)}", mustBeGreaterThan=0)
-            yield name, {"type": "sql", "query": f"select {usual} - {other} from {{object}}", "mustBeGreaterThan": 0}
+        yield from ((values.name, entry) for entry in _against_symptoms(values, change.fault))
+        if change.fault in (Fault.UNIT, Fault.UNIT_PART, Fault.SWAP, Fault.ZERO) and values.column.is_numeric:
+            yield from _drifts(profile.table, values.name, "mean")
+            yield values.name, _count(f"abs({{property}}) > {10 ** len(str(int(values.largest * 2)))}", mustBe=0)
+        elif change.fault in _OF_CODES and not values.column.is_temporal:
+            yield from _against_shifted_codes(profile.table, values, change.code)
     if len(change.columns) == 2:
         for one, other in (change.columns, reversed(change.columns)):
             yield None, _count(f"{sql.name(one)} > {sql.name(other)}", mustBe=0)
+    if change.fault in (Fault.REPLAY, Fault.DOUBLED, Fault.ROWS_LOST, Fault.SEGMENT):
+        yield from _drifts(profile.table, None, "rows")
+    if change.fault is Fault.ROWS_LOST:
+        yield None, {"metric": "rowCount", "mustBeGreaterThan": profile.rows * 4 // 5}
+
+
+def _against_symptoms(values: Values, fault: Fault) -> Iterator[dict[str, Any]]:
+    if fault in _NEVER:
+        yield _count(_NEVER[fault], mustBe=0)
+    if fault is Fault.TYPE:
+        yield _count("{property} <> trunc({property})", mustBeGreaterThan=0)
+    if fault is Fault.CASE:
+        yield _count(
+            f"{{property}} <> {'upper' if values.has_lower_case else 'lower'}({{property}})", mustBeGreaterThan=0
+        )
+    if fault is Fault.LENGTH:
+        yield _count(f"length({{property}}) > {values.median_length // 2}", mustBeGreaterThan=0)
+    if fault is Fault.CONSTANT:
+        yield {"type": "sql", "query": "select count(distinct {property}) from {object}", "mustBeGreaterThan": 1}
+
+
+def _against_shifted_codes(table: Table, values: Values, lost: str | None) -> Iterator[Candidate]:
+    yield from _drifts(table, values.name, "shares")
+    # The others would spell out its values.
+    if len(values.commonest) < 2 or ((level := level_of(values.column.classification)) and level.is_classified):
+        return
+    usual, other = (f"count(*) filter ({{property}} = {sql.text(text)})" for text in values.commonest)
+    if lost is not None:
+        yield values.name, _count(f"{{property}} = {sql.text(lost)}", mustBeGreaterThan=0)
+    yield values.name, {"type": "sql", "query": f"select {usual} - {other} from {{object}}", "mustBeGreaterThan": 0}
 
 
 def _against_repeats(profile: FeedProfile) -> Iterator[Candidate]:
@@ -151,7 +179,6 @@ def _against_repeats(profile: FeedProfile) -> Iterator[Candidate]:
             yield each.name, unique
     if ordinary:
         yield None, {"metric": "duplicateValues", "arguments": {"properties": ordinary}, "mustBe": 0}
-    yield from _drifts(table, None, "rows")
 
 
 def _count(condition: str, **threshold: int) -> dict[str, Any]:

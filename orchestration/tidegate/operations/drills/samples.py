@@ -9,11 +9,12 @@ from pathlib import Path
 from tidegate import sql
 from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import Workspace, open_workspace
-from tidegate.operations.drills.faults import NUMBER, ROWS, Alteration, FeedProfile, Values
+from tidegate.operations.drills.faults import NUMBER, ROWS, Alteration, EarlierRows, FeedProfile, Values
 from tidegate.pipeline.intake.control_files import control_path
 from tidegate.project.contracts.rules import Reconcile
 from tidegate.project.contracts.tables import Column, Load, Table
 from tidegate.project.drill_isolation import landing_folder
+from tidegate.project.partitions import Grain
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch
 
@@ -25,24 +26,66 @@ class CleanRows:
     table: Table
     partition: str
 
-    def profile(self) -> FeedProfile:
+    def profile(self, accepted: Sequence[Batch]) -> FeedProfile:
+        """`accepted` are all of the feed's batches."""
         uses = _uses(self.context, self.table)
         columns = sorted(self.table.columns, key=lambda column: -uses[column.name])
         count = self.space.value(f"select count(*) from {ROWS}")
-        return FeedProfile(self.table, count, tuple(map(self._values, columns)))
+        unnamed = frozenset(name for name, times in uses.items() if not times)
+        return FeedProfile(self.table, count, tuple(map(self._values, columns)), self._earlier(accepted), unnamed)
+
+    def _earlier(self, accepted: Sequence[Batch]) -> EarlierRows | None:
+        table = self.table
+        before = [b for b in accepted if b.rows and b.row_count and b.partition < self.partition]
+        key = max((batch.partition for batch in before if table.can_hold(batch.partition)), default=None)
+        if key is None:
+            return None
+        rows = _numbered(self.context, [batch for batch in before if batch.partition == key])
+        if table.partition_column:
+            rows = f"select * replace ({self._moved_from(key)} as {sql.name(table.partition_column)}) from ({rows})"
+        return EarlierRows(key, rows)
+
+    def _moved_from(self, key: str) -> str:
+        """Return SQL for the partition column, moved from that partition to the same place in this one."""
+        grain, column = self.table.grain, self.table.column(self.table.partition_column or "")
+        assert grain
+        if column.type == "VARCHAR":
+            return sql.text(self.partition)
+        then, now, name = grain.start(key), grain.start(self.partition), sql.name(column.name)
+        gap = f"to_months({12 * (now.year - then.year) + now.month - then.month})"
+        if grain in (Grain.HOUR, Grain.DAY):
+            gap = f"to_seconds({int((now - then).total_seconds())})"
+        if column.type != "TIMESTAMPTZ":
+            return f"({name} + {gap})::{column.type}"
+        zone = sql.text("UTC" if grain is Grain.HOUR else self.context.project.calendar.timezone)
+        return f"timezone({zone}, timezone({zone}, {name}) + {gap})"
 
     def _values(self, column: Column) -> Values:
         name = sql.name(column.name)
         largest, fractions = (f"max(abs({name}::double))", f"bool_or({name} <> trunc({name}))")
         numeric = f"{largest} filter (isfinite({name}::double)), {fractions}" if column.is_numeric else "0, false"
-        filled, distinct, size, has_fractions, has_spaces = self.space.row(
-            f"select count({name}), count(distinct {name}), {numeric}, bool_or({name}::varchar like '% %') from {ROWS}"
+        text = f"{name}::varchar"
+        letters = f"bool_or({text} like '% %'), bool_or({text} <> upper({text})), bool_or({text} <> lower({text}))"
+        filled, distinct, length, size, *flags = self.space.row(
+            f"select count({name}), count(distinct {name}), median(length({text})), {numeric}, {letters} from {ROWS}"
         )
+        has_fractions, has_spaces, lower, upper = map(bool, flags)
         commonest = self.space.rows(
             f"select {name}::varchar from {ROWS} where {name} is not null group by 1 order by count(*) desc, 1 limit 2"
         )
         texts = tuple(text for (text,) in commonest)
-        return Values(column, filled, distinct, texts, size or 0, bool(has_fractions), bool(has_spaces))
+        return Values(
+            column, filled, distinct, texts, size or 0, has_fractions, has_spaces, lower, upper, int(length or 0)
+        )
+
+    def is_changed_by(self, change: Alteration) -> bool:
+        if change.query is None:
+            return True
+        clean, altered = (
+            f"select count(*), sum(md5_number_lower(to_json({ROWS})::varchar)) from {self.rows(side)} as {ROWS}"
+            for side in (None, change)
+        )
+        return self.space.row(clean) != self.space.row(altered)
 
     def rows(self, change: Alteration | None = None) -> str:
         query = change.query if change else f"from {ROWS}"
@@ -78,16 +121,21 @@ class CleanRows:
 def sample(context: Context, batches: Sequence[Batch]) -> Iterator[CleanRows]:
     """`batches` are of one feed and partition."""
     table = context.project.tables[batches[0].feed]
-    files = context.store.paths(batch.rows for batch in batches if batch.rows)
-    # The parts of an upsert may repeat a key, which one file must not.
-    rows = stored_rows(table if len(files) > 1 else replace(table, load=Load.APPEND), files)
     with open_workspace(context.home.settings.memory_limit) as space:
-        space.run(f"create table {ROWS} as select *, row_number() over () - 1 as {NUMBER} from {rows}")
+        space.run(f"create table {ROWS} as {_numbered(context, batches)}")
         yield CleanRows(context, space, table, batches[0].partition)
 
 
+def _numbered(context: Context, batches: Sequence[Batch]) -> str:
+    table = context.project.tables[batches[0].feed]
+    files = context.store.paths(batch.rows for batch in batches if batch.rows)
+    # The parts of an upsert may repeat a key, which one file must not.
+    rows = stored_rows(table if len(files) > 1 else replace(table, load=Load.APPEND), files)
+    return f"select *, row_number() over () - 1 as {NUMBER} from {rows}"
+
+
 def _uses(context: Context, table: Table) -> dict[str, int]:
-    """Count the models below a feed that name each column. A fault in one that nobody reads would prove little."""
+    """Count the models below a feed that name each column."""
     assert context.dbt
     project = context.project
     nodes = {project.nodes[node] for name in project.descendants(table.name) for node in project.products[name].nodes}

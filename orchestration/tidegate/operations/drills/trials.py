@@ -12,7 +12,8 @@ from tidegate import clock
 from tidegate.errors import TidegateError, suggest
 from tidegate.next_action import NextAction
 from tidegate.operations.drills import proposals
-from tidegate.operations.drills.faults import Alteration, Fault, FaultPlan, FeedProfile, Inapplicable, alteration
+from tidegate.operations.drills.alterations import alterations
+from tidegate.operations.drills.faults import Alteration, Fault, FaultPlan, FeedProfile, Inapplicable
 from tidegate.operations.drills.figures import moves
 from tidegate.operations.drills.loads import LoadPlayer, LoadResult
 from tidegate.operations.drills.project_copy import drills_folder, make_copy
@@ -20,9 +21,32 @@ from tidegate.operations.drills.rewind import RewindPoint, find_rewind_point
 from tidegate.operations.drills.samples import CleanRows, sample
 from tidegate.operations.drills.verdicts import Defence, Trial, TrialOutcome, defences, obstacle, outcome_of
 from tidegate.pipeline.service_levels.misses import current_misses
+from tidegate.project.project import Project
 from tidegate.storage.context import Context
 from tidegate.storage.records import releases
 from tidegate.storage.records.state import LedgerState, read_state
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which trials to make. None named means all."""
+
+    feeds: Sequence[str] = ()
+    faults: Sequence[Fault] = ()
+    columns: Sequence[str] = ()
+
+    def feeds_in(self, project: Project) -> list[str]:
+        """Return the chosen feeds that have one of the chosen columns."""
+        for name in self.feeds:
+            if name not in project.feeds:
+                raise TidegateError(f"{name} is no feed. {suggest(name, project.feeds)}")
+        names = {feed: project.tables[feed].column_names for feed in self.feeds or project.feeds}
+        known = {column for columns in names.values() for column in columns}
+        for name in self.columns:
+            if name not in known:
+                of = " or ".join(names) if self.feeds else "any feed"
+                raise TidegateError(f"{name} is no column of {of}. {suggest(name, known)}")
+        return [feed for feed, own in names.items() if not self.columns or not set(own).isdisjoint(self.columns)]
 
 
 @dataclass
@@ -44,31 +68,54 @@ class TrialRunner:
     def edge(self) -> RewindPoint:
         return self.rehearsal.edge
 
-    def plan(self, feed: str, fault: Fault) -> FaultPlan:
+    def profile(self, feed: str) -> FeedProfile:
         if feed not in self._profiles:
             with sample(self.context, self.edge.batches[feed]) as rows:
-                self._profiles[feed] = rows.profile()
-        return alteration(fault, self._profiles[feed])
+                self._profiles[feed] = rows.profile(self.state.accepted[feed])
+        return self._profiles[feed]
+
+    def plans(self, selection: Selection) -> list[tuple[str, FaultPlan]]:
+        """Return each trial to make, by feed. A fault that cannot be tried on a feed is there once, to say so."""
+        found: list[tuple[str, FaultPlan]] = []
+        for feed, fault in product(selection.feeds_in(self.context.project), dict.fromkeys(selection.faults or Fault)):
+            if feed not in self.edge.batches:
+                found.append((feed, Inapplicable(fault, "")))
+                continue
+            plans = alterations(fault, self.profile(feed), selection.columns)
+            found += ((feed, plan) for plan in (plans[:1] if self.obstacle(feed) else plans))
+        return found
 
     def obstacle(self, feed: str) -> str | None:
         if feed not in self.edge.batches:
             return "it has no batch with rows that passed its rules"
         return obstacle(self.context.project, self.clean, feed)
 
-    def attempt(self, feed: str, fault: Fault, *, whole: bool = False) -> Trial:
+    def attempt(self, feed: str, change: FaultPlan, *, whole: bool = False) -> Trial:
         """With `whole`, every feed comes again, so that the copy does not show which one was altered."""
+        fault = change.fault
         if feed not in self.edge.batches:
             return Trial(feed, "", fault, TrialOutcome.UNTRIED, self.obstacle(feed) or "")
-        partition, change = self.edge.batches[feed][0].partition, self.plan(feed, fault)
+        partition = self.edge.batches[feed][0].partition
         if isinstance(change, Inapplicable):
             return Trial(feed, partition, fault, TrialOutcome.INAPPLICABLE, change.reason)
         if reason := self.obstacle(feed):
             return Trial(feed, partition, fault, TrialOutcome.UNTRIED, reason)
+        with sample(self.context, self.edge.batches[feed]) as rows:
+            if not rows.is_changed_by(change):
+                return Trial(
+                    feed, partition, fault, TrialOutcome.INAPPLICABLE, "it would change no row", change.columns
+                )
         trial = self.load(feed, fault, change.words, lambda rows: rows.land(change), whole=whole)
         trial = replace(trial, columns=change.columns)
         if fault is Fault.LATE or (fault is Fault.MISSING and trial.fate is not TrialOutcome.STOPPED):
             trial = self._once_late(trial)
-        return trial if trial.fate is TrialOutcome.STOPPED else replace(trial, proposal=self._proposal(trial, change))
+        return trial
+
+    def with_proposal(self, trial: Trial, change: FaultPlan) -> Trial:
+        missed = trial.fate in (TrialOutcome.FLAGGED, TrialOutcome.REACHED, TrialOutcome.UNNOTICED)
+        if missed and isinstance(change, Alteration):
+            return replace(trial, proposal=self._proposal(trial, change))
+        return trial
 
     def load(self, feed: str, fault: str, words: str, land: Callable[[CleanRows], None], *, whole: bool) -> Trial:
         feeds = list(self.edge.batches) if whole else self.rehearsal.with_those_that_refer_to(feed)
@@ -107,13 +154,12 @@ class TrialRunner:
             if any(each.id == rule for each in project.tables[name].rules):
                 return proposals.stricter(project.tables[name], rule)
         with sample(self.context, self.edge.batches[trial.feed]) as rows:
-            return proposals.propose(rows, self._profiles[trial.feed], change, self.state)
+            return proposals.propose(rows, self.profile(trial.feed), change, self.state)
 
 
-def check_ready(real: Context, feeds: Sequence[str] = ()) -> None:
-    for name in feeds:
-        if name not in real.project.feeds:
-            raise TidegateError(f"{name} is no feed. {suggest(name, real.project.feeds)}")
+def check_ready(real: Context, selection: Selection | None = None) -> None:
+    if selection:
+        selection.feeds_in(real.project)
     with real.ledger.read() as tx:
         if not releases.latest_number(tx):
             raise TidegateError(
@@ -141,13 +187,16 @@ def throwaway(real: Context, chosen: Mapping[str, str] | None = None) -> Iterato
         yield set_up(real, Path(folder), chosen)
 
 
-def sweep(real: Context, feeds: Sequence[str] = (), faults: Sequence[Fault] = ()) -> list[Trial]:
-    """Try each of some faults on each of some feeds. None named means all."""
-    check_ready(real, feeds)
-    work = list(dict.fromkeys(product(feeds or real.project.feeds, faults or Fault)))
+def sweep(real: Context, selection: Selection) -> list[Trial]:
+    check_ready(real, selection)
     found = []
     with throwaway(real) as runner:
-        for position, (feed, fault) in enumerate(work, 1):
-            real.progress(f"Trying {fault} on {feed} ({position} of {len(work)})")
-            found.append(runner.attempt(feed, fault))
+        work = runner.plans(selection)
+        total, position = sum(isinstance(change, Alteration) for _, change in work), 0
+        for feed, change in work:
+            if isinstance(change, Alteration):
+                position += 1
+                where = ".".join((feed, *change.columns[:1]))
+                real.progress(f"Trying {change.fault} on {where} ({position} of {total})")
+            found.append(runner.with_proposal(runner.attempt(feed, change), change))
     return found

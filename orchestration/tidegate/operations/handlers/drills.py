@@ -49,16 +49,15 @@ def start(call: Call, given: StartDrill) -> OperationResult:
 
 
 def try_all(call: Call, given: DrillAll) -> OperationResult:
-    chosen = _choice(given).faults
+    choice = _choice(given)
     context = call.load()
-    found = (
-        trials.sweep(context, given.feeds, chosen)
-        if given.incident is None
-        else [replays.check_today(context, given.incident)]
-    )
+    found = trials.sweep(context, choice) if given.incident is None else [replays.check_today(context, given.incident)]
     misses = list(filter(wording.is_a_miss, found))
     lines = [line for trial in misses for line in (*wording.trial_lines(trial), "")]
-    lines += table(("feed", "fault", "outcome", ""), ((t.feed, t.fault, t.fate, wording.gist(t)) for t in found))
+    # Why a fault does not apply is of interest only to someone who asked for it.
+    listed = (t for t in found if choice.faults or t.fate is not TrialOutcome.INAPPLICABLE)
+    rows = ((t.feed, t.fault, ", ".join(t.columns), t.fate, wording.gist(t)) for t in listed)
+    lines += table(("feed", "fault", "column", "outcome", ""), rows)
     status = refused_if(any(trial.moves for trial in found))
     if any(trial.fate is TrialOutcome.UNTRIED for trial in found):
         status = ExitStatus.FAILED
@@ -153,6 +152,7 @@ def prepare(call: Call, given: PrepareDrill) -> OperationResult:
 
 
 def _choice(given: DrillAll, seed: int | None = None) -> exercises.DrillChoice:
-    if given.incident is not None and (given.feeds or given.faults):
-        raise TidegateError("An incident brings its own feed and fault. Leave out --feed and --fault.")
-    return exercises.DrillChoice(tuple(given.feeds), tuple(map(fault_named, given.faults)), given.incident, seed)
+    if given.incident is not None and (given.feeds or given.faults or given.columns):
+        raise TidegateError("An incident brings its own feed and fault. Leave out --feed, --fault and --column.")
+    faults = tuple(map(fault_named, given.faults))
+    return exercises.DrillChoice(tuple(given.feeds), faults, tuple(given.columns), given.incident, seed)
