@@ -1,5 +1,6 @@
 # The commerce example: a web shop that sells in EUR. Paths are relative to this file, and days are in UTC.
 start: 2026-10-01
+monitors: {sensitivity: normal}
 teams:
   shop:
     notify: [console]

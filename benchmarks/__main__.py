@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import commands, definitions, files, pipeline
+from benchmarks.drills import print_drills
 from benchmarks.measuring import REPOSITORY, Bench, Row, Void
 from benchmarks.monitors.accuracy import print_accuracy
 from benchmarks.monitors.cost import added_time
@@ -51,7 +52,7 @@ def main() -> int:
     bench = Bench(options.folder.resolve(), options.workloads.resolve(), options.repeats)
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     try:
-        missed = "monitors" in (options.groups or GROUPS) and not print_accuracy(bench)
+        missed = "monitors" in (options.groups or GROUPS) and not all([print_accuracy(bench), print_drills()])
         print("| Work | Tidegate | Against | Ratio | Target |\n|---|---|---|---|---|", flush=True)
         for group in options.groups or GROUPS:
             for row in GROUPS[group](bench):

@@ -1,5 +1,6 @@
 # The official statistics of a complaints service.
 start: 2026-01-01
+monitors: {sensitivity: normal}
 teams:
   casework: {notify: [console]}
   finance: {notify: [console]}
