@@ -106,6 +106,7 @@ BASIC = [
         ],
         {1},
         [Named("passed", "passing", NEVER_RUN, since=1)],
+        in_sample=True,
     ),
     Case(
         "tests-of-an-ephemeral-model",
@@ -218,6 +219,7 @@ SNAPSHOTS = [
             of("basic.test_snapshot_check_cols:BaseSnapshotCheckCols"),
             together(ROWS_ADDED, edit("seeds/base.csv", "Easton", "Weston"), edit("seeds/base.csv", "1978", "1979")),
         ],
+        in_sample=True,
     ),
     Case(
         "snapshot-timestamp",

@@ -43,9 +43,9 @@ class Case:
     in_sample: bool = False
 
 
-FIXED_BY_CONTRACT = "A contract fixes its table's columns and types"
-NEVER_RUN = "are never run"
-NOT_PUBLISHED = "are not published"
+FIXED_BY_CONTRACT = "The contract fixes the columns and types"
+NEVER_RUN = "Never run"
+NOT_PUBLISHED = "Not published"
 
 
 def write(files):

@@ -10,7 +10,7 @@ from tests.comparison.cases import DATABASE, Case
 from tests.harness import Shop
 
 # The subject of a verdict that no one table accounts for.
-PROJECT = ""
+PROJECT = "(project)"
 
 
 @dataclass

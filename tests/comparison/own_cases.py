@@ -91,7 +91,11 @@ KEPT = {"models/kept.sql": "{{ config(materialized='table') }} select * from {{ 
 UNREAD = "sources: [{name: raw, schema: main, tables: [{name: spare, columns: [{name: n, data_tests: [unique]}]}]}]"
 
 CASES = [
-    Case("dated-files", [dated(running=RUNNING), lands(6), edit(f"landing/{day(3)}.csv", "a,1\n", "a,7\n")]),
+    Case(
+        "dated-files",
+        [dated(running=RUNNING), lands(6), edit(f"landing/{day(3)}.csv", "a,1\n", "a,7\n")],
+        in_sample=True,
+    ),
     Case(
         "dated-files-missing-day",
         [dated(), lands(7)],
@@ -100,7 +104,7 @@ CASES = [
     Case(
         "dated-files-incremental",
         [dated(new_days=NEW_DAYS), lands(6), append(f"landing/{day(3)}.csv", f"399,{day(3)},a,1")],
-        named=[Named("rows", "new_days", "built afresh from all of their inputs", since=2)],
+        named=[Named("rows", "new_days", "Built afresh from all inputs", since=2)],
     ),
     Case(
         "dated-files-late-row",
@@ -150,10 +154,12 @@ CASES = [
         "types-at-their-edges",
         [project(NUMBERS | EDGES), append("seeds/numbers.csv", "3")],
         named=[Named("rows", "json_null", "JSON `null`"), Named("types", "untyped", FIXED_BY_CONTRACT)],
+        in_sample=True,
     ),
     Case(
         "test-of-a-disabled-model",
         [project(NUMBERS | KEPT | SWITCHED_OFF), append("seeds/numbers.csv", "3")],
+        in_sample=True,
     ),
     Case(
         "redefined-test",

@@ -17,7 +17,7 @@ from tidegate.operations.adoption.drafting import draft_all
 from tidegate.operations.adoption.drafts import DraftContract, written
 from tidegate.operations.adoption.origins import SourceOrigins
 from tidegate.operations.adoption.survey import DbtSurvey
-from tidegate.project import documents
+from tidegate.project import documents, unlike_dbt
 from tidegate.project.dbt.command import database_file, working_in
 from tidegate.project.dbt.features.microbatch import is_microbatch
 from tidegate.project.dbt.graph import Graph
@@ -26,6 +26,7 @@ from tidegate.project.dbt.profile import hooked_databases, read_profile
 from tidegate.project.dbt.selection import selected
 from tidegate.project.dbt.session import Session
 from tidegate.project.dbt.table_matching import find_owners
+from tidegate.project.dbt.variables import ignored_flags
 from tidegate.project.documents import Problems
 from tidegate.project.loading import load
 from tidegate.project.odcs.links import read_tables
@@ -54,6 +55,7 @@ class Adopted:
     problems: list[Problem] = field(default_factory=list)
     guarded: list[str] = field(default_factory=list)
     not_guarded: list[str] = field(default_factory=list)
+    unlike_dbt: list[str] = field(default_factory=list)
 
 
 def find_dbt_project(root: Path) -> str | None:
@@ -96,11 +98,13 @@ def adopt(root: Path, options: InitOptions, progress: Callable[[str], None]) -> 
         adopted.written.append(name)
     progress("Checking what was written")
     try:
-        project = load(find_project(root, "")).project
+        loaded = load(find_project(root, ""))
     except InvalidProject as invalid:
         adopted.problems = list(invalid.problems)
     else:
-        adopted.problems = list(project.warnings)
+        project = loaded.project
+        adopted.problems = [*project.warnings, *ignored_flags(project.target)]
+        adopted.unlike_dbt = unlike_dbt.differences(project, loaded.dbt, loaded.sources)
         adopted.without_contract = [name for name, product in project.products.items() if not product.has_contract]
         has_monitors = find_project(root, "").settings.monitors.sensitivity.enforces
         adopted.guarded = coverage.guarded(project, has_monitors=has_monitors)

@@ -16,7 +16,7 @@ from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Table
 from tidegate.project.contracts.types import no_native_rows
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.dbt.limits import refusals
+from tidegate.project.dbt.limits import hidden_inputs, refusals
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.dbt.session import Session
 from tidegate.project.dbt.table_matching import keeps_history
@@ -46,7 +46,8 @@ class DbtSurvey:
 
     def carry_out(self, dbt: ParsedDbt, partition_by: Mapping[str, str]) -> None:
         for node in sorted(self.needed()):
-            if reasons := list(refusals(self.graph, self.graph.nodes[node])):
+            found = self.graph.nodes[node]
+            if reasons := [*refusals(self.graph, found), *hidden_inputs(self.graph, found)]:
                 self._leave_out(node, " ".join(reasons[0]))
         self._read_sources(partition_by)
         for node in sorted(self.needed()):

@@ -17,7 +17,7 @@ from tidegate.operations.definitions.setup import Init
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import table
 from tidegate.operations.result import ExitStatus, OperationResult
-from tidegate.project import documents
+from tidegate.project import documents, unlike_dbt
 from tidegate.project.settings.settings_file import FILE_NAME, PROJECT_VARIABLE, find_project
 
 
@@ -63,6 +63,7 @@ def init(call: Call, given: Init) -> OperationResult:
         "notes": adopted.notes,
         "guarded": adopted.guarded,
         "not_guarded": adopted.not_guarded,
+        "unlike_dbt": adopted.unlike_dbt,
         "problems": list(map(asdict, adopted.problems)),
     }
     lines = ["The folder was empty, so it now has a small dbt project and two weeks of files.", ""] if started else []
@@ -102,7 +103,8 @@ def _told(adopted: Adopted, is_valid: bool) -> Iterator[str]:
         yield f"There is no contract to add. If columns have changed, see: {NextAction('contract update', plan=True)}"
     if is_valid:
         yield from ("", "Guarded:", *(f"  {line}" for line in adopted.guarded))
-        yield from ("Not guarded:", *(f"  {line}" for line in adopted.not_guarded), "")
+        yield from ("Not guarded:", *(f"  {line}" for line in adopted.not_guarded))
+        yield from (*unlike_dbt.shown(adopted.unlike_dbt), "")
     yield f"Next: {NextAction('run')}" if is_valid else f"Correct these mistakes, then: {NextAction('validate')}"
 
 

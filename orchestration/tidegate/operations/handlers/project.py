@@ -15,7 +15,7 @@ from tidegate.operations.definitions.setup import Plan, Validate
 from tidegate.operations.execution import Call
 from tidegate.operations.result import OperationResult, refused_if
 from tidegate.pipeline.build.trial_build import trial_build
-from tidegate.project import contract_changes
+from tidegate.project import contract_changes, unlike_dbt
 from tidegate.project.contract_changes import ContractChange
 from tidegate.project.dbt.variables import ignored_flags
 from tidegate.project.documents import Problems
@@ -31,7 +31,8 @@ from tidegate.storage.context import Context
 def validate(call: Call, given: Validate) -> OperationResult:
     context = call.load()
     call.caller.progress("Trying the models")
-    problems = [*context.project.warnings, *trial_build(context, read_sources(context.home))]
+    sources = read_sources(context.home)
+    problems = [*context.project.warnings, *trial_build(context, sources)]
     problems += [*route_problems(context.project, context.home), *playbook_problems(context.home)]
     of_access, unused = review(context)
     problems += [*of_access, *ignored_flags(context.project.target)]
@@ -53,7 +54,10 @@ def validate(call: Call, given: Validate) -> OperationResult:
     value |= {"problems": list(map(asdict, problems)), "unused": list(map(asdict, unused))}
     value["rebuilt"] = rebuilt = {node.name: node.rebuilt for node in found.nodes.values() if node.rebuilt}
     value["recommended"] = advice = list(recommendations(found, context.home.settings))
-    lines = [*map(str, (*problems, *unused)), *_ways(rebuilt), *advice, f"The project is valid: {', '.join(counts)}."]
+    assert context.dbt
+    value["unlike_dbt"] = unlike = unlike_dbt.differences(found, context.dbt, sources)
+    lines = [*map(str, (*problems, *unused)), *_ways(rebuilt), *unlike_dbt.shown(unlike), *advice]
+    lines.append(f"The project is valid: {', '.join(counts)}.")
     if given.against is None:
         return OperationResult(value, lines)
     changes = _changes_since(context, given.against)

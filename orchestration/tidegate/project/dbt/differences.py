@@ -13,7 +13,6 @@ from tidegate.project.dbt.graph import Graph
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Product
 
-_MOST_NAMED = 5
 _CREATES_A_TABLE = re.compile(r"\bcreate\s+(or\s+replace\s+)?(table|view)\b", re.IGNORECASE)
 _IS_DEFAULT = re.compile(r"^[^#\n]*\bdefault *: *(?!false)\S", re.IGNORECASE | re.MULTILINE)
 _KEEP_DBT = "To keep them, go on running dbt beside Tidegate."
@@ -28,9 +27,10 @@ def differences(graph: Graph, nodes: Collection[str], products: Collection[Produ
         yield from _foreign_keys(graph, graph.nodes[node])
     for product in products:
         yield from _batches(graph, product)
-        if cut := [column.name for column in product.table.columns if column.native == "TIMESTAMP_NS"]:
-            message = f"{product.name} is published without the nanoseconds of {', '.join(cut)}."
-            yield _warning(graph, product.node, message, "If they matter, give them a column of their own.")
+        if cut := [c.name for c in product.table.columns if (c.native, c.type) == ("TIMESTAMP_NS", "TIMESTAMP")]:
+            message = f"{product.name} is blocked if a value of {', '.join(cut)} is finer than a microsecond."
+            remedy = "Cast it to timestamp, or keep it whole with `logicalType: string` in a contract."
+            yield _warning(graph, product.node, message, remedy)
 
 
 def _warning(graph: Graph, node: str, message: str, remedy: str) -> Problem:
@@ -38,8 +38,7 @@ def _warning(graph: Graph, node: str, message: str, remedy: str) -> Problem:
 
 
 def _names(graph: Graph, nodes: Iterable[str]) -> str:
-    names = sorted(map(graph.name, nodes))
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if (more := len(names[_MOST_NAMED:])) else "")
+    return prose.some(sorted(map(graph.name, nodes)))
 
 
 def _own_tables(graph: Graph, nodes: Collection[str], published: Collection[str]) -> Iterator[Problem]:

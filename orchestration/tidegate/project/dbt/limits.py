@@ -32,7 +32,8 @@ def refusals(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def hidden_inputs(graph: Graph, node: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Only running it tells which schema it means, so `init` leaves it out, but `validate` only warns."""
-    if node.get("language") != "sql" or node["unique_id"] in graph.hooks.own_tables:
+    is_sql = node.get("language") == "sql" and node["resource_type"] != "test"
+    if not is_sql or node["unique_id"] in graph.hooks.own_tables:
         return
     for table in dbt_side_effects.tables_in_computed_schemas(node["raw_code"]):
         meant = {each for (_, name), nodes in graph.by_relation.items() if name == table for each in nodes}
