@@ -128,6 +128,7 @@ BASIC = [
         [of(EPHEMERAL), ROW_2_GONE],
         named=[Named("missing", "dependent double_dependent super_dependent", NOT_PUBLISHED)],
         seed_first=True,
+        in_sample=True,
     ),
     Case(
         "aliases-and-schemas",

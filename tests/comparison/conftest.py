@@ -1,6 +1,5 @@
 import jinja2
 import pytest
-from dbt_common.tests import disable_test_caching, enable_test_caching
 
 
 @pytest.fixture(scope="module")
@@ -10,7 +9,7 @@ def compiled_templates():
 
 @pytest.fixture
 def quick_jinja(monkeypatch, compiled_templates):
-    """Each of a case's many invocations of dbt would parse and compile the same built-in macros."""
+    """Each of a case's many invocations of dbt would compile the same built-in macros."""
     compile_anew = jinja2.Environment.compile
 
     def compile_once(environment, source, *arguments, **options):
@@ -22,9 +21,6 @@ def quick_jinja(monkeypatch, compiled_templates):
         return compiled_templates[key]
 
     monkeypatch.setattr(jinja2.Environment, "compile", compile_once)
-    enable_test_caching()
-    yield
-    disable_test_caching()
 
 
 def pytest_terminal_summary(terminalreporter):

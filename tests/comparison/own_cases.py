@@ -45,6 +45,7 @@ def dated(**more):
 ONE_FILE = project(in_files("sales.csv") | {"sales.csv": HEADER + "".join(map(rows_of, range(1, 6)))})
 NEW_DAYS = f"""{{{{ config(materialized='incremental') }}}} select * from {SALES}
 {{% if is_incremental() %}} where day > (select max(day) from {{{{ this }}}}) {{% endif %}}"""
+FRESHNESS = "config: {loaded_at_field: day, freshness: {error_after: {count: 1, period: day}}}, meta:"
 RUNNING = "select day, sum(total) over (order by day) as so_far from {{ ref('daily') }}"
 TYPES = """{{ config(materialized='table') }}
 select n, n::utinyint as tiny, n::hugeint * 10::hugeint ** 0 as mixed, (1::hugeint << 100) + n as huge, n / 3 as third,
@@ -110,6 +111,22 @@ CASES = [
         "dated-files-late-row",
         [dated(), together(lands(6), append(f"landing/{day(6)}.csv", f"699,{day(2)},a,1"))],
         named=[Named("rows", "lines daily", "misses a row that lands outside", since=1)],
+    ),
+    Case(
+        "dated-files-model-changes",
+        [dated(), edit("models/daily.sql", "sum(amount)", "sum(amount + 1)")],
+        named=[Named("rows", "daily", "until a backfill", since=1)],
+    ),
+    Case(
+        "dated-files-new-test",
+        [dated(), write({"tests/small.sql": "from {{ ref('lines') }} where amount > 5"})],
+        {1},
+        [Named("passed", "small", "until a backfill", since=1, cause="lines")],
+    ),
+    Case(
+        "stale-source",
+        [together(ONE_FILE, edit("models/sources.yml", "meta:", FRESHNESS)), append("sales.csv", f"900,{day(9)},a,1")],
+        named=[Named("blocked", "lines daily", "older than its `freshness`", cause="sales")],
     ),
     Case(
         "dated-files-not-read",

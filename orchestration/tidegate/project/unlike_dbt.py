@@ -58,6 +58,10 @@ def _sources(project: Project) -> Iterator[tuple[str, Iterable[str]]]:
         "A partition is read once it has ended, and a change to it is missed once it is past the `lookback`.",
         (table.name for table in tables if table.is_extracted and table.grain),
     )
+    yield (
+        "Data that is older than its `freshness` stops a release, where `dbt build` does not check.",
+        (table.name for table in project.tables.values() if table.service.freshness),
+    )
 
 
 def _builds(project: Project, graph: Graph) -> Iterator[tuple[str, Iterable[str]]]:
@@ -66,6 +70,11 @@ def _builds(project: Project, graph: Graph) -> Iterator[tuple[str, Iterable[str]
         "A partition is built from its `inputWindow`. It waits until all of that has arrived, and misses a row that "
         "lands outside it.",
         (product.name for product in products if product.table.window),
+    )
+    yield (
+        "After a change to the code, a test or a table without partitions, published partitions stay as they are "
+        "until a backfill.",
+        (product.name for product in products if product.table.grain),
     )
     histories = {product.node for product in products if product.keeps_history}
     yield "The history advances only when an input or the code changes.", map(graph.name, histories)
