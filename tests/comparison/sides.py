@@ -68,6 +68,7 @@ def adopt(shop: Shop) -> dict[str, str]:
     shop.write("tidegate.yaml", re.sub(r"(?m)^monitors:.*\n(?:[ -].*\n)*", "", shop.read("tidegate.yaml")))
     validate = shop.cli("validate")
     assert validate.status == 0, validate.out + validate.err
+    assert ["Monitors can stop what dbt would build" in each.out for each in (init, validate)] == [True, False]
     return {"init": init.out, "validate": validate.out}
 
 

@@ -9,13 +9,15 @@ from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.dbt.selection import with_rows
 from tidegate.project.project import Project
+from tidegate.project.settings.monitors import MonitorSettings
 from tidegate.project.source_files import SourceFiles
 
 
-def differences(project: Project, dbt: ParsedDbt, sources: SourceFiles) -> list[str]:
+def differences(project: Project, dbt: ParsedDbt, sources: SourceFiles, monitors: MonitorSettings) -> list[str]:
     """Return each difference that applies, with the tables or tests that it applies to."""
     graph = Graph(dbt.document(), sources, project.target)
-    found = (*_left_out(project, graph), *_columns(project), *_sources(project), *_builds(project, graph))
+    found = [*_left_out(project, graph), *_columns(project), *_sources(project), *_builds(project, graph)]
+    found.append(("Monitors can stop what dbt would build.", filter(monitors.enforces, project.tables)))
     return [f"{prose.some(listed)}: {what}" for what, names in found if (listed := sorted(names))]
 
 

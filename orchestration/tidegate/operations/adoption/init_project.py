@@ -104,9 +104,10 @@ def adopt(root: Path, options: InitOptions, progress: Callable[[str], None]) -> 
     else:
         project = loaded.project
         adopted.problems = [*project.warnings, *ignored_flags(project.target)]
-        adopted.unlike_dbt = unlike_dbt.differences(project, loaded.dbt, loaded.sources)
         adopted.without_contract = [name for name, product in project.products.items() if not product.has_contract]
-        has_monitors = find_project(root, "").settings.monitors.sensitivity.enforces
+        monitors = find_project(root, "").settings.monitors
+        adopted.unlike_dbt = unlike_dbt.differences(project, loaded.dbt, loaded.sources, monitors)
+        has_monitors = monitors.sensitivity.enforces
         adopted.guarded = coverage.guarded(project, has_monitors=has_monitors)
         adopted.not_guarded = coverage.not_guarded(project, has_monitors=has_monitors)
         if home.settings.mode == "observe":

@@ -55,7 +55,7 @@ def validate(call: Call, given: Validate) -> OperationResult:
     value["rebuilt"] = rebuilt = {node.name: node.rebuilt for node in found.nodes.values() if node.rebuilt}
     value["recommended"] = advice = list(recommendations(found, context.home.settings))
     assert context.dbt
-    value["unlike_dbt"] = unlike = unlike_dbt.differences(found, context.dbt, sources)
+    value["unlike_dbt"] = unlike = unlike_dbt.differences(found, context.dbt, sources, context.home.settings.monitors)
     lines = [*map(str, (*problems, *unused)), *_ways(rebuilt), *unlike_dbt.shown(unlike), *advice]
     lines.append(f"The project is valid: {', '.join(counts)}.")
     if given.against is None:
