@@ -106,7 +106,6 @@ BASIC = [
         ],
         {1},
         [Named("passed", "passing", NEVER_RUN, since=1)],
-        in_sample=True,
     ),
     Case(
         "tests-of-an-ephemeral-model",
@@ -128,7 +127,6 @@ BASIC = [
         [of(EPHEMERAL), ROW_2_GONE],
         named=[Named("missing", "dependent double_dependent super_dependent", NOT_PUBLISHED)],
         seed_first=True,
-        in_sample=True,
     ),
     Case(
         "aliases-and-schemas",
