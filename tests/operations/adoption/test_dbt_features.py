@@ -93,7 +93,7 @@ def test_init_under_warn_error_names_what_dbt_would_do_otherwise(tmp_path, monke
     monkeypatch.setenv("DBT_TARGET", "production")
     told = own.succeeds("init")
     assert (tmp_path / "contracts/second.odcs.yaml").exists()
-    for named in ("The default selector does not apply", "second reads the environment itself"):
+    for named in ("The default selector does not apply", "second reads the environment itself", "DBT_TARGET is set"):
         assert named in told
 
 
