@@ -255,6 +255,15 @@ def test_one_row_a_day_is_no_share_to_block_on(loads):
     assert loads.judge(total(14, 101000, 3), earlier).blocks
 
 
+def test_four_months_are_history_enough(loads):
+    def month(number, where="true"):
+        return replace(loads.stored(f"from {sold(7 * number)} where {where}"), partition=f"2026-0{number}")
+
+    monthly, earlier = replace(SALES, grain=Grain.MONTH), [month(number) for number in range(1, 5)]
+    assert loads.judge(month(5), earlier, monthly).outcome is Outcome.PASSED
+    assert loads.judge(month(5, "region != 'east'"), earlier, monthly).blocks
+
+
 def test_a_counter_may_gain_a_digit(loads, today):
     assert today(changed("shop's code", f"{CODE} || '7'")).outcome is Outcome.PASSED
 

@@ -62,7 +62,7 @@ def _season_and_trend(earlier: Sequence[Point], now: Point) -> float:
 
 
 def band(earlier: Sequence[Point], now: Point, prior: float = 0) -> Band:
-    """Use the forecast that has served this figure best. `prior` is the spread to assume with one earlier load."""
+    """Use the forecast that has served this figure best. `prior` is a spread to assume besides the one seen."""
     earlier = _at_todays_level(earlier)
     forecasts: list[Forecast] = [_trend, _level]
     if now.season is not None and sum(each.season == now.season for each in earlier) > 1:
@@ -88,8 +88,7 @@ def band(earlier: Sequence[Point], now: Point, prior: float = 0) -> Band:
     if len(earlier) >= _LEVEL_OF and 2 * spread < usual_noise:
         # Its rows are not drawn by chance, as where each region has one.
         beyond_usual *= max(2 * spread / usual_noise, 0.5)
-    # Once a week is known, little is left to assume.
-    unknown = hypot(prior / len(earlier) * min(_RECENT / len(earlier), 1), now.noise / sqrt(len(earlier)))
+    unknown = hypot(prior, now.noise / sqrt(len(earlier)))
     return Band(min(ends), max(ends), hypot(spread, beyond_usual, unknown))
 
 

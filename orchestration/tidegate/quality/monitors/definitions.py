@@ -83,7 +83,7 @@ PADDED = Monitor("padded", "values with spaces around them in {}", SHARE, Effect
 LENGTH = Monitor("length", "typical length of {}", RATIO, Effects(1.1, 1.6), Effects(1.05, 1.15, 2), prior=0.3)
 SHAPE = Monitor("shape", "values of a new shape in {}", SHARE, Effects(0.05, 0.1))
 NEW_CODES = Monitor("new_codes", "rows with a new value of {}", SHARE, Effects(0.015, 0.25), caution=0.8)
-VANISHED = Monitor("vanished", "rows where {}", SHARE, down=Effects(0.01, 0.02), caution=0.8)
+VANISHED = Monitor("vanished", "rows where {}", SHARE, down=Effects(0.01, 0.02), caution=0.65)
 CODE_SHARE = Monitor("share", "rows where {}", SHARE, Effects(0.1), Effects(0.1))
 MIDNIGHT = Monitor("midnight", "times at midnight in {}", SHARE, Effects(0.2, 0.3, 0.9))
 HOUR = Monitor("hour", "average hour of {}", PLAIN, _HOURS, _HOURS, prior=3)

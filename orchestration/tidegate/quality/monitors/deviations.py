@@ -12,8 +12,8 @@ from tidegate.quality.monitors.definitions import ROWS, Effects, Monitor
 from tidegate.quality.monitors.figures import Figure, Reading
 from tidegate.quality.monitors.profile import Kind, Profile
 
-# From so many earlier loads on, the finer monitors speak.
-LEARNED_AFTER = 7
+# From so many earlier loads on, the finer monitors speak. Months have no week to learn first.
+_LEARNED_AFTER, _MONTHS_LEARNED_AFTER = 7, 4
 # Loads of a whole table share most of their rows, so chance moves their figures this much less.
 _WHOLE_TABLE_CALM = 0.05
 _WEEKS_OF_A_YEAR = 53
@@ -39,6 +39,10 @@ class Watched:
     whole: bool = False
     # Keys and references, whose size says little.
     identifying: Collection[str] = ()
+
+    @property
+    def learned_after(self) -> int:
+        return _MONTHS_LEARNED_AFTER if self.grain in (Grain.MONTH, Grain.QUARTER) else _LEARNED_AFTER
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ def of_new_rows(loads: Sequence[Load]) -> list[Load]:
 
 def figures_of(loads: Sequence[Load], watched: Watched) -> Iterator[Figure]:
     series = [load.profile for load in loads]
-    yield from figures.of_table(series, whole=watched.whole)
+    yield from figures.of_table(series, watched.learned_after, whole=watched.whole)
     yield from figures.of_changes(series) if watched.whole else [figures.of_replay(series)]
     yield from _of_columns(loads, watched)
 
@@ -121,7 +125,7 @@ def _of_columns(loads: Sequence[Load], watched: Watched) -> Iterator[Figure]:
     for name in series[-1].columns if series[-1].rows else ():
         if not _follows_the_calendar(name, loads):
             # A young table's ids multiply from one load to the next.
-            is_measure = name not in watched.identifying or len(loads) > 2 * LEARNED_AFTER
+            is_measure = name not in watched.identifying or len(loads) > 2 * watched.learned_after
             yield from figures.of_column(name, series, is_measure=is_measure, by_hour=watched.grain is Grain.HOUR)
             yield from figures.of_codes(name, series)
 
@@ -162,7 +166,13 @@ def deviation_of(figure: Figure, loads: Sequence[Load], watched: Watched, place:
         return None
     *earlier, now = readings.values()
     absent_from = 0 if any(each.value for each in earlier) else sum(each.rows for each in earlier)
-    return Deviation(figure, now, band(points[:-1], points[-1], figure.monitor.prior * calm), len(earlier), absent_from)
+    expected = band(points[:-1], points[-1], figure.monitor.prior * calm * _assumed(len(earlier), watched))
+    return Deviation(figure, now, expected, len(earlier), absent_from)
+
+
+def _assumed(loads: int, watched: Watched) -> float:
+    """Return how much of the spread that is assumed after one load is still assumed after several."""
+    return min(watched.learned_after / loads, 1) / loads * watched.learned_after / _LEARNED_AFTER
 
 
 def _place(load: Load, position: int, grain: Grain | None) -> tuple[float, int | None]:

@@ -47,10 +47,10 @@ def share(count: float, rows: int) -> Reading | None:
     return Reading(Scale.SHARE.forward(count / rows), 0.5 / sqrt(rows), rows) if rows else None
 
 
-def of_table(series: Sequence[Profile], *, whole: bool) -> Iterator[Figure]:
+def of_table(series: Sequence[Profile], learned_after: int, *, whole: bool) -> Iterator[Figure]:
     """`series` is in time order, and ends with the load under judgement."""
     counts = [load.rows for load in series[-1 - _FIXED_FOR : -1]]
-    is_fixed = len(counts) >= _SIZES_OF and max(counts) <= min(counts) * 1.01 and min(counts) > 1
+    is_fixed = len(counts) >= learned_after and max(counts) <= min(counts) * 1.01 and min(counts) > 1
 
     def rows(n: int) -> Reading:
         count = series[n].rows or 0.5

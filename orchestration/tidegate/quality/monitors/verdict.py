@@ -11,7 +11,7 @@ from math import floor, hypot, inf
 from tidegate.project.settings.monitors import Sensitivity
 from tidegate.quality.monitors import definitions as kinds
 from tidegate.quality.monitors.definitions import Scale
-from tidegate.quality.monitors.deviations import LEARNED_AFTER, Deviation, Measured
+from tidegate.quality.monitors.deviations import Deviation, Measured
 from tidegate.quality.monitors.profile import ColumnProfile, Kind
 
 _USUAL_FIGURES = 100
@@ -105,7 +105,7 @@ def _is_partial(other: Deviation, level: Deviation) -> bool:
 def _counts(deviation: Deviation, measured: Measured) -> bool:
     """Tell whether enough rows are behind it, and whether a table that simply grows would show it too."""
     monitor, now = deviation.monitor, deviation.now
-    is_young = deviation.history < LEARNED_AFTER
+    is_young = deviation.history < measured.watched.learned_after
     if monitor.name == kinds.ROWS.name:
         moved = abs(now.rows - Scale.RATIO.back(deviation.usual))
         if deviation.rose and measured.watched.whole:
@@ -145,7 +145,7 @@ def _rows_behind(deviation: Deviation) -> int:
 
 def _fewest_rows(deviation: Deviation, measured: Measured) -> int:
     """Return how many rows must be behind a change in a share."""
-    monitor, is_young = deviation.monitor, deviation.history < LEARNED_AFTER
+    monitor, is_young = deviation.monitor, deviation.history < measured.watched.learned_after
     if monitor in _CLEAR_CUT and deviation.absent_from and not is_young:
         is_all_there_is = deviation.now.rows == measured.loads[-1].profile.rows == _rows_behind(deviation)
         if deviation.absent_from >= _MANY_ROWS or (is_all_there_is and monitor is not kinds.LARGE):
@@ -177,7 +177,7 @@ def _judged(deviation: Deviation, measured: Measured, thresholds: Thresholds) ->
     thresholds = thresholds.among(measured.figures, deviation.monitor.caution)
     is_gross = effect >= limits.gross
     if score < thresholds.unusual or not (
-        is_gross or (deviation.history >= LEARNED_AFTER and effect >= limits.unusual)
+        is_gross or (deviation.history >= measured.watched.learned_after and effect >= limits.unusual)
     ):
         return None
     if partner := _swapped_with(deviation, measured):
