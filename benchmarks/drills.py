@@ -9,7 +9,9 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stderr
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -135,7 +137,8 @@ def drill(example: str) -> list[Trial]:
     with TemporaryDirectory(prefix="tidegate-") as parent:
         EXAMPLES[example](folder := Path(parent, example))
         real = load_context(find_project(folder))
-        pipeline_run.carry_out(real, requests.everything(real.project, None, None))
+        with redirect_stderr(StringIO()):  # Its alerts would break up the table.
+            pipeline_run.carry_out(real, requests.everything(real.project, None, None))
         # The COVID-19 example only records what monitors find, so that its past loads without answers.
         settings = folder / FILE_NAME
         settings.write_text(settings.read_text().replace("sensitivity: record", "sensitivity: normal"))
@@ -165,7 +168,7 @@ def print_drills(examples: Sequence[str] = (), *, with_misses: bool = False) -> 
     print(f"{_line('All', every)}\n\nThe target is {TARGET:.0%}{'.' if holds else ': **missed**'}\n", flush=True)
     for trial in every if with_misses else ():
         if trial.fate is not TrialOutcome.STOPPED:
-            print(*wording.trial_lines(trial), sep="\n")
+            print(f"{trial.feed}, {trial.fault}: {trial.change}: {trial.fate}, {wording.gist(trial)}")
     return holds
 
 
