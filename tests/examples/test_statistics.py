@@ -81,6 +81,7 @@ def test_without_the_rule_explain_finds_the_cause_and_a_revision_corrects_it(pro
         "0.08, baseline: 6}\n            severity: critical",
         "0.08, baseline: 6}\n            severity: info",
     )
+    project.edit("tidegate.yaml", "sensitivity: normal", "sensitivity: off")
     assert not project.run().data_said_no
     wrong = closed_at_the_source(project)
     assert closed_as_published(project) == [wrong]
