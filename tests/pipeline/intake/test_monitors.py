@@ -1,13 +1,18 @@
 """Monitors in a whole project: what is stopped, who is told, and what an answer changes."""
 
 import shutil
+from functools import partial
 
 import pytest
 
 from tests.conftest import copy_of
 from tests.docs.pages import ROOT
 from tests.harness import Shop, at, day, refused, shared
+from tidegate import clock
+from tidegate.pipeline.alerting.alert_context import AlertContext
 from tidegate.pipeline.alerting.causes import current_causes
+from tidegate.project.settings.routes import AlertKind
+from tidegate.storage.records.state import read_state
 
 WHY = ("--reason", "we looked")
 
@@ -88,6 +93,15 @@ def test_a_fault_in_a_model_is_stopped_at_its_product(shop):
     shop.cli("monitor", "normal", "takings", *WHY)
     assert not shop.run().data_said_no
     assert shop.labels("two_day_takings")[10] == "good"
+
+
+def test_when_every_partition_is_stopped_the_alert_names_what_readers_have(shop):
+    context, every = shop.context(), tuple(map(day, range(1, 10)))
+    with context.ledger.read() as tx:
+        alerting = AlertContext(tx, context, read_state(tx))
+        cause = partial(alerting.cause, AlertKind.BLOCKED_RULE, "takings", "", clock.now(), partitions=every)
+        assert cause(blocking=True).last_good.startswith(day(9))
+        assert cause(blocking=False).last_good == "none"
 
 
 def test_without_the_setting_they_only_record_and_replay_shows_what_one_would_do(shop):

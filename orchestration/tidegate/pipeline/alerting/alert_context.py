@@ -42,11 +42,11 @@ class AlertContext:
             "owner": project.tables[table].owner,
             "downstream": tuple(dict.fromkeys(below)),
             "tier": best_tier(project.tables[name].tier for name in (table, *below)),
-            "last_good": self._last_good(table, facts.get("partitions", ())),
+            "last_good": self._last_good(table, facts.get("partitions", ()), is_stopped=bool(facts.get("blocking"))),
         }
         return Cause(":".join(filter(None, (kind, table, which))), kind, table, title, since, **(known | facts))
 
-    def _last_good(self, table: str, bad: Iterable[str]) -> str:
+    def _last_good(self, table: str, bad: Iterable[str], *, is_stopped: bool) -> str:
         bad = set(bad) - {""}
         called_bad = pins.c.bad, pins.c.kind == PinKind.BATCH, incidents.c.state == IncidentState.OPEN
         doubted = set(map(int, self.tx.scalars(select(pins.c.ref).join(incidents).where(*called_bad))))
@@ -57,6 +57,8 @@ class AlertContext:
             for partition, entry in self.state.published.get(table, {}).items()
             if entry.label in (Label.GOOD, Label.STALE) and not entry.warned
         ]
-        if not (good := max((load for load in loads if load[0] not in bad), default=None)):
+        # Where new rows were stopped in every partition, the ones that readers have are still good.
+        instead = max(loads, default=None) if is_stopped else None
+        if not (good := max((load for load in loads if load[0] not in bad), default=instead)):
             return "none"
         return f"{good[0]}{', ' if good[0] else ''}loaded {local_time(self.context, good[1])}"
