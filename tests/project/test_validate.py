@@ -17,7 +17,7 @@ MISTAKES = [
     ("tidegate.yaml", "settle_seconds", "setle_seconds", 2, "Did you mean settle_seconds?"),
     ("tidegate.yaml", "settle_seconds: 0", "timezone: Europe/Berln", 2, "Did you mean Europe/Berlin?"),
     ("tidegate.yaml", "settle_seconds: 0", "ledger: ${NO_SUCH_LEDGER}", 2, "NO_SUCH_LEDGER is not set"),
-    ("tidegate.yaml", "  finance:", "\tfinance:", 5, "Indent with spaces"),
+    ("tidegate.yaml", "  finance:", "\tfinance:", 6, "Indent with spaces"),
     (RECEIPTS, "v3.2.0", "v2.2.0", 1, "Use one of v3.0.0"),
     (RECEIPTS, "version: 1.0.0", "version: 1.0", 4, "as text, in quotes"),
     (RECEIPTS, "        required: true", "        requierd: true", 17, "Did you mean required?"),

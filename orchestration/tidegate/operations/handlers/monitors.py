@@ -2,7 +2,7 @@
 
 from tidegate import prose
 from tidegate.next_action import NextAction
-from tidegate.operations.definitions.monitors import ExpectedOnce, ListMonitorFindings
+from tidegate.operations.definitions.monitors import ExpectedOnce, ListMonitorFindings, NewNormal, RealFault
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import table
 from tidegate.operations.handlers.views import result_view
@@ -52,9 +52,9 @@ def expected_once(call: Call, given: ExpectedOnce) -> OperationResult:
     return _answer(call, given, Answer.ONCE, "Later loads are not expected to look like it.")
 
 
-def new_normal(call: Call, given: ExpectedOnce) -> OperationResult:
+def new_normal(call: Call, given: NewNormal) -> OperationResult:
     return _answer(call, given, Answer.NORMAL, "Later loads are expected to look like it.")
 
 
-def real_fault(call: Call, given: ExpectedOnce) -> OperationResult:
+def real_fault(call: Call, given: RealFault) -> OperationResult:
     return _answer(call, given, Answer.FAULT, "Monitors learn nothing from it.")
