@@ -107,4 +107,4 @@ def test_a_quarantine_and_a_missed_deadline_lower_the_score_until_they_are_put_r
 def test_bad_weights_are_refused_with_their_line(shop, weights, said):
     shop.append("tidegate.yaml", f"site: {{scores: {{weights: {weights}}}}}\n")
     ran = shop.cli("scores")
-    assert (ran.status, ran.err.startswith("tidegate.yaml:6"), said in ran.err) == (2, True, True), ran.err
+    assert (ran.status, ran.err.startswith("tidegate.yaml:7"), said in ran.err) == (2, True, True), ran.err
