@@ -97,7 +97,7 @@ def quarantine_lines(context: Context, batch: Batch) -> list[str]:
     if batch.is_early:
         advice = f"The batch will be checked when its partition begins. {early_batches.remedy(batch)}"
     return [
-        f"{prose.subject(batch.feed, batch.partition)} is quarantined: {quarantine_cause(context, batch)}.",
+        f"{prose.subject(batch.feed, batch.partition)} is quarantined: {prose.ended(quarantine_cause(context, batch))}",
         f"  Owner: {(table and table.owner) or 'none named'}. "
         f"Last good batch: {(good.partition or good.name) if good else 'none'}. {advice}",
     ]
@@ -151,7 +151,7 @@ def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str
         for group in groups[:_MOST_LINES]:
             first, span = group[0], spans(verdict.partition for verdict in group)
             example = f". On {first.partition}," if len(group) > 1 else ":"
-            why = f"{example} {'; '.join(objection_messages(context, first))}."
+            why = prose.ended(f"{example} {'; '.join(objection_messages(context, first))}")
             if first.is_waiting:
                 waiting.setdefault((span, why), []).append(product)
                 continue

@@ -189,7 +189,7 @@ def _upstream_published(candidate: Version, product: Product, facts: GateFacts) 
         partition_id = version.product, version.partition
         published = facts.state.published.get(version.product, {}).get(version.partition)
         if partition_id in facts.left_out and not (published and published.version.digest == version.digest):
-            yield Objection(UPSTREAM, f"it is built from {prose.subject(*partition_id)}, which is not published")
+            yield Objection(UPSTREAM, f"it is built from unpublished rows of {prose.subject(*partition_id)}")
             return
 
 
