@@ -264,6 +264,17 @@ def test_four_months_are_history_enough(loads):
     assert loads.judge(month(5, "region != 'east'"), earlier, monthly).blocks
 
 
+def test_running_totals_may_mostly_stay_the_same_but_not_all(loads):
+    def report(number, as_of):
+        moved = " + ".join(f"(range % 10 < {(2, 8, 3, 6, 1, 7)[n % 6]})::int * 0.01" for n in range(as_of + 1))
+        return loads.stored(f"select range as id, round(100 + range + {moved}, 2) as amount from range(200)", number)
+
+    earlier = [report(n, n) for n in range(16)]
+    assert loads.judge(report(16, 16), earlier).outcome is Outcome.PASSED
+    again = loads.judge(report(16, 15), earlier)
+    assert (again.blocks, again.rule) == (True, "monitor.replay")
+
+
 def test_a_counter_may_gain_a_digit(loads, today):
     assert today(changed("shop's code", f"{CODE} || '7'")).outcome is Outcome.PASSED
 

@@ -54,6 +54,8 @@ class Deviation:
     history: int
     # In how many of their rows, if none of them had the trait that it is a share of.
     absent_from: int = 0
+    # The highest of its earlier values.
+    highest: float = 0
     # It is about the rows that a load of a whole table added or changed.
     of_new_rows: bool = False
 
@@ -167,7 +169,7 @@ def deviation_of(figure: Figure, loads: Sequence[Load], watched: Watched, place:
     *earlier, now = readings.values()
     absent_from = 0 if any(each.value for each in earlier) else sum(each.rows for each in earlier)
     expected = band(points[:-1], points[-1], figure.monitor.prior * calm * _assumed(len(earlier), watched))
-    return Deviation(figure, now, expected, len(earlier), absent_from)
+    return Deviation(figure, now, expected, len(earlier), absent_from, max(each.value for each in earlier))
 
 
 def _assumed(loads: int, watched: Watched) -> float:

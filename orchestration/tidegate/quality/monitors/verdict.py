@@ -176,6 +176,8 @@ def _judged(deviation: Deviation, measured: Measured, thresholds: Thresholds) ->
     score, effect, limits = _score(deviation, measured), deviation.effect, deviation.limits
     thresholds = thresholds.among(measured.figures, deviation.monitor.caution)
     is_gross = effect >= limits.gross
+    if _is_sent_again(deviation, measured):
+        return Finding(deviation, True)
     if score < thresholds.unusual or not (
         is_gross or (deviation.history >= measured.watched.learned_after and effect >= limits.unusual)
     ):
@@ -188,6 +190,14 @@ def _judged(deviation: Deviation, measured: Measured, thresholds: Thresholds) ->
     if follows := _mix_behind(deviation, measured):
         return replace(finding, blocks=False, follows=follows)
     return finding
+
+
+def _is_sent_again(deviation: Deviation, measured: Measured) -> bool:
+    """In a report of running totals many rows stay the same, however that share wanders. All of them never have."""
+    if deviation.monitor is not kinds.REPLAY or deviation.history < measured.watched.learned_after:
+        return False
+    now, highest = Scale.SHARE.back(deviation.now.value), Scale.SHARE.back(deviation.highest)
+    return deviation.now.rows >= _FEWEST_ROWS_WHILE_YOUNG and now > 0.999 and highest < 0.95
 
 
 def _may_be_real(deviation: Deviation, measured: Measured) -> bool:
