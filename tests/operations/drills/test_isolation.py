@@ -150,5 +150,6 @@ def test_only_listed_settings_reach_the_copy(empty_shop):
         "select": [],
         "exclude": [],
         "history": [],
+        "monitors": {"sensitivity": "off", "overrides": {}},
         "environments": {},
     }
