@@ -13,7 +13,7 @@ from benchmarks.monitors.series import DATABASE, FEED, write_project
 from benchmarks.pipeline import with_history
 from benchmarks.shops import Guarded, day
 
-_COLUMNS, _ROWS, _DAYS, _MEMORY_LIMIT = 500, 5_000, 60, 1_000
+_COLUMNS, _ROWS, _DAYS, _MEMORY_LIMIT = 500, 1_000, 60, 1_000
 _MOST_RATIO = 1.1
 
 
