@@ -14,7 +14,7 @@ from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.monitors.profile import SKETCH, Change, ColumnProfile, Kind, Profile
 
 # More rows would make no share or mean surer in a way that matters. Repeats are counted over all rows.
-_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 20_000, 500_000, 2_000
+_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 6_000, 500_000, 2_000
 _MOST_CODES, _FEW_CODES, _ROWS_PER_CODE, _LONGEST_CODE = 200, 60, 5, 80
 _LONGEST_LENGTH, _LONGEST_SHAPE = 24, 12
 _NINES = ", ".join("9" * digits for digits in range(3, 11))
