@@ -1,5 +1,7 @@
 """Causes, as real runs leave them in the ledger."""
 
+import pytest
+
 from tests.alerts.services import make_tier_1
 from tests.harness import at, day, refused
 from tidegate.alerts.notices import find_notice, queue_notice
@@ -36,6 +38,7 @@ def test_one_quarantine_alert_covers_its_partitions_and_ends_with_good_files(sho
     assert "Resolved alert 1" in capsys.readouterr().err
 
 
+@pytest.mark.long
 def test_a_warning_nobody_answers_is_on_record_and_pages_once_it_is_critical_on_tier_1(shop):
     shop.edit("contracts/takings.odcs.yaml", "mustBe: 0}", "mustBe: 0, severity: major}")
     for number in (4, 5):

@@ -1,11 +1,14 @@
 import csv
 
+import pytest
+
 from tests.governance.support import MEMBERS
 
 LAKE = "copy: exports/visits.parquet"
 CONSENT = "copy: exports/news.csv, consent: {table: permissions, key: member, purpose: news}"
 
 
+@pytest.mark.long
 def test_a_copy_gets_only_those_who_agree_and_loses_them_even_on_hold(club):
     def members():
         return sorted({row["member"] for row in csv.DictReader(club.read("exports/news.csv").splitlines())})

@@ -16,6 +16,7 @@ from tidegate.storage.records import batches
 TOTALS = {1: 15, 2: 20, 3: 30}
 
 
+@pytest.mark.long
 def test_a_move_to_postgresql_keeps_everything_and_closes_the_old_ledger(shop, postgres_server, monkeypatch):
     # A server whose own order of text, and whose own isolation level, are not the ones that the ledger needs.
     url = new_database(postgres_server, "template template0 locale_provider icu icu_locale 'en'")

@@ -59,6 +59,7 @@ def test_an_incident_without_personal_columns_gets_none(shop):
     assert (breach(shop, "register"), asked(shop)) == ([], set())
 
 
+@pytest.mark.long
 def test_a_breach_is_sev1_and_its_decisions_have_to_fit_its_risk(touched):
     assessed = ("assess", 1, "--kind", "integrity", "--person", "branch", "--reason", "mixed up")
     assert breach(touched, *assessed)["people"] == 1

@@ -31,6 +31,7 @@ def test_a_green_rerun_of_the_same_rows_is_no_correction(shop):
     assert "no correction to agree to" in do(shop, "sign-off", 1, "ledger_sheet", status=1).err
 
 
+@pytest.mark.long
 def test_it_lists_all_that_is_left_and_closes_when_nothing_is(restated):
     do(restated, "irreversible", 1, "A report was sent", "--owner", "finance")
     do(restated, "unknown", 1, "Did April have it too?")

@@ -61,6 +61,7 @@ def test_only_variables_that_change_dbts_own_runs_are_named(monkeypatch):
     assert [each.message.split()[0] for each in variables.ignored_flags(DbtTarget("p", "dev"))] == list(named)
 
 
+@pytest.mark.long
 def test_variables_are_inputs_and_dbts_own_change_nothing(empty_shop, monkeypatch):
     shop = empty_shop
     settings = """

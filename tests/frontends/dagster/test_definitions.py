@@ -101,6 +101,7 @@ def test_the_sensor_and_the_schedule_ask_for_what_has_landed_and_lain_still(shop
     assert list(materialized(result, TAKINGS)) == [day(4), day(5)]
 
 
+@pytest.mark.long
 def test_on_call_jobs(shop):
     assert launch(shop, "pause_publication", product="takings", actor="finance").success
     assert [hold["actor"] for hold in shop.json("status")["holds"]] == ["finance"]

@@ -12,6 +12,7 @@ CHANGE = ("drill", "answer", "--feed", "receipts", "--fault", "code", "--column"
 FIGURES = ("--moved", "takings.total", "--moved", "two_day_takings.total")
 
 
+@pytest.mark.long
 def test_the_clock_runs_until_the_change_and_its_figures_are_named(busy_shop):
     with at("07 10:00"):
         started = busy_shop.json("drill", "--feed", "receipts", "--fault", "code")

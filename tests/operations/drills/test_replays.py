@@ -10,6 +10,7 @@ from tests.incidents.support import MODEL, declare
 FIGURES = ("--moved", "takings.total", "--moved", "two_day_takings.total")
 
 
+@pytest.mark.long
 def test_the_file_behind_a_products_incident_lands_again(shop):
     number = declare(shop)
     assert "Correct the data first" in shop.cli("drill", "--incident", number).err

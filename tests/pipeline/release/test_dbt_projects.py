@@ -1,6 +1,7 @@
 """Other shapes of dbt project and contract."""
 
 import duckdb
+import pytest
 
 from tests.harness import day, refused, released
 
@@ -109,6 +110,7 @@ def test_a_products_key_is_unique_across_its_partitions(shop):
     assert not shop.run().data_said_no
 
 
+@pytest.mark.long
 def test_dbt_severities_and_a_failure_that_only_shows_across_days(empty_shop):
     empty_shop.append(
         f"{MODELS}/schema.yml",

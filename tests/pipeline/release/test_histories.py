@@ -1,6 +1,7 @@
 """A model that keeps history loses no row, and building it again repeats its last step."""
 
 import duckdb
+import pytest
 
 from tests.harness import day
 
@@ -13,6 +14,7 @@ def logged(shop):
     return [total for (total,) in shop.rows("select total from log order by 1")]
 
 
+@pytest.mark.long
 def test_each_new_input_is_one_step(shop):
     shop.write("dbt_project/models/log.sql", LOG)
     shop.append("tidegate.yaml", "select: [log]\n")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.harness import day
 from tests.incidents.support import declare, do
 
@@ -17,6 +19,7 @@ def everywhere(shop):
     return shop.labels()
 
 
+@pytest.mark.long
 def test_a_quarantined_or_blocked_newer_version_makes_it_stale_until_that_is_resolved(shop):
     shop.land(1, 11, state="lost")
     shop.land(3, -30)

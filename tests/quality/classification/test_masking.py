@@ -22,6 +22,7 @@ def kept(shop):
     return " ".join(path.read_bytes().decode("latin-1") for path in files if not {"store", "cache"} & set(path.parts))
 
 
+@pytest.mark.long
 def test_a_quarantined_batch_everywhere(visits, tmp_path):
     visits.edit(RECEIPTS, "{name: buyer,", "{name: buyer, unique: true,")
     land(visits, 2, [BUYERS[1]] * 2, years="7341 or so", note="see caller@example.com")

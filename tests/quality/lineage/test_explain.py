@@ -96,6 +96,7 @@ def read(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.long
 def test_every_figure_of_the_commerce_revenue_is_recomputed_from_its_source_rows(tmp_path):
     shop = Shop(tmp_path / "commerce")
     shop.root.mkdir()
