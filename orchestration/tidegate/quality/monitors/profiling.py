@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from math import sqrt
+from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 from tidegate import sql
@@ -14,8 +14,10 @@ from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.monitors.profile import SKETCH, Change, ColumnProfile, Kind, Profile
 
 # More rows would make no share or mean surer in a way that matters. Repeats are counted over all rows.
-_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 6_000, 500_000, 2_000
+_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 6_000, 150_000, 500
 _MOST_CODES, _FEW_CODES, _ROWS_PER_CODE, _LONGEST_CODE = 200, 60, 5, 80
+# So many columns, evenly spread, tell the rows of a wide table apart.
+_MOST_HASHED = 50
 _LONGEST_LENGTH, _LONGEST_SHAPE = 24, 12
 _NINES = ", ".join("9" * digits for digits in range(3, 11))
 # All beyond ASCII counts as a letter. Unicode's own class of letters takes longer to compile than a day takes to read.
@@ -64,7 +66,7 @@ class Profiled:
                 found.append(f"{sql.name(column.name)}::timestamp::time")
             elif column.name not in left_out and (self.whole or column.type != "DATE"):
                 found.append(sql.name(column.name))
-        return found
+        return found[:: ceil(len(found) / _MOST_HASHED) or 1]
 
 
 def kind_of(column: Column) -> Kind:
