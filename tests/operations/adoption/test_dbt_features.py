@@ -70,7 +70,8 @@ def test_a_microbatch_model_takes_its_partitions_and_window_from_dbt(tmp_path):
         assert released(ferry.run()) == {(name, number) for name in ("passes", "boardings") for number in (4, 6)}
         assert ferry.rows("select place from boardings where ticket = 40") == [(2,)]
 
-        # dbt calls it a partial success when some batches fail.
+        # dbt calls it a partial success when some batches fail. A monitor would stop this row sooner.
+        ferry.edit("tidegate.yaml", "sensitivity: normal", "sensitivity: off")
         land(7, (70, 7, 9, "9000000000"))
         assert refused(ferry.run())["boardings", 7] == ["dbt.boardings"]
         assert "Conversion Error" in ferry.cli("status").out
