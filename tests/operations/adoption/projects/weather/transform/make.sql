@@ -2,7 +2,7 @@ set TimeZone = 'UTC';
 create table readings as
 select n as reading_id, 'S' || n % 3 as station_id, date '2026-04-01' + (n // 30)::int as day,
     (day + to_minutes(n % 30 * 45))::timestamptz as taken_at, ['clear', 'cloud', 'cloud', 'rain', 'rain'][n % 5 + 1] as sky,
-    10 + n * 7 % 11 as tenths
+    10 + n * 7 % 13 as tenths
 from range(360) as t (n);
 
 copy (select reading_id, station_id, day, taken_at, sky, tenths, day as file from readings)
