@@ -120,6 +120,8 @@ def test_a_project_of_dated_files(tmp_path, monkeypatch):
     }
     assert "Its inputWindow holds" in weather.succeeds("verify", "rain_change", "--rebuild")
 
+    # A day of one row is for the drafted rules to judge.
+    weather.edit("tidegate.yaml", "sensitivity: normal", "sensitivity: off")
     header = "reading_id,station_id,day,taken_at,sky,tenths\n"
     weather.write(
         "drop/readings/file=2026-04-13/part0.csv", header + "900,S1,2026-04-13,2026-04-13 01:00:00+00,hail,9\n"
