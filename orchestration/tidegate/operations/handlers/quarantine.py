@@ -58,7 +58,8 @@ def show(call: Call, given: ShowBatch) -> OperationResult:
     if found.state is BatchState.QUARANTINED and found.is_early:
         lines.append(f"It is judged when its time comes. {early_batches.remedy(found)}")
     elif found.state is BatchState.QUARANTINED and not found.found_bad and wording.is_only_unusual(results):
-        lines += [f"Land a corrected {found.name}.", wording.how_to_answer(found.feed, found.partition)]
+        correct = quarantine.correction(context, found.feed, found.name)
+        lines += [f"{correct}.", wording.how_to_answer(found.feed, found.partition)]
     elif found.state is BatchState.QUARANTINED:
         accept, refuse = (
             NextAction("quarantine release", found.id, reason=REASON),
