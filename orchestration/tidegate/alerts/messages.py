@@ -49,7 +49,7 @@ def shortened(text: str, limit: int) -> str:
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return prose.some(names, most)
 
 
 def partitions_in_words(partitions: Sequence[str]) -> str:
