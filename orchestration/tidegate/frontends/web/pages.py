@@ -1,9 +1,12 @@
 """Renders every page. Templates escape all that they are given, and only they write markup."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
+from typing import ClassVar
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import BytecodeCache, Environment, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
@@ -22,46 +25,100 @@ from tidegate.project.contracts.rules import Drift
 from tidegate.project.data_classes import highest
 from tidegate.quality.classification.patterns import scrubbed
 from tidegate.storage.context import Context
+from tidegate.storage.records.incidents import Incident
 
 _HERE = Path(__file__).parent
-# A file's name, its template, and what that needs besides the facts.
-Page = tuple[str, str, Mapping[str, object]]
+_GENERAL = ("lineage", "glossary", "operations", "teams", "executive", "incidents", "index")
+
+
+class _CompiledTemplates(BytecodeCache):
+    """Each page of the console has an environment of its own, and would compile its templates again."""
+
+    _kept: ClassVar[dict[str, bytes]] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._kept.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._kept[bucket.key] = bucket.bytecode_to_string()
+
+
+@cache
+def static_files() -> dict[str, str]:
+    return {path.name: path.read_text(encoding="utf-8") for path in sorted((_HERE / "static").iterdir())}
+
+
+def _versioned(name: str, text: str) -> str:
+    """So that a browser never mixes a new page with a file that it has cached."""
+    return f"{name}?{digests.of(text)[:8]}"
+
+
+class Site:
+    """The pages for one audience at one instant. `console` is None on the static site."""
+
+    def __init__(
+        self, context: Context, facts: SiteFacts, console: object | None = None, more_templates: Sequence[Path] = ()
+    ) -> None:
+        self._context, self._facts = context, facts
+        # A line for each thing that whoever makes the site should know.
+        self.warnings: list[str] = []
+        assets = {name: _versioned(name, text) for name, text in static_files().items()}
+        assets["graph.js"] = _versioned("graph.js", facts.state.now.isoformat())
+        self._environment = _environment(context, facts, more_templates)
+        self._environment.globals.update(assets=assets, console=console)
+
+    def files(self) -> dict[str, Callable[[], str | None]]:
+        """Return, by name, what makes each file. One that turns out not to be for this audience is None."""
+        facts = self._facts
+        files: dict[str, Callable[[], str | None]] = {name: partial(str, text) for name, text in static_files().items()}
+        files["graph.js"] = self._graph
+        files |= {address("table", name): partial(self._table, name) for name in facts.tables}
+        for incident in (each for each in facts.incidents if each.subject):
+            files[address("incident", incident.id)] = partial(self._incident, incident)
+            files[address("postmortem", incident.id)] = partial(self._postmortem, incident)
+        for team, names in _teams(self._context, facts).items():
+            files[address("team", team)] = partial(self.render, "team.html", {"team": team, "names": names})
+        everything = {"names": list(facts.tables)}
+        return files | {f"{name}.html": partial(self.render, f"{name}.html", everything) for name in _GENERAL}
+
+    def render(self, template: str, values: Mapping[str, object]) -> str:
+        return self._environment.get_template(template).render(values)
+
+    def _graph(self) -> str:
+        """A script, since a page that is opened from a disk may not fetch."""
+        return f"const GRAPH = {htmlsafe_json_dumps(self._facts.graph.as_json())};\n"
+
+    def _table(self, name: str) -> str:
+        context, facts = self._context, self._facts
+        profile = read_profile(context, facts.state, facts.audience, name)
+        if profile.unreadable:
+            see = NextAction("verify")
+            self.warnings.append(f"The rows of {name} cannot be read, so it has no statistics. See: {see}")
+        return self.render("table.html", {"profile": profile, **_about_table(context, facts, facts.tables[name])})
+
+    def _incident(self, incident: Incident) -> str:
+        story = incident_page.read_incident_page(self._context, self._facts.audience, incident)
+        milestones = incident_page.milestones(story.case.incident if story else incident, story)
+        return self.render("incident.html", {"incident": incident, "story": story, "milestones": milestones})
+
+    def _postmortem(self, incident: Incident) -> str | None:
+        story = incident_page.read_incident_page(self._context, self._facts.audience, incident)
+        if story is None:
+            return None
+        # It is escaped already.
+        document = Markup(story.postmortem.partition("<main>")[2].rpartition("</main>")[0])
+        return self.render("postmortem.html", {"incident": incident, "story": story, "document": document})
 
 
 def render(context: Context, facts: SiteFacts) -> tuple[dict[str, str], list[str]]:
     """Return each file's text by its name, and a line for each thing that whoever makes the site should know."""
-    files = {path.name: path.read_text(encoding="utf-8") for path in sorted((_HERE / "static").iterdir())}
-    # A script, since a page that is opened from a disk may not fetch.
-    files["graph.js"] = f"const GRAPH = {htmlsafe_json_dumps(facts.graph.as_json())};\n"
-    # So that a browser never mixes a new page with a graph that it has cached.
-    environment = _environment(context, facts, {name: f"{name}?{digests.of(text)[:8]}" for name, text in files.items()})
-    warnings = list(facts.costs.warnings(facts.tables))
-    for name, template, values in _pages(context, facts, warnings):
-        context.progress(f"Writing {name}")
-        files[name] = environment.get_template(f"{template}.html").render(values)
-    return files, warnings
-
-
-def _pages(context: Context, facts: SiteFacts, warnings: list[str]) -> Iterator[Page]:
-    for name, listed in facts.tables.items():
-        profile = read_profile(context, facts.state, facts.audience, name)
-        if profile.unreadable:
-            warnings.append(f"The rows of {name} cannot be read, so it has no statistics. See: {NextAction('verify')}")
-        yield address("table", name), "table", {"profile": profile, **_about_table(context, facts, listed)}
-    for incident in (each for each in facts.incidents if each.subject):
-        story = incident_page.read_incident_page(context, facts.audience, incident)
-        milestones = incident_page.milestones(story.case.incident if story else incident, story)
-        told = {"incident": incident, "story": story, "milestones": milestones}
-        yield address("incident", incident.id), "incident", told
-        if story:
-            opening, body, rest = story.postmortem.partition("<body>")
-            # It is escaped already, and only gains a way back.
-            parts = {"opening": Markup(opening + body), "rest": Markup(rest), "incident": incident}
-            yield address("postmortem", incident.id), "postmortem", parts
-    for team, names in _teams(context, facts).items():
-        yield address("team", team), "team", {"team": team, "names": names}
-    for name in ("lineage", "glossary", "operations", "teams", "executive", "incidents", "index"):
-        yield f"{name}.html", name, {"names": list(facts.tables)}
+    site, files = Site(context, facts), {}
+    for name, make in site.files().items():
+        if name.endswith(".html"):
+            context.progress(f"Writing {name}")
+        if (text := make()) is not None:
+            files[name] = text
+    return files, [*facts.costs.warnings(facts.tables), *site.warnings]
 
 
 def _about_table(context: Context, facts: SiteFacts, listed: ListedTable) -> dict[str, object]:
@@ -86,10 +143,11 @@ def _teams(context: Context, facts: SiteFacts) -> dict[str, list[str]]:
     return {team: [name for name, each in facts.tables.items() if each.owner == team] for team in teams}
 
 
-def _environment(context: Context, facts: SiteFacts, assets: dict[str, str]) -> Environment:
+def _environment(context: Context, facts: SiteFacts, more_templates: Sequence[Path]) -> Environment:
     calendar, settings = context.project.calendar, context.home.settings.site
     environment = Environment(
-        loader=FileSystemLoader(_HERE / "templates"),
+        loader=FileSystemLoader([_HERE / "templates", *more_templates]),
+        bytecode_cache=_CompiledTemplates(),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -113,7 +171,6 @@ def _environment(context: Context, facts: SiteFacts, assets: dict[str, str]) -> 
         facts=facts,
         settings=settings,
         zone=calendar.timezone,
-        assets=assets,
         address=address,
         tones=TONES,
         teams=_teams(context, facts),

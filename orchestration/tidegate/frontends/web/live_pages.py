@@ -1,0 +1,40 @@
+"""One page at a time, as the ledger stands, for the console. Any thread may ask."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from tidegate.frontends.web.facts import SiteFacts, read_facts
+from tidegate.frontends.web.pages import Site, static_files
+from tidegate.project.settings.settings_file import ProjectPaths
+from tidegate.storage.context import Context
+
+
+class LivePages:
+    """A role is taken as given: None sees everything, whatever TIDEGATE_ROLE or the settings say."""
+
+    def __init__(self, home: ProjectPaths, templates: Path | None = None) -> None:
+        """`templates` is the console's folder, which has the parts `console/*.html` that the site's pages include."""
+        self._home, self._templates = home, [templates] if templates else []
+
+    def facts(self, context: Context, role: str | None) -> SiteFacts:
+        return read_facts(context, role)
+
+    def page(self, context: Context, role: str | None, name: str, console: object | None) -> str | None:
+        """Return the file that the static site has under this name, or None if it has none for the role."""
+        if name in static_files():
+            return static_files()[name]
+        make = Site(context, self.facts(context, role), console, self._templates).files().get(name)
+        return make() if make else None
+
+    def render(
+        self,
+        context: Context,
+        role: str | None,
+        template: str,
+        values: Mapping[str, object],
+        console: object | None,
+        more_templates: Path | None = None,
+    ) -> str:
+        """Render one of the console's own templates, which has all that the site's have."""
+        folders = [*self._templates, *([more_templates] if more_templates else [])]
+        return Site(context, self.facts(context, role), console, folders).render(template, values)
