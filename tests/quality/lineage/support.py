@@ -63,7 +63,7 @@ def serving(server):
 
 
 class Receiver(HTTPServer):
-    """Answers with `status`, and like Marquez stores an event only if that is 201."""
+    """Answers with `status`, and stores an event only if that is a success."""
 
     def __init__(self, status):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -76,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.tokens.append(self.headers["Authorization"])
         if self.server.status is None:
             return
-        if self.server.status == 201:
+        if self.server.status in (200, 201):
             self.server.stored.append(event)
         self.send_response(self.server.status)
         self.end_headers()

@@ -110,7 +110,7 @@ def test_a_command_outside_dagster_ends_its_run(shop):
     assert ("publication.takings", "COMPLETE") in told
 
 
-@pytest.mark.parametrize(("status", "said"), [(None, "cannot be reached"), (503, "answered 503"), (200, "skipped")])
+@pytest.mark.parametrize(("status", "said"), [(None, "cannot be reached"), (503, "answered 503")])
 def test_a_receiver_that_is_down_loses_nothing_and_holds_up_no_other(shop, status, said, monkeypatch):
     monkeypatch.setenv("KEY", "hunter2")
     down, up, before = Receiver(status), Receiver(201), len(own_events(shop))
@@ -127,7 +127,7 @@ def test_a_receiver_that_is_down_loses_nothing_and_holds_up_no_other(shop, statu
             waiting = outbox.pending(tx, outbox.OutboxTopic.LINEAGE)
         assert [message.is_due(clock.now()) for message in waiting] == [False] * 3
         assert "hunter2" not in repr((note, waiting, context.home.settings))
-        down.status = 201
+        down.status = 200
         assert send_queued(context) == send_queued(context) == []
         assert down.stored == up.stored == own_events(shop)[before:]
 
@@ -143,6 +143,21 @@ def test_a_transport_that_cannot_work_is_named(shop):
 def test_a_url_loses_its_secrets(shop):
     url = "postgresql+psycopg://me:p@ss@127.0.0.1:5432/shop?password=x#sales.takings"
     assert names.located(shop.context(), url) == ("postgres://127.0.0.1:5432", "shop.sales.takings")
+
+
+@pytest.mark.parametrize(
+    ("location", "released", "usual"),
+    [
+        ("postgresql://DB/shop#sales.t", ("postgres://DB", "shop.sales.t"), ("postgres://db:5432", "shop.sales.t")),
+        ("postgresql://[::1]/shop#s.t", ("postgres://[::1]", "shop.s.t"), ("postgres://[::1]:5432", "shop.s.t")),
+        ("/bi/mart.duckdb#main.t", ("file", "/bi/mart.duckdb#main.t"), ("duckdb:///bi/mart.duckdb", "mart.main.t")),
+    ],
+)
+def test_a_table_is_named_by_the_convention_and_keeps_its_earlier_name(shop, location, released, usual):
+    deliver(shop, location=location)
+    (written,) = own_events(shop)[-1]["outputs"]
+    (other,) = written["facets"]["symlinks"]["identifiers"]
+    assert [(each["namespace"], each["name"]) for each in (written, other)] == [usual, released]
 
 
 def test_containing_and_looking_load_neither_slow_library(shop):

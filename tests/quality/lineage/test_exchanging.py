@@ -1,6 +1,8 @@
 import gzip
 import json
 import random
+import threading
+from contextlib import contextmanager
 from http.client import HTTPConnection
 
 import pytest
@@ -8,9 +10,10 @@ from sqlalchemy import select
 
 from tests.conftest import copy_of
 from tests.harness import shared
-from tests.quality.lineage.support import bring_in, job_run, own_events, serving
+from tests.quality.lineage.support import bring_in, job_run, own_events
 from tidegate.errors import TidegateError
-from tidegate.quality.lineage.endpoint import PATH, Endpoint
+from tidegate.quality.lineage.endpoint import Endpoint
+from tidegate.quality.lineage.receiving import PATH
 from tidegate.storage.ledger.schema import lineage
 
 START, COMPLETE = job_run("load", "2026-05-05T06:00:00Z", ["raw"], ["mart"])
@@ -73,6 +76,17 @@ def test_times_without_an_offset_take_the_named_zone(shop):
     assert shop.json("impact", "raw")["readers"][0]["spans"][0]["since"] == "2026-05-05T04:00:00+00:00"
 
 
+@contextmanager
+def serving(endpoint):
+    thread = threading.Thread(target=endpoint.serve)
+    thread.start()
+    try:
+        yield endpoint.url
+    finally:
+        endpoint.stop()
+        thread.join()
+
+
 def test_the_endpoint_takes_the_real_client_and_refuses_the_rest(shop, monkeypatch):
     from openlineage.client.transport import get_default_factory
 
@@ -97,7 +111,13 @@ def test_the_endpoint_takes_the_real_client_and_refuses_the_rest(shop, monkeypat
             400,
             400,
         ]
+        # An iterator is sent in chunks, with no length.
+        assert [post(iter([LINES.encode()] * 50)), post(gzip.compress(gzip.compress(LINES.encode())))] == [413, 400]
+        assert post(LINES, **{"Content-Encoding": "br"}) == 415
         assert shop.json("lineage", "export") == own_events(shop)
+        packed = gzip.compress(json.dumps([COMPLETE]).encode())
+        assert post(iter([packed[:9], packed[9:]]), f"{PATH}/batch", **{"Content-Encoding": "gzip"}) == 201
+        assert shop.json("lineage", "export") == [*own_events(shop), COMPLETE]
         auth = {"type": "api_key", "apiKey": "hunter2"}
         client = get_default_factory().create({"type": "http", "url": url, "auth": auth, "compression": "gzip"})
         assert [client.emit(event).status_code for event in (COMPLETE, START, START)] == [201] * 3

@@ -8,6 +8,7 @@ from tests.harness import day, shared
 from tests.quality.lineage.support import bring_in, job_run
 from tidegate import clock
 from tidegate.frontends.dagster.factory import build_definitions
+from tidegate.quality.lineage import copy_history, names
 
 WRONG = [{"since": "2026-05-05T06:00:00+00:00", "until": "2026-05-07T06:00:00+00:00"}]
 ALIAS = "lineage: {aliases: {takings: [{namespace: lake, name: takings}], receipts: [{namespace: lake, name: till}]}}\n"
@@ -108,6 +109,32 @@ def test_a_job_that_reads_a_copy_is_found_without_an_alias(restated, restated_sh
     bring_in(restated, job_run("mailer", at(6), [("file", restated_shop / "exports/takings.csv")]))
     assert readers(restated, "--batch", 3)["mailer (jobs)"]["reads"] == ["ledger_sheet"]
     assert "mailer (jobs) read bad data and names no output" in restated.cli("impact", "--batch", 3).out
+
+
+def test_readers_of_tables_are_found_by_the_names_that_other_tools_give(restated, restated_shop):
+    context, bad = restated.context(), restated.json("impact", "--batch", 3)["versions"][0]["version"]
+    with context.ledger.write() as tx:
+        for copy, location in (("bi", "postgresql://db/shop#public.t"), ("mart", "/bi/mart.duckdb#main.t")):
+            copy_history.move(tx, copy, names.located(context, location), [bad], None)
+    restated.append("tidegate.yaml", f"warehouse: {restated_shop / 'published.duckdb'}\n")
+    found = {
+        ("postgres://db:5432", "shop.public.t"): ["bi"],
+        ("postgres://db", "shop.public.t"): ["bi"],
+        ("postgres://db:5433", "shop.public.t"): None,
+        ("duckdb:///bi/mart.duckdb", "mart.main.t"): ["mart"],
+        ("duckdb://../bi/mart.duckdb", "mart.main.t"): ["mart"],
+        ("duckdb://../other/mart.duckdb", "mart.main.t"): None,
+        ("file", "/bi/mart.duckdb#main.t"): ["mart"],
+        ("file://", restated_shop / "exports/takings.csv"): ["ledger_sheet"],
+        (f"duckdb://{restated_shop}/published.duckdb", "published.main.takings"): ["the warehouse"],
+        ("duckdb://published.duckdb", "published.main.takings"): ["the warehouse"],
+        ("duckdb://published.duckdb", "published.main.other"): None,
+    }
+    # Each job runs while the first copies had the bad version, and again since the two above have had it.
+    times = at(6), "2999-01-01T00:00:00Z"
+    bring_in(restated, *(job_run(f"job{number}", when, [name]) for number, name in enumerate(found) for when in times))
+    jobs = outside(restated, "--batch", 3, kind="job")
+    assert {name: jobs.get(f"job{number}", {}).get("reads") for number, name in enumerate(found)} == found
 
 
 def test_bad_data_upstream_is_followed_into_a_feed(restated):

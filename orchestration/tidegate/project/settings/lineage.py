@@ -15,8 +15,7 @@ class Transport(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow")
 
     type: str
-    # Marquez answers 200 for an event that it skipped.
-    accept: tuple[int, ...] = (201, 202, 204)
+    accept: tuple[int, ...] = (200, 201, 202, 204)
 
     @model_validator(mode="after")
     def _can_be_relied_on(self) -> Self:

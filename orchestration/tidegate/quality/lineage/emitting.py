@@ -54,7 +54,8 @@ def batch_audited(tx: Connection, context: Context, batch: Batch, started: datet
     from tidegate.quality.lineage.events import DatasetUse, LineageJob
 
     results = audits.get(tx, batch.audit_id).results if batch.audit_id else ()
-    file = DatasetUse(names.landed(context, batch), version=batch.sha256, results=results)
+    place = names.landed(context, batch)
+    file = DatasetUse(names.by_convention(place), version=batch.sha256, results=results, other_names=[place])
     feed, columns = names.own(context, batch.feed), columns_of(context, batch.feed)
     if batch.state is BatchState.ACCEPTED:
         error = None
@@ -113,12 +114,13 @@ def delivered(
             names.own(context, product),
             version=number,
             partitions={v.partition: v.id for v in held if v.product == product and v.id in new},
+            other_names=names.in_warehouse(context, place, product),
         )
         for product in products
     ]
     whole = columns_of(context, products[0]) if len(products) == 1 else []
     taken = [each for each in whole if not columns or each[0] in columns]
-    written = DatasetUse(place, taken, None if error else number)
+    written = DatasetUse(names.by_convention(place), taken, None if error else number, other_names=[place])
     # A database's own words can quote a row or a password.
     failure = f"Release {release} could not be delivered to {copy}. See: {NextAction('status')}" if error else None
     emit(tx, context, [LineageJob("delivery", copy, started, clock.now(), inputs, [written], failure)])

@@ -1,30 +1,63 @@
-"""A small OpenLineage HTTP endpoint, at the path that Marquez has."""
+"""The OpenLineage endpoint over HTTP: a handler for any Starlette app, and the server of `lineage serve`."""
 
+import asyncio
 import hmac
 import ipaddress
-import json
 import socket
-import zlib
-from contextlib import suppress
-from dataclasses import asdict
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
-from urllib.parse import urlsplit
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
 
 from tidegate.errors import TidegateError
 from tidegate.project.settings.settings_file import unset_variables
-from tidegate.quality.lineage.import_export import checked, take_in
+from tidegate.quality.lineage.receiving import Answer, receive, refusal
 from tidegate.storage.context import Context
 
-PATH = "/api/v1/lineage"
-_GZIP = 16 + zlib.MAX_WBITS
+_READING_SECONDS = 60
 
 
-class _Refused(Exception):
-    def __init__(self, status: HTTPStatus, message: str) -> None:
-        self.status = status
-        super().__init__(message)
+async def respond(context: Context, request: Request) -> JSONResponse:
+    """Answer a post from a sender who has been admitted."""
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_READING_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > context.home.settings.lineage.endpoint.max_bytes:
+                    break
+    except (TimeoutError, ClientDisconnect):
+        return _response(refusal(HTTPStatus.REQUEST_TIMEOUT, "The body did not arrive whole. Send it again."))
+    encoding = request.headers.get("Content-Encoding", "")
+    return _response(await run_in_threadpool(receive, context, bytes(body), encoding, request.scope["path"]))
+
+
+def token_of(context: Context) -> str:
+    """Return `lineage.endpoint.token`, or "" if there is none."""
+    secret = context.home.settings.lineage.endpoint.token
+    token = secret.get_secret_value() if secret else ""
+    if unset := unset_variables(token):
+        raise TidegateError(f"The environment variable {unset[0]}, the endpoint's token, is not set. Export it.")
+    return token
+
+
+def turned_away(request: Request, token: str) -> JSONResponse | None:
+    """Return the answer to a sender who may not post. With no token, anyone but a web page may."""
+    if token and not hmac.compare_digest(request.headers.get("Authorization", "").encode(), f"Bearer {token}".encode()):
+        message = "Send the endpoint's token as `Authorization: Bearer TOKEN`."
+        return _response(refusal(HTTPStatus.UNAUTHORIZED, message))
+    # Any web page can make a browser post to loopback.
+    if "Origin" in request.headers:
+        return _response(refusal(HTTPStatus.FORBIDDEN, "Requests from web pages are refused."))
+    return None
+
+
+def _response(answer: Answer) -> JSONResponse:
+    return JSONResponse(answer.body, answer.status)
 
 
 def _is_loopback(host: str) -> bool:
@@ -34,95 +67,33 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Endpoint(ThreadingHTTPServer):
+class Endpoint:
+    """Listens from when it is made, and answers while `serve` runs."""
+
     def __init__(self, context: Context, host: str, port: int) -> None:
-        self.context, self.settings = context, context.home.settings.lineage.endpoint
-        self.token = self.settings.token.get_secret_value() if self.settings.token else ""
-        if unset := unset_variables(self.token):
-            raise TidegateError(f"The environment variable {unset[0]}, the endpoint's token, is not set. Export it.")
-        if not self.token and not _is_loopback(host):
+        token = token_of(context)
+        if not token and not _is_loopback(host):
             raise TidegateError(
                 f"Anyone who can reach {host} could write lineage. Set lineage.endpoint.token in tidegate.yaml."
             )
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            super().__init__((host, port), _Handler)
+            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
             raise TidegateError(f"{host}:{port} cannot be used: {error.strerror}. Choose another --port.") from None
+        self.server_port: int = self._socket.getsockname()[1]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_port}"
 
+        async def post(request: Request) -> JSONResponse:
+            return turned_away(request, token) or await respond(context, request)
 
-class _Handler(BaseHTTPRequestHandler):
-    server: Endpoint
-    timeout = 30
+        app = Starlette(routes=[Route("/{path:path}", post, methods=["POST"])])
+        # A request's line can hold a secret, so there is no access log.
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=5)
+        self._server = uvicorn.Server(config)
 
-    def do_POST(self) -> None:
-        answer: dict[str, Any]
-        try:
-            status, answer = HTTPStatus.CREATED, self._take_in()
-        except _Refused as refused:
-            status, answer = refused.status, {"error": str(refused)}
-        except (TidegateError, OSError):
-            # Producers retry this status. The cause names paths that are not theirs to know.
-            status, answer = HTTPStatus.SERVICE_UNAVAILABLE, {"error": "The event could not be kept. Send it again."}
-        body = json.dumps(answer).encode()
-        with suppress(OSError):
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-            self._hang_up()
+    def serve(self) -> None:
+        with self._socket:
+            self._server.run([self._socket])
 
-    def _hang_up(self) -> None:
-        """Closing with a body unread would reset the connection, and the sender would never see the refusal."""
-        self.connection.shutdown(socket.SHUT_WR)
-        self.connection.settimeout(1)
-        for _ in range(1024):
-            if not self.connection.recv(65536):
-                return
-
-    def _take_in(self) -> dict[str, Any]:
-        self._admit()
-        try:
-            events = list(checked(self._body(), "request"))
-        except TidegateError as error:
-            raise _Refused(HTTPStatus.BAD_REQUEST, str(error)) from None
-        if not events:
-            raise _Refused(HTTPStatus.BAD_REQUEST, "The request holds no event.")
-        return asdict(take_in(self.server.context, events))
-
-    def _admit(self) -> None:
-        given, token = self.headers.get("Authorization", ""), self.server.token
-        if token and not hmac.compare_digest(given.encode(), f"Bearer {token}".encode()):
-            raise _Refused(HTTPStatus.UNAUTHORIZED, "Send the endpoint's token as `Authorization: Bearer TOKEN`.")
-        # Any web page can make a browser post to loopback.
-        if "Origin" in self.headers:
-            raise _Refused(HTTPStatus.FORBIDDEN, "Requests from web pages are refused.")
-        if urlsplit(self.path).path.rstrip("/") not in (PATH, f"{PATH}/batch"):
-            raise _Refused(HTTPStatus.NOT_FOUND, f"Post events to {PATH}.")
-
-    def _body(self) -> bytes:
-        limit, length = self.server.settings.max_bytes, self.headers.get("Content-Length", "")
-        too_large = _Refused(
-            HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit is {limit:,} bytes. Raise lineage.endpoint.max_bytes."
-        )
-        if not length.isdecimal():
-            raise _Refused(HTTPStatus.LENGTH_REQUIRED, "Send a Content-Length.")
-        if len(length) > 15 or int(length) > limit:
-            raise too_large
-        body = self.rfile.read(int(length))
-        if not body.startswith(b"\x1f\x8b"):
-            return body
-        unpacker = zlib.decompressobj(_GZIP)
-        with suppress(zlib.error):
-            body = unpacker.decompress(body, limit + 1)
-            if len(body) > limit:
-                raise too_large
-        # Packed twice, it would be unpacked again with no limit.
-        if not unpacker.eof or unpacker.unused_data or body.startswith(b"\x1f\x8b"):
-            raise _Refused(HTTPStatus.BAD_REQUEST, "The body is not one whole gzip stream of JSON.")
-        return body
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """A request's line can hold a secret."""
+    def stop(self) -> None:
+        self._server.should_exit = True

@@ -21,6 +21,7 @@ from openlineage.client.generated import (
     parent_run,
     schema_dataset,
     sql_job,
+    symlinks_dataset,
 )
 from openlineage.client.serde import Serde
 
@@ -44,6 +45,7 @@ class DatasetUse:
     results: Sequence[Result] = ()
     rows: int | None = None
     made_by: ModelStep | None = None
+    other_names: Sequence[Dataset] = ()
 
 
 @dataclass(frozen=True)
@@ -153,6 +155,8 @@ def _described(data: DatasetUse) -> dict[str, Any]:
         facets["schema"] = _facet(schema_dataset.SchemaDatasetFacet, fields=fields)
     if data.version:
         facets["version"] = _facet(dataset_version_dataset.DatasetVersionDatasetFacet, datasetVersion=data.version)
+    if others := [symlinks_dataset.Identifier(*name, "TABLE") for name in data.other_names if name != data.dataset]:
+        facets["symlinks"] = _facet(symlinks_dataset.SymlinksDatasetFacet, identifiers=others)
     if (step := data.made_by) and step.uses and not step.unknown:
         namespace = data.dataset.namespace
         facets["columnLineage"] = _facet(

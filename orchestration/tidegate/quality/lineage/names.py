@@ -2,9 +2,10 @@
 
 import os
 import re
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from tidegate.project.contracts.copies import VARIABLE, Copy, CopyFormat
+from tidegate.project.contracts.copies import VARIABLE, Copy, CopyFormat, read_address
 from tidegate.project.dbt.connections import SCHEME
 from tidegate.project.project import Project
 from tidegate.project.settings.cluster import is_on_s3
@@ -12,6 +13,9 @@ from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch
 
 _URL = re.compile(r"(?P<scheme>[\w+]+)://(?:.*@)?(?P<host>[^/?#]*)/?(?P<path>[^?#]*)[^#]*#?(?P<table>.*)", re.DOTALL)
+
+_SAME_SCHEME = {"postgresql": "postgres", "s3a": "s3", "s3n": "s3"}
+_DUCKDB = "duckdb://"
 
 
 class Dataset(NamedTuple):
@@ -35,7 +39,7 @@ def of_node(project: Project, node: str) -> str:
 
 
 def located(context: Context, location: str) -> Dataset:
-    """Name a file or a database table as other producers do. A URL loses its credentials and its options."""
+    """Name a place as the ledger records it, which must not change. A URL loses its credentials and its options."""
     if is_on_s3(location):
         bucket, _, key = location.removeprefix("s3://").partition("/")
         return Dataset(f"s3://{bucket}", key)
@@ -46,6 +50,50 @@ def located(context: Context, location: str) -> Dataset:
         return Dataset("file", os.path.normpath(context.home.path(location)))
     scheme = "postgres" if url["scheme"].startswith("postgres") else url["scheme"]
     return Dataset(f"{scheme}://{url['host']}", ".".join(filter(None, (url["path"], url["table"]))))
+
+
+def usual_namespace(namespace: str) -> str:
+    """Return the naming convention's spelling of a namespace, which producers spell in several ways."""
+    scheme, slashes, rest = namespace.partition("://")
+    scheme = _SAME_SCHEME.get(scheme, scheme)
+    if scheme == "file" and rest in ("", "/", "localhost"):
+        return scheme
+    if scheme == "postgres" and slashes:
+        rest = (rest or "localhost").lower()
+        rest += "" if re.search(r":\d+$", rest) else ":5432"
+    elif scheme == "duckdb" and rest.startswith("/"):
+        rest = os.path.normpath(rest)
+    return scheme + slashes + rest
+
+
+def by_convention(place: Dataset) -> Dataset:
+    """Return what other producers call a place."""
+    address = read_address(place.name)
+    if address.kind is CopyFormat.DUCKDB and address.table:
+        return _in_duckdb(place._replace(name=address.location), *("main", *address.table)[-2:])
+    return place._replace(namespace=usual_namespace(place.namespace))
+
+
+def in_warehouse(context: Context, place: Dataset, product: str) -> list[Dataset]:
+    """Return the name of a product's table, if the place is the warehouse."""
+    known = context.project.products.get(product)
+    if not known or place != located(context, context.home.settings.warehouse):
+        return []
+    return [_in_duckdb(place, known.relation.schema, known.relation.identifier)]
+
+
+def _in_duckdb(file: Dataset, schema: str, table: str) -> Dataset:
+    """The convention has no entry for DuckDB. This is what OpenLineage's dbt integration writes."""
+    path = file.name if file.namespace == "file" else f"{file.namespace}/{file.name}"
+    return Dataset(_DUCKDB + path, f"{PurePosixPath(path).stem}.{schema}.{table}")
+
+
+def may_mean(written: str, namespace: str) -> bool:
+    """dbt's integration gives a DuckDB file's path as the profile has it: often from a folder that it does not name."""
+    if not (written.startswith(_DUCKDB) and namespace.startswith(_DUCKDB)):
+        return False
+    path = os.path.normpath(written.removeprefix(_DUCKDB))
+    return not path.startswith("/") and namespace.endswith("/" + re.sub(r"^(\.\./|~/)+", "", path))
 
 
 def of_unmanaged(context: Context, copy: Copy) -> list[Dataset]:

@@ -93,11 +93,7 @@ def _emit(transport: Any, settings: Transport, event: dict[str, Any]) -> str | N
         if not hasattr(answer, "status_code"):
             return f"cannot be reached ({type(error).__name__})"
     status = getattr(answer, "status_code", None)
-    if status is None or status in settings.accept:
-        return None
-    if status == 200:
-        return "answered 200, by which Marquez means skipped; if yours means stored, give it `accept: [200, 201]`"
-    return f"answered {status}"
+    return None if status is None or status in settings.accept else f"answered {status}"
 
 
 def _open(context: Context, settings: Transport) -> Any:

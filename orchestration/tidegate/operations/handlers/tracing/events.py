@@ -12,9 +12,9 @@ from tidegate.operations.definitions.tracing import AddReader, ExportLineage, Im
 from tidegate.operations.execution import Call
 from tidegate.operations.result import OperationResult
 from tidegate.quality.lineage import import_export
-from tidegate.quality.lineage.endpoint import PATH, Endpoint
 from tidegate.quality.lineage.impact import added_readers
 from tidegate.quality.lineage.import_export import import_files
+from tidegate.quality.lineage.receiving import PATH
 from tidegate.storage.store.files import atomic_write
 
 
@@ -44,9 +44,12 @@ def export(call: Call, given: ExportLineage) -> OperationResult:
 
 
 def serve(call: Call, given: ServeLineage) -> OperationResult:
-    with Endpoint(call.context, given.host, given.port) as endpoint, suppress(KeyboardInterrupt):
+    from tidegate.quality.lineage.endpoint import Endpoint
+
+    endpoint = Endpoint(call.context, given.host, given.port)
+    with suppress(KeyboardInterrupt):
         print(f"Taking events at {endpoint.url}{PATH}", file=sys.stderr, flush=True)
-        endpoint.serve_forever()
+        endpoint.serve()
     return OperationResult({"url": endpoint.url}, ["Stopped."])
 
 

@@ -1,6 +1,7 @@
-"""Which names stand for the same data: by the settings, by producers' symlinks, and by Dagster's asset keys."""
+"""Which names stand for the same data: by spelling, the settings, producers' symlinks and Dagster's asset keys."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from sqlalchemy import Connection, select
 
@@ -46,6 +47,29 @@ class Aliases:
         self._joined.setdefault(one, set()).add(other)
         self._joined.setdefault(other, set()).add(one)
 
+    @cached_property
+    def _spellings(self) -> dict[str, set[str]]:
+        """The namespaces of imported events, by their usual spelling."""
+        found: dict[str, set[str]] = {}
+        for namespace in self.tx.scalars(select(_datasets.c.namespace).distinct()):
+            found.setdefault(names.usual_namespace(namespace), set()).add(namespace)
+        return found
+
+    def _respelled(self, dataset: Dataset) -> set[Dataset]:
+        usual = names.usual_namespace(dataset.namespace)
+        return {Dataset(namespace, dataset.name) for namespace in (usual, *self._spellings.get(usual, ()))}
+
+    def of_place(self, place: Dataset, product: str) -> list[Dataset]:
+        """Return the names under which other tools may read a product's rows in a copy."""
+        tables = [names.by_convention(place), *names.in_warehouse(self.context, place, product)]
+        relative = [
+            Dataset(written, table.name)
+            for table in tables
+            for written in self._spellings
+            if names.may_mean(written, table.namespace)
+        ]
+        return list(dict.fromkeys([place, *tables, *relative]))
+
     def group(self, dataset: Dataset) -> dict[Dataset, int | None]:
         """Return all of a dataset's names, each with its number if an imported event has it."""
         if dataset not in self._groups:
@@ -56,7 +80,9 @@ class Aliases:
                 found |= {name: ids.get(name) for name in waiting}
                 others = select(_symlinks.c.other_id).where(_symlinks.c.dataset_id.in_(ids.values()))
                 rows = self.tx.execute(select(_datasets).where(_datasets.c.id.in_(others))).all() if ids else []
-                joined = {other for name in waiting for other in self._joined.get(name, ())}
+                joined = {
+                    other for name in waiting for other in self._respelled(name).union(self._joined.get(name, ()))
+                }
                 waiting = (joined | {Dataset(row.namespace, row.name) for row in rows}) - found.keys()
             self._groups |= dict.fromkeys(found, found)
         return self._groups[dataset]

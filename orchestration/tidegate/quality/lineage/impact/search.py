@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.project.contracts.copies import Copy
+from tidegate.project.settings.cluster import is_on_s3
 from tidegate.quality.lineage import copy_history, names, steps
 from tidegate.quality.lineage.impact import added_readers, origins
 from tidegate.quality.lineage.impact.aliases import Aliases, of_copy
@@ -94,6 +95,19 @@ def _follow(outside: ImportedRunsWalk, dataset: Dataset, basis: Basis, had: Sequ
         outside.follow(BadDataset(dataset, columns, basis), spans, shown_as)
 
 
+def _follow_copy(
+    outside: ImportedRunsWalk, copy: str, places: Sequence[Dataset], basis: Basis, had: Sequence[Had]
+) -> None:
+    _follow(outside, of_copy(outside.aliases.context, copy), basis, had, copy)
+    for place in places:
+        products_in: dict[Dataset, set[str]] = {}
+        for product in sorted({version.product for version, _, _ in had}):
+            for dataset in outside.aliases.of_place(place, product):
+                products_in.setdefault(dataset, set()).add(product)
+        for dataset, products in products_in.items():
+            _follow(outside, dataset, basis, [each for each in had if each[0].product in products], copy)
+
+
 def _taken(bad: Columns, chosen: Sequence[str] | None, copy: Copy | None) -> Columns:
     """A copy's filter may turn on a bad column that the copy does not have."""
     if bad is None or (copy and copy.where):
@@ -112,8 +126,7 @@ def _copies(inside: OwnRunsWalk, outside: ImportedRunsWalk, bad: Sequence[BadVer
             found.setdefault(held.copy, {}).setdefault(held.place, []).append(had)
     for name, places in found.items():
         for place, there in places.items():
-            for dataset in (place, of_copy(context, name)):
-                _follow(outside, dataset, Basis.OBSERVED, there, name)
+            _follow_copy(outside, name, [place], Basis.OBSERVED, there)
         copy = context.project.copies.get(name)
         every = [had for there in places.values() for had in there]
         yield _reader(name, "copy", Basis.OBSERVED, copy.owner if copy else None, every)
@@ -127,8 +140,7 @@ def _declared(inside: OwnRunsWalk, outside: ImportedRunsWalk, bad: Sequence[BadV
         if had and not copy.managed:
             # Nobody saw its owner refresh it.
             lasting = [(version, columns, Span(span.since)) for version, columns, span in had]
-            for dataset in (of_copy(context, copy.name), *names.of_unmanaged(context, copy)):
-                _follow(outside, dataset, Basis.DECLARED, lasting, copy.name)
+            _follow_copy(outside, copy.name, names.of_unmanaged(context, copy), Basis.DECLARED, lasting)
             yield _reader(copy.name, "copy", Basis.DECLARED, copy.owner, had)
     exposed: dict[steps.DbtExposure, list[Had]] = {}
     for product in sorted({version.product for version in bad} & latest.keys()):
@@ -168,7 +180,8 @@ def _landed_from(inside: OwnRunsWalk, outside: ImportedRunsWalk, dataset: Datase
     context, table = inside.context, schema.batches
     if (feed := outside.aliases.table(dataset)) in context.project.feeds:
         return batches.find(inside.tx, table.c.feed == feed)
-    if dataset.namespace != "file":
+    dataset = names.by_convention(dataset)
+    if dataset.namespace != "file" and not is_on_s3(dataset.namespace):
         return []
     parts = dataset.name.split("/")
     endings = ["/".join(parts[start:]) for start in range(len(parts))]
