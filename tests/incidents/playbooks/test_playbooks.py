@@ -44,6 +44,10 @@ def test_wrong_value_serves_an_earlier_release_and_restates(shop):
     shop.land(2, 22)
     do(shop, "done", 1, "fix")
     assert (stops_at(shop, "--approve", "publish"), shop.totals()[2]) == ("publish", 20)
+    planned = shop.json("incident", "run", 1, "--approve", "publish", "--plan")["effect"]
+    assert shop.json("publish", "--plan")["effect"][:3] == planned[:3]
+    assert "Would publish restatement 1" in planned[0]
+    assert "Would lift the hold on takings" in "\n".join(planned)
     assert (stops_at(shop, "--approve", "publish"), shop.totals()[2]) == ("agree", 22)
     finish(shop)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import AS_DAY, AS_TIME, First, Last, OfIncident, Reason, Text
+from tidegate.operations.definitions.fields import AS_DAY, AS_TIME, First, Last, OfIncident, Preview, Reason, Text
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 from tidegate.project.settings.incidents import (
     BreachKind,
@@ -96,7 +96,7 @@ class NextStep(OfIncident):
 class RunPlaybook(OfIncident):
     """Run the incident's playbook up to the next step that needs a person. Run it again to resume."""
 
-    preview: Annotated[bool, Option("Only list the steps, and which are done.", flags=["--plan"])] = False
+    preview: Annotated[bool, Option("Only list the steps, and say what it would change.", flags=["--plan"])] = False
     choose: Annotated[Containment | None, Option("The containment, where the playbook asks.")] = None
     approve: Annotated[str | None, Option("Go on with a step that waits for approval.", "STEP")] = None
 
@@ -125,6 +125,7 @@ class ContainIncident(OfIncident):
         str | None, Option("For stop-delivery: which copy. Default: each affected one.", "COPY", ["--copy"])
     ] = None
     release: Annotated[int | None, Option("For serve-earlier. Default: the last before the bad rows.")] = None
+    preview: Preview = False
 
 
 @operation(

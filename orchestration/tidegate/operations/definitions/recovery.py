@@ -51,6 +51,7 @@ class Publish(Input):
     incident: ForIncident = None
     discard: Annotated[bool, Option("Drop it instead, with a reason.")] = False
     reason: Reason = ""
+    preview: Preview = False
 
 
 @operation("deliver", "copies:deliver", Effect.NOTIFIES, "--again finance_export", job="deliver")

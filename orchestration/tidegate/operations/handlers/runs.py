@@ -9,6 +9,7 @@ from tidegate.operations.definitions.recovery import Backfill, Publish, RestateI
 from tidegate.operations.execution import Call
 from tidegate.operations.handlers.views import batch_view, miss_view, partition_views, verdict_view
 from tidegate.operations.operation import Effect, Input
+from tidegate.operations.previews import planned
 from tidegate.operations.result import ExitStatus, OperationResult, refused_if
 from tidegate.operations.runs import pipeline_run, requests, restatement, wording
 from tidegate.operations.runs.report import RunReport
@@ -60,6 +61,8 @@ def _carry_out(call: Call, given: Input, request: RunRequest) -> OperationResult
 
 
 def publish(call: Call, given: Publish) -> OperationResult:
+    if given.preview:
+        return planned(call, given)
     if given.discard:
         dropped = restate.discard(call.context, given.product, given.incident, given.reason)
         lines = [f"Restatement {restate.named(each)} is discarded. Runs can publish there again." for each in dropped]

@@ -41,7 +41,7 @@ def contain(call: Call, case: Case, choice: Containment, copy: str | None, relea
     if release is not None and choice is not Containment.SERVE_EARLIER:
         raise TidegateError(f"A release can be named only for {Containment.SERVE_EARLIER}.")
     try:
-        done = together(call, _inputs(context, case, choice, copy, release))
+        done = together(call, inputs_of(context, case, choice, copy, release))
     except TidegateError:
         # Of several products, the first may be contained although the second is refused.
         _record(context, case, choice, release, refused=True)
@@ -50,7 +50,7 @@ def contain(call: Call, case: Case, choice: Containment, copy: str | None, relea
     return done
 
 
-def _inputs(
+def inputs_of(
     context: Context, case: Case, choice: Containment, copy: str | None, release: int | None
 ) -> Iterable[Input]:
     reason, products = reason_of(case), root_products(context.project, case)

@@ -24,6 +24,15 @@ from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, journal
 from tidegate.storage.records.incidents import EntryKind, IncidentState, Topic
 
+_CORRECTING = {PlaybookAction.PUBLISH, PlaybookAction.TAKE_IN, PlaybookAction.RECOVER}
+# The actions after which a task can turn out to be finished.
+_BROUGHT_BY = {
+    StepCondition.CONTAINED: {*map(PlaybookAction, Containment), *_CORRECTING},
+    StepCondition.RESTATED: {PlaybookAction.RESTATE, *_CORRECTING},
+    StepCondition.CORRECTED: _CORRECTING,
+    StepCondition.AGREED: _CORRECTING,
+}
+
 
 class StepProgress(StrEnum):
     DONE = "done"
@@ -231,6 +240,27 @@ def run(call: Call, number: int, choice: Containment | None, approved: str | Non
     # A containment names the readers that are left, and so does the advice.
     lines = [line for line in lines if line.partition(": ")[2] not in advice.lines]
     return OperationResult(advice.value | facts, [*lines, *advice.lines], status_of(left), deliveries=deliveries)
+
+
+def actions_ahead(found: PlaybookState, choice: Containment | None, approved: str | None) -> list[PlaybookAction]:
+    """Return the most that `run` would take from here. It stops sooner if an action does not have its effect."""
+    ahead: list[PlaybookAction] = []
+    first = _next(found, choice)
+    if first is None or found.case.incident.state is not IncidentState.OPEN or found.case.was_caught:
+        return ahead
+    for place in found.places[found.places.index(first) :]:
+        step = place.step
+        if place is not first and place.progress is not StepProgress.TO_DO:
+            continue
+        if step.choose and choice:
+            ahead.append(PlaybookAction(choice))
+        elif place.unfinished:
+            ahead.append(PlaybookAction.DELIVER)
+        elif step.action and (not step.approve or (approved == step.id and not ahead)):
+            ahead.append(step.action)
+        elif not (step.until and _BROUGHT_BY.get(step.until, set()).intersection(ahead)):
+            break
+    return ahead
 
 
 def status_of(left: Sequence[Unfinished]) -> ExitStatus:

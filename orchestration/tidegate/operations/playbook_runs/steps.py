@@ -68,8 +68,9 @@ def goal_holds(effects: Effects, action: PlaybookAction, holding: Collection[Ste
     }.get(action)
 
 
-def take(call: Call, case: Case, action: PlaybookAction) -> OperationResult:
-    context, number, reason = call.context, case.incident.id, containment.reason_of(case)
+def inputs_of(context: Context, case: Case, action: PlaybookAction) -> list[Input]:
+    """Return the operations that make up an action."""
+    number, reason = case.incident.id, containment.reason_of(case)
     match action:
         case PlaybookAction.LABEL_SUSPECT:
             # An earlier release that is served in their place is not in doubt.
@@ -79,30 +80,44 @@ def take(call: Call, case: Case, action: PlaybookAction) -> OperationResult:
                 for name, (first, last) in root_products(context.project, case).items()
                 if name in readable
             ]
-            return containment.together(call, marks or [Deliver()])
+            return marks or [Deliver()]
+        case PlaybookAction.TRACE:
+            return []
+        case PlaybookAction.DELIVER:
+            return [Deliver()]
+        case PlaybookAction.TAKE_IN | PlaybookAction.RECOVER:
+            return [Run()]
+        case PlaybookAction.RESTATE:
+            return [RestateIncident(incident=number)]
+        case PlaybookAction.PUBLISH:
+            return [Publish(incident=number)]
+        case PlaybookAction.RESUME:
+            why = f"{reason} is corrected" if case.correction.done else reason
+            subjects = dict.fromkeys(hold.subject for hold in _holds(context, case))
+            return [Resume(product=name, reason=why) for name in subjects]
+        case PlaybookAction.CLOSE:
+            return [CloseIncident(incident=number)]
+        case _:
+            return [ContainIncident(incident=number, choice=Containment(action))]
+
+
+def take(call: Call, case: Case, action: PlaybookAction) -> OperationResult:
+    inputs = inputs_of(call.context, case, action)
+    match action:
         case PlaybookAction.TRACE:
             readers = (f"{r.name} ({r.owner or 'no known owner'}, {r.basis})" for r in case.reach.readers)
             lines = [f"Affected: {', '.join(readers) or 'no known consumer'}.", *case.reach.impact.unknown]
             return OperationResult({}, lines)
-        case PlaybookAction.DELIVER:
-            return call.step(Deliver())
         case PlaybookAction.TAKE_IN | PlaybookAction.RECOVER:
-            lines = list(call.step(Run()).lines)
-            if action is PlaybookAction.RECOVER and (faults := read_case(context, number).correction.lines()):
+            lines = list(call.step(*inputs).lines)
+            faults = read_case(call.context, case.incident.id).correction.lines()
+            if action is PlaybookAction.RECOVER and faults:
                 raise Refusal("\n".join([*faults, *lines]))
             return OperationResult({}, lines)
-        case PlaybookAction.RESTATE:
-            return _passed(call.step(RestateIncident(incident=number)))
-        case PlaybookAction.PUBLISH:
-            return _passed(call.step(Publish(incident=number)))
-        case PlaybookAction.RESUME:
-            why = f"{reason} is corrected" if case.correction.done else reason
-            subjects = dict.fromkeys(hold.subject for hold in _holds(context, case))
-            return containment.together(call, [Resume(product=name, reason=why) for name in subjects])
-        case PlaybookAction.CLOSE:
-            return _passed(call.step(CloseIncident(incident=number)))
+        case PlaybookAction.RESTATE | PlaybookAction.PUBLISH | PlaybookAction.CLOSE:
+            return _passed(call.step(*inputs))
         case _:
-            return call.step(ContainIncident(incident=number, choice=Containment(action)))
+            return containment.together(call, inputs)
 
 
 def _passed(result: OperationResult) -> OperationResult:

@@ -10,6 +10,7 @@ from tidegate.operations.definitions.incidents import ContainIncident, FinishSte
 from tidegate.operations.execution import Call
 from tidegate.operations.handlers.incidents.summary import about
 from tidegate.operations.playbook_runs import containment, runner
+from tidegate.operations.previews import planned
 from tidegate.operations.result import OperationResult
 from tidegate.storage.records import incidents
 
@@ -20,7 +21,8 @@ def next_step(call: Call, given: NextStep) -> OperationResult:
 
 def run(call: Call, given: RunPlaybook) -> OperationResult:
     if given.preview:
-        return runner.preview(call.context, given.incident)
+        listed, effect = runner.preview(call.context, given.incident), planned(call, given)
+        return replace(listed, value=listed.value | effect.value, lines=[*listed.lines, *effect.lines])
     return runner.run(call, given.incident, given.choose, given.approve)
 
 
@@ -32,6 +34,8 @@ def contain(call: Call, given: ContainIncident) -> OperationResult:
     context, number = call.context, given.incident
     with context.ledger.read() as tx:
         incidents.check_open(tx, number)
+    if given.preview:
+        return planned(call, given)
     taken = containment.contain(call, read_case(context, number), given.choice, given.delivery, given.release)
     effects = Effects(context, case := read_case(context, number))
     left = effects.unfinished(PlaybookAction(given.choice))
