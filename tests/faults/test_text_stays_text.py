@@ -15,7 +15,7 @@ from tidegate import digests
 from tidegate.frontends.cli.commands import build_app
 
 # These start servers or other programs, or leave the project unusable on purpose.
-LEFT_OUT = ("ui", "demo", "worker", "init", "lineage serve", "state move", "drill")
+LEFT_OUT = ("ui", "demo", "worker", "init", "serve", "lineage serve", "state move", "drill")
 # Values that get a command past its other arguments, by the argument's name.
 USUAL = {
     "number": "1",

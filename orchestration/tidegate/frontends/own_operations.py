@@ -7,15 +7,25 @@ from annotated_types import Interval
 
 from tidegate.operations.definitions.fields import PORT
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
+from tidegate.project.settings.console import Right
 
 _DAGSTER, _WEB = "tidegate.frontends.dagster.handlers", "tidegate.frontends.web.handlers"
+_CONSOLE = "tidegate.frontends.console.handlers"
 
 
-@operation("ui", f"{_DAGSTER}:ui", Effect.WRITES, "--port 3001", in_dagster=False, section="Setting up")
+@operation("ui", f"{_CONSOLE}:ui", Effect.WRITES, "--port 3001", in_dagster=False, section="Setting up")
 class Ui(Input):
-    """Open Dagster on loopback, with the schedule and the sensors running."""
+    """Open Dagster on loopback, with the schedule and the sensors running, and the console beside it."""
 
     port: Annotated[int, Interval(ge=1, le=65535), Option()] = 3000
+
+
+@operation("serve", f"{_CONSOLE}:serve", Effect.WRITES, "--port 3100", in_dagster=False, section="Setting up")
+class Serve(Input):
+    """Serve the console for on-call and consumers, and the HTTP API, until stopped with Ctrl-C."""
+
+    port: Annotated[int | None, PORT, Option("Default: `console.port`, which is 3100. 0 picks a free one.")] = None
+    host: Annotated[str, Option("Any but loopback needs OIDC or a token.")] = "127.0.0.1"
 
 
 @operation("worker", f"{_DAGSTER}:worker", Effect.WRITES, "--name east-1", in_dagster=False, section="Setting up")
@@ -26,13 +36,21 @@ class Worker(Input):
     slots: Annotated[int, Interval(ge=1), Option("How many runs or chunks it takes at once.")] = 1
 
 
-@operation("doctor", "tidegate.frontends.doctor:doctor", Effect.READS, "--test-alert payments", section="Setting up")
+@operation(
+    "doctor",
+    "tidegate.frontends.doctor:doctor",
+    Effect.READS,
+    "--test-alert payments",
+    section="Setting up",
+    needs=Right.RESPOND,
+    is_long=True,
+)
 class Doctor(Input):
     """Find out whether the store is whole, and whether a failure would be noticed and told."""
 
-    test_alert: Annotated[str | None, Option("Only send a test alert there. It can wake people.", "TEAM|ROUTE|all")] = (
-        None
-    )
+    test_alert: Annotated[
+        str | None, Option("Only send a test alert there. It can wake people.", "TEAM|ROUTE|all", needs=Right.RESPOND)
+    ] = None
 
 
 # In Dagster, the site is an asset.

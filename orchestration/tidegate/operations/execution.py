@@ -47,6 +47,8 @@ class Caller:
     # Shows a result at once, for an operation that goes on serving.
     announce: Callable[[OperationResult], None] = lambda result: None
     orchestrator: Orchestrator | None = None
+    # How the actor's name was proved, if it was.
+    verified: str = ""
 
 
 class Call:
@@ -68,7 +70,7 @@ class Call:
         """The last valid project, so that it works at once, even while a contract is half edited."""
         from tidegate.storage.context import open_context
 
-        return self._context or self._begin(open_context(self.home), is_run=False)
+        return self._context or self.begin(open_context(self.home), is_run=False)
 
     def load(self, *, is_run: bool = False) -> "Context":
         """Read the project from today's files. For a run, a project that is invalid is a failure in lineage too."""
@@ -77,19 +79,22 @@ class Call:
 
         if opened := self._context:
             if not opened.dbt:
-                opened = replace(load_context(opened.home), actor=opened.actor, run=opened.run)
+                opened = replace(
+                    load_context(opened.home), actor=opened.actor, run=opened.run, verified=opened.verified
+                )
             self._context = replace(opened, progress=self.caller.progress)
             return self._context
         self.caller.progress("Reading the project")
         run = self.caller.run
-        return self._begin(load_for_run(self.home, run) if is_run or run else load_context(self.home), bool(run))
+        return self.begin(load_for_run(self.home, run) if is_run or run else load_context(self.home), bool(run))
 
-    def _begin(self, context: "Context", is_run: bool) -> "Context":
+    def begin(self, context: "Context", is_run: bool) -> "Context":
         from tidegate.quality.lineage.parent_run import ending
         from tidegate.storage import leases
 
         actor, run = self.caller.actor or context.actor, self.caller.run or context.run
-        self._context = context = replace(context, actor=actor, run=run, progress=self.caller.progress)
+        progress, verified = self.caller.progress, self.caller.verified
+        self._context = context = replace(context, actor=actor, run=run, progress=progress, verified=verified)
         self._endings.enter_context(leases.reading(context))
         self._endings.enter_context(ending(context, report_any_failure=is_run))
         return context
@@ -114,9 +119,13 @@ class Call:
 
 
 @contextmanager
-def calling(caller: Caller) -> Iterator[Call]:
+def calling(caller: Caller, opened: "Context | None" = None) -> Iterator[Call]:
+    """A server passes the project that it has `opened`, since reading a large one takes long."""
     with ExitStack() as endings:
-        yield Call(caller, endings)
+        call = Call(caller, endings)
+        if opened:
+            call.begin(opened, is_run=False)
+        yield call
 
 
 def execute(given: Input, caller: Caller) -> OperationResult:

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
+from tidegate.project.settings.console import Right
 
 
 class Effect(Enum):
@@ -50,6 +51,8 @@ class Option:
     on_command_line: bool = True
     # Dagster has no login and keeps its logs, so it offers nothing that unmasks data or names a file.
     in_dagster: bool = True
+    # The right that it takes in the console, beside the operation's own. With None, it is not offered there.
+    needs: Right | None = Right.READ
 
 
 @dataclass(frozen=True)
@@ -98,6 +101,10 @@ class Operation:
     project: str | None = "The project's folder. Default: this one, or the nearest above it."
     # Its heading in the help, if that is not the `SECTION` of its module.
     section: str | None = None
+    # The right that it takes in the console and its API. With None, it is not offered there.
+    needs: Right | None = None
+    # It builds, or reads whole tables, so the console gives it a process of its own.
+    is_long: bool = False
 
     @property
     def summary(self) -> str:
@@ -157,6 +164,9 @@ def operation(
     name: str, handler: str, effect: Effect, example: str = "", **more: Any
 ) -> Callable[[type[_Given]], type[_Given]]:
     """Make a class the input of an operation. `more` are the other fields of `Operation`."""
+    if more.get("in_dagster", True):
+        # What Dagster may not offer names files or shows secrets, and is served only where `needs` says so.
+        more.setdefault("needs", Right.READ if effect is Effect.READS else Right.RESPOND)
 
     def define(given: type[_Given]) -> type[_Given]:
         given.operation = Operation(name, given, handler, effect, example, **more)

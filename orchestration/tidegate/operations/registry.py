@@ -12,11 +12,12 @@ from tidegate.operations.definitions import (
     monitors,
     recovery,
     setup,
+    tokens,
     tracing,
 )
 from tidegate.operations.operation import Operation, defined_in
 
-_MODULES = (setup, daily, files, containment, monitors, recovery, incidents, learning, tracing, governance)
+_MODULES = (setup, daily, files, containment, monitors, recovery, incidents, learning, tracing, governance, tokens)
 # What the first word stands for, in a name of two.
 GROUPS = {
     "contract": "Contract versions, and what their owners did.",
@@ -33,6 +34,7 @@ GROUPS = {
     "privacy": "Export or erase one person's data.",
     "audit": "The record of who did or read what.",
     "state": "Work with all that Tidegate keeps.",
+    "token": "Tokens for the HTTP API, and who is signed in to the console.",
 }
 
 

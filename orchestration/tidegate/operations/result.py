@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
+from tidegate.errors import Refusal, TidegateError
 from tidegate.operations.operation import Effect
 
 if TYPE_CHECKING:
@@ -22,6 +23,16 @@ class ExitStatus(IntEnum):
 
 def refused_if(condition: object) -> ExitStatus:
     return ExitStatus.REFUSED if condition else ExitStatus.FINE
+
+
+def failure_of(error: Exception) -> tuple[str, ExitStatus]:
+    """Return what to tell someone of an error that ended an operation."""
+    if isinstance(error, TidegateError):
+        return str(error), ExitStatus.REFUSED if isinstance(error, Refusal) else ExitStatus.FAILED
+    if isinstance(error, OSError):
+        remedy = "Check its path, permissions and disk."
+        return f"{error.filename or 'A file'} cannot be used: {error.strerror}. {remedy}", ExitStatus.FAILED
+    return f"Tidegate stopped on {type(error).__name__}: {error}", ExitStatus.FAILED
 
 
 @dataclass(frozen=True)

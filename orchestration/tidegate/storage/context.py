@@ -48,6 +48,8 @@ class Context:
     progress: Callable[[str], None] = lambda message: None
     # Whoever is acting has asked to see classified values, and that is on the audit log.
     unmasked: bool = False
+    # How the actor's name was proved. Empty where it is taken on trust, as on the command line.
+    verified: str = ""
 
 
 def open_store(home: ProjectPaths) -> Store:

@@ -10,11 +10,11 @@ from dataclasses import asdict
 import typer
 
 from tidegate.engines import interrupts
-from tidegate.errors import InvalidProject, Refusal, TidegateError
+from tidegate.errors import InvalidProject, TidegateError
 from tidegate.frontends.cli.commands import build_app
 from tidegate.frontends.cli.terminal import Terminal
 from tidegate.operations.formatting import plain
-from tidegate.operations.result import ExitStatus, OperationResult
+from tidegate.operations.result import ExitStatus, OperationResult, failure_of
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -22,26 +22,20 @@ def execute(arguments: Sequence[str]) -> int:
         return int(build_app(arguments)(arguments, prog_name="tidegate", standalone_mode=False) or 0)
     except InvalidProject as error:
         return _fail(arguments, str(error), ExitStatus.FAILED, problems=[asdict(problem) for problem in error.problems])
-    except TidegateError as error:
-        return _fail(arguments, str(error), ExitStatus.REFUSED if isinstance(error, Refusal) else ExitStatus.FAILED)
     except (typer.Abort, KeyboardInterrupt):
         return _fail(arguments, "Stopped. Nothing is half published; the next run finishes the work.", 130)
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitStatus.FINE
-    except OSError as error:
-        message = (
-            f"{error.filename or 'A file'} cannot be used: {error.strerror}. Check its path, permissions and disk."
-        )
-        return _fail(arguments, message, ExitStatus.FAILED)
+    except (TidegateError, OSError) as error:
+        return _fail(arguments, *failure_of(error))
     except typer.TyperException as error:
         return _fail(arguments, f"{error.format_message()} See: tidegate --help".strip(), ExitStatus.FAILED)
     except Exception as error:
         if os.environ.get("TIDEGATE_TRACEBACK"):
             raise
-        message = f"Tidegate stopped on {type(error).__name__}: {error}\nSet TIDEGATE_TRACEBACK=1 to see where."
-        return _fail(arguments, message, ExitStatus.FAILED)
+        return _fail(arguments, f"{failure_of(error)[0]}\nSet TIDEGATE_TRACEBACK=1 to see where.", ExitStatus.FAILED)
 
 
 def _fail(arguments: Sequence[str], message: str, status: int, **facts: object) -> int:

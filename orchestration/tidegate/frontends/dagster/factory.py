@@ -24,7 +24,7 @@ from tidegate.storage.context import Context, load_context
 def catalog_of(context: Context, keys: Keys | None = None) -> Catalog:
     """`context` has to be loaded from the project's files."""
     assert context.dbt
-    return read_catalog(context.project, context.dbt.document(), keys or {}, context.home.settings.monitors)
+    return read_catalog(context.project, context.dbt.document(), keys or {}, context.home.settings)
 
 
 def build_definitions(

@@ -3,14 +3,13 @@
 import sys
 from contextlib import suppress
 from dataclasses import asdict
-from types import SimpleNamespace
 
 from prometheus_client import CollectorRegistry, generate_latest, start_http_server, write_to_textfile
 
 from tidegate.errors import TidegateError
 from tidegate.frontends.own_operations import Metrics, Scores, WriteSite
 from tidegate.frontends.web.measures.audience import tables_to_report
-from tidegate.frontends.web.measures.metrics import registry_of
+from tidegate.frontends.web.measures.metrics import Snapshot, registry_of
 from tidegate.frontends.web.measures.scores import shown
 from tidegate.frontends.web.measures.table_quality import read_table_quality
 from tidegate.frontends.web.static_site import write_site
@@ -20,6 +19,7 @@ from tidegate.operations.formatting import table
 from tidegate.operations.result import OperationResult
 from tidegate.pipeline.status.reader import read_status
 from tidegate.project.settings.site import Dimension
+from tidegate.storage.context import open_context
 
 
 def scores(call: Call, given: Scores) -> OperationResult:
@@ -48,7 +48,8 @@ def scores(call: Call, given: Scores) -> OperationResult:
 def metrics(call: Call, given: Metrics) -> OperationResult:
     if given.to and given.serve:
         raise TidegateError("Metrics go either to a file or over HTTP. Drop --to or --serve.")
-    context = call.context
+    # Not the call's own context, whose lease would keep retention and erasure waiting for as long as this serves.
+    context = open_context(call.home)
     # A wrong role is said now, and not at the first scrape.
     tables_to_report(context)
     registry = registry_of(context.home)
@@ -61,7 +62,7 @@ def metrics(call: Call, given: Metrics) -> OperationResult:
         return OperationResult({"file": given.to}, [f"Wrote {given.to}."])
     snapshot = list(registry.collect())
     samples = [{"name": s.name, "labels": s.labels, "value": s.value} for family in snapshot for s in family.samples]
-    text = generate_latest(SimpleNamespace(collect=lambda: snapshot)).decode()
+    text = generate_latest(Snapshot(snapshot)).decode()
     return OperationResult(samples, text.removesuffix("\n").split("\n"))
 
 

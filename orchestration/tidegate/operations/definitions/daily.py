@@ -15,12 +15,21 @@ from tidegate.operations.definitions.fields import (
     Unmasked,
 )
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
+from tidegate.project.settings.console import Right
 
 SECTION = "Every day"
 
 
 # In Dagster, this is materialising the assets.
-@operation("run", "runs:run", Effect.WRITES, "--from 2026-03-01 --to 2026-03-07", in_dagster=False)
+@operation(
+    "run",
+    "runs:run",
+    Effect.WRITES,
+    "--from 2026-03-01 --to 2026-03-07",
+    in_dagster=False,
+    needs=Right.RESPOND,
+    is_long=True,
+)
 class Run(Input):
     """Take in landed files, build, audit, and publish each partition that passes."""
 
@@ -39,7 +48,14 @@ class ShowStatus(Input):
     unmasked: Unmasked = False
 
 
-@operation("query", "reading:query", Effect.READS, '"select * from daily_sales" --release 3', in_dagster=False)
+@operation(
+    "query",
+    "reading:query",
+    Effect.READS,
+    '"select * from daily_sales" --release 3',
+    in_dagster=False,
+    needs=Right.READ,
+)
 class Query(Input):
     """Query the published tables, read-only."""
 
@@ -97,7 +113,14 @@ class Skip(Input):
     last: Last = None
 
 
-@operation("lock", "runs:lock", Effect.DELIVERS, 'daily_sales --through 2026-03 --reason "closed"', job="lock_period")
+@operation(
+    "lock",
+    "runs:lock",
+    Effect.DELIVERS,
+    'daily_sales --through 2026-03 --reason "closed"',
+    job="lock_period",
+    needs=Right.ADMIN,
+)
 class Lock(Input):
     """Close a period for good: from now on it changes only by a backfill, as a numbered revision."""
 

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from tidegate.errors import TidegateError
 from tidegate.operations.operation import Argument, Input, Option
+from tidegate.project.settings.console import Right
 from tidegate.project.settings.settings_file import known_zone
 
 
@@ -62,10 +63,12 @@ IncidentId = Annotated[int, Argument("The incident's number.", "ID")]
 ForIncident = Annotated[int | None, Option("The incident that this is for.", "ID")]
 Text = Annotated[str, Argument(metavar="TEXT")]
 Preview = Annotated[bool, Option("Only say what would change.", flags=["--plan"])]
-Yes = Annotated[bool, Option("Do not ask, even on a terminal.", in_dagster=False)]
+Yes = Annotated[bool, Option("Do not ask, even on a terminal.", in_dagster=False, needs=None)]
 Limit = Annotated[int, Interval(ge=0), Option("How many failing rows to show for each rule.")]
 Export = Annotated[Path | None, Option("Write all failing rows to this CSV file.", "FILE")]
-Unmasked = Annotated[bool, Option("Show classified values. In a project, it is audited.", in_dagster=False)]
+Unmasked = Annotated[
+    bool, Option("Show classified values. In a project, it is audited.", in_dagster=False, needs=Right.ADMIN)
+]
 
 
 @dataclass(init=False, eq=False, kw_only=True)

@@ -8,6 +8,7 @@ from annotated_types import Interval
 
 from tidegate.operations.definitions.fields import FirstDay, LastDay, OfIncident, Preview, ProductName, Reason, Yes
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
+from tidegate.project.settings.console import Right
 
 SECTION = "Governing"
 ColumnName = Annotated[str, Argument("One of its columns.", "COLUMN")]
@@ -26,7 +27,7 @@ class ShowAccess(Input):
     role: Annotated[str | None, Option("Also say what this role gets.")] = None
 
 
-@operation("access scan", "governance.access:scan", Effect.READS)
+@operation("access scan", "governance.access:scan", Effect.READS, needs=Right.RESPOND, is_long=True)
 class Scan(Input):
     """List the emails, phone numbers and card numbers in columns that are not marked for them. It fails on any."""
 
@@ -37,6 +38,7 @@ class Scan(Input):
     Effect.DELIVERS,
     'daily_sales customers --to internal --reason "only a count"',
     job="declassify_column",
+    needs=Right.ADMIN,
 )
 class Declassify(Input):
     """Record that a column no longer gives away the classified ones that it is made from."""
@@ -53,6 +55,7 @@ class Declassify(Input):
     Effect.DELIVERS,
     'daily_sales customers --reason "some groups have one member"',
     job="reclassify_column",
+    needs=Right.ADMIN,
 )
 class Reclassify(Input):
     """Take a declassification back."""
@@ -62,7 +65,15 @@ class Reclassify(Input):
     reason: Reason
 
 
-@operation("retention", "governance.privacy:retention", Effect.WRITES, "--plan", job="retention")
+@operation(
+    "retention",
+    "governance.privacy:retention",
+    Effect.WRITES,
+    "--plan",
+    job="retention",
+    needs=Right.ADMIN,
+    is_long=True,
+)
 class Retention(Input):
     """Remove what is past its contract's retention, abandoned candidates and orphaned files, and finish erasures."""
 
@@ -70,7 +81,7 @@ class Retention(Input):
     unnamed: Annotated[bool, Option("Also remove the files that a restore or an upgrade found unnamed.")] = False
 
 
-@operation("privacy list", "governance.privacy:list_requests", Effect.READS)
+@operation("privacy list", "governance.privacy:list_requests", Effect.READS, needs=Right.ADMIN)
 class ListPrivacyRequests(Input):
     """List exports and erasures, their open tasks, and legal holds."""
 
@@ -109,7 +120,13 @@ class ErasePerson(Input):
     yes: Yes = False
 
 
-@operation("privacy done", "governance.privacy:done", Effect.WRITES, '3 --reason "marketing refreshed its sheet"')
+@operation(
+    "privacy done",
+    "governance.privacy:done",
+    Effect.WRITES,
+    '3 --reason "marketing refreshed its sheet"',
+    needs=Right.ADMIN,
+)
 class FinishPrivacyTask(Input):
     """Record that an owner has done a task of an export or an erasure."""
 
@@ -117,7 +134,14 @@ class FinishPrivacyTask(Input):
     reason: Reason
 
 
-@operation("privacy legal-hold", "governance.privacy:legal_hold", Effect.WRITES, '7 --reason "claim 2026/31"')
+@operation(
+    "privacy legal-hold",
+    "governance.privacy:legal_hold",
+    Effect.WRITES,
+    '7 --reason "claim 2026/31"',
+    needs=Right.ADMIN,
+    is_long=True,
+)
 class LegalHold(OfIncident):
     """Keep an incident's evidence as it is, even through an erasure."""
 
@@ -127,7 +151,12 @@ class LegalHold(OfIncident):
 
 # Its entries quote queries, which can name people.
 @operation(
-    "audit show", "governance.audit:show", Effect.READS, "--table daily_sales --action queried", in_dagster=False
+    "audit show",
+    "governance.audit:show",
+    Effect.READS,
+    "--table daily_sales --action queried",
+    in_dagster=False,
+    needs=Right.ADMIN,
 )
 class ShowAudit(Input):
     """Show who did or read what, when, why, and how many rows."""
@@ -152,7 +181,7 @@ class ExportAudit(Input):
     through: LastDay = None
 
 
-@operation("audit verify", "governance.audit:verify", Effect.READS)
+@operation("audit verify", "governance.audit:verify", Effect.READS, needs=Right.ADMIN, is_long=True)
 class VerifyAudit(Input):
     """Check that no entry was changed, removed or slipped in."""
 
@@ -200,6 +229,7 @@ class RestoreState(Input):
     "governance.restore:overwrite",
     Effect.DELIVERS,
     '--warehouse finance_export --reason "rebuilt and checked"',
+    needs=Right.ADMIN,
 )
 class OverwriteCopies(Input):
     """Let deliveries replace the warehouse, or a copy, that a restore found ahead of the ledger."""
@@ -209,6 +239,6 @@ class OverwriteCopies(Input):
     warehouse: Annotated[bool, Option("The warehouse.")] = False
 
 
-@operation("state repair", "governance.state:repair_state", Effect.WRITES)
+@operation("state repair", "governance.state:repair_state", Effect.WRITES, needs=Right.ADMIN, is_long=True)
 class RepairState(Input):
     """Make missing or changed stored files again, from the landed files and the recorded inputs and code."""

@@ -10,6 +10,7 @@ from annotated_types import Interval
 
 from tidegate.operations.definitions.fields import AS_DAY, AS_TIME, First, Last, OfIncident, Preview, Reason, Text
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
+from tidegate.project.settings.console import Right
 from tidegate.project.settings.incidents import (
     BreachKind,
     Containment,
@@ -92,7 +93,9 @@ class NextStep(OfIncident):
     """Say what to do now."""
 
 
-@operation("incident run", "incidents.playbook:run", Effect.WRITES, "3 --choose pause", job="run_playbook")
+@operation(
+    "incident run", "incidents.playbook:run", Effect.WRITES, "3 --choose pause", job="run_playbook", is_long=True
+)
 class RunPlaybook(OfIncident):
     """Run the incident's playbook up to the next step that needs a person. Run it again to resume."""
 
@@ -256,7 +259,7 @@ class ReviewItem(OfIncident):
     reason: Reason
 
 
-@operation("incident close", "incidents.closing:close", Effect.DELIVERS, "3", job="close_incident")
+@operation("incident close", "incidents.closing:close", Effect.DELIVERS, "3", job="close_incident", is_long=True)
 class CloseIncident(OfIncident):
     """Verify afresh and close it, or list what is left."""
 
@@ -292,7 +295,7 @@ class RecheckIncidents(Input):
     """Read the copies of the incidents that were closed lately, and reopen one whose proof no longer holds."""
 
 
-@operation("incident fixture", "incidents.fixtures:fixture", Effect.WRITES, "3")
+@operation("incident fixture", "incidents.fixtures:fixture", Effect.WRITES, "3", needs=Right.ADMIN, is_long=True)
 class MakeFixture(OfIncident):
     """Shrink the evidence to a few rows that still fail, replace personal values, and write a regression test."""
 
@@ -308,7 +311,7 @@ class Retest(Input):
     file: Annotated[Path, Argument("What `incident fixture` wrote.")]
 
 
-@operation("breach show", "incidents.breaches:show", Effect.READS, "3")
+@operation("breach show", "incidents.breaches:show", Effect.READS, "3", needs=Right.RESPOND)
 class ShowBreach(OfIncident):
     """Show an incident's personal data check, its clock, and what is not decided."""
 
@@ -319,6 +322,7 @@ class ShowBreach(OfIncident):
     Effect.WRITES,
     '3 --kind confidentiality --reason "emails reached the sales dashboard"',
     job="assess_breach",
+    is_long=True,
 )
 class AssessBreach(OfIncident):
     """Record whether it is a breach under GDPR Art. 4(12), and count its people. A breach is SEV1."""
@@ -368,7 +372,7 @@ class DecideBreach(OfIncident):
     reason: Reason = ""
 
 
-@operation("breach register", "incidents.breaches:register", Effect.READS, "--export register.csv")
+@operation("breach register", "incidents.breaches:register", Effect.READS, "--export register.csv", needs=Right.RESPOND)
 class BreachRegister(Input):
     """List the register (Art. 33(5)), with the decisions that something was no breach."""
 

@@ -10,6 +10,7 @@ from annotated_types import Interval
 
 from tidegate.operations.definitions.fields import AS_DAY, First, Last, OfIncident, Reason, Text
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
+from tidegate.project.settings.console import Right
 from tidegate.project.settings.incidents import ActionKind, Control, FailureMode
 
 SECTION = "Learning"
@@ -50,7 +51,7 @@ class TriedSensitivity(StrEnum):
     HIGH = "high"
 
 
-@operation("replay", "feeds:replay_rules", Effect.READS, "sales --from 2026-01-01")
+@operation("replay", "feeds:replay_rules", Effect.READS, "sales --from 2026-01-01", needs=Right.RESPOND, is_long=True)
 class Replay(Input):
     """Run today's rules over the archived batches, and say which would have breached. It changes nothing."""
 
@@ -120,7 +121,15 @@ class DropFinding(FinishAction):
     reason: Reason
 
 
-@operation("drill all", "drills:try_all", Effect.WRITES, "--feed sales --fault unit", job="drill_all")
+@operation(
+    "drill all",
+    "drills:try_all",
+    Effect.WRITES,
+    "--feed sales --fault unit",
+    job="drill_all",
+    needs=Right.ADMIN,
+    is_long=True,
+)
 class DrillAll(Input):
     """Try every fault on every column, in an isolated copy, and say what stopped each or what would have."""
 
@@ -148,6 +157,7 @@ class StartDrill(DrillAll):
     "drills:answer",
     Effect.WRITES,
     "--feed sales --fault unit --column amount --moved daily_sales.revenue",
+    needs=None,
 )
 class AnswerDrill(Input):
     """Name the change and the figures that it moved. A right answer stops the clock."""
@@ -158,7 +168,7 @@ class AnswerDrill(Input):
     moved: Annotated[Sequence[str], Option("A figure that moved. Repeat for each.", "PRODUCT.COLUMN")] = ()
 
 
-@operation("drill give-up", "drills:give_up", Effect.WRITES)
+@operation("drill give-up", "drills:give_up", Effect.WRITES, needs=None)
 class GiveUpDrill(Input):
     """End the drill without an answer, and show what was hidden."""
 

@@ -19,7 +19,14 @@ SECTION = "Recovering"
 SETTLE = "Leave files that changed this recently. Default: the setting for a schedule or a sensor, and else 0."
 
 
-@operation("backfill", "runs:backfill", Effect.WRITES, "daily_sales --from 2026-03-01 --to 2026-03-07", job="backfill")
+@operation(
+    "backfill",
+    "runs:backfill",
+    Effect.WRITES,
+    "daily_sales --from 2026-03-01 --to 2026-03-07",
+    job="backfill",
+    is_long=True,
+)
 class Backfill(Input):
     """Rebuild a product's range and what depends on it, and release all of it or nothing."""
 
@@ -43,7 +50,7 @@ class RestateIncident(Input):
     incident: IncidentId
 
 
-@operation("publish", "runs:publish", Effect.WRITES, "--incident 3", job="publish")
+@operation("publish", "runs:publish", Effect.WRITES, "--incident 3", job="publish", is_long=True)
 class Publish(Input):
     """Release a waiting restatement all at once, through the gate."""
 
@@ -61,7 +68,14 @@ class Deliver(Input):
     again: Annotated[Sequence[str], Option("Write this copy even if it is on record as up to date.", "COPY")] = ()
 
 
-@operation("resend", "copies:resend", Effect.WRITES, 'invoices --send --reason "credit notes"', job="decide_resend")
+@operation(
+    "resend",
+    "copies:resend",
+    Effect.WRITES,
+    'invoices --send --reason "credit notes"',
+    job="decide_resend",
+    is_long=True,
+)
 class Resend(Input):
     """Decide whether a copy with side effects gets changes to rows that it has. Alone, it lists the decisions."""
 
@@ -70,7 +84,7 @@ class Resend(Input):
     reason: Reason = ""
 
 
-@operation("verify", "verify:verify", Effect.WRITES, "daily_sales --rebuild", job="verify")
+@operation("verify", "verify:verify", Effect.WRITES, "daily_sales --rebuild", job="verify", is_long=True)
 class Verify(Input):
     """Reconcile sources, products and the real copies. It fails on a gap, and on what cannot be read."""
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from tidegate.operations.definitions.fields import AnyTable, First, Last, Preview, Reason, TableName, Yes
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
+from tidegate.project.settings.console import Right
 
 SECTION = "Setting up"
 Version = Annotated[str, Argument("The contract's new version, such as 2.0.0.")]
@@ -35,12 +36,14 @@ class Init(Input):
     name: Annotated[str | None, Option("With --from: the table's name. Default: the file's.")] = None
 
 
-@operation("validate", "project:validate", Effect.READS, "--strict --against origin/main")
+@operation(
+    "validate", "project:validate", Effect.READS, "--strict --against origin/main", needs=Right.RESPOND, is_long=True
+)
 class Validate(Input):
     """Check the settings, the contracts and the dbt project, and try every model on no rows."""
 
     strict: Annotated[bool, Option("Also demand owners, routes, descriptions and meanings.")] = False
-    against: Annotated[str | None, Option("Class each contract change since then.", "GIT_REF")] = None
+    against: Annotated[str | None, Option("Class each contract change since then.", "GIT_REF", needs=None)] = None
 
 
 @operation("plan", "project:plan", Effect.READS, "--against production --from 2026-03-01", in_dagster=False)

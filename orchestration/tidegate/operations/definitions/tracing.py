@@ -8,6 +8,7 @@ from annotated_types import Interval
 
 from tidegate.operations.definitions.fields import AS_ZONE, PORT, First, Last, ProductName, Reason, Unmasked
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
+from tidegate.project.settings.console import Right
 
 SECTION = "Tracing"
 Namespace = Annotated[str | None, Option("The dataset's namespace, if several have its name.")]
@@ -27,8 +28,8 @@ class FindImpact(Input):
     until: Annotated[str | None, Option("Only what was written up to this time.", "TIME")] = None
     namespace: Namespace = None
     mermaid: Annotated[bool, Option("Print a Mermaid flowchart.")] = False
-    confirm: Annotated[str | None, Option("Record that it had this data.", "READER")] = None
-    deny: Annotated[str | None, Option("Record that it did not.", "READER")] = None
+    confirm: Annotated[str | None, Option("Record that it had this data.", "READER", needs=Right.RESPOND)] = None
+    deny: Annotated[str | None, Option("Record that it did not.", "READER", needs=Right.RESPOND)] = None
     reason: Reason = ""
 
 
@@ -82,6 +83,8 @@ class AddReader(Input):
     reads: Annotated[str, Option("A product or feed, or another tool's dataset.", "DATASET")]
     owner: Annotated[str, Option("Who answers for it.")]
     reason: Reason
-    copy: Annotated[str, Option("The file or table that it keeps, so that it can be verified.", in_dagster=False)] = ""
-    columns: Annotated[str, Option("The columns of that copy. Default: all.", "A,B", in_dagster=False)] = ""
+    copy: Annotated[
+        str, Option("The file or table that it keeps, so that it can be verified.", in_dagster=False, needs=None)
+    ] = ""
+    columns: Annotated[str, Option("The columns of that copy. Default: all.", "A,B", in_dagster=False, needs=None)] = ""
     namespace: Namespace = None

@@ -38,4 +38,5 @@ MEANINGS = {
     "governance": "Retention, erasure and the records of both.",
     "access": "Roles, masks and the scan for personal data.",
     "site": "The pages, and the scores, costs and logs behind them.",
+    "console": "Where the console is, who may sign in, and with which rights.",
 }

@@ -16,6 +16,7 @@ from tidegate.project.documents import Problems, Section, YamlNode, matching
 from tidegate.project.settings import environments
 from tidegate.project.settings.access import AccessSettings
 from tidegate.project.settings.cluster import PathOrS3Url, S3Settings, WorkerSettings
+from tidegate.project.settings.console import ConsoleSettings
 from tidegate.project.settings.governance import GovernanceSettings
 from tidegate.project.settings.incidents import IncidentSettings
 from tidegate.project.settings.lineage import LineageSettings
@@ -28,7 +29,7 @@ FILE_NAME = "tidegate.yaml"
 PROJECT_VARIABLE = "TIDEGATE_PROJECT"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Here an unset `${NAME}` is left as it is, for its user to report: a missing pager key must not stop a `hold`.
-_NEEDED_LATER = ("teams", "alerts", "lineage", "access", "governance")
+_NEEDED_LATER = ("teams", "alerts", "lineage", "access", "governance", "console")
 
 
 def known_zone(name: str) -> str:
@@ -101,6 +102,7 @@ class Settings(Section):
     governance: GovernanceSettings = GovernanceSettings()
     access: AccessSettings = AccessSettings()
     site: SiteSettings = SiteSettings()
+    console: ConsoleSettings = ConsoleSettings()
 
     @field_validator("run_at", mode="before")
     @classmethod

@@ -2,8 +2,6 @@
 
 import asyncio
 import hmac
-import ipaddress
-import socket
 from http import HTTPStatus
 
 import uvicorn
@@ -14,6 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from tidegate.errors import TidegateError
+from tidegate.listening import is_loopback, listen, url_of
 from tidegate.project.settings.settings_file import unset_variables
 from tidegate.quality.lineage.receiving import Answer, receive, refusal
 from tidegate.storage.context import Context
@@ -60,28 +59,18 @@ def _response(answer: Answer) -> JSONResponse:
     return JSONResponse(answer.body, answer.status)
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 class Endpoint:
     """Listens from when it is made, and answers while `serve` runs."""
 
     def __init__(self, context: Context, host: str, port: int) -> None:
         token = token_of(context)
-        if not token and not _is_loopback(host):
+        if not token and not is_loopback(host):
             raise TidegateError(
                 f"Anyone who can reach {host} could write lineage. Set lineage.endpoint.token in tidegate.yaml."
             )
-        try:
-            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            raise TidegateError(f"{host}:{port} cannot be used: {error.strerror}. Choose another --port.") from None
+        self._socket = listen(host, port)
         self.server_port: int = self._socket.getsockname()[1]
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self.server_port}"
+        self.url = url_of(host, self._socket)
 
         async def post(request: Request) -> JSONResponse:
             return turned_away(request, token) or await respond(context, request)

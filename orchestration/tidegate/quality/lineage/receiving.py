@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from tidegate.errors import TidegateError
 from tidegate.quality.lineage.import_export import checked, take_in
+from tidegate.storage import leases
 from tidegate.storage.context import Context
 
 # Where Marquez has it, and so where clients post unless they are told otherwise.
@@ -45,7 +46,8 @@ def receive(context: Context, body: bytes, encoding: str, path: str) -> Answer:
     if not events:
         return refusal(HTTPStatus.BAD_REQUEST, "The request holds no event.")
     try:
-        return Answer(HTTPStatus.CREATED, asdict(take_in(context, events)))
+        with leases.reading(context):
+            return Answer(HTTPStatus.CREATED, asdict(take_in(context, events)))
     except (TidegateError, OSError):
         # Producers retry this status. The cause names paths that are not theirs to know.
         return refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The event could not be kept. Send it again.")

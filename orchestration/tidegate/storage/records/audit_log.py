@@ -19,6 +19,8 @@ from tidegate.storage.ledger.rows import add_all, record
 from tidegate.storage.ledger.schema.governance import audit_head, audit_log
 
 REWORDED, TRIMMED = "reworded audit entries", "trimmed the audit log"
+# The chain is checked by the facts of these, so they have no others.
+_OWN_FACTS = (REWORDED, TRIMMED)
 
 
 class ReadKind(StrEnum):
@@ -89,7 +91,11 @@ def append(
 ) -> None:
     """`action`, `tables` and `facts` can never be erased, so they must not quote data. `statement` is a stored file."""
     last = head(tx)
-    said = (context.actor, subject, reason, statement, sorted(set(tables)), rows, dict(facts or {}))
+    facts = {
+        **(facts or {}),
+        **({"verified": context.verified} if context.verified and action not in _OWN_FACTS else {}),
+    }
+    said = (context.actor, subject, reason, statement, sorted(set(tables)), rows, facts)
     entry = AuditEntry(last.id + 1, clock.now(), context.run, str(action), *said, last.hash)
     entry = replace(entry, digest=entry.digest_now())
     entry = replace(entry, hash=entry.hash_now())

@@ -11,6 +11,7 @@ from dagster_dbt import build_dbt_asset_specs
 from tidegate.frontends.dagster.catalog.asset_keys import KeyedTranslator, Keys
 from tidegate.frontends.dagster.catalog.partitions import across_zones, partitions_of
 from tidegate.frontends.dagster.names import COPY_CHECK, GATE_CHECK
+from tidegate.frontends.web.formats import address
 from tidegate.pipeline.delivery.targets import WAREHOUSE
 from tidegate.project.contracts.copies import Copy
 from tidegate.project.contracts.rules import GROUP_DESCRIPTIONS, Group, Severity
@@ -19,6 +20,7 @@ from tidegate.project.data_classes import level_of
 from tidegate.project.partitions import Grain
 from tidegate.project.project import Project
 from tidegate.project.settings.monitors import MonitorSettings
+from tidegate.project.settings.settings_file import Settings
 
 SITE = dg.AssetKey(["tidegate", "site"])
 
@@ -48,7 +50,7 @@ class Catalog:
         return replace(self, built=[spec.replace_attributes(partitions_def=None) for spec in self.built], grains={})
 
 
-def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys, monitors: MonitorSettings) -> Catalog:
+def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys, settings: Settings) -> Catalog:
     translator = KeyedTranslator(keys)
     from_dbt = {spec.key: spec for spec in build_dbt_asset_specs(manifest=manifest, dagster_dbt_translator=translator)}
     nodes = {**manifest["nodes"], **manifest["sources"]}
@@ -67,8 +69,9 @@ def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys, monitor
             grains[key] = next((grain for grain in Grain if grain in above), None)
         return grains[key]
 
+    console = settings.console.address
     built = [
-        _describe(dg.AssetSpec(tables[name], kinds=_format(feed.table)), project, feed.table, "feeds")
+        _describe(dg.AssetSpec(tables[name], kinds=_format(feed.table)), project, feed.table, "feeds", console)
         for name, feed in project.feeds.items()
     ]
     built += [
@@ -77,14 +80,16 @@ def read_catalog(project: Project, manifest: dict[str, Any], keys: Keys, monitor
         )
         for key in models.values()
     ]
-    built += [_describe(from_dbt[tables[name]], project, p.table, "products") for name, p in project.products.items()]
+    built += [
+        _describe(from_dbt[tables[name]], project, p.table, "products", console) for name, p in project.products.items()
+    ]
     copies = _copies(project, tables)
     managed = {name: spec for name, spec in copies.items() if name == WAREHOUSE or project.copies[name].managed}
     return Catalog(
         built=across_zones([*built, *managed.values()]),
         external=[spec for name, spec in copies.items() if name not in managed],
         checks=[
-            *(spec for name, key in tables.items() for spec in _checks(project, name, key, monitors)),
+            *(spec for name, key in tables.items() for spec in _checks(project, name, key, settings.monitors)),
             *(copy_check_spec(spec.key) for name, spec in managed.items() if name != WAREHOUSE),
         ],
         tables=tables,
@@ -114,7 +119,7 @@ def dagster_owners(owner: str | None) -> list[str]:
     return [owner if is_email else "team:" + re.sub(r"\W+", "_", owner, flags=re.ASCII)]
 
 
-def _describe(spec: dg.AssetSpec, project: Project, table: Table, group: str) -> dg.AssetSpec:
+def _describe(spec: dg.AssetSpec, project: Project, table: Table, group: str, console: str | None) -> dg.AssetSpec:
     columns = [
         dg.TableColumn(
             column.name,
@@ -132,6 +137,7 @@ def _describe(spec: dg.AssetSpec, project: Project, table: Table, group: str) ->
         "dagster/column_schema": dg.TableSchema(columns),
         "contract": f"{table.contract} {table.contract_version} ({table.file})",
         **({"lands at": table.landing.path} if table.landing else {}),
+        **({"console": dg.MetadataValue.url(f"{console}/{address('table', table.name)}")} if console else {}),
     }
     return spec.merge_attributes(
         metadata=metadata, tags={"tier": str(table.tier)} if table.tier else {}

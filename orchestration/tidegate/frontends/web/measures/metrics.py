@@ -132,14 +132,26 @@ class _Reading:
 
 
 @dataclass(eq=False)
+class Snapshot(Collector):
+    metrics: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.metrics
+
+
+def read_metrics(context: Context, tables: Sequence[str]) -> Snapshot:
+    with context.ledger.read() as tx:
+        reading = _Reading(tx, context, read_status(tx, context), tables)
+        return Snapshot([*reading.tables(), *reading.troubles(), *reading.stages(), *reading.costs()])
+
+
+@dataclass(eq=False)
 class _Ledger(Collector):
     home: ProjectPaths
 
     def collect(self) -> list[Metric]:
         context = open_context(self.home)
-        with context.ledger.read() as tx:
-            reading = _Reading(tx, context, read_status(tx, context), tables_to_report(context))
-            return [*reading.tables(), *reading.troubles(), *reading.stages(), *reading.costs()]
+        return read_metrics(context, tables_to_report(context)).collect()
 
 
 def registry_of(home: ProjectPaths) -> CollectorRegistry:

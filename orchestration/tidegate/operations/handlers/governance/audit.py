@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from tidegate import prose
 from tidegate.errors import TidegateError
@@ -23,10 +24,15 @@ from tidegate.storage.records.audit_log import ChainLink
 
 def show(call: Call, given: ShowAudit) -> OperationResult:
     views = _views(call.context, given, given.limit)
-    said = ("actor", "action", "subject", "rows", "reason", "query")
-    rows = [(each["id"], f"{each['at']:%Y-%m-%d %H:%M}", *map(each.get, said)) for each in views]
+    said = ("action", "subject", "rows", "reason", "query")
+    rows = [(each["id"], f"{each['at']:%Y-%m-%d %H:%M}", _who(each), *map(each.get, said)) for each in views]
     header = ("entry", "when (UTC)", "who", "did", "what", "rows", "why", "query")
     return OperationResult(views, table(header, rows) if rows else ["No entry matches."])
+
+
+def _who(view: dict[str, Any]) -> str:
+    verified = view["facts"].get("verified")
+    return f"{view['actor']} (by {verified})" if verified else str(view["actor"])
 
 
 def export(call: Call, given: ExportAudit) -> OperationResult:

@@ -15,6 +15,7 @@ from tidegate.quality.lineage import import_export
 from tidegate.quality.lineage.impact import added_readers
 from tidegate.quality.lineage.import_export import import_files
 from tidegate.quality.lineage.receiving import PATH
+from tidegate.storage.context import open_context
 from tidegate.storage.store.files import atomic_write
 
 
@@ -46,7 +47,8 @@ def export(call: Call, given: ExportLineage) -> OperationResult:
 def serve(call: Call, given: ServeLineage) -> OperationResult:
     from tidegate.quality.lineage.endpoint import Endpoint
 
-    endpoint = Endpoint(call.context, given.host, given.port)
+    # Not the call's own context, whose lease would keep retention and erasure waiting for as long as this serves.
+    endpoint = Endpoint(open_context(call.home), given.host, given.port)
     with suppress(KeyboardInterrupt):
         print(f"Taking events at {endpoint.url}{PATH}", file=sys.stderr, flush=True)
         endpoint.serve()

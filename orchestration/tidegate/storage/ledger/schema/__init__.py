@@ -17,7 +17,7 @@ from tidegate.storage.ledger.schema.columns import (
     texts,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 
 
 def every_table() -> MetaData:

@@ -1,0 +1,1 @@
+"""The live site with actions, and the HTTP API: for whoever is paged, and whoever reads the data."""
