@@ -1,5 +1,6 @@
 """Local stand-ins for Slack, PagerDuty, a webhook, a monitor and a mail server, which answer as their docs say."""
 
+import asyncio
 import email
 import email.policy
 import json
@@ -52,6 +53,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if status < 300:
             web.got[name].append(body)
+        web.meanwhile(name)
         self.send_response(status)
         for header in {**headers, "Content-Length": len(text)}.items():
             self.send_header(*header)
@@ -69,6 +71,8 @@ class Web:
 
     def __init__(self, port):
         self.port, self.got, self.errors, self.attempts = port, defaultdict(list), defaultdict(list), defaultdict(list)
+        # Called with the service's name, between taking a request and answering it.
+        self.meanwhile = lambda name: None
 
     def url(self, name):
         return f"http://127.0.0.1:{self.port}/{name}/s3cr3t-path"
@@ -101,7 +105,7 @@ def serving():
 
 class Mail:
     def __init__(self):
-        self.got, self.refusals = [], []
+        self.got, self.refusals, self.pause, self.farewell = [], [], 0, "221 Bye"
         self.settings = {"host": "127.0.0.1", "port": free_port(), "sender": "tidegate@example.com", "security": "none"}
 
     async def handle_RCPT(self, server, session, envelope, address, options):
@@ -112,16 +116,22 @@ class Mail:
 
     async def handle_DATA(self, server, session, envelope):
         self.got.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        await asyncio.sleep(self.pause)
         return "250 OK"
+
+    async def handle_QUIT(self, server, session, envelope):
+        return self.farewell
 
 
 @contextmanager
-def receiving_mail():
+def receiving_mail(**options):
     mail = Mail()
-    controller = Controller(mail, hostname="127.0.0.1", port=mail.settings["port"])
+    controller = Controller(mail, hostname="127.0.0.1", port=mail.settings["port"], **options)
     controller.start()
-    yield mail
-    controller.stop()
+    try:
+        yield mail
+    finally:
+        controller.stop()
 
 
 def configure(shop, tills=None, finance=None, **alerts):

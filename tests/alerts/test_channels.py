@@ -1,12 +1,20 @@
 """Each sender, against a server that gives the documented answers."""
 
+import smtplib
+import ssl
+import time
+from base64 import b64encode
 from dataclasses import replace
+from email.utils import formatdate
 
 import pytest
+import trustme
+from aiosmtpd.smtp import AuthResult
 
-from tests.alerts.services import HANG_UP
+from tests.alerts.services import HANG_UP, receiving_mail
 from tidegate.alerts import channels
-from tidegate.alerts.channels import SendError
+from tidegate.alerts.channels import SendError, transport
+from tidegate.alerts.channels import mail as mailing
 from tidegate.alerts.messages import Message, MessageAction
 from tidegate.project.settings.routes import AlertSettings, Route
 
@@ -64,6 +72,35 @@ def test_a_short_retry_after_is_sat_out_and_a_long_one_is_passed_on(web):
     assert (len(web.got["slack"]), error.retry_after, error.passing) == (1, 120, True)
 
 
+@pytest.mark.parametrize(
+    ("written", "seconds"),
+    [
+        (lambda moment: formatdate(moment + 600, usegmt=True), 600),
+        (lambda moment: time.strftime("%A, %d-%b-%y %H:%M:%S GMT", time.gmtime(moment + 600)), 600),
+        (lambda moment: time.asctime(time.gmtime(moment + 600)), 600),
+        (lambda moment: formatdate(moment - 600, usegmt=True), 0),
+        (lambda moment: formatdate(moment + 10**6, usegmt=True), 3600),
+        (lambda moment: "soon", 0),
+    ],
+)
+def test_retry_after_can_be_a_date_in_each_form_of_http(web, written, seconds):
+    web.fail("hook", 503, Retry_After=written(time.time()))
+    assert failure(web.route("hook")).retry_after == pytest.approx(seconds, abs=60)
+
+
+@pytest.mark.parametrize(("written", "meant"), [("me:t%40k%2Fen", "me:t@k/en"), ("me:€", "me:€"), ("key", "key:")])
+def test_a_login_in_a_url_becomes_a_header(web, written, meant):
+    send({"webhook": web.url("hook").replace("//", f"//{written}@")})
+    assert web.attempts["hook"][0]["Authorization"] == f"Basic {b64encode(meant.encode()).decode()}"
+
+
+@pytest.mark.parametrize(("name", "final"), [("slack", True), ("hook", False), ("pagerduty", False)])
+def test_an_unconfirmed_message_is_repeated_only_where_a_repeat_can_be_told(web, monkeypatch, name, final):
+    monkeypatch.setattr(transport, "ANSWER_SECONDS", 0.1)
+    web.meanwhile = lambda _: time.sleep(2)
+    assert failure(web.route(name)).final is final
+
+
 def test_a_webhook_gets_json_its_headers_and_an_idempotency_key(web, monkeypatch):
     route = web.route("hook") | {"headers": {"Authorization": "Bearer ${HOOK_TOKEN}"}}
     assert "HOOK_TOKEN is not set" in str(failure(route))
@@ -84,6 +121,56 @@ def test_mail_is_plain_text_and_only_a_5xx_is_final(mail):
     assert [failure(route, smtp=mail.settings).final for _ in range(2)] == [False, True]
     assert "STARTTLS" in str(failure(route, smtp=mail.settings | {"security": "starttls"}))
     assert len(mail.got) == 1
+
+
+def test_a_mail_that_the_server_has_is_not_sent_again(mail, monkeypatch):
+    route = {"email": "tills@example.com"}
+    monkeypatch.setattr(mailing, "CONNECT_SECONDS", 0.5)
+    mail.pause, mail.farewell = 1, "421 closing"
+    send(route, smtp=mail.settings)
+    monkeypatch.setattr(mailing, "_PATIENCE_SECONDS", 2)
+    mail.pause = 30
+    error = failure(route, smtp=mail.settings)
+    assert (len(mail.got), error.final, "did not confirm it" in str(error)) == (2, True, True)
+
+
+@pytest.mark.filterwarnings("ignore:Requiring AUTH")
+@pytest.mark.parametrize(
+    ("security", "password", "lacking"),
+    [("starttls", "plain", []), ("tls", "plain", []), ("starttls", "pä§§wörd€", []), ("tls", "пароль", ["PLAIN"])],
+)
+def test_mail_over_tls_with_a_login(tmp_path, monkeypatch, security, password, lacking):
+    def check(server, session, envelope, mechanism, given):
+        return AuthResult(success=(given.login, given.password) == (b"desk", password.encode()), handled=False)
+
+    authority, own, route = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), {"email": "tills@example.com"}
+    authority.issue_cert("127.0.0.1").configure_cert(own)
+    # aiosmtpd counts only STARTTLS as TLS.
+    options = {"ssl_context": own, "auth_require_tls": False} if security == "tls" else {"tls_context": own}
+    with receiving_mail(authenticator=check, auth_required=True, auth_exclude_mechanism=lacking, **options) as mail:
+        smtp = mail.settings | {"security": security, "user": "desk", "password": password}
+        assert "certificate is not trusted" in str(failure(route, smtp=smtp))
+        authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+        wrong = failure(route, smtp=smtp | {"password": f"{password}s3cr3t"})
+        assert (wrong.final, "535 to the login" in str(wrong), mail.got) == (True, True, [])
+        send(route, smtp=smtp)
+        assert len(mail.got) == 1
+
+
+@pytest.mark.parametrize(("security", "port"), [("tls", 465), ("starttls", 587), ("none", 587)])
+def test_the_mail_port_follows_the_security(monkeypatch, security, port):
+    asked = []
+    monkeypatch.setattr(smtplib.SMTP, "connect", lambda _, host, port: asked.append(port) or (421, b"closed"))
+    failure({"email": "tills@example.com"}, smtp={"host": "127.0.0.1", "sender": "a@example.com", "security": security})
+    assert asked == [port]
+
+
+def test_apprise_splits_what_is_too_long_for_the_service(web):
+    lines = [f"line {number} {'x' * 500}" for number in range(100)]
+    send(web.route("apprise"), replace(MESSAGE, lines=lines))
+    parts = [body["message"] for body in web.got["apprise"]]
+    assert (len(parts), max(map(len, parts)) <= 32768, "line 99" in parts[-1]) == (2, True, True)
 
 
 def test_apprise_mentions_nobody(web):

@@ -53,10 +53,10 @@ def test_doctor_reports_a_stopped_daemon_a_stuck_outbox_a_missing_secret_and_a_b
     assert "contracts/takings.odcs.yaml:" in found["project"]
 
 
-def test_a_test_alert_tries_each_route_of_a_team_and_leaves_nothing_open(shop, web):
+def test_a_test_alert_tries_each_route_of_a_team_and_really_pages(shop, web):
     configure(shop, {"notify": web.route("slack"), "manager": web.route("hook")}, on_call=web.route("pagerduty"))
     web.fail("hook", 403)
     ran = shop.cli("doctor", "--test-alert", "tills", "--json")
     assert (ran.status, [each["health"] for each in ran.json["findings"]]) == (1, ["fine", "fault", "fine"])
-    assert [event["event_action"] for event in web.got["pagerduty"]] == ["trigger", "resolve"]
+    assert [event["payload"]["severity"] for event in web.got["pagerduty"]] == ["critical"]
     assert "Did you mean tills?" in shop.cli("doctor", "--test-alert", "till").err

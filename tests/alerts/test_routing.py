@@ -1,6 +1,7 @@
 """From a real failure to the right people, once."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -8,7 +9,9 @@ import pytest
 
 from tests.alerts.services import ROUTING_KEY, configure, make_tier_1
 from tests.harness import at, day
-from tidegate.alerts import self_test, signals
+from tests.incidents.support import declare, do
+from tidegate import clock
+from tidegate.alerts import self_test, sending, signals
 from tidegate.alerts.levels import Cause, level_of
 from tidegate.alerts.notices import queue_notice
 from tidegate.pipeline.alerting.sweep import sweep
@@ -26,9 +29,9 @@ def tick(shop, moment):
         return sweep(opened(shop))
 
 
-def fail(shop, tier=None, message="It broke."):
+def fail(shop, tier=None, message="It broke.", owner="tills"):
     """The cheapest cause there is."""
-    signal = signals.Signal(AlertKind.FAILED_RUN, "export", "run-1", owner="tills", tier=tier, blocking=True)
+    signal = signals.Signal(AlertKind.FAILED_RUN, "export", "run-1", owner=owner, tier=tier, blocking=True)
     with at("05 06:00"):
         signals.report(opened(shop), signal, message, "look")
     return signal
@@ -141,6 +144,58 @@ def test_escalation_is_left_to_pagerduty_if_the_page_reached_it(shop, web, works
     tick(shop, "05 06:00")
     tick(shop, "05 06:15")
     assert web.headings("manager") == ["Unanswered alert 1"] * escalations
+
+
+def test_a_warning_in_pagerduty_still_escalates_and_then_rings(shop, web):
+    ladder(shop, web, notify=web.route("pagerduty"), on_call=web.route("pagerduty"))
+    fail(shop)
+    for moment in ("06:00", "10:00", "14:00"):
+        tick(shop, f"05 {moment}")
+    said = [event.get("payload", {}).get("severity", "resolve") for event in web.got["pagerduty"]]
+    assert (web.headings("manager"), said) == (["Unanswered alert 1"], ["warning", "resolve", "critical"])
+
+
+def test_an_incident_has_one_key_in_pagerduty_and_leaves_nothing_open(shop, web):
+    configure(shop, finance={"notify": web.route("pagerduty")})
+    declare(shop, "wrong-value", "takings", 2, 2, "--severity", "sev1")
+    do(shop, "contain", 1, "pause")
+    do(shop, "dismiss", 1, "--reason", "a busy day")
+    do(shop, "reopen", 1, "--reason", "it was not")
+    do(shop, "dismiss", 1, "--reason", "it was")
+    told = {}
+    for event in web.got["pagerduty"]:
+        told.setdefault(event["dedup_key"], []).append(event.get("payload", {}).get("summary", "resolve"))
+    own, reader = told.values()
+    assert [text.split(":")[0] for text in own] == ["Incident 1, SEV1", "resolve", "Incident 1 is reopened", "resolve"]
+    assert (reader[0].startswith("ledger_sheet"), reader[-1], "dismissed" in str(told)) == (True, "resolve", False)
+
+
+def test_the_default_team_is_named_as_the_owner_of_what_has_none(shop, web):
+    configure(shop, {"notify": web.route("hook")}, default_team="tills")
+    shop.edit("contracts/takings.odcs.yaml", "team: {name: finance}", "")
+    shop.context()
+    fail(shop, owner=None)
+    declare(shop)
+    incident, alert = sorted(web.got["hook"], key=lambda body: bool(body["alert"]))
+    assert ("Owner: tills." in alert["lines"], alert["team"], incident["team"]) == (True, "tills", "tills")
+
+
+def test_slow_routes_are_served_side_by_side_and_a_sensor_keeps_to_its_time(shop, web, monkeypatch):
+    names = [f"slow{number}" for number in range(4)]
+    configure(shop, {"notify": list(map(web.route, names))})
+    context, steady = opened(shop), [0]
+    with context.ledger.write() as tx:
+        for number in range(3):
+            queue_notice(tx, context, str(number), "tills", f"Notice {number}", [])
+    # No route answers until all four have a message, and by then 21 seconds have passed.
+    together = threading.Barrier(4, lambda: steady.append(steady[-1] + 21), timeout=15)
+    web.meanwhile = lambda _: together.wait()
+    monkeypatch.setattr(clock, "steady_seconds", lambda: steady[-1])
+    with sending.time_limit():
+        assert [*sweep(context), *sending.send_due(context)] == []
+    assert [web.titles(name) for name in names] == [["Notice 0"]] * 4
+    sweep(context)
+    assert [web.titles(name) for name in names] == [["Notice 0", "Notice 1"]] * 4
 
 
 def test_a_dead_channel_falls_back_and_raises_an_alarm_that_a_test_alert_ends(shop, web):

@@ -22,7 +22,7 @@ def reason_to_tell_again(alert: Alert, cause: Cause, settings: Settings, now: da
         return "it had only been recorded"
     if level is AlertLevel.PAGE and alert.level is not AlertLevel.PAGE:
         return "it now pages"
-    if cause.owner != alert.owner:
+    if cause.owner != (alert.owner or settings.alerts.default_team):
         return "its owner has changed"
     if new := sorted(set(cause.rules).difference(alert.rules, *(event.rules for event in alert.history))):
         return f"it now breaks {some(new)}"
@@ -33,15 +33,19 @@ def reason_to_tell_again(alert: Alert, cause: Cause, settings: Settings, now: da
     return None
 
 
-def is_with_pagerduty(alert: Alert) -> bool:
-    """PagerDuty escalates by itself, but only what has reached it."""
-    last = {send.route: send for send in alert.sends if send.channel is Channel.PAGERDUTY}
-    return any(not send.error for send in last.values())
+def is_with_pagerduty(alert: Alert, settings: Settings) -> bool:
+    """PagerDuty escalates by itself, but only a page that has reached it. A warning may be of low urgency there."""
+    above = (
+        route for _, routes in routing.escalation_steps(settings, alert.owner)[: alert.escalations] for route in routes
+    )
+    own = {*routing.audience(settings, alert.owner, page=True).routes, *above, *routing.fallback(settings)}
+    last = {send.route: send for send in alert.sends if send.channel is Channel.PAGERDUTY and send.route in own}
+    return alert.level is AlertLevel.PAGE and any(not send.error for send in last.values())
 
 
 def escalation_due(alert: Alert, settings: Settings, now: datetime) -> tuple[str, tuple[str, ...]] | None:
     """Return who is to hear of it now, and their routes."""
-    if alert.state != "open" or settings.mode == "observe" or is_with_pagerduty(alert):
+    if alert.state != "open" or settings.mode == "observe" or is_with_pagerduty(alert, settings):
         return None
     wait = routing.escalation_delay(settings, alert.owner, alert.level)
     left = routing.escalation_steps(settings, alert.owner)[alert.escalations :]

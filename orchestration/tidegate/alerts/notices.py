@@ -12,6 +12,8 @@ from tidegate.alerts import routing
 from tidegate.alerts.messages import Message, MessageAction
 from tidegate.alerts.redaction import redacted
 from tidegate.alerts.routing import Recipients
+from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
 from tidegate.project.settings.routes import Channel
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add, record
@@ -58,7 +60,12 @@ class Notice:
         return min((send.sent_at for send in self.sends if send.sent_at), default=None)
 
     def read_message(self, store: Store) -> Message:
-        return record(Message, store.json(self.words))
+        try:
+            return record(Message, store.json(self.words))
+        except (TidegateError, ValueError):
+            # Its words were erased or lost. It must not hold up those behind it.
+            lines = [f"The text of this message is missing from the store. See: {NextAction('alert list')}"]
+            return Message(self.key, self.key, MessageAction.TRIGGER, False, self.team, f"Notice {self.key}", lines)
 
 
 def queue_notice(

@@ -2,12 +2,12 @@
 
 import uuid
 
-from tidegate.alerts import channels, routing
-from tidegate.alerts.channels import SendError
+from tidegate.alerts import routing
+from tidegate.alerts.channels.transport import CONNECT_SECONDS, SendError, filled, request
 from tidegate.alerts.messages import Message, MessageAction, one_line
 from tidegate.alerts.notices import message_id
 from tidegate.alerts.records import open_alerts
-from tidegate.alerts.sending import attempt, note_health
+from tidegate.alerts.sending import note_health, send_on
 from tidegate.errors import TidegateError, suggest
 from tidegate.project.settings.routes import AlertKind, Channel
 from tidegate.project.settings.settings_file import Settings
@@ -28,19 +28,23 @@ def routes_named(settings: Settings, name: str) -> list[str]:
     raise TidegateError(f"{name} is not a team or route. {suggest(name, [*settings.teams, *known, EVERY_ROUTE])}")
 
 
-def send_test(context: Context, route: str) -> SendError | None:
-    """It bypasses the outbox, since the one who asks is waiting for the answer."""
+def send_test(context: Context, route: str) -> str:
+    """Say what is proved, or raise `SendError`. It bypasses the outbox, since the one who asks is waiting."""
     settings, thread = context.home.settings, message_id(uuid.uuid4())
     title, team = one_line(f"Test alert from {context.actor}"), routing.team_of_route(settings, route)
     lines = [f"Nothing is wrong. This shows that the route {route} works."]
-    error = attempt(context, route, Message(thread, thread, MessageAction.TRIGGER, False, team, title, lines))
-    if error is None:
-        with context.ledger.write() as tx:
-            note_health(tx, route, None)
-        if routing.all_routes(settings)[route].channel is Channel.PAGERDUTY:
-            closing = Message(message_id(thread), thread, MessageAction.RESOLVE, False, team, title, [])
-            return attempt(context, route, closing)
-    return error
+    is_pagerduty = routing.all_routes(settings)[route].channel is Channel.PAGERDUTY
+    page = is_pagerduty or route in routing.on_call(settings, team)
+    send_on(context, route, Message(thread, thread, MessageAction.TRIGGER, page, team, title, lines))
+    with context.ledger.write() as tx:
+        note_health(tx, route, None)
+    if not is_pagerduty:
+        return "The test alert was accepted."
+    # Resolving it from here would call the page off before any phone rang.
+    return (
+        "PagerDuty accepted a critical test page, which should ring now. Resolve it there. "
+        "If nobody is called, check the service's urgency, its escalation policy and the routing key."
+    )
 
 
 def send_heartbeat(context: Context) -> list[str]:
@@ -53,7 +57,7 @@ def send_heartbeat(context: Context) -> list[str]:
         if not any(send.sent_at and send.channel is not Channel.CONSOLE for send in alarm.sends):
             return [f"No heartbeat is sent, because {alarm.title} and nobody could be told."]
     try:
-        channels.request("GET", channels.filled(url))
+        request("GET", filled(url), patience=CONNECT_SECONDS).close()
     except SendError as error:
         return [f"The heartbeat failed: {error}."]
     return []

@@ -1,6 +1,9 @@
 """Sends queued notices: in order on each route, by one process at a time, and elsewhere if a route fails."""
 
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -9,9 +12,8 @@ from sqlalchemy import Connection, delete, select, update
 from tidegate import clock
 from tidegate.alerts import channels, routing
 from tidegate.alerts.channels import SendError
-from tidegate.alerts.messages import Message, MessageAction
+from tidegate.alerts.messages import Message
 from tidegate.alerts.notices import Notice, Send, SendState, find_notices, queue_sends
-from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add_all, records
@@ -20,10 +22,13 @@ from tidegate.storage.records import outbox
 from tidegate.storage.records.outbox import OutboxMessage
 
 _LEASE_SECONDS = 120
-# After this long on one route, the rest is left to the sensor or the next command.
+# After this long, no further message is begun on a route. The rest is left to the sensor or the next command.
 _PATIENCE_SECONDS = 20
+_MOST_AT_ONCE = 32
 _DEAD_AFTER_ATTEMPTS = 3
 _GIVE_UP_AFTER = timedelta(days=1)
+# Under `time_limit`, it holds the one deadline of all routes, from the first message on.
+_shared_deadline: ContextVar[dict[str, float] | None] = ContextVar("shared_deadline", default=None)
 
 
 @dataclass(frozen=True)
@@ -33,55 +38,67 @@ class _Turn:
     notice: Notice
 
 
-def send_due(context: Context) -> list[str]:
-    """Return a line for each route that failed."""
-    lines: list[str] = []
-    left_alone: set[str] = set()
-    while context.home.settings.mode != "observe":
-        _fall_back_from_behind(context)
-        with context.ledger.read() as tx:
-            waiting = dict.fromkeys(message.subject for message in outbox.pending(tx, outbox.OutboxTopic.NOTICE))
-            due = [route for route in waiting if route not in left_alone and _next_on(tx, route)]
-        if not due:
-            break
-        for route in due:
-            deadline = clock.steady_seconds() + _PATIENCE_SECONDS
-            failures = list(_drain(context, route, deadline))
-            lines += failures
-            if failures or clock.steady_seconds() > deadline:
-                left_alone.add(route)
-    return list(dict.fromkeys(lines))
-
-
-def _drain(context: Context, route: str, deadline: float) -> Iterator[str]:
-    while clock.steady_seconds() <= deadline and (turn := _take(context, route)):
-        error = attempt(context, route, _read(context, turn.notice))
-        with context.ledger.write() as tx:
-            _record(tx, context, turn, error)
-        if error:
-            retry = "The message is not tried again" if _gives_up(turn.message, error) else "It stays queued"
-            yield f"Could not send to {route}: {error}. {retry}. See: {NextAction('doctor')}"
-
-
-def _read(context: Context, notice: Notice) -> Message:
+@contextmanager
+def time_limit() -> Iterator[None]:
+    """Give all that is sent meanwhile the patience of one route, so that a sensor ends within its minute."""
+    token = _shared_deadline.set({})
     try:
-        return notice.read_message(context.store)
-    except (TidegateError, ValueError):
-        # Its words were erased or lost. It must not hold up those behind it.
-        lines = [f"The text of this message is missing from the store. See: {NextAction('alert list')}"]
-        return Message(notice.key, notice.key, MessageAction.TRIGGER, False, notice.team, f"Notice {notice.key}", lines)
+        yield
+    finally:
+        _shared_deadline.reset(token)
 
 
-def attempt(context: Context, route: str, message: Message) -> SendError | None:
+def send_due(context: Context) -> list[str]:
+    """Return a line for each route that failed. Routes are served side by side, so a slow one holds up no other."""
+    if context.home.settings.mode == "observe":
+        return []
+    lines, shared = list[str](), _shared_deadline.get()
+    deadlines, left_alone = {} if shared is None else shared, set[str]()
+    under_way: dict[Future[None], _Turn] = {}
+    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+        while True:
+            busy, now = {turn.send.route for turn in under_way.values()}, clock.steady_seconds()
+            for route in _due(context, left_alone | busy)[: _MOST_AT_ONCE - len(busy)]:
+                in_time = now <= deadlines.setdefault(route if shared is None else "", now + _PATIENCE_SECONDS)
+                if in_time and (turn := _take(context, route)):
+                    under_way[pool.submit(send_on, context, route, turn.notice.read_message(context.store))] = turn
+            if not under_way:
+                return list(dict.fromkeys(lines))
+            for ended in wait(under_way, return_when=FIRST_COMPLETED).done:
+                turn = under_way.pop(ended)
+                if failure := _settle(context, turn, ended):
+                    lines.append(failure)
+                    left_alone.add(turn.send.route)
+
+
+def _due(context: Context, left_out: set[str]) -> list[str]:
+    _fall_back_from_behind(context)
+    with context.ledger.read() as tx:
+        waiting = dict.fromkeys(message.subject for message in outbox.pending(tx, outbox.OutboxTopic.NOTICE))
+        return [route for route in waiting if route not in left_out and _next_on(tx, route)]
+
+
+def _settle(context: Context, turn: _Turn, ended: Future[None]) -> str | None:
+    try:
+        ended.result()
+    except SendError as error:
+        with context.ledger.write() as tx:
+            _record_failure(tx, context, turn, error)
+        retry = "The message is not tried again" if _gives_up(turn.message, error) else "It stays queued"
+        return f"Could not send to {turn.send.route}: {error}. {retry}. See: {NextAction('doctor')}"
+    with context.ledger.write() as tx:
+        outbox.settle(tx, [turn.message])
+        _change(tx, turn.send.id, state=SendState.SENT, sent_at=clock.now(), error=None, taken_until=None)
+        note_health(tx, turn.send.route, None)
+    return None
+
+
+def send_on(context: Context, route: str, message: Message) -> None:
     settings = context.home.settings
     known = routing.all_routes(settings)
     if route not in known:
-        return SendError("the route is no longer in tidegate.yaml", final=True)
-    try:
-        channels.send(known[route], message, settings.alerts)
-    except SendError as error:
-        return error
-    return None
+        raise SendError("the route is no longer in tidegate.yaml", final=True)
+    channels.send(known[route], message, settings.alerts)
 
 
 def _next_on(tx: Connection, route: str) -> tuple[OutboxMessage, Send] | None:
@@ -110,13 +127,8 @@ def _gives_up(message: OutboxMessage, error: SendError) -> bool:
     return error.final or (tried_enough and clock.now() - message.queued_at > _GIVE_UP_AFTER)
 
 
-def _record(tx: Connection, context: Context, turn: _Turn, error: SendError | None) -> None:
+def _record_failure(tx: Connection, context: Context, turn: _Turn, error: SendError) -> None:
     message, send, now = turn.message, turn.send, clock.now()
-    if error is None:
-        outbox.settle(tx, [message])
-        _change(tx, send.id, state=SendState.SENT, sent_at=now, error=None, taken_until=None)
-        note_health(tx, send.route, None)
-        return
     given_up = _gives_up(message, error)
     outbox.settle(tx, [message], None if given_up else str(error))
     state = SendState.GIVEN_UP if given_up else SendState.QUEUED

@@ -68,16 +68,16 @@ class AlertWriter:
         return self._note(changed, AlertStep.FAILED_AGAIN) if failed_again(alert, cause) else changed
 
     def tell_again(self, alert: Alert, why: str) -> Alert:
-        # PagerDuty stays silent on a trigger for what is open or acknowledged there.
-        if paged := self._told(alert, only=Channel.PAGERDUTY):
-            alert = self._write(alert, MessageAction.RESOLVE, "Renewing alert", [], Recipients(paged))
+        alert = self._renew(alert)
         lines = [f"Told again, because {why}."] if alert.told_at else []
         return self._tell(self._note(alert, AlertStep.TOLD_AGAIN, why), lines)
 
     def escalate(self, alert: Alert, who: str, routes: tuple[str, ...]) -> Alert:
         waited = prose.duration(clock.now() - alert.raised_at)
         lines = [f"Raised {waited} ago, and nobody has answered. It now goes to {who}.", *self._call_for_help(alert)]
-        page = who == "on-call"
+        page, known = who == "on-call", routing.all_routes(self.context.home.settings)
+        # Two routes can lead to one service, where the first warning is still open.
+        alert = self._renew(alert) if any(known[route].channel is Channel.PAGERDUTY for route in routes) else alert
         alert = self._write(alert, MessageAction.TRIGGER, "Unanswered alert", lines, Recipients(routes), page=page)
         alert = self._change(alert, told_at=clock.now(), escalations=alert.escalations + 1)
         return self._note(alert, AlertStep.ESCALATED, f"to {who}")
@@ -103,6 +103,11 @@ class AlertWriter:
             heading, said = "Resolved alert", f"The problem is over, after {prose.duration(clock.now() - alert.since)}."
         told = self._told(alert)
         return self._write(alert, MessageAction.RESOLVE, heading, [said], Recipients(told)) if told else alert
+
+    def _renew(self, alert: Alert) -> Alert:
+        """PagerDuty stays silent on a trigger for what is open or acknowledged there."""
+        paged = self._told(alert, only=Channel.PAGERDUTY)
+        return self._write(alert, MessageAction.RESOLVE, "Renewing alert", [], Recipients(paged)) if paged else alert
 
     def _answer(self, alert: Alert, heading: str, said: str) -> Alert:
         told = tuple(route for route in self._told(alert) if route != routing.CONSOLE)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from tidegate import prose
 from tidegate.alerts import self_test
+from tidegate.alerts.channels import SendError
 from tidegate.errors import TidegateError
 from tidegate.frontends.own_operations import Doctor
 from tidegate.governance.recovery import automatic_backup
@@ -64,12 +65,9 @@ def _examine(context: Context, examine: Examination) -> Iterator[HealthFinding]:
 
 def _test(context: Context, name: str) -> Iterator[tuple[str, HealthFinding]]:
     for route in self_test.routes_named(context.home.settings, name):
-        if error := self_test.send_test(context, route):
-            yield (
-                route,
-                HealthFinding(Health.FAULT, f"The test alert was not sent: {error}.", "Check it in tidegate.yaml."),
-            )
-        else:
-            yield route, HealthFinding(Health.FINE, "The test alert was accepted.")
+        try:
+            yield route, health.fine(self_test.send_test(context, route))
+        except SendError as error:
+            yield route, health.fault(f"The test alert failed: {error}.", "Check it in tidegate.yaml.")
     # A route that works again ends its own alarm.
     sweep(context)

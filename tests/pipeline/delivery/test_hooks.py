@@ -109,3 +109,11 @@ def test_hooks_are_retried_under_one_id_and_keep_their_secrets(shop, receiver, m
     assert (token, body["release"], body["location"]) == ("s3cret; $(echo)", 1, str(shop.root / "a.csv"))
     assert (shop.read("told"), (shop.root / "a.csv").stat().st_mtime_ns) == ("; $(echo) 1\n", written)
     assert not [path for path in shop.root.rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
+
+
+def test_a_login_in_the_url_of_a_hook_is_sent_as_a_header(shop, receiver, monkeypatch):
+    monkeypatch.setenv("TOKEN", "t@k/en")
+    url = f"http://sync:${{TOKEN}}@127.0.0.1:{receiver.server_port}/"
+    declare(shop, posted={"copy": "a.csv", "after_delivery": {"url": url}})
+    receiver.answers = [200]
+    assert (deliver(shop)["posted"].error, receiver.got[0][0]) == (None, "Basic c3luYzp0QGsvZW4=")

@@ -8,11 +8,13 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, Connection, select, update
 
 from tidegate import clock
+from tidegate.alerts import threads
 from tidegate.alerts.notices import queue_notice
 from tidegate.errors import Refusal, TidegateError
 from tidegate.next_action import REASON, NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add, records
+from tidegate.storage.ledger.schema.alerts import notices
 from tidegate.storage.ledger.schema.governance import legal_holds, requests, tasks
 from tidegate.storage.records import incidents, journal
 
@@ -123,6 +125,7 @@ def close_task(context: Context, number: int, reason: str) -> Task:
         if not task.done_at:
             tx.execute(update(tasks).where(tasks.c.id == number).values(done_at=clock.now()))
             journal.note(tx, context, "did a privacy task", f"task {number}", reason=reason)
+            threads.resolve(tx, context, notices.c.key == f"privacy task {number}")
     return task
 
 

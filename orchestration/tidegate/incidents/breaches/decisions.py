@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import Connection
 
 from tidegate import clock, prose
-from tidegate.alerts.notices import queue_notice
 from tidegate.errors import Refusal, TidegateError
 from tidegate.incidents.breaches import scope
 from tidegate.incidents.breaches.check import DEADLINE, STORED_AS, BreachCheck, check_in
+from tidegate.incidents.consumers import incident_messages
 from tidegate.incidents.facts.case import Case, read_case
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.project.settings.incidents import BreachKind, Exemption, Risk
@@ -19,6 +19,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, journal
 from tidegate.storage.records.incidents import EntryKind, Incident, Topic
 
+_THREAD = "the personal data check"
 _REMINDERS = tuple(timedelta(hours=hours) for hours in (0, 24, 48, 66, 72))
 
 
@@ -53,8 +54,10 @@ def keep_up(tx: Connection, context: Context, incident: Incident, start: dict[st
         text = [duty, f"Next: {NextAction('breach show', incident.id)}"]
         key = f"incident/{incident.id}/breach/{check.aware_at.isoformat()}/{mark.total_seconds():.0f}"
         title = f"Incident {incident.id}: the personal data check is open, {left}"
-        team = context.home.settings.incidents.privacy_team or incident.owner
-        queue_notice(tx, context, key, team, title, text, page=mark >= _REMINDERS[3])
+        team, page = context.home.settings.incidents.privacy_team, mark >= _REMINDERS[3]
+        incident_messages.tell(tx, context, incident, key, title, text, team=team, about=_THREAD, page=page)
+    elif check:
+        incident_messages.resolve(tx, context, incident, _THREAD)
     return lines
 
 
@@ -93,7 +96,7 @@ def assess(context: Context, number: int, said: BreachAssessment) -> None:
             incidents.write(tx, context, number, EntryKind.DECISION, Topic.SEVERITY, text, level=1)
             incidents.change(tx, incident, severity=1, peak_severity=1)
             title, key = f"Incident {number}, SEV1: {incident.title}", f"incident/{number}/{case.round}/SEV1"
-            queue_notice(tx, context, key, incident.owner, title, [text], page=True)
+            incident_messages.tell(tx, context, incident, key, title, [text], page=True)
 
 
 @dataclass(frozen=True)

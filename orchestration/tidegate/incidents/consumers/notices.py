@@ -7,9 +7,9 @@ from enum import StrEnum
 from sqlalchemy import Connection
 
 from tidegate import prose
-from tidegate.alerts.notices import find_notice, queue_notice
+from tidegate.alerts.notices import find_notice
 from tidegate.alerts.writer import local_time
-from tidegate.incidents.consumers import copy_wording
+from tidegate.incidents.consumers import copy_wording, incident_messages
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure
 from tidegate.incidents.facts import figures, shared_input
 from tidegate.incidents.facts.case import Case
@@ -102,7 +102,8 @@ def queue(tx: Connection, context: Context, case: Case, drafts: Sequence[NoticeD
     lines = []
     for draft in drafts:
         name, owner = draft.exposure.name, draft.exposure.owner
-        if queue_notice(tx, context, draft.key, owner, draft.title, draft.lines):
+        is_over, said = draft.moment is NoticeKind.CLOSURE, (draft.key, draft.title, draft.lines)
+        if incident_messages.tell(tx, context, case.incident, *said, team=owner, about=name, is_over=is_over):
             lines.append(f"Notice of {draft.moment} to {owner}, for {name}.")
             facts = copy_wording.claims(draft.exposure)
             facts |= {"key": draft.key, "moment": draft.moment, "owner": owner, "correction": _correction(case)}
@@ -127,15 +128,15 @@ def call_off(tx: Connection, context: Context, case: Case, reason: str) -> None:
     for name, entry in case.latest(Topic.NOTICE).items():
         key = f"incident/{incident.id}/{case.round}/{NoticeKind.CLOSURE}/{name}"
         title = f"{name}: incident {incident.id} is dismissed ({incident.title})"
-        queue_notice(tx, context, key, entry.facts["owner"], title, [reason])
+        owner = entry.facts["owner"]
+        incident_messages.tell(tx, context, incident, key, title, [reason], team=owner, about=name, is_over=True)
 
 
 def tell_of_reopening(tx: Connection, context: Context, incident: Incident, reason: str) -> None:
     key = f"incident/{incident.id}/{incidents.timeline(tx, incident.id)[-1].id}/reopened"
     title = f"Incident {incident.id} is reopened: {incident.title}"
     lines = [reason, f"Next: {NextAction('incident next', incident.id)}"]
-    if incident.owner:
-        queue_notice(tx, context, key, incident.owner, title, lines, page=incident.severity == 1)
+    incident_messages.tell(tx, context, incident, key, title, lines, page=incident.severity == 1)
 
 
 def _headline(exposure: CopyExposure, moment: NoticeKind) -> str:

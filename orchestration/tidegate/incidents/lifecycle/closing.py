@@ -9,7 +9,7 @@ from tidegate import clock
 from tidegate.errors import Refusal
 from tidegate.incidents.breaches.check import BreachCheck, check_in
 from tidegate.incidents.breaches.scope import why_check
-from tidegate.incidents.consumers import copy_wording, notices
+from tidegate.incidents.consumers import copy_wording, incident_messages, notices
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure, copy_exposures
 from tidegate.incidents.facts import items
 from tidegate.incidents.facts.case import Case, read_case
@@ -249,6 +249,7 @@ def _end(tx: Connection, context: Context, case: Case, state: IncidentState) -> 
     incident, now = case.incident, clock.now()
     incidents.change(tx, incident, state=state, closed_at=now)
     journal.note(tx, context, f"incident {state}", incident.subject, reason=f"{incident.id}: {incident.title}")
+    incident_messages.resolve(tx, context, incident)
     own = incidents.holds_placed_by(tx, incident.id)
     lifted = [hold for hold in active_holds(tx) if hold.id in own]
     for hold in lifted:

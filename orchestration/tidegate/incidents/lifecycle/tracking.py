@@ -6,10 +6,9 @@ from datetime import timedelta
 
 from sqlalchemy import Connection
 
-from tidegate.alerts.notices import queue_notice
 from tidegate.incidents.breaches import decisions
 from tidegate.incidents.breaches.scope import touched_columns
-from tidegate.incidents.consumers import copy_wording, notices
+from tidegate.incidents.consumers import copy_wording, incident_messages, notices
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure, copy_exposures
 from tidegate.incidents.facts import evidence, figures, severity, spread
 from tidegate.incidents.facts.case import Case
@@ -155,9 +154,9 @@ def _raise_severity(tx: Connection, context: Context, case: Case, incident: Inci
     peak = min(level, incident.peak_severity)
     incidents.change(tx, incident, severity=level, declared_severity=declared, peak_severity=peak)
     # The alert of the breach that opened it has told its owner already.
-    if incident.owner and (earlier or not incident.automatic):
+    if earlier or not incident.automatic:
         title = f"Incident {incident.id}, SEV{level}: {incident.title}"
         lines = [text, f"Next: {NextAction('incident next', incident.id)}"]
         key = f"incident/{incident.id}/{case.round}/SEV{level}"
-        queue_notice(tx, context, key, incident.owner, title, lines, page=level == 1)
+        incident_messages.tell(tx, context, incident, key, title, lines, page=level == 1)
     return [text] if earlier else []

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 
 from tidegate import clock
 from tidegate.alerts.notices import find_notice, queue_notice
+from tidegate.incidents.consumers import incident_messages
 from tidegate.incidents.facts.case import Case
 from tidegate.incidents.facts.origins import origins
 from tidegate.next_action import NextAction, Placeholder
@@ -81,7 +82,8 @@ def announce(tx: Connection, context: Context, case: Case, review: ReviewPlan) -
     if not review.excused:
         lines = [*review.lines(), f"Prepare the review with: {NextAction('postmortem', incident.id)}"]
         title = f"Incident {incident.id} is closed, and needs a review: {incident.title}"
-        queue_notice(tx, context, f"incident/{incident.id}/{case.round}/review", incident.owner, title, lines)
+        key = f"incident/{incident.id}/{case.round}/review"
+        incident_messages.tell(tx, context, incident, key, title, lines, is_over=True)
 
 
 def remind(context: Context) -> None:

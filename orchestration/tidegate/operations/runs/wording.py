@@ -98,7 +98,7 @@ def quarantine_lines(context: Context, batch: Batch) -> list[str]:
         advice = f"The batch will be checked when its partition begins. {early_batches.remedy(batch)}"
     return [
         f"{prose.subject(batch.feed, batch.partition)} is quarantined: {prose.ended(quarantine_cause(context, batch))}",
-        f"  Owner: {(table and table.owner) or 'none named'}. "
+        f"  Owner: {(table and table.owner) or context.home.settings.alerts.default_team or 'none named'}. "
         f"Last good batch: {(good.partition or good.name) if good else 'none'}. {advice}",
     ]
 

@@ -37,7 +37,8 @@ def current_causes(context: Context) -> list[Cause]:
 def read_causes(tx: Connection, context: Context) -> list[Cause]:
     alerting = AlertContext(tx, context, read_state(tx))
     found = [cause for find in _FINDERS for cause in find(alerting)]
-    return roots(context.project, alerting.state, [*found, *rule_causes.moved_blocks(alerting, found)])
+    found = roots(context.project, alerting.state, [*found, *rule_causes.moved_blocks(alerting, found)])
+    return [replace(cause, owner=cause.owner or context.home.settings.alerts.default_team) for cause in found]
 
 
 def roots(project: Project, state: LedgerState, causes: Iterable[Cause]) -> list[Cause]:

@@ -191,7 +191,7 @@ def dead_channels(alerting: AlertContext) -> Iterator[Cause]:
                 row.route,
                 f"the route {row.route} does not work",
                 row.since,
-                owner=routing.team_of_route(settings, row.route) or settings.alerts.default_team,
+                owner=routing.team_of_route(settings, row.route),
                 details=(Detail(f"Its messages go to the fallback, because {row.error}"),),
                 next_action=NextAction("doctor", test_alert=row.route),
             )

@@ -96,7 +96,7 @@ def _addressed(alert: Alert) -> str:
         return "is recorded and not sent, under `mode: observe`"
     if alert.notices[-1].unrouted:
         return "has no route to an owner"
-    return f"{'pages' if alert.level is AlertLevel.PAGE else 'goes to'} {alert.owner or 'the default team'}"
+    return f"{'pages' if alert.level is AlertLevel.PAGE else 'goes to'} {alert.owner or 'the fallback'}"
 
 
 def _unresolved(tx: Connection, context: Context, number: int) -> Alert:

@@ -10,8 +10,9 @@ from tempfile import TemporaryFile
 from sqlalchemy import update
 
 from tidegate import clock
+from tidegate.alerts.channels.transport import split_login
 from tidegate.errors import TidegateError
-from tidegate.pipeline.delivery.credentials import filled, scrubbed
+from tidegate.pipeline.delivery.credentials import filled, filled_url, scrubbed
 from tidegate.pipeline.delivery.records import DeliveryAttempt, DeliveryState, last_attempt
 from tidegate.project.contracts.copies import Copy, Hook
 from tidegate.storage.context import Context
@@ -87,7 +88,7 @@ def _post(hook: Hook, facts: Mapping[str, object]) -> None:
     from http.client import HTTPException
     from urllib import request
 
-    url = filled(hook.url)
+    url = filled_url(hook.url)
     if not url.startswith(("http://", "https://")):
         raise TidegateError(f"{hook.url} is no http:// or https:// URL")
     headers = {"Content-Type": "application/json", **{name: filled(value) for name, value in hook.headers}}
@@ -96,7 +97,9 @@ def _post(hook: Hook, facts: Mapping[str, object]) -> None:
     for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler()):
         opener.add_handler(handler)
     try:
-        with opener.open(request.Request(url, json.dumps(facts).encode(), headers), timeout=hook.timeout) as answer:
+        url, login = split_login(url)
+        posted = request.Request(url, json.dumps(facts).encode(), headers | login)
+        with opener.open(posted, timeout=hook.timeout) as answer:
             status = answer.status
     except OSError as error:
         raise TidegateError(f"{hook.url} cannot be reached ({getattr(error, 'reason', error)})") from None

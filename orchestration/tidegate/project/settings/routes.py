@@ -131,7 +131,8 @@ class Team(_Section):
 
 class Smtp(_Section):
     host: str
-    port: int = Field(587, ge=1, le=65535)
+    # Default: 465 with `tls`, and otherwise 587.
+    port: int | None = Field(None, ge=1, le=65535)
     sender: str
     security: Literal["starttls", "tls", "none"] = "starttls"
     user: str | None = None

@@ -5,6 +5,7 @@ from dataclasses import replace
 import dagster as dg
 
 from tidegate.alerts import self_test, signals
+from tidegate.alerts.sending import time_limit
 from tidegate.alerts.signals import Signal
 from tidegate.frontends.dagster.automation import run_events
 from tidegate.frontends.dagster.resource import skip_reason
@@ -27,7 +28,7 @@ def definitions(home: ProjectPaths) -> dg.Definitions:
     def alerts() -> dg.SkipReason:
         """Raises, sends, escalates and resolves alerts, and then sends the heartbeat."""
         own = opened()
-        with recording():
+        with recording(), time_limit():
             return skip_reason([*sweep.sweep(own), *self_test.send_heartbeat(own)])
 
     @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
@@ -41,14 +42,14 @@ def definitions(home: ProjectPaths) -> dg.Definitions:
             else:
                 signals.report(own, each.signal, each.message, each.next_command)
         context.update_cursor(cursor)
-        with recording():
+        with recording(), time_limit():
             return skip_reason(sweep.sweep(own))
 
     @dg.sensor(job_name="recheck_incidents", minimum_interval_seconds=60, default_status=dg.DefaultSensorStatus.RUNNING)
     def incident_watch() -> dg.RunRequest | dg.SkipReason:
         """Raises severities as time passes, sends notices, and has closed incidents' copies read again."""
         own = opened()
-        with recording():
+        with recording(), time_limit():
             nothing_to_read = skip_reason(follow_up(own))
         # Reading a copy can outlast a sensor's minute, so a run does it.
         return dg.RunRequest(run_key=state) if (state := relapses.copies_state(own)) else nothing_to_read
