@@ -49,7 +49,12 @@ sends = id_table(
     *optional(Moment, "sent_at", "not_before"),
     # In the machine's own seconds. Until then, the process that is sending it is presumed alive.
     Column("taken_until", BigInteger),
+    # Where a Slack app posted it, so that it can be updated.
+    Column("receipt", Text),
 )
+
+# The ids of Slack's and PagerDuty's events, which can arrive more than once.
+received_answers = table("received_answers", Column("id", Text, primary_key=True))
 
 # The routes that do not work now.
 dead_routes = table("dead_routes", Column("route", Text, primary_key=True), *texts("error"), moment("since"))
