@@ -17,7 +17,7 @@ from tidegate.storage.ledger.schema.columns import (
     texts,
 )
 
-REVISION = "0005"
+REVISION = "0006"
 
 
 def every_table() -> MetaData:
