@@ -15,6 +15,7 @@ import duckdb
 from tidegate import sql
 from tidegate.engines.interrupts import stopped_by
 from tidegate.errors import TidegateError
+from tidegate.memory_database import memory_database
 from tidegate.storage.store.files import KEY, repair_hint
 
 Item = TypeVar("Item")
@@ -148,7 +149,7 @@ def open_workspace(
     """The database is in memory, unless it gets a file by which dbt can open it too."""
     with (
         tempfile.TemporaryDirectory(prefix="tidegate-", dir=within) as folder,
-        duckdb.connect(Path(folder, file_name) if file_name else ":memory:") as db,
+        duckdb.connect(Path(folder, file_name)) if file_name else memory_database() as db,
     ):
         # Set after connecting: DuckDB refuses a second connection whose configuration differs.
         spill = sql.text(str(Path(folder, "spill")))

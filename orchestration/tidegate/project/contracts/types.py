@@ -35,8 +35,10 @@ def read_native(written: str) -> str | None:
     """Return DuckDB's own spelling of a type, which is safe to write into SQL, or None if it is none."""
     import duckdb
 
+    from tidegate.memory_database import memory_database
+
     try:
-        with duckdb.connect() as db:
+        with memory_database() as db:
             return str(db.sqltype(written))
     except duckdb.Error:
         return None

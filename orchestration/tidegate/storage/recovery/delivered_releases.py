@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -84,14 +84,14 @@ def read(home: ProjectPaths, address: Address) -> DeliveredRelease:
 
 
 def _labels(path: Path, address: Address) -> list[dict[str, Any]] | None:
-    import duckdb
+    from tidegate.memory_database import memory_database
 
     if address.kind is CopyFormat.CSV:
         return list(json.loads(Path(f"{path}.labels.json").read_bytes())["labels"])
     if address.kind is CopyFormat.EXCEL:
         with zipfile.ZipFile(path) as book:
             return None if _LABELS.encode() in book.read("xl/workbook.xml") else []
-    with closing(duckdb.connect(config={"threads": 1})) as db:
+    with memory_database() as db:
         if address.kind is CopyFormat.PARQUET:
             notes = f"parquet_kv_metadata({sql.text(sql.escape_pattern(str(path)))})"
             found = db.execute(f"select value from {notes} where key = 'tidegate'::blob").fetchall()

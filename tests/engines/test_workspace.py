@@ -1,0 +1,39 @@
+import duckdb
+import pytest
+
+from tidegate.engines.workspace import open_workspace
+
+SEEN = (
+    "select name, value from duckdb_settings() where name != 'temp_directory' "
+    "union all select database_name, table_name from duckdb_tables() "
+    "union all select database_name, view_name from duckdb_views() "
+    "union all select database_name, schema_name from duckdb_schemas() "
+    "union all select database_name, type_name from duckdb_types() where not internal order by all"
+)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "create table kept as select 1; create temp view seen as from kept; create type mood as enum ('calm')",
+        "create schema own; attach '{folder}/other.duckdb'; use other; detach memory",
+        "set TimeZone = 'Asia/Tokyo'; set memory_limit = '99MB'",
+        "set global TimeZone = 'Asia/Tokyo'; set preserve_insertion_order = false",
+        "set enable_external_access = false; set lock_configuration = true",
+        "begin; create table kept as select 1",
+    ],
+)
+def test_a_workspace_has_nothing_of_the_one_before_it(statements, tmp_path):
+    with open_workspace() as space:
+        before = space.rows(SEEN)
+        space.run(statements.format(folder=tmp_path))
+    with open_workspace() as space:
+        assert space.rows(SEEN) == before
+        assert space.value("select current_setting('temp_directory')") == str(space.folder / "spill")
+        duckdb.connect(tmp_path / "other.duckdb").close()
+
+
+def test_workspaces_that_are_open_at_once_share_nothing():
+    with open_workspace() as one, open_workspace() as other:
+        one.run("create table kept as select 1")
+        assert not other.rows("from duckdb_tables()")
