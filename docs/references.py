@@ -48,6 +48,7 @@ _PAGES = {
     "governance": "../guides/privacy.md",
     "access": "../guides/privacy.md",
     "site": "metrics.md",
+    "console": "../guides/console.md",
 }
 _KINDS = {bool: "true or false", int: "integer", float: "number", timedelta: "duration"}
 

@@ -1,15 +1,12 @@
-"""The console, in this process or in its own, and an OIDC provider on loopback."""
+"""The console, in this process or in its own."""
 
 import itertools
 import json
 import re
-import threading
 from contextlib import contextmanager
 
 import httpx2
-import oidc_provider_mock
 from starlette.testclient import TestClient
-from werkzeug.serving import make_server
 
 from tidegate.frontends.console.app import build_app
 from tidegate.frontends.console.served_project import ServedProject
@@ -47,21 +44,6 @@ def serving(shop, *arguments):
             yield json.loads("".join(itertools.takewhile(lambda line: line != "}\n", server.stdout)) + "}")
         finally:
             server.terminate()
-
-
-@contextmanager
-def provider(**groups_by_user):
-    """Yield its issuer. Each user signs in under that name, and has the address NAME@example.com."""
-    users = [
-        oidc_provider_mock.User(sub=name, claims={"email": f"{name}@example.com", "groups": groups})
-        for name, groups in groups_by_user.items()
-    ]
-    server = make_server("127.0.0.1", 0, oidc_provider_mock.app(require_nonce=True, user_claims=users), threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    try:
-        yield f"http://127.0.0.1:{server.server_port}"
-    finally:
-        server.shutdown()
 
 
 def oidc_settings(issuer, groups):

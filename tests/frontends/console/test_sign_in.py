@@ -5,14 +5,15 @@ from datetime import timedelta
 
 import httpx2
 import pytest
+from joserfc.jwk import ECKey
 
+from tests.frontends.console.oidc_provider import provider
 from tests.frontends.console.support import (
     CODE,
     client,
     console,
     csrf_of,
     oidc_settings,
-    provider,
     serving,
     token,
     way_back,
@@ -139,6 +140,17 @@ def test_groups_give_rights_teams_and_roles_and_an_edit_holds_at_once(shop, issu
     assert (clerk.get("/account").status_code, signed_in(pager)) == (403, True)
     shop.edit("tidegate.yaml", issuer, f"http://127.0.0.1:{free_port()}")
     assert guest.get("/sign-in/oidc").status_code == 502
+
+
+def test_an_id_token_that_is_not_for_this_sign_in_is_refused(shop):
+    spoilt = [{"iss": "https://id.example.com"}, {"aud": "another"}, {"nonce": "old"}, {"exp": 1}]
+    with provider(spoil := {}, pager=["on-call"]) as issuer:
+        shop.append("tidegate.yaml", f"{ROLES}console:\n{oidc_settings(issuer, GROUPS)}")
+        browser = client(shop)
+        for wrong in (*spoilt, {"key": ECKey.generate_key()}, {}):
+            spoil.clear()
+            spoil.update(wrong)
+            assert browser.get(way_back(browser, "pager")).status_code == (401 if wrong else 303), wrong
 
 
 @pytest.mark.parametrize(
