@@ -4,6 +4,8 @@ import asyncio
 import email
 import email.policy
 import json
+import queue
+import re
 import socket
 import threading
 from collections import defaultdict
@@ -13,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from aiosmtpd.controller import Controller
 
 ROUTING_KEY = "R0123456789abcdef0123456789abcde"
+BOT_TOKEN, CHANNEL = "xoxb-s3cr3t", "C0123456789"
 HANG_UP = 0
 
 
@@ -22,9 +25,36 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def buttons(message):
+    return {each["action_id"]: each for block in message.get("blocks", []) for each in block.get("elements", [])}
+
+
+def _slack_app(web, method, headers, body):
+    """It refuses with 200 too. `web.posts` has the channel's messages as they now read, by their time."""
+    answer = {}
+    if method == "apps.connections.open":
+        answer = {"url": web.socket_url}
+    elif headers["Authorization"] != f"Bearer {BOT_TOKEN}":
+        answer = {"error": "invalid_auth"}
+    elif body["channel"] not in ([CHANNEL, "#tills"] if method == "chat.postMessage" else [CHANNEL]):
+        answer = {"error": "channel_not_found"}
+    elif (checked := _slack(body))[0] != 200:
+        answer = {"error": checked[1]}
+    elif method == "chat.update" and body["ts"] not in web.posts:
+        answer = {"error": "message_not_found"}
+    elif method == "chat.postEphemeral":
+        web.whispers.put(body["text"])
+    else:
+        answer = {"channel": CHANNEL, "ts": body.get("ts") or f"1700000000.{len(web.attempts['app']):06}"}
+        web.posts[answer["ts"]] = body
+    return 200, json.dumps({"ok": "error" not in answer, **answer})
+
+
 def _slack(body):
     blocks = body.get("blocks", [])
-    if len(blocks) > 50 or any(not 0 < len(block["text"]["text"]) <= 3000 for block in blocks):
+    texts = [(block["text"], 3000) for block in blocks if block["type"] == "section"]
+    texts += [(each["confirm"]["text"], 300) for each in buttons(body).values() if "confirm" in each]
+    if len(blocks) > 50 or any(not 0 < len(text["text"]) <= most for text, most in texts):
         return 400, "invalid_blocks"
     return (200, "ok") if body.get("text") else (400, "no_text")
 
@@ -44,6 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
         web, name = self.server.web, self.path.split("/")[1]
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         status, text = {"slack": _slack, "pagerduty": _pagerduty}.get(name, lambda _: (200, "ok"))(body)
+        if name == "app":
+            status, text = _slack_app(web, self.path.rpartition("/")[2], self.headers, body)
         headers = {}
         web.attempts[name].append(self.headers)
         if web.errors[name]:
@@ -73,6 +105,13 @@ class Web:
         self.port, self.got, self.errors, self.attempts = port, defaultdict(list), defaultdict(list), defaultdict(list)
         # Called with the service's name, between taking a request and answering it.
         self.meanwhile = lambda name: None
+        self.posts, self.whispers, self.socket_url = {}, queue.Queue(), ""
+
+    def slack_app(self, **more):
+        return {"token": BOT_TOKEN, "url": self.url("app"), **more}
+
+    def signed_links(self, name):
+        return re.findall(r"http://[^/]+/notice/[\w.-]+/open", json.dumps(self.got[name]))
 
     def url(self, name):
         return f"http://127.0.0.1:{self.port}/{name}/s3cr3t-path"
@@ -134,9 +173,10 @@ def receiving_mail(**options):
         controller.stop()
 
 
-def configure(shop, tills=None, finance=None, **alerts):
+def configure(shop, tills=None, finance=None, console=None, **alerts):
     teams = {"tills": tills or {"notify": "console"}, "finance": finance or {"notify": "console"}}
     settings = {"start": "2026-05-01", "settle_seconds": 0, "teams": teams, "alerts": alerts}
+    settings |= {"console": {"url": console}} if console else {}
     shop.write("tidegate.yaml", json.dumps(settings, indent=1))
 
 

@@ -11,7 +11,7 @@ import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
-from tests.alerts.services import HANG_UP, receiving_mail
+from tests.alerts.services import CHANNEL, HANG_UP, buttons, receiving_mail
 from tidegate.alerts import channels
 from tidegate.alerts.channels import SendError, transport
 from tidegate.alerts.channels import mail as mailing
@@ -43,6 +43,31 @@ def test_slack_gets_plain_text_within_its_limits(web):
     assert short["text"].startswith("Alert 1: &lt;!channel&gt;")
     assert ("<" in str(short), short["mrkdwn"]) == (False, False)
     assert (len(long["blocks"]), long["blocks"][-1]["text"]["text"].endswith("Next: look")) == (50, True)
+
+
+def test_every_channel_carries_the_link(web, mail, capsys):
+    link = "https://tidegate.example.com/alert-1"
+    linked = replace(MESSAGE, link=link, lines=["&" * 4000] * 60)
+    for name in ("slack", "pagerduty", "hook", "apprise"):
+        send(web.route(name), linked)
+    send({"email": "tills@example.com"}, linked, smtp=mail.settings)
+    send("console", linked)
+    assert web.got["slack"][0]["blocks"][-1]["text"] == {"type": "mrkdwn", "text": f"<{link}|Open it in Tidegate>"}
+    assert web.got["pagerduty"][0]["links"][0]["href"] == web.got["hook"][0]["link"] == link
+    texts = (web.got["apprise"][-1]["message"], mail.got[0].get_content(), capsys.readouterr().err)
+    assert [text.split()[-1] for text in texts] == [link] * 3
+
+
+def test_a_slack_app_refuses_with_200_and_a_deleted_message_is_posted_again(web):
+    assert "alerts.slack is not set" in str(failure({"slack": "#tills"}))
+    for route, app, says in (("#tills", {"token": "s3cr3t"}, "invalid_auth"), ("#other", {}, "invite the app")):
+        error = failure({"slack": route}, slack=web.slack_app(**app))
+        assert (error.final, says in str(error)) == (True, True)
+    answer = replace(MESSAGE, action=MessageAction.ACKNOWLEDGE, replaces=f"{CHANNEL} 1.0", facts={"id": 1})
+    send({"slack": CHANNEL}, answer, slack=web.slack_app())
+    [posted] = web.posts.values()
+    # Nothing could take a press of one.
+    assert buttons(posted) == {}
 
 
 def test_pagerduty_is_triggered_acknowledged_and_resolved_under_one_key(web):

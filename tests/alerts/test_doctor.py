@@ -30,6 +30,8 @@ def test_validate_fails_a_blocking_rule_with_no_route(shop):
         ({"fallback": {"email": "desk@example.com"}}, "fallback.email has no mail server"),
         ({"on_call": {"slak": "s3cr3t"}}, "Did you mean slack?"),
         ({"on_call": {"slack": "s3cr3t"}}, "starts with https://"),
+        ({"on_call": {"slack": "#data"}}, "on_call.slack has no Slack app"),
+        ({"on_call": {"slack": None}}, "Put a #channel in quotes"),
         ({"escalate_after": 15}, "like 30m"),
     ],
 )

@@ -130,7 +130,7 @@ def _mark_boundaries(notes, fate):
 
     def marked_send(*arguments):
         boundary("send")
-        send(*arguments)
+        return send(*arguments)
 
     Ledger.write, channels.send = marked_write, marked_send
     sys.addaudithook(on_audit)

@@ -40,8 +40,12 @@ def _unusable_settings(home: ProjectPaths) -> Iterator[Problem]:
     for node, team in named:
         if team and team not in settings.teams:
             yield node.problem(f"There is no team {team}.", suggest(team, settings.teams))
-    mailed = [name for name, route in routing.all_routes(settings).items() if route.channel is Channel.EMAIL]
-    if mailed and settings.alerts.smtp is None:
-        team = routing.team_of_route(settings, mailed[0])
+    for name, route in routing.all_routes(settings).items():
+        team = routing.team_of_route(settings, name)
         place = written["teams"][team] if team else written["alerts"]
-        yield place.problem(f"The route {mailed[0]} has no mail server.", "Set alerts.smtp, with `host` and `sender`.")
+        if route.channel is Channel.EMAIL and settings.alerts.smtp is None:
+            yield place.problem(f"The route {name} has no mail server.", "Set alerts.smtp, with `host` and `sender`.")
+        if route.is_slack_channel and settings.alerts.slack is None:
+            yield place.problem(
+                f"The route {name} has no Slack app.", "Set alerts.slack.token, or give a webhook's URL."
+            )

@@ -33,10 +33,24 @@ class Message:
     title: str
     lines: Sequence[str]
     facts: dict[str, Any] = field(default_factory=dict)
+    # Its page in the console. It is stored as a name, and becomes a URL, or nothing, when it is sent.
+    link: str = ""
+    # What a reader's own link vouches for. That link is made when sending, so no stored text has it.
+    claims: Sequence[Any] = ()
+    # For Slack's buttons: what a hold would do, if the alert offers one.
+    hold_effect: str = ""
+    # What is wrong, for an answer that takes the alert's place in Slack.
+    findings: Sequence[str] = ()
+    # Where the route has the alert's latest message, if a Slack app posted it.
+    replaces: str = ""
+
+    @property
+    def link_label(self) -> str:
+        return "See what this means for you, and answer" if self.claims else "Open it in Tidegate"
 
     @property
     def body(self) -> str:
-        return "\n".join(self.lines)
+        return "\n".join([*self.lines, *([f"{self.link_label}: {self.link}"] if self.link else [])])
 
 
 def one_line(text: str) -> str:

@@ -77,12 +77,13 @@ def queue_notice(
     lines: Sequence[str],
     *,
     page: bool = False,
+    link: str = "",
 ) -> bool:
     """Return False if the key is known. The next sweep sends it. Keeping classified values out is up to the caller."""
     if find_notice(tx, key):
         return False
     identity = message_id(key, clock.now())
-    message = Message(identity, identity, MessageAction.TRIGGER, page, team, title, lines)
+    message = Message(identity, identity, MessageAction.TRIGGER, page, team, title, lines, link=link)
     queue_message(tx, context, key, message, routing.audience(context.home.settings, team, page=page))
     return True
 

@@ -66,8 +66,9 @@ def _secrets(home: ProjectPaths) -> set[str]:
         names.update(VARIABLE.findall((home.root / FILE_NAME).read_text(encoding="utf-8", errors="replace")))
     found = {os.environ.get(name, "") for name in names}
     for route in all_routes(settings).values():
-        if route.channel is not Channel.EMAIL:
+        if route.channel is not Channel.EMAIL and not route.is_slack_channel:
             found.update((route.target, *route.headers.values()))
+    found.update(settings.alerts.app_secrets)
     found.update((settings.alerts.heartbeat or "", settings.alerts.smtp.password if settings.alerts.smtp else ""))
     found = {secret for secret in found if len(secret) >= _SHORTEST_SECRET and not VARIABLE.fullmatch(secret)}
     return found | {quote(secret, safe="", errors="replace") for secret in found}

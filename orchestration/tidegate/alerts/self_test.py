@@ -34,8 +34,8 @@ def send_test(context: Context, route: str) -> str:
     title, team = one_line(f"Test alert from {context.actor}"), routing.team_of_route(settings, route)
     lines = [f"Nothing is wrong. This shows that the route {route} works."]
     is_pagerduty = routing.all_routes(settings)[route].channel is Channel.PAGERDUTY
-    page = is_pagerduty or route in routing.on_call(settings, team)
-    send_on(context, route, Message(thread, thread, MessageAction.TRIGGER, page, team, title, lines))
+    page, link = is_pagerduty or route in routing.on_call(settings, team), settings.console.address or ""
+    send_on(context, route, Message(thread, thread, MessageAction.TRIGGER, page, team, title, lines, link=link))
     with context.ledger.write() as tx:
         note_health(tx, route, None)
     if not is_pagerduty:

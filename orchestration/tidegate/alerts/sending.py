@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sqlalchemy import Connection, delete, select, update
 
 from tidegate import clock
-from tidegate.alerts import channels, routing
+from tidegate.alerts import channels, links, routing
 from tidegate.alerts.channels import SendError
 from tidegate.alerts.messages import Message
 from tidegate.alerts.notices import Notice, Send, SendState, find_notices, queue_sends
@@ -54,14 +54,14 @@ def send_due(context: Context) -> list[str]:
         return []
     lines, shared = list[str](), _shared_deadline.get()
     deadlines, left_alone = {} if shared is None else shared, set[str]()
-    under_way: dict[Future[None], _Turn] = {}
+    under_way: dict[Future[str | None], _Turn] = {}
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         while True:
             busy, now = {turn.send.route for turn in under_way.values()}, clock.steady_seconds()
             for route in _due(context, left_alone | busy)[: _MOST_AT_ONCE - len(busy)]:
                 in_time = now <= deadlines.setdefault(route if shared is None else "", now + _PATIENCE_SECONDS)
                 if in_time and (turn := _take(context, route)):
-                    under_way[pool.submit(send_on, context, route, turn.notice.read_message(context.store))] = turn
+                    under_way[pool.submit(send_on, context, route, _read(context, turn))] = turn
             if not under_way:
                 return list(dict.fromkeys(lines))
             for ended in wait(under_way, return_when=FIRST_COMPLETED).done:
@@ -78,9 +78,9 @@ def _due(context: Context, left_out: set[str]) -> list[str]:
         return [route for route in waiting if route not in left_out and _next_on(tx, route)]
 
 
-def _settle(context: Context, turn: _Turn, ended: Future[None]) -> str | None:
+def _settle(context: Context, turn: _Turn, ended: Future[str | None]) -> str | None:
     try:
-        ended.result()
+        receipt = ended.result()
     except SendError as error:
         with context.ledger.write() as tx:
             _record_failure(tx, context, turn, error)
@@ -88,17 +88,27 @@ def _settle(context: Context, turn: _Turn, ended: Future[None]) -> str | None:
         return f"Could not send to {turn.send.route}: {error}. {retry}. See: {NextAction('doctor')}"
     with context.ledger.write() as tx:
         outbox.settle(tx, [turn.message])
-        _change(tx, turn.send.id, state=SendState.SENT, sent_at=clock.now(), error=None, taken_until=None)
+        outcome = {"sent_at": clock.now(), "receipt": receipt, "error": None, "taken_until": None}
+        _change(tx, turn.send.id, state=SendState.SENT, **outcome)
         note_health(tx, turn.send.route, None)
     return None
 
 
-def send_on(context: Context, route: str, message: Message) -> None:
+def _read(context: Context, turn: _Turn) -> Message:
+    notice, route = turn.notice, turn.send.route
+    message = notice.read_message(context.store)
+    posted = sends.c.route == route, sends.c.receipt.is_not(None), notices.c.alert_id == (notice.alert_id or 0)
+    with context.ledger.read() as tx:
+        receipt = tx.scalar(select(sends.c.receipt).join(notices).where(*posted).order_by(sends.c.id.desc()).limit(1))
+        return links.with_link(tx, context, notice, replace(message, replaces=receipt or ""), route)
+
+
+def send_on(context: Context, route: str, message: Message) -> str | None:
     settings = context.home.settings
     known = routing.all_routes(settings)
     if route not in known:
         raise SendError("the route is no longer in tidegate.yaml", final=True)
-    channels.send(known[route], message, settings.alerts)
+    return channels.send(known[route], message, settings.alerts)
 
 
 def _next_on(tx: Connection, route: str) -> tuple[OutboxMessage, Send] | None:

@@ -50,6 +50,22 @@ def words_of(alert: Alert, context: Context) -> dict[str, Any]:
         return {"lines": ["The details of this alert are no longer in the store."]}
 
 
+def thread_of(alert: Alert) -> str:
+    return message_id(alert.id, alert.key, alert.raised_at)
+
+
+def hold_effect(alert: Alert, context: Context) -> str:
+    """Say what holding its table does. Empty if it has none, or goes to a team that only reads the table."""
+    table = context.project.tables.get(alert.table)
+    if not table or alert.owner not in (table.owner or context.home.settings.alerts.default_team, table.owner):
+        return ""
+    stopped = [table.name, *context.project.descendants(table.name)]
+    return (
+        "Readers keep what is published, and get nothing new until someone resumes it. "
+        f"It stops {prose.count(len(stopped), 'table')}: {prose.some(stopped, 5)}."
+    )
+
+
 @dataclass(frozen=True)
 class AlertWriter:
     tx: Connection
@@ -137,12 +153,16 @@ class AlertWriter:
     def _write(
         self, alert: Alert, action: MessageAction, heading: str, lines: list[str], to: Recipients, *, page: bool = False
     ) -> Alert:
-        key, thread = f"alert:{alert.id}:{len(alert.notices) + 1}", message_id(alert.id, alert.key, alert.raised_at)
+        key, thread = f"alert:{alert.id}:{len(alert.notices) + 1}", thread_of(alert)
         named = ("id", "kind", "level", "table", "owner", "tier", "rules", "partitions")
         facts = {name: getattr(alert, name) for name in named} | {"since": alert.since.isoformat()}
-        facts |= {name: value for name, value in words_of(alert, self.context).items() if name != "lines"}
+        facts |= words_of(alert, self.context)
+        findings = facts.pop("lines")
         title, page = f"{heading} {alert.id}: {alert.title}", page or alert.level is AlertLevel.PAGE
         message = Message(message_id(thread, key), thread, action, page, alert.owner, title, lines, facts)
+        findings = findings if action is MessageAction.ACKNOWLEDGE else ()
+        effect = hold_effect(alert, self.context)
+        message = replace(message, link=f"alert-{alert.id}", hold_effect=effect, findings=findings)
         queue_message(self.tx, self.context, key, message, to, alert.id)
         return get_alert(self.tx, alert.id)
 

@@ -48,6 +48,7 @@ ROUTES = {
 # They say nothing of the project, or check a secret of their own.
 OPEN = {
     *("GET /sign-in", "POST /sign-in", "GET /sign-in/oidc", "GET /sign-in/callback", "GET /openapi.json"),
+    *("GET /notice/{token}/open", "POST /notice/{token}/open", "POST /answers/slack", "POST /answers/pagerduty"),
     *(f"GET /{name}" for name in static_files()),
 }
 FOR_A_LIMITED_ROLE = {"query", "status", "gate", "hold", "alert ack", "alert snooze", "incident note"}

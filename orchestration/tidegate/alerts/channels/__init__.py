@@ -15,9 +15,10 @@ PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 PAGERDUTY_SUMMARY = 1024
 
 
-def send(route: Route, message: Message, settings: AlertSettings) -> None:
+def send(route: Route, message: Message, settings: AlertSettings) -> str | None:
+    """Return where the message stands, if it can be updated there."""
     try:
-        _SENDERS[route.channel](route, message, settings)
+        return _SENDERS[route.channel](route, message, settings)
     except SendError:
         raise
     except Exception as error:
@@ -26,12 +27,18 @@ def send(route: Route, message: Message, settings: AlertSettings) -> None:
 
 
 def _console(route: Route, message: Message, settings: AlertSettings) -> None:
-    lines = [f"[to {message.team or 'whoever reads this'}] {message.title}", *(f"  {line}" for line in message.lines)]
+    heading = f"[to {message.team or 'whoever reads this'}] {message.title}"
+    lines = [heading, *(f"  {line}" for line in message.body.splitlines())]
     print("\n".join(lines), file=sys.stderr, flush=True)
 
 
-def _slack(route: Route, message: Message, settings: AlertSettings) -> None:
-    slack.to_webhook(filled(route.target), message)
+def _slack(route: Route, message: Message, settings: AlertSettings) -> str | None:
+    if not route.is_slack_channel:
+        slack.to_webhook(filled(route.target), message)
+        return None
+    if settings.slack is None:
+        raise SendError("alerts.slack is not set in tidegate.yaml", final=True)
+    return slack.to_channel(route.target, message, settings.slack)
 
 
 def _pagerduty(route: Route, message: Message, settings: AlertSettings) -> None:
@@ -47,12 +54,14 @@ def _pagerduty(route: Route, message: Message, settings: AlertSettings) -> None:
             "severity": "critical" if message.page else "warning",
             "custom_details": {"message": shortened(message.body, 20_000)},
         }
+        event |= {"links": [{"href": message.link, "text": message.link_label}]} if message.link else {}
     request("POST", filled(route.url or PAGERDUTY_URL), event).close()
 
 
 def _webhook(route: Route, message: Message, settings: AlertSettings) -> None:
     named = ("id", "thread", "action", "page", "team", "title", "lines")
     body = {name: getattr(message, name) for name in named} | {"alert": message.facts or None}
+    body |= {"link": message.link} if message.link else {}
     headers = {name: filled(value) for name, value in route.headers.items()}
     request("POST", filled(route.target), body, {"Idempotency-Key": message.id, **headers}).close()
 
@@ -90,7 +99,7 @@ def _without_mentions(text: str) -> str:
     return text.replace("@", "@\u200b").replace("<!", "<\u200b!")
 
 
-_SENDERS: dict[Channel, Callable[[Route, Message, AlertSettings], None]] = {
+_SENDERS: dict[Channel, Callable[[Route, Message, AlertSettings], str | None]] = {
     Channel.CONSOLE: _console,
     Channel.SLACK: _slack,
     Channel.PAGERDUTY: _pagerduty,

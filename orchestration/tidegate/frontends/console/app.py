@@ -15,6 +15,7 @@ from starlette.middleware.sessions import SessionMiddleware
 
 from tidegate.errors import TidegateError
 from tidegate.frontends.console import http_api, sign_in, site_routes
+from tidegate.frontends.console.answers import consumers, pagerduty, slack
 from tidegate.frontends.console.identity import Denied, NotSignedIn
 from tidegate.frontends.console.plain_pages import plain_page
 from tidegate.frontends.console.served_project import ServedProject
@@ -25,6 +26,9 @@ from tidegate.operations.result import failure_of
 ROUTERS = [
     sign_in.router,
     http_api.router,
+    consumers.router,
+    pagerduty.router,
+    slack.router,
     # Last, since it takes every name that ends in .html.
     site_routes.router,
 ]

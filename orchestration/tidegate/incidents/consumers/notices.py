@@ -7,13 +7,14 @@ from enum import StrEnum
 from sqlalchemy import Connection
 
 from tidegate import prose
+from tidegate.alerts import links
 from tidegate.alerts.notices import find_notice
 from tidegate.alerts.writer import local_time
 from tidegate.incidents.consumers import copy_wording, incident_messages
 from tidegate.incidents.consumers.copy_exposure import CopyContent, CopyExposure
 from tidegate.incidents.facts import figures, shared_input
 from tidegate.incidents.facts.case import Case
-from tidegate.next_action import NextAction
+from tidegate.next_action import NextAction, recording
 from tidegate.project.settings.incidents import IncidentClass
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.lineage.impact.results import Reader
@@ -44,12 +45,20 @@ class NoticeDraft:
     lines: list[str]
 
 
+@dataclass(frozen=True)
+class ReaderAccount:
+    headline: str
+    had: list[str]
+    changed: list[str]
+    to_do: list[str]
+
+
 def due(context: Context, case: Case, exposures: Sequence[CopyExposure]) -> list[NoticeDraft]:
     """A reader that is found late is told where things stand now, and not what it has missed."""
     incident, readers, drafts = case.incident, {reader.name: reader for reader in case.reach.readers}, []
     for exposure in (each for each in exposures if each.owner and each.name in readers):
         reader, last = readers[exposure.name], case.latest(Topic.NOTICE).get(exposure.name)
-        if (moment := _moment(case, exposure, last)) and _is_news(case, exposure, moment, last):
+        if (moment := _moment(case, exposure, last)) and _is_news(context, case, exposure, moment, last):
             key = f"incident/{incident.id}/{case.round}/{moment}/{reader.name}/after-{last.id if last else 0}"
             title = f"{reader.name}: incident {incident.id} {_headline(exposure, moment)} ({incident.title})"
             lines = [
@@ -92,18 +101,63 @@ def _correction(case: Case) -> int | None:
     return case.correction.release if case.correction.done else None
 
 
-def _is_news(case: Case, exposure: CopyExposure, moment: NoticeKind, last: TimelineEntry | None) -> bool:
+def _is_news(
+    context: Context, case: Case, exposure: CopyExposure, moment: NoticeKind, last: TimelineEntry | None
+) -> bool:
     if not last or last.id < case.round or last.facts["moment"] != moment:
         return True
+    if case.correction.done and moment is not NoticeKind.CLOSURE:
+        # A sign-off counts for one correction, and a link to give it lasts only so long.
+        is_awaited = exposure.name not in case.said_since_correction(Topic.AGREED)
+        has_expired = context.home.settings.console.address and case.state.now >= last.at + links.LIFETIME
+        if is_awaited and (has_expired or last.facts.get("correction", _correction(case)) != _correction(case)):
+            return True
     return exposure.has is CopyContent.BAD_ROWS and last.facts.get("has") == CopyContent.NO_BAD_ROWS
+
+
+def link_claims(case: Case, reader: str, owner: str | None) -> list[object]:
+    """What a reader's link vouches for. After a restore another incident can get the same number, hence the time."""
+    incident = case.incident
+    return [incident.id, int(incident.opened_at.timestamp()), reader, owner, case.round, _correction(case)]
+
+
+def _tell(
+    tx: Connection,
+    context: Context,
+    case: Case,
+    reader: str,
+    owner: str | None,
+    key: str,
+    title: str,
+    lines: Sequence[str],
+    *,
+    is_over: bool,
+) -> bool:
+    claims = link_claims(case, reader, owner)
+    return incident_messages.tell(
+        tx, context, case.incident, key, title, lines, team=owner, about=reader, is_over=is_over, claims=claims
+    )
+
+
+def account(context: Context, case: Case, reader: Reader, exposure: CopyExposure) -> ReaderAccount:
+    """Say what a notice would say now, for someone who has no command line."""
+    moment = _moment(case, exposure, case.latest(Topic.NOTICE).get(reader.name)) or NoticeKind.CONTAINMENT
+    with recording() as commands:
+        advice = list(_advice(context, case, exposure, moment))
+    return ReaderAccount(
+        f"Incident {case.incident.id} {_headline(exposure, moment)}",
+        list(_received(context, case, reader, exposure)),
+        list(_error(context, case, reader)) if exposure.got_at else [],
+        [line for line in advice if not any(command in line for command in commands)],
+    )
 
 
 def queue(tx: Connection, context: Context, case: Case, drafts: Sequence[NoticeDraft]) -> list[str]:
     lines = []
     for draft in drafts:
         name, owner = draft.exposure.name, draft.exposure.owner
-        is_over, said = draft.moment is NoticeKind.CLOSURE, (draft.key, draft.title, draft.lines)
-        if incident_messages.tell(tx, context, case.incident, *said, team=owner, about=name, is_over=is_over):
+        said, is_over = (draft.key, draft.title, draft.lines), draft.moment is NoticeKind.CLOSURE
+        if _tell(tx, context, case, name, owner, *said, is_over=is_over):
             lines.append(f"Notice of {draft.moment} to {owner}, for {name}.")
             facts = copy_wording.claims(draft.exposure)
             facts |= {"key": draft.key, "moment": draft.moment, "owner": owner, "correction": _correction(case)}
@@ -128,8 +182,7 @@ def call_off(tx: Connection, context: Context, case: Case, reason: str) -> None:
     for name, entry in case.latest(Topic.NOTICE).items():
         key = f"incident/{incident.id}/{case.round}/{NoticeKind.CLOSURE}/{name}"
         title = f"{name}: incident {incident.id} is dismissed ({incident.title})"
-        owner = entry.facts["owner"]
-        incident_messages.tell(tx, context, incident, key, title, [reason], team=owner, about=name, is_over=True)
+        _tell(tx, context, case, name, entry.facts["owner"], key, title, [reason], is_over=True)
 
 
 def tell_of_reopening(tx: Connection, context: Context, incident: Incident, reason: str) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from tidegate import clock
 from tidegate.alerts.levels import Cause
+from tidegate.alerts.links import incident_page
 from tidegate.alerts.notices import queue_notice
 from tidegate.incidents.facts import shared_input
 from tidegate.incidents.facts.case import Case, read_case
@@ -208,4 +209,5 @@ def _chase_unknowns(context: Context) -> None:
             answer = NextAction("incident review", number, item, reason=Placeholder("ANSWER"))
             title = f"Incident {number}: an open question is due to be checked"
             lines = [row.text, f"If you know the answer: {answer}"]
-            queue_notice(tx, context, f"incident/{number}/unknown/{row.id}", row.facts["owner"], title, lines)
+            key, link = f"incident/{number}/unknown/{row.id}", incident_page(number)
+            queue_notice(tx, context, key, row.facts["owner"], title, lines, link=link)

@@ -77,8 +77,12 @@ def amend(context: Context, number: int, reason: str, **values: object) -> None:
 
 
 def sign_off(context: Context, number: int, reader: str, *, retried: bool, agreed: bool, reason: str) -> None:
-    """Record an owner's word. It counts for the correction that is published now, and for no later one."""
-    case = _open_case(context, number)
+    sign_off_on(context, _open_case(context, number), reader, retried=retried, agreed=agreed, reason=reason)
+
+
+def sign_off_on(context: Context, case: Case, reader: str, *, retried: bool, agreed: bool, reason: str) -> None:
+    """Record an owner's word. It counts for the correction that the case has, and for no later one."""
+    number = case.incident.id
     if reader not in (known := [each.name for each in case.reach.readers]):
         missed = f"If lineage missed this reader, see: {NextAction('lineage add-reader', help=True)}"
         raise TidegateError(

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from sqlalchemy import Connection, select
 
 from tidegate import clock
+from tidegate.alerts.links import incident_page
 from tidegate.alerts.notices import find_notice, queue_notice
 from tidegate.incidents.consumers import incident_messages
 from tidegate.incidents.facts.case import Case
@@ -92,11 +93,11 @@ def remind(context: Context) -> None:
         due = [each for each in (*_reviews(tx), *_actions(tx, context)) if not find_notice(tx, each[0])]
     if due:
         with context.ledger.write() as tx:
-            for key, team, title, lines in due:
-                queue_notice(tx, context, key, team, title, lines)
+            for key, team, title, lines, number in due:
+                queue_notice(tx, context, key, team, title, lines, link=incident_page(number))
 
 
-_Reminder = tuple[str, str | None, str, list[str]]
+_Reminder = tuple[str, str | None, str, list[str], int]
 
 
 def _reviews(tx: Connection) -> Iterator[_Reminder]:
@@ -107,7 +108,7 @@ def _reviews(tx: Connection) -> Iterator[_Reminder]:
         if (due := row.facts["review_due"]) and date.fromisoformat(due) < clock.now().date():
             title = f"The review of incident {number} was due by {due}"
             lines = [f"After the review meeting: {NextAction('postmortem', number, approve=Placeholder('TEAM'))}"]
-            yield f"incident/{number}/review-overdue/{row.id}", row.owner, title, lines
+            yield f"incident/{number}/review-overdue/{row.id}", row.owner, title, lines, number
 
 
 def _actions(tx: Connection, context: Context) -> Iterator[_Reminder]:
@@ -121,4 +122,4 @@ def _actions(tx: Connection, context: Context) -> Iterator[_Reminder]:
         title = f"Action {each.id} of incident {incident.id} was due by {each.action_due}"
         finish = f"When the action is done: {NextAction('finding done', each.id)}"
         if incident.state is not IncidentState.DISMISSED:
-            yield key, team, title, [f"{each.action_owner}: {each.action}", finish]
+            yield key, team, title, [f"{each.action_owner}: {each.action}", finish], incident.id

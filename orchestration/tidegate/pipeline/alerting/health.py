@@ -90,6 +90,8 @@ def routes(context: Context) -> Iterator[HealthFinding]:
         texts = [route.target, route.url or "", *route.headers.values(), *smtp * (route.channel is Channel.EMAIL)]
         if unset := unset_variables(" ".join(texts)):
             faults.append(fault(f"The route {name} needs {some(unset)}.", "Export it."))
+    if unset := unset_variables(" ".join(settings.alerts.app_secrets)):
+        faults.append(fault(f"Slack's or PagerDuty's settings under `alerts` need {some(unset)}.", "Export it."))
     with context.ledger.read() as tx:
         for dead in tx.execute(select(dead_routes).where(dead_routes.c.route.in_(known))):
             remedy = f"Fix the route, then test it with: {NextAction('doctor', test_alert=dead.route)}"

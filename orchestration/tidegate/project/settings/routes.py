@@ -91,6 +91,7 @@ class Route(_Section):
         named = [key for key in keys if key in set(Channel) - {Channel.CONSOLE}]
         if len(named) != 1 or not isinstance(keys[named[0]], str) or not keys[named[0]].strip():
             hint = f" {suggest(str(next(iter(keys))), Channel)}" if keys and not named else ""
+            hint = hint or " Put a #channel in quotes." * (keys.get(Channel.SLACK, "") is None)
             raise ValueError(f"Write `console`, or one channel and its target, like `slack: URL`.{hint}")
         rest = {key: value for key, value in keys.items() if key != named[0]}
         return {**rest, "channel": named[0], "target": keys[named[0]].strip()}
@@ -101,10 +102,16 @@ class Route(_Section):
             raise ValueError("Only a pagerduty route takes `url`")
         if self.headers and self.channel is not Channel.WEBHOOK:
             raise ValueError("Only a webhook route takes `headers`")
-        _check_url(self.target if self.channel in (Channel.SLACK, Channel.WEBHOOK) else self.url)
+        is_url = self.channel in (Channel.SLACK, Channel.WEBHOOK) and not self.is_slack_channel
+        _check_url(self.target if is_url else self.url)
         if self.channel is Channel.EMAIL and not re.fullmatch(r"[^@\s,]+@[^@\s,]+|\$\{\w+\}", self.target):
             raise ValueError("Give one address, like payments@example.com")
         return self
+
+    @property
+    def is_slack_channel(self) -> bool:
+        """It names a channel, or gives its id, for the Slack app to post in."""
+        return self.channel is Channel.SLACK and bool(re.fullmatch(r"#\S+|[CGDU][A-Z0-9]{8,}", self.target))
 
 
 Routes = Annotated[tuple[Route, ...], BeforeValidator(_listed)]
@@ -139,6 +146,21 @@ class Smtp(_Section):
     password: str = Field(default="", repr=False)
 
 
+class SlackApp(_Section):
+    token: str = Field(min_length=1, repr=False)
+    # Either gives its messages buttons: the first over HTTP, and the second in Socket Mode.
+    signing_secret: str = Field(default="", repr=False)
+    app_token: str = Field(default="", repr=False)
+    # The ids of the members who may press them. Default: whoever sees the message.
+    responders: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    url: str = "https://slack.com/api/"
+
+    @model_validator(mode="after")
+    def _has_a_url(self) -> Self:
+        _check_url(self.url)
+        return self
+
+
 class LevelChoice(_Section):
     """Sets the level of each cause that meets all its conditions. `table` and `rule` take `*` and `?`."""
 
@@ -162,9 +184,17 @@ class AlertSettings(_Section):
     repeat_after: Wait = timedelta(days=7)
     levels: tuple[LevelChoice, ...] = ()
     smtp: Smtp | None = None
+    slack: SlackApp | None = None
+    # The secret of each webhook subscription.
+    pagerduty_secrets: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(default=(), repr=False)
     heartbeat: str | None = Field(default=None, repr=False)
 
     @model_validator(mode="after")
     def _heartbeat_is_a_url(self) -> Self:
         _check_url(self.heartbeat)
         return self
+
+    @property
+    def app_secrets(self) -> tuple[str, ...]:
+        app = self.slack
+        return (*self.pagerduty_secrets, *((app.token, app.signing_secret, app.app_token) if app else ()))
