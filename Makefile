@@ -48,6 +48,7 @@ bench: install
 
 $(CLUSTER): $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,dev-cluster]"
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target .venv/old-duckdb "duckdb==1.2.2"
 	@touch $@
 
 install-cluster: $(CLUSTER)

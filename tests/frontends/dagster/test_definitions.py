@@ -85,6 +85,8 @@ def test_selecting_one_asset_does_only_that(shop):
 
 def test_the_sensor_and_the_schedule_ask_for_what_has_landed_and_lain_still(shop):
     assert tick(shop, "landed_files") == tick(shop, "outbox_messages") == []
+    shop.write("published.duckdb.wal", "")
+    assert len(tick(shop, "outbox_messages")) == 1
     shop.land(4, 40)
     (request,) = tick(shop, "landed_files")
     assert (request.partition_key, request.run_key) == (day(4), tick(shop, "landed_files")[0].run_key)

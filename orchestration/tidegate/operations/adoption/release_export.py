@@ -9,6 +9,7 @@ from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
+from tidegate.pipeline.delivery.writers import duckdb_files
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.labels.snapshots import read_snapshot
 from tidegate.project.contracts.types import as_native
@@ -27,8 +28,9 @@ class ExportedRelease:
 
 
 def export(context: Context, path: Path, release: int | None, with_feeds: bool) -> ExportedRelease:
-    if path.exists():
-        raise TidegateError(f"{path} is there already, and an export overwrites nothing. Name a new file.")
+    # DuckDB would apply an earlier file's log to the new one.
+    for taken in filter(Path.exists, (path, Path(f"{path}.wal"))):
+        raise TidegateError(f"{taken} is there already, and an export overwrites nothing. Name a new file.")
     if with_feeds and release is not None:
         raise TidegateError("Feeds are exported as they are now, so they fit only the latest release. Drop --release.")
     snapshot = read_snapshot(context, release)
@@ -45,11 +47,13 @@ def export(context: Context, path: Path, release: int | None, with_feeds: bool) 
             projected = ProjectedState(project, read_state(tx))
         for name, feed in project.feeds.items():
             rows[feed.relation] = as_native(feed.table, stored_rows(feed.table, store.paths(projected.whole(name))))
+    exported = project.tables if with_feeds else snapshot.by_product.keys() & project.products
+    storage_version = duckdb_files.storage_version_for(project.tables[name] for name in exported)
     path.parent.mkdir(parents=True, exist_ok=True)
     counts: dict[str, int] = {}
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".tidegate-") as folder:
         with open_workspace(context.home.settings.memory_limit) as space:
-            space.run(f"attach {sql.text(str(Path(folder, 'export.duckdb')))} as _tidegate_export")
+            duckdb_files.create(space, Path(folder, "export.duckdb"), "_tidegate_export", storage_version)
             for relation, query in rows.items():
                 # A feed of an attached database may be named like a table of the main one.
                 schema = relation.schema

@@ -33,6 +33,7 @@ from tidegate.storage.records.state import active_holds
 # dbt allows no space in an exposure's name, so no copy can be called this.
 WAREHOUSE = "the warehouse"
 LABELS_SUFFIX = ".labels.json"
+STRAY_LOG = "has a .wal file beside it, from a program that wrote to it, so readers get an error or other rows"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class Target:
     def files(self) -> tuple[Path, ...]:
         beside = (Path(f"{self.path}{LABELS_SUFFIX}"),) if self.kind is CopyFormat.CSV else ()
         return () if self.kind is CopyFormat.POSTGRESQL or self.url else (self.path, *beside)
+
+    @property
+    def has_stray_log(self) -> bool:
+        """Only Tidegate should write to the warehouse. DuckDB applies a log to whichever file now has the name."""
+        return not self.copy and not self.url and Path(f"{self.path}.wal").exists()
 
 
 @dataclass(frozen=True)
@@ -262,4 +268,4 @@ def is_behind(tx: Connection, due: DueContent) -> bool:
     if due.held and not last_attempt(tx, due.target.name, DeliveryState.CLAIMED, DeliveryState.DONE):
         return False
     is_delivered = last.state is DeliveryState.DONE and last.content == due.content
-    return not (is_delivered and all(map(Path.exists, due.target.files)))
+    return not (is_delivered and all(map(Path.exists, due.target.files))) or due.target.has_stray_log

@@ -12,7 +12,7 @@ from tidegate.pipeline.delivery import ahead, targets
 from tidegate.pipeline.delivery.partitions import CopyPartition
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
 from tidegate.pipeline.delivery.resend_decisions import ResendChoice
-from tidegate.pipeline.delivery.targets import WAREHOUSE, DueContent, Target, is_behind, read_due
+from tidegate.pipeline.delivery.targets import STRAY_LOG, WAREHOUSE, DueContent, Target, is_behind, read_due
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
 from tidegate.pipeline.status.values import CopyState, CopyStatus
 from tidegate.storage.context import Context
@@ -81,6 +81,8 @@ def _managed(tx: Connection, due: DueContent, seen: Sequence[_ReadBack]) -> Copy
         if last and last.state in (DeliveryState.FAILED, DeliveryState.BROKEN):
             why = "could not be written, and is out of date"
             return status(CopyState.FAILED, held, why, NextAction("deliver"))
+        if target.has_stray_log:
+            return status(CopyState.BEHIND, held, STRAY_LOG, NextAction("deliver"))
         if not (due.held and done and _lacks_only_reasons(tx, due, done.holding)):
             why = f"is yet to get release {due.snapshot.release}"
             why = "is on hold, and is yet to get the labels and rollbacks that still reach it" if due.held else why

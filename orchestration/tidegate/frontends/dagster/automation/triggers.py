@@ -17,6 +17,7 @@ from tidegate.frontends.dagster.private_api import PRESUMED_DEAD_AFTER_SECONDS
 from tidegate.frontends.dagster.sync.writer import sync
 from tidegate.operations.runs import requests
 from tidegate.operations.runs.pipeline_run import DueWork, find_work
+from tidegate.pipeline.delivery.targets import targets_of
 from tidegate.pipeline.service_levels.misses import watch
 from tidegate.project.settings.settings_file import ProjectPaths, Settings, find_project
 from tidegate.storage.context import Context, load_context, open_context
@@ -79,7 +80,8 @@ def sensors(root: Path, partitioned: bool) -> list[dg.SensorDefinition]:
     @dg.sensor(job_name="deliver", minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING)
     def outbox_messages(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Retries deliveries that failed, or that a killed process left behind."""
-        with open_context(find_project(root)).ledger.read() as tx:
+        with (own := open_context(find_project(root))).ledger.read() as tx:
+            is_damaged = targets_of(own)[0].has_stray_log and not outbox.pending(tx, outbox.OutboxTopic.DELIVER)
             due = [
                 message
                 for topic in outbox.OutboxTopic
@@ -88,7 +90,7 @@ def sensors(root: Path, partitioned: bool) -> list[dg.SensorDefinition]:
                 for message in outbox.pending(tx, topic)
                 if message.is_due(clock.now())
             ]
-        if not due or _is_busy(context, "outbox_messages"):
+        if not (due or is_damaged) or _is_busy(context, "outbox_messages"):
             return dg.SkipReason("No delivery is waiting.")
         return dg.RunRequest()
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from tidegate.engines.workspace import Workspace, cause
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.rows import rows_for
 from tidegate.pipeline.delivery.targets import LABELS_SUFFIX, DueContent, Target
-from tidegate.pipeline.delivery.writers import warehouse
+from tidegate.pipeline.delivery.writers import duckdb_files, warehouse
 from tidegate.pipeline.labels.snapshots import LABEL_COLUMNS, LABELS_TABLE
 from tidegate.project.contracts.copies import Copy, CopyFormat
 from tidegate.storage.context import Context
@@ -116,9 +117,10 @@ def _write_table(space: Workspace, rows: str, due: DueContent, copy: Copy, path:
     # Under the file's own name, by which its views may refer to its tables.
     database = due.target.path.name.partition(".")[0]
     database = space.new_name("fresh") if database.lower() in ("", "main", "memory", "temp", "system") else database
-    space.run(f"attach {sql.text(str(path))} as {sql.name(database)} (type duckdb)")
     if due.target.path.exists():
-        _carry_over(space, due.target.path, database)
+        _carry_over(space, due.target.path, path, database)
+    else:
+        duckdb_files.create(space, path, database, duckdb_files.WIDELY_READ)
     table, labels = sql.name(database, schema, name), sql.name(database, schema, LABELS_TABLE)
     columns = ", ".join(f"{sql.name(column)} {type}" for column, type in LABEL_COLUMNS.items())
     space.run(f"create schema if not exists {sql.name(database, schema)}")
@@ -139,7 +141,7 @@ def not_ours(table: str) -> TidegateError:
     )
 
 
-def _carry_over(space: Workspace, path: Path, database: str) -> None:
+def _carry_over(space: Workspace, path: Path, staged: Path, database: str) -> None:
     earlier = space.new_name("earlier")
     try:
         space.run(f"attach {sql.text(str(path))} as {earlier} (type duckdb, read_only)")
@@ -147,10 +149,32 @@ def _carry_over(space: Workspace, path: Path, database: str) -> None:
         raise TidegateError(
             f"Its other tables cannot be read ({cause(error)}). Programs that keep it open must do so read-only."
         ) from None
+    # Its owner's DuckDB has to go on opening it.
+    is_ours = _holds_only_copies(space, earlier)
+    storage_version = duckdb_files.WIDELY_READ if is_ours else duckdb_files.storage_version_of(space, earlier)
+    duckdb_files.create(space, staged, database, storage_version)
+    shutil.copymode(path, staged)
     space.run(f"copy from database {earlier} to {sql.name(database)}")
     # Staying attached keeps writers out until the swap, but Windows cannot replace an open file.
     if os.name == "nt":
         space.run(f"detach {earlier}")
+
+
+def _holds_only_copies(space: Workspace, database: str) -> bool:
+    """Whether it has labels, the tables that they name, and nothing else."""
+    within = f"where database_name = {sql.text(database)}"
+    for kind in ("views", "sequences", "indexes", "functions", "types"):
+        is_builtin = "false" if kind in ("sequences", "indexes") else "internal"
+        if space.rows(f"from duckdb_{kind}() {within} and not {is_builtin} limit 1"):
+            return False
+    tables = set(space.rows(f"select schema_name, table_name from duckdb_tables() {within}"))
+    lists = {(schema, name) for schema, name in tables if name == LABELS_TABLE}
+    named = {
+        (schema, table)
+        for schema, name in lists
+        for (table,) in space.rows(f"select distinct table_name from {sql.name(database, schema, name)}")
+    }
+    return bool(lists) and tables <= lists | named
 
 
 def _state_of(path: Path) -> object:

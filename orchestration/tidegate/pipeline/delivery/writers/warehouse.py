@@ -20,6 +20,7 @@ from sqlalchemy import func, select
 from tidegate import digests, sql
 from tidegate.engines.relations import in_partition
 from tidegate.engines.workspace import Workspace
+from tidegate.pipeline.delivery.writers import duckdb_files
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, create_lists, create_tables, rows_as_read
 from tidegate.project.contracts.tables import VersionPolicy
 from tidegate.project.contracts.types import as_native
@@ -53,7 +54,7 @@ def write(
     wanted = _Contents(_shape(context, snapshot), _parts(snapshot))
     if anew or not _from_an_earlier(context, space, snapshot, wanted, current, staged):
         _spare_of(current).unlink(missing_ok=True)
-        space.run(f"attach {sql.text(str(staged))} as fresh (type duckdb)")
+        duckdb_files.create(space, staged, "fresh", _storage_version(snapshot))
         create_tables(space, context.store, snapshot, "table", "fresh")
         space.run("detach fresh")
     if (written := staged.stat()).st_size >= _LARGE_BYTES:
@@ -90,7 +91,13 @@ def _shape(context: Context, snapshot: ReleaseSnapshot) -> str:
         for name, product in project.products.items()
     ]
     columns = [[(c.name, c.type, c.native, c.dropped) for c in project.tables[name].columns] for name, *_ in tables]
-    return digests.of(tables, columns, project.calendar.timezone, latest, duckdb.__version__)
+    return digests.of(
+        tables, columns, project.calendar.timezone, latest, duckdb.__version__, _storage_version(snapshot)
+    )
+
+
+def _storage_version(snapshot: ReleaseSnapshot) -> str:
+    return duckdb_files.storage_version_for(product.table for product in snapshot.project.products.values())
 
 
 def part_of(snapshot: ReleaseSnapshot, version: Version) -> tuple[str | None, int]:
