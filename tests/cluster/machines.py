@@ -73,6 +73,8 @@ class S3:
     requests: list = field(default_factory=list)
     # The ids of the keys that signed them.
     signers: set = field(default_factory=set)
+    # The status and code with which it answers each `If-Match`, as some servers do.
+    refuses_conditions: str = ""
 
     def new_bucket(self):
         self.client.create_bucket(Bucket=(name := f"test-{uuid.uuid4().hex}"))
@@ -96,6 +98,14 @@ def running_s3():
             request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
             start("503 Slow Down", [("Content-Type", "application/xml")])
             return [b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"]
+        if (wanted := request.get("HTTP_IF_MATCH")) and method in ("PUT", "POST"):
+            _, bucket, key = path.split("/", 2)
+            # Moto does not look at it at the end of an upload in parts. Amazon does.
+            changed = method == "POST" and s3.client.head_object(Bucket=bucket, Key=key)["ETag"] != wanted
+            if refusal := s3.refuses_conditions or (changed and "412 PreconditionFailed"):
+                request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+                start(refusal, [("Content-Type", "application/xml")])
+                return [f"<Error><Code>{refusal[4:]}</Code><Message>No.</Message></Error>".encode()]
         return moto(request, start)
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)

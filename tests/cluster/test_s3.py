@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import itertools
 import json
 import shutil
 import threading
@@ -169,7 +170,31 @@ def test_a_contract_can_name_s3_itself_and_its_control_file(empty_shop, bucket):
     assert "s3://no-such-bucket/landing/receipts/ cannot be used" in shop.run().errors[0]
 
 
-def test_a_slow_delivery_that_lands_on_a_newer_one_repairs_it(on_s3, bucket, monkeypatch):
+@pytest.mark.parametrize("size", [10, 12 << 20], ids=["whole", "in parts"])
+def test_an_upload_replaces_only_the_object_that_was_seen(bucket, store_at, tmp_path, monkeypatch, size):
+    monkeypatch.setattr(buckets, "PART_BYTES", 6 << 20)
+    # Which lengths are drawn must not decide the test.
+    drawn = itertools.count()
+    monkeypatch.setattr(buckets.secrets, "randbelow", lambda _: next(drawn))
+    own, url = store_at("a").buckets, bucket.url("x.csv")
+
+    def send(letter, seen):
+        (tmp_path / "x").write_bytes(letter * size)
+        sent = own.replace(tmp_path / "x", url, {"letter": letter.decode()}, seen)
+        return sent, bucket.get("x.csv").replace(letter * size, b"own")[:3]
+
+    assert [send(b"a", None), send(b"b", None)] == [(True, b"own"), (False, b"aaa")]
+    # A rollback sends the bytes that are there already.
+    for _ in range(2):
+        first = own.entry(url)
+        assert [send(b"a", first), send(b"b", first)] == [(True, b"own"), (False, b"aaa")]
+    assert "Uploads" not in bucket.server.client.list_multipart_uploads(Bucket=bucket.name)
+    for letter, answer in ((b"c", "501 NotImplemented"), (b"d", "412 PreconditionFailed")):
+        monkeypatch.setattr(bucket.server, "refuses_conditions", answer)
+        assert [send(letter, first)[0], send(letter, own.entry(url))] == [False, (True, b"own")]
+
+
+def test_a_slow_delivery_cannot_land_on_a_newer_one(on_s3, bucket, monkeypatch):
     shop, swap, seen = on_s3, s3.StagedObject.swap, []
 
     def slowly(self, older):
@@ -185,7 +210,7 @@ def test_a_slow_delivery_that_lands_on_a_newer_one_repairs_it(on_s3, bucket, mon
 
     monkeypatch.setattr(s3.StagedObject, "swap", slowly)
     shop.run()
-    assert (seen, sheet(bucket)[1]) == (["asleep", 99, 15], 99)
+    assert (seen, sheet(bucket)[1]) == (["asleep", 99, 99], 99)
 
 
 def test_retention_removes_files_from_s3_once_other_machines_have_left(on_s3, bucket, monkeypatch):

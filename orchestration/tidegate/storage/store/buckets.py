@@ -1,6 +1,8 @@
 """Objects on S3, through fsspec. An object appears whole or not at all, and is never renamed."""
 
 import hashlib
+import mimetypes
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -14,6 +16,7 @@ from tidegate.project.settings.cluster import S3Settings
 
 # The most that S3 lists, or deletes, in one request.
 PAGE = 1000
+PART_BYTES, _MOST_PARTS, _SPREAD = 64 << 20, 10_000, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,34 @@ class S3Object:
 def _split(url: str) -> tuple[str, str]:
     bucket, _, key = url.removeprefix("s3://").partition("/")
     return bucket, key
+
+
+def _upload_over(s3: Any, path: Path, url: str, metadata: Mapping[str, str], seen: S3Object | None) -> None:
+    """s3fs cannot put `If-Match` on an upload in parts.
+
+    An ETag is a hash of the parts. A rollback can send the bytes that are there already, and has to change it all the
+    same, or the upload that it overtakes would still land. So those bytes are cut into other parts than before.
+    """
+    where = dict(zip(("Bucket", "Key"), _split(url), strict=True))
+    about = {"Metadata": dict(metadata), "ContentType": mimetypes.guess_type(url)[0] or "binary/octet-stream"}
+    condition = {"IfMatch": seen.etag} if seen else {"IfNoneMatch": "*"}
+    if (size := path.stat().st_size) <= PART_BYTES:
+        content = path.read_bytes()
+        if not seen or hashlib.md5(content, usedforsecurity=False).hexdigest() not in seen.etag:
+            s3.call_s3("put_object", Body=content, **where, **about, **condition)
+            return
+    where["UploadId"] = s3.call_s3("create_multipart_upload", **where, **about)["UploadId"]
+    try:
+        length, parts = max(PART_BYTES, size // _MOST_PARTS + 1 + _SPREAD) - secrets.randbelow(_SPREAD), []
+        with path.open("rb") as file:
+            for number, _ in enumerate(range(0, size or 1, length), 1):
+                sent = s3.call_s3("upload_part", PartNumber=number, Body=file.read(length), **where)
+                parts.append({"PartNumber": number, "ETag": sent["ETag"]})
+        s3.call_s3("complete_multipart_upload", MultipartUpload={"Parts": parts}, **where, **condition)
+    except BaseException:
+        with suppress(Exception):
+            s3.call_s3("abort_multipart_upload", **where)
+        raise
 
 
 @dataclass(frozen=True)
@@ -123,6 +154,24 @@ class Buckets:
     def upload(self, path: Path, url: str, metadata: Mapping[str, str] | None = None) -> None:
         with self._using(url, may_be_missing=False) as s3:
             s3.put_file(str(path), url, Metadata=dict(metadata or {}))
+
+    def replace(self, path: Path, url: str, metadata: Mapping[str, str], seen: S3Object | None) -> bool:
+        """Upload only if the object is still the one that was `seen`, or still missing. Return whether it was."""
+        with self._using(url, may_be_missing=False) as s3:
+            try:
+                _upload_over(s3, path, url, metadata, seen)
+                return True
+            except OSError as error:
+                code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+                if code == "ConditionalRequestConflict":
+                    return False
+                if code not in ("PreconditionFailed", "NoSuchKey", "NotImplemented"):
+                    raise
+        if self.entry(url) != seen:
+            return False
+        # Nothing has changed, so this server does not take the condition.
+        self.upload(path, url, metadata)
+        return True
 
     def write(self, url: str, content: bytes, *, only_if_new: bool = False) -> None:
         with self._using(url, may_be_missing=False) as s3, suppress(FileExistsError):

@@ -1,7 +1,8 @@
 """Delivers a file to S3, where a reader has the old object or the new one, whole.
 
-Nothing can keep a slow delivery's upload from landing on a newer one. So each object says what it holds, and whoever
-delivers next, that slow process first of all, writes it again if that is not what is due.
+An upload replaces only the object that was there before the delivery claimed it, so a slow one cannot land on a newer
+one. Some servers ignore that condition. So each object also says what it holds, and whoever delivers next, that slow
+process first of all, writes it again if that is not what is due.
 """
 
 import uuid
@@ -17,7 +18,7 @@ from tidegate.pipeline.delivery.targets import LABELS_SUFFIX, DueContent, Target
 from tidegate.pipeline.delivery.writers import files
 from tidegate.project.contracts.copies import CopyFormat
 from tidegate.storage.context import Context
-from tidegate.storage.store.buckets import Buckets
+from tidegate.storage.store.buckets import Buckets, S3Object
 
 _HOLDS = "tidegate-content"
 
@@ -31,11 +32,13 @@ class StagedObject:
     buckets: Buckets
     due: DueContent
     paths: Sequence[Path]
+    seen: Sequence[S3Object | None]
     name: str
 
     def swap(self, older: Sequence[str]) -> bool:
-        for path, url in zip(self.paths, _urls(self.due.target), strict=True):
-            self.buckets.upload(path, url, {_HOLDS: self.due.content, "tidegate-claim": self.name})
+        for path, url, seen in zip(self.paths, _urls(self.due.target), self.seen, strict=True):
+            if not self.buckets.replace(path, url, {_HOLDS: self.due.content, "tidegate-claim": self.name}, seen):
+                return False
             if self.buckets.digest(url) != digests.of_file(path):
                 now = self.buckets.entry(url)
                 if now and now.metadata.get("tidegate-claim", self.name) != self.name:
@@ -49,7 +52,8 @@ def staged(context: Context, space: Workspace, due: DueContent) -> Iterator[Stag
     here = replace(due.target, path=space.new_file(".outgoing"), url="")
     with files.staged(context, space, replace(due, target=here), anew=True) as file:
         file.swap(())
-    yield StagedObject(Buckets(context.home.settings.s3), due, here.files, uuid.uuid4().hex)
+    buckets = Buckets(context.home.settings.s3)
+    yield StagedObject(buckets, due, here.files, [*map(buckets.entry, _urls(due.target))], uuid.uuid4().hex)
 
 
 def was_changed(context: Context, due: DueContent) -> bool:
