@@ -7,6 +7,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
+from itertools import chain
+from types import GeneratorType
+
+from tidegate.spool import Spool, in_batches
 
 
 def plain(text: str) -> str:
@@ -18,7 +22,7 @@ def jsonable(value: object) -> object:
     """The released JSON has +00:00, nan and 100 where pydantic would write Z, NaN and 1E+2."""
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | GeneratorType):
         return [jsonable(item) for item in value]
     if isinstance(value, date | time):
         return value.isoformat()
@@ -30,21 +34,31 @@ def jsonable(value: object) -> object:
     return value if native else str(value)
 
 
+def json_pieces(value: object) -> Iterator[str]:
+    """Yield one JSON value, a line or more at a time. A generator's items are never all in memory."""
+    if not isinstance(value, GeneratorType):
+        yield json.dumps(jsonable(value), indent=2)
+        return
+    last = None
+    for batch in in_batches(value):
+        yield "[" if last is None else f"{last},"
+        last = json.dumps(jsonable(batch), indent=2).removeprefix("[\n").removesuffix("\n]")
+    yield "[]" if last is None else f"{last}\n]"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> Iterator[str]:
     """Align columns, and never cut or wrap a value: people copy from these tables."""
     from rich.cells import cell_len
 
-    listed: list[Sequence[object]] = [header, *rows]
-    cells = [
-        [
-            plain("" if value is None else str(jsonable(value))).replace("\n", "\\n").replace("\t", "\\t")
-            for value in row
-        ]
-        for row in listed
-    ]
-    widths = [min(max(cell_len(row[index]) for row in cells), 80) for index in range(len(header))]
-    numeric = [any(isinstance(row[index], int | float | Decimal) for row in listed) for index in range(len(header))]
-    for row in cells:
+    widths, numeric = [0] * len(header), [False] * len(header)
+
+    def measured(index: int, value: object) -> str:
+        text = plain("" if value is None else str(jsonable(value))).replace("\n", "\\n").replace("\t", "\\t")
+        widths[index] = min(max(widths[index], cell_len(text)), 80)
+        numeric[index] |= isinstance(value, int | float | Decimal)
+        return text
+
+    for row in Spool([measured(*each) for each in enumerate(row)] for row in chain([header], rows)):
         pads = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
         padded = (pad + text if right else text + pad for text, pad, right in zip(row, pads, numeric, strict=True))
         yield (indent + "  ".join(padded)).rstrip()

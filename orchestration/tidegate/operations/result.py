@@ -37,7 +37,7 @@ def failure_of(error: Exception) -> tuple[str, ExitStatus]:
 
 @dataclass(frozen=True)
 class OperationResult:
-    # What `--json` prints.
+    # What `--json` prints. A long list may be a generator, which is read once.
     value: Any
     # The same for people. It may be a generator, which is read once, and not at all for JSON.
     lines: Iterable[str]

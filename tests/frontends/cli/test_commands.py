@@ -1,11 +1,17 @@
+import json
 import shutil
 from pathlib import Path
 
+import duckdb
 import pytest
 import typer
+from sqlalchemy import select
 
 from tests.harness import Shop, day, shared, tidegate
+from tidegate import spool
 from tidegate.frontends.cli.commands import build_app
+from tidegate.operations.formatting import jsonable
+from tidegate.storage.ledger.schema.governance import audit_log
 
 
 def commands(group=None, words=()):
@@ -60,6 +66,30 @@ def test_query_values_in_json(shop):
     expected = {"day": day(1), "total": "15.00", "no": None, "odd": "nan", "list": ["1.50"], "a": 1, "a_1": 2}
     assert shop.json("query", statement) == [expected]
     assert "The latest is 1" in shop.cli("query", "from takings", "--release", 2).err
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000, 2001])
+def test_a_query_through_a_file_prints_what_it_would_from_memory(shop, monkeypatch, count):
+    monkeypatch.setattr(spool, "_IN_MEMORY_BYTES", 1)
+    values = "range n, repeat('界', range // 1000) || e'\\n]' as wide, if(range > 1500, 1.50, null) late"
+    nested = "{'at': [timestamptz '2026-05-01 10:00Z']} s, uuid '00000000-0000-0000-0000-000000000001' u, 'x'::blob b"
+    statement = f"select {values}, {nested} from range({count})"
+    with duckdb.connect() as db:
+        names = [column[0] for column in db.execute(f"set TimeZone = 'UTC'; {statement}").description]
+        rows = [dict(zip(names, row, strict=True)) for row in db.fetchall()]
+    assert shop.cli("query", statement, "--json").out == json.dumps(jsonable(rows), indent=2) + "\n"
+    lines = shop.cli("query", f"select {values} from range({count})").out.splitlines()
+    assert len(lines) == count + 2
+    if count == 2001:
+        assert lines[:2] == ["   n  wide     late", "   0  \\n]"]
+        assert lines[-2:] == ["2000  界界\\n]  1.50", "(2,001 rows)"]
+
+
+def test_a_query_that_fails_late_prints_no_row_and_is_logged_as_tried(shop):
+    ran = shop.cli("query", "select if(range < 200000, repeat('x', 99), error('late')) from range(200001)", "--json")
+    assert (ran.status, list(ran.json), "late" in ran.err) == (2, ["error"], True)
+    with shop.context().ledger.read() as tx:
+        assert tx.scalars(select(audit_log.c.action).order_by(audit_log.c.id)).all()[-1] == "tried a query"
 
 
 @pytest.mark.parametrize(

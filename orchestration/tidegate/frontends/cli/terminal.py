@@ -1,6 +1,5 @@
 """What a command prints and asks. Results go to standard output, and all else to standard error."""
 
-import json
 import os
 import sys
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from tidegate import clock
-from tidegate.operations.formatting import jsonable, plain
+from tidegate.operations.formatting import json_pieces, plain
 from tidegate.operations.result import OperationResult
 
 if TYPE_CHECKING:
@@ -52,6 +51,6 @@ class Terminal(ExitStack):
 
     def show(self, result: OperationResult) -> None:
         self._end_progress()
-        for line in [json.dumps(jsonable(result.value), indent=2)] if self._as_json else map(plain, result.lines):
+        for line in json_pieces(result.value) if self._as_json else map(plain, result.lines):
             print(line)
         sys.stdout.flush()

@@ -40,7 +40,7 @@ def query(call: Call, given: Query) -> OperationResult:
         yield from table(names, rows)
         yield f"({prose.count(len(rows), 'row')})"
 
-    return OperationResult([dict(zip(names, row, strict=True)) for row in rows], lines())
+    return OperationResult((dict(zip(names, row, strict=True)) for row in rows), lines())
 
 
 def read(call: Call, given: Read) -> OperationResult:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 import duckdb
@@ -18,6 +19,7 @@ from tidegate.project.contracts.tables import ADJUSTMENT, Table, VersionPolicy
 from tidegate.project.contracts.types import as_native
 from tidegate.project.project import Project
 from tidegate.quality.rules.rule_context import files_of
+from tidegate.spool import BATCH, Spool
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Label, Withdrawn
 from tidegate.storage.records import published_contracts, releases, revisions
@@ -137,7 +139,7 @@ def _create_list(space: Workspace, target: str, columns: Mapping[str, str], list
 
 def query(
     space: Workspace, store: Store, snapshot: ReleaseSnapshot, statement: str
-) -> tuple[list[str], list[tuple[object, ...]]]:
+) -> tuple[list[str], Spool[tuple[object, ...]]]:
     """Run one SELECT that can reach the snapshot's rows and nothing else. Return its columns and its rows."""
     create_tables(space, store, snapshot, "view")
     for name in snapshot.project.products:
@@ -152,7 +154,8 @@ def query(
         if [each.type for each in parsed] != [duckdb.StatementType.SELECT]:
             raise TidegateError("A query can only read: write one SELECT statement.")
         cursor = space.db.execute(statement)
-        return [column[0] for column in cursor.description], cursor.fetchall()
+        batches = iter(lambda: cursor.fetchmany(BATCH), [])
+        return [column[0] for column in cursor.description], Spool(chain.from_iterable(batches))
     except duckdb.Error as error:
         tables = ", ".join([*snapshot.project.products, LABELS_TABLE])
         message = f"The query failed: {cause(error)}\nIt can read these tables, and no file: {tables}."

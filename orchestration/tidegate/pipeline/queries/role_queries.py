@@ -18,6 +18,7 @@ from tidegate.project.project import Product
 from tidegate.quality.classification.classes import read_classes, versions_on
 from tidegate.quality.classification.role_views import RoleView, above, view_for
 from tidegate.quality.classification.table_masks import masker_for
+from tidegate.spool import Spool
 from tidegate.storage.context import Context
 from tidegate.storage.store.files import Store
 
@@ -54,7 +55,7 @@ def rows_as(context: Context, space: Workspace, snapshot: ReleaseSnapshot, role:
 
 def query_as(
     context: Context, snapshot: ReleaseSnapshot, role: str, statement: str
-) -> tuple[list[str], list[tuple[object, ...]]]:
+) -> tuple[list[str], Spool[tuple[object, ...]]]:
     views, limit = _views(context, snapshot, role), context.home.settings.memory_limit
     products = {name: _as_seen(snapshot.project.products[name], view) for name, view in views.items()}
     with open_workspace(limit) as masking, open_workspace(limit) as asking:
