@@ -31,11 +31,33 @@ def by_release(catalog):
     ]
 
 
+def files_by_day(catalog):
+    from pyarrow import parquet
+
+    table = catalog.load_table("finance.takings")
+    paths = [task.file.file_path for task in table.scan().plan_files()]
+    return {parquet.read_table(table.io.new_input(path).open())["day"][0].as_py().day: path for path in paths}
+
+
+def test_a_new_day_also_repairs_what_others_did_to_the_earlier_ones(shop, catalog, bucket):
+    deliver(shop)
+    table, before = catalog.load_table("finance.takings"), files_by_day(catalog)
+    table.append(table.scan("total = 30").to_arrow())
+    table.delete("total = 15")
+    bucket.delete(before[2].removeprefix(bucket.url("")))
+    shop.land(4, 40)
+    shop.run()
+    rows = catalog.load_table("finance.takings").scan().to_arrow()
+    assert (sorted(rows["total"].to_pylist()), files_by_day(catalog)[3]) == ([15, 20, 30, 40], before[3])
+
+
 def test_each_release_is_one_snapshot_and_is_verified_by_key(shop, catalog):
     first = {1: 15, 2: 20, 3: 30}
     assert deliver(shop)["lake"].error is None
+    before = files_by_day(catalog)
     shop.land(2, 21)
     shop.run()
+    assert [number for number, file in sorted(files_by_day(catalog).items()) if file != before[number]] == [2]
     assert shop.cli("rollback", "takings", "--reason", "wrong").status == 0
     assert deliver(shop) == {}
     assert by_release(catalog) == [(1, first), (2, first | {2: 21}), (3, first)]

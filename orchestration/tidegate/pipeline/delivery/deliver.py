@@ -190,7 +190,7 @@ def _stage(context: Context, space: Workspace, due: DueContent, forced: bool) ->
         from tidegate.pipeline.delivery.writers import postgres
     except ImportError:
         raise TidegateError('Its driver is not installed. Run: pip install "tidegate[postgres]"') from None
-    return postgres.staged(space, context.store, due)
+    return postgres.staged(space, context.store, due, anew=forced)
 
 
 def _row_count(context: Context, space: Workspace, due: DueContent) -> int:

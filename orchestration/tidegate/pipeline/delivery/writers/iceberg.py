@@ -2,13 +2,17 @@
 
 The table is loaded before the delivery claims it, and a commit stands only on that state. So a slow delivery cannot
 land on a newer one.
+
+Each partition has files of its own. Their names end with a mark, which is a fingerprint of its rows and columns, so a
+snapshot keeps the files whose mark is still due.
 """
 
 import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,13 +24,15 @@ from pyiceberg.exceptions import CommitFailedException, NoSuchTableError, Valida
 from pyiceberg.io.pyarrow import parquet_file_to_data_file
 from pyiceberg.schema import Schema
 
-from tidegate import sql
+from tidegate import digests, sql
 from tidegate.engines.readers.databases.locations import without_password
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError, suggest
+from tidegate.grouping import grouped
 from tidegate.pipeline.delivery.rows import rows_for
 from tidegate.pipeline.delivery.targets import DueContent, missing_copy
 from tidegate.pipeline.delivery.writers.files import not_ours
+from tidegate.pipeline.delivery.writers.row_groups import GroupedRows, group_rows
 from tidegate.project.contracts.copies import Copy
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
@@ -34,6 +40,8 @@ from tidegate.storage.context import Context
 _CONTENT, _ROWS, _RELEASE = "tidegate.content", "tidegate.rows", "tidegate.release"
 # pyiceberg would otherwise apply a commit that came too late on top of the newer one.
 _NO_RETRIES = {"commit.retry.num-retries": "0"}
+_MARKED = re.compile(r"-rows-([0-9a-f]{32})\.parquet$")
+_AT_ONCE = 8
 _TYPES = {
     "BOOLEAN": types.BooleanType,
     "INTEGER": types.IntegerType,
@@ -102,18 +110,25 @@ def staged(context: Context, space: Workspace, due: DueContent, forced: bool) ->
     with _catalog(context.home, copy) as catalog:
         table = _table(catalog, copy.address.table, columns)
         transaction, last, written = table.transaction(), table.current_snapshot(), list[str]()
-        # A new label on the same rows needs no snapshot.
-        if forced or not last or last.summary[_ROWS] != due.rows:
+        # A new label on the same rows needs no snapshot. Consents choose rows too, and are not in that fingerprint.
+        if forced or not last or last.summary[_ROWS] != due.rows or due.terms.consents:
             _reshape(transaction, {column: kind for column, (_, kind) in columns.items()})
-            about = {_RELEASE: str(due.snapshot.release), _ROWS: due.rows}
-            with transaction.update_snapshot(snapshot_properties=about).overwrite() as snapshot:
-                for task in table.scan().plan_files():
-                    snapshot.delete_data_file(task.file)
-                for number, file in enumerate(_write_files(space, rows, columns, transaction.table_metadata.schema())):
-                    written.append(location := table.location_provider().new_data_location(f"{name}-{number}.parquet"))
-                    with file.open("rb") as source, table.io.new_output(location).create(overwrite=True) as sink:
-                        shutil.copyfileobj(source, sink)
-                    snapshot.append_data_file(parquet_file_to_data_file(table.io, transaction.table_metadata, location))
+            schema, wanted = transaction.table_metadata.schema(), group_rows(space, rows, due)
+            fields = sorted((field.field_id, field.name) for field in schema.fields)
+            marks = {key: digests.of(group.digest, fields)[:32] for key, group in wanted.groups.items()}
+            tasks = list(table.scan().plan_files())
+            kept = set() if forced else _intact(table.io, tasks, {marks[k]: g.rows for k, g in wanted.groups.items()})
+            stale = [task.file for task in tasks if _mark_of(task) not in kept]
+            missing = {key: mark for key, mark in marks.items() if mark not in kept}
+            if stale or missing or not last:
+                about = {_RELEASE: str(due.snapshot.release), _ROWS: due.rows}
+                with transaction.update_snapshot(snapshot_properties=about).overwrite() as snapshot:
+                    for file in stale:
+                        snapshot.delete_data_file(file)
+                    local = _write_files(space, wanted, missing, columns, schema)
+                    for file in _uploaded(table, transaction.table_metadata, local, name):
+                        written.append(file.file_path)
+                        snapshot.append_data_file(file)
         labels = {row[1]: {"label": row[2], "reason": row[3]} for row in due.labels if row[2] != "good"}
         told = {_CONTENT: due.content, _RELEASE: str(due.snapshot.release), "tidegate.labels": json.dumps(labels)}
         yield StagedSnapshot(transaction.set_properties(told), table.io, written, name)
@@ -136,7 +151,7 @@ def _table(catalog: Any, identifier: tuple[str, ...], columns: dict[str, tuple[s
 
 
 def _reshape(transaction: Any, wanted: dict[str, Any]) -> None:
-    """Every row is written anew, so a column that changes its type can be dropped and added."""
+    """Other columns give other marks and every row is written anew, so a column that changes its type can be dropped and added."""
     have = {field.name: field.field_type for field in transaction.table_metadata.schema().fields}
     if dropped := [name for name, kind in have.items() if wanted.get(name) != kind]:
         with transaction.update_schema() as change:
@@ -148,13 +163,53 @@ def _reshape(transaction: Any, wanted: dict[str, Any]) -> None:
                 change.add_column((name,), wanted[name])
 
 
-def _write_files(space: Workspace, rows: str, columns: dict[str, tuple[str, Any]], schema: Any) -> list[Path]:
+def _mark_of(task: Any) -> str | None:
+    found = _MARKED.search(task.file.file_path)
+    return found[1] if found else None
+
+
+def _intact(io: Any, tasks: Sequence[Any], wanted: Mapping[str, int]) -> set[str]:
+    """Return the marks whose files have all their rows. `wanted` says how many each should have."""
+
+    def rows_in(task: Any) -> int:
+        with suppress(FileNotFoundError):
+            if not task.delete_files and len(io.new_input(task.file.file_path)) == task.file.file_size_in_bytes:
+                return int(task.file.record_count)
+        return 0
+
+    own = [task for task in tasks if _mark_of(task) in wanted]
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        counts = grouped(zip(own, pool.map(rows_in, own), strict=True), lambda each: _mark_of(each[0]))
+    rows = {mark: [count for _, count in counts.get(mark, ())] for mark in wanted}
+    return {mark for mark, each in rows.items() if all(each) and sum(each) == wanted[mark]}
+
+
+def _write_files(
+    space: Workspace, rows: GroupedRows, marks: Mapping[str, str], columns: dict[str, tuple[str, Any]], schema: Any
+) -> list[Path]:
+    """Write the groups that have a mark, each into a folder whose name ends with it."""
+    if not marks:
+        return []
     typed = ", ".join(f"{sql.name(name)}::{kind} as {sql.name(name)}" for name, (kind, _) in columns.items())
     ids = ", ".join(f"{sql.text(field.name)}: {field.field_id}" for field in schema.fields)
-    options = f"format parquet, compression zstd, field_ids {{{ids}}}, file_size_bytes '512MB'"
-    folder = space.new_file(".iceberg")
-    count = space.value(f"copy (select {typed} from {rows}) to {sql.text(str(folder))} ({options})")
-    return sorted(folder.iterdir()) if count else []
+    key, mark, folder = space.new_name("key"), space.new_name("mark"), space.new_file(".iceberg")
+    named = f"(select unnest([{sql.texts(marks)}]) as {key}, unnest([{sql.texts(marks.values())}]) as {mark})"
+    query = f"select {typed}, {mark} from {rows.only(list(marks))} join {named} on {rows.key} = {key}"
+    options = f"format parquet, compression zstd, field_ids {{{ids}}}, file_size_bytes '512MB', partition_by ({mark})"
+    space.run(f"copy ({query}) to {sql.text(str(folder))} ({options})")
+    return sorted(folder.glob("*/*"))
+
+
+def _uploaded(table: Any, metadata: Any, files: Sequence[Path], delivery: str) -> list[Any]:
+    def upload(number: int, file: Path) -> Any:
+        mark = file.parent.name.rpartition("=")[2]
+        location = table.location_provider().new_data_location(f"{delivery}-{number}-rows-{mark}.parquet")
+        with file.open("rb") as source, table.io.new_output(location).create(overwrite=True) as sink:
+            shutil.copyfileobj(source, sink)
+        return parquet_file_to_data_file(table.io, metadata, location)
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return list(pool.map(upload, range(len(files)), files))
 
 
 def was_changed(context: Context, due: DueContent) -> bool:

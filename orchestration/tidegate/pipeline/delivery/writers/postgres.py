@@ -1,11 +1,12 @@
-"""Replaces a PostgreSQL table's rows and labels in one transaction, whose commit is the swap.
+"""Replaces a PostgreSQL table's changed rows and its labels in one transaction, whose commit is the swap.
 
 The table itself stays, with its grants, indexes and views, and its readers never wait unless its columns change.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -20,6 +21,8 @@ from tidegate.pipeline.delivery.rows import rows_for
 from tidegate.pipeline.delivery.targets import DueContent
 from tidegate.pipeline.delivery.writers.files import not_ours
 from tidegate.pipeline.delivery.writers.postgres_grants import Grants
+from tidegate.pipeline.delivery.writers.postgres_rows import TableContent, TableRows
+from tidegate.pipeline.delivery.writers.row_groups import group_rows
 from tidegate.pipeline.labels.snapshots import LABEL_COLUMNS, LABELS_TABLE
 from tidegate.project.contracts.copies import Copy
 from tidegate.storage.store.files import Store
@@ -39,16 +42,19 @@ _TYPES = {
 @dataclass(frozen=True)
 class StagedTable:
     connection: psycopg.Connection[Any]
+    write_note: Callable[[], None]
     name: str = ""
 
     def swap(self, older: Sequence[str]) -> bool:
         """No older claim can be under way: this transaction had the lock before it claimed."""
+        # While the lock is held, so that the next delivery finds it.
+        self.write_note()
         self.connection.commit()
         return True
 
 
 @contextmanager
-def staged(space: Workspace, store: Store, due: DueContent) -> Iterator[StagedTable]:
+def staged(space: Workspace, store: Store, due: DueContent, *, anew: bool) -> Iterator[StagedTable]:
     copy = due.target.copy
     assert copy
     place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.snapshot, copy, due.terms)
@@ -57,8 +63,9 @@ def staged(space: Workspace, store: Store, due: DueContent) -> Iterator[StagedTa
     connection = connect(place)
     try:
         with closing(connection):
-            _replace(connection, space, rows, copy.address.table, due)
-            yield StagedTable(connection)
+            last = TableContent if anew else partial(TableContent.read, store, copy.name)
+            content = _replace(connection, space, rows, copy.address.table, due, last)
+            yield StagedTable(connection, partial(content.write, store, copy.name))
     except psycopg.Error as error:
         # The details that follow the first line quote rows.
         remedy = "Check that this user may write to the table, and that nothing else has it locked."
@@ -76,15 +83,19 @@ def has_labels(copy: Copy) -> bool:
 
 
 def _replace(
-    connection: psycopg.Connection[Any], space: Workspace, rows: str, named: Sequence[str], due: DueContent
-) -> None:
+    connection: psycopg.Connection[Any],
+    space: Workspace,
+    rows: str,
+    named: Sequence[str],
+    due: DueContent,
+    read_last: Callable[[], TableContent],
+) -> TableContent:
     found = space.columns(rows)
     types = {column: _TYPES.get(type, type.lower().replace("decimal", "numeric")) for column, type in found.items()}
     of_roles = [name for each in due.terms.grantees for name in (each.database_role, f"{named[-1]}_{each.view.role}")]
     if long := [each for each in (*named, *types, *of_roles) if len(each.encode()) > _LONGEST_NAME]:
         raise TidegateError(f"PostgreSQL would cut the name {long[0]} to {_LONGEST_NAME} bytes. Shorten it.")
-    file = space.new_file(".csv")
-    space.run(f"copy (from {rows}) to {sql.text(str(file))} (format csv, header false, force_quote *)")
+    wanted = group_rows(space, rows, due)
 
     # Raw, so that a % in a name is no placeholder.
     run = psycopg.RawCursor(connection).execute
@@ -102,10 +113,12 @@ def _replace(
     ours = run(f"delete from {labels} where table_name = $1", [name]).rowcount
     if not ours and run(f"select from {table} limit 1").fetchall():
         raise not_ours(name)
-    # TRUNCATE would wait for every reader, and show an empty table to those with an older snapshot.
-    run(f"delete from {table}")
     shape = "select attname, format_type(atttypid, atttypmod) from pg_attribute where attrelid = $1::regclass"
     changes = list(_alterations(dict(run(f"{shape} and attnum > 0 and not attisdropped", [table])), types))
+    own = TableRows(run, table, wanted, types)
+    left, file = own.delete_changed(TableContent() if changes else read_last()), space.new_file(".csv")
+    missing = wanted.only([key for key in wanted.groups if key not in left.groups])
+    space.run(f"copy (from {missing}) to {sql.text(str(file))} (format csv, header false, force_quote *)")
     grants = Grants(run, schema, name, labels, types, due.terms.grantees)
     if changes or not grants.stand():
         grants.take_back()
@@ -119,6 +132,7 @@ def _replace(
         with cursor.copy(f"copy {labels} (table_name, {sql.names(LABEL_COLUMNS)}) from stdin") as sink:
             for row in due.labels:
                 sink.write_row((name, *row))
+    return own.once_filled(left)
 
 
 def _alterations(found: dict[str, str], wanted: dict[str, str]) -> Iterator[str]:

@@ -1,0 +1,108 @@
+"""A PostgreSQL copy gets only the partitions that have changed, and holds what writing all of them would give."""
+
+import random
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+
+from tests.harness import day
+from tests.pipeline.delivery.consumers import declare, deliver, findings
+from tidegate.engines.workspace import open_workspace
+from tidegate.pipeline.delivery.writers import postgres
+from tidegate.pipeline.delivery.writers.postgres_rows import TableContent
+from tidegate.project.partitions import Grain
+from tidegate.quality.classification.copy_access import CopyAccess
+
+# Each gives a row's value from its partition, 0 to 5, and its place in that. The clocks change on 29 March.
+PARTITIONS = [
+    ("DATE", Grain.DAY, "date '2026-03-27' + part"),
+    ("DATE", Grain.QUARTER, "(date '2026-01-01' + to_months(3 * part))::date + place * 40"),
+    ("TIMESTAMP", Grain.HOUR, "timestamp '2026-03-29' + to_hours(part) + to_microseconds(place * 1799999999::int8)"),
+    ("TIMESTAMPTZ", Grain.DAY, "timezone('Europe/Berlin', date '2026-03-27' + part + to_minutes(place * 719))"),
+    ("VARCHAR", Grain.MONTH, "['', 'b', 'B', 'it''s', '{é,\"}', 'NULL'][part + 1]"),
+]
+TAMPERING = [
+    "update t set note = 'theirs' where id = 0",
+    "delete from t where id = 0",
+    "insert into t select * from t where id = 0",
+    "with gone as (delete from t where id = 0 returning *) insert into t select at, 1, note from gone",
+    "truncate t",
+    "drop table t",
+    "alter table t drop column note, add column note text",
+    "alter table t alter column note type text using 'theirs'",
+    "alter table t rename to kept; create view t as select * from kept; update t set note = 'theirs'",
+]
+
+
+class Writer:
+    def __init__(self, server, space, kind, grain, value):
+        table = SimpleNamespace(partition_column="at", grain=grain, column=lambda name: SimpleNamespace(type=kind))
+        project = SimpleNamespace(tables={"t": table}, calendar=SimpleNamespace(timezone="Europe/Berlin"))
+        target, labels = SimpleNamespace(products=["t"]), [("t", "", "good", "", 1)]
+        self.due = SimpleNamespace(
+            snapshot=SimpleNamespace(project=project), target=target, labels=labels, terms=CopyAccess()
+        )
+        self.server, self.space, self.value, self.last = server, space, value, TableContent()
+
+    def write(self, notes):
+        """Write three rows for each note, and return the partitions whose rows were written. The seventh is NULL."""
+        parts = f"(select unnest({list(notes)}::int[]) as part, unnest({list(notes.values())}::text[]) as note)"
+        values = f"""if(part < 6, {self.value}, null) as "at", part * 3 + place as id, nullif(note, 'none') as note"""
+        rows = f"(select {values} from {parts}, (select range::int as place from range(3)))"
+        self.last = postgres._replace(self.server, self.space, rows, ["t"], self.due, lambda: self.last)
+        postgres._replace(self.server, self.space, rows, ["whole"], self.due, TableContent)
+        own, whole = (self.server.execute(f"select * from {each} order by id").fetchall() for each in ("t", "whole"))
+        assert own == whole
+        assert len(own) == 3 * len(notes)
+        name = "kept" if self.server.execute("select to_regclass('kept')").fetchone()[0] else "t"
+        written = self.server.execute(f"select id / 3 from {name} where xmin::text = txid_current()::text").fetchall()
+        self.server.commit()
+        return {part for (part,) in written}
+
+
+@pytest.fixture
+def writer(postgres_url):
+    with psycopg.connect(postgres_url) as server, open_workspace() as space:
+        yield lambda *partitioning: Writer(server, space, *partitioning)
+
+
+@pytest.mark.parametrize("partitioning", PARTITIONS, ids=lambda each: f"{each[0]} by {each[1]}")
+def test_any_change_writes_just_its_partitions(writer, partitioning):
+    own, chance, before = writer(*partitioning), random.Random(1), {}
+    for _ in range(12):
+        notes = before | {chance.randrange(7): chance.choice(["", "none", "NULL", "gone"]) for _ in range(3)}
+        notes = {part: note for part, note in notes.items() if note != "gone"}
+        assert own.write(notes) == {part for part, _ in notes.items() - before.items()}
+        before = notes
+    assert own.write(before) == own.write({}) == set()
+
+
+def test_whatever_another_program_did_is_undone(writer):
+    own, notes = writer(*PARTITIONS[0]), {0: "a", 1: "b"}
+    own.write(notes)
+    for statement in TAMPERING:
+        own.server.execute(statement)
+        own.server.commit()
+        assert own.write(notes) == {0, 1}, statement
+
+
+def test_a_masked_partition_column_makes_the_rows_one_group(writer):
+    own = writer("DATE", Grain.DAY, "'hidden'")
+    assert [own.write({0: "a", 1: note}) for note in "bbc"] == [{0, 1}, set(), {0, 1}]
+
+
+def test_a_label_writes_no_row_and_a_withdrawal_only_deletes(shop, postgres_url, monkeypatch):
+    def stamps():
+        with psycopg.connect(postgres_url) as server:
+            return {each.day: stamp for each, stamp in server.execute("select day, xmin::text from takings")}
+
+    monkeypatch.setenv("URL", postgres_url)
+    declare(shop, mart={"copy": "${URL}#takings"})
+    deliver(shop)
+    first = stamps()
+    assert "Wrote ${URL}" in shop.cli("suspect", "takings", "--from", day(3), "--to", day(3), "--reason", "odd").out
+    shop.cli("withdraw", "takings", "--from", day(2), "--to", day(2), "--reason", "doubled")
+    assert (stamps(), findings(shop, "--copy=mart")[0]) == ({1: first[1], 3: first[3]}, 0)
+    deliver(shop, "mart")
+    assert not stamps().items() & first.items()
