@@ -151,7 +151,7 @@ def _table(catalog: Any, identifier: tuple[str, ...], columns: dict[str, tuple[s
 
 
 def _reshape(transaction: Any, wanted: dict[str, Any]) -> None:
-    """Other columns give other marks and every row is written anew, so a column that changes its type can be dropped and added."""
+    """New columns change every mark, so all rows are written anew, and a retyped column can be dropped and added."""
     have = {field.name: field.field_type for field in transaction.table_metadata.schema().fields}
     if dropped := [name for name, kind in have.items() if wanted.get(name) != kind]:
         with transaction.update_schema() as change:
