@@ -14,8 +14,7 @@ from tidegate.operations.result import OperationResult, refused_if
 from tidegate.pipeline.alerting import health
 from tidegate.pipeline.alerting.health import Health, HealthFinding
 from tidegate.pipeline.alerting.sweep import sweep
-from tidegate.pipeline.delivery import warehouse_health
-from tidegate.pipeline.verify import stored
+from tidegate.pipeline.verify import readers, stored
 from tidegate.storage.context import Context
 
 Examination = Callable[[Context], Iterable[HealthFinding]]
@@ -32,7 +31,7 @@ _EXAMINATIONS: dict[str, Examination] = {
     "project": health.project_files,
     "daemon": _daemon,
     "store": stored.examine,
-    "readers": warehouse_health.examine,
+    "readers": readers.examine,
     "backup": automatic_backup.examine,
     "outbox": health.queues,
     "routes": health.routes,

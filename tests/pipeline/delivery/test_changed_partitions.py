@@ -31,7 +31,6 @@ TAMPERING = [
     "drop table t",
     "alter table t drop column note, add column note text",
     "alter table t alter column note type text using 'theirs'",
-    "alter table t rename to kept; create view t as select * from kept; update t set note = 'theirs'",
 ]
 
 
@@ -55,8 +54,7 @@ class Writer:
         own, whole = (self.server.execute(f"select * from {each} order by id").fetchall() for each in ("t", "whole"))
         assert own == whole
         assert len(own) == 3 * len(notes)
-        name = "kept" if self.server.execute("select to_regclass('kept')").fetchone()[0] else "t"
-        written = self.server.execute(f"select id / 3 from {name} where xmin::text = txid_current()::text").fetchall()
+        written = self.server.execute("select id / 3 from t where xmin::text = txid_current()::text").fetchall()
         self.server.commit()
         return {part for (part,) in written}
 

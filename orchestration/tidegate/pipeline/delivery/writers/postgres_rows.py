@@ -17,7 +17,7 @@ from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.writers.row_groups import GroupedRows, RowGroup
 from tidegate.storage.store.files import Store
 
-# A view or a foreign table gives nothing, and its rows have no transaction.
+# A foreign table gives nothing, since its rows have no transaction.
 _SHAPE = """
 select attrelid, attnum, attname, atttypid, atttypmod from pg_attribute join pg_class c on c.oid = attrelid
 where attrelid = $1::regclass and attnum > 0 and not attisdropped and relkind in ('r', 'p') order by attnum
