@@ -120,10 +120,10 @@ def test_a_copy_that_only_lags_does_not_reopen_it_and_a_gap_does(closed):
     closed.land(4, 40)
     closed.run()
     relapses.read_copies(closed.context())
-    assert relapses.reopen_relapsed(closed.context()) == []
+    assert relapses.reopen_if_relapsed(closed.context(), 1) == []
     closed.edit("own.csv", "16.00", "61.00")
     relapses.read_copies(closed.context())
-    assert "found a gap in own_sheet" in relapses.reopen_relapsed(closed.context())[0]
+    assert "found a gap in own_sheet" in relapses.reopen_if_relapsed(closed.context(), 1)[0]
 
 
 def test_another_affected_reader_reopens_it(closed):

@@ -1,8 +1,11 @@
 """What follows every change, once its data is where it belongs."""
 
+from tidegate import prose
 from tidegate.alerts.sending import send_due
+from tidegate.errors import TidegateError
 from tidegate.governance.recovery.automatic_backup import back_up_if_due
 from tidegate.incidents.lifecycle.automatic import watch
+from tidegate.operations.result import failure_of
 from tidegate.pipeline.alerting.sweep import sweep
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.labels import derivation
@@ -19,4 +22,10 @@ def follow_up(context: Context) -> list[str]:
     incidents = watch(context)
     # An incident that has just opened, reopened or ended changes what readers are told.
     relabelled = [line for each in drain(context) for line in each.lines()] if derivation.catch_up(context) else []
-    return [*alerts, *incidents, *relabelled, *send_due(context), *send_queued(context), *back_up_if_due(context)]
+    lines = [*alerts, *incidents.lines, *relabelled, *send_due(context), *send_queued(context)]
+    lines += back_up_if_due(context)
+    if incidents.failures:
+        said = [f"{what}: {prose.ended(failure_of(error)[0])}" for what, error in incidents.failures]
+        rest = "All else was done, and the next run tries again."
+        raise TidegateError("\n".join([*lines, *said, rest])) from incidents.failures[0][1]
+    return lines

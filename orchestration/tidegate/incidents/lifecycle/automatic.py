@@ -1,6 +1,8 @@
 """Opens incidents for blocking breaches and scan findings, keeps them true, and closes those that a check caught."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import date
 
 from sqlalchemy import Connection, select
@@ -33,25 +35,43 @@ from tidegate.storage.records import batches, incidents, outbox, versions
 from tidegate.storage.records.incidents import EntryKind, Incident, IncidentState, PinKind, Topic
 
 
-def watch(context: Context) -> list[str]:
-    """Return a line for each thing that is new."""
-    before = _open_numbers(context)
-    lines = relapses.reopen_relapsed(context)
-    if context.home.settings.mode != "observe":
-        causes = current_causes(context)
-        exposures = (cause for cause in causes if cause.kind is AlertKind.EXPOSURE)
-        lines += [line for cause in exposures for line in _raise_exposure(context, cause)]
-        lines += [line for cause in causes if cause.blocking for line in _take_up(context, cause)]
+@dataclass
+class Watched:
+    # For each thing that is new.
+    lines: list[str] = field(default_factory=list)
+    # What could not be done, with its error.
+    failures: list[tuple[str, Exception]] = field(default_factory=list)
+
+    @contextmanager
+    def alone(self, what: str) -> Iterator[None]:
+        """One incident's trouble must not keep the others from being followed."""
+        try:
+            yield
+        except Exception as error:
+            self.failures.append((what, error))
+
+
+def watch(context: Context) -> Watched:
+    before, done = _open_numbers(context), Watched()
+    for incident in relapses.watched(context):
+        with done.alone(f"Incident {incident.id} could not be checked for a relapse"):
+            done.lines += relapses.reopen_if_relapsed(context, incident.id)
+    causes = current_causes(context) if context.home.settings.mode != "observe" else []
+    exposures = [(_raise_exposure, cause) for cause in causes if cause.kind is AlertKind.EXPOSURE]
+    for record, cause in [*exposures, *((_take_up, cause) for cause in causes if cause.blocking)]:
+        with done.alone(f"No incident could be opened for {cause.table}"):
+            done.lines += record(context, cause)
     for number in (numbers := _open_numbers(context)):
-        lines += bring_up_to_date(context, case := read_case(context, number))
-        if case.was_caught and case.correction.done and case.incident.failure is not IncidentClass.EXPOSURE:
-            lines += _close_unaided(context, number)
+        with done.alone(f"Incident {number} could not be brought up to date"):
+            done.lines += bring_up_to_date(context, case := read_case(context, number))
+            if case.was_caught and case.correction.done and case.incident.failure is not IncidentClass.EXPOSURE:
+                done.lines += _close_unaided(context, number)
     if not before == numbers == _open_numbers(context):
         # Labels follow what incidents call bad, and closing one lifts its holds.
-        lines += _deliver_what_is_queued(context)
+        done.lines += _deliver_what_is_queued(context)
     _chase_unknowns(context)
     schedule.remind(context)
-    return lines
+    return done
 
 
 def _open_numbers(context: Context) -> list[int]:

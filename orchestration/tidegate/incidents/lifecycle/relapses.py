@@ -26,7 +26,7 @@ def watched(context: Context) -> list[Incident]:
 
 
 def read_copies(context: Context) -> None:
-    """Verify the copies of the watched incidents. The findings go to the ledger, where `reopen_relapsed` sees them."""
+    """Verify the copies of the watched incidents. The findings go to the ledger, where a relapse is looked for."""
     if copies := _watched_copies(context):
         from tidegate.pipeline.verify.verification import verify_copies
 
@@ -53,13 +53,11 @@ def _watched_copies(context: Context) -> list[Copy]:
     return [copy for copy in with_added_copies(context).project.copies.values() if copy.name in names and copy.target]
 
 
-def reopen_relapsed(context: Context) -> list[str]:
-    lines = []
-    for incident in watched(context):
-        if reasons := list(dict.fromkeys(_relapses(context, read_case(context, incident.id)))):
-            reopen(context, incident.id, " ".join(reasons))
-            lines.append(f"Incident {incident.id} is reopened. {' '.join(reasons)}")
-    return lines
+def reopen_if_relapsed(context: Context, number: int) -> list[str]:
+    if not (reasons := " ".join(dict.fromkeys(_relapses(context, read_case(context, number))))):
+        return []
+    reopen(context, number, reasons)
+    return [f"Incident {number} is reopened. {reasons}"]
 
 
 def _relapses(context: Context, case: Case) -> Iterator[str]:

@@ -32,7 +32,7 @@ def bring_up_to_date(context: Context, case: Case) -> list[str]:
     seen = {copy.name: evidence.compared(context, copy) for copy in copies if copy and copy.target and not copy.managed}
     measured = _measure(context, case)
     check = decisions.due_start(context, case)
-    with context.ledger.write() as tx:
+    with context.ledger.write_if_needed() as tx:
         if (incident := incidents.get(tx, number)).state is not IncidentState.OPEN:
             return []
         times = {name: value for name, value in asdict(case.incident).items() if name.endswith("_at")}

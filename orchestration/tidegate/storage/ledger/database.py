@@ -2,10 +2,10 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import (
     URL,
@@ -32,12 +32,20 @@ from tidegate.storage.ledger.checkpoints import Marker
 
 _LOCK_WAIT_SECONDS = 120
 _RESTART_SECONDS = 60
+# SQLite keeps no queue: whoever waits for its turn asks again each tenth of a second.
+_AT_ONCE, _RETRY_SECONDS = 300, 0.11
+Item = TypeVar("Item")
 _SQLITE_DIALECT: dict[str, Dialect] = {}
+_NEXT_TURN = update(schema.turns).values(turn=schema.turns.c.turn + 1).returning(schema.turns.c.moved_to)
 _COMPILED: LRUCache[Any, Any] = LRUCache(2000)
 
 
 class DamagedLedger(TidegateError):
     """It is reachable, and is no whole ledger."""
+
+
+class _NothingChanged(Exception):
+    """Rolls a transaction back."""
 
 
 class _Guard(NamedTuple):
@@ -112,14 +120,32 @@ class Ledger:
                     f"select set_config('lock_timeout', '{_LOCK_WAIT_SECONDS + 30}s', true), "
                     f"set_config('idle_in_transaction_session_timeout', '{0 if slow else _LOCK_WAIT_SECONDS}s', true)"
                 )
-            turn = update(schema.turns).values(turn=schema.turns.c.turn + 1)
-            self._refuse_if_moved(tx.scalar(turn.returning(schema.turns.c.moved_to)))
+            self._refuse_if_moved(tx.scalar(_NEXT_TURN))
             for guard in self._guards:
                 guard.inside(tx)
             yield tx
             after_commit = self.marker.before_commit(tx) if self.marker else None
         if after_commit:
             after_commit()
+
+    @contextmanager
+    def write_if_needed(self) -> Iterator[Connection]:
+        """Like `write`. If nothing is changed it leaves no trace, so what was read before need not be read again."""
+        statements: list[str] = []
+        with suppress(_NothingChanged), self.write() as tx:
+            event.listen(tx, "before_cursor_execute", lambda _, cursor, statement, *rest: statements.append(statement))
+            yield tx
+            if all(each.startswith("SELECT") for each in statements):
+                raise _NothingChanged
+
+    def write_each(self, items: Sequence[Item], write: Callable[[Connection, Item], object]) -> None:
+        """Write any number of things that need not be recorded together, and let other writers in between."""
+        for start in range(0, len(items), _AT_ONCE):
+            if start and not self.is_on_a_server:
+                time.sleep(_RETRY_SECONDS)
+            with self.write() as tx:
+                for item in items[start : start + _AT_ONCE]:
+                    write(tx, item)
 
     @contextmanager
     def guarded(
