@@ -1,6 +1,7 @@
 import duckdb
 import pytest
 
+from tidegate.engines import workspace
 from tidegate.engines.workspace import open_workspace
 
 SEEN = (
@@ -37,3 +38,17 @@ def test_workspaces_that_are_open_at_once_share_nothing():
     with open_workspace() as one, open_workspace() as other:
         one.run("create table kept as select 1")
         assert not other.rows("from duckdb_tables()")
+
+
+def test_a_limit_that_nobody_asked_for_gives_way_and_one_that_was_set_does_not(empty_shop, monkeypatch):
+    monkeypatch.setattr(workspace, "_sparing_limit", lambda db: "20MB")
+    cannot_spill = "select len(list(range)) from range(5000000)"
+    with open_workspace(sparing=True) as space:
+        assert space.value("select current_setting('memory_limit')") == "19.0 MiB"
+        assert space.value(cannot_spill) == 5_000_000
+    with open_workspace("20MB", sparing=True) as space, pytest.raises(duckdb.OutOfMemoryException):
+        space.value(cannot_spill)
+    empty_shop.edit("dbt_project/models/takings.sql", "sum(amount)", f"sum(amount) + ({cannot_spill})")
+    empty_shop.land(1, 7)
+    assert not empty_shop.run().data_said_no
+    assert empty_shop.totals("two_day_takings") == {1: 5_000_007}

@@ -103,6 +103,24 @@ def run_nodes(
     snapshot_times: Mapping[str, datetime] = {},
 ) -> dict[str, NodeRun]:
     """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
+    runs = _run_nodes(workspace, project, dbt, nodes, on_built, timeout, snapshot_times)
+    if any(run.status == "error" and workspace.gives_way(run.message) for run in runs.values()):
+        # A test that failed runs again too, so that it still keeps what follows it from being built.
+        left = [node for node, run in runs.items() if run.status in ("error", "fail", "skipped")]
+        again = _run_nodes(workspace, project, dbt, left, on_built, timeout, snapshot_times)
+        runs |= {node: replace(run, position=len(runs) + run.position) for node, run in again.items()}
+    return runs
+
+
+def _run_nodes(
+    workspace: Workspace,
+    project: Project,
+    dbt: ParsedDbt,
+    nodes: Collection[str],
+    on_built: Callable[[str], None],
+    timeout: float,
+    snapshot_times: Mapping[str, datetime],
+) -> dict[str, NodeRun]:
     crashes: list[Exception] = []
     times: dict[tuple[str, str], datetime] = {}
     swaps: dict[str, tuple[float, float]] = {}

@@ -21,7 +21,7 @@ def workspace_for(home: ProjectPaths) -> AbstractContextManager[Workspace]:
 @contextmanager
 def workspace_for_dbt(home: ProjectPaths, target: DbtTarget) -> Iterator[Workspace]:
     if home.settings.engine == "duckdb":
-        with open_workspace(home.settings.memory_limit, database_file(target)) as space:
+        with open_workspace(home.settings.memory_limit, database_file(target), sparing=True) as space:
             yield space
         return
     with workspace_for(home) as space:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +23,9 @@ Made = TypeVar("Made")
 # The machine's own zone must never shape a result.
 _SESSION = "set python_enable_replacements = false; set enable_progress_bar = false; set TimeZone = 'UTC'"
 _MOST_THREADS = 4
+# Left to itself, DuckDB fills most of the machine's memory before it spills. It needs some for each thread.
+_SPARING_BYTES, _BYTES_PER_THREAD = 1_100_000_000, 250_000_000
+_OUT_OF_MEMORY = ("Out of Memory Error", "could not allocate block", "failed to pin block")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Workspace:
     db: duckdb.DuckDBPyConnection
     folder: Path
     _serial: "count[int]"
+    # Its memory limit is Tidegate's own choice, and gives way to work that cannot spill.
+    is_sparing: bool = field(default=False, kw_only=True)
 
     @property
     def driver(self) -> "Workspace":
@@ -59,11 +64,25 @@ class Workspace:
 
     def run(self, statement: str) -> None:
         with _interruptible(self.db):
-            self.db.execute(statement)
+            self._execute(statement)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         with _interruptible(self.db):
-            return self.db.execute(query).fetchall()
+            return self._execute(query).fetchall()
+
+    def _execute(self, statement: str) -> duckdb.DuckDBPyConnection:
+        try:
+            return self.db.execute(statement)
+        except duckdb.Error as error:
+            if not self.gives_way(str(error)):
+                raise
+        return self.db.execute(statement)
+
+    def gives_way(self, error: str) -> bool:
+        """Lift a limit that nobody asked for if it caused the error, and say whether to try again."""
+        if is_the_cause := self.is_sparing and any(words in error for words in _OUT_OF_MEMORY):
+            self.db.execute("reset memory_limit")
+        return is_the_cause
 
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]
@@ -106,7 +125,7 @@ class Workspace:
         """Give a space for another thread. It sees this one's files and tables, but for the temporary ones."""
         with self.db.cursor() as db:
             db.execute(_SESSION)
-            yield Workspace(db, folder or self.folder, self._serial)
+            yield Workspace(db, folder or self.folder, self._serial, is_sparing=self.is_sparing)
 
     def side_by_side(self, work: "Callable[[Workspace, Item], Made]", items: Sequence[Item]) -> Iterator[Made]:
         """Work on the items in threads, each in a space of its own on this database. Results come in order.
@@ -144,9 +163,12 @@ class Workspace:
 
 @contextmanager
 def open_workspace(
-    memory_limit: str | None = None, file_name: str | None = None, within: Path | None = None
+    memory_limit: str | None = None, file_name: str | None = None, within: Path | None = None, *, sparing: bool = False
 ) -> Iterator[Workspace]:
-    """The database is in memory, unless it gets a file by which dbt can open it too."""
+    """The database is in memory, unless it gets a file by which dbt can open it too.
+
+    `sparing` is for work that grows with history: it spills early even without a `memory_limit`.
+    """
     with (
         tempfile.TemporaryDirectory(prefix="tidegate-", dir=within) as folder,
         duckdb.connect(Path(folder, file_name)) if file_name else memory_database() as db,
@@ -154,10 +176,17 @@ def open_workspace(
         # Set after connecting: DuckDB refuses a second connection whose configuration differs.
         spill = sql.text(str(Path(folder, "spill")))
         db.execute(f"set autoinstall_known_extensions = false; set temp_directory = {spill}; {_SESSION}")
-        if memory_limit:
+        is_sparing = sparing and not memory_limit
+        if memory_limit := _sparing_limit(db) if is_sparing else memory_limit:
             db.execute(f"set memory_limit = {sql.text(memory_limit)}")
         with stopped_by(db.interrupt), _interruptible(db), _explained():
-            yield Workspace(db, Path(folder), count(1))
+            yield Workspace(db, Path(folder), count(1), is_sparing=is_sparing)
+
+
+def _sparing_limit(db: duckdb.DuckDBPyConnection) -> str:
+    asked = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
+    [(default, threads)] = db.execute(asked).fetchall()
+    return f"{min(default, max(_SPARING_BYTES, _BYTES_PER_THREAD * threads))}B"
 
 
 @contextmanager

@@ -58,6 +58,18 @@ def test_long_ids_are_no_cards_though_a_tenth_have_a_valid_check_digit():
         assert scan(space, rows) == {"note": {"card": 2}}
 
 
+@pytest.mark.parametrize("width", [3, 21, 130])
+def test_a_wide_table_gives_what_each_column_gives_by_itself(width):
+    texts = [*FOUND, *HARMLESS, None]
+    cells = {f"it's {n}": texts[n % len(texts)] for n in range(width)}
+    listed = ", ".join(
+        f"{sql.text(text) if text else 'null::text'} as {sql.name(name)}" for name, text in cells.items()
+    )
+    with open_workspace() as space:
+        found = scan(space, f"(select {listed} from range(3))")
+    assert found == {name: {FOUND[text][0]: 3} for name, text in cells.items() if text in FOUND}
+
+
 def test_an_exposure_opens_one_incident_and_one_alert_that_quote_nothing(visits, capsys):
     land(visits, 2, note="reach me at caller@example.com")
     notes = visits.run().notes

@@ -156,7 +156,7 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
         try:
             with (
                 stages.measured(context, stages.RunStage.DELIVER, target.products) as tally,
-                open_workspace(context.home.settings.memory_limit) as space,
+                open_workspace(context.home.settings.memory_limit, sparing=True) as space,
                 _stage(context, space, due, forced) as staged,
             ):
                 tally.records = _row_count(context, space, due)

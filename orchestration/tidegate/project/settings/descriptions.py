@@ -27,7 +27,10 @@ MEANINGS = {
     "siblings_wait": "When a product fails its audit on new input, the others that are built from it wait too.",
     "versioned_changes": "A breaking change to a product's contract is released only with a new major version.",
     "monitors": "How readily a load is stopped for being unlike the table's earlier ones.",
-    "memory_limit": "Such as `2GB`. Beyond it, work spills to the temporary folder. Default: DuckDB's own.",
+    "memory_limit": (
+        "Such as `2GB`. Beyond it, work spills to the temporary folder. Without it, builds and deliveries spill beyond "
+        "1.1 GB, or 250 MB for each core if that is more, and take more only for a statement that fails without."
+    ),
     "run_at": "When the daily schedule runs.",
     "settle_seconds": "How long a file must lie still before Dagster takes it in.",
     "teams": "The owners that contracts name, and how each is reached.",

@@ -1,7 +1,7 @@
 """Looks for personal data in the text of accepted batches and of versions. Each file is read once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +24,9 @@ from tidegate.storage.store.files import EXPIRED
 
 if TYPE_CHECKING:
     from tidegate.engines.workspace import Workspace
+
+# Each column that is scanned by itself takes a reader and a compiled pattern of its own.
+_FEW_COLUMNS, _COLUMNS_AT_ONCE = 20, 100
 
 
 def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: bool = False) -> None:
@@ -109,18 +112,10 @@ def _scan_each(space: "Workspace", files: Mapping[str, Path]) -> dict[str, Found
 
 def scan(space: "Workspace", rows: str) -> Found:
     texts = [name for name, type in space.columns(rows).items() if type in ("VARCHAR", "JSON")]
-    parts = [
-        f"select {sql.text(name)}, {sql.name(name)}::varchar, count(*) from {rows} "
-        f"where regexp_matches({sql.name(name)}::varchar, {sql.text(CANDIDATE)}) group by 2"
-        for name in texts
-    ]
-    if not parts:
-        return {}
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     # Distinct values: those with a card's number, less those that only look like one.
     balance: Counter[str] = Counter()
-    cursor = space.db.execute(" union all ".join(parts))
-    while some := cursor.fetchmany(10_000):
+    for some in _candidates(space, rows, texts):
         for column, value, times in some:
             kinds = {kind for kind, _ in traces(value)}
             counts[column].update(dict.fromkeys(map(str, kinds), times))
@@ -131,3 +126,20 @@ def scan(space: "Workspace", rows: str) -> Found:
         if lead < 0:
             del counts[column][PersonalPattern.CARD]
     return {column: dict(sorted(kinds.items())) for column, kinds in counts.items() if kinds}
+
+
+def _candidates(space: "Workspace", rows: str, texts: Sequence[str]) -> Iterator[list[tuple[str, str, int]]]:
+    """Yield, some at a time, each value that may be personal, with its column and its number of rows."""
+    for start in range(0, len(texts), _COLUMNS_AT_ONCE):
+        own = texts[start : start + _COLUMNS_AT_ONCE]
+        if len(texts) <= _FEW_COLUMNS:
+            # By itself a column is tested as it is stored, which for one of few values is once for each.
+            parts = [f"select {sql.text(name)} as name, {sql.name(name)}::varchar as v from {rows}" for name in own]
+        else:
+            values = ", ".join(f"{sql.name(name)}::varchar" for name in own)
+            parts = [f"select unnest([{sql.texts(own)}]) as name, unnest([{values}]) as v from {rows}"]
+        matching = f"where regexp_matches(v, {sql.text(CANDIDATE)})"
+        cells = " union all ".join(f"(from ({part}) {matching})" for part in parts)
+        cursor = space.db.execute(f"select name, v, count(*) from ({cells}) group by all")
+        while some := cursor.fetchmany(10_000):
+            yield some
