@@ -42,6 +42,15 @@ def quick_dbt_start():
         yield
 
 
+def pytest_collection_finish():
+    """What is imported lasts, and the collector would walk all of it again and again."""
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    gc.freeze()
+
+
 def copy_of(template, folder):
     # The name holds what quoting and patterns get wrong.
     return Shop(shutil.copytree(template, folder / "the shop's [1] day=2"))

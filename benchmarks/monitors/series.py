@@ -16,8 +16,9 @@ from tidegate.project.contracts.tables import Table
 from tidegate.quality.monitors.deviations import Load
 from tidegate.quality.monitors.profiling import Profiled, take_profile
 from tidegate.quality.rules.file_check import read_tables
+from tidegate.quality.rules.parts import Files, Part, Parts
 from tidegate.quality.rules.results import RowsUnderTest
-from tidegate.quality.rules.rule_context import Part, rule_context_for
+from tidegate.quality.rules.rule_context import rule_context_for
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.ledger.types import Result
 from tidegate.storage.records.allowances import Allowances
@@ -85,7 +86,7 @@ def arrivals(file: Path, table: Table, *, with_rules: bool = True) -> Iterator[A
             rows, broken = sql.read_parquet([landed]), []
             if with_rules:
                 typed = read_file(space, landed, table, name=landed.name, partition=str(day), timezone="UTC")
-                around = rule_context_for(table, str(day), parts, lambda _: (table, ()), Allowances())
+                around = rule_context_for(table, str(day), Parts.of(parts), lambda _: (table, Files()), Allowances())
                 results = runner.results(RowsUnderTest(table, typed, landed.name, str(day)), None, around)
                 rows, broken = typed.relation, [result for result in results if result.blocks or result.warns]
                 if not fault:

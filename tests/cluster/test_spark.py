@@ -26,8 +26,9 @@ from tidegate.project.settings.settings_file import find_project
 from tidegate.quality.compare.comparison import compare
 from tidegate.quality.compare.options import CompareOptions
 from tidegate.quality.rules.file_check import read_tables
+from tidegate.quality.rules.parts import Part, Parts
 from tidegate.quality.rules.results import RowsUnderTest
-from tidegate.quality.rules.rule_context import Baseline, Part, RuleContext
+from tidegate.quality.rules.rule_context import Baseline, RuleContext
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.records.state import read_state
 from tidegate.storage.store.files import Store
@@ -221,7 +222,7 @@ def test_every_kind_of_rule_gives_the_same_result(space, tmp_path):
     earlier = RuleRunner(space, store).keep(f"select * exclude ({sql.MISTYPED}) from {good.relation}")
     baseline = Baseline({f"2026-05-0{day}": (earlier,) for day in (1, 2, 3)})
     alone = RuleContext(baselines={rule.id: baseline for rule in table.rules}, tables={"parcels": (table, (earlier,))})
-    beside = replace(alone, peers={"primary_key": (Part("2026-05-03", earlier, "the day before"),)})
+    beside = replace(alone, peers={"primary_key": Parts.of([Part("2026-05-03", earlier, "the day before")])})
 
     outcomes, kinds = set(), {rule.id: type(rule.test) for rule in table.rules}
     runners = RuleRunner(space, store), RuleRunner(space.executors, store)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from pydantic import TypeAdapter
 
@@ -229,6 +229,7 @@ class Project:
         return _adapter().dump_json(self).decode()
 
     @staticmethod
+    @lru_cache(maxsize=4)
     def from_json(content: str) -> "Project":
         return _adapter().validate_json(content)
 

@@ -100,6 +100,26 @@ def test_a_hold_stops_a_run_under_way_and_all_below_it(shop, monkeypatch):
     assert released(shop.run()) == {("takings", 4), ("two_day_takings", 4)}
 
 
+def test_a_hold_stops_a_large_release_that_was_decided_ahead_of_its_transaction(shop, monkeypatch):
+    answer, holding, inside = publication._answer, ["branches"], []
+
+    def answer_then_hold(tx, *arguments):
+        inside.append(tx.get_execution_options()["writing"])
+        given = answer(tx, *arguments)
+        if holding:
+            assert shop.cli("hold", holding.pop(), "--reason", "looks odd").status == 0
+        return given
+
+    monkeypatch.setattr(publication, "_MANY", 0)
+    monkeypatch.setattr(publication, "_answer", answer_then_hold)
+    shop.land(4, 40)
+    assert refused(shop.run()) == {("takings", 4): ["hold"], ("two_day_takings", 4): ["hold", "upstream"]}
+    assert shop.totals() == BEFORE
+    shop.cli("resume", "branches", "--reason", "it was fine")
+    assert released(shop.run()) == {("takings", 4), ("two_day_takings", 4)}
+    assert inside == [False] * 3
+
+
 def test_containing_works_while_a_contract_is_half_edited(shop):
     shop.append("contracts/takings.odcs.yaml", "  - [unfinished")
     assert shop.cli("hold", "takings", "--reason", "looks odd").status == 0

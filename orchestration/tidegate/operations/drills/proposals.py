@@ -18,6 +18,7 @@ from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.data_classes import level_of
 from tidegate.project.odcs.quality_rules import quality_rule
 from tidegate.project.partitions import Grain
+from tidegate.quality.rules.parts import Files
 from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import rule_context_for
 from tidegate.quality.rules.runner import RuleRunner
@@ -119,8 +120,8 @@ class _Trying:
         node = documents.parse(text.encode(), table.file)[0]
         rule = quality_rule(node, table, table.column(column) if column else None)
         partition, alone = subject.partition or "", replace(table, rules=(rule,))
-        earlier = [part for part in parts_of(self.before) if part.partition < partition]
-        around = rule_context_for(alone, partition, earlier, lambda name: (table, ()), self.state.allowances)
+        earlier = parts_of(self.before).before(partition)
+        around = rule_context_for(alone, partition, earlier, lambda name: (table, Files()), self.state.allowances)
         (result,) = self.runner.results(subject, [rule], around)
         return {Outcome.PASSED: True, Outcome.FAILED: False}.get(result.outcome)
 

@@ -92,7 +92,8 @@ def _carry_out(context: Context, request: RunRequest, share: SharedRun | None) -
     if decision.passing and any(each.version and each.objections for each in decision.verdicts.values()):
         _audit_what_is_left(context, scope)
     with context.ledger.read() as tx:
-        taken = [batches.get(tx, batch_id) for batch_id in intake.taken]
+        now = {batch.id: batch for batch in batches.by_id(tx, list(intake.taken))}
+        taken = [now[batch_id] for batch_id in intake.taken]
         quarantined = [b for b in batches.quarantined(tx) if b.feed in wanted and b.partition in wanted[b.feed]]
     unscanned = unscanned_lines(context) if context.home.settings.access.scan else []
     return RunReport(request, decision, taken, quarantined, notes=intake.notes + unscanned, errors=intake.errors)

@@ -17,6 +17,7 @@ from tidegate.engines.relations import in_partition, rows_digest, stored_rows
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.pipeline.gate.histories import HistoryBase, history_base
 from tidegate.pipeline.gate.inputs import ProjectedState
+from tidegate.progress import Progress
 from tidegate.project.contracts.rules import Group
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import DbtNode, Product
@@ -176,10 +177,10 @@ class Attempt:
         with self.context.ledger.read() as tx:
             kept = versions.before_erasure(tx, product.name)
         partitions = self.targets[product.name]
+        progress = Progress(self.context.progress, len(partitions))
         every = self.space.side_by_side(partial(self._take_partition, product, from_dbt), partitions)
         for position, (partition, taken) in enumerate(zip(partitions, every, strict=True), 1):
-            subject = prose.subject(product.name, partition)
-            self.context.progress(f"Auditing {subject} ({position} of {len(partitions)})")
+            progress.at(position, f"Auditing {prose.subject(product.name, partition)}")
             built[partition] = replace(taken, digest=kept.get(taken.digest, taken.digest))
         return built
 

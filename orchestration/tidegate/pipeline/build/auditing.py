@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -22,6 +23,8 @@ from tidegate.storage.records.audits import Audit
 if TYPE_CHECKING:
     from tidegate.pipeline.build.whole_table_audit import WholeTableAuditor
     from tidegate.quality.rules.runner import RuleRunner
+
+_MOST_UNSAVED = 100
 
 
 @contextmanager
@@ -49,18 +52,26 @@ class Auditor(ExitStack):
         self._context, self._recorded = context, recorded
         self._runner: RuleRunner | None = None
         self._tester: WholeTableAuditor | None = None
-        self._made: set[int] = set()
+        self._made: set[tuple[int, str]] = set()
+        self._unsaved: list[Audit] = []
+        self.callback(self._save)
 
     def audit(self, version: Version, around: RuleContext | WholeTables | None) -> Audit | None:
         found = self._recorded(version, around)
-        if around is None or (found and (found.id in self._made or not found.crashed)):
+        if around is None or (found and ((version.id, found.context) in self._made or not found.crashed)):
             return found
         made = self._test_whole(around) if isinstance(around, WholeTables) else {version.id: self._run(version, around)}
-        with self._context.ledger.write() as tx:
-            saved = [audits.save(tx, self._context, audit, version_id=each) for each, audit in made.items()]
-        self._made.update(audit.id for audit in saved)
-        self._recorded.known.update({(audit.version_id, audit.context): audit for audit in saved})
+        for number, audit in made.items():
+            self._made.add(key := (number, audit.context))
+            self._recorded.known[key] = replace(audit, version_id=number)
+            self._unsaved.append(self._recorded.known[key])
+        if len(self._unsaved) >= _MOST_UNSAVED:
+            self._save()
         return self._recorded(version, around)
+
+    def _save(self) -> None:
+        context, unsaved, self._unsaved = self._context, self._unsaved, []
+        context.ledger.write_each(unsaved, lambda tx, each: audits.save(tx, context, each, version_id=each.version_id))
 
     def _test_whole(self, tables: WholeTables) -> dict[int, Audit]:
         """Return the audit of every candidate of the product, by its id."""

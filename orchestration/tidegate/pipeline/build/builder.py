@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from sqlalchemy import Connection
+
 from tidegate import clock, prose
 from tidegate.grouping import grouped
 from tidegate.pipeline.build.adjustments import with_adjustments
@@ -20,6 +22,7 @@ from tidegate.quality.lineage.model_runs import Models
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Outcome, Result, Version
 from tidegate.storage.records import audits, versions
+from tidegate.storage.records.audits import Audit
 from tidegate.storage.records.state import LedgerState
 from tidegate.storage.records.versions import Members
 
@@ -141,7 +144,7 @@ class Builder:
     def _record(self, product: Product, built: dict[str, Built]) -> None:
         context, projected = self.context, self._projected()
         tested_against = projected.tested_against(product)
-        prepared = []
+        prepared, members = [], dict[str, Members]()
         for partition, each in built.items():
             partition_id, inputs = (product.name, partition), projected.inputs(product, partition)
             # It was built because something upstream was, and that came out as before.
@@ -165,15 +168,19 @@ class Builder:
             before = self.state.last_read(partition_id)
             if product.table.policy is VersionPolicy.COMPENSATE and before and version.rows:
                 version = with_adjustments(context, product.table, before, version)
-            members = Members([batch.id for batch in inputs.batches], [other.id for other in inputs.upstream])
-            prepared.append((version, members, audits.prepare(context.store, "", each.results), each.steps))
-        with context.ledger.write() as tx:
-            for version, members, audit, made_by in prepared:
-                saved = versions.save(tx, version, members, context.run)
-                audits.save(tx, context, audit, version_id=saved.id)
-                if made_by:
-                    steps.attach(tx, saved.id, made_by)
-                self.plan.candidates[product.name, version.partition] = saved
+            if inputs.digest not in members:
+                members[inputs.digest] = Members([b.id for b in inputs.batches], [v.id for v in inputs.upstream])
+            prepared.append((version, audits.prepare(context.store, "", each.results), each.steps))
+
+        def save(tx: Connection, each: tuple[Version, Audit, str | None]) -> None:
+            version, audit, made_by = each
+            saved = versions.save(tx, version, members[version.inputs], context.run)
+            audits.save(tx, context, audit, version_id=saved.id)
+            if made_by:
+                steps.attach(tx, saved.id, made_by)
+            self.plan.candidates[product.name, version.partition] = saved
+
+        context.ledger.write_each(prepared, save)
 
 
 def _without_tests_judged_elsewhere(context: Context, names: Iterable[str]) -> Context:

@@ -7,7 +7,7 @@ from tidegate import digests, prose
 from tidegate.next_action import NextAction
 from tidegate.pipeline.gate import breaking_changes, version_policies
 from tidegate.pipeline.gate.breaking_changes import CONTRACT
-from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, same_time
+from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, keys_within, same_time
 from tidegate.pipeline.gate.plan import is_sealed
 from tidegate.pipeline.gate.readiness import OF_FEEDS, UPSTREAM, Objection, Readiness, waiver_for
 from tidegate.pipeline.gate.siblings import Siblings, same_input
@@ -16,7 +16,8 @@ from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Product, Project
 from tidegate.quality.classification.clearances import CLEARANCE
-from tidegate.quality.rules.rule_context import Part, RuleContext, rule_context_for
+from tidegate.quality.rules.parts import Files
+from tidegate.quality.rules.rule_context import RuleContext, rule_context_for
 from tidegate.storage.ledger.types import Outcome, Result, Version, Waiver
 from tidegate.storage.records.audits import Audit
 from tidegate.storage.records.releases import PartitionId
@@ -93,6 +94,25 @@ class GateFacts:
         self.untested: set[PartitionId] = set()
         # By product, for the candidates that are still going.
         self.of_contracts: dict[str, Objection | None] = {}
+        # By product and in order: what is left out, and what was published while the candidates waited.
+        self.left_out_of: dict[str, list[str]] = {}
+        self.published_since = {
+            name: sorted(
+                k for k, entry in own.items() if entry.release > self.as_of and (name, k) not in self.candidates
+            )
+            for name, own in self.state.published.items()
+            if self.as_of is not None
+        }
+        # By the fingerprint of some inputs, the first of them that stays unpublished.
+        self.unpublished_inputs: dict[str, PartitionId | None] = {}
+
+    def begin_round(self) -> None:
+        """Forget what followed from the partitions that were left out until now."""
+        self.of_contracts.clear()
+        self.unpublished_inputs.clear()
+        self.left_out_of.clear()
+        for name, key in sorted(self.left_out):
+            self.left_out_of.setdefault(name, []).append(key)
 
 
 def objections(candidate: Version, facts: GateFacts) -> list[Objection]:
@@ -154,9 +174,8 @@ def _leaves_nothing_behind(candidate: Version, product: Product, facts: GateFact
     if facts.as_of is None or (before and before.digest == candidate.digest):
         return
     for below in (each for each in facts.project.products.values() if product.name in each.upstream):
-        for key, entry in facts.state.published.get(below.name, {}).items():
-            new = entry.release > facts.as_of and (below.name, key) not in facts.candidates
-            if new and candidate.partition in keys_read(facts.project, below, key, product.name):
+        for key in facts.published_since.get(below.name, ()):
+            if candidate.partition in keys_read(facts.project, below, key, product.name):
                 yield Objection(INPUTS, f"{prose.subject(below.name, key)} has since been published on its old rows")
                 return
 
@@ -185,22 +204,26 @@ def _restored_on_purpose(candidate: Version, product: Product, facts: GateFacts)
 
 
 def _upstream_published(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
-    for version in facts.projected.inputs(product, candidate.partition).upstream:
+    inputs = facts.projected.inputs(product, candidate.partition)
+    if inputs.digest not in facts.unpublished_inputs:
+        facts.unpublished_inputs[inputs.digest] = next(_unpublished(inputs.upstream, facts), None)
+    if first := facts.unpublished_inputs[inputs.digest]:
+        yield Objection(UPSTREAM, f"it is built from unpublished rows of {prose.subject(*first)}")
+
+
+def _unpublished(upstream: Iterable[Version], facts: GateFacts) -> Iterator[PartitionId]:
+    for version in upstream:
         partition_id = version.product, version.partition
         published = facts.state.published.get(version.product, {}).get(version.partition)
         if partition_id in facts.left_out and not (published and published.version.digest == version.digest):
-            yield Objection(UPSTREAM, f"it is built from unpublished rows of {prose.subject(*partition_id)}")
-            return
+            yield partition_id
 
 
 def _contract_whole(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
     for other in facts.project.released_with(product.name):
         keys = same_time(facts.project, product, candidate.partition, other)
-        if stuck := min(
-            (partition_id for partition_id in facts.left_out if partition_id[0] == other and partition_id[1] in keys),
-            default=None,
-        ):
-            yield Objection(TOGETHER, f"its contract releases it with {prose.subject(*stuck)}, which cannot go")
+        if (stuck := next(keys_within(facts.left_out_of.get(other, ()), keys), None)) is not None:
+            yield Objection(TOGETHER, f"its contract releases it with {prose.subject(other, stuck)}, which cannot go")
 
 
 def _change_allowed(candidate: Version, product: Product, facts: GateFacts) -> Iterator[Objection]:
@@ -248,7 +271,7 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
             if partition_id not in facts.left_out
         }
         after = ProjectedState(facts.project, facts.state, going)
-        facts.of_contracts.clear()
+        facts.begin_round()
         tested = _whole_table_audits(after, audit_of)
         facts.untested = {partition_id for partition_id, audit in tested.items() if audit is None}
         for partition_id, version in going.items():
@@ -259,9 +282,8 @@ def decide(facts: GateFacts, audit_of: AuditSource, *, all_or_nothing: bool = Fa
             verdicts |= _with_failed_siblings(going, verdicts, facts)
         stopped = {partition_id for partition_id in going if verdicts[partition_id].objections}
         if not stopped:
-            return {
-                partition_id: _with_upstream(verdict, facts, verdicts) for partition_id, verdict in verdicts.items()
-            }
+            waiting = {each.product for each in verdicts.values() if each.is_waiting and each.objections}
+            return {partition_id: _with_upstream(each, facts, waiting) for partition_id, each in verdicts.items()}
         facts.left_out |= stopped - _lost_their_references(facts.project, [verdicts[each] for each in stopped])
         if all_or_nothing:
             return verdicts
@@ -305,13 +327,12 @@ def _with_failed_siblings(
     return found
 
 
-def _with_upstream(verdict: Verdict, facts: GateFacts, verdicts: Mapping[PartitionId, Verdict]) -> Verdict:
+def _with_upstream(verdict: Verdict, facts: GateFacts, waiting: set[str]) -> Verdict:
     """What it is built from may have been stopped in the same round as itself, or later."""
     if not verdict.objections or verdict.version is None or verdict.is_waiting:
         return verdict
     product = facts.project.products[verdict.product]
-    waiting = (other for other in verdicts.values() if other.product in product.upstream and other.is_waiting)
-    if any(each.is_rule for each in verdict.objections) and any(other.objections for other in waiting):
+    if any(each.is_rule for each in verdict.objections) and waiting.intersection(product.upstream):
         # That waits for this one, and is not why this one is stopped.
         return verdict
     own = (objection for objection in verdict.objections if objection.name != UPSTREAM)
@@ -328,20 +349,13 @@ def _whole_table_audits(after: ProjectedState, audit_of: AuditSource) -> dict[Pa
 
 
 def _audits(version: Version, after: ProjectedState, audit_of: AuditSource) -> Iterable[Audit | None]:
-    def whole_table(name: str) -> tuple[Table, tuple[str, ...]]:
+    def whole_table(name: str) -> tuple[Table, Files]:
         return after.project.tables[name], after.whole(name)
 
     table = after.project.tables[version.product]
     found = [audit_of(version, None)]
     if version.rows and any(rule.looks_around for rule in table.rules):
-        # Of two new partitions with one key, the later is the one at fault.
-        others = [
-            Part(other.partition, other.rows, f"the partition {other.partition}")
-            for other in after.versions(version.product)
-            if other.rows
-            and other.partition != version.partition
-            and (other.partition < version.partition or (other.product, other.partition) not in after.candidates)
-        ]
+        others = after.around(version.product, version.partition)
         around = rule_context_for(table, version.partition, others, whole_table, after.state.allowances)
         found.append(audit_of(version, around))
     return found

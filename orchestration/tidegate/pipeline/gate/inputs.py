@@ -1,7 +1,7 @@
 """What each product partition is built from. Pure: it works on a state that was read already."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from operator import attrgetter
@@ -12,7 +12,8 @@ from tidegate.pipeline.gate.breaking_changes import needs_rebuild
 from tidegate.project.contracts.tables import Load
 from tidegate.project.partitions import Calendar, Grain, KeyRange
 from tidegate.project.project import Product, Project
-from tidegate.quality.rules.rule_context import current_batches, files_of
+from tidegate.quality.rules.parts import Files, Part, Parts
+from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.ledger.types import Batch, Version
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.state import LedgerState
@@ -33,8 +34,22 @@ class Inputs:
     needs_rebuild: bool = False
 
 
+def places_within(held: Sequence[Held], keys: KeyRange) -> range:
+    return range(bisect_left(held, keys.first, key=_PARTITION), bisect_right(held, keys.last, key=_PARTITION))
+
+
 def within(held: Sequence[Held], keys: KeyRange) -> Sequence[Held]:
-    return held[bisect_left(held, keys.first, key=_PARTITION) : bisect_right(held, keys.last, key=_PARTITION)]
+    places = places_within(held, keys)
+    return held[places.start : places.stop]
+
+
+def keys_within(in_order: Sequence[str], keys: KeyRange) -> Iterator[str]:
+    places = range(bisect_left(in_order, keys.first), bisect_right(in_order, keys.last))
+    return (in_order[place] for place in places)
+
+
+def any_within(in_order: Sequence[str], keys: KeyRange) -> bool:
+    return next(keys_within(in_order, keys), None) is not None
 
 
 # Planning asks this of every partition, many times over.
@@ -72,6 +87,9 @@ class ProjectedState:
     candidates: Mapping[PartitionId, Version] = field(default_factory=dict)
     _versions: dict[str, list[Version]] = field(default_factory=dict)
     _inputs: dict[object, Inputs] = field(default_factory=dict)
+    _unbuilt: dict[str, list[str]] = field(default_factory=dict)
+    _wholes: dict[str, Files] = field(default_factory=dict)
+    _parts: dict[str, tuple[Parts, Parts]] = field(default_factory=dict)
     _rebuilt: dict[str, bool] = field(default_factory=dict)
 
     def versions(self, product: str) -> list[Version]:
@@ -86,10 +104,31 @@ class ProjectedState:
         return self._versions[product]
 
     def batches(self, feed: str, keys: KeyRange) -> list[Batch]:
-        return current_batches(self.project.tables[feed], within(self.state.accepted.get(feed, []), keys))
+        held = self.state.accepted.get(feed, [])
+        if self.project.tables[feed].load is Load.SNAPSHOT and (places := places_within(held, keys)):
+            keys = KeyRange(held[places[-1]].partition, keys.last)
+        return list(within(held, keys))
 
-    def whole(self, name: str) -> tuple[str, ...]:
-        return files_of(self.versions(name) if name in self.project.products else self.batches(name, KeyRange()))
+    def whole(self, name: str) -> Files:
+        if name not in self._wholes:
+            is_product = name in self.project.products
+            self._wholes[name] = files_of(self.versions(name) if is_product else self.batches(name, KeyRange()))
+        return self._wholes[name]
+
+    def around(self, product: str, partition: str) -> Parts:
+        """Return what a candidate is judged against. Of two new partitions with one key, the later is at fault."""
+        if product not in self._parts:
+            held = [Part(v.partition, v.rows, f"the partition {v.partition}") for v in self.versions(product) if v.rows]
+            staying = (part for part in held if (product, part.partition) not in self.candidates)
+            self._parts[product] = Parts.of(held), Parts.of(staying)
+        every, published = self._parts[product]
+        return every.before(partition) + published.after(partition)
+
+    def unbuilt(self, product: str) -> list[str]:
+        """Return the partitions whose version has no rows, in order."""
+        if product not in self._unbuilt:
+            self._unbuilt[product] = [each.partition for each in self.versions(product) if each.rows is None]
+        return self._unbuilt[product]
 
     def tested_against(self, product: Product) -> str:
         held = (

@@ -1,13 +1,21 @@
 """Which partitions a run or a backfill has to build, and which it need not or cannot."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from sqlalchemy import Connection
 
 from tidegate import prose
-from tidegate.pipeline.gate.inputs import Inputs, ProjectedState, keys_read, same_time, within
+from tidegate.pipeline.gate.inputs import (
+    Inputs,
+    ProjectedState,
+    any_within,
+    keys_read,
+    keys_within,
+    places_within,
+    same_time,
+)
 from tidegate.pipeline.gate.readiness import (
     QUARANTINE,
     UPSTREAM,
@@ -52,6 +60,7 @@ class Scope:
 
 @dataclass
 class BuildPlan:
+    # By product, in order.
     builds: dict[str, list[str]] = field(default_factory=dict)
     # Built already, from the inputs and code of today.
     candidates: dict[PartitionId, Version] = field(default_factory=dict)
@@ -173,7 +182,7 @@ def _needs_nothing(
     held = [(batch.feed, batch.partition) for batch in inputs.batches]
     held += [(version.product, version.partition) for version in inputs.upstream]
     own = (key and key in same_time(project, product, partition, name) for name, key in held)
-    coming = (partition in plan.builds.get(name, ()) for name in product.upstream)
+    coming = (_is_among(partition, plan.builds.get(name, [])) for name in product.upstream)
     return bool(objections) or not (any(own) or any(coming))
 
 
@@ -183,21 +192,26 @@ def missing_upstream(
     """Yield the upstream partitions that it needs, and that have no rows and will get none."""
     project, state = projected.project, projected.state
     for name in product.upstream:
-        coming = to_come.get(name, [])
-        read = within(projected.versions(name), keys_read(project, product, partition, name))
-        present = {version.partition for version in read} | set(coming)
-        needed = own_keys(project, product, partition, name)
-        missing = [WHOLE] if needed is None and not present else []
-        missing += [key for key in needed or () if key not in present and not is_excused(project, state, name, key)]
-        missing += [version.partition for version in read if version.rows is None and version.partition not in coming]
+        coming, built = to_come.get(name, []), projected.versions(name)
+        read, needed = keys_read(project, product, partition, name), own_keys(project, product, partition, name)
+        missing = [WHOLE] if needed is None and not (coming or places_within(built, read)) else []
+        for key in needed or ():
+            is_present = (key in read and places_within(built, KeyRange(key, key))) or _is_among(key, coming)
+            if not is_present and not is_excused(project, state, name, key):
+                missing.append(key)
+        missing += islice((key for key in keys_within(projected.unbuilt(name), read) if not _is_among(key, coming)), 1)
         if missing:
             yield Objection(UPSTREAM, f"{prose.subject(name, missing[0])} is not built")
 
 
+def _is_among(key: str, in_order: list[str]) -> bool:
+    return any_within(in_order, KeyRange(key, key))
+
+
 def _read_among(project: Project, product: Product, partition: str, among: dict[str, list[str]]) -> list[str]:
-    """Return the upstream products of which it reads one of these partitions."""
+    """Return the upstream products of which it reads one of these partitions, which are in order."""
     windows = {name: keys_read(project, product, partition, name) for name in product.upstream if name in among}
-    return [name for name, window in windows.items() if any(key in window for key in among[name])]
+    return [name for name, window in windows.items() if any_within(among[name], window)]
 
 
 def _built_already(
@@ -235,7 +249,7 @@ def _asked(project: Project, state: LedgerState, scope: Scope) -> tuple[set[Part
         }
     forced = {partition_id for partition_id in asked if scope.only_outdated or partition_id[0] in scope.products}
     for product in project.products.values():
-        changing = {name: [key for other, key in forced if other == name] for name in product.upstream}
+        changing = {name: sorted(key for other, key in forced if other == name) for name in product.upstream}
         if any(changing.values()):
             own = partitions_in(project, state, product, Period())
             forced.update((product.name, key) for key in own if _read_among(project, product, key, changing))
@@ -262,7 +276,5 @@ def _with_what_they_need(project: Project, state: LedgerState, partition_ids: se
         for other, keys in needs:
             if (other, keys) not in seen:
                 seen.add((other, keys))
-                known = everything[other]
-                first, last = bisect_left(known, keys.first), bisect_right(known, keys.last)
-                waiting += ((other, key) for key in known[first:last])
+                waiting += ((other, key) for key in keys_within(everything[other], keys))
     return found

@@ -1,11 +1,12 @@
 """Whether a partition's inputs are all there and in order. Asked before a build, and again at the gate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from tidegate import digests, prose
 from tidegate.pipeline.gate import timeliness
-from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, same_time, within
+from tidegate.pipeline.gate.inputs import ProjectedState, keys_read, keys_within, places_within, same_time, within
 from tidegate.project.contracts.tables import Load
 from tidegate.project.partitions import WHOLE, KeyRange
 from tidegate.project.project import Product, Project
@@ -48,6 +49,8 @@ class Readiness:
     state: LedgerState
     _quarantines: dict[PartitionId, Objection | None] = field(default_factory=dict)
     _blocking: dict[object, list[Batch]] = field(default_factory=dict)
+    _latest: dict[str, str] = field(default_factory=dict)
+    _fingerprints: dict[object, str] = field(default_factory=dict)
     _overdue: dict[str, list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -86,9 +89,10 @@ class Readiness:
                 overdue = timeliness.overdue(self.project, self.state, feed)
                 self._overdue[feed] = [key for key in overdue if key not in waiting]
             keys = self._still_in_use(feed, keys_read(self.project, product, partition, feed))
-            late = [key for key in self._overdue[feed] if key in keys and not self._waived_upstream(product, feed, key)]
-            if late:
-                yield prose.subject(feed, late[0])
+            late = (
+                key for key in keys_within(self._overdue[feed], keys) if not self._waived_upstream(product, feed, key)
+            )
+            yield from (prose.subject(feed, key) for key in islice(late, 1))
 
     def _still_in_use(self, feed: str, keys: KeyRange) -> KeyRange:
         """What lies before the snapshot that is read no longer matters."""
@@ -106,14 +110,14 @@ class Readiness:
     def absent(self, product: Product, partition: str, feed: str) -> str | None:
         # A quarantined batch has arrived; what is wrong with it is said once, as a quarantine.
         keys = keys_read(self.project, product, partition, feed)
-        held = [within(group.get(feed, []), keys) for group in (self.state.accepted, self.state.quarantined)]
+        held = [group.get(feed, []) for group in (self.state.accepted, self.state.quarantined)]
         needed = own_keys(self.project, product, partition, feed)
         if needed is None:
-            return None if held[0] or within(self._stopped.get(feed, []), keys) else feed
+            return None if any(places_within(each, keys) for each in (held[0], self._stopped.get(feed, []))) else feed
         missing = [
             key
             for key in needed
-            if not any(within(group, KeyRange(key, key)) for group in held)
+            if not (key in keys and any(places_within(group, KeyRange(key, key)) for group in held))
             and not self.state.allowances.excuses(self.project.tables[feed], key)
         ]
         if len(missing) > 1:
@@ -161,13 +165,20 @@ class Readiness:
         grain = product.table.grain
         if grain is None:
             return [WHOLE]
-        latest = latest_landed(self.project, self.state, product)
-        return list(grain.keys(max(keys.first, self.project.first_key(grain)), min(keys.last, latest or "")))
+        if product.name not in self._latest:
+            self._latest[product.name] = latest_landed(self.project, self.state, product) or ""
+        return list(
+            grain.keys(max(keys.first, self.project.first_key(grain)), min(keys.last, self._latest[product.name]))
+        )
 
-    def _fingerprint(self, product: Product, partition: str, failed: object) -> str:
+    def _fingerprint(self, product: Product, partition: str, failed: Sequence[object]) -> str:
         feeds = sorted(self.project.ancestors(product.name) & self.project.feeds.keys())
-        read = (self._projected.batches(feed, keys_read(self.project, product, partition, feed)) for feed in feeds)
-        return digests.of(failed, [batch.id for batches in read for batch in batches])
+        ranges = tuple((feed, keys_read(self.project, product, partition, feed)) for feed in feeds)
+        # Without a window, every partition reads all batches.
+        if (memo := (tuple(failed), ranges)) not in self._fingerprints:
+            read = [batch.id for feed, keys in ranges for batch in self._projected.batches(feed, keys)]
+            self._fingerprints[memo] = digests.of(failed, read)
+        return self._fingerprints[memo]
 
 
 def _in_time(project: Project, state: LedgerState, held: list[Batch]) -> list[Batch]:

@@ -6,12 +6,12 @@ from sqlalchemy import Connection, select
 
 from tidegate.engines.workspace import Workspace
 from tidegate.quality.classification.table_masks import masker_for
-from tidegate.quality.monitors.history import MOST_LOADS, History, StoredLoad, batches_before, history_of
+from tidegate.quality.monitors.history import MOST_LOADS, Answers, History, StoredLoad, batches_before, history_of
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState, Outcome, Result
-from tidegate.storage.records import answers, batches
-from tidegate.storage.records.allowances import read_allowances
+from tidegate.storage.records import batches
+from tidegate.storage.records.allowances import Allowances
 from tidegate.storage.records.answers import Answer
 
 
@@ -19,29 +19,30 @@ def whole_loads(tx: Connection, context: Context, feed: str) -> list[Batch]:
     """Return the latest batches that a feed without partitions has accepted, even if others have replaced them."""
     if context.project.tables[feed].grain or not context.home.settings.monitors.enforces(feed):
         return []
-    return _once_accepted(tx, feed)
+    return once_accepted(tx, feed)
 
 
-def _once_accepted(tx: Connection, feed: str) -> list[Batch]:
+def once_accepted(tx: Connection, feed: str) -> list[Batch]:
     columns = schema.batches.c
     ids = select(columns.id).where(columns.feed == feed, columns.accepted_at.is_not(None), ~columns.found_bad)
     found = batches.find(tx, columns.id.in_(ids.order_by(columns.id.desc()).limit(2 * MOST_LOADS)))
     return sorted((batch for batch in found if batch.state is not BatchState.REJECTED), key=lambda batch: batch.id)
 
 
-def read_history(
-    tx: Connection, context: Context, feed: str, partition: str, name: str, held: Sequence[Batch] | None = None
+def history_for(
+    context: Context,
+    feed: str,
+    partition: str,
+    name: str,
+    held: Sequence[Batch],
+    given: Answers,
+    allowances: Allowances,
 ) -> History | None:
-    """Return None where monitors are off. `held` stands in for the feed's accepted batches."""
+    """Return None where monitors are off. `held` are the feed's accepted batches."""
     settings, table = context.home.settings.monitors, context.project.tables[feed]
     if not settings.watches(feed):
         return None
-    if held is None and table.grain:
-        held = [batch for batch in batches.in_force(tx, feed) if batch.state is BatchState.ACCEPTED]
-    elif held is None:
-        held = _once_accepted(tx, feed)
     earlier, whole, is_part = batches_before(table, partition, name, held)
-    given, allowances = answers.of_table(tx, feed), read_allowances(tx)
     return history_of(table, partition, earlier, settings.of(feed), given, allowances, whole=whole, is_part=is_part)
 
 

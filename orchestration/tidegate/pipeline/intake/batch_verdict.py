@@ -1,19 +1,22 @@
-"""Has one file examined, and records the outcome.
+"""Has a feed's files examined, and records the outcomes of many in one transaction.
 
-Judging happens outside any transaction, so that it never makes a `hold` wait. The outcome is recorded only if what
+Judging happens outside any transaction, so that it never makes a `hold` wait. An outcome is recorded only if what
 it was judged against is still the same, and the file is judged again otherwise.
 """
 
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sqlalchemy import Connection
 
 from tidegate import clock, digests, prose
-from tidegate.errors import Refusal
+from tidegate.errors import Refusal, TidegateError
 from tidegate.pipeline.intake.batch_audit import BatchAudit, audit_batch
-from tidegate.pipeline.intake.batch_context import BatchContext, read_batch_context, supersede
-from tidegate.pipeline.intake.erased.erased_people import read_erased_people, without_erased
-from tidegate.pipeline.intake.landing import LandedFile, copy_landed
+from tidegate.pipeline.intake.batch_context import BatchContext, FeedBatches, named, read_batch_context, supersede
+from tidegate.pipeline.intake.erased.erased_people import ErasedPerson, read_erased_people, without_erased
+from tidegate.pipeline.intake.landing import LandedFile, cannot_open, copy_landed
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.lineage import emitting
 from tidegate.quality.rules.runner import RuleRunner
@@ -23,61 +26,135 @@ from tidegate.storage.ledger.rows import add
 from tidegate.storage.ledger.types import Batch, BatchState, Caveat
 from tidegate.storage.records import audits, batches, journal
 
+# So much is judged before it is recorded, and is judged again after a kill.
+_MOST_BATCHES, _MOST_ROWS = 100, 1_000_000
+# A batch is one that is judged again.
+Item = LandedFile | Batch
 
-class StillBeingWritten(Exception):
-    pass
+
+@dataclass(frozen=True)
+class _Judged:
+    item: Item
+    # One that is new has the id 0 until it is recorded.
+    batch: Batch
+    audit: BatchAudit
+    batch_context: BatchContext
+    # For a file: the last batch of its name.
+    latest: Batch | None
 
 
-def take_in_file(context: Context, runner: RuleRunner, file: LandedFile) -> Batch | None:
-    """Return the new batch, or None if another process has taken the same content in."""
-    while True:
-        with context.ledger.read() as tx:
-            latest = batches.latest_by_name(tx, file.feed, file.name).get(file.name)
-            batch_context = read_batch_context(tx, context, file.feed, file.partition, file.name)
+@dataclass
+class FeedIntake:
+    """Judges the items of one feed, which have to be in order."""
+
+    context: Context
+    runner: RuleRunner
+    feed: str
+    on_start: Callable[[Item], None] = lambda item: None
+    # Why files were left.
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+
+    def take(self, items: Iterable[Item]) -> Iterator[tuple[Item, Batch]]:
+        """Yield each item with its batch as it now stands, unless it was left, or another process has dealt with it."""
+        waiting = deque(items)
+        while waiting:
+            judged: list[_Judged] = []
+            try:
+                self._judge_some(waiting, judged)
+            except TidegateError:
+                # What stops one file must not keep those before it out for ever.
+                self._record_some(judged)
+                raise
+            recorded = self._record_some(judged)
+            waiting.extendleft(each.item for each in reversed(judged[len(recorded) :]))
+            yield from recorded
+
+    def _judge_some(self, waiting: deque[Item], judged: list[_Judged]) -> None:
+        with self.context.ledger.read() as tx:
+            held, latest = FeedBatches(tx, self.context, self.feed), batches.latest_by_name(tx, self.feed)
             erased = read_erased_people(tx)
-        # Only a private copy is sure to stay as it was judged.
-        copy = runner.workspace.new_file(".landed")
-        if not copy_landed(file, copy):
-            raise StillBeingWritten
-        sha256 = digests.of_file(copy)
-        if latest and latest.sha256 == sha256:
+        # The monitors of a feed without partitions go by the numbers of its batches.
+        most = _MOST_BATCHES if self.context.project.tables[self.feed].grain else 1
+        while waiting and len(judged) < most and sum(each.audit.row_count or 0 for each in judged) < _MOST_ROWS:
+            # Only one outcome of a name at a time, since the next depends on its number.
+            if any(each.item.name == waiting[0].name for each in judged):
+                return
+            self.on_start(waiting[0])
+            if each := self._judge(waiting[0], held, latest, erased):
+                # A message that names another batch has to wait until that has its number.
+                if _names_any(each.audit, [other.batch for other in judged if not other.batch.id]):
+                    return
+                judged.append(each)
+                held.add(replace(each.batch, **_outcome(each.audit)), each.batch_context.rivals)
+            waiting.popleft()
+
+    def _judge(
+        self, item: Item, held: FeedBatches, latest: Mapping[str, Batch], erased: Sequence[ErasedPerson]
+    ) -> _Judged | None:
+        batch_context = held.context_of(item.partition, item.name)
+        if isinstance(item, LandedFile):
+            batch = self._as_batch(item, latest.get(item.name), erased)
+        elif item.state is BatchState.ACCEPTED:
+            # It is replaced by a new batch of the same bytes, because versions were built from its rows.
+            is_alone = batch_context.rivals == (item,)
+            batch = replace(item, id=0, state=BatchState.QUARANTINED, audit_id=None) if is_alone else None
+        else:
+            batch = item if item in batch_context.rivals else None
+        if batch is None:
             return None
-        with runner.workspace.tidied():
-            kept = without_erased(context, runner.workspace, file.feed, copy, erased) if erased else copy
-            original = context.store.put("originals", kept)
-        copy.unlink()
-        batch = Batch(0, file.feed, file.partition, file.name, sha256, original, BatchState.QUARANTINED, clock.now())
-        audit = audit_batch(context, runner, batch, batch_context)
-        with context.ledger.write() as tx:
-            now = read_batch_context(tx, context, file.feed, file.partition, file.name)
-            if now == batch_context and batches.latest_by_name(tx, file.feed, file.name).get(file.name) == latest:
-                return _record(tx, context, _add(tx, batch), audit, batch_context)
+        audit = audit_batch(self.context, self.runner, batch, batch_context)
+        return _Judged(item, batch, audit, batch_context, latest.get(item.name))
+
+    def _as_batch(self, file: LandedFile, latest: Batch | None, erased: Sequence[ErasedPerson]) -> Batch | None:
+        context, space = self.context, self.runner.workspace
+        with space.tidied():
+            # Only a private copy is sure to stay as it was judged.
+            copy = space.new_file(".landed")
+            try:
+                if not copy_landed(file, copy):
+                    self.notes.append(f"{context.home.shown(file.path)} changed while it was read, and was left.")
+                    return None
+            except OSError as error:
+                if error.filename != str(file.path) or error.filename2:
+                    raise
+                self.errors.append(cannot_open(context, file, error))
+                return None
+            sha256 = digests.of_file(copy)
+            if latest and latest.sha256 == sha256:
+                return None
+            original = context.store.put(
+                "originals", without_erased(context, space, file.feed, copy, erased) if erased else copy
+            )
+        return Batch(0, file.feed, file.partition, file.name, sha256, original, BatchState.QUARANTINED, clock.now())
+
+    def _record_some(self, judged: Sequence[_Judged]) -> list[tuple[Item, Batch]]:
+        """Record them up to the first that was judged against something that has changed since."""
+        if not judged:
+            return []
+        recorded: list[tuple[Item, Batch]] = []
+        with self.context.ledger.write() as tx:
+            held = FeedBatches(tx, self.context, self.feed)
+            latest = batches.latest_by_name(tx, self.feed, *(each.item.name for each in judged))
+            for each in judged:
+                now = held.context_of(each.item.partition, each.item.name)
+                if now != each.batch_context or latest.get(each.item.name) != each.latest:
+                    break
+                batch = _record(
+                    tx, self.context, each.batch if each.batch.id else _add(tx, each.batch), each.audit, now
+                )
+                held.add(batch, now.rivals)
+                recorded.append((each.item, batch))
+        return recorded
+
+
+def _names_any(audit: BatchAudit, others: Sequence[Batch]) -> bool:
+    return any(named(other) in result.message for result in audit.results if result.message for other in others)
 
 
 def _add(tx: Connection, batch: Batch) -> Batch:
     values = {key: value for key, value in vars(batch).items() if key != "id"}
     return replace(batch, id=add(tx, schema.batches, **values))
-
-
-def audit_again(context: Context, runner: RuleRunner, batch: Batch) -> Batch | None:
-    """Return the batch as it now stands, or None if someone else has dealt with it meanwhile.
-
-    An accepted batch is replaced by a new one of the same bytes, because versions were built from its rows.
-    """
-    while True:
-        with context.ledger.read() as tx:
-            batch_context = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
-        if batch not in batch_context.rivals:
-            return None
-        is_accepted = batch.state is BatchState.ACCEPTED
-        if is_accepted and batch_context.rivals != (batch,):
-            return None
-        audit = audit_batch(context, runner, batch, batch_context)
-        with context.ledger.write() as tx:
-            if read_batch_context(tx, context, batch.feed, batch.partition, batch.name) == batch_context:
-                if is_accepted:
-                    batch = _add(tx, replace(batch, state=BatchState.QUARANTINED, audit_id=None))
-                return _record(tx, context, batch, audit, batch_context)
 
 
 def release_without_failing_rows(context: Context, runner: RuleRunner, batch: Batch, reason: str) -> Batch:
@@ -95,18 +172,22 @@ def release_without_failing_rows(context: Context, runner: RuleRunner, batch: Ba
         return batch
 
 
+def _outcome(audit: BatchAudit) -> dict[str, Any]:
+    """Return those of a batch's new values that other batches are judged by."""
+    state = BatchState.QUARANTINED if any(result.blocks for result in audit.results) else BatchState.ACCEPTED
+    return {"state": state, "rows": audit.rows, "rejected": audit.rejected}
+
+
 def _record(tx: Connection, context: Context, batch: Batch, audit: BatchAudit, batch_context: BatchContext) -> Batch:
-    results, first_time = audit.results, batch.audit_id is None
-    accepted = not any(result.blocks for result in results)
+    results, first_time, outcome = audit.results, batch.audit_id is None, _outcome(audit)
+    accepted = outcome["state"] is BatchState.ACCEPTED
     batch = batches.change(
         tx,
         batch,
-        state=BatchState.ACCEPTED if accepted else BatchState.QUARANTINED,
-        rows=audit.rows,
+        **outcome,
         row_count=audit.row_count,
         audit_id=audits.save(tx, context, audit.audit, batch_id=batch.id).id,
         context="" if audit.audit.crashed else batch_context.context,
-        rejected=audit.rejected,
         rejected_count=audit.rejected_count,
         contract_version=audit.contract_version,
         newest_at=audit.newest_at,

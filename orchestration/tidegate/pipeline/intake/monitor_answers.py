@@ -10,7 +10,7 @@ from tidegate.next_action import NextAction
 from tidegate.pipeline.build.auditing import open_rule_runner
 from tidegate.pipeline.gate.blocks import read_blocks
 from tidegate.pipeline.intake import quarantine
-from tidegate.pipeline.intake.batch_verdict import audit_again
+from tidegate.pipeline.intake.batch_verdict import FeedIntake
 from tidegate.pipeline.labels import derivation, suspicions
 from tidegate.pipeline.release import version_monitors
 from tidegate.project.contracts.rules import MONITORS
@@ -162,5 +162,4 @@ def _judge_what_waits(context: Context, name: str) -> None:
     version_monitors.catch_up(context, (each for each in waiting if isinstance(each, Version)))
     if stopped := [each for each in waiting if isinstance(each, Batch) and not each.found_bad]:
         with open_rule_runner(context) as runner:
-            for batch in stopped:
-                audit_again(context, runner, batch)
+            list(FeedIntake(context, runner, name).take(stopped))

@@ -1,26 +1,24 @@
 """Takes in every new file, and judges again each quarantined batch that has a new chance."""
 
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from tidegate import prose
 from tidegate.pipeline.build.auditing import open_rule_runner
-from tidegate.pipeline.intake.batch_context import read_batch_context
+from tidegate.pipeline.intake.batch_context import FeedBatches
 from tidegate.pipeline.intake.early_batches import accepted_early
 from tidegate.pipeline.intake.extracts import extract_due
-from tidegate.pipeline.intake.landing import Arrivals, LandedFile, cannot_open, find_new
+from tidegate.pipeline.intake.landing import Arrivals, LandedFile, find_new
 from tidegate.pipeline.intake.rereading import to_read_again
+from tidegate.progress import Progress
 from tidegate.project.partitions import KeyRange
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, BatchState
 from tidegate.storage.records import batches
 from tidegate.storage.records.stages import RunStage, StageStatus, measured
-
-if TYPE_CHECKING:
-    from tidegate.quality.rules.runner import RuleRunner
 
 
 @dataclass
@@ -38,9 +36,10 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
     """
     due = {}
     with context.ledger.read() as tx:
+        held = cache(partial(FeedBatches, tx, context))
         for batch in batches.quarantined(tx):
             if batch.feed in wanted and batch.partition in wanted[batch.feed] and not batch.found_bad:
-                batch_context = read_batch_context(tx, context, batch.feed, batch.partition, batch.name)
+                batch_context = held(batch.feed).context_of(batch.partition, batch.name)
                 if batch_context.context != batch.context:
                     due[batch.id, batch_context.context] = batch
         for feed, keys in wanted.items() if context.home.settings.versioned_changes else ():
@@ -75,35 +74,27 @@ def _audit_until_settled(context: Context, wanted: dict[str, KeyRange], arrivals
 
 
 def _audit_all(context: Context, work: list[LandedFile | Batch], intake: Intake) -> None:
+    # A run that takes nothing in does not load the readers.
+    from tidegate.pipeline.intake.batch_verdict import FeedIntake
+
     feeds = list(context.project.feeds)
     work.sort(key=lambda item: (feeds.index(item.feed), item.partition, item.name))
+    places = {(item.feed, item.name): position for position, item in enumerate(work, 1)}
+    progress = Progress(context.progress, len(work))
+
+    def on_start(item: LandedFile | Batch) -> None:
+        progress.at(places[item.feed, item.name], f"Checking {prose.subject(item.feed, item.partition)}")
+
     with open_rule_runner(context) as runner:
-        for feed, items in groupby(enumerate(work, 1), key=lambda numbered: numbered[1].feed):
+        for feed, items in groupby(work, key=lambda item: item.feed):
             with measured(context, RunStage.INTAKE, [feed]) as tally:
-                errors, judged = len(intake.errors), []
-                for position, item in items:
-                    context.progress(f"Checking {prose.subject(feed, item.partition)} ({position} of {len(work)})")
-                    judged.append(_audit_one(context, runner, item, intake))
-                tally.records = sum(batch.row_count or 0 for batch in judged if batch)
+                errors = len(intake.errors)
+                judged = list(FeedIntake(context, runner, feed, on_start, intake.notes, intake.errors).take(items))
+                for item, batch in judged:
+                    if isinstance(item, LandedFile) or batch.state is BatchState.ACCEPTED:
+                        intake.taken[batch.id] = batch
+                tally.records = sum(batch.row_count or 0 for _, batch in judged)
                 if len(intake.errors) > errors:
                     tally.status = StageStatus.FAILED
-                elif any(batch and batch.state is BatchState.QUARANTINED for batch in judged):
+                elif any(batch.state is BatchState.QUARANTINED for _, batch in judged):
                     tally.status = StageStatus.REFUSED
-
-
-def _audit_one(context: Context, runner: "RuleRunner", item: LandedFile | Batch, intake: Intake) -> Batch | None:
-    from tidegate.pipeline.intake.batch_verdict import StillBeingWritten, audit_again, take_in_file
-
-    batch = None
-    try:
-        batch = audit_again(context, runner, item) if isinstance(item, Batch) else take_in_file(context, runner, item)
-    except StillBeingWritten:
-        assert isinstance(item, LandedFile)
-        intake.notes.append(f"{context.home.shown(item.path)} changed while it was read, and was left.")
-    except OSError as error:
-        if isinstance(item, Batch) or error.filename != str(item.path) or error.filename2:
-            raise
-        intake.errors.append(cannot_open(context, item, error))
-    if batch and (isinstance(item, LandedFile) or batch.state is BatchState.ACCEPTED):
-        intake.taken[batch.id] = batch
-    return batch

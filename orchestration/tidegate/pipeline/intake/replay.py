@@ -8,14 +8,14 @@ from tidegate import prose
 from tidegate.engines.factory import workspace_for
 from tidegate.pipeline.intake.batch_audit import audit_batch
 from tidegate.pipeline.intake.batch_context import BatchContext, is_rival, parts_of, whole_table
-from tidegate.pipeline.intake.batch_monitors import read_history, whole_loads
+from tidegate.pipeline.intake.batch_monitors import history_for, whole_loads
 from tidegate.project.contracts.rules import Group
 from tidegate.project.partitions import Period
 from tidegate.quality.rules.rule_context import rule_context_for
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, BatchState, Outcome, Result
-from tidegate.storage.records import batches
+from tidegate.storage.records import answers, batches
 from tidegate.storage.records.allowances import read_allowances
 from tidegate.storage.store.files import Store
 
@@ -55,7 +55,7 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
         # Monitors hold each load of a whole table to those that it replaced.
         replaced = whole_loads(tx, context, feed)
         held = sorted({*replaced, *held}, key=lambda batch: batch.id) if replaced else held
-        allowances = read_allowances(tx)
+        given, allowances = answers.of_table(tx, feed), read_allowances(tx)
         named = {name for each in (table, *table.earlier) for rule in each.rules for name in rule.other_tables}
         tables = {name: whole_table(tx, project, name) for name in named}
     kept = [batch for batch in held if batch.partition < keys.first and batch.state is BatchState.ACCEPTED]
@@ -68,8 +68,7 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
             versions = [table, *(older for older in table.earlier if older.contract_version == batch.contract_version)]
             parts, whole = parts_of(each for each in kept if not is_rival(table, batch.name, each)), tables.__getitem__
             arounds = (rule_context_for(each, batch.partition, parts, whole, allowances) for each in versions)
-            with context.ledger.read() as tx:
-                history = read_history(tx, context, feed, batch.partition, batch.name, kept)
+            history = history_for(context, feed, batch.partition, batch.name, kept, given, allowances)
             batch_context = BatchContext((), tuple(zip(versions, arounds, strict=True)), (), "", history)
             audit = audit_batch(apart, runner, batch, batch_context, ask_source=False)
             replayed = Replayed(batch, audit.results)

@@ -228,20 +228,13 @@ def _revised(tx: Connection, published: PublishedPartitions) -> Iterator[tuple[P
 
 def refresh(tx: Connection, context: Context, release: Release | None = None) -> dict[PartitionId, Label]:
     """Record the labels that changed, queue deliveries for what readers should now see, and return those labels."""
-    changed = {}
-    for partition_id, entry in _changed(tx, context.project):
-        releases.set_label(tx, partition_id, entry.label, entry.label_reason, entry.warned, in_release=release)
-        journal.note(
-            tx,
-            context,
-            f"labelled {entry.label}",
-            partition_id[0],
-            partition=partition_id[1],
-            reason=entry.label_reason,
-        )
-        changed[partition_id] = entry.label
-    moved = releases.changes(tx, schema.changes.c.release_id == release.id) if release else []
-    for product in sorted({product for product, _ in changed} | {change.product for change in moved}):
+    entries = dict(_changed(tx, context.project))
+    releases.set_labels(tx, list(entries.values()), in_release=release)
+    notes = [journal.Note(f"labelled {each.label}", *where, each.label_reason) for where, each in entries.items()]
+    journal.note_all(tx, context, notes)
+    changed = {partition_id: entry.label for partition_id, entry in entries.items()}
+    moved = tx.scalars(select(schema.changes.c.product).filter_by(release_id=release.id).distinct()) if release else ()
+    for product in sorted({product for product, _ in changed}.union(moved)):
         outbox.queue(tx, outbox.OutboxTopic.DELIVER, product)
     return changed
 

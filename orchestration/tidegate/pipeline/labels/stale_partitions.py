@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tidegate import prose
 from tidegate.pipeline.gate.blocks import Block
 from tidegate.pipeline.gate.decision import HOLD, REVISION, SIBLING
-from tidegate.pipeline.gate.inputs import keys_read
+from tidegate.pipeline.gate.inputs import keys_read, keys_within
 from tidegate.pipeline.gate.plan import partitions_in
 from tidegate.pipeline.gate.readiness import UPSTREAM, Readiness
 from tidegate.pipeline.gate.timeliness import is_excused
@@ -49,9 +49,8 @@ def _why_short(
     if block and (why := _why_refused(block, changes_rows=not entry or entry.version.digest != block.version.digest)):
         return f"{start} {why}"
     for name in product.upstream if not block else ():
-        read = keys_read(project, product, key, name)
-        for other in short.get(name, ()):
-            if other in read and (other or not only_dated):
+        for other in keys_within(short.get(name, ()), keys_read(project, product, key, name)):
+            if other or not only_dated:
                 return f"{start} waits for {prose.subject(name, other)}"
     return None
 

@@ -1,9 +1,10 @@
 """Takes a plan's candidates to the gate, and releases those that pass in one transaction."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, func, select
 
 from tidegate import clock
 from tidegate.errors import Refusal
@@ -19,9 +20,10 @@ from tidegate.quality.classification import clearances, scanning
 from tidegate.quality.lineage import emitting
 from tidegate.storage.context import Context, last_project, project_named
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.rows import add_all
+from tidegate.storage.ledger.rows import add_all, change_all
 from tidegate.storage.ledger.types import Caveat, Hold, Release, ReleaseKind, Version
 from tidegate.storage.records import incidents, refusals, releases, revisions
+from tidegate.storage.records.audits import ByContext
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.restatements import Restatement
 from tidegate.storage.records.revisions import Revision
@@ -30,6 +32,8 @@ from tidegate.storage.records.versions import RecordedInputs
 
 # Each further try means that another process changed the audited data within the last few moments.
 _TRIES = 5
+# With more candidates the gate decides ahead of its transaction, which `hold` would otherwise have to wait for.
+_MANY = 300
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,12 @@ class GateDecision:
     @property
     def lacks_an_audit(self) -> bool:
         return any(o.name == UNAUDITED for verdict in self.verdicts.values() for o in verdict.objections)
+
+
+class _Answer(NamedTuple):
+    decision: GateDecision
+    audits: ByContext
+    basis: object
 
 
 def holds_against(tx: Connection, state: LedgerState, scope: Scope) -> list[Hold]:
@@ -130,6 +140,21 @@ def audit(
     return decision
 
 
+def _answer(tx: Connection, facts: GateFacts, plan: BuildPlan, scope: Scope) -> _Answer:
+    basis, recorded = _basis(tx, facts), RecordedAudits(tx, plan.candidates.values())
+    return _Answer(ask_gate(facts, plan, scope, recorded), recorded.known, basis)
+
+
+def _basis(tx: Connection, facts: GateFacts) -> object:
+    """Return all that a decision will rest on, but for the time. Audits are only ever added, so the last one tells."""
+    names = {name for name, _ in (*facts.candidates, *facts.left_out)}
+    names = names.union(*map(facts.project.ancestors, names))
+    state = vars(facts.state) | {"now": None, "holds": [hold for hold in facts.state.holds if hold.subject in names]}
+    own = {"state": state, "left_out": set(facts.left_out), "audits": None, "recorded_inputs": None}
+    last_audit = tx.scalar(select(func.max(schema.audits.c.id)))
+    return last_audit, {each.name: getattr(facts, each.name) for each in fields(facts)} | own
+
+
 def _revised(context: Context, state: LedgerState, decision: GateDecision) -> Moves:
     passing = {(version.product, version.partition): version for version in decision.passing}
     return revisions_among(context.project, state, passing)
@@ -155,11 +180,18 @@ def release(
         decision = audit(context, plan, scope, publish, measures)
         if not plan.candidates:
             return decision
+        ahead = None
+        if tries_left and len(plan.candidates) > _MANY:
+            with context.ledger.read() as tx:
+                ahead = _answer(tx, read_facts(tx, context, read_state(tx), plan, scope, publish=publish), plan, scope)
         with context.ledger.write() as tx:
             restate.check_still_wanted(tx, plan, scope)
             state = read_state(tx)
-            recorded = RecordedAudits(tx, plan.candidates.values())
-            decision = ask_gate(read_facts(tx, context, state, plan, scope, publish=publish), plan, scope, recorded)
+            facts = read_facts(tx, context, state, plan, scope, publish=publish)
+            if ahead and ahead.basis != _basis(tx, facts):
+                continue
+            answer = ahead or _answer(tx, facts, plan, scope)
+            decision = answer.decision
             measured = measures.cover(state, _to_measure(context, state, plan, decision, publish))
             if not measured or (decision.lacks_an_audit and tries_left):
                 continue
@@ -168,7 +200,7 @@ def release(
             if not decision.passing:
                 return decision
             if publish:
-                return _carry_out(tx, context, state, plan, scope, decision, reason, measures)
+                return _carry_out(tx, context, state, plan, scope, answer, reason, measures)
             products = {product for product, _ in plan.candidates}
             covered = products.union(*map(context.project.ancestors, products))
             return replace(
@@ -185,22 +217,23 @@ def _carry_out(
     state: LedgerState,
     plan: BuildPlan,
     scope: Scope,
-    decision: GateDecision,
+    answer: _Answer,
     reason: str,
     measures: CandidateDifferences,
 ) -> GateDecision:
     moves: dict[PartitionId, Version | None] = {}
-    restates = False
+    decision, restates, confirmed = answer.decision, False, []
     change_notices.of_release(tx, context, (version.product for version in decision.passing))
     for version in decision.passing:
         partition_id = version.product, version.partition
-        _note_pass(tx, version, decision.verdicts[partition_id])
         published = state.published.get(version.product, {}).get(version.partition)
         if published and published.version.digest == version.digest:
-            releases.confirm(tx, version)
+            confirmed.append(version)
         else:
             moves[partition_id] = version
             restates |= bool(state.last_read(partition_id) and version.partition)
+    _note_passes(tx, decision)
+    releases.confirm(tx, *confirmed)
     refusals.record(tx, context, [(version, []) for version in decision.passing])
     kind = ReleaseKind.RESTATEMENT if restates or scope.incident is not None else ReleaseKind.PUBLICATION
     made = releases.make(tx, context, kind, reason, moves) if moves else None
@@ -210,7 +243,7 @@ def _carry_out(
     ended = restate.settle(tx, context, state, plan, scope, made, measures) if scope.backfill else []
     derivation.refresh(tx, context, made)
     if made:
-        emitting.released(tx, context, made)
+        emitting.released(tx, context, made, answer.audits)
     return GateDecision(decision.verdicts, decision.passing, made, frozenset(moves), tuple(ended), tuple(numbered))
 
 
@@ -222,15 +255,18 @@ def _why_revised(state: LedgerState, revised: Moves) -> str:
     return f"{' and '.join(changed)} changed" if changed else "it was rebuilt"
 
 
-def _note_pass(tx: Connection, version: Version, verdict: Verdict) -> None:
-    warned = any(result.warns for result in verdict.results)
-    caveat = Caveat.WAIVER if verdict.waivers else Caveat.WARNING if warned else None
-    versions, uses = schema.versions, schema.waiver_uses
-    tx.execute(update(versions).where(versions.c.id == version.id).values(passed_at=clock.now(), caveat=caveat))
-    if verdict.waivers:
-        noted: set[int] = set(tx.scalars(select(uses.c.waiver_id).where(uses.c.version_id == version.id)))
-        used = {waiver.id for waiver in verdict.waivers} - noted
-        add_all(tx, uses, [{"waiver_id": waiver, "version_id": version.id} for waiver in used])
+def _note_passes(tx: Connection, decision: GateDecision) -> None:
+    now, uses = clock.now(), schema.waiver_uses
+    verdicts = {each.id: decision.verdicts[each.product, each.partition] for each in decision.passing}
+    passes = [{"id": number, "passed_at": now, "caveat": _caveat(verdict)} for number, verdict in verdicts.items()]
+    change_all(tx, schema.versions, ["id"], passes)
+    if used := {(waiver.id, number) for number, verdict in verdicts.items() for waiver in verdict.waivers}:
+        used -= {(row.waiver_id, row.version_id) for row in tx.execute(select(uses))}
+        add_all(tx, uses, [{"waiver_id": waiver, "version_id": number} for waiver, number in sorted(used)])
+
+
+def _caveat(verdict: Verdict) -> Caveat | None:
+    return Caveat.WAIVER if verdict.waivers else Caveat.WARNING if any(r.warns for r in verdict.results) else None
 
 
 def _as_recorded(verdict: Verdict) -> refusals.Objections:

@@ -1,16 +1,20 @@
 """Holds each candidate to its product's earlier versions, ahead of the gate."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select
 
 from tidegate import prose
 from tidegate.grouping import grouped
+from tidegate.pipeline.gate.inputs import places_within
 from tidegate.pipeline.labels.derivation import read_labeller
 from tidegate.project.contracts.rules import MONITORS, Group, Severity
 from tidegate.project.contracts.tables import Table
+from tidegate.project.partitions import KeyRange
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.monitors.history import MOST_LOADS, History, StoredLoad, history_of
 from tidegate.storage.context import Context
@@ -27,12 +31,13 @@ if TYPE_CHECKING:
     from tidegate.quality.monitors.judging import Judgement
 
 _USUAL_EXTENT_OF = 7
+_PARTITION = attrgetter("partition")
 
 
 def recorded(tx: Connection, context: Context, candidates: Iterable[Version]) -> dict[int, Audit | None]:
     """Return, for each candidate that monitors may stop, their audit of it if there is one."""
     ids = [each.id for each in candidates if each.rows and context.home.settings.monitors.enforces(each.product)]
-    known = audits.of_versions(tx, ids) if ids else {}
+    known = audits.of_versions(tx, ids, MONITORS) if ids else {}
     return {version: known.get((version, MONITORS)) for version in ids}
 
 
@@ -59,7 +64,7 @@ def _judge_product(context: Context, space: "Workspace", table: Table, own: Sequ
     own = sorted(own, key=lambda version: version.partition)
     with context.ledger.read() as tx:
         past = _read_past(tx, context, table, own)
-        known = audits.of_versions(tx, [version.id for version in own])
+        known = audits.of_versions(tx, [version.id for version in own], MONITORS)
     monitors, new = Monitors(space, context.store, table, masker_for(context, table.name).hides), []
     for version in own:
         before, history = known.get((version.id, MONITORS)), past.history_for(context, version)
@@ -73,11 +78,8 @@ def _judge_product(context: Context, space: "Workspace", table: Table, own: Sequ
             past.add(version)
         audit = audits.prepare(context.store, MONITORS, [result] if result else [])
         if (audit.results or before) and (not before or tuple(before.worded(context.store)) != audit.results):
-            new.append((version, audit))
-    if new:
-        with context.ledger.write() as tx:
-            for version, audit in new:
-                audits.save(tx, context, audit, version_id=version.id)
+            new.append(replace(audit, version_id=version.id))
+    context.ledger.write_each(new, lambda tx, audit: audits.save(tx, context, audit, version_id=audit.version_id))
 
 
 @dataclass
@@ -98,10 +100,12 @@ class _Past:
         return max(len(members.batches) + len(members.versions), 1)
 
     def _before(self, version: Version) -> list[Version]:
-        return [each for each in self.earlier if each.partition < version.partition or not version.partition]
+        """Return the latest of them."""
+        end = bisect_left(self.earlier, version.partition, key=_PARTITION) if version.partition else len(self.earlier)
+        return self.earlier[max(end - 2 * MOST_LOADS, 0) : end]
 
     def history_for(self, context: Context, version: Version) -> History:
-        before, table = self._before(version)[-2 * MOST_LOADS :], self.table
+        before, table = self._before(version), self.table
         extents = {each.id: self.extent(each) for each in before}
         is_part = bool(table.grain) and self.extent(version) < min(
             list(extents.values())[-_USUAL_EXTENT_OF:], default=0
@@ -120,8 +124,8 @@ class _Past:
         )
 
     def add(self, version: Version) -> None:
-        others = (each for each in self.earlier if each.partition != version.partition)
-        self.earlier = sorted([*others, version], key=lambda each: each.partition)
+        places = places_within(self.earlier, KeyRange(version.partition, version.partition))
+        self.earlier[places.start : places.stop] = [version]
 
     def weighed(self, version: Version, history: History, judgement: "Judgement") -> Result | None:
         """One cause makes one alert, and needs one answer: at the first table where it showed."""
@@ -176,12 +180,13 @@ def _read_past(tx: Connection, context: Context, table: Table, own: Sequence[Ver
     has_doubts = any(batch.found_bad for batch in labeller.marked.values()) or labeller.bad_batches or labeller.doubted
     trusted = [each for each in given if not has_doubts or labeller.label(each).label is not Label.SUSPECT]
     members = versions.members_of(tx, sorted({each.inputs for each in (*trusted, *own)}))
+    trusted_ids = {each.id for each in trusted}
     return _Past(
         table,
         trusted,
-        {key: entry.version.digest for key, entry in entries.items() if entry.basis in trusted},
+        {key: entry.version.digest for key, entry in entries.items() if entry.basis.id in trusted_ids},
         members,
-        _found_in(tx, context, {key for each in own for key in _each_of(members[each.inputs])}),
+        _found_in(tx, context, {key for inputs in {each.inputs for each in own} for key in _each_of(members[inputs])}),
         answers.of_table(tx, table.name),
         read_allowances(tx),
     )

@@ -16,6 +16,7 @@ from tidegate.storage.ledger.rows import add, add_all
 from tidegate.storage.ledger.schema import lineage
 from tidegate.storage.ledger.types import Batch, BatchState, Release, Result, Version
 from tidegate.storage.records import audits, outbox, releases, versions
+from tidegate.storage.records.audits import ByContext
 
 if TYPE_CHECKING:
     from tidegate.quality.lineage.events import LineageJob
@@ -66,7 +67,7 @@ def batch_audited(tx: Connection, context: Context, batch: Batch, started: datet
     emit(tx, context, [LineageJob("intake", batch.feed, started, clock.now(), [file], [taken], error)])
 
 
-def released(tx: Connection, context: Context, release: Release) -> None:
+def released(tx: Connection, context: Context, release: Release, audits_read: ByContext | None = None) -> None:
     """One run for each product: a single one would say that each is made from all the others."""
     from tidegate.quality.lineage.events import DatasetUse, LineageJob
 
@@ -76,7 +77,7 @@ def released(tx: Connection, context: Context, release: Release) -> None:
         partitions = {change.partition: change.version_id for change in changes if change.product == product}
         published = [known[number] for number in partitions.values() if number]
         dataset, rows = names.own(context, product), sum(version.row_count for version in published)
-        audited = DatasetUse(dataset, partitions=partitions, results=_results(tx, published))
+        audited = DatasetUse(dataset, partitions=partitions, results=_results(tx, published, audits_read))
         made = DatasetUse(dataset, columns_of(context, product), f"release-{release.id}", partitions, rows=rows)
         emit(tx, context, [LineageJob("publication", product, release.made_at, clock.now(), [audited], [made])])
 
@@ -131,6 +132,8 @@ def columns_of(context: Context, name: str) -> list[tuple[str, str]]:
     return [(column.name, column.type) for column in table.columns] if table else []
 
 
-def _results(tx: Connection, audited: Sequence[Version]) -> list[Result]:
-    found = sorted(audits.of_versions(tx, [version.id for version in audited]).values(), key=lambda audit: audit.id)
+def _results(tx: Connection, audited: Sequence[Version], read: ByContext | None = None) -> list[Result]:
+    ids = {version.id for version in audited}
+    own = (audit for audit in (read or audits.of_versions(tx, sorted(ids))).values() if audit.version_id in ids)
+    found = sorted(own, key=lambda audit: audit.id)
     return list({(audit.version_id, result.rule): result for audit in found for result in audit.results}.values())

@@ -1,8 +1,10 @@
 """Chooses the earlier loads that a batch or a version is held to. It names stored files, and reads none."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from tidegate import digests
 from tidegate.project.contracts.tables import Load, Table
@@ -14,6 +16,9 @@ from tidegate.storage.store.files import EXPIRED
 
 # How many earlier loads are looked at. Those of a whole table are larger, and seldom follow the week.
 MOST_LOADS, MOST_WHOLE_LOADS = 56, 21
+# Among so many partitions the loads that are alike are looked for, however long the feed is.
+_MOST_PARTITIONS = 4 * MOST_LOADS
+_PARTITION = attrgetter("partition")
 Answers = Mapping[tuple[str, str], Answer]
 
 
@@ -90,7 +95,10 @@ def batches_before(table: Table, partition: str, name: str, held: Sequence[Batch
         # A file that takes the place of another is that file's next state.
         replaced = [batch for batch in held if batch.name == name]
         return (replaced, True, False) if replaced else (list({b.name: b for b in held}.values()), False, False)
-    earlier = [batch for batch in held if batch.partition <= partition and batch.name != name]
+    start = end = bisect_right(held, partition, key=_PARTITION)
+    for _ in range(_MOST_PARTITIONS):
+        start = start and bisect_left(held, held[start - 1].partition, hi=start, key=_PARTITION)
+    earlier = [batch for batch in held[start:end] if batch.name != name]
     partitions = {batch.partition for batch in earlier}
     if len(partitions) < len(earlier) or partition in partitions:
         # Where each region sends its own file, north is held to north.

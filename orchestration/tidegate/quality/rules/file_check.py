@@ -21,10 +21,11 @@ from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
 from tidegate.project.odcs.links import link
 from tidegate.project.partitions import Grain
+from tidegate.quality.rules.parts import Part, Parts
 from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.row_rejection import reject_failing_rows
 from tidegate.quality.rules.row_rules import breaks
-from tidegate.quality.rules.rule_context import Part, RuleContext, peers_of
+from tidegate.quality.rules.rule_context import RuleContext, peers_of
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
@@ -133,7 +134,7 @@ def check(
                 unreadable = Result(READABLE, Group.SCHEMA, Severity.ERROR, Outcome.ERRORED, message=str(error))
                 yield CheckedFile(str(path), 0, [unreadable], readable=False)
                 continue
-            around = RuleContext(peers=peers_of(table, key, earlier.get(table.name, [])))
+            around = RuleContext(peers=peers_of(table, key, Parts.of(earlier.get(table.name, []))))
             subject = RowsUnderTest(table, typed, path.name, known, timezone)
             sifted = reject_failing_rows(runner, subject, table.rules, around, reject_all=False)
             if runner.store:

@@ -23,6 +23,8 @@ from tidegate.storage.store.files import Store, atomic_write, flush
 _FEW = 8
 # So many files share one file of hashes.
 _PER_SEGMENT = 16
+# At most one in so many of the files that a run adds is left unsaved.
+_SAVES = 32
 # Values are looked at in these types, which Python can put in the same order as DuckDB. A time counts as its day.
 _KINDS = {
     "VARCHAR": "VARCHAR",
@@ -42,6 +44,9 @@ class _Known:
     bounds: dict[str, Bounds] = field(default_factory=dict)
     # By the name of a file of hashes, the stored files in it.
     segments: dict[str, list[str]] = field(default_factory=dict)
+    # How many files this process has added, and how many of them since it last saved.
+    added: int = 0
+    unsaved: int = 0
 
     @staticmethod
     def read(path: Path) -> "_Known":
@@ -52,9 +57,16 @@ class _Known:
         return _Known(path, *json.loads(kept)) if digests.of(kept) == check else _Known(path)
 
     def save(self) -> None:
+        self.unsaved = 0
         kept = json.dumps([self.bounds, self.segments])
         with suppress(OSError), atomic_write(self.path) as staged:
             staged.write_text(f"{digests.of(kept)}\n{kept}")
+
+    def save_now_and_then(self, added: int) -> None:
+        """A first load would write it whole for each file. What is left unsaved, the next run works out again."""
+        self.unsaved, self.added = self.unsaved + added, self.added + added
+        if self.unsaved * _SAVES >= self.added:
+            self.save()
 
     def drop(self, segment: str) -> None:
         del self.segments[segment]
@@ -76,7 +88,7 @@ class KeyIndex:
         known = self._known.get(path) or self._known.setdefault(path, _Known.read(path))
         if new := [file for file in files if file not in known.bounds]:
             known.bounds |= {file: self._of_file(file, columns) for file in new}
-            known.save()
+            known.save_now_and_then(len(new))
         sought = self._bounds(rows, own)
         near = [file for file in files if not any(map(_apart, sought, known.bounds[file]))]
         kinds = [each and each[0] for each in sought]

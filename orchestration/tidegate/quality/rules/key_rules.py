@@ -7,8 +7,8 @@ from tidegate import prose, sql
 from tidegate.engines.relations import no_rows
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.rules import Reference, Rule, Unique
+from tidegate.quality.rules.parts import Part
 from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, against_threshold, evaluate_count, first_example
-from tidegate.quality.rules.rule_context import Part
 from tidegate.storage.ledger.types import Outcome
 from tidegate.storage.store.files import Store
 

@@ -15,10 +15,11 @@ from tidegate.project.contracts.tables import Load
 from tidegate.quality.rules import drift_rules
 from tidegate.quality.rules.key_index import KeyIndex
 from tidegate.quality.rules.key_rules import evaluate_reference, evaluate_unique
+from tidegate.quality.rules.parts import Part
 from tidegate.quality.rules.query_rules import evaluate_query
 from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, evaluate_count, skipped
 from tidegate.quality.rules.row_rules import evaluate_rows, scan_query
-from tidegate.quality.rules.rule_context import Part, RuleContext
+from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
 
@@ -144,7 +145,7 @@ class RuleRunner:
 
     def _peers(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> Sequence[Part]:
         assert isinstance(rule.test, rules.Unique)
-        if not (peers := around.peers.get(rule.id, ())) or not self.store:
+        if not (peers := around.peers.get(rule.id)) or not self.store:
             return ()
         filled = [name for name in rule.test.columns if name not in rule.test.nullable]
         near = set(self._index.narrowed([part.rows for part in peers], filled, subject.relation, filled))
@@ -154,11 +155,12 @@ class RuleRunner:
         """Give another table, or as much of it as can have partners by the `equal` columns: ours, and its own."""
         if name not in around.tables or not self.store:
             return ""
-        table, files = around.tables[name]
+        table, whole = around.tables[name]
+        files: Sequence[str] = whole
         # Without a later file, a row that it replaces would stand again.
         if equal and table.load is not Load.UPSERT:
             own, theirs = zip(*equal, strict=True)
-            files = tuple(self._index.narrowed(files, theirs, subject.relation, own))
+            files = self._index.narrowed(files, theirs, subject.relation, own)
         return stored_rows(table, self.store.paths(files))
 
     def _drift(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> RuleFinding:

@@ -12,10 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, func, insert, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from tidegate.errors import TidegateError
 from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.rows import add_all
 from tidegate.storage.ledger.schema.copies import deliveries
 from tidegate.storage.ledger.schema.governance import audit_log, legal_holds
 from tidegate.storage.ledger.schema.incidents import entries, incidents
@@ -27,6 +28,15 @@ _NAME = re.compile(r"(\d{12})-([0-9a-f]+)-([0-9a-f]+)-(\d+)\.json")
 # Looking at rows is on the audit log too, and must not change the store.
 _READS = ("queried", "read failing rows")
 _LISTED = 200
+# Every write asks these, and making a statement takes longer than running it.
+_LAST = select(checkpoints).order_by(checkpoints.c.id.desc()).limit(1)
+_LAST_RELEASE = select(func.max(schema.releases.c.id))
+_TOKEN = select(checkpoints.c.token).where(checkpoints.c.id == bindparam("number"))
+_CHANGING = select(audit_log.c.id).where(*(audit_log.c.action != action for action in _READS))
+_PROGRESS = select(
+    *(select(func.max(table.c.id)).scalar_subquery() for table in (entries, schema.batches, schema.refusals)),
+    _CHANGING.order_by(audit_log.c.id.desc()).limit(1).scalar_subquery(),
+)
 
 
 class Mark(NamedTuple):
@@ -62,34 +72,31 @@ def write_mark(store: Store, mark: Mark, summary: bytes = b"{}") -> None:
 
 
 def latest(tx: Connection) -> Mark | None:
-    row = tx.execute(select(checkpoints).order_by(checkpoints.c.id.desc()).limit(1)).first()
+    row = tx.execute(_LAST).first()
     return Mark(row.id, row.ledger, row.token, latest_release(tx)) if row else None
 
 
 def latest_release(tx: Connection) -> int:
-    return tx.scalar(select(func.max(schema.releases.c.id))) or 0
+    return tx.scalar(_LAST_RELEASE) or 0
 
 
 def has_passed(tx: Connection, mark: Mark) -> bool:
-    token = tx.scalar(select(checkpoints.c.token).where(checkpoints.c.id == mark.number))
+    token = tx.scalar(_TOKEN, {"number": mark.number})
     return token == mark.token and latest_release(tx) >= mark.release
 
 
 def progress(tx: Connection) -> str:
     """It changes with each release, hold, batch, refusal, delivery, decision and line of an incident's timeline."""
-    last = [select(func.max(table.c.id)) for table in (entries, schema.batches, schema.refusals)]
-    changing = select(audit_log.c.id).where(audit_log.c.action.not_in(_READS))
-    last.append(changing.order_by(audit_log.c.id.desc()).limit(1))
-    numbers = tx.execute(select(*(each.scalar_subquery() for each in last))).one()
+    numbers = tx.execute(_PROGRESS).one()
     return " ".join(str(number or 0) for number in numbers) if any(numbers) else ""
 
 
 def advance(tx: Connection) -> Mark | None:
     """Add a checkpoint if anything was recorded since the last one, and return the latest."""
-    last, now = tx.execute(select(checkpoints).order_by(checkpoints.c.id.desc()).limit(1)).first(), progress(tx)
+    last, now = tx.execute(_LAST).first(), progress(tx)
     if now != (last.progress if last else ""):
         number, ledger = (last.id + 1, last.ledger) if last else (1, secrets.token_hex(8))
-        tx.execute(insert(checkpoints).values(id=number, ledger=ledger, token=secrets.token_hex(8), progress=now))
+        add_all(tx, checkpoints, [{"id": number, "ledger": ledger, "token": secrets.token_hex(8), "progress": now}])
     return latest(tx)
 
 

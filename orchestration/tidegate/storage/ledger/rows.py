@@ -6,7 +6,7 @@ from enum import Enum
 from functools import cache
 from typing import Any, TypeVar, get_args, get_type_hints
 
-from sqlalchemy import ColumnElement, Connection, Executable, Table, insert, select
+from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, insert, select, update
 
 Record = TypeVar("Record")
 _MOST_RECALLED = 200_000
@@ -59,13 +59,26 @@ def recalled(kind: type[Record], tx: Connection, table: Table, *conditions: Colu
 
 def add(tx: Connection, table: Table, /, **values: object) -> int:
     """Insert one row, and return its id."""
-    new_id: int = tx.execute(insert(table).values(values).returning(table.c.id)).scalar_one()
+    new_id: int = tx.execute(_insert(table, returning_id=True), values).scalar_one()
     return new_id
 
 
 def add_all(tx: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
     if rows:
-        tx.execute(insert(table), rows)
+        tx.execute(_insert(table), rows)
+
+
+def change_all(tx: Connection, table: Table, keys: Sequence[str], rows: Sequence[dict[str, Any]]) -> None:
+    """Each row gives its `keys`, and the new values of some other columns."""
+    if rows:
+        found = update(table).where(*(table.c[key] == bindparam(f"where_{key}") for key in keys))
+        tx.execute(found, [{f"where_{n}" if n in keys else n: value for n, value in row.items()} for row in rows])
+
+
+@cache
+def _insert(table: Table, *, returning_id: bool = False) -> Executable:
+    """Making a statement takes longer than running it."""
+    return insert(table).returning(table.c.id) if returning_id else insert(table)
 
 
 def in_chunks(values: Sequence[Record]) -> Iterator[Sequence[Record]]:

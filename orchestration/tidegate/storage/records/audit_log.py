@@ -6,7 +6,7 @@ salt away, without touching the chain: a later entry vouches for the new wording
 
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -34,6 +34,18 @@ class ReadKind(StrEnum):
 class ChainLink(NamedTuple):
     id: int = 0
     hash: str = ""
+
+
+class Deed(NamedTuple):
+    """What an entry is made from."""
+
+    action: str
+    subject: str
+    reason: str = ""
+    tables: Iterable[str] = ()
+    rows: int | None = None
+    statement: str | None = None
+    facts: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -90,20 +102,25 @@ def append(
     facts: Mapping[str, Any] | None = None,
 ) -> None:
     """`action`, `tables` and `facts` can never be erased, so they must not quote data. `statement` is a stored file."""
-    last = head(tx)
-    facts = {
-        **(facts or {}),
-        **({"verified": context.verified} if context.verified and action not in _OWN_FACTS else {}),
-    }
-    said = (context.actor, subject, reason, statement, sorted(set(tables)), rows, facts)
-    entry = AuditEntry(last.id + 1, clock.now(), context.run, str(action), *said, last.hash)
-    entry = replace(entry, digest=entry.digest_now())
-    entry = replace(entry, hash=entry.hash_now())
-    add_all(tx, audit_log, [asdict(entry)])
-    if last.id:
-        tx.execute(update(audit_head).values(id=entry.id, hash=entry.hash))
-    else:
-        add_all(tx, audit_head, [{"id": entry.id, "hash": entry.hash}])
+    append_all(tx, context, [Deed(action, subject, reason, tables, rows, statement, facts)])
+
+
+def append_all(tx: Connection, context: Context, deeds: Iterable[Deed]) -> None:
+    before = last = head(tx)
+    rows, now = [], clock.now()
+    for deed in deeds:
+        verified = {"verified": context.verified} if context.verified and deed.action not in _OWN_FACTS else {}
+        facts = {**(deed.facts or {}), **verified}
+        said = (context.actor, deed.subject, deed.reason, deed.statement, sorted(set(deed.tables)), deed.rows, facts)
+        entry = AuditEntry(last.id + 1, now, context.run, str(deed.action), *said, last.hash)
+        entry = replace(entry, digest=entry.digest_now())
+        last = ChainLink(entry.id, entry.hash_now())
+        rows.append(vars(entry) | {"hash": last.hash})
+    add_all(tx, audit_log, rows)
+    if rows and before.id:
+        tx.execute(update(audit_head), last._asdict())
+    elif rows:
+        add_all(tx, audit_head, [last._asdict()])
 
 
 def note_read(

@@ -1,9 +1,11 @@
 """Recording and reading rules' results."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, select, true
 
 from tidegate import clock
 from tidegate.storage.context import Context
@@ -13,7 +15,11 @@ from tidegate.storage.ledger.rows import add, add_all, in_chunks, record
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
 
-_IN_STORE, _CHART = ("message", "chart"), "#chart"
+_CHART = "#chart"
+_IN_LEDGER = tuple(each.name for each in fields(Result) if each.name not in ("message", "chart"))
+_RESULTS: Any = (
+    select(*schema.results.c[("audit_id", *_IN_LEDGER)]).join(schema.audits).order_by(schema.results.c.position)
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,10 @@ class Audit:
         ]
 
 
+# By version and context.
+ByContext = dict[tuple[int | None, str], Audit]
+
+
 def prepare(store: Store, context: str, results: Sequence[Result]) -> Audit:
     """Put the messages in the store, ahead of the transaction that will name them."""
     messages = {result.rule: result.message for result in results if result.message}
@@ -53,22 +63,25 @@ def save(
     judged = {"batch_id": batch_id, "version_id": version_id, "project": context.project.digest}
     when = {"run": context.run, "at": clock.now()}
     audit_id = add(tx, schema.audits, context=audit.context, messages=audit.messages, **judged, **when)
-    unworded = (
-        {key: value for key, value in asdict(result).items() if key not in _IN_STORE} for result in audit.results
-    )
-    add_all(tx, schema.results, [row | {"audit_id": audit_id, "position": n} for n, row in enumerate(unworded)])
+    rows = [{name: getattr(result, name) for name in _IN_LEDGER} for result in audit.results]
+    add_all(tx, schema.results, [row | {"audit_id": audit_id, "position": n} for n, row in enumerate(rows)])
     return replace(audit, id=audit_id, version_id=version_id)
 
 
 def find(tx: Connection, condition: ColumnElement[bool]) -> list[Audit]:
     results: dict[int, list[Result]] = {}
-    joined = select(schema.results).join(schema.audits).where(condition).order_by(schema.results.c.position)
-    for row in tx.execute(joined).mappings():
-        results.setdefault(row["audit_id"], []).append(record(Result, row))
+    for row in tx.execute(_RESULTS.where(condition)).all():
+        results.setdefault(row[0], []).append(_result(row[1:]))
     return [
         Audit(row.context, tuple(results.get(row.id, ())), row.messages, row.id, row.version_id)
         for row in tx.execute(select(schema.audits).where(condition).order_by(schema.audits.c.id))
     ]
+
+
+@lru_cache(maxsize=1000)
+def _result(values: tuple[Any, ...]) -> Result:
+    """A rule that passes has the same result in every partition."""
+    return record(Result, dict(zip(_IN_LEDGER, values, strict=True)))
 
 
 @cached_query
@@ -77,12 +90,13 @@ def get(tx: Connection, audit_id: int | None) -> Audit:
 
 
 @cached_query
-def of_versions(tx: Connection, version_ids: Sequence[int]) -> dict[tuple[int | None, str], Audit]:
-    """Return the latest audit of each version in each context."""
+def of_versions(tx: Connection, version_ids: Sequence[int], only: str | None = None) -> ByContext:
+    """Return the latest audit of each version in each context, or in `only` one."""
+    wanted = true() if only is None else schema.audits.c.context == only
     return {
         (audit.version_id, audit.context): audit
         for chunk in in_chunks(version_ids)
-        for audit in find(tx, schema.audits.c.version_id.in_(chunk))
+        for audit in find(tx, schema.audits.c.version_id.in_(chunk) & wanted)
     }
 
 

@@ -1,25 +1,28 @@
 """Reading and changing batches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query
-from tidegate.storage.ledger.rows import in_chunks, recalled
+from tidegate.storage.ledger.rows import change_all, in_chunks, recalled
 from tidegate.storage.ledger.types import Batch, BatchState
 
 _batches = schema.batches
 
 
 def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Batch]:
+    return in_order(recalled(Batch, tx, _batches, *conditions))
+
+
+def in_order(found: Iterable[Batch]) -> list[Batch]:
     """Return batches in the order in which they are judged and read."""
-    found = recalled(Batch, tx, _batches, *conditions)
     # Sorted here, because a database's collation would be its own.
     return sorted(found, key=attrgetter("partition", "name", "id"))
 
@@ -47,14 +50,14 @@ def get(tx: Connection, batch_id: int) -> Batch:
     return found[0]
 
 
-def latest_by_name(tx: Connection, feed: str, name: str | None = None) -> dict[str, Batch]:
-    named = [_batches.c.name == name] if name else []
+def latest_by_name(tx: Connection, feed: str, *names: str) -> dict[str, Batch]:
+    named = [_batches.c.name.in_(names)] if names else []
     latest = select(func.max(_batches.c.id)).where(_batches.c.feed == feed, *named).group_by(_batches.c.name)
     return {batch.name: batch for batch in find(tx, _batches.c.id.in_(latest))}
 
 
 def change(tx: Connection, batch: Batch, **values: Any) -> Batch:
-    tx.execute(update(_batches).where(_batches.c.id == batch.id).values(values))
+    change_all(tx, _batches, ["id"], [{"id": batch.id, **values}])
     return replace(batch, **values)
 
 

@@ -1,14 +1,27 @@
 """The append-only record of who did what, and why."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from sqlalchemy import ColumnElement, Connection, select
 
 from tidegate import clock, prose
 from tidegate.errors import TidegateError
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.rows import add, records
+from tidegate.storage.ledger.rows import add_all, records
 from tidegate.storage.ledger.types import Batch, Event
 from tidegate.storage.records import audit_log
+from tidegate.storage.records.audit_log import Deed
+
+
+class Note(NamedTuple):
+    kind: str
+    subject: str
+    partition: str = ""
+    reason: str = ""
+    batch_id: int | None = None
+    rows: int | None = None
 
 
 def note(
@@ -22,10 +35,14 @@ def note(
     batch_id: int | None = None,
     rows: int | None = None,
 ) -> None:
-    tables = {subject} & context.project.tables.keys()
-    audit_log.append(tx, context, kind, prose.subject(subject, partition), reason=reason, tables=tables, rows=rows)
-    about = {"subject": subject, "partition": partition, "batch_id": batch_id}
-    add(tx, schema.events, at=clock.now(), actor=context.actor, run=context.run, kind=kind, reason=reason, **about)
+    note_all(tx, context, [Note(kind, subject, partition, reason, batch_id, rows)])
+
+
+def note_all(tx: Connection, context: Context, notes: Sequence[Note]) -> None:
+    known, signed = set(context.project.tables), {"at": clock.now(), "actor": context.actor, "run": context.run}
+    deeds = (Deed(n.kind, prose.subject(n.subject, n.partition), n.reason, {n.subject} & known, n.rows) for n in notes)
+    audit_log.append_all(tx, context, deeds)
+    add_all(tx, schema.events, [signed | {k: v for k, v in each._asdict().items() if k != "rows"} for each in notes])
 
 
 def note_batch(tx: Connection, context: Context, kind: str, batch: Batch, reason: str = "") -> None:

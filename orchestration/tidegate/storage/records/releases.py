@@ -1,10 +1,10 @@
 """Releases, and the pointers that say which versions are published."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, union, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, tuple_, union
 
 from tidegate import clock
 from tidegate.errors import TidegateError
@@ -12,7 +12,7 @@ from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query
-from tidegate.storage.ledger.rows import add_all, records
+from tidegate.storage.ledger.rows import add_all, change_all, records
 from tidegate.storage.ledger.types import Change, Label, Published, Release, ReleaseKind, Version, Withdrawn
 from tidegate.storage.records import audit_log, versions
 
@@ -22,6 +22,11 @@ PartitionId = tuple[str, str]
 PublishedPartitions = dict[str, dict[str, Published]]
 
 _published, _changes, _releases = schema.published, schema.changes, schema.releases
+_KEYS = ("product", "partition")
+_IS_PUBLISHED = schema.versions.c.id.in_(union(select(_published.c.version_id), select(_published.c.basis_id)))
+_POINTERS: Any = select(
+    *_published.c["partition", "product", "version_id", "basis_id", "release_id", "label", "label_reason", "warned"]
+)
 
 
 @cached_query
@@ -55,13 +60,9 @@ def published(tx: Connection) -> PublishedPartitions:
 
 @cached_query
 def _read_published(tx: Connection) -> PublishedPartitions:
-    ids = union(select(_published.c.version_id), select(_published.c.basis_id))
-    known = {version.id: version for version in versions.find(tx, schema.versions.c.id.in_(ids))}
-    columns: Any = _published.c[
-        "partition", "product", "version_id", "basis_id", "release_id", "label", "label_reason", "warned"
-    ]
+    known = {version.id: version for version in versions.find(tx, _IS_PUBLISHED)}
     by_product: PublishedPartitions = {}
-    rows: list[Any] = sorted(map(tuple, tx.execute(select(*columns)).all()))
+    rows: list[Any] = sorted(map(tuple, tx.execute(_POINTERS).all()))
     for partition, product, version, basis, release, label, reason, warned in rows:
         entry = Published(known[version], known[basis], release, Label(label), reason, warned)
         by_product.setdefault(product, {})[partition] = entry
@@ -121,32 +122,34 @@ def make(
     rows, products = sum(each.row_count for each in moves.values() if each), {product for product, _ in moves}
     audit_log.append(tx, context, "released", f"release {number}, {kind}", reason=reason, tables=products, rows=rows)
     label = Label.WITHDRAWN if kind is ReleaseKind.WITHDRAWAL else Label.GOOD
-    for (product, partition), version in moves.items():
-        row = {"release_id": number, "product": product, "partition": partition, "label": label, "warned": False}
-        add_all(tx, _changes, [row | {"version_id": version and version.id}])
-        tx.execute(delete(_published).where(*_at(product, partition)))
-        if version:
-            add_all(tx, _published, [row | {"version_id": version.id, "basis_id": version.id, "label_reason": ""}])
+    made = {"release_id": number, "label": label, "warned": False}
+    moved = [made | {"product": name, "partition": key, "version_id": v and v.id} for (name, key), v in moves.items()]
+    add_all(tx, _changes, moved)
+    of_release = select(*_changes.c[_KEYS]).where(_changes.c.release_id == number)
+    tx.execute(delete(_published).where(tuple_(*_published.c[_KEYS]).in_(of_release)))
+    kept = [row | {"basis_id": row["version_id"], "label_reason": ""} for row in moved if row["version_id"]]
+    add_all(tx, _published, kept)
     return release
 
 
-def confirm(tx: Connection, basis: Version) -> None:
-    """Record that another build gave the rows that are already published."""
-    tx.execute(update(_published).where(*_at(basis.product, basis.partition)).values(basis_id=basis.id))
+def confirm(tx: Connection, *bases: Version) -> None:
+    """Record that other builds gave the rows that are already published."""
+    change_all(
+        tx, _published, _KEYS, [{"product": v.product, "partition": v.partition, "basis_id": v.id} for v in bases]
+    )
 
 
-def set_label(
-    tx: Connection, partition_id: PartitionId, label: Label, reason: str, warned: bool, *, in_release: Release | None
-) -> None:
-    tx.execute(update(_published).where(*_at(*partition_id)).values(label=label, label_reason=reason, warned=warned))
+def set_labels(tx: Connection, entries: Sequence[Published], *, in_release: Release | None) -> None:
+    rows = [
+        {
+            "product": each.version.product,
+            "partition": each.version.partition,
+            "label": each.label,
+            "warned": each.warned,
+        }
+        for each in entries
+    ]
+    reasoned = [row | {"label_reason": each.label_reason} for row, each in zip(rows, entries, strict=True)]
+    change_all(tx, _published, _KEYS, reasoned)
     if in_release:
-        same = (
-            _changes.c.release_id == in_release.id,
-            _changes.c.product == partition_id[0],
-            _changes.c.partition == partition_id[1],
-        )
-        tx.execute(update(_changes).where(*same).values(label=label, warned=warned))
-
-
-def _at(product: str, partition: str) -> tuple[ColumnElement[bool], ...]:
-    return _published.c.product == product, _published.c.partition == partition
+        change_all(tx, _changes, ("release_id", *_KEYS), [row | {"release_id": in_release.id} for row in rows])

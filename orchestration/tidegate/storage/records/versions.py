@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 
 from sqlalchemy import ColumnElement, Connection, select, update
@@ -67,7 +67,7 @@ def save(tx: Connection, version: Version, members: Members, run: str) -> Versio
         add_all(tx, schema.input_sets, [{"digest": version.inputs}])
         pairs = [*((batch, None) for batch in members.batches), *((None, other) for other in members.versions)]
         add_all(tx, _members, [{"inputs": version.inputs, "batch_id": a, "version_id": b} for a, b in pairs])
-    values = {key: value for key, value in asdict(version).items() if key != "id"}
+    values = {key: value for key, value in vars(version).items() if key != "id"}
     return replace(version, id=add(tx, _versions, run=run, **values))
 
 

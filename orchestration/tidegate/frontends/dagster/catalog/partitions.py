@@ -17,9 +17,10 @@ _FORMATS = {Grain.HOUR: "%Y-%m-%dT%H", Grain.DAY: "%Y-%m-%d", Grain.MONTH: "%Y-%
 _CRONS = {Grain.HOUR: "0 * * * *", Grain.DAY: "0 0 * * *", Grain.MONTH: "0 0 1 * *", Grain.QUARTER: "0 0 1 1,4,7,10 *"}
 # The fewest and the most hours that a partition has.
 _HOURS = {Grain.HOUR: (1, 1), Grain.DAY: (23, 25), Grain.MONTH: (671, 745), Grain.QUARTER: (2159, 2209)}
-# Dagster stores an event for each asset and tagged partition before a run starts. Years of them take minutes, and a
-# source whose rows ended years ago has that many to ask for. What a run of everything does never depends on its tags.
-_MOST_TAGGED = 100
+# Dagster stores an event for each asset and tagged partition before a run starts. Months of them slow every first
+# load, and a source whose rows ended long ago has years to ask for.
+# What a run of everything does never depends on its tags.
+_MOST_TAGGED = 14
 
 
 def main_grain(project: Project) -> Grain | None:
