@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import commands, definitions, files, pipeline
+from benchmarks import commands, definitions, files, growth, pipeline
 from benchmarks.drills import print_drills
 from benchmarks.measuring import REPOSITORY, Bench, Row, Void
 from benchmarks.monitors.accuracy import print_accuracy
@@ -24,12 +24,14 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "monitors": added_time,
     "commands": commands.commands,
     "definitions": definitions.definitions,
+    "growth": growth.growth,
 }
 
 
 def _line(row: Row) -> str:
     limits = [f"{row.most_ratio:g}"] if row.most_ratio else []
     limits += [f"{row.most_megabytes:,} MB"] if row.most_megabytes else []
+    limits += [f"{row.most_seconds:g} s"] if row.most_seconds else []
     cells = (
         row.work,
         f"{row.own.seconds:.2f} s, {row.own.megabytes:,.0f} MB",

@@ -72,8 +72,8 @@ def commands(bench: Bench) -> Iterator[Row]:
             "impact": partial(shop.tidegate, "impact", "table_0", "--since", first, "--until", last),
         },
     )
-    for command in ("hold", "status", "incident show"):
-        yield Row(f"`{command}`", took[command], "`import dagster`", took["import"], 1)
+    for command, target in {"hold": 0.6, "status": 0.6, "incident show": 1}.items():
+        yield Row(f"`{command}`", took[command], "`import dagster`", took["import"], target)
     reached = {each["name"]: len(each["runs"]) for each in took["impact"].json["readers"] if each["kind"] == "job"}
     sent = {f"job_{job} (scheduler)": len(_BAD_RUNS) for job in range(1, _CHAIN)}
     agree("the affected runs", tidegate=reached, sent=sent)

@@ -56,6 +56,7 @@ class Row:
     # A row without limits is there for comparison.
     most_ratio: float | None = None
     most_megabytes: int | None = None
+    most_seconds: float | None = None
 
     @property
     def ratio(self) -> float:
@@ -64,6 +65,7 @@ class Row:
     @property
     def holds(self) -> bool:
         quick = self.most_ratio is None or self.ratio <= self.most_ratio
+        quick &= self.most_seconds is None or self.own.seconds <= self.most_seconds
         return quick and (self.most_megabytes is None or self.own.megabytes < self.most_megabytes)
 
 

@@ -34,8 +34,8 @@ def backfill(bench: Bench) -> Iterator[Row]:
     once(shop.root, lambda _: None)
     theirs = in_turns(bench.repeats, {"dbt": plain.dbt_build})["dbt"]
     agree("the revenue", tidegate=shop.revenue(), dbt=plain.revenue())
-    yield Row(f"`backfill` of {_DAYS} days, none taken in yet", first, "`dbt build`", theirs, 4)
-    yield Row(f"`backfill` of {_DAYS} days that are published", shop.backfill(), "`dbt build`", theirs, 4)
+    yield Row(f"`backfill` of {_DAYS} days, none taken in yet", first, "`dbt build`", theirs, 2.5)
+    yield Row(f"`backfill` of {_DAYS} days that are published", shop.backfill(), "`dbt build`", theirs, 1.5)
 
 
 def _new_days(shop: Guarded, work: str, most_ratio: float) -> Iterator[Row]:
@@ -54,7 +54,7 @@ def _new_days(shop: Guarded, work: str, most_ratio: float) -> Iterator[Row]:
 
 def run(bench: Bench) -> Iterator[Row]:
     shop = with_history(bench)
-    yield from _new_days(shop, f"`run` of a new day, on {_DAYS} days", 0.8)
+    yield from _new_days(shop, f"`run` of a new day, on {_DAYS} days", 0.5)
     plain = _unguarded(shop).reading(range(1))
     took = in_turns(bench.repeats, {"own": lambda: shop.tidegate("run"), "dbt": plain.dbt_build})
     agree("what was released", tidegate=took["own"].json["release"], expected=None)
