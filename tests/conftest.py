@@ -18,7 +18,7 @@ from tidegate.storage.ledger.ledger_copy import copy_rows
 os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTOR="on-call", TIDEGATE_TRACEBACK="1")
 # Dagster gives SIGTERM the handler of SIGINT, which a background job ignores. No server could then be stopped.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-gc.set_threshold(100_000)  # As the command does.
+gc.set_threshold(400_000)  # As the command does.
 for name in ("DAGSTER_HOME", "TIDEGATE_PROJECT", "TIDEGATE_NOW"):
     os.environ.pop(name, None)
 # Every commit waits for the disk, which proves nothing here: a killed process loses nothing that it has written.

@@ -14,7 +14,7 @@ from tests.faults.reading import views
 from tests.harness import at, day, needs, refused, released
 from tests.pipeline.delivery.consumers import declare
 from tidegate import clock
-from tidegate.pipeline.delivery.deliver import wait_for
+from tidegate.pipeline.delivery.waiting import wait_for
 from tidegate.pipeline.verify.stored import recorded_files
 from tidegate.storage.records import outbox
 

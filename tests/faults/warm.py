@@ -5,7 +5,8 @@ import gc
 import dbt.adapters.duckdb.impl
 import dbt.cli.main
 import dbt.task.build  # noqa: F401
-import pytest  # noqa: F401
 
-gc.set_threshold(100_000)
+import tidegate.frontends.cli.commands  # noqa: F401
+
+gc.set_threshold(400_000)
 gc.freeze()

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from tidegate.engines.workspace import Workspace, open_workspace
-from tidegate.project.dbt.command import database_file
 from tidegate.project.project import DbtTarget
 from tidegate.project.settings.settings_file import ProjectPaths
 
@@ -20,6 +19,8 @@ def workspace_for(home: ProjectPaths) -> AbstractContextManager[Workspace]:
 
 @contextmanager
 def workspace_for_dbt(home: ProjectPaths, target: DbtTarget) -> Iterator[Workspace]:
+    from tidegate.project.dbt.command import database_file
+
     if home.settings.engine == "duckdb":
         with open_workspace(home.settings.memory_limit, database_file(target), sparing=True) as space:
             yield space

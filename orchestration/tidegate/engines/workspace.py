@@ -8,15 +8,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
-
-import duckdb
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tidegate import sql
 from tidegate.engines.interrupts import stopped_by
 from tidegate.errors import TidegateError
-from tidegate.memory_database import memory_database
 from tidegate.storage.store.files import KEY, repair_hint
+
+# `status` and `hold` import this module and run no query, so DuckDB is imported where it is used.
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, Error
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -32,7 +33,7 @@ _OUT_OF_MEMORY = ("Out of Memory Error", "could not allocate block", "failed to 
 class Workspace:
     """A connection and a folder, both gone when the work is done."""
 
-    db: duckdb.DuckDBPyConnection
+    db: "DuckDBPyConnection"
     folder: Path
     _serial: "count[int]"
     # Its memory limit is Tidegate's own choice, and gives way to work that cannot spill.
@@ -70,7 +71,9 @@ class Workspace:
         with _interruptible(self.db):
             return self._execute(query).fetchall()
 
-    def _execute(self, statement: str) -> duckdb.DuckDBPyConnection:
+    def _execute(self, statement: str) -> "DuckDBPyConnection":
+        import duckdb
+
         try:
             return self.db.execute(statement)
         except duckdb.Error as error:
@@ -138,7 +141,9 @@ class Workspace:
                     yield work(self, item)
             return
 
-        at_work: list[duckdb.DuckDBPyConnection] = []
+        import duckdb
+
+        at_work: list[DuckDBPyConnection] = []
 
         def apart(item: Item) -> Made:
             with tempfile.TemporaryDirectory(dir=self.folder) as folder, self.beside(Path(folder)) as space:
@@ -169,6 +174,10 @@ def open_workspace(
 
     `sparing` is for work that grows with history: it spills early even without a `memory_limit`.
     """
+    import duckdb
+
+    from tidegate.memory_database import memory_database
+
     with (
         tempfile.TemporaryDirectory(prefix="tidegate-", dir=within) as folder,
         duckdb.connect(Path(folder, file_name)) if file_name else memory_database() as db,
@@ -183,14 +192,14 @@ def open_workspace(
             yield Workspace(db, Path(folder), count(1), is_sparing=is_sparing)
 
 
-def _sparing_limit(db: duckdb.DuckDBPyConnection) -> str:
+def _sparing_limit(db: "DuckDBPyConnection") -> str:
     asked = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
     [(default, threads)] = db.execute(asked).fetchall()
     return f"{min(default, max(_SPARING_BYTES, _BYTES_PER_THREAD * threads))}B"
 
 
 @contextmanager
-def _interruptible(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
+def _interruptible(db: "DuckDBPyConnection") -> Iterator[None]:
     """DuckDB turns Ctrl-C into an ordinary error, which could be taken for a rule's or a model's own."""
     try:
         yield
@@ -204,6 +213,8 @@ def _interruptible(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    import duckdb
+
     try:
         yield
     except duckdb.Error as error:
@@ -214,6 +225,6 @@ def _explained() -> Iterator[None]:
         raise
 
 
-def cause(error: duckdb.Error) -> str:
+def cause(error: "Error") -> str:
     """Return DuckDB's message without the statement that it quotes after it."""
     return " ".join(str(error).split("\n\nLINE ")[0].split())

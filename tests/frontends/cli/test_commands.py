@@ -135,7 +135,7 @@ def test_containing_and_looking_load_neither_dagster_nor_dbt(shop):
     code = """import sys
 from tidegate.frontends.cli.main import execute
 assert [execute(["hold", "takings", "--reason", "x"]), execute(["status"]), execute(["history"])] == [0, 0, 0]
-print("loaded", sorted({"dagster", "dbt", "alembic"} & sys.modules.keys()))"""
+print("loaded", sorted({"dagster", "dbt", "alembic", "duckdb", "jinja2"} & sys.modules.keys()))"""
     assert shop.start(code=code).communicate()[0].endswith("loaded []\n")
 
 

@@ -7,17 +7,17 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import typer
-
 from tidegate.engines import interrupts
 from tidegate.errors import InvalidProject, TidegateError
-from tidegate.frontends.cli.commands import build_app
-from tidegate.frontends.cli.terminal import Terminal
-from tidegate.operations.formatting import plain
-from tidegate.operations.result import ExitStatus, OperationResult, failure_of
 
 
 def execute(arguments: Sequence[str]) -> int:
+    # Only now, after `main` has set the collector's pace.
+    import typer
+
+    from tidegate.frontends.cli.commands import build_app
+    from tidegate.operations.result import ExitStatus, failure_of
+
     try:
         return int(build_app(arguments)(arguments, prog_name="tidegate", standalone_mode=False) or 0)
     except InvalidProject as error:
@@ -39,6 +39,10 @@ def execute(arguments: Sequence[str]) -> int:
 
 
 def _fail(arguments: Sequence[str], message: str, status: int, **facts: object) -> int:
+    from tidegate.frontends.cli.terminal import Terminal
+    from tidegate.operations.formatting import plain
+    from tidegate.operations.result import OperationResult
+
     print(plain(message), file=sys.stderr)
     Terminal("--json" in arguments).show(OperationResult({"error": message, **facts}, ()))
     return status
@@ -46,7 +50,7 @@ def _fail(arguments: Sequence[str], message: str, status: int, **facts: object) 
 
 def main() -> None:
     # dbt and Dagster load millions of lasting objects, which the collector would otherwise walk again and again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     # A background job starts with SIGINT ignored, and a Dagster run would make it ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     interrupts.listen()

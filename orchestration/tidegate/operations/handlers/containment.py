@@ -10,7 +10,7 @@ from tidegate.operations.execution import Call
 from tidegate.operations.handlers.views import partition_views
 from tidegate.operations.result import OperationResult
 from tidegate.operations.runs import restatement_wording, wording
-from tidegate.pipeline.delivery.deliver import wait_for
+from tidegate.pipeline.delivery.waiting import wait_for
 from tidegate.pipeline.labels import suspicions
 from tidegate.pipeline.release import holds, rollback, waivers, withdrawal
 from tidegate.storage.records import revisions

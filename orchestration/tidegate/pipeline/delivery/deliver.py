@@ -4,7 +4,6 @@ A delivery stages its rows, claims the target in the ledger if they are still wh
 and releases are written in the same line of transactions as claims, so no claim can overlook one.
 """
 
-import time
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -109,21 +108,6 @@ def behind(context: Context) -> list[Target]:
     with context.ledger.read() as tx:
         published = current_snapshot(tx, context.project)
         return [target for target in delivered_to(context) if is_behind(tx, read_due(tx, target, published))]
-
-
-def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[Target]:
-    """Wait briefly for other processes' deliveries of these products or copies, and return the ones that remain."""
-    deadline = clock.steady_seconds() + seconds
-    while True:
-        with context.ledger.read() as tx:
-            queued = [each for each in outbox.pending(tx, outbox.OutboxTopic.DELIVER) if each.subject in products]
-            last = {name: last_attempt(tx, name) for name in products & context.project.copies.keys()}
-        claimed = {name for name, attempt in last.items() if attempt and attempt.state is DeliveryState.CLAIMED}
-        # One that has failed before is waiting for a retry, not under way.
-        if (all(message.attempts for message in queued) and not claimed) or clock.steady_seconds() > deadline:
-            remaining = behind(context) if queued or claimed else []
-            return [target for target in remaining if target.name in claimed or products.intersection(target.products)]
-        time.sleep(0.1)
 
 
 def location_of(target: Target) -> str:

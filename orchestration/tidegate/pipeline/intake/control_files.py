@@ -4,7 +4,6 @@ from glob import escape
 from pathlib import Path, PurePosixPath
 
 from tidegate import digests
-from tidegate.engines.readers.source_access import feed_buckets
 from tidegate.errors import TidegateError
 from tidegate.open_files import has_writer
 from tidegate.project.contracts.landing_paths import PathPattern
@@ -13,6 +12,7 @@ from tidegate.project.contracts.tables import Table
 from tidegate.project.partitions import Grain
 from tidegate.project.settings.cluster import is_on_s3
 from tidegate.project.settings.settings_file import ProjectPaths
+from tidegate.storage.store.buckets import Buckets
 from tidegate.storage.store.files import atomic_write
 
 
@@ -29,6 +29,13 @@ def _control_place(home: ProjectPaths, table: Table, test: Reconcile, partition:
     return _place(home, _spelled(table, test, partition).replace("{stem}", landed.stem).replace("{file}", landed.name))
 
 
+def _buckets(home: ProjectPaths, table: Table, url: str) -> Buckets:
+    # It loads Jinja, which `status` can do without.
+    from tidegate.engines.readers.source_access import feed_buckets
+
+    return feed_buckets(home, table, url)
+
+
 def control_path(home: ProjectPaths, table: Table, test: Reconcile, partition: str, name: str) -> Path:
     """One that is on S3 is fetched afresh."""
     place = _control_place(home, table, test, partition, name)
@@ -36,7 +43,7 @@ def control_path(home: ProjectPaths, table: Table, test: Reconcile, partition: s
         if has_writer(place):
             raise TidegateError(f"{home.shown(place)} is still open for writing")
         return place
-    content = feed_buckets(home, table, place).read(place)
+    content = _buckets(home, table, place).read(place)
     if content is None:
         raise TidegateError(f"{place} has not landed")
     path = home.cache / "control-files" / digests.of(place)[:16] / PurePosixPath(place).name
@@ -53,7 +60,7 @@ def control_digest(home: ProjectPaths, table: Table, test: Reconcile, partition:
         # Like one that has not landed: once it is closed, the batch is judged again.
         return None
     try:
-        return digests.of_file(place) if isinstance(place, Path) else feed_buckets(home, table, place).digest(place)
+        return digests.of_file(place) if isinstance(place, Path) else _buckets(home, table, place).digest(place)
     except OSError:
         return None
 

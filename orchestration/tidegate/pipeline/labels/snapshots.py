@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-import duckdb
 from sqlalchemy import Connection
 
 from tidegate import sql
@@ -141,6 +140,8 @@ def query(
     space: Workspace, store: Store, snapshot: ReleaseSnapshot, statement: str
 ) -> tuple[list[str], Spool[tuple[object, ...]]]:
     """Run one SELECT that can reach the snapshot's rows and nothing else. Return its columns and its rows."""
+    import duckdb
+
     create_tables(space, store, snapshot, "view")
     for name in snapshot.project.products:
         # A product can always be asked for by its contract's name, whatever schema and alias dbt gives it.
