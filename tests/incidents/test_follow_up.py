@@ -24,7 +24,7 @@ def test_an_incident_that_raises_stops_no_other_and_idle_ones_write_nothing(rest
         reader = ("late_sheet", "--reads", "takings", "--owner", "tills", "--reason", "pulls nightly")
         ran = restated.cli("lineage", "add-reader", *reader)
     assert ran.status == 2
-    assert "Incident 1 could not be brought up to date: Tidegate stopped on KeyError: 'lost'." in ran.err
+    assert "Incident 1 could not be brought up to date: KeyError: 'lost'." in ran.err
     assert "late_sheet" in readers(restated, second)
 
     follow_up(restated.context())

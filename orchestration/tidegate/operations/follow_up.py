@@ -5,7 +5,6 @@ from tidegate.alerts.sending import send_due
 from tidegate.errors import TidegateError
 from tidegate.governance.recovery.automatic_backup import back_up_if_due
 from tidegate.incidents.lifecycle.automatic import watch
-from tidegate.operations.result import failure_of
 from tidegate.pipeline.alerting.sweep import sweep
 from tidegate.pipeline.delivery.deliver import drain
 from tidegate.pipeline.labels import derivation
@@ -25,7 +24,11 @@ def follow_up(context: Context) -> list[str]:
     lines = [*alerts, *incidents.lines, *relabelled, *send_due(context), *send_queued(context)]
     lines += back_up_if_due(context)
     if incidents.failures:
-        said = [f"{what}: {prose.ended(failure_of(error)[0])}" for what, error in incidents.failures]
+        said = [f"{what}: {prose.ended(_cause(error))}" for what, error in incidents.failures]
         rest = "All else was done, and the next run tries again."
         raise TidegateError("\n".join([*lines, *said, rest])) from incidents.failures[0][1]
     return lines
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, TidegateError) else f"{type(error).__name__}: {error}"
