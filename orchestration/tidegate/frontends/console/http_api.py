@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Security
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import JSONResponse, Response, StreamingResponse
 from fastapi.security import HTTPBearer
 from pydantic import TypeAdapter
 
@@ -16,7 +16,7 @@ from tidegate.errors import TidegateError
 from tidegate.frontends.console import permissions
 from tidegate.frontends.console.tasks import Task
 from tidegate.frontends.console.visits import Reader, Visit, needing
-from tidegate.operations.formatting import jsonable
+from tidegate.operations.formatting import json_pieces, jsonable
 from tidegate.operations.operation import Effect, Input, Operation, Parameter
 from tidegate.operations.result import ExitStatus
 
@@ -51,7 +51,7 @@ def _answer(visit: Visit, given: Input) -> Response:
     # `look_up` refuses a GET that would record something.
     if (is_look_up and not given.operation.is_long) or (not is_look_up and visit.request.method == "GET"):
         result = visit.look_up(given)
-        return JSONResponse(jsonable(result.value), STATUS_OF[result.status])
+        return StreamingResponse(json_pieces(result.value), STATUS_OF[result.status], media_type="application/json")
     key = visit.request.headers.get("Idempotency-Key") or secrets.token_hex()
     return _of_task(visit.start(given, key, _WAIT_SECONDS))
 
@@ -80,10 +80,15 @@ def _route(operation: Operation) -> Callable[..., Coroutine[Any, Any, Response]]
 
 
 def _schema(parameter: Parameter) -> dict[str, Any]:
-    own = TypeAdapter(GenericAlias(list, (parameter.type,)) if parameter.many else parameter.type).json_schema()
+    kind: Any = GenericAlias(list, (parameter.type,)) if parameter.many else parameter.type
+    own = TypeAdapter(kind).json_schema()
     # A list of choices would refer to a definition of its own.
     own |= {"items": next(iter(own.pop("$defs").values()))} if "$defs" in own else {}
-    facts = {"description": parameter.shown.help, "minimum": parameter.bounds.ge, "maximum": parameter.bounds.le}
+    facts: dict[str, object] = {
+        "description": parameter.shown.help,
+        "minimum": parameter.bounds.ge,
+        "maximum": parameter.bounds.le,
+    }
     facts |= {} if parameter.required else {"default": jsonable(parameter.default)}
     return own | {name: fact for name, fact in facts.items() if fact not in (None, "")}
 

@@ -22,6 +22,7 @@ from tidegate.frontends.console.served_project import ServedProject
 from tidegate.frontends.console.tasks import Task
 from tidegate.frontends.offered import OPERATIONS
 from tidegate.frontends.web.facts import SiteFacts
+from tidegate.operations.definitions.daily import Query
 from tidegate.operations.execution import Caller, calling
 from tidegate.operations.operation import Input
 from tidegate.operations.result import ExitStatus, OperationResult
@@ -100,8 +101,9 @@ class Visit:
         who, given = self.identity, permissions.permitted(self.identity, given, self.context)
         with calling(Caller(self.home.root, who.name, verified=who.verified), self.context) as call:
             result = call.execute(given)
-            # Some are read from stored files only now, which the call's lease keeps.
-            return self._as_seen(replace(result, lines=list(result.lines)), given)
+            # Some lines are read from stored files only now, under the call's lease. A query's could be millions.
+            lines = () if isinstance(given, Query) else list(result.lines)
+            return self._as_seen(replace(result, lines=lines), given)
 
     def start(self, given: Input, key: str, wait: float = 0) -> Task:
         """The same `key` and input start nothing new, so a double tap or a retry does no harm."""
@@ -176,16 +178,17 @@ def _admit(request: Request) -> Visit:
         raise HTTPException(HTTPStatus.TOO_MANY_REQUESTS, message, {"Retry-After": "60"})
     visit = Visit(request, served, context, None, session if credential else None)
     try:
-        return replace(visit, _identity=credential and identity_of(credential, context.home.settings))
+        return replace(visit, _identity=identity_of(credential, context.home.settings) if credential else None)
     except Denied as denied:
-        # They must still be able to sign out, or in as someone else.
+        # They must still be able to sign in as someone else.
         request.state.denied = denied
         return visit
 
 
 def needing(right: Right | None) -> Callable[[Request], Coroutine[Any, Any, Visit]]:
     async def admitted(request: Request) -> Visit:
-        visit = request.state.visit = await run_in_threadpool(_admit, request)
+        visit = await run_in_threadpool(_admit, request)
+        request.state.visit = visit
         if right is None:
             return visit
         if denied := getattr(request.state, "denied", None):
