@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from enum import StrEnum
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from tidegate.errors import TidegateError
@@ -35,16 +36,27 @@ class Grain(StrEnum):
         return datetime.fromisoformat(key + "-01" if self is Grain.MONTH else key)
 
     def shift(self, key: str, steps: int) -> str:
-        start = self.start(key)
-        if self in (Grain.HOUR, Grain.DAY):
-            return self.key(start + timedelta(hours=steps if self is Grain.HOUR else 24 * steps))
-        year, month = divmod(start.year * 12 + start.month - 1 + steps * (3 if self is Grain.QUARTER else 1), 12)
-        return self.key(datetime(year, month + 1, 1))
+        return _shifted(self, key, steps)
 
     def keys(self, first: str, last: str) -> Iterator[str]:
         while first <= last:
             yield first
             first = self.shift(first, 1)
+
+
+# Every table asks these of the same keys.
+@lru_cache(maxsize=100_000)
+def _shifted(grain: Grain, key: str, steps: int) -> str:
+    start = grain.start(key)
+    if grain in (Grain.HOUR, Grain.DAY):
+        return grain.key(start + timedelta(hours=steps if grain is Grain.HOUR else 24 * steps))
+    year, month = divmod(start.year * 12 + start.month - 1 + steps * (3 if grain is Grain.QUARTER else 1), 12)
+    return grain.key(datetime(year, month + 1, 1))
+
+
+@lru_cache(maxsize=100_000)
+def _beginning(grain: Grain, key: str, zone: tzinfo) -> datetime:
+    return grain.start(key).replace(tzinfo=zone).astimezone(UTC)
 
 
 _KEY_SHAPES = {
@@ -95,7 +107,7 @@ class Calendar:
         return UTC if grain is Grain.HOUR else ZoneInfo(self.timezone)
 
     def begins(self, grain: Grain, key: str) -> datetime:
-        return grain.start(key).replace(tzinfo=self.zone(grain)).astimezone(UTC)
+        return _beginning(grain, key, self.zone(grain))
 
     def begins_on(self, day: date) -> datetime:
         return self.begins(Grain.DAY, day.isoformat())

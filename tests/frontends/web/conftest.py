@@ -25,6 +25,8 @@ def shown_shop(parsed_shop, tmp_path_factory):
     shop, markup = copy_of(parsed_shop, tmp_path_factory.mktemp("shown")), json.dumps(MARKUP)
     shop.edit("contracts/branches.odcs.yaml", "name: tills", f"name: '{TEAM}'")
     shop.edit("tidegate.yaml", "teams:\n", f"teams:\n  '{TEAM}': {{notify: [console]}}\n")
+    routes = "[{email: desk@example.com}, {slack: 'http://127.0.0.1:9/hush'}], on_call: [{email: hush@example.com}]"
+    shop.edit("tidegate.yaml", "teams:\n", f"teams:\n  desk: {{contact: '#data-desk', notify: {routes}}}\n")
     shop.append("contracts/branches.odcs.yaml", f"      - {{name: {markup}, logicalType: string}}\n")
     shop.append("contracts/branches.odcs.yaml", "      - {name: pay, logicalType: integer, classification: pii}\n")
     quoted = '"' + MARKUP.replace('"', '""') + '"'

@@ -12,6 +12,12 @@ from tests.frontends.web.conftest import MARKUP, TEAM, declared
 from tests.harness import day, needs
 
 pytestmark = pytest.mark.long
+LENGTHEN_NAMES = """
+const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+const names = /takings|receipts|finance|ledger_sheet|total/g;
+while (texts.nextNode()) texts.currentNode.data = texts.currentNode.data.replace(names, "w".repeat(90));
+document.querySelectorAll("details").forEach((each) => (each.open = true));
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +69,9 @@ def test_the_catalog_is_searched_and_browsed(page):
         "certified": ["takings"],
         "gross sales": ["takings"],
         "(.*": [],
+        "takings.total": ["takings", "two_day_takings"],
+        '"main"."two_day_takings".TOTAL': ["two_day_takings"],
+        "receipts.total": [],
     }
     for words, tables in searches.items():
         page.get_by_role("searchbox").fill(words)
@@ -70,13 +79,16 @@ def test_the_catalog_is_searched_and_browsed(page):
     expect(page.get_by_role("status")).to_contain_text("No table matches")
     page.get_by_role("link", name="Show all").click()
     page.get_by_role("group", name="owner").get_by_role("button", name="finance 2").click()
-    assert listed(page) == ["two_day_takings", "takings"]
+    assert listed(page) == ["takings", "two_day_takings"]
     page.get_by_role("group", name="domain").get_by_role("button", name="money 1").click()
     page.get_by_role("searchbox").fill("total")
     page.get_by_role("link", name="column total").click()
     expect(page.locator("tr:target")).to_contain_text("Gross sales")
     page.go_back()
     assert listed(page) == ["takings"]
+    page.goto("index.html")
+    page.keyboard.type("/receipts.amount\n")
+    expect(page.locator("tr:target th")).to_contain_text("amount")
 
 
 def test_it_works_by_keyboard_from_a_folder_of_a_file_host(hosted):
@@ -115,6 +127,40 @@ def test_lineage_is_followed_down_to_columns(page):
     assert drawn() == way | {"ledger_sheet": ["total"]}
 
 
+def test_lineage_is_searched_focused_and_zoomed(page, shown_shop):
+    page.goto(f"incident-{declared(shown_shop)}.html")
+    page.get_by_role("link", name="See it in the lineage graph").click()
+    expect(page.locator(".node.focus.bad b")).to_have_text("takings")
+    expect(page.locator(".node.copy.bad")).to_contain_text("of a suspect table")
+    page.get_by_role("link", name="Focus on ledger_sheet").click()
+    expect(page.locator(".node b", has_text="two_day_takings")).to_have_count(0)
+    page.get_by_label("Find in the lineage").fill("receipts.amou")
+    expect(page.locator("#matches a")).to_have_text(["receipts.amount", "paid_receipts.amount"])
+    page.keyboard.press("Enter")
+    expect(page.locator(".column.focus")).to_have_text("amount")
+    page.get_by_role("link", name="Show everything").click()
+    expect(page.locator(".node")).to_have_count(6)
+    width = page.locator(".node").first.bounding_box()["width"]
+    page.get_by_role("button", name="Zoom in").click()
+    assert page.locator(".node").first.bounding_box()["width"] == pytest.approx(1.25 * width)
+    page.get_by_role("button", name="Fit").click()
+    assert page.evaluate("graph.scrollWidth <= graph.clientWidth")
+
+
+def test_a_tile_is_a_link_and_a_dark_screen_prints_dark_on_white(page):
+    def ink():
+        return page.evaluate("getComputedStyle(document.body).color")
+
+    page.goto("operations.html")
+    page.locator(".tile", has_text="Holds").click()
+    expect(page.locator(":target h2")).to_have_text("Holds")
+    light = ink()
+    page.emulate_media(color_scheme="dark")
+    assert ink() != light
+    page.emulate_media(media="print")
+    assert ink() == light
+
+
 def test_an_incident_is_opened_from_its_table(page, shown_shop):
     page.goto("table-takings.html")
     page.locator("#verdict").get_by_role("link", name=f"Incident {declared(shown_shop)}").click()
@@ -144,7 +190,7 @@ def test_every_page_fits_a_phone_and_says_when_it_is_old(page, shown_shop):
     page.clock.set_fixed_time("2026-05-10T06:00:00Z")
     for path in sorted((shown_shop.root / "site").glob("*.html")):
         page.goto(path.name)
+        page.evaluate(LENGTHEN_NAMES)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path.name
         assert page.locator("img[onerror]").count() == 0
-        if not path.name.startswith("postmortem"):
-            expect(page.locator("#made")).to_contain_text("3 days ago, so it may be out of date")
+        expect(page.locator("#made")).to_contain_text("3 days ago, so it may be out of date")

@@ -58,6 +58,9 @@ def everything(folder):
         ("executive", "adoption", "Products in use 1 of 2"),
         ("executive", "review", "Found by consumers 1 of"),
         ("executive", "budgets", "90% of 90 partitions right the first time"),
+        ("team-desk", "contact", "Contact #data-desk Its alerts go to desk@example.com , Slack On call, through email"),
+        ("incident-{}", "lineage", "takings bad rows in 1 partition suspect"),
+        ("incident-{}", "lineage", "ledger_sheet bad rows Copy, from takings"),
         ("incident-{}", "consumers", "ledger_sheet finance"),
         ("postmortem-{}", None, f": {MARKUP} Draft Document control"),
     ],
@@ -68,16 +71,18 @@ def test_what_the_pages_say(shown_shop, page, section, said):
 
 def test_no_file_holds_a_classified_value_or_an_address(shown_shop):
     text = everything(shown_shop.root / "site")
-    assert [secret for secret in ("7350", "73,50", "ann@", "bob@", "<img src=x", "<i>Tills") if secret in text] == []
+    assert [
+        secret for secret in ("7350", "73,50", "ann@", "bob@", "hush", "<img src=x", "<i>Tills") if secret in text
+    ] == []
 
 
 def test_every_link_leads_to_a_file_of_the_site_and_a_place_in_it(shown_shop):
     folder = shown_shop.root / "site"
     for page in folder.glob("*.html"):
-        for link in re.findall(r'<[^>]* (?:href|src|action)="(?!data:)([^"]*)"', page.read_text()):
+        for link in re.findall(r'<[^>]* (?:href|src|action)="(?!data:|mailto:)([^"]*)"', page.read_text()):
             name, _, place = link.partition("#")
             target = (folder / (name.partition("?")[0] or page.name)).read_text()
-            assert not place or place.startswith("column=") or f'id="{place}"' in target, (page.name, link)
+            assert not place or place.startswith(("column=", "focus=")) or f'id="{place}"' in target, (page.name, link)
     assert (folder / address("team", TEAM)).is_file()
     assert len({address("team", name).lower() for name in ("a b", "a-b", "A-b", "日本", "中国")}) == 5
 

@@ -49,6 +49,9 @@ def test_a_held_table_and_a_copy_that_is_held_back_are_not_green(shop):
         shop, "operations", "copies"
     )
     assert "branches : renumbered" in words(shop, "team-finance", "holds")
+    listed = re.findall(r'<h2><a href="table-(\w+)', shop.read("site/index.html"))
+    assert listed == ["takings", "two_day_takings", "branches", "receipts"]
+    assert re.search("Open incidents.*need attention.*Tables in order.*receipts", words(shop, "operations"))
     found = parsed(shop.cli("metrics").out)
     keys = [("copy_state", "ledger_sheet", "held"), ("table_held", "takings"), ("partitions", "suspect", "takings")]
     assert [found[key] for key in keys] == [1, 1, 1]

@@ -1,6 +1,8 @@
 """What one running console keeps between requests."""
 
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from limits.storage import MemoryStorage
@@ -13,6 +15,7 @@ from tidegate.next_action import NextAction
 from tidegate.project.settings.settings_file import FILE_NAME, ProjectPaths, find_project
 from tidegate.storage.context import Context, last_project, recorded_context
 
+_PREPARE_SECONDS = 60
 TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -42,6 +45,14 @@ class ServedProject:
             if self._context is None:
                 raise TidegateError(f"The project has not been read yet. To read it: {NextAction('validate')}")
             return self._context
+
+    def keep_pages_ready(self) -> None:
+        """It never returns. What goes wrong here goes wrong for the next page too, which says so."""
+        while True:
+            with suppress(Exception):
+                self.pages.prepare(self.context())
+            self.release_ledger()
+            time.sleep(_PREPARE_SECONDS)
 
     def release_ledger(self) -> None:
         """An idle console keeps no file open, so that the ledger can be restored or moved under it."""

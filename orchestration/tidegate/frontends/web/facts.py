@@ -1,41 +1,42 @@
-"""All that the pages say, read from the ledger at one instant."""
+"""All that the pages say to one audience. What only some pages say is read when one of them asks."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-
-from sqlalchemy import Connection
+from typing import Any, TypeVar
 
 from tidegate.alerts.records import Alert, open_alerts
+from tidegate.frontends.web.formats import in_natural_order
 from tidegate.frontends.web.graph import LineageGraph, read_graph
 from tidegate.frontends.web.measures.audience import Audience, audience_of
 from tidegate.frontends.web.measures.costs import Costs, read_costs
 from tidegate.frontends.web.measures.scores import TREND_POINTS, mean
-from tidegate.frontends.web.measures.table_quality import TableQuality, read_table_quality
+from tidegate.frontends.web.measures.table_quality import TableQuality
 from tidegate.frontends.web.measures.targets import ServiceTarget, targets_of
 from tidegate.frontends.web.operations_page import Consumer, Fault, read_consumer, read_faults
 from tidegate.frontends.web.redaction import ELSEWHERE, Redaction, redaction_of
-from tidegate.frontends.web.table_status import TONES, TableHeading, heading_of
+from tidegate.frontends.web.summaries.project_summary import ProjectSummary, Summaries
+from tidegate.frontends.web.table_status import TableHeading, own_heading, with_copies
 from tidegate.incidents.review.across_incidents import ControlReview, review
-from tidegate.pipeline.delivery.targets import WAREHOUSE
-from tidegate.pipeline.gate import timeliness
-from tidegate.pipeline.service_levels.budgets import Budget, read_budgets
-from tidegate.pipeline.status.reader import read_status
-from tidegate.pipeline.status.values import CopyStatus, Status
-from tidegate.project.project import Project
-from tidegate.quality.classification.classes import current_classes
-from tidegate.quality.lineage.impact.added_readers import with_added_copies
+from tidegate.pipeline.service_levels.budgets import Budget, budget_of
+from tidegate.quality.lineage.impact.added_readers import added_readers
 from tidegate.storage.context import Context
-from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.types import Batch, Hold, Label, Release, Waiver
-from tidegate.storage.records import audit_log, incidents, releases
+from tidegate.storage.ledger.types import Batch, Hold
+from tidegate.storage.records import audit_log, incidents
 from tidegate.storage.records.audit_log import Usage
 from tidegate.storage.records.incidents import Incident, IncidentState
 from tidegate.storage.records.misses import STALING
-from tidegate.storage.records.state import LedgerState
 
 USAGE_DAYS = 30
+Value = TypeVar("Value")
+
+
+def kept_in(derived: dict[Hashable, Any], key: Hashable, make: Callable[[], Value]) -> Value:
+    if key not in derived:
+        derived[key] = make()
+    value: Value = derived[key]
+    return value
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,6 @@ class ListedTable:
 
     measures: TableQuality
     trust: TableHeading
-    # Each with the partitions that it changed. The latest comes first.
-    releases: list[tuple[Release, list[str]]]
-    waivers: list[list[Waiver]]
-    usage: Usage | None
     # The feeds and products that it is built from directly.
     sources: tuple[str, ...]
 
@@ -64,27 +61,109 @@ class ListedTable:
         return list(targets_of(self.measures))
 
 
-@dataclass(frozen=True)
 class SiteFacts:
-    audience: Audience
-    redaction: Redaction
-    state: LedgerState
-    release: int
-    # Products come first, the ones that people read before those that they are built from.
-    tables: dict[str, ListedTable]
-    incidents: list[Incident]
-    alerts: list[Alert]
-    faults: list[Fault]
-    consumers: dict[str, Consumer]
-    warehouse: CopyStatus | None
-    graph: LineageGraph
-    costs: Costs
-    budgets: list[Budget]
-    review: ControlReview
+    def __init__(self, context: Context, summary: ProjectSummary, role: str | None) -> None:
+        project = context.project
+        self._context, self.summary = context, summary
+        self.state, self.release, self.warehouse = summary.state, summary.release, summary.warehouse
+        self.audience: Audience = kept_in(
+            summary.derived, ("audience", role), lambda: audience_of(context, summary.classes, role)
+        )
+        names = [name for name in (*reversed(project.products), *project.feeds) if name in self.audience.views]
+        redaction = kept_in(summary.derived, ("redaction", role), lambda: redaction_of(project, names))
+        with context.ledger.read() as tx:
+            every, alerts = incidents.find(tx), open_alerts(tx)
+            elsewhere = (each for each in every if redaction.tables and each.subject not in self.audience.views)
+            quoting = frozenset(hold for each in elsewhere for hold in incidents.holds_placed_by(tx, each.id))
+        self.redaction: Redaction = replace(redaction, holds=quoting)
+        # Products come first, the ones that people read before those that they are built from.
+        self.tables = {name: self._listed(name) for name in names}
+        self.incidents: list[Incident] = [redaction.incident(i) for i in reversed(every) if self._concerns(i.tables)]
+        self.alerts: list[Alert] = [redaction.alert(a) for a in alerts[::-1] if self._concerns([a.table, *a.tables])]
+
+    def _concerns(self, tables: Collection[str]) -> bool:
+        return not self.redaction.tables or not self.tables.keys().isdisjoint(tables)
+
+    def _listed(self, name: str) -> ListedTable:
+        project, own = self._context.project, self.summary.tables[name]
+        heading = kept_in(
+            own.derived, ("heading", self.audience.role, self.redaction.holds), lambda: self._heading(name)
+        )
+        measures = replace(own.measures, record=replace(own.measures.record, age=own.age(project, self.state)))
+        product = project.products.get(name)
+        trust = with_copies(heading, [self.warehouse, *own.copies] if product else [])
+        return ListedTable(measures, trust, (*product.feeds, *product.upstream) if product else ())
+
+    def _heading(self, name: str) -> TableHeading:
+        """Add what the service levels say at this moment, which no label does until a run or a sensor has seen it."""
+        tables, redaction = self.summary.tables, self.redaction
+        late = [
+            f"This table waits for {ELSEWHERE}"
+            if source in redaction.tables
+            else redaction.in_notes.masked(miss.message)
+            for source in (name, *sorted(self._context.project.ancestors(name)))
+            for miss in tables[source].measures.misses
+            if miss.kind in STALING
+        ]
+        return own_heading(tables[name].status, redaction, tables[name].gaps, late)
+
+    @cached_property
+    def graph(self) -> LineageGraph:
+        with self._context.ledger.read() as tx:
+            readers = added_readers(tx)
+        own = self.summary.tables
+        builds = {name: key for name in self.tables if (key := own[name].published_steps or own[name].latest_steps)}
+
+        def read() -> LineageGraph:
+            graph = read_graph(self._context, self.tables, builds, readers)
+            return graph.without_models() if self.redaction.tables else graph
+
+        graphs: dict[Hashable, Any] = kept_in(self.summary.derived, ("graph", self.audience.role), dict)
+        if (key := (*builds.items(), *readers.items())) not in graphs:
+            graphs.clear()
+        return kept_in(graphs, key, read)
+
+    @cached_property
+    def usage(self) -> dict[str, Usage]:
+        with self._context.ledger.read() as tx:
+            found = audit_log.usage(tx, self.state.now - timedelta(days=USAGE_DAYS))
+        return {name: each for name, each in found.items() if name in self.tables}
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        with self._context.ledger.read() as tx:
+            return sorted(read_faults(tx, self.state.now), reverse=True)
+
+    @cached_property
+    def consumers(self) -> dict[str, Consumer]:
+        statuses = {copy.name: copy for each in self.summary.tables.values() for copy in each.copies}
+        listed = (copy for copy in self.summary.copies.values() if copy.product in self.tables)
+        with self._context.ledger.read() as tx:
+            return {copy.name: read_consumer(tx, copy, statuses.get(copy.name)) for copy in listed}
+
+    @cached_property
+    def costs(self) -> Costs:
+        with self._context.ledger.read() as tx:
+            return read_costs(tx, self._context, self.state.now, self.summary.stored)
+
+    @cached_property
+    def budgets(self) -> list[Budget]:
+        products = (each.measures for each in self.tables.values() if each.measures.is_product)
+        found = (budget_of(each.table, each.history) for each in products if each.table.service.quality)
+        return sorted(found, key=lambda each: (not each.is_spent, -(each.used_percent or 0)))
+
+    @cached_property
+    def review(self) -> ControlReview:
+        return review(self._context)
 
     def worst_first(self, names: Collection[str]) -> list[ListedTable]:
-        order = list(TONES)
-        return sorted((self.tables[n] for n in names), key=lambda t: (t.trust.is_clear, order.index(t.trust.state)))
+        """Then those of the highest tier, products before feeds, and by name."""
+
+        def place(each: ListedTable) -> tuple[object, ...]:
+            tier = each.measures.table.tier
+            return each.trust.rank, tier is None, tier, not each.measures.is_product, in_natural_order(each.name)
+
+        return sorted((self.tables[name] for name in names), key=place)
 
     def score(self, names: Collection[str]) -> float | None:
         return mean(self.tables[name].measures.quality.score.composite for name in names)
@@ -107,8 +186,10 @@ class SiteFacts:
         return sum(judged), len(judged)
 
     def open_incidents(self, names: Collection[str]) -> list[Incident]:
-        still_open = (each for each in self.incidents if each.state is IncidentState.OPEN)
-        return [each for each in still_open if not set(names).isdisjoint(each.tables)]
+        asked, still_open = set(names), (each for each in self.incidents if each.state is IncidentState.OPEN)
+        return sorted(
+            (each for each in still_open if not asked.isdisjoint(each.tables)), key=lambda each: each.severity
+        )
 
     def holds_on(self, names: Collection[str]) -> list[Hold]:
         """Return those that stop these tables, from upstream too, or their copies."""
@@ -120,8 +201,7 @@ class SiteFacts:
         return [name for name, each in self.tables.items() if any(own.id == hold.id for own in each.trust.holds)]
 
     def suspect(self, names: Collection[str]) -> bool:
-        cells = (cell for name in names if name in self.tables for cell in self.tables[name].trust.cells.values())
-        return any(cell.state == Label.SUSPECT for cell in cells)
+        return any(self.tables[name].trust.has_suspect_rows for name in names if name in self.tables)
 
     def quarantined(self, names: Collection[str]) -> list[Batch]:
         return [batch for name in names for batch in self.state.quarantined.get(name, ())]
@@ -130,7 +210,15 @@ class SiteFacts:
         return [each for each in self.faults if set(names) & set(each.tables) or (also_of_none and not each.tables)]
 
     def built_from(self, name: str) -> list[str]:
-        return [other.name for other in self.tables.values() if name in other.sources]
+        return self._built_from.get(name, [])
+
+    @cached_property
+    def _built_from(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for listed in self.tables.values():
+            for source in listed.sources:
+                found.setdefault(source, []).append(listed.name)
+        return found
 
     def read_by(self, team: str) -> dict[str, list[str]]:
         """Return the tables that a team reads, each with its consumers, or its products if the table is another's."""
@@ -140,86 +228,28 @@ class SiteFacts:
             if listed.owner != team:
                 own += [other for other in self.built_from(name) if self.tables[other].owner == team]
             found |= {name: own} if own else {}
-        return found
+        return {each.name: found[each.name] for each in self.worst_first(found)}
+
+    def most_troubled_first(self, teams: Mapping[str, list[str]]) -> list[tuple[str, list[str], int]]:
+        """Return each team with its tables, and how many of those need attention."""
+        counted = ((team, own, sum(not self.tables[n].trust.is_clear for n in own)) for team, own in teams.items())
+        return sorted(counted, key=lambda each: -each[2])
+
+    def consumers_by_need(self) -> tuple[list[Consumer], list[Consumer]]:
+        """Return those that need attention or read a suspect table, and the others."""
+        doubted, others = list[Consumer](), list[Consumer]()
+        for each in self.consumers.values():
+            is_doubted = (each.status and each.status.needs_attention) or self.suspect(each.copy.products)
+            (doubted if is_doubted else others).append(each)
+        return doubted, others
 
     def in_use(self) -> list[str]:
         products = (each for each in self.tables.values() if each.measures.is_product)
-        return [each.name for each in products if each.usage or self.graph.readers(each.name)]
+        return [each.name for each in products if each.name in self.usage or self.graph.readers(each.name)]
 
     def readers(self) -> set[str]:
-        return {reader for each in self.tables.values() if each.usage for reader in each.usage.readers}
+        return {reader for each in self.usage.values() for reader in each.readers}
 
 
 def read_facts(context: Context, role: str | None) -> SiteFacts:
-    project, copies = context.project, with_added_copies(context).project.copies
-    reviewed = review(context)
-    with context.ledger.read() as tx:
-        status = read_status(tx, context)
-        state, audience = status.survey.state, audience_of(context, current_classes(tx, project), role)
-        names = [name for name in (*reversed(project.products), *project.feeds) if name in audience.views]
-        table_measures, every = read_table_quality(tx, context, status, project.tables), incidents.find(tx)
-        elsewhere = [each for each in every if role and each.subject not in names]
-        quoting = {hold for each in elsewhere for hold in incidents.holds_placed_by(tx, each.id)}
-        redaction = redaction_of(project, names, quoting)
-
-        def concerns(tables: Collection[str]) -> bool:
-            return not redaction.tables or not set(names).isdisjoint(tables)
-
-        trusts = {name: _trust(project, status, table_measures, redaction, name) for name in names}
-        graph = read_graph(tx, context, state, trusts)
-        usage = audit_log.usage(tx, state.now - timedelta(days=USAGE_DAYS))
-        # A release of one table can have been made because of any other.
-        made = {each.id: replace(each, reason="") if redaction.tables else each for each in releases.find(tx)}
-        sources = {name: (*product.feeds, *product.upstream) for name, product in project.products.items()}
-        tables = {}
-        for name, trust in trusts.items():
-            released, waivers, inputs = _released(tx, made, name), _waivers(state, name), sources.get(name, ())
-            tables[name] = ListedTable(table_measures[name], trust, released, waivers, usage.get(name), inputs)
-        listed_copies = {name: copy for name, copy in copies.items() if copy.product in tables}
-        return SiteFacts(
-            audience,
-            redaction,
-            state,
-            max(made, default=0),
-            tables,
-            [redaction.incident(each) for each in reversed(every) if concerns(each.tables)],
-            [redaction.alert(each) for each in reversed(open_alerts(tx)) if concerns([each.table, *each.tables])],
-            sorted(read_faults(tx, state.now), reverse=True),
-            {name: read_consumer(tx, copy, status.copies.get(name)) for name, copy in listed_copies.items()},
-            status.copies.get(WAREHOUSE),
-            graph.without_models() if redaction.tables else graph,
-            read_costs(tx, context, state.now),
-            read_budgets(tx, context, [name for name in names if name in project.products]),
-            reviewed,
-        )
-
-
-def _trust(
-    project: Project, status: Status, table_measures: Mapping[str, TableQuality], redaction: Redaction, name: str
-) -> TableHeading:
-    """Add what the service levels say at this moment, which no label does until a run or a sensor has seen it."""
-    state, gaps = status.survey.state, dict.fromkeys(table_measures[name].record.missing, "missing")
-    if grain := project.tables[name].grain:
-        ended = grain.keys(project.first_key(grain), project.calendar.last_whole(grain, state.now))
-        gaps |= {key: "skipped" for key in ended if timeliness.is_excused(project, state, name, key)}
-    late = [
-        f"This table waits for {ELSEWHERE}" if source in redaction.tables else redaction.in_notes.masked(miss.message)
-        for source in (name, *sorted(project.ancestors(name)))
-        for miss in table_measures[source].misses
-        if miss.kind in STALING
-    ]
-    return heading_of(status, name, redaction, gaps, late)
-
-
-def _released(tx: Connection, made: dict[int, Release], name: str) -> list[tuple[Release, list[str]]]:
-    found: dict[int, list[str]] = {}
-    for change in releases.changes(tx, schema.changes.c.product == name):
-        found.setdefault(change.release_id, []).append(change.partition)
-    return [(made[number], found[number]) for number in reversed(found)]
-
-
-def _waivers(state: LedgerState, name: str) -> list[list[Waiver]]:
-    found: dict[int, list[Waiver]] = {}
-    for waiver in (each for each in state.waivers.values() if each.product == name):
-        found.setdefault(waiver.id, []).append(waiver)
-    return [found[number] for number in sorted(found, reverse=True)]
+    return SiteFacts(context, Summaries(context).current(context), role)

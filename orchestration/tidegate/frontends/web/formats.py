@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import lru_cache
 
 from tidegate import digests, prose
 from tidegate.frontends.web.measures.costs import CostFigure
@@ -41,6 +42,13 @@ def cost(figure: CostFigure, currency: str) -> str:
     return size(figure.now) if figure.name == "Storage" else seconds(figure.now)
 
 
+@lru_cache(maxsize=10_000)
+def in_natural_order(name: str) -> tuple[str | int, ...]:
+    """Sort by this, and orders_2 comes before orders_10."""
+    return tuple(int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", name.casefold())))
+
+
+@lru_cache(maxsize=10_000)
 def address(kind: str, name: object) -> str:
     """Any name gives a plain one, which differs from every other even where case is ignored."""
     written = str(name)

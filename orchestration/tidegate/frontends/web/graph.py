@@ -1,19 +1,18 @@
 """Lineage as the browser draws it: feeds, models, products and their readers, down to columns."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 
-from sqlalchemy import Connection
+from jinja2.utils import htmlsafe_json_dumps
 
 from tidegate.errors import TidegateError
 from tidegate.frontends.web.formats import address
-from tidegate.frontends.web.table_status import TableHeading
 from tidegate.quality.lineage import steps
-from tidegate.quality.lineage.impact.added_readers import added_readers
+from tidegate.quality.lineage.names import Dataset
 from tidegate.quality.lineage.steps import Build, UseKind
 from tidegate.storage.context import Context
-from tidegate.storage.records.state import LedgerState
 
 _CARRYING = (*UseKind.direct(), UseKind.CONDITIONAL)
 
@@ -25,8 +24,6 @@ class Node:
     owner: str | None = None
     columns: tuple[str, ...] = ()
     page: str | None = None
-    state: str | None = None
-    tone: str | None = None
     # Why its columns cannot be followed.
     unknown: str | None = None
 
@@ -39,8 +36,15 @@ class LineageGraph:
     links: set[tuple[str, str, str, str, bool]] = field(default_factory=set)
 
     def readers(self, product: str) -> list[Node]:
-        found = (self.nodes[target] for source, target in sorted(self.edges) if source == product)
-        return [node for node in found if node.kind in ("copy", "reader")]
+        return self._readers.get(product, [])
+
+    @cached_property
+    def _readers(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for source, target in sorted(self.edges):
+            if (node := self.nodes.get(target)) and node.kind in ("copy", "reader"):
+                found.setdefault(source, []).append(node)
+        return found
 
     def without_models(self) -> "LineageGraph":
         """A model's name and columns tell of the tables behind it, so what went through one goes straight."""
@@ -57,22 +61,28 @@ class LineageGraph:
         }
         return LineageGraph(nodes, edges, links)
 
-    def as_json(self) -> dict[str, object]:
-        return {
+    @cached_property
+    def json(self) -> str:
+        value = {
             "nodes": [{"id": key, **asdict(node)} for key, node in self.nodes.items()],
             "edges": sorted(edge for edge in self.edges if self.nodes.keys() >= set(edge)),
             "links": sorted(link for link in self.links if self.nodes.keys() >= {link[0], link[2]}),
         }
+        return htmlsafe_json_dumps(value, separators=(",", ":"))
 
 
 def read_graph(
-    tx: Connection, context: Context, state: LedgerState, listed: Mapping[str, TableHeading]
+    context: Context, listed: Collection[str], stored: Mapping[str, str], readers: Mapping[tuple[str, Dataset], str]
 ) -> LineageGraph:
-    project, graph, builds = context.project, LineageGraph(), _builds(tx, context, state)
-    for name, trust in listed.items():
+    """`stored` names each product's build in the store, and `readers` are those that people have added."""
+    project, graph, builds = context.project, LineageGraph(), {}
+    for name, key in stored.items():
+        with suppress(TidegateError):
+            builds[name] = steps.read(context.store, key)
+    for name in listed:
         table, product, build = project.tables[name], project.products.get(name), builds.get(name)
         unknown = build.steps[-1].unknown if build else "no build of it is on record" if product else None
-        about = (table.owner, table.column_names, address("table", name), trust.state, trust.state_tone, unknown)
+        about = (table.owner, table.column_names, address("table", name), unknown)
         graph.nodes[name] = Node(name, "product" if product else "feed", *about)
         if build:
             _add_build(graph, build)
@@ -83,27 +93,13 @@ def read_graph(
             holds_rows = copy.target and name == copy.product
             columns = (copy.columns or project.tables[name].column_names) if holds_rows else ()
             _add_reader(graph, name, Node(copy.name, "copy" if copy.target else "reader", copy.owner, columns))
-    for (reader, dataset), owner in added_readers(tx).items():
+    for (reader, dataset), owner in readers.items():
         if dataset.name in listed and dataset.namespace == context.home.settings.lineage.namespace:
             _add_reader(graph, dataset.name, Node(reader, "reader", owner))
     for name in (name for name in listed if name in builds):
         for exposure in builds[name].exposures:
             _add_reader(graph, name, Node(exposure.name, "reader", exposure.owner))
     return graph
-
-
-def _builds(tx: Connection, context: Context, state: LedgerState) -> dict[str, Build]:
-    """Return the build behind each product's most recently built partition, or else its latest candidate's."""
-    keys = {name: key for name, (_, key) in steps.latest_keys(tx).items()}
-    newest = {
-        max(entry.basis.id for entry in by_partition.values()): name for name, by_partition in state.published.items()
-    }
-    keys |= {newest[version]: key for version, key in steps.keys_of(tx, newest).items()}
-    builds = {}
-    for name, key in keys.items():
-        with suppress(TidegateError):
-            builds[name] = steps.read(context.store, key)
-    return builds
 
 
 def _add_build(graph: LineageGraph, build: Build) -> None:
@@ -117,9 +113,13 @@ def _add_build(graph: LineageGraph, build: Build) -> None:
             graph.links.update((use.table, use.column, step.name, column, use[:2] in carried) for use in uses)
 
 
+def reader_key(name: str) -> str:
+    """dbt lets an exposure have a model's name."""
+    return f"reader:{name}"
+
+
 def _add_reader(graph: LineageGraph, table: str, reader: Node) -> None:
-    # dbt lets an exposure have a model's name.
-    key = f"reader:{reader.name}"
+    key = reader_key(reader.name)
     graph.nodes.setdefault(key, reader)
     graph.edges.add((table, key))
     graph.links.update((table, column, key, column, True) for column in reader.columns)

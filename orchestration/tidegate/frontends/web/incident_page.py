@@ -4,7 +4,9 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from tidegate.frontends.web.measures.audience import Audience
+from sqlalchemy import select
+
+from tidegate.frontends.web.facts import SiteFacts
 from tidegate.incidents.consumers.copy_exposure import CopyExposure, taken_from_all
 from tidegate.incidents.facts import items
 from tidegate.incidents.facts.case import Case
@@ -12,8 +14,11 @@ from tidegate.incidents.facts.items import Item
 from tidegate.incidents.lifecycle.report import worded
 from tidegate.incidents.postmortem import html, readers, sections
 from tidegate.incidents.postmortem.facts import read_postmortem_facts
+from tidegate.pipeline.labels import incident_data
 from tidegate.quality.classification.patterns import scrubbed
+from tidegate.quality.lineage.impact.search import impact_of
 from tidegate.storage.context import Context
+from tidegate.storage.ledger.schema import lineage
 from tidegate.storage.records.incidents import Incident, IncidentState, TimelineEntry, Topic
 
 _MILESTONES = {
@@ -29,6 +34,7 @@ _MILESTONES = {
 @dataclass(frozen=True)
 class IncidentPage:
     case: Case
+    exposures: list[CopyExposure]
     cause: str | None
     measured: str | None
     roles: dict[str, str]
@@ -38,7 +44,7 @@ class IncidentPage:
     irreversible: list[Item]
     unknown: list[Item]
     timeline: list[tuple[TimelineEntry, str]]
-    # A whole page.
+    # A whole page, if it was asked for.
     postmortem: str
 
 
@@ -53,18 +59,39 @@ def milestones(incident: Incident, story: IncidentPage | None) -> list[tuple[str
     return [*sorted(((label, moment) for label, moment in times if moment), key=lambda pair: pair[1]), *ahead]
 
 
-def read_incident_page(context: Context, audience: Audience, incident: Incident) -> IncidentPage | None:
+def read_incident_page(
+    context: Context, site: SiteFacts, incident: Incident, *, with_postmortem: bool = False
+) -> IncidentPage | None:
     """Its record names tables upstream and has figures over whole ones, so a role that sees only part gets none."""
-    project = context.project
+    project, audience = context.project, site.audience
     if incident.subject not in project.tables or project.tables.keys() - audience.views.keys():
         return None
     if audience.role and not audience.sees_whole(*(name for name in incident.tables if name in project.products)):
         return None
+    with site.summary.only(context, _tables_in_reach(context, site, incident)) as part:
+        return _read(part, incident, with_postmortem)
+
+
+def _tables_in_reach(context: Context, site: SiteFacts, incident: Incident) -> set[str]:
+    project, families, names = context.project, site.summary.families, set(incident.tables)
+    if incident.automatic and incident.subject in project.products:
+        names |= families.siblings(incident.subject)
+    with context.ledger.read() as tx:
+        landed, built = incident_data.called_bad(tx, project, incident)
+        # Only other tools' runs can take bad data out through a copy, and back in through another feed.
+        can_return = tx.scalar(select(lineage.runs.c.id).limit(1)) is not None
+    if can_return:
+        names |= {table for _, table in impact_of(context, landed, built).flows}
+    return names.union(project.descendants(incident.subject))
+
+
+def _read(context: Context, incident: Incident, with_postmortem: bool) -> IncidentPage:
     facts = read_postmortem_facts(context, incident.id)
     case = facts.case
     causes, measured = case.entries(Topic.ROOT_CAUSE), case.entries(Topic.MEASURED)
     return IncidentPage(
         case,
+        facts.exposures,
         causes[-1].text if causes else None,
         measured[-1].text if measured else None,
         {role: entry.facts["holder"] for role, entry in case.latest(Topic.ROLE).items()},
@@ -73,7 +100,7 @@ def read_incident_page(context: Context, audience: Audience, incident: Incident)
         items.irreversibles(context, case),
         items.unknowns(case),
         [(entry, worded(entry)) for entry in case.timeline],
-        html.render(_without_people(sections.compose(facts, None))),
+        html.render(_without_people(sections.compose(facts, None))) if with_postmortem else "",
     )
 
 

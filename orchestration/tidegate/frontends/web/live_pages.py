@@ -1,10 +1,12 @@
 """One page at a time, as the ledger stands, for the console. Any thread may ask."""
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from tidegate.frontends.web.facts import SiteFacts, read_facts
+from tidegate.frontends.web.facts import SiteFacts
 from tidegate.frontends.web.pages import Site, static_files
+from tidegate.frontends.web.summaries.project_summary import Summaries
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
 
@@ -15,9 +17,19 @@ class LivePages:
     def __init__(self, home: ProjectPaths, templates: Path | None = None) -> None:
         """`templates` is the console's folder, which has the parts `console/*.html` that the site's pages include."""
         self._home, self._templates = home, [templates] if templates else []
+        self._summaries: Summaries | None = None
+        self._lock = threading.Lock()
 
     def facts(self, context: Context, role: str | None) -> SiteFacts:
-        return read_facts(context, role)
+        with self._lock:
+            if not (self._summaries and self._summaries.is_for(context)):
+                self._summaries = Summaries(context)
+            summaries = self._summaries
+        return SiteFacts(context, summaries.current(context), role)
+
+    def prepare(self, context: Context) -> None:
+        """Do now what the next page would wait for: after a run of a large project, that is every table's history."""
+        self.page(context, None, "executive.html", None)
 
     def page(self, context: Context, role: str | None, name: str, console: object | None) -> str | None:
         """Return the file that the static site has under this name, or None if it has none for the role."""

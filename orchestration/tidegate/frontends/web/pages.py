@@ -1,28 +1,31 @@
 """Renders every page. Templates escape all that they are given, and only they write markup."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import ClassVar
 
-from jinja2 import BytecodeCache, Environment, FileSystemLoader, StrictUndefined
+from jinja2 import BytecodeCache, Environment, FileSystemLoader, StrictUndefined, Template
 from jinja2.bccache import Bucket
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from tidegate import digests, prose
-from tidegate.frontends.web import calendars, charts, formats, glossary, incident_page, operations_page
-from tidegate.frontends.web.facts import USAGE_DAYS, ListedTable, SiteFacts
+from tidegate.frontends.web import charts, formats, glossary, incident_page, operations_page
+from tidegate.frontends.web.facts import USAGE_DAYS, SiteFacts, kept_in
 from tidegate.frontends.web.formats import address
-from tidegate.frontends.web.measures import scores, targets
-from tidegate.frontends.web.monitor_findings import monitor_findings
-from tidegate.frontends.web.profiles import read_profile
+from tidegate.frontends.web.graph import reader_key
+from tidegate.frontends.web.incident_flow import exposure_tone, flow_of
+from tidegate.frontends.web.measures import scores
 from tidegate.frontends.web.redaction import ELSEWHERE
-from tidegate.frontends.web.table_status import TONES
+from tidegate.frontends.web.table_page import about_table, table_profile
+from tidegate.frontends.web.table_status import TONES, CalendarCell, copy_tone
+from tidegate.frontends.web.team_page import contacts_of
 from tidegate.next_action import NextAction
 from tidegate.operations.runs.wording import spans
-from tidegate.project.contracts.rules import Drift
 from tidegate.project.data_classes import highest
+from tidegate.project.settings.site import SiteSettings
 from tidegate.quality.classification.patterns import scrubbed
 from tidegate.storage.context import Context
 from tidegate.storage.records.incidents import Incident
@@ -46,6 +49,28 @@ class _CompiledTemplates(BytecodeCache):
 @cache
 def static_files() -> dict[str, str]:
     return {path.name: path.read_text(encoding="utf-8") for path in sorted((_HERE / "static").iterdir())}
+
+
+def _plain_environment(more_templates: Sequence[Path]) -> Environment:
+    return Environment(
+        loader=FileSystemLoader([_HERE / "templates", *more_templates]),
+        bytecode_cache=_CompiledTemplates(),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+@cache
+def _strip_template() -> Template:
+    return _plain_environment([]).get_template("strip.html")
+
+
+@lru_cache(maxsize=2000)
+def _strip(cells: tuple[CalendarCell, ...]) -> Markup:
+    """A list has one for each table, and few of them change from one page to the next."""
+    return Markup(_strip_template().render(cells=cells))
 
 
 def _versioned(name: str, text: str) -> str:
@@ -77,7 +102,8 @@ class Site:
             files[address("incident", incident.id)] = partial(self._incident, incident)
             files[address("postmortem", incident.id)] = partial(self._postmortem, incident)
         for team, names in _teams(self._context, facts).items():
-            files[address("team", team)] = partial(self.render, "team.html", {"team": team, "names": names})
+            about = {"team": team, "names": names, "contacts": contacts_of(self._context.home.settings, team)}
+            files[address("team", team)] = partial(self.render, "team.html", about)
         everything = {"names": list(facts.tables)}
         return files | {f"{name}.html": partial(self.render, f"{name}.html", everything) for name in _GENERAL}
 
@@ -86,23 +112,32 @@ class Site:
 
     def _graph(self) -> str:
         """A script, since a page that is opened from a disk may not fetch."""
-        return f"const GRAPH = {htmlsafe_json_dumps(self._facts.graph.as_json())};\n"
+        facts = self._facts
+        states = {name: (each.trust.state, each.trust.state_tone) for name, each in facts.tables.items()}
+        for name, consumer in facts.consumers.items():
+            if facts.suspect(consumer.copy.products):
+                states[reader_key(name)] = "of a suspect table", "bad"
+            elif consumer.status:
+                states[reader_key(name)] = consumer.status.state, copy_tone(consumer.status, of_suspect_rows=False)
+        return f"const GRAPH = {facts.graph.json};\nconst STATES = {htmlsafe_json_dumps(states)};\n"
 
     def _table(self, name: str) -> str:
         context, facts = self._context, self._facts
-        profile = read_profile(context, facts.state, facts.audience, name)
+        profile = table_profile(context, facts, name)
         if profile.unreadable:
             see = NextAction("verify")
             self.warnings.append(f"The rows of {name} cannot be read, so it has no statistics. See: {see}")
-        return self.render("table.html", {"profile": profile, **_about_table(context, facts, facts.tables[name])})
+        return self.render("table.html", {"profile": profile, **about_table(context, facts, name)})
 
     def _incident(self, incident: Incident) -> str:
-        story = incident_page.read_incident_page(self._context, self._facts.audience, incident)
+        story = incident_page.read_incident_page(self._context, self._facts, incident)
         milestones = incident_page.milestones(story.case.incident if story else incident, story)
-        return self.render("incident.html", {"incident": incident, "story": story, "milestones": milestones})
+        flow = flow_of(self._facts, incident, *((story.case, story.exposures) if story else (None, ())))
+        told = {"incident": incident, "story": story, "milestones": milestones, "flow": flow}
+        return self.render("incident.html", told)
 
     def _postmortem(self, incident: Incident) -> str | None:
-        story = incident_page.read_incident_page(self._context, self._facts.audience, incident)
+        story = incident_page.read_incident_page(self._context, self._facts, incident, with_postmortem=True)
         if story is None:
             return None
         # It is escaped already.
@@ -121,38 +156,29 @@ def render(context: Context, facts: SiteFacts) -> tuple[dict[str, str], list[str
     return files, [*facts.costs.warnings(facts.tables), *site.warnings]
 
 
-def _about_table(context: Context, facts: SiteFacts, listed: ListedTable) -> dict[str, object]:
-    table, judged = listed.measures.table, listed.measures.judged
-    drifts = [rule for rule in table.rules if isinstance(rule.test, Drift) and facts.audience.sees_whole(table.name)]
-    return {
-        "listed": listed,
-        "table": table,
-        "classes": facts.audience.classes.tables[table.name],
-        "hidden": facts.audience.hidden(table.name),
-        "sheets": calendars.calendar_pages(table.grain, listed.trust.cells),
-        "volume": charts.volume_chart(judged),
-        "drifts": [(rule, targets.drifting(rule), charts.drift_chart(rule, judged)) for rule in drifts],
-        "findings": monitor_findings(context, table.name) if facts.audience.sees_whole(table.name) else [],
-        "rules": targets.rule_records(context.project, listed.measures),
-    }
-
-
 def _teams(context: Context, facts: SiteFacts) -> dict[str, list[str]]:
     configured = () if facts.redaction.tables else context.home.settings.teams
     teams = sorted(filter(None, {*configured, *(each.owner for each in facts.graph.nodes.values())}))
-    return {team: [name for name, each in facts.tables.items() if each.owner == team] for team in teams}
+    owned: dict[str | None, list[str]] = {}
+    for name, listed in facts.tables.items():
+        owned.setdefault(listed.owner, []).append(name)
+    return {team: owned.get(team, []) for team in teams}
+
+
+def _terms(settings: SiteSettings, facts: SiteFacts) -> dict[str, object]:
+    """Return the glossary, and by table its numbered terms and its highest class."""
+    terms = glossary.terms_of(settings.glossary, (each.measures.table for each in facts.tables.values()))
+    levels = {name: highest(c.level for c in own.values()) for name, own in facts.audience.classes.tables.items()}
+    terms, by_table = [term for term in terms if term.places or not facts.redaction.tables], defaultdict(list)
+    for number, term in enumerate(terms, 1):
+        for name in term.places:
+            by_table[name].append((number, term))
+    return {"terms": terms, "terms_of": by_table, "levels": levels}
 
 
 def _environment(context: Context, facts: SiteFacts, more_templates: Sequence[Path]) -> Environment:
     calendar, settings = context.project.calendar, context.home.settings.site
-    environment = Environment(
-        loader=FileSystemLoader([_HERE / "templates", *more_templates]),
-        bytecode_cache=_CompiledTemplates(),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = _plain_environment(more_templates)
     environment.filters.update(
         when=calendar.shown,
         spans=spans,
@@ -166,17 +192,20 @@ def _environment(context: Context, facts: SiteFacts, more_templates: Sequence[Pa
         described=facts.redaction.in_descriptions.masked,
         **{name: getattr(formats, name) for name in ("size", "seconds", "age", "share", "number", "cost")},
     )
-    terms = glossary.terms_of(settings.glossary, (each.measures.table for each in facts.tables.values()))
+    environment.globals |= kept_in(
+        facts.summary.derived, ("terms", facts.audience.role), lambda: _terms(settings, facts)
+    )
     environment.globals.update(
         facts=facts,
         settings=settings,
         zone=calendar.timezone,
         address=address,
         tones=TONES,
+        copy_tone=copy_tone,
+        exposure_tone=exposure_tone,
+        latest_strip=_strip,
         teams=_teams(context, facts),
-        terms=[term for term in terms if term.places or not facts.redaction.tables],
         elsewhere=ELSEWHERE,
-        levels={name: highest(c.level for c in own.values()) for name, own in facts.audience.classes.tables.items()},
         trend_chart=charts.trend_chart,
         span=prose.span,
         usage_days=USAGE_DAYS,

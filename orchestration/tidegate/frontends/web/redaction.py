@@ -64,7 +64,7 @@ class Redaction:
         return replace(alert, title=self.in_notes.masked(alert.title))
 
 
-def redaction_of(project: Project, listed: Collection[str], holds: Collection[int] = ()) -> Redaction:
+def redaction_of(project: Project, listed: Collection[str]) -> Redaction:
     tables = frozenset(project.tables.keys() - set(listed))
     if not tables:
         return Redaction()
@@ -74,4 +74,4 @@ def redaction_of(project: Project, listed: Collection[str], holds: Collection[in
     shown = {*listed, *(column for name in listed for column in project.tables[name].as_read.column_names)}
     unlike_words = {column for column in columns if not column.isalpha() or column[1:] != column[1:].lower()}
     names = Names(named | columns, shown), Names(named | unlike_words, shown)
-    return Redaction(tables, frozenset(listed), tables | copies, frozenset(holds), *names)
+    return Redaction(tables, frozenset(listed), tables | copies, frozenset(), *names)

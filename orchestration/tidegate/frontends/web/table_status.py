@@ -1,13 +1,14 @@
 """A table's status in the site's words: its heading, its remarks and its calendar. Pure, and it decides no label."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from tidegate.frontends.web.redaction import ELSEWHERE, Redaction
 from tidegate.operations.runs.wording import spans
 from tidegate.pipeline.gate.decision import HOLD
-from tidegate.pipeline.status.values import PartitionState, PartitionStatus, Status, TableStatus
+from tidegate.pipeline.status.values import CopyState, CopyStatus, PartitionState, PartitionStatus, Status, TableStatus
 from tidegate.storage.ledger.types import Hold, Label
 from tidegate.storage.records.incidents import Incident
 
@@ -27,6 +28,9 @@ TONES = {
     "skipped": "idle",
     "empty": "idle",
 }
+_LATEST = 21
+_COPY_TONES = {CopyState.FAILED: "bad", CopyState.GAP: "bad", CopyState.HELD: "wait"}
+_ORDER = ("bad", "late", "wait", "warn", "idle")
 _SENTENCES = {
     "withdrawn": "Some partitions are withdrawn.",
     "suspect": "Some of this data may be wrong.",
@@ -70,7 +74,10 @@ class TableHeading:
     holds: list[Hold]
     incidents: list[Incident]
     # It, or a table upstream, misses a deadline or a freshness target at this moment.
-    late: bool = False
+    late: bool
+    # The newest cells, which lists show.
+    latest: tuple[CalendarCell, ...]
+    has_suspect_rows: bool
 
     @property
     def held(self) -> bool:
@@ -88,7 +95,7 @@ class TableHeading:
             return f"It is on hold. {'Nothing new is released.' if usable else own}"
         return "Newer data is late." if self.late and usable else own
 
-    @property
+    @cached_property
     def tone(self) -> str:
         own = TONES[self.state]
         if self.incidents:
@@ -106,29 +113,49 @@ class TableHeading:
     def is_clear(self) -> bool:
         return self.tone == "good"
 
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """The worst is the lowest: by its colour, then by its open incidents' severity, then by its state."""
+        if self.is_clear:
+            return (len(_ORDER),)
+        severity = min((each.severity for each in self.incidents), default=5)
+        return _ORDER.index(self.tone), severity, list(TONES).index(self.state)
 
-def heading_of(
-    status: Status,
-    name: str,
+
+def heading_of(status: Status, name: str) -> TableHeading:
+    return with_copies(own_heading(status.tables[name]), (c for c in status.copies.values() if name in c.products))
+
+
+def with_copies(heading: TableHeading, copies: Iterable[CopyStatus]) -> TableHeading:
+    said = [f"The copy {each.name} {each.reason}." for each in copies if each.needs_attention]
+    return replace(heading, remarks=[*heading.remarks, *said]) if said else heading
+
+
+def own_heading(
+    table: TableStatus,
     redaction: Redaction = _NOTHING_HIDDEN,
     gaps: Mapping[str, str] | None = None,
     late: Sequence[str] = (),
 ) -> TableHeading:
     """`gaps` are the partitions that are missing or skipped, and `late` the service levels that are being missed."""
-    table = status.tables[name]
     cells = {key: CalendarCell(key, state) for key, state in (gaps or {}).items()}
     cells |= {key: _cell(each, redaction) for key, each in table.partitions.items()}
     cells = dict(sorted(cells.items()))
     holds = [redaction.hold(hold) for hold in table.holds]
-    copies = (each for each in status.copies.values() if name in each.products and each.needs_attention)
     remarks = [
         *dict.fromkeys(map(_held, holds)),
         *_remarks(cells),
         *(f"{said}." for said in late[:1] if not any(said in cell.note for cell in cells.values())),
-        *(f"The copy {each.name} {each.reason}." for each in copies),
     ]
     incidents = [redaction.incident(each) for each in table.incidents]
-    return TableHeading(table.label, _state(table), cells, remarks, holds, incidents, bool(late))
+    latest, suspect = tuple(cells.values())[-_LATEST:], any(cell.state == Label.SUSPECT for cell in cells.values())
+    return TableHeading(table.label, _state(table), cells, remarks, holds, incidents, bool(late), latest, suspect)
+
+
+def copy_tone(copy: CopyStatus, of_suspect_rows: bool) -> str:
+    if copy.is_sound and not of_suspect_rows:
+        return "good"
+    return _COPY_TONES.get(copy.state, "late" if copy.needs_attention else "idle")
 
 
 def _state(table: TableStatus) -> str:

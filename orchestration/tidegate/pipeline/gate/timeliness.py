@@ -38,13 +38,18 @@ def expected(project: Project, state: LedgerState, name: str) -> list[str]:
 
 def overdue(project: Project, state: LedgerState, name: str) -> dict[str, datetime]:
     """Return the partitions that are absent past their deadline, with that deadline."""
+    return {key: deadline for key, deadline in awaited(project, state, name).items() if deadline < state.now}
+
+
+def awaited(project: Project, state: LedgerState, name: str) -> dict[str, datetime]:
+    """Return the partitions that have ended and are absent, each with its deadline."""
     table = project.tables[name]
     if not table.grain or not table.service.deadlines:
         return {}
     there = present(project, state, name)
     absent = (key for key in expected(project, state, name) if key not in there)
     deadlines = ((key, table.service.deadline(project.calendar, table.grain, key)) for key in absent)
-    return {key: deadline for key, deadline in deadlines if deadline and deadline < state.now}
+    return {key: deadline for key, deadline in deadlines if deadline}
 
 
 def newest_data(project: Project, state: LedgerState, name: str) -> datetime:
@@ -64,9 +69,12 @@ def newest_data(project: Project, state: LedgerState, name: str) -> datetime:
 
 
 def age(project: Project, state: LedgerState, name: str) -> timedelta:
+    return age_since(project, state, name, newest_data(project, state, name))
+
+
+def age_since(project: Project, state: LedgerState, name: str, newest: datetime) -> timedelta:
     """Partitions that are not expected do not age a table."""
-    table, newest = project.tables[name], newest_data(project, state, name)
-    idle = sum(_idle_times(project, state, table, newest), timedelta())
+    idle = sum(_idle_times(project, state, project.tables[name], newest), timedelta())
     return max(state.now - newest - idle, timedelta())
 
 

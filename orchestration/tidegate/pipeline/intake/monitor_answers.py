@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from tidegate import prose
 from tidegate.errors import Refusal
@@ -17,6 +17,7 @@ from tidegate.project.contracts.rules import MONITORS
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.monitors.judging import explained
 from tidegate.storage.context import Context
+from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState, Caveat, Outcome, Result, Version
 from tidegate.storage.records import answers, audits, batches, journal, versions
 from tidegate.storage.records.answers import Answer
@@ -58,13 +59,16 @@ def read_findings(tx: Connection, context: Context, name: str) -> list[Found]:
     judged: list[tuple[Batch | Version, Audit | None, bool]] = []
     if name in context.project.feeds:
         held = batches.in_force(tx, name)
-        judged += ((each, audits.get(tx, each.audit_id), each.state is BatchState.ACCEPTED) for each in held)
+        own = schema.audits.c.id.in_(select(schema.batches.c.audit_id).where(schema.batches.c.feed == name))
+        latest: dict[int | None, Audit] = {audit.id: audit for audit in audits.find(tx, own)}
+        judged += ((each, latest.get(each.audit_id), each.state is BatchState.ACCEPTED) for each in held)
     else:
         state = read_state(tx)
         published = [entry.basis for entry in state.published.get(name, {}).values()]
         stopped = [block.version for block in read_blocks(tx, context.project, state) if block.version.product == name]
         known = audits.of_versions(tx, [each.id for each in (*published, *stopped)])
-        judged += ((each, known.get((each.id, MONITORS)), each in published) for each in (*published, *stopped))
+        through = {each.id for each in published}
+        judged += ((each, known.get((each.id, MONITORS)), each.id in through) for each in (*published, *stopped))
     found = [
         Found(load, audit, result, went_through)
         for load, audit, went_through in judged

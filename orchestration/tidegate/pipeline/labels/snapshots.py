@@ -22,6 +22,7 @@ from tidegate.spool import BATCH, Spool
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Label, Withdrawn
 from tidegate.storage.records import published_contracts, releases, revisions
+from tidegate.storage.records.published_contracts import PublishedContract
 from tidegate.storage.records.releases import PartitionId, PublishedPartitions
 from tidegate.storage.records.revisions import Revision
 from tidegate.storage.store.files import Store
@@ -89,10 +90,16 @@ class ReleaseSnapshot:
         return [row for own in rows.values() for row in sorted(own)]
 
 
-def current_snapshot(tx: Connection, project: Project, labels: Labels | None = None) -> ReleaseSnapshot:
+def current_snapshot(
+    tx: Connection,
+    project: Project,
+    labels: Labels | None = None,
+    contracts: Mapping[str, PublishedContract] | None = None,
+) -> ReleaseSnapshot:
+    """`labels` and `contracts` are for a caller that has read them already."""
     labels, number = labels or read_labels(tx, project), releases.latest_number(tx)
     withdrawn, revised = releases.withdrawn(tx), revisions.find(tx)
-    project = as_published(project, published_contracts.read(tx))
+    project = as_published(project, contracts or published_contracts.read(tx))
     return ReleaseSnapshot(number, project, labels.by_product, withdrawn, revised, unpublished=labels.unpublished)
 
 

@@ -18,7 +18,7 @@ from tidegate.storage.ledger.rows import add, add_all
 from tidegate.storage.ledger.schema.incidents import incidents as incidents_table
 from tidegate.storage.ledger.schema.sources import misses, skips
 from tidegate.storage.ledger.types import BatchState, Label, Miss
-from tidegate.storage.records import batches, incidents, journal, releases
+from tidegate.storage.records import batches, incidents, journal
 from tidegate.storage.records.allowances import read_allowances
 from tidegate.storage.records.misses import AGING, OLD, open_misses
 from tidegate.storage.records.state import LedgerState, read_state
@@ -48,12 +48,13 @@ def read_history(tx: Connection, context: Context, name: str) -> ServiceHistory:
             if batch.accepted_at:
                 ready_at[batch.partition] = min(batch.accepted_at, ready_at.get(batch.partition, batch.accepted_at))
         return ServiceHistory(ready_at, frozenset(bad))
-    made = {release.id: release.made_at for release in releases.find(tx)}
-    for change in releases.changes(tx, schema.changes.c.product == name):
+    changes = schema.changes.c
+    made = select(changes.partition, schema.releases.c.made_at).join(schema.releases).where(changes.product == name)
+    for partition, made_at in tx.execute(made.order_by(changes.release_id)):
         # Readers saw other rows before this release, so the first ones were not right.
-        if change.partition in ready_at:
-            bad.add(change.partition)
-        ready_at.setdefault(change.partition, made[change.release_id])
+        if partition in ready_at:
+            bad.add(partition)
+        ready_at.setdefault(partition, made_at)
     return ServiceHistory(ready_at, frozenset(bad))
 
 

@@ -130,6 +130,8 @@ class Escalation(_Section):
 
 
 class Team(_Section):
+    # Shown on the site, such as the name of a chat channel.
+    contact: str = ""
     notify: Routes = ()
     manager: Routes = ()
     on_call: Routes = ()

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, func, select
 
 from tidegate.storage.ledger import schema
+from tidegate.storage.ledger.query_cache import in_scope
 from tidegate.storage.ledger.rows import add_all, rows_among
 from tidegate.storage.ledger.schema import lineage
 from tidegate.storage.store.files import Store
@@ -147,5 +148,6 @@ def latest_keys(tx: Connection) -> dict[str, tuple[str, str]]:
     """Return, by product, the code fingerprint and the stored steps of its latest build."""
     versions, builds = schema.versions, lineage.builds
     latest = select(func.max(versions.c.id)).join(builds).group_by(versions.c.product).correlate(None)
+    latest = latest.where(*in_scope(tx, versions.c.product))
     found = select(versions.c.product, versions.c.code, builds.c.steps).join(builds).where(versions.c.id.in_(latest))
     return {row.product: (row.code, row.steps) for row in tx.execute(found)}

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.query_cache import cached_query
+from tidegate.storage.ledger.query_cache import cached_query, in_scope
 from tidegate.storage.ledger.rows import change_all, in_chunks, recalled
 from tidegate.storage.ledger.types import Batch, BatchState
 
@@ -31,7 +31,7 @@ def in_order(found: Iterable[Batch]) -> list[Batch]:
 def in_force(tx: Connection, *feeds: str) -> list[Batch]:
     """Return the accepted and the quarantined batches of some feeds, or of all."""
     current = _batches.c.state.in_([BatchState.ACCEPTED, BatchState.QUARANTINED])
-    return find(tx, current, *([_batches.c.feed.in_(feeds)] if feeds else []))
+    return find(tx, current, *([_batches.c.feed.in_(feeds)] if feeds else in_scope(tx, _batches.c.feed)))
 
 
 def accepted(tx: Connection, feed: str) -> list[Batch]:

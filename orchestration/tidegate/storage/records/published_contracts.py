@@ -8,7 +8,7 @@ from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Project
 from tidegate.storage.context import project_named
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.query_cache import cached_query
+from tidegate.storage.ledger.query_cache import cached_query, in_scope
 from tidegate.storage.ledger.types import ReleaseKind
 from tidegate.storage.records import releases
 
@@ -29,7 +29,8 @@ def read(tx: Connection, release: int | None = None) -> dict[str, PublishedContr
     """Go by the newest release whose rows readers still have, so a rollback brings an earlier contract back."""
     changes, made = schema.changes.c, schema.releases.c
     withdrawn = [each.version.id for each in releases.withdrawn(tx, release).values()]
-    held: ColumnElement[bool] = changes.version_id.in_(select(schema.published.c.version_id))
+    published = select(schema.published.c.version_id).where(*in_scope(tx, schema.published.c.product))
+    held: ColumnElement[bool] = changes.version_id.in_(published)
     if release:
         then, later = schema.changes.alias().c, schema.changes.alias().c
         since = (later.release_id > then.release_id) & (later.release_id <= release)
@@ -40,7 +41,7 @@ def read(tx: Connection, release: int | None = None) -> dict[str, PublishedContr
         select(changes.product, func.max(made.id).label("release"))
         .join_from(schema.changes, schema.releases, changes.release_id == made.id)
         .where(held | changes.version_id.in_(withdrawn))
-        .where(made.kind != ReleaseKind.ROLLBACK)
+        .where(made.kind != ReleaseKind.ROLLBACK, *in_scope(tx, changes.product))
         .group_by(changes.product)
         .subquery()
     )

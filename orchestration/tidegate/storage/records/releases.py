@@ -11,7 +11,7 @@ from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.query_cache import cached_query
+from tidegate.storage.ledger.query_cache import cached_query, in_scope
 from tidegate.storage.ledger.rows import add_all, change_all, records
 from tidegate.storage.ledger.types import Change, Label, Published, Release, ReleaseKind, Version, Withdrawn
 from tidegate.storage.records import audit_log, versions
@@ -23,7 +23,6 @@ PublishedPartitions = dict[str, dict[str, Published]]
 
 _published, _changes, _releases = schema.published, schema.changes, schema.releases
 _KEYS = ("product", "partition")
-_IS_PUBLISHED = schema.versions.c.id.in_(union(select(_published.c.version_id), select(_published.c.basis_id)))
 _POINTERS: Any = select(
     *_published.c["partition", "product", "version_id", "basis_id", "release_id", "label", "label_reason", "warned"]
 )
@@ -60,9 +59,11 @@ def published(tx: Connection) -> PublishedPartitions:
 
 @cached_query
 def _read_published(tx: Connection) -> PublishedPartitions:
-    known = {version.id: version for version in versions.find(tx, _IS_PUBLISHED)}
+    asked = in_scope(tx, _published.c.product)
+    ids = union(select(_published.c.version_id).where(*asked), select(_published.c.basis_id).where(*asked))
+    known = {version.id: version for version in versions.find(tx, schema.versions.c.id.in_(ids))}
     by_product: PublishedPartitions = {}
-    rows: list[Any] = sorted(map(tuple, tx.execute(_POINTERS).all()))
+    rows: list[Any] = sorted(map(tuple, tx.execute(_POINTERS.where(*asked)).all()))
     for partition, product, version, basis, release, label, reason, warned in rows:
         entry = Published(known[version], known[basis], release, Label(label), reason, warned)
         by_product.setdefault(product, {})[partition] = entry

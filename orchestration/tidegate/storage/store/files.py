@@ -126,6 +126,14 @@ class Store:
                     with suppress(FileNotFoundError):
                         yield StoredFile(key, (stat := path.stat()).st_size, stat.st_mtime)
 
+    def sizes(self, keys: Iterable[str]) -> dict[str, int]:
+        """Return the bytes of at least these files, as far as they are there."""
+        found = {}
+        for key in keys:
+            with suppress(FileNotFoundError):
+                found[key] = Path(self.root, key).stat().st_size
+        return found
+
     def remove(self, keys: Sequence[str]) -> None:
         for key in keys:
             (self.root / key).unlink(missing_ok=True)

@@ -103,6 +103,9 @@ class RemoteStore(Store):
                 if KEY.match(key := entry.url.removeprefix(f"{self.url}/")):
                     yield StoredFile(key, entry.size, entry.written_at)
 
+    def sizes(self, keys: Iterable[str]) -> dict[str, int]:
+        return {each.key: each.size for each in self.listing()}
+
     def remove(self, keys: Sequence[str]) -> None:
         if not keys:
             return

@@ -1,6 +1,6 @@
 """Quality scores, from 0 to 100. Pure. None stands for unmeasured."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import NamedTuple
@@ -59,12 +59,20 @@ def rule_marks(judged: Iterable[PartitionResults], dimensions: Mapping[str, Dime
 
 
 def time_marks(
-    calendar: Calendar, record: ServiceRecord, history: ServiceHistory, newest: str | None
+    calendar: Calendar, record: ServiceRecord, history: ServiceHistory, newest: str | None, wanted: Container[str]
 ) -> Iterator[RuleScore]:
-    """A deadline is judged for each partition. Freshness and latency are judged now, and count with the `newest`."""
+    """A deadline is judged for each partition. Freshness and latency are judged now, and count with the `newest`.
+
+    Only the `wanted` partitions can count in a score.
+    """
     table, levels = record.table, record.table.service
-    for key, ready in history.ready_at.items():
-        if table.grain and table.can_hold(key) and (deadline := levels.deadline(calendar, table.grain, key)):
+    for key, ready in history.ready_at.items() if levels.deadlines else ():
+        if (
+            key in wanted
+            and table.grain
+            and table.can_hold(key)
+            and (deadline := levels.deadline(calendar, table.grain, key))
+        ):
             yield RuleScore(key, Dimension.TIMELINESS, "deadline", ready <= deadline)
     for key in record.overdue:
         yield RuleScore(key, Dimension.TIMELINESS, "deadline", False)

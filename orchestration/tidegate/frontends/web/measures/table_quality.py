@@ -9,7 +9,7 @@ from tidegate.frontends.web.measures import dimensions, scores
 from tidegate.frontends.web.measures.rule_results import PartitionResults, read_rule_results
 from tidegate.frontends.web.measures.scores import Quality
 from tidegate.pipeline.gate.decision import HOLD
-from tidegate.pipeline.service_levels.measuring import ServiceRecord, find_misses, measure
+from tidegate.pipeline.service_levels.measuring import ServiceHistory, ServiceRecord, find_misses, measure
 from tidegate.pipeline.service_levels.misses import read_history
 from tidegate.pipeline.status.values import PartitionState, PartitionStatus, Status
 from tidegate.project.contracts.rules import Unique
@@ -28,6 +28,7 @@ class TableQuality:
     # Published or accepted. None before there is anything.
     rows: int | None
     judged: list[PartitionResults]
+    history: ServiceHistory
     record: ServiceRecord
     misses: list[Miss]
     quality: Quality
@@ -51,7 +52,15 @@ class TableQuality:
 def read_table_quality(
     tx: Connection, context: Context, status: Status, names: Collection[str]
 ) -> dict[str, TableQuality]:
-    return {name: _read_measures(tx, context, status, name) for name in names}
+    return {
+        name: measures_of(context, status, name, read_history(tx, context, name), read_results(tx, context, name))
+        for name in names
+    }
+
+
+def read_results(tx: Connection, context: Context, name: str) -> list[PartitionResults]:
+    most = max(_PARTITIONS_READ, 2 * context.home.settings.site.scores.window)
+    return read_rule_results(tx, context.project, name, most)
 
 
 def _is_unusable(each: PartitionStatus) -> bool:
@@ -61,18 +70,20 @@ def _is_unusable(each: PartitionStatus) -> bool:
     return stopped or each.label in (Label.SUSPECT, Label.WITHDRAWN)
 
 
-def _read_measures(tx: Connection, context: Context, status: Status, name: str) -> TableQuality:
+def measures_of(
+    context: Context, status: Status, name: str, history: ServiceHistory, judged: list[PartitionResults]
+) -> TableQuality:
     project, settings, state = context.project, context.home.settings.site.scores, status.survey.state
-    table, history = project.table(name), read_history(tx, context, name)
+    table = project.table(name)
     record = measure(project, state, name, history)
-    judged = read_rule_results(tx, project, name, max(_PARTITIONS_READ, 2 * settings.window))
     newest = max([*(each.key for each in judged), *record.overdue], default=None)
-    marks = [
-        *scores.rule_marks(judged, dimensions.of_table(project, name)),
-        *scores.time_marks(project.calendar, record, history, newest),
-    ]
     # Without partitions, only the latest load is still there.
     unusable = {key or newest or "" for key, each in status.tables[name].partitions.items() if _is_unusable(each)}
+    latest = sorted(history.ready_at)[-max(_PARTITIONS_READ, 2 * settings.window) :]
+    marks = [
+        *scores.rule_marks(judged, dimensions.of_table(project, name)),
+        *scores.time_marks(project.calendar, record, history, newest, {*latest, *unusable}),
+    ]
     quality = scores.quality(marks, settings if table.grain else settings.model_copy(update={"window": 1}), unusable)
     if name in project.products:
         counts = [entry.version.row_count for entry in state.published.get(name, {}).values()]
@@ -80,4 +91,4 @@ def _read_measures(tx: Connection, context: Context, status: Status, name: str) 
         counts = [batch.row_count or 0 for batch in current_batches(table, state.accepted.get(name, []))]
     misses = list(find_misses(project, state, record)) if table.service.promises_anything else []
     rows = sum(counts) if counts else None
-    return TableQuality(table, name in project.products, rows, judged, record, misses, quality)
+    return TableQuality(table, name in project.products, rows, judged, history, record, misses, quality)

@@ -4,6 +4,15 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
 
+const fold = (text) => text.normalize("NFKD").replace(/[\p{M}"`]/gu, "").replace(/[_\s]+/g, " ").toLowerCase().trim();
+
+// How well `table.column` fits what is sought, all folded: 2 if wholly, even after a schema, and 1 if in part.
+function qualified(sought, table, column) {
+  if (`.${sought}`.endsWith(`.${table}.${column}`)) return 2;
+  const [own, its] = sought.split(".").slice(-2);
+  return Number(table.includes(own) && column.includes(its));
+}
+
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
@@ -66,6 +75,11 @@ function driveChart(chart) {
   chart.onkeydown = (event) => tell(at + ({ ArrowLeft: -1, ArrowRight: 1 }[event.key] ?? 0));
 }
 
+function unfold() {
+  const target = document.querySelector("details:target");
+  if (target) target.open = true;
+}
+
 function markSection() {
   const links = all(".sections a");
   const passed = links.filter((link) => byId(link.hash.slice(1)).getBoundingClientRect().top < 120);
@@ -79,6 +93,14 @@ document.addEventListener("keydown", (event) => {
   }
 });
 document.addEventListener("scroll", markSection, { passive: true });
+// What is folded on a screen could never be opened on paper.
+addEventListener("beforeprint", () => {
+  const folded = all("details:not([open])");
+  for (const each of folded) each.open = true;
+  addEventListener("afterprint", () => folded.forEach((each) => (each.open = false)), { once: true });
+});
+addEventListener("hashchange", unfold);
+unfold();
 setInterval(tellAge, 60000);
 tellAge();
 markSection();

@@ -1,0 +1,1 @@
+"""What pages say of each table, kept between pages, and read again when the ledger or the time changes it."""
