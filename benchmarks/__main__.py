@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import commands, definitions, files, growth, pipeline
+from benchmarks import commands, definitions, files, growth, pages, pipeline
 from benchmarks.drills import print_drills
 from benchmarks.measuring import REPOSITORY, Bench, Row, Void
 from benchmarks.monitors.accuracy import print_accuracy
@@ -23,6 +23,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "models": pipeline.many_models,
     "monitors": added_time,
     "commands": commands.commands,
+    "pages": pages.pages,
     "definitions": definitions.definitions,
     "growth": growth.growth,
 }
@@ -35,7 +36,7 @@ def _line(row: Row) -> str:
     cells = (
         row.work,
         f"{row.own.seconds:.2f} s, {row.own.megabytes:,.0f} MB",
-        f"{row.peer}: {row.theirs.seconds:.2f} s, {row.theirs.megabytes:,.0f} MB",
+        f"{row.peer}: {row.theirs.seconds:.2f} s" + f", {row.theirs.megabytes:,.0f} MB" * bool(row.theirs.megabytes),
         f"{row.ratio:.2f}",
         ", ".join(limits) + ("" if row.holds else ": **missed**"),
     )
