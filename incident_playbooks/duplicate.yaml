@@ -9,14 +9,14 @@ steps:
   - id: bad-batches
     action: quarantine
     when: feed
-    why: A file that was sent twice has to leave the feed. Events that were replayed are for staging to remove.
+    why: A load that came twice has to leave the feed. Events that were replayed are for staging to remove.
   - id: trace
     action: trace
   - id: grain
     task: >-
-      Count rows against distinct keys on both sides of each join above {table}. A key that is unique at the end
-      proves nothing. Add the first table that repeats with `tidegate incident widen {id}`, and record it with
-      `tidegate incident cause {id}`.
+      Look for a repeated load with `tidegate explain`. If there is none, count rows against distinct keys on both
+      sides of each join above {table}. A key that is unique at the end proves nothing. Add the first table that
+      repeats with `tidegate incident widen {id}`, and record it with `tidegate incident cause {id}`.
     until: cause-known
   - id: deduplicate
     task: Remove the repeats at that first table, and give it a critical uniqueness rule.

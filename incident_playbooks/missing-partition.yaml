@@ -3,7 +3,7 @@ description: A partition has not come. What is published is right, so nothing is
 steps:
   - id: look
     action: take-in
-    why: It may have landed since.
+    why: It may have arrived since.
   - id: trace
     action: trace
   - id: warn

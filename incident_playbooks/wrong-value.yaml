@@ -17,11 +17,11 @@ steps:
     when: crisis
   - id: cause
     task: >-
-      Find what moved the figure with `tidegate explain`. If it began upstream, add that table with
+      Find what moved the figure with `tidegate explain {table} COLUMN`. If it began upstream, add that table with
       `tidegate incident widen {id}`. Record it with `tidegate incident cause {id}`.
     until: cause-known
   - id: fix
-    task: Correct the model, or have corrected files landed under their old names.
+    task: "{correct}."
     until: restated
   - id: restate
     action: restate

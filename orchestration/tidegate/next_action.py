@@ -21,7 +21,10 @@ _recorded: ContextVar["dict[str, NextAction] | None"] = ContextVar("recorded", d
 
 
 class NextAction:
-    """Options are named as their flags, with `from_` for `--from`. True is a bare flag, and None leaves one out."""
+    """Options are named as their flags, with `from_` for `--from`. True is a bare flag, and None leaves one out.
+
+    A tuple repeats its flag.
+    """
 
     def __init__(self, operation: str, /, *arguments: object, **options: object) -> None:
         self.operation = operation
@@ -33,7 +36,8 @@ class NextAction:
     def __str__(self) -> str:
         words = [*self.arguments]
         for flag, value in self.options.items():
-            words += [flag] if value is True else [flag, value]
+            for each in value if isinstance(value, tuple) else [value]:
+                words += [flag] if each is True else [flag, each]
         quoted = (each if isinstance(each, Placeholder) else shlex.quote(str(each)) for each in words)
         command = " ".join(["tidegate", self.operation, *quoted])
         if (recorded := _recorded.get()) is not None:

@@ -4,10 +4,28 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def amount(number: Decimal, unit: str = "") -> str:
+    """Round to two places, or to three significant digits where that is finer."""
+    places = 0 if not number.is_finite() or number == number.to_integral_value() else max(2, 2 - number.adjusted())
+    whole, point, fraction = f"{number:,.{places}f}".partition(".")
+    return f"{unit} {whole}{point}{fraction[:2]}{fraction[2:].rstrip('0')}".strip()
+
+
+def change(before: Decimal, after: Decimal) -> str:
+    """Write `-1,200.50 (-3.10%)`. A share that would read 0.00% is left out."""
+    if not (before.is_finite() and after.is_finite()):
+        return "unknown"
+    if not (step := after - before):
+        return "none"
+    share = f"{step / abs(before) * 100:+,.2f}" if before else "+0.00"
+    return f"{'+' * (step > 0)}{amount(step)}{'' if share[1:] == '0.00' else f' ({share}%)'}"
 
 
 def some(names: Iterable[str], most: int = 8) -> str:

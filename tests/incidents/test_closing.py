@@ -73,7 +73,9 @@ def test_each_owner_is_told_once_at_each_moment_how_far_the_figures_were_off(clo
     assert "Refresh your data from it" in told
     assert "ledger_sheet: incident 1 is corrected" in told
     assert "own_sheet: incident 1 has a correction, and you still have the bad rows" in told
-    assert (record(closed)["error_percent"], record(closed)["severity"]) == ("25.0000", "SEV1")
+    # The correction measures the error, and calls nobody out.
+    levels = [record(closed)[name] for name in ("error_percent", "severity", "peak_severity")]
+    assert (levels, "SEV1" in told) == (["25.0000", "SEV3", "SEV1"], False)
 
 
 def test_a_query_stands_in_for_the_retry_and_a_notice_for_a_small_incident(shop):

@@ -132,7 +132,7 @@ class Operation:
         for flag, value in action.options.items():
             if flag not in ("--help", "--project"):
                 found.append((flags[flag][0], flags[flag][1] if value is True else value))
-        return {each.name: [value] if each.many else value for each, value in found}
+        return {each.name: [*v] if isinstance(v, tuple) else [v] if each.many else v for each, v in found}
 
     def bind(self, values: Mapping[str, object]) -> Input:
         """Turn what a front end was given into the typed input."""

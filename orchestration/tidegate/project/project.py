@@ -144,6 +144,10 @@ class Product:
     def has_contract(self) -> bool:
         return self.table.contract != self.node
 
+    @property
+    def is_seed(self) -> bool:
+        return self.node.startswith("seed.")
+
 
 @dataclass(frozen=True)
 class Project:

@@ -61,7 +61,7 @@ def test_a_classified_total_is_said_to_have_moved_and_a_replaced_batch_is_the_or
     shop.land(2, 16)
     correct(shop)
     text = written(shop)
-    assert "The sum of total in takings moved. The column is classified" in text
+    assert "The figures of total in takings moved. The column is classified" in text
     assert [said for said in ("No total is known", "73.51", "began in takings") if said in text] == []
     assert "**Began in:** receipts\n" in text
     assert "| source_contract | missing | The fault began in receipts" in text

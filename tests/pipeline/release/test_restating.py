@@ -133,7 +133,7 @@ def test_the_commands_show_the_difference_and_publish_it(shop):
     shop.land(2, 25)
     ran = shop.cli("backfill", "takings", "--from", day(2), "--to", day(3), "--incident", incident)
     assert (ran.status, shop.totals()) == (0, BEFORE)
-    assert "total: 50.00 -> 55.00, change +5.00 (+10.00%)" in ran.out
+    assert "total: 50 -> 55, change +5 (+10.00%)" in ran.out
     assert f'such as day "{day(2)}", town "Ely": total "20.00" -> "25.00"' in ran.out
     published = shop.json("publish")
     assert (published["release"], published["restatements"][0]["state"]) == (2, "published")

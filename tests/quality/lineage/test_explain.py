@@ -62,6 +62,20 @@ def test_a_move_names_the_batch_the_columns_and_the_coded_values(restated):
     assert "No source row, code or contract" in restated.cli(*ELY[:3], "--where", f"day={day(1)}", "--since", 1).out
 
 
+def test_a_total_leads_to_the_release_the_segment_and_the_batch(restated):
+    total = restated.json("explain", "takings", "total")["total"]
+    assert [(each["release"], each["total"]) for each in total["releases"]] == [(1, "2097.00"), (2, "106.00")]
+    move = total["move"]
+    assert [tuple(each.values())[:4] for each in move["segments"]] == [
+        ("day", day(2), "2012.00", "21.00"),
+        ("town", "Ely", "2008.00", "21.00"),
+    ]
+    (source,) = move["sources"]
+    assert [[batch["id"] for batch in source[side]] for side in ("replaced", "batches")] == [[3], [6]]
+    assert (source["repeats"], move["code"], total["offers"][0]["operation"]) == ([], [], "incident open")
+    assert "does not add up, so this is the mean" in restated.cli("explain", "two_day_takings", "total").out
+
+
 def test_a_move_names_a_change_of_code_and_of_contract(shop):
     shop.edit("dbt_project/models/takings.sql", "sum(amount)", "sum(amount) / 8")
     shop.edit("contracts/takings.odcs.yaml", "decimal(14,2)", "decimal(14,3)")
@@ -70,6 +84,8 @@ def test_a_move_names_a_change_of_code_and_of_contract(shop):
     moved = shop.json(*ELY, "--since", 1)
     assert (moved["after"]["value"], moved["sources"]) == ("2.500", [])
     ((code,), (contract,)) = moved["code"], moved["contracts"]
+    of_total = shop.json("explain", "takings", "total")["total"]["move"]
+    assert (of_total["code"], of_total["contracts"], of_total["sources"]) == ([code], [contract], [])
     assert (code["name"], "+select day, town, sum(amount) / 8 as total" in code["lines"]) == ("takings", True)
     assert (contract["before"], contract["after"]) == ("1.0.0", "2.0.0")
     assert contract["lines"] == ["-column total DECIMAL(14,2) required", "+column total DECIMAL(14,3) required"]
@@ -78,7 +94,8 @@ def test_a_move_names_a_change_of_code_and_of_contract(shop):
 @pytest.mark.parametrize(
     ("question", "said"),
     [
-        (["total"], "Add --where COLUMN=VALUE for: day, town"),
+        (["town"], "is no amount, so it has no total. To explain one row, add --where COLUMN=VALUE for: day, town"),
+        (["total", "--since", "2", "--release", "1"], "--since 2 is later than --release 1"),
         (["totl"], "Did you mean total?"),
         (["total", "--where", "day"], "names no value"),
         (["total", "--where", "day=soon"], '"soon" is no DATE'),

@@ -61,9 +61,10 @@ def due(context: Context, case: Case, exposures: Sequence[CopyExposure]) -> list
         if (moment := _moment(case, exposure, last)) and _is_news(context, case, exposure, moment, last):
             key = f"incident/{incident.id}/{case.round}/{moment}/{reader.name}/after-{last.id if last else 0}"
             title = f"{reader.name}: incident {incident.id} {_headline(exposure, moment)} ({incident.title})"
+            had, error = _received(context, case, reader, exposure), _error(context, case, reader)
             lines = [
-                *_received(context, case, reader, exposure),
-                *(_error(context, case, reader) if exposure.got_at else ()),
+                # Once it is measured, the error is the news.
+                *(had if not exposure.got_at else (*error, *had) if case.correction.done else (*had, *error)),
                 *_advice(context, case, exposure, moment),
             ]
             drafts.append(NoticeDraft(key, moment, exposure, title, lines))
@@ -241,18 +242,18 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
         yield f"The bad figures are off by {estimate}." if estimate else "How far the figures are off is not known yet."
         return
     copy = context.project.copies.get(reader.name)
-    offsets = figures.totalled(figures.measure(context, case, reader.versions or None, copy))
+    offsets = figures.ranked(incident, figures.measure(context, case, reader.versions or None, copy))
     own = (bad for bad in case.reach.wrong if not reader.versions or bad.version in reader.versions)
-    if any(bad.partition not in case.state.published.get(bad.product, ()) for bad in own):
-        yield "Some of the bad rows were taken away with nothing in their place. No figure here counts those."
-    elif not offsets:
-        yield "No total has moved, though single rows may have."
     notable = [each for each in offsets if each.column == incident.figure or not each.is_negligible] or offsets
-    for each in sorted(notable, key=lambda each: each.column != incident.figure)[:8]:
+    for each in notable[:4]:
         if each.column != figures.ROWS and masker_for(context, each.product).hides(each.column):
             yield f"{each.product}: {each.column} was off. It is classified, so its figures are not quoted."
         else:
             yield f"{each.product}: {each.worded(incident.unit if each.column == incident.figure else '')}."
+    if any(bad.partition not in case.state.published.get(bad.product, ()) for bad in own):
+        yield "Some of the bad rows were taken away with nothing in their place. No figure here counts those."
+    elif not offsets:
+        yield "No total has moved, though single rows may have."
 
 
 def _advice(context: Context, case: Case, exposure: CopyExposure, moment: NoticeKind) -> Iterator[str]:

@@ -128,7 +128,9 @@ def _unowned(facts: ClosingFacts) -> Iterator[Obstacle]:
     for item in items.unknowns(facts.case):
         if not item.is_looked_after:
             team, day = Placeholder("TEAM"), Placeholder("DAY")
-            remedy = f"See: {NextAction('incident unknown', facts.number, item.key, owner=team, next_check=day)}"
+            answer = NextAction("incident review", facts.number, item.key, reason=Placeholder("ANSWER"))
+            later = NextAction("incident unknown", facts.number, item.key, owner=team, next_check=day)
+            remedy = f"Answer it with `{answer}`, or leave it for later with `{later}`."
             message = f"This open question has no owner and no date for its next check: {item.text}"
             yield Obstacle("unknown", item.key, message, remedy)
 

@@ -17,7 +17,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add
 from tidegate.storage.ledger.schema.incidents import incidents as incidents_table
 from tidegate.storage.ledger.types import Batch, Version
-from tidegate.storage.records import incidents, journal, releases
+from tidegate.storage.records import batches, incidents, journal, releases
 from tidegate.storage.records.incidents import EntryKind, Incident, IncidentState, Topic
 
 
@@ -29,6 +29,8 @@ class BadData:
     first: str | None = None
     last: str | None = None
     release: int | None = None
+    # In place of a range.
+    batches: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,16 +87,29 @@ def declare(context: Context, declared: Declaration) -> Opened:
 
 def widen(context: Context, incident_id: int, suspect: BadData, reason: str) -> None:
     """More is bad than was thought: other partitions, or the table upstream where it began."""
-    reason, ends = journal.required_reason(reason), _ends(context.project, suspect)
+    reason, named = journal.required_reason(reason), _named_batches(context, suspect)
+    keys = sorted(batch.partition for batch in named)
+    ends = (keys[0], keys[-1]) if keys else _ends(context.project, suspect)
     with context.ledger.read() as tx:
         is_absence = incidents.check_open(tx, incident_id).failure.is_absence
-    landed, built = ([], []) if is_absence else _bad_data(context, suspect)
+    landed, built = ([], []) if is_absence else (named, []) if named else _bad_data(context, suspect)
     with context.ledger.write() as tx:
         incident = incidents.check_open(tx, incident_id)
         if include(tx, context, incident, suspect.table, ends, landed, built, by_hand=True):
-            text = f"{prose.subject(suspect.table, prose.span(*ends))} is bad too: {reason}"
+            which = f" (batch {', '.join(map(str, suspect.batches))})" if named else ""
+            text = f"{prose.subject(suspect.table, prose.span(*ends))}{which} is bad too: {reason}"
             incidents.write(tx, context, incident_id, EntryKind.OBSERVATION, Topic.WIDENED, text, suspect.table)
     bring_up_to_date(context, read_case(context, incident_id))
+
+
+def _named_batches(context: Context, suspect: BadData) -> list[Batch]:
+    if suspect.batches and (suspect.first or suspect.last or suspect.release):
+        raise TidegateError("--batch names the bad data by itself. Leave out --from, --to and --release.")
+    with context.ledger.read() as tx:
+        named = [batches.get(tx, number) for number in suspect.batches]
+    if other := next((batch for batch in named if batch.feed != suspect.table), None):
+        raise TidegateError(f"Batch {other.id} is of {other.feed}, and not of {suspect.table}. Correct --product.")
+    return named
 
 
 def check_figure(project: Project, table: str, figure: str) -> None:

@@ -117,7 +117,7 @@ def _measure(context: Context, case: Case) -> tuple[str, str, str] | None:
         return "The bad rows are no longer published, and nothing has taken their place.", "", key
     if (worst := figures.headline(case, offsets)) is None or worst.percent is None:
         return f"Release {case.correction.release} corrected the rows.", "", key
-    text = f"Release {case.correction.release} shows that {worst.column} of {worst.product} was off by"
+    text = f"Release {case.correction.release} shows that {worst.name} of {worst.product} was off by"
     return f"{text} {worst.percent:.2f}%.", f"{worst.percent:.4f}", key
 
 
@@ -137,12 +137,23 @@ def _measures(context: Context, case: Case, incident: Incident) -> severity.Seve
     )
 
 
+def _note_peak(tx: Connection, context: Context, incident: Incident, met: Sequence[severity.MetCriterion]) -> None:
+    """What comes to light once the data is right calls nobody out. It still decides how the incident is reviewed."""
+    if met and (level := met[0].level) < incident.peak_severity:
+        text = f"Its peak was SEV{level} ({met[0].why}). It is corrected, so it stays SEV{incident.severity}."
+        incidents.write(tx, context, incident.id, EntryKind.OBSERVATION, Topic.SEVERITY, text, level=incident.severity)
+        incidents.change(tx, incident, peak_severity=level)
+
+
 def _raise_severity(tx: Connection, context: Context, case: Case, incident: Incident) -> list[str]:
     """A criterion counts once, so that a level which was lowered with a reason stays so until another is met."""
     earlier = incidents.timeline(tx, incident.id, Topic.SEVERITY)
     counted = {key for entry in earlier for key in entry.facts.get("criteria", ())}
     met = severity.criteria_met(_measures(context, case, incident), context.home.settings.incidents)
     new = [each for each in met if each.key not in counted]
+    if earlier and case.correction.done and not any(each.criterion == "personal_data" for each in new):
+        _note_peak(tx, context, incident, new)
+        return []
     level = min([incident.severity, *(each.level for each in new)])
     if earlier and level == incident.severity:
         return []

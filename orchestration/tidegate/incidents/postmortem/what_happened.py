@@ -7,7 +7,6 @@ from tidegate import prose
 from tidegate.alerts.records import AlertStep
 from tidegate.incidents.consumers.copy_exposure import taken_from_all
 from tidegate.incidents.facts import figures, items
-from tidegate.incidents.facts.figures import amount
 from tidegate.incidents.lifecycle.report import TIMES, worded
 from tidegate.incidents.postmortem import readers
 from tidegate.incidents.postmortem.document import (
@@ -48,7 +47,7 @@ def _found(known: PostmortemFacts) -> str:
 
 def _moved_unseen(known: PostmortemFacts) -> list[str]:
     return [
-        f"The sum of {column} in {product} moved. The column is classified, so its figures are left out."
+        f"The figures of {column} in {product} moved. The column is classified, so they are left out."
         for product, column in known.withheld
     ]
 
@@ -111,9 +110,9 @@ def _without_a_headline(known: PostmortemFacts) -> Iterator[Block]:
         yield Paragraph("It was dismissed, so nothing was measured.")
         return
     if moved := [each for each in known.offsets if each.error]:
-        yield Paragraph("The sums of single dates moved, and cancel out over all of them.")
-        rows = [(o.partition or "All", o.product, o.column, amount(o.bad), amount(o.right)) for o in moved]
-        yield Grid(("Date", "Product", "Sum of", "Published", "Right"), rows, (3, 4))
+        yield Paragraph("The figures of single dates moved, and cancel out over all of them.")
+        rows = [(o.partition or "All", o.product, o.name, prose.amount(o.bad), prose.amount(o.right)) for o in moved]
+        yield Grid(("Date", "Product", "Figure", "Published", "Right"), rows, (3, 4))
     elif not case.entries(Topic.MEASURED):
         pending = case.reach.wrong and not case.correction.done
         yield Paragraph("Totals are compared once it is corrected." if pending else "No totals were compared.")
@@ -143,9 +142,10 @@ def impact(known: PostmortemFacts) -> Iterator[Block]:
         own = [each for each in known.offsets if (each.product, each.column) == (worst.product, worst.column)]
         rows = []
         for each in (*(each for each in own if each.partition), worst):
-            sums = (amount(number, unit) for number in (each.bad, each.right, each.error))
+            sums = (prose.amount(number, unit) for number in (each.bad, each.right, each.error))
             rows.append((each.partition or "All", *sums, "" if each.percent is None else f"{each.percent:.2f}%"))
-        yield Paragraph(f"The sum of {worst.column} in {worst.product}. The share is of the right figure.")
+        how = "mean" if worst.is_mean else "sum"
+        yield Paragraph(f"The {how} of {worst.column} in {worst.product}. The share is of the right figure.")
         yield Grid(("Date", "Published", "Right", "Error", "Share"), rows, (1, 2, 3, 4))
     else:
         yield from _without_a_headline(known)

@@ -42,21 +42,23 @@ class Resume(Hold):
 
 @operation(
     "rollback",
-    "containment:roll_back",
+    "releases.rollback:roll_back",
     Effect.DELIVERS,
     'daily_sales --to 4 --reason "release 5 doubled revenue"',
     job="roll_back",
 )
 class RollBack(Input):
-    """Revert a product and what was built from it, in one release, and hold it."""
+    """Revert a product, what was built from it and what has the same cause, in one release, and hold them."""
 
     product: ProductName
     reason: Reason = ""
-    to_release: Annotated[
-        int | None, Interval(ge=0), Option("Default: the release before its latest change.", "RELEASE", ["--to"])
-    ] = None
+    to_release: Annotated[int | None, Interval(ge=0), Option("Default: the last good one.", "RELEASE", ["--to"])] = None
+    alone: Annotated[bool, Option("Leave its parents and siblings as they are.")] = False
     preview: Preview = False
     yes: Yes = False
+    # For an incident: the release that brought the bad rows, and the column to show.
+    before: Annotated[int | None, Option(on_command_line=False, in_dagster=False)] = None
+    figure: Annotated[str, Option(on_command_line=False, in_dagster=False)] = ""
 
 
 @operation("withdraw", "containment:withdraw", Effect.DELIVERS, f'{_DAYS} --reason "it is doubled"', job="withdraw")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from tidegate.operations.definitions.fields import AS_DAY, AS_TIME, First, Last, OfIncident, Preview, Reason, Text
+from tidegate.operations.definitions.fields import AS_DAY, AS_TIME, First, Last, OfIncident, Preview, Reason, Text, Yes
 from tidegate.operations.operation import Argument, Effect, Input, Option, operation
 from tidegate.project.settings.console import Right
 from tidegate.project.settings.incidents import (
@@ -127,8 +127,9 @@ class ContainIncident(OfIncident):
     delivery: Annotated[
         str | None, Option("For stop-delivery: which copy. Default: each affected one.", "COPY", ["--copy"])
     ] = None
-    release: Annotated[int | None, Option("For serve-earlier. Default: the last before the bad rows.")] = None
+    release: Annotated[int | None, Option("For serve-earlier. Default: the last good one before the bad rows.")] = None
     preview: Preview = False
+    yes: Yes = False
 
 
 @operation(
@@ -197,6 +198,7 @@ class WidenIncident(OfIncident):
     first: First = None
     last: Last = None
     release: BadRelease = None
+    batches: Annotated[Sequence[int], Option("Of a feed: only this batch. Can be repeated.", "BATCH", ["--batch"])] = ()
 
 
 @operation("incident retried", "incidents.closing:retried", Effect.NOTIFIES, "3 finance_export")

@@ -33,13 +33,13 @@ class FindImpact(Input):
     reason: Reason = ""
 
 
-@operation("explain", "tracing.explain:explain", Effect.READS, "daily_sales revenue --where day=2026-03-01 --since 3")
+@operation("explain", "tracing.explain:explain", Effect.READS, "daily_sales revenue")
 class Explain(Input):
-    """Trace one published figure to its SQL, batches and source rows, or say why it moved."""
+    """Say what moved a column's total, or trace one row's figure to its SQL, batches and source rows."""
 
     product: ProductName
     column: Annotated[str, Argument("The figure's column.", "COLUMN")]
-    where: Annotated[Sequence[str], Option("Pick its row. Repeat for each part of the key.", "COLUMN=VALUE")] = ()
+    where: Annotated[Sequence[str], Option("Pick one row. Repeat for each part of the key.", "COLUMN=VALUE")] = ()
     release: Annotated[int | None, Option("As it was in this release. Default: the latest.")] = None
     since: Annotated[int | None, Option("Say why it moved since this release.", "RELEASE")] = None
     limit: Annotated[int, Interval(ge=0, le=10**9), Option("How many source rows to show for each feed.")] = 10

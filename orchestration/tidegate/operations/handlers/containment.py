@@ -5,16 +5,14 @@ from dataclasses import asdict
 from tidegate import prose
 from tidegate.errors import TidegateError
 from tidegate.next_action import REASON, NextAction
-from tidegate.operations.definitions.containment import Hold, Resume, RollBack, Suspect, Waive, Withdraw
+from tidegate.operations.definitions.containment import Hold, Resume, Suspect, Waive, Withdraw
 from tidegate.operations.execution import Call
 from tidegate.operations.handlers.views import partition_views
 from tidegate.operations.result import OperationResult
-from tidegate.operations.runs import restatement_wording, wording
+from tidegate.operations.runs import wording
 from tidegate.pipeline.delivery.waiting import wait_for
 from tidegate.pipeline.labels import suspicions
-from tidegate.pipeline.release import holds, rollback, waivers, withdrawal
-from tidegate.storage.records import revisions
-from tidegate.storage.records.journal import required_reason
+from tidegate.pipeline.release import holds, waivers, withdrawal
 
 
 def _resume_later(subject: str) -> NextAction:
@@ -45,42 +43,10 @@ def resume(call: Call, given: Resume) -> OperationResult:
     else:
         later = "" if subject in call.context.project.copies else " The next run publishes what is waiting."
         lines = [f"{subject} is resumed.{later}"]
+    if others := dict.fromkeys(held.subject for held in lifted if held.subject != subject):
+        lines.append(f"That also lifts the hold on {prose.some(others)}, from the same rollback.")
     lines += [f"It is still stopped by the hold on {held.subject} ({held.actor}: {held.reason})." for held in upstream]
     return OperationResult({"lifted": list(map(asdict, lifted)), "still_held_by": list(map(asdict, upstream))}, lines)
-
-
-def roll_back(call: Call, given: RollBack) -> OperationResult:
-    context = call.context
-    previewed = rollback.preview(context, given.product, given.to_release)
-    lines = list(wording.rollback_lines(previewed))
-    changes = [
-        {
-            "product": each.product,
-            "partition": each.partition or None,
-            "rows_before": each.now and each.now.row_count,
-            "rows_after": each.then and each.then.row_count,
-        }
-        for each in previewed.reversals
-        if each.changes_rows
-    ]
-    facts = {"to_release": previewed.to_release, "changes": changes, "release": None}
-    if given.preview:
-        return OperationResult(facts, lines, is_preview=True)
-    required_reason(given.reason)
-    if call.caller.confirm and not given.yes:
-        if not call.caller.confirm("\n".join([*lines, "Roll back?"])):
-            return OperationResult(facts, [], is_preview=True)
-        lines = []
-    release = rollback.carry_out(context, previewed, given.reason)
-    with context.ledger.read() as tx:
-        revised = [each for each in revisions.find(tx) if each.release == release.id]
-    lines += [
-        f"Release {release.id} rolled {previewed.product} back, and held it so that no run undoes this.",
-        "What it serves is labelled stale for as long as that hold stands.",
-        *map(restatement_wording.revision_line, revised),
-        f"Once the cause is corrected: {_resume_later(previewed.product)}",
-    ]
-    return OperationResult(facts | {"release": release.id}, lines)
 
 
 def withdraw(call: Call, given: Withdraw) -> OperationResult:

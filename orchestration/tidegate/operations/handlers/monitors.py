@@ -9,6 +9,7 @@ from tidegate.operations.handlers.views import result_view
 from tidegate.operations.result import OperationResult
 from tidegate.pipeline.intake import monitor_answers
 from tidegate.pipeline.intake.monitor_answers import Found
+from tidegate.pipeline.intake.quarantine import corrections
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch
 from tidegate.storage.records.answers import Answer
@@ -38,9 +39,8 @@ def _answer(call: Call, given: ExpectedOnce, answer: Answer, meaning: str) -> Op
     partition = answered[0].load.partition if answered else given.partition or ""
     lines = [f"Answered for {prose.subject(given.table, partition)}: {answer}. {meaning}"]
     if answer is Answer.FAULT:
-        lines.append(
-            f"Correct the data or the model, and run again. For what is now suspect, see: {NextAction('status')}"
-        )
+        correct = corrections(context, given.table)
+        lines.append(f"{correct}. Then run again. For what is now suspect, see: {NextAction('status')}")
     elif held := [each.load for each in answered if isinstance(each.load, Batch) and not each.went_through]:
         lines.append(f"Another rule still keeps it in quarantine. See: {NextAction('quarantine show', held[0].id)}")
     else:

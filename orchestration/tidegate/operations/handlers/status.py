@@ -108,7 +108,7 @@ def overview(context: Context, only: str | None) -> OperationResult:
         yield (
             f"Release {release}."
             if release
-            else f"Nothing is published yet. Land some files, then: {NextAction('run')}"
+            else f"Nothing is published yet. Once its sources have data: {NextAction('run')}"
         )
         if context.home.settings.mode == "observe":
             yield restatement_wording.OBSERVING

@@ -1,9 +1,12 @@
 """An incident's choices of containment. Each is an operation that on-call could take by itself, put on the record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.grouping import grouped
 from tidegate.incidents.facts.case import Case, root_products
+from tidegate.incidents.lifecycle import opening
 from tidegate.incidents.playbooks.effects import Effects
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.operations.definitions.containment import Hold, QuarantineBatch, RollBack, Withdraw
@@ -41,7 +44,8 @@ def contain(call: Call, case: Case, choice: Containment, copy: str | None, relea
     if release is not None and choice is not Containment.SERVE_EARLIER:
         raise TidegateError(f"A release can be named only for {Containment.SERVE_EARLIER}.")
     try:
-        done = together(call, inputs_of(context, case, choice, copy, release))
+        inputs = inputs_of(context, case, choice, copy, release)
+        done = together(call, _widening(call, case, inputs) if choice is Containment.SERVE_EARLIER else inputs)
     except TidegateError:
         # Of several products, the first may be contained although the second is refused.
         _record(context, case, choice, release, refused=True)
@@ -74,8 +78,38 @@ def _serve_earlier(context: Context, case: Case, product: str, release: int | No
     is_back = all(bad.published[-1].until for bad in case.reach.wrong if bad.product == product)
     if last and (last.about, last.facts.get("release")) == (Containment.SERVE_EARLIER, release) and is_back:
         return Deliver()
-    to_release = _before(context, case, product) if release is None else release
-    return RollBack(product=product, to_release=to_release, reason=reason_of(case))
+    before, figure = _first_bad(context, case, product), case.incident.figure
+    return RollBack(product=product, to_release=release, reason=reason_of(case), before=before, figure=figure)
+
+
+def planned_rollbacks(call: Call, inputs: Iterable[Input]) -> Iterator[tuple[RollBack, OperationResult]]:
+    """Preview each, but for those that an earlier one takes along."""
+    taken = set[str]()
+    for each in inputs:
+        if isinstance(each, RollBack) and each.product not in taken:
+            plan = call.step(RollBack(**vars(each) | {"preview": True}))
+            taken.update(plan.value["also"])
+            yield each, plan
+
+
+def _widening(call: Call, case: Case, inputs: Iterable[Input]) -> Iterator[Input]:
+    """What goes back with a product joins its incident, or the correction would leave it behind."""
+    inputs = list(inputs)
+    for given, plan in list(planned_rollbacks(call, inputs)):
+        if set(plan.value["also"]) - set(case.incident.tables):
+            for bad in _causes(call.context, plan.value):
+                opening.widen(call.context, case.incident.id, bad, f"it went into {given.product}, and into others")
+        yield given
+    yield from (each for each in inputs if not isinstance(each, RollBack))
+
+
+def _causes(context: Context, plan: Mapping[str, Any]) -> Iterator[opening.BadData]:
+    for feed, own in grouped(plan["batches"], lambda batch: batch["feed"]).items():
+        yield opening.BadData(feed, batches=tuple(batch["id"] for batch in own))
+    for name in () if plan["batches"] else plan["also"]:
+        if context.project.ancestors(name).isdisjoint(plan["also"]):
+            keys = [change["partition"] for change in plan["changes"] if change["product"] == name]
+            yield opening.BadData(name, keys[0], keys[-1])
 
 
 def _record(context: Context, case: Case, choice: Containment, release: int | None, *, refused: bool) -> None:
@@ -119,8 +153,8 @@ def _copies(context: Context, case: Case, named: str | None) -> list[str]:
     return [named] if named else known
 
 
-def _before(context: Context, case: Case, product: str) -> int | None:
+def _first_bad(context: Context, case: Case, product: str) -> int | None:
     bad = [each.version for each in case.reach.published if each.product == product]
     with context.ledger.read() as tx:
         made = releases.changes(tx, schema.changes.c.version_id.in_(bad))
-    return made[0].release_id - 1 if made else None
+    return made[0].release_id if made else None

@@ -18,7 +18,7 @@ from tidegate.operations.execution import Call
 from tidegate.operations.playbook_runs import steps
 from tidegate.operations.result import ExitStatus, OperationResult, refused_if
 from tidegate.pipeline.delivery.deliver import Delivery
-from tidegate.pipeline.intake.quarantine import correction
+from tidegate.pipeline.intake.quarantine import correction, corrections
 from tidegate.project.settings.incidents import Containment, IncidentClass
 from tidegate.storage.context import Context
 from tidegate.storage.records import incidents, journal
@@ -96,7 +96,9 @@ def playbook_state(context: Context, number: int) -> PlaybookState:
             progress, left = StepProgress.SKIPPED, []
         else:
             progress = StepProgress.DONE if (taken or step.until in holding) and not left else StepProgress.TO_DO
-        places.append(StepStatus(step, progress, holders.get(step.role, step.role), _worded(case, step), action, left))
+        places.append(
+            StepStatus(step, progress, holders.get(step.role, step.role), _worded(context, case, step), action, left)
+        )
     return PlaybookState(case, effects, places, problems)
 
 
@@ -116,10 +118,11 @@ def _circumstances(context: Context, case: Case) -> Iterator[StepCondition]:
     return (circumstance for circumstance, holds in holding.items() if holds)
 
 
-def _worded(case: Case, step: PlaybookStep) -> str:
+def _worded(context: Context, case: Case, step: PlaybookStep) -> str:
     incident = case.incident
     text = step.task or (steps.MEANINGS[step.action] if step.action else f"Contain it: {' or '.join(step.choose)}.")
     values = {"id": incident.id, "table": incident.subject, "range": prose.span(incident.first, incident.last)}
+    values |= {"correct": corrections(context, incident.subject)} if "{correct}" in text else {}
     for name, value in values.items():
         text = text.replace(f"{{{name}}}", str(value))
     return text
@@ -175,7 +178,7 @@ def _caught(context: Context, case: Case) -> Iterator[str]:
     elif any(fault.startswith("is waiting") for _, fault in case.correction.faults):
         yield f"See to what it waits for, and run again. See: {NextAction('status')}"
     else:
-        yield f"Correct the model or its inputs, and run again. See: {NextAction('status')}"
+        yield f"{corrections(context, case.incident.subject)}. Then run again. See: {NextAction('status')}"
 
 
 def _commands(number: int, step: PlaybookStep) -> Iterator[str]:

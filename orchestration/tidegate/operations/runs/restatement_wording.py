@@ -7,7 +7,7 @@ from typing import Any
 
 from tidegate import prose
 from tidegate.next_action import REASON, NextAction
-from tidegate.pipeline.delivery.notices import change_in
+from tidegate.pipeline.delivery.notices import by_importance, in_figures
 from tidegate.pipeline.delivery.resend_decisions import Resend
 from tidegate.pipeline.release.publication import GateDecision
 from tidegate.pipeline.release.restate import named
@@ -15,6 +15,7 @@ from tidegate.project.contracts.tables import VersionPolicy
 from tidegate.quality.classification.masking import Masker
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.storage.context import Context
+from tidegate.storage.records import incidents
 from tidegate.storage.records.differences import Difference, summed
 from tidegate.storage.records.restatements import Restatement, RestatementState
 from tidegate.storage.records.revisions import Revision
@@ -26,7 +27,9 @@ OBSERVING = (
 )
 
 
-def difference_lines(context: Context, differences: Sequence[Difference], *, in_full: bool = True) -> Iterator[str]:
+def difference_lines(
+    context: Context, differences: Sequence[Difference], *, in_full: bool = True, figure: str = ""
+) -> Iterator[str]:
     for product, group in groupby(differences, lambda each: each.product):
         # A column can have been classified since the figures were taken.
         masker = masker_for(context, product)
@@ -37,14 +40,16 @@ def difference_lines(context: Context, differences: Sequence[Difference], *, in_
             continue
         table = context.project.tables[product]
         adjusted = ", net of the adjustment rows" if table.policy is VersionPolicy.COMPENSATE else ""
-        yield f"  {subject}: {_counts(own, 'key' if table.key else 'row')}{adjusted}."
-        for total in (total for total in summed(own) if in_full or total.before != total.after):
-            yield f"    {total.column}: {total.before:,f} -> {total.after:,f}, change {change_in(total)}"
+        totals = [total for total in by_importance(summed(own), figure) if total.before != total.after]
+        moves = ["{}: {} -> {}, change {}".format(total.column, *in_figures(total)) for total in totals]
+        first, *others = [*moves, f"{_counts(own, 'key' if table.key else 'row')}{adjusted}."]
+        yield from (f"  {subject}{', ' if moves else ': '}{first}", *(f"    {line}" for line in others))
         if not in_full:
             continue
         for each in changed[:_MOST_PARTITIONS] if len(own) > 1 else ():
-            moved = [f"{total.column} {change_in(total)}" for total in each.totals if total.before != total.after]
-            yield f"    {each.partition}: {'; '.join([_counts([each], 'key' if table.key else 'row'), *moved[:3]])}"
+            own_totals = (total for total in by_importance(each.totals, figure) if total.before != total.after)
+            moved = [f"{total.column} {prose.change(total.before, total.after)}" for total in own_totals]
+            yield f"    {each.partition}: {'; '.join([*moved[:1], _counts([each], 'key' if table.key else 'row')])}"
         if len(changed) > _MOST_PARTITIONS:
             yield f"    ... and {prose.count(len(changed) - _MOST_PARTITIONS, 'more partition')}"
         samples = [s for each in changed[:_MOST_SAMPLES] if each.samples for s in context.store.json(each.samples)]
@@ -88,7 +93,9 @@ def outcome_lines(context: Context, decision: GateDecision) -> Iterator[str]:
             if waits
             else f"Restatement {named(each)} changed:"
         )
-        yield from difference_lines(context, each.differences, in_full=waits)
+        with context.ledger.read() as tx:
+            figure = incidents.get(tx, each.incident).figure if each.incident else ""
+        yield from difference_lines(context, each.differences, in_full=waits, figure=figure)
         if waits:
             if any(difference.changes_rows for difference in each.differences):
                 sides = (f"{each.product}@published", f"{each.product}@candidate")

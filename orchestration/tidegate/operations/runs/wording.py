@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from tidegate import prose
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.operations.runs.restatement_wording import OBSERVING, outcome_lines, pending_lines
+from tidegate.pipeline.alerting.alert_context import AlertContext
 from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION, WITHDRAWN, Verdict
 from tidegate.pipeline.gate.readiness import ARRIVED, QUARANTINE
 from tidegate.pipeline.intake import early_batches
 from tidegate.pipeline.intake.drift_shifts import persistent_breaches
-from tidegate.pipeline.intake.quarantine import correction, last_good
-from tidegate.pipeline.release.rollback import Rollback
+from tidegate.pipeline.intake.quarantine import correction
 from tidegate.project.contracts.rules import FINDING_PREFIX, Group
 from tidegate.project.partitions import grain_of
 from tidegate.quality.classification.table_masks import masker_for
@@ -20,6 +20,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState, Miss, Outcome, Result
 from tidegate.storage.records import audits, journal, misses
+from tidegate.storage.records.state import read_state
 
 if TYPE_CHECKING:
     from tidegate.operations.runs.report import RunReport
@@ -90,7 +91,9 @@ def how_to_answer(table: str, partition: str) -> str:
 def quarantine_lines(context: Context, batch: Batch) -> list[str]:
     table = context.project.tables.get(batch.feed)
     with context.ledger.read() as tx:
-        good = last_good(tx, batch)
+        state = read_state(tx)
+        stopped = [each.partition for each in state.quarantined.get(batch.feed, ())]
+        good = AlertContext(tx, context, state).last_good(batch.feed, stopped, is_stopped=True)
     advice = f"{correction(context, batch.feed)}, or see: {NextAction('quarantine show', batch.id)}"
     if not batch.found_bad and is_only_unusual(batch_results(context, batch)):
         advice = f"See: {NextAction('quarantine show', batch.id)}\n  {how_to_answer(batch.feed, batch.partition)}"
@@ -99,7 +102,7 @@ def quarantine_lines(context: Context, batch: Batch) -> list[str]:
     return [
         f"{prose.subject(batch.feed, batch.partition)} is quarantined: {prose.ended(quarantine_cause(context, batch))}",
         f"  Owner: {(table and table.owner) or context.home.settings.alerts.default_team or 'none named'}. "
-        f"Last good batch: {(good.partition or good.name) if good else 'none'}. {advice}",
+        f"Last good load: {good}. {advice}",
     ]
 
 
@@ -113,7 +116,7 @@ def _is_about_columns(result: Result) -> bool:
     return result.outcome is Outcome.FAILED and (result.rule == "no_new_columns" or result.rule.endswith(".present"))
 
 
-def next_step(verdict: Verdict, last: str | None = None) -> str:
+def next_step(context: Context, verdict: Verdict, last: str | None = None) -> str:
     names = {objection.name for objection in verdict.objections if not objection.is_rule}
     product, first = verdict.product, verdict.partition or None
     if rules := [objection for objection in verdict.objections if objection.is_rule]:
@@ -122,9 +125,12 @@ def next_step(verdict: Verdict, last: str | None = None) -> str:
             return f"If the model's columns were meant to change, run: {NextAction('contract update')}"
         if all(rule.name.startswith(FINDING_PREFIX) for rule in rules):
             return f"See: {show}\n  {how_to_answer(product, verdict.partition)}"
+        made = context.project.products[product]
+        seed = made.is_seed and f"the seed {context.project.nodes[made.node].file}"
         if not rules[0].inputs:
-            return f"Correct the model and run again. For details, see: {show}"
-        return f"Correct the data or the model, or waive {' and '.join(rule.name for rule in rules)}. See: {show}"
+            return f"Correct {seed or 'the model'} and run again. For details, see: {show}"
+        broken = " and ".join(rule.name for rule in rules)
+        return f"Correct {seed or 'the data or the model'}, or waive {broken}. See: {show}"
     if RESTATEMENT in names:
         return (
             f"Release that restatement with `{NextAction('publish')}`, "
@@ -156,7 +162,7 @@ def refusal_lines(context: Context, verdicts: Iterable[Verdict]) -> Iterator[str
                 waiting.setdefault((span, why), []).append(product)
                 continue
             yield f"{prose.subject(product, span)} is blocked{why}"
-            if step := next_step(first, group[-1].partition):
+            if step := next_step(context, first, group[-1].partition):
                 yield f"  {step}"
         if len(groups) > _MOST_LINES:
             yield f"More partitions of {product} are stopped. See: {NextAction('status', product)}"
@@ -250,15 +256,3 @@ def report_lines(context: Context, report: "RunReport") -> Iterator[str]:
     yield from outcome_lines(context, decision)
     yield from delivery_lines(report.deliveries)
     yield from pending_lines(report.pending)
-
-
-def rollback_lines(rollback: Rollback) -> Iterator[str]:
-    target = f"as it was in release {rollback.to_release}" if rollback.to_release else "to before its first release"
-    yield f"Rolling {rollback.product} back {target} changes:"
-    changing = (each for each in rollback.reversals if each.changes_rows)
-    for (product, stays), group in groupby(changing, lambda each: (each.product, each.then is not None)):
-        reversals = list(group)
-        now = prose.count(sum(each.now.row_count for each in reversals if each.now), "row")
-        then = prose.count(sum(each.then.row_count for each in reversals if each.then), "earlier row")
-        subject = prose.subject(product, spans(each.partition for each in reversals))
-        yield f"  {subject}: {now} {f'replaced by {then}' if stays else 'taken away'}"

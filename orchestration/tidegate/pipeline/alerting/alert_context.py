@@ -42,11 +42,11 @@ class AlertContext:
             "owner": project.tables[table].owner,
             "downstream": tuple(dict.fromkeys(below)),
             "tier": best_tier(project.tables[name].tier for name in (table, *below)),
-            "last_good": self._last_good(table, facts.get("partitions", ()), is_stopped=bool(facts.get("blocking"))),
+            "last_good": self.last_good(table, facts.get("partitions", ()), is_stopped=bool(facts.get("blocking"))),
         }
         return Cause(":".join(filter(None, (kind, table, which))), kind, table, title, since, **(known | facts))
 
-    def _last_good(self, table: str, bad: Iterable[str], *, is_stopped: bool) -> str:
+    def last_good(self, table: str, bad: Iterable[str], *, is_stopped: bool) -> str:
         bad = set(bad) - {""}
         called_bad = pins.c.bad, pins.c.kind == PinKind.BATCH, incidents.c.state == IncidentState.OPEN
         doubted = set(map(int, self.tx.scalars(select(pins.c.ref).join(incidents).where(*called_bad))))

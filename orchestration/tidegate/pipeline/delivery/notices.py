@@ -1,9 +1,9 @@
 """Correction notices: one Markdown file for each revision, written from the ledger."""
 
-from collections.abc import Iterator
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
 
 from tidegate import prose
+from tidegate.quality.lineage.totals.kinds import leading
 from tidegate.storage.context import Context
 from tidegate.storage.records import revisions
 from tidegate.storage.records.differences import Total, summed
@@ -28,14 +28,14 @@ def write_missing(context: Context) -> list[tuple[Revision, str]]:
     return failures
 
 
-def change_in(total: Total) -> str:
-    """Write `-1,200.00 (-3.10%)`."""
-    if not (total.before.is_finite() and total.after.is_finite()):
-        return "unknown"
-    step = total.after - total.before
-    if not step:
-        return "none"
-    return f"{step:+,f}" + (f" ({step / abs(total.before) * Decimal(100):+.2f}%)" if total.before else "")
+def in_figures(total: Total) -> tuple[str, str, str]:
+    """Return its value before and after, and the change, all rounded."""
+    return prose.amount(total.before), prose.amount(total.after), prose.change(total.before, total.after)
+
+
+def by_importance(totals: Sequence[Total], figure: str = "") -> list[Total]:
+    ranked = leading(totals, lambda total: (total.column, total.before, total.after))
+    return sorted(ranked, key=lambda total: total.column != figure)
 
 
 def notice_lines(revision: Revision) -> Iterator[str]:
@@ -43,16 +43,20 @@ def notice_lines(revision: Revision) -> Iterator[str]:
     yield f"# Correction notice: {prose.markdown(revision.product)}, revision {revision.number}"
     yield ""
     which = prose.count(len(changed), "partition") if changed[0].partition else "the table"
+    overall = by_importance(summed(changed))
+    for total in (total for total in overall[:1] if total.before != total.after):
+        before, after, change = in_figures(total)
+        yield from (f"{prose.markdown(total.column)} went from {before} to {after}, a change of {change}.", "")
     yield f"Release {revision.release} revised {which} on {revision.made_at:%Y-%m-%d at %H:%M} UTC."
     yield ""
     yield f"Reason: {prose.markdown(revision.reason)}"
-    totals = [(each.partition or "All", total) for each in changed for total in each.totals]
-    totals += [("All of these", total) for total in summed(changed)] if len(changed) > 1 else []
+    totals = [(each.partition or "All", total) for each in changed for total in by_importance(each.totals)]
+    totals += [("All of these", total) for total in overall] if len(changed) > 1 else []
     if totals:
         yield from ("", "## Totals", "", "| Partition | Column | Before | After | Change |", "|---|---|--:|--:|--:|")
     for partition, total in totals:
         column = prose.markdown(total.column)
-        yield f"| {partition} | {column} | {total.before:,f} | {total.after:,f} | {change_in(total)} |"
+        yield f"| {partition} | {column} | {' | '.join(in_figures(total))} |"
     yield from ("", "## Rows", "", "| Partition | Before | After | Changed | Added | Removed |")
     yield "|---|--:|--:|--:|--:|--:|"
     for each in changed:

@@ -116,7 +116,24 @@ def reject(context: Context, batch_id: int, reason: str) -> Batch:
 def correction(context: Context, feed: str, file: str = "file") -> str:
     """Say how a bad batch is replaced. Nobody lands the file of an extract."""
     table = context.project.tables.get(feed)
+    if table and table.landing and table.landing.dlt:
+        return "Correct the rows, and load them again with dlt"
     return "Correct the rows in the source" if table and table.is_extracted else f"Land a corrected {file}"
+
+
+def corrections(context: Context, name: str) -> str:
+    """Say how a table is put right, by the kinds of source that it is built from."""
+    project = context.project
+    tables = [each for each in project.tables if each == name or each in project.ancestors(name)]
+    nodes = [
+        project.nodes[node] for each in tables if each in project.products for node in project.products[each].nodes
+    ]
+    ways = [
+        *("correct the model" for node in nodes if node.id.startswith("model.")),
+        *(correction(context, each, "file under its old name").lower() for each in tables if each in project.feeds),
+        *("correct the seed's file" for node in nodes if node.id.startswith("seed.")),
+    ]
+    return ", or ".join(dict.fromkeys(ways)).capitalize() or "Correct its rows"
 
 
 def _in_quarantine(tx: Connection, batch_id: int, unless: BatchState) -> Batch:
@@ -125,8 +142,3 @@ def _in_quarantine(tx: Connection, batch_id: int, unless: BatchState) -> Batch:
     if batch.state not in (BatchState.QUARANTINED, unless):
         raise Refusal(f"Batch {batch.id} is {batch.state}, not in quarantine. See: {NextAction('quarantine list')}")
     return batch
-
-
-def last_good(tx: Connection, batch: Batch) -> Batch | None:
-    earlier = batches.accepted(tx, batch.feed)
-    return next((other for other in reversed(earlier) if other.partition <= batch.partition), None)

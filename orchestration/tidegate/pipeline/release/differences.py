@@ -1,7 +1,7 @@
 """How candidates differ from what readers last had, by key and in totals."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from tidegate import prose
 from tidegate.engines.factory import workspace_for
@@ -9,6 +9,7 @@ from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.gate.version_policies import Moves
 from tidegate.quality.classification.table_masks import masker_for
+from tidegate.quality.lineage.totals.kinds import summed_columns
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Version
@@ -35,10 +36,12 @@ class CandidateDifferences:
             for partition_id, after in moves.items()
             if _pair(state, partition_id, after) not in self.known
         }:
+            adding = {name: summed_columns(context, name) for name in {name for name, _ in missing}}
             with workspace_for(context.home) as space:
                 for partition_id, after in missing.items():
                     found = _measure(context, space.executors, partition_id, state.last_read(partition_id), after)
-                    self.known[found.before, found.after] = found
+                    totals = tuple(total for total in found.totals if total.column in adding[found.product])
+                    self.known[found.before, found.after] = replace(found, totals=totals)
 
     def cover(self, state: LedgerState, moves: Moves) -> bool:
         return all(_pair(state, partition_id, after) in self.known for partition_id, after in moves.items())

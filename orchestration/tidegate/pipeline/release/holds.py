@@ -12,6 +12,9 @@ from tidegate.storage.ledger.types import Hold
 from tidegate.storage.records import journal
 from tidegate.storage.records.state import active_holds
 
+# How the reason of a rollback's holds begins. Its release's number follows.
+ROLLED_BACK = "rolled back in release"
+
 
 def hold(context: Context, subject: str, reason: str) -> Hold:
     _check_known(context, subject)
@@ -41,11 +44,15 @@ def resume(context: Context, subject: str, reason: str) -> tuple[list[Hold], lis
     with context.ledger.write() as tx:
         holds = active_holds(tx)
         lifted = [held for held in holds if held.subject == subject]
+        # What went back together is resumed together.
+        together = {held.reason for held in lifted if held.reason.startswith(ROLLED_BACK)}
+        lifted += [held for held in holds if held.reason in together and held.subject != subject]
         if lifted:
             own = schema.holds.c.id.in_([held.id for held in lifted])
             tx.execute(update(schema.holds).where(own).values(lifted_at=clock.now()))
-            journal.note(tx, context, "resumed", subject, reason=reason)
+            for name in dict.fromkeys(held.subject for held in lifted):
+                journal.note(tx, context, "resumed", name, reason=reason)
             derivation.refresh(tx, context)
         else:
             _check_known(context, subject)
-    return lifted, [held for held in holds if held.subject in context.project.ancestors(subject)]
+    return lifted, [held for held in holds if held.subject in context.project.ancestors(subject) and held not in lifted]

@@ -1,6 +1,7 @@
-"""Reverts one product, and what was built from it, in one release."""
+"""Reverts one product, what was built from it, and the tables that had the same cause, in one release."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection, func, select
 
@@ -12,6 +13,7 @@ from tidegate.pipeline.gate.version_policies import Moves, revisions_among
 from tidegate.pipeline.labels import derivation
 from tidegate.pipeline.release import change_notices, holds
 from tidegate.pipeline.release.differences import CandidateDifferences
+from tidegate.pipeline.release.shared_causes import Causes, Inputs, causes_of
 from tidegate.project.contracts.tables import VersionPolicy
 from tidegate.project.project import Project
 from tidegate.quality.lineage import emitting
@@ -43,17 +45,41 @@ class Rollback:
     product: str
     to_release: int
     reversals: tuple[Reversal, ...]
+    causes: Causes = field(default_factory=Causes)
+    # Its parents and siblings: those that go back with it, and those that stay although they may be bad, with why.
+    also: tuple[str, ...] = ()
+    left: tuple[tuple[str, str], ...] = ()
 
     @property
     def moves(self) -> Moves:
         return {(each.product, each.partition): each.then for each in self.reversals if each.changes_rows}
 
 
-def preview(context: Context, product: str, to_release: int | None = None) -> Rollback:
+def nothing_published(product: str) -> Refusal:
+    return Refusal(f"Nothing of {product} is published, so there is nothing to roll back.")
+
+
+def preview(context: Context, product: str, to_release: int | None = None, *, alone: bool = False) -> Rollback:
     """By default, go back to before the newest release that the product's published rows come from."""
     context.project.product(product)
     with context.ledger.read() as tx:
-        return _work_out(tx, context, product, to_release)
+        if to_release is None and (to_release := newest_origin(tx, product) - 1) < 0:
+            raise nothing_published(product)
+        own = _work_out(tx, context.project, product, to_release)
+        then = [entry.version for entry in releases.published_at(tx, to_release).get(product, {}).values()]
+    if alone or not then or len(context.project.products) == len(context.project.descendants(product)) + 1:
+        return own
+    causes = causes_of(context, [each.now for each in own.reversals if each.now and each.product == product], then)
+    with context.ledger.read() as tx:
+        return _with_relatives(tx, context.project, own, causes)
+
+
+def refusals(tx: Connection, project: Project, product: str, numbers: Iterable[int]) -> dict[int, str]:
+    """Say for each release why the product cannot go back to it, if it cannot."""
+    state = read_state(tx)
+    found = {number: _reverting(tx, project, state, product, number) for number in numbers}
+    same = "it has the same rows as now"
+    return {n: (_unfit(tx, project, state, each) or "") if each.reversals else same for n, each in found.items()}
 
 
 def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
@@ -65,7 +91,9 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
     with context.ledger.write() as tx:
         state = read_state(tx)
         revised = revisions_among(context.project, state, previewed.moves)
-        rollback = _work_out(tx, context, previewed.product, previewed.to_release)
+        rollback = _work_out(tx, context.project, previewed.product, previewed.to_release)
+        if previewed.also:
+            rollback = _with_relatives(tx, context.project, rollback, previewed.causes)
         if rollback.reversals != previewed.reversals or not measures.cover(state, revised):
             raise Refusal(
                 "What is published changed after the preview, so nothing was rolled back. Run the rollback again."
@@ -75,7 +103,10 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
         for each in rollback.reversals:
             if each.then and not each.changes_rows:
                 releases.confirm(tx, each.then)
-        hold = holds.place(tx, context, rollback.product, f"rolled back in release {release.id}: {reason}")
+        why = f"{holds.ROLLED_BACK} {release.id}: {reason}"
+        hold = holds.place(tx, context, rollback.product, why)
+        for name in (name for name in rollback.also if context.project.ancestors(name).isdisjoint(rollback.also)):
+            holds.place(tx, context, name, why)
         last = tx.scalar(select(func.max(schema.versions.c.id)))
         add_all(tx, fallbacks, [{"release_id": release.id, "hold_id": hold.id, "last_version": last}])
         change_notices.of_rollback(tx, context, state.contracts)
@@ -84,33 +115,69 @@ def carry_out(context: Context, previewed: Rollback, reason: str) -> Release:
     return release
 
 
-def _work_out(tx: Connection, context: Context, product: str, to_release: int | None) -> Rollback:
-    state = read_state(tx)
-    published = state.published
-    if to_release is None:
-        to_release = _newest_origin(tx, product, state) - 1
-    elif to_release:
+def _work_out(tx: Connection, project: Project, product: str, to_release: int) -> Rollback:
+    if to_release:
         releases.get(tx, to_release)
-    now, then = published.get(product, {}), releases.published_at(tx, to_release).get(product, {})
-    found = (
-        Reversal(product, key, now[key].version if key in now else None, then[key].version if key in then else None)
-        for key in sorted(now.keys() | then.keys())
-    )
-    reversals = [each for each in found if each.changes_rows]
-    if not reversals:
+    rollback = _reverting(tx, project, state := read_state(tx), product, to_release)
+    if not rollback.reversals:
         raise Refusal(
             f"{product} has the same rows now as in release {to_release}. See: {NextAction('history', product)}"
         )
-    for name in context.project.descendants(product):
-        reversals += _follow(tx, name, state, reversals)
-    rollback = Rollback(product, to_release, tuple(reversals))
-    if why := _unfit(tx, context.project, state, rollback):
+    if why := _unfit(tx, project, state, rollback):
         raise Refusal(
             f"{product} cannot go back to release {to_release}: {why}. "
             f"Restate it with `{NextAction('backfill', product)}`, or take "
             f"the rows away with `{NextAction('withdraw', product, reason=REASON)}`."
         )
     return rollback
+
+
+def _reverting(tx: Connection, project: Project, state: LedgerState, product: str, to_release: int) -> Rollback:
+    now, then = state.published.get(product, {}), releases.published_at(tx, to_release).get(product, {})
+    found = (
+        Reversal(product, key, now[key].version if key in now else None, then[key].version if key in then else None)
+        for key in sorted(now.keys() | then.keys())
+    )
+    reversals = [each for each in found if each.changes_rows]
+    for name in project.descendants(product) if reversals else ():
+        reversals += _follow(tx, name, state, reversals)
+    return Rollback(product, to_release, tuple(reversals))
+
+
+def _with_relatives(tx: Connection, project: Project, own: Rollback, causes: Causes) -> Rollback:
+    """Take along the parents and siblings that the blamed inputs changed. If they cannot go back, it goes alone."""
+    state, inputs, below = read_state(tx), Inputs(tx), project.descendants(own.product)
+    then, reversals, left = releases.published_at(tx, own.to_release), list[Reversal](), dict[str, str]()
+    for name in project.products:
+        if name == own.product:
+            reversals += [each for each in own.reversals if each.product == name]
+            continue
+        entries = {} if name in below else state.published.get(name, {})
+        inputs.of_all(entry.version for entry in entries.values())
+        bad = [entry.version for entry in entries.values() if inputs.of(entry.version) & causes.blamed]
+        found = {r.partition: r for r in _follow(tx, name, state, reversals)} if reversals else {}
+        if bad and name in then:
+            found |= {
+                now.partition: Reversal(name, now.partition, now, _last_without(tx, inputs, now, causes)) for now in bad
+            }
+        elif not found and any(inputs.of(entry.version) & causes.new for entry in entries.values()):
+            left[name] = "it has no earlier rows" if bad else "nothing shows that this input is at fault"
+        reversals += [found[key] for key in sorted(found)]
+    also = tuple(
+        dict.fromkeys(r.product for r in reversals if r.changes_rows and r.product not in (own.product, *below))
+    )
+    together = Rollback(own.product, own.to_release, tuple(reversals), causes, also)
+    why = _unfit(tx, project, state, together) if also else None
+    left |= dict.fromkeys(also, why) if why else {}
+    return replace(together if also and not why else own, left=tuple(left.items()))
+
+
+def _last_without(tx: Connection, inputs: Inputs, now: Version, causes: Causes) -> Version | None:
+    """Return the last version of a partition that was published without the blamed inputs."""
+    own = releases.changes(tx, schema.changes.c.product == now.product, schema.changes.c.partition == now.partition)
+    known = versions.by_id(tx, (change.version_id for change in own if change.version_id))
+    had = (known[change.version_id] for change in reversed(own) if change.version_id)
+    return next((version for version in had if not inputs.of(version) & causes.blamed), None)
 
 
 def _unfit(tx: Connection, project: Project, state: LedgerState, rollback: Rollback) -> str | None:
@@ -137,8 +204,9 @@ def _unfit(tx: Connection, project: Project, state: LedgerState, rollback: Rollb
     return None
 
 
-def _newest_origin(tx: Connection, product: str, state: LedgerState) -> int:
-    """Rollbacks do not count, so that a second one goes further back and does not undo the first."""
+def newest_origin(tx: Connection, product: str) -> int:
+    """Return 0 if nothing is published. Rollbacks do not count, so that a second one goes further back."""
+    state = read_state(tx)
     forward = {release.id for release in releases.find(tx, schema.releases.c.kind != ReleaseKind.ROLLBACK)}
     current = {entry.version.id for entry in state.published.get(product, {}).values()}
     current |= {each.version.id for (name, _), each in state.withdrawn.items() if name == product}
@@ -147,9 +215,7 @@ def _newest_origin(tx: Connection, product: str, state: LedgerState) -> int:
         for change in releases.changes(tx, schema.changes.c.product == product)
         if change.release_id in forward and change.version_id in current
     ]
-    if not origins:
-        raise Refusal(f"Nothing of {product} is published, so there is nothing to roll back.")
-    return max(origins)
+    return max(origins, default=0)
 
 
 def _follow(tx: Connection, product: str, state: LedgerState, reverted: list[Reversal]) -> list[Reversal]:

@@ -7,6 +7,7 @@ from itertools import groupby, islice
 from tidegate import prose
 from tidegate.pipeline.verify.findings import Verification, VerificationFinding, VerificationOutcome
 from tidegate.quality.compare.results import Comparison
+from tidegate.quality.lineage.totals.names import adds_up
 
 _MOST_SAMPLES, _MOST_FINDINGS = 2, 10
 
@@ -35,7 +36,7 @@ def finding_lines(finding: VerificationFinding) -> Iterator[str]:
 
 
 def _examples(comparison: Comparison) -> Iterator[str]:
-    for column in comparison.columns:
+    for column in (column for column in comparison.columns if adds_up(column.name)):
         if column.left_sum is not None and column.right_sum is not None and column.left_sum != column.right_sum:
             yield f"{column.name} adds up to {column.right_sum:f}, and should to {column.left_sum:f}"
     # Some of each kind: a key that is spelled otherwise shows only as one missing beside one extra.

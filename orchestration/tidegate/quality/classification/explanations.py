@@ -4,7 +4,14 @@ from dataclasses import replace
 
 from tidegate.quality.classification.masking import Masker
 from tidegate.quality.classification.table_masks import masker_for
-from tidegate.quality.lineage.explain.results import Explanation, Movement, SourceChange, SourceRows
+from tidegate.quality.lineage.explain.results import (
+    Explanation,
+    Movement,
+    Segment,
+    SourceChange,
+    SourceLoad,
+    SourceRows,
+)
 from tidegate.storage.context import Context
 
 
@@ -24,6 +31,15 @@ def masked_movement(context: Context, moved: Movement) -> Movement:
         after=moved.after and masked_explanation(context, moved.after),
         sources=tuple(_change(masker_for(context, change.feed), change) for change in moved.sources),
     )
+
+
+def masked_segment(masker: Masker, segment: Segment) -> Segment:
+    value, usual = (masker.value(segment.column, each) for each in (segment.value, segment.usual))
+    return replace(segment, value=value, usual=usual)
+
+
+def masked_load(masker: Masker, load: SourceLoad) -> SourceLoad:
+    return replace(load, sums=tuple(shift for shift in load.sums if not masker.hides(shift.column)))
 
 
 def _rows(masker: Masker, source: SourceRows) -> SourceRows:

@@ -26,7 +26,7 @@ class Difference:
     added: int
     removed: int
     changed: int
-    # Of each number column outside the key.
+    # Of each column that adds up.
     totals: tuple[Total, ...] = ()
     # The first differing keys can quote data, so they are in the store.
     samples: str | None = None

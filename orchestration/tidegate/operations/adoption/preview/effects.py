@@ -12,6 +12,7 @@ from tidegate.project.project import Project
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.compare.comparison import compare
 from tidegate.quality.compare.options import CompareOptions
+from tidegate.quality.lineage.totals.kinds import summed_columns
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Version
@@ -44,6 +45,7 @@ def effect_on(
     # A change that drops a classification does not get to see the sums.
     for project in filter(None, (earlier, context.project)):
         found = masker_for(replace(context, project=project), name).comparison(found)
+    adding = summed_columns(context, name)
     return ProductChange(
         name,
         why,
@@ -62,7 +64,7 @@ def effect_on(
             for column in found.columns
             if column.left_sum is not None and column.right_sum is not None and column.left_sum != column.right_sum
             # The earlier project masks it under its old name only.
-            if column.name not in renamed.values()
+            if column.name in adding and column.name not in renamed.values()
         ),
         renamed_columns=renamed,
     )

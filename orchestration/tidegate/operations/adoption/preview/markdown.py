@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tidegate import prose
 from tidegate.operations.adoption.preview.results import ChangePreview, FailedRule, ProductChange
 from tidegate.operations.runs.wording import spans
-from tidegate.pipeline.delivery.notices import change_in
+from tidegate.pipeline.delivery.notices import by_importance, in_figures
 
 
 def markdown(found: ChangePreview) -> Iterator[str]:
@@ -20,9 +20,9 @@ def markdown(found: ChangePreview) -> Iterator[str]:
     header = ("Product", "Why", "Partitions", "Rows now:", "Rows then:", "Added:", "Removed:", "Changed:", "Columns")
     yield from _section("Rows", header, map(_rows, found.effects))
     totals = (
-        (_code(effect.product), _code(total.column), f"{total.before:,f}", f"{total.after:,f}", change_in(total))
+        (_code(effect.product), _code(total.column), *in_figures(total))
         for effect in found.effects
-        for total in effect.totals
+        for total in by_importance(effect.totals)
     )
     yield from _section("Totals that would change", ("Product", "Column", "Now:", "Then:", "Change:"), totals)
     consumers = (

@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from tidegate import prose
 from tidegate.operations.formatting import table
@@ -12,6 +12,7 @@ from tidegate.operations.result import OperationResult, refused_if
 from tidegate.project.contracts.comparison_settings import Tolerance
 from tidegate.quality.compare.results import Comparison, DifferenceKind
 from tidegate.quality.compare.sides import RelationSide
+from tidegate.quality.lineage.totals.names import adds_up
 
 
 def report(found: Comparison, request: Request) -> OperationResult:
@@ -65,9 +66,10 @@ def _lines(found: Comparison, request: Request, notes: list[str]) -> Iterator[st
         yield f"{column.name} is {column.left_type} on the left and {column.right_type} on the right."
     yield from notes
 
+    columns = (each if adds_up(each.name) else replace(each, left_sum=None, right_sum=None) for each in found.columns)
     rows = [
         (each.name, each.changed, each.left_nulls, each.right_nulls, each.left_sum, each.right_sum)
-        for each in found.columns
+        for each in columns
         if each.changed or each.left_sum is not None or each.left_nulls != each.right_nulls
     ]
     if rows:

@@ -56,7 +56,8 @@ def open_incident(call: Call, given: OpenIncident) -> OperationResult:
 
 def widen(call: Call, given: WidenIncident) -> OperationResult:
     context, number = call.context, given.incident
-    opening.widen(context, number, opening.BadData(given.product, given.first, given.last, given.release), given.reason)
+    bad = opening.BadData(given.product, given.first, given.last, given.release, tuple(given.batches))
+    opening.widen(context, number, bad, given.reason)
     tables = read_case(context, number).incident.tables
     return about(context, number, f"Incident {number} now covers {', '.join(tables)}.")
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from decimal import Decimal
+from itertools import chain
 
 from tidegate import prose
 from tidegate.errors import TidegateError
@@ -9,10 +11,13 @@ from tidegate.next_action import NextAction
 from tidegate.operations.definitions.tracing import Explain
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import jsonable, table
+from tidegate.operations.handlers.tracing.edits import edit_lines
+from tidegate.operations.handlers.tracing.total import total_of
 from tidegate.operations.result import OperationResult
 from tidegate.quality.classification import table_masks
 from tidegate.quality.classification.explanations import masked_explanation, masked_movement
 from tidegate.quality.classification.patterns import REDACTED
+from tidegate.quality.lineage.explain import repeats
 from tidegate.quality.lineage.explain.figures import explain_figure
 from tidegate.quality.lineage.explain.movements import explain_move
 from tidegate.quality.lineage.explain.results import (
@@ -23,6 +28,9 @@ from tidegate.quality.lineage.explain.results import (
     SourceChange,
     SourceRows,
 )
+from tidegate.quality.lineage.totals.kinds import figures_of
+from tidegate.storage.context import Context
+from tidegate.storage.records import releases
 
 
 def explain(call: Call, given: Explain) -> OperationResult:
@@ -38,7 +46,35 @@ def explain(call: Call, given: Explain) -> OperationResult:
     context = call.context
     if given.unmasked:
         context = table_masks.unmasked(context, [given.product, *context.project.ancestors(given.product)])
+    if given.where or given.export or not _has_total(context, given):
+        return _one_row(context, given, cell)
+    total, lines = total_of(context, given.product, given.column, given.since, given.release)
+    # A table of one row needs no --where to pick it.
+    if any(total["releases"][place]["rows"] != 1 for place in (-1, 0 if given.since else -1)):
+        return OperationResult({"total": total}, lines)
+    row = _one_row(context, given, cell)
+    return OperationResult(row.value | {"total": total}, chain(lines, [""], row.lines))
 
+
+def _has_total(context: Context, given: Explain) -> bool:
+    """If not, say why, unless the table has only one row."""
+    product, column = given.product, given.column
+    table = context.project.products[product].table if product in context.project.products else None
+    if table is None or column not in table.column_names:
+        return False
+    is_hidden = table_masks.masker_for(context, product).hides(column)
+    if column in figures_of(context, product) and not is_hidden:
+        return True
+    with context.ledger.read() as tx:
+        held = releases.published_at(tx, given.release) if given.release else releases.published(tx)
+    if sum(entry.version.row_count for entry in held.get(product, {}).values()) <= 1:
+        return False
+    why = "is classified, so its total needs --unmasked" if is_hidden else "is no amount, so it has no total"
+    key = ", ".join(table.key or table.column_names)
+    raise TidegateError(f"{product}.{column} {why}. To explain one row, add --where COLUMN=VALUE for: {key}.")
+
+
+def _one_row(context: Context, given: Explain, cell: Figure) -> OperationResult:
     def mask(feed: str, name: str) -> str | None:
         return REDACTED if table_masks.masker_for(context, feed).hides(name) else None
 
@@ -106,13 +142,7 @@ def _movement_lines(moved: Movement) -> Iterator[str]:
     yield f"{moved.cell.product}.{moved.cell.column} was {_figure(moved.before)}, and is {_figure(moved.after)}."
     for change in moved.sources:
         yield from _change_lines(change)
-    for what, edits in (("code", moved.code), ("contract", moved.contracts)):
-        for edit in edits:
-            yield from (
-                "",
-                f"The {what} of {edit.name} changed ({edit.before[:8] or 'none'} to {edit.after[:8] or 'none'}):",
-            )
-            yield from (f"  {line}" for line in edit.lines)
+    yield from edit_lines(moved.code, moved.contracts)
     if not (moved.sources or moved.code or moved.contracts):
         yield "No source row, code or contract behind it differs."
     sides = (side for side in (moved.before, moved.after) if side)
@@ -122,12 +152,15 @@ def _movement_lines(moved: Movement) -> Iterator[str]:
 
 def _change_lines(change: SourceChange) -> Iterator[str]:
     yield from ("", f"{change.feed}: {prose.count(change.rows_new, 'new row')}, {change.rows_gone:,} gone")
+    yield from (f"  {repeats.worded(each)}" for each in change.repeats)
     if change.batches_new:
         yield f"  Now from {_batches(change.batches_new)}."
     if change.batches_gone:
         yield f"  No longer from {_batches(change.batches_gone)}."
     yield from (f"  {column} changed in {prose.count(rows, 'row')}." for column, rows in change.changed.items())
-    yield from (f"  The sum of {s.column} went from {s.before} to {s.after}." for s in change.sums)
+    for each in change.sums:
+        before, after = (prose.amount(Decimal(value)) for value in (each.before, each.after))
+        yield f"  The sum of {each.column} went from {before} to {after}."
     yield from (
         f"  Rows with {s.column} {prose.quoted(s.code)} went from {s.before} to {s.after}." for s in change.codes
     )

@@ -6,10 +6,12 @@ from difflib import unified_diff
 from tidegate import sql
 from tidegate.engines.relations import no_rows
 from tidegate.engines.workspace import Workspace, open_workspace
-from tidegate.project.contracts.tables import Table
+from tidegate.project.contracts.tables import Load, Table
 from tidegate.quality.lineage.explain.figures import all_rows, no_such_row, traced
+from tidegate.quality.lineage.explain.repeats import find_repeats
 from tidegate.quality.lineage.explain.results import CodeEdit, Figure, Movement, Shift, SourceBatch, SourceChange
 from tidegate.quality.lineage.explain.tracing import HOLDER, PLACE, Ran, Reached, Trace
+from tidegate.quality.lineage.totals.kinds import summed_columns
 from tidegate.storage.context import Context
 from tidegate.storage.records import releases
 
@@ -27,7 +29,7 @@ def explain_move(context: Context, cell: Figure, since: int, release: int | None
                 _survey(trace, cell, other.partition, number)
         feeds = sorted({name for trace in (old, new) for name, each in trace.reached.items() if each.batches})
         sources = tuple(filter(None, (_source_change(space, old, new, feed) for feed in feeds)))
-        return Movement(cell, before, after, sources, tuple(_code_edits(old, new)), tuple(_contract_edits(old, new)))
+        return Movement(cell, before, after, sources, tuple(code_edits(old, new)), tuple(contract_edits(old, new)))
 
 
 def _survey(trace: Trace, cell: Figure, partition: str, release: int | None) -> None:
@@ -51,37 +53,45 @@ def _source_change(space: Workspace, old: Trace, new: Trace, name: str) -> Sourc
         f"create table {pairs} as select a, b from {one} a full join {other} b on {same} and a._tidegate_n = "
         f"b._tidegate_n where a.{_IS_WANTED} or b.{_IS_WANTED}"
     )
-    gone, added = space.row(f"select count(*) filter (b is null), count(*) filter (a is null) from {pairs}")
+    # The side that an outer join leaves empty is a struct of nulls, which is itself not null.
+    gone, added = space.row(
+        f"select count(*) filter (b._tidegate_n is null), count(*) filter (a._tidegate_n is null) from {pairs}"
+    )
     differs = {c.name: f"a.{sql.name(c.name)} is distinct from b.{sql.name(c.name)}" for c in columns}
-    both = f"select count(*) from {pairs} where a is not null and b is not null"
+    both = f"select count(*) from {pairs} where a._tidegate_n is not null and b._tidegate_n is not null"
     changed = {column: count for column, test in differs.items() if (count := space.value(f"{both} and {test}"))}
-    moved = f"(from {pairs} where {' or '.join(['a is null', 'b is null', *differs.values()])})"
+    moved = f"(from {pairs} where {' or '.join(['a._tidegate_n is null', 'b._tidegate_n is null', *differs.values()])})"
     values = {column for feed in feeds if feed for column, is_value in feed.columns.items() if is_value}
-    sums = [_sum(space, pairs, column.name) for column in columns if column.is_numeric and column.name in values]
+    adding = values.intersection(summed_columns(new.context, name) if name in new.context.project.tables else ())
+    sums = [_sum(space, pairs, column.name) for column in columns if column.name in adding]
     codes = [shift for column in columns if column.codes for shift in _code_counts(space, pairs, column.name)]
     if not (gone or added or changed):
         return None
+    had, read = (feed.batches if feed else {} for feed in feeds)
+    came = _only_in(space, moved, "b", feeds[1], feeds[0])
+    replaced = [batch for batch in had.values() if batch.id not in read]
     return SourceChange(
         name,
         _only_in(space, moved, "a", feeds[0], feeds[1]),
-        _only_in(space, moved, "b", feeds[1], feeds[0]),
+        came,
         gone,
         added,
         changed,
         tuple(shift for shift in sums if shift.before != shift.after),
         tuple(shift for shift in codes if shift.before != shift.after),
+        find_repeats(new.context, space, table, [read[each.id] for each in came], replaced, list(read.values())),
     )
 
 
 def _side(trace: Trace, feed: Reached | None, table: Table) -> str:
-    """Return a feed's rows with the columns of `table`: one for each key, or without a key, repeats numbered."""
+    """Return a feed's rows with the columns of `table`: repeats numbered, or under `upsert` the last of each key."""
     rows = f"select *, 0 as {HOLDER}, false as {_IS_WANTED} from ({no_rows(table)})"
     if feed:
         wanted = f"({HOLDER}, {PLACE}) in (select ({HOLDER}::bigint, {PLACE}) from {feed.wanted})"
         rows += f" union all by name select *, {wanted} as {_IS_WANTED} from {all_rows(trace, feed)}"
     key = sql.names(table.key or table.column_names)
     number = f"row_number() over (partition by {key} order by {_IS_WANTED} desc, {HOLDER} desc) as _tidegate_n"
-    return f"(from (select *, {number} from ({rows})){' where _tidegate_n = 1' if table.key else ''})"
+    return f"(from (select *, {number} from ({rows})){' where _tidegate_n = 1' if table.load is Load.UPSERT else ''})"
 
 
 def _sum(space: Workspace, pairs: str, column: str) -> Shift:
@@ -91,7 +101,9 @@ def _sum(space: Workspace, pairs: str, column: str) -> Shift:
 
 def _code_counts(space: Workspace, pairs: str, column: str) -> list[Shift]:
     before, after = (
-        dict(space.rows(f"select {side}.{sql.name(column)}::varchar, count({side}) from {pairs} group by 1"))
+        dict(
+            space.rows(f"select {side}.{sql.name(column)}::varchar, count({side}._tidegate_n) from {pairs} group by 1")
+        )
         for side in "ab"
     )
     codes = sorted(before.keys() | after.keys(), key=str)
@@ -115,7 +127,7 @@ def _only_in(
     )
 
 
-def _code_edits(old: Trace, new: Trace) -> Iterator[CodeEdit]:
+def code_edits(old: Trace, new: Trace) -> Iterator[CodeEdit]:
     if not old.ran or not new.ran:
         return
     for name in dict.fromkeys(key[0] for key in (*new.ran, *old.ran)):
@@ -124,7 +136,8 @@ def _code_edits(old: Trace, new: Trace) -> Iterator[CodeEdit]:
             continue
         texts = [(ran.step.sql or "").splitlines() if ran else [] for ran in (before, after)]
         lines = tuple(unified_diff(texts[0], texts[1], lineterm="", n=1))[2:]
-        yield CodeEdit(name, before.step.code if before else "", after.step.code if after else "", lines)
+        is_seed = any(ran and ran.step.rows for ran in (before, after))
+        yield CodeEdit(name, before.step.code if before else "", after.step.code if after else "", lines, is_seed)
 
 
 def _latest_only_in(trace: Trace, other: Trace, name: str) -> Ran | None:
@@ -133,7 +146,7 @@ def _latest_only_in(trace: Trace, other: Trace, name: str) -> Ran | None:
     return trace.ran[keys[0]] if keys else None
 
 
-def _contract_edits(old: Trace, new: Trace) -> Iterator[CodeEdit]:
+def contract_edits(old: Trace, new: Trace) -> Iterator[CodeEdit]:
     for name in sorted(old.reached.keys() & new.reached.keys()):
         before, after = old.reached[name].table, new.reached[name].table
         was, now = _terms(before), _terms(after)

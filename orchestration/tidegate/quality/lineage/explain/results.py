@@ -1,6 +1,7 @@
 """What `explain` says, as frozen values."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 
@@ -96,6 +97,47 @@ class Shift:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """A batch that brought rows which had been loaded before."""
+
+    batch: int
+    name: str
+    # How many rows repeat, of how many that it added.
+    rows: int
+    added: int
+    # The batches that had them first. There are none if it repeats its own.
+    of: tuple[SourceBatch, ...]
+    # The columns that were left out of the comparison.
+    apart_from: tuple[str, ...]
+    is_same_file: bool = False
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A figure over the rows that have one value in another column."""
+
+    column: str
+    value: str | None
+    before: Decimal
+    after: Decimal
+    # For a new partition: the earlier one that `before` is taken from.
+    usual: str | None = None
+
+
+@dataclass(frozen=True)
+class SourceLoad:
+    """A feed's batches behind a move, and those that they replaced or are compared with."""
+
+    feed: str
+    batches: tuple[SourceBatch, ...]
+    replaced: tuple[SourceBatch, ...]
+    rows_before: int
+    rows_after: int
+    sums: tuple[Shift, ...]
+    repeats: tuple[Repeat, ...]
+
+
+@dataclass(frozen=True)
 class SourceChange:
     feed: str
     batches_gone: tuple[SourceBatch, ...]
@@ -106,6 +148,7 @@ class SourceChange:
     changed: dict[str, int]
     sums: tuple[Shift, ...]
     codes: tuple[Shift, ...]
+    repeats: tuple[Repeat, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -116,6 +159,7 @@ class CodeEdit:
     before: str
     after: str
     lines: tuple[str, ...]
+    is_seed: bool = False
 
 
 @dataclass(frozen=True)

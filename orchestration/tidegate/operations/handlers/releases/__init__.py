@@ -1,0 +1,1 @@
+"""The handler of `rollback`, and the table of releases that it shares with `explain`."""

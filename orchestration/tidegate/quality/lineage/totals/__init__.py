@@ -1,0 +1,1 @@
+"""Which number columns add up, and their totals. Ids, years, averages and ratios are never summed."""
