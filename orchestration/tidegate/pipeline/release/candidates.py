@@ -111,8 +111,9 @@ def _shortfalls(
     earlier = [each for each in past if each.release.id < then.release.id]
     if earlier and not then.held:
         yield "it has no rows"
-    # A restatement sets the level anew.
-    restated = [each.release.id for each in (*earlier, then) if each.release.kind is ReleaseKind.RESTATEMENT]
+    # A restatement that somebody gave a reason for sets the level anew.
+    made = (each.release for each in (*earlier, then))
+    restated = [release.id for release in made if release.kind is ReleaseKind.RESTATEMENT and release.reason]
     earlier, inputs = [each for each in earlier if each.release.id >= max(restated, default=0)], Inputs(tx)
     for version in _judged(then, now)[-_USUAL_PARTITIONS:]:
         key = version.partition

@@ -42,14 +42,15 @@ class Counts:
 
     @property
     def repeated(self) -> int:
-        # The more rows a batch has, the likelier it is that two agree.
-        usual_own = self.usual_own * max(1, self.added / max(self.usual_rows, 1))
-        tests = (self.old, self.old_distinct, self.usual_old), (self.own, self.own_distinct, usual_own)
+        # By the rule of succession. The more rows a batch has, the likelier it is that two of them agree.
+        old, own = ((usual * self.usual_rows + 1) / (self.usual_rows + 2) for usual in (self.usual_old, self.usual_own))
+        own *= max(1, self.added / max(self.usual_rows, 1))
+        tests = (self.old, self.old_distinct, old), (self.own, self.own_distinct, own)
         return self.added if self.is_whole else sum(test[0] for test in tests if self._is_beyond_chance(*test))
 
-    def _is_beyond_chance(self, rows: int, distinct: int, usual: float) -> bool:
-        # By the rule of succession, and then Chernoff's bound.
-        chance, share = (usual * self.usual_rows + 1) / (self.usual_rows + 2), rows / max(self.added, 1)
+    def _is_beyond_chance(self, rows: int, distinct: int, chance: float) -> bool:
+        """By Chernoff's bound."""
+        share = rows / max(self.added, 1)
         if share < 2 * chance or rows > _MOST_COPIES * distinct:
             return False
         rest = (1 - share) * log((1 - share) / (1 - chance)) if share < 1 else 0
