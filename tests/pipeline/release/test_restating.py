@@ -18,8 +18,9 @@ def test_a_restatement_waits_and_passes_only_the_holds_that_its_incident_adopted
     assert (waiting.first, waiting.last, shop.totals()) == (day(1), day(2), BEFORE)
     assert [(d.product, d.partition, d.changed, d.totals) for d in waiting.differences if d.changes_rows] == [
         ("takings", day(2), 1, (Total("total", 20, 25),)),
-        ("two_day_takings", day(2), 1, (Total("total", 35, 40),)),
-        ("two_day_takings", day(3), 1, (Total("total", 50, 55),)),
+        # A running total is not summed.
+        ("two_day_takings", day(2), 1, ()),
+        ("two_day_takings", day(3), 1, ()),
     ]
 
     shop.cli("hold", "receipts", "--reason", "another matter")

@@ -55,17 +55,20 @@ class Candidates:
 
 
 def candidates_for(context: Context, product: str, before: int | None = None, figure: str = "") -> Candidates:
-    """They come `before` a release, by default the newest that the product's rows come from."""
+    """A good one comes `before` a release, by default the newest that the product's rows come from."""
     project = context.project
     project.product(product)
     with context.ledger.read() as tx:
-        before = before or rollback.newest_origin(tx, product)
+        origin = rollback.newest_origin(tx, product)
+        before = before or origin
         if not (numbers := history.releases_of(tx, product)):
             raise rollback.nothing_published(product)
         earlier = [number for number in numbers if number < before]
-        shown = earlier[-_MOST_CANDIDATES:]
-        *past, now = history.contents_at(tx, product, [*earlier[-_MOST_CANDIDATES - _USUAL_VERSIONS :], numbers[-1]])
-        labels = history.labels_of(tx, project, product, history.versions_in([*past, now]))
+        shown = earlier[-_MOST_CANDIDATES:] + [n for n in numbers if before <= n < origin][-_MOST_CANDIDATES // 2 :]
+        wanted = {*earlier[-_MOST_CANDIDATES - _USUAL_VERSIONS :], *shown, numbers[-1]}
+        past = history.contents_at(tx, product, wanted)
+        now = past[-1]
+        labels = history.labels_of(tx, project, product, history.versions_in(past))
         listed = [each for each in reversed(past) if each.release.id in shown]
         refusals = rollback.refusals(tx, project, product, shown)
         short = {each.release.id: next(_shortfalls(tx, each, now, past, labels), "") for each in listed}
@@ -86,6 +89,7 @@ def candidates_for(context: Context, product: str, before: int | None = None, fi
             if (label is Label.SUSPECT and can_avoid) or (label in _NOT_GOOD and version.id in judged)
         )
         objection = refusals[own.release] or "; ".join(filter(None, (next(flaws, ""), short[own.release])))
+        objection = objection or ("it came after the bad rows" if own.release >= before else "")
         found.append(Candidate(own, objection, bool(refusals[own.release]), bool(short[own.release])))
     return Candidates(product, column, measure, current, tuple(found))
 

@@ -158,7 +158,10 @@ def _with_relatives(tx: Connection, project: Project, own: Rollback, causes: Cau
         found = {r.partition: r for r in _follow(tx, name, state, reversals)} if reversals else {}
         if bad and name in then:
             found |= {
-                now.partition: Reversal(name, now.partition, now, _last_without(tx, inputs, now, causes)) for now in bad
+                now.partition: Reversal(
+                    name, now.partition, now, _last_without(tx, inputs, now, own.to_release, causes)
+                )
+                for now in bad
             }
         elif not found and any(inputs.of(entry.version) & causes.new for entry in entries.values()):
             left[name] = "it has no earlier rows" if bad else "nothing shows that this input is at fault"
@@ -172,11 +175,11 @@ def _with_relatives(tx: Connection, project: Project, own: Rollback, causes: Cau
     return replace(together if also and not why else own, left=tuple(left.items()))
 
 
-def _last_without(tx: Connection, inputs: Inputs, now: Version, causes: Causes) -> Version | None:
-    """Return the last version of a partition that was published without the blamed inputs."""
+def _last_without(tx: Connection, inputs: Inputs, now: Version, through: int, causes: Causes) -> Version | None:
+    """Return the last version of a partition that was published by some release, and without the blamed inputs."""
     own = releases.changes(tx, schema.changes.c.product == now.product, schema.changes.c.partition == now.partition)
     known = versions.by_id(tx, (change.version_id for change in own if change.version_id))
-    had = (known[change.version_id] for change in reversed(own) if change.version_id)
+    had = (known[change.version_id] for change in reversed(own) if change.version_id and change.release_id <= through)
     return next((version for version in had if not inputs.of(version) & causes.blamed), None)
 
 

@@ -56,10 +56,11 @@ def roll_back(call: Call, given: RollBack) -> OperationResult:
 
 
 def _target(given: RollBack, offered: Candidates) -> int | None:
-    """Where none is good it is the one just before, as it always was, unless that lacks rows."""
+    """Where none is good it is the one just before, unless that lacks rows."""
     if (chosen := offered.proposed if given.to_release is None else given.to_release) is not None:
         return chosen
-    if offered.earlier and offered.earlier[0].is_short:
+    earlier = [each for each in offered.earlier if not given.before or each.figures.release < given.before]
+    if earlier and earlier[0].is_short:
         name = NextAction("rollback", given.product, to=Placeholder("RELEASE"), reason=REASON)
         away = NextAction("withdraw", given.product, reason=REASON)
         raise Refusal(f"Name one all the same with `{name}`, or take the rows away with `{away}`.")

@@ -21,6 +21,7 @@ from tidegate.storage.records import batches, incidents
 from tidegate.storage.records.incidents import Incident
 
 _OFFERED = {each.operation.name: each.operation for each in (OpenIncident, WidenIncident)}
+_MOST_FEEDS = 3
 Offer = tuple[str, NextAction]
 
 
@@ -66,7 +67,7 @@ def _lines(context: Context, found: ExplainedTotal, offers: list[Offer]) -> Iter
 
 def _summary(found: ExplainedTotal, move: Move) -> str:
     if not move.since:
-        return f"Release {move.release} is its first. In it, these stand out most from those before them:"
+        return f"Up to release {move.release} there is no earlier one, so partitions are compared with a usual one."
     between = [each.release for each in found.releases if move.since < each.release <= move.release]
     which = (
         f"Release {move.release}" if len(between) == 1 else f"The releases after {move.since}, up to {move.release},"
@@ -76,16 +77,23 @@ def _summary(found: ExplainedTotal, move: Move) -> str:
     if move.before == move.after:
         return f"{which} changed rows, and left it at {prose.amount(move.after)}."
     figures = f"from {prose.amount(move.before)} to {prose.amount(move.after)}"
-    return f"{which} moved it {figures}: {prose.change(move.before, move.after)}."
+    said = f"{which} moved it {figures}: {prose.change(move.before, move.after)}."
+    is_new = any(each.usual for each in move.segments)
+    return f"{said} New partitions are compared with a usual one." if is_new else said
 
 
 def _move_lines(context: Context, move: Move) -> Iterator[str]:
     for each in move.segments:
         before, after, change = *map(prose.amount, (each.before, each.after)), prose.change(each.before, each.after)
-        figures = f"{after}, against {before} on a usual one ({each.usual})" if each.usual else f"{before} -> {after}"
+        figures = f"{after}, against {before} on {each.usual}" if each.usual else f"{before} -> {after}"
         yield f"  {each.column} {prose.quoted(each.value)}: {figures}, change {change}"
-    for load in move.sources:
+    notable = [load for load in move.sources if load.repeats or load.sums] or move.sources[:_MOST_FEEDS]
+    for load in notable:
         yield from ("", f"From the feed {load.feed}:", *(f"  {line}" for line in _load_lines(load)))
+    if others := [
+        f"{e.feed} ({e.rows_after:,} rows against {e.rows_before:,})" for e in move.sources if e not in notable
+    ]:
+        yield f"Other feeds with new batches: {prose.some(others)}."
     yield from edit_lines(move.code, move.contracts)
     if not (move.sources or move.code or move.contracts):
         yield move.untraced or "No batch, code or contract behind it differs."
@@ -98,7 +106,9 @@ def _named(listed: tuple[SourceBatch, ...]) -> str:
 def _load_lines(load: SourceLoad) -> Iterator[str]:
     yield from map(repeats.worded, load.repeats)
     now = f"{prose.count(load.rows_after, 'row')} in {_named(load.batches)}" if load.batches else "no new batch"
-    before = f", against {load.rows_before:,} in {_named(load.replaced)}" if load.replaced else ", which are added"
+    # One usual batch can stand against several new ones.
+    like = "" if load.rows_before == sum(each.rows for each in load.replaced) else "as many like "
+    before = f", against {load.rows_before:,} in {like}{_named(load.replaced)}" if load.replaced else ""
     yield f"It has {now}{before}."
     for each in (each for each in load.sums if each.before != each.after):
         against = f", against {prose.amount(each.before)}" if load.replaced else ""
