@@ -41,7 +41,7 @@ def test_a_changed_model_shows_its_rules_rows_totals_and_consumers(shop, branch)
     ]
     assert f"| blocks | {day(1)} | 1 |" in ran.out
     assert f"| `takings` | changed | {day(1)} to {day(3)} | 3 | 3 | 0 | 0 | 3 | changed `total` |" in lines
-    assert "| `takings` | `total` | 65.00 | 11.00 | -54.00 (-83.08%) |" in lines
+    assert "| `takings` | `total` | 65 | 11 | -54 (-83.08%) |" in lines
     assert any(line.startswith("| `two_day_takings` | downstream |") for line in lines)
     assert contents(shop) == before
     assert not any((branch.root / name).exists() for name in ("exports", "published.duckdb", ".tidegate/store"))

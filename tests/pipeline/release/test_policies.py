@@ -26,7 +26,7 @@ def test_revise_waits_for_a_backfill_which_writes_the_notice(shop):
     assert not (shop.root / NOTICE).exists()
     publish(shop)
     notice = shop.read(NOTICE)
-    assert f"| {day(1)} | total | 15.00 | 16.00 | +1.00 (+6.67%) |" in notice
+    assert f"| {day(1)} | total | 15 | 16 | +1 (+6.67%) |" in notice
     assert r"Reason: a \<late\> \| receipt" in notice
     assert shop.rows("select partition, revision, release, notice from tidegate_revisions") == [(day(1), 1, 3, NOTICE)]
     assert NOTICE in shop.read("exports/takings.csv.labels.json") and NOTICE in shop.cli("history").out
@@ -35,7 +35,7 @@ def test_revise_waits_for_a_backfill_which_writes_the_notice(shop):
     assert shop.read(NOTICE) == notice
 
     assert "revision 2 of takings" in shop.cli("rollback", "takings", "--reason", "it was a test receipt").out
-    assert "| 16.00 | 15.00 |" in shop.read("corrections/takings-revision-2.md")
+    assert "| 16 | 15 |" in shop.read("corrections/takings-revision-2.md")
 
 
 @pytest.mark.long

@@ -28,8 +28,8 @@ _AVERAGES = {
 _READINGS = {"price", "age", "score", "rating", "index", "temperature", "temp", "humidity", "pressure", "speed"}
 # What readers look at first comes first.
 _AMOUNTS = (
-    {"revenue", "sales", "profit", "income", "turnover", "gmv"},
-    {"amount", "total", "sum", "value", "cost", "spend", "net", "gross"},
+    {"revenue", "profit", "income", "turnover", "gmv"},
+    {"sales", "amount", "total", "sum", "value", "cost", "spend", "net", "gross"},
     {"count", "cnt", "qty", "quantity", "units"},
 )
 
