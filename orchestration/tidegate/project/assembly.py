@@ -21,6 +21,7 @@ from tidegate.project.dbt.spark_limits import spark_problems
 from tidegate.project.dbt.table_matching import find_owners, keeps_history, match_tables, unsupported
 from tidegate.project.dbt.variables import DBT_SECRET, computed_names, named_in, record, shaping_rows
 from tidegate.project.documents import Problems
+from tidegate.project.odcs.contracts import ReadingMode
 from tidegate.project.odcs.links import read_tables
 from tidegate.project.partitions import Calendar
 from tidegate.project.project import Feed, Project
@@ -37,7 +38,9 @@ def assemble(
     problems, settings = Problems(), home.settings
     if not sources.contracts and not settings.select:
         problems.append(Problem(FILE_NAME, 1, f"{settings.contracts} holds no contract.", "Add a NAME.odcs.yaml file."))
-    tables = read_tables(sources.contracts, problems)
+    tables = read_tables(
+        sources.contracts, problems, ReadingMode(settings.strict_contracts, settings.engine != "spark")
+    )
     variables: set[str] = set()
     with problems:
         profile = read_profile(sources, settings, variables, problems)

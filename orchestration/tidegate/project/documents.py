@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -130,7 +131,7 @@ def _scalar(tag: str, text: str) -> object:
         return text.lower() == "true"
     if tag == "int" and re.fullmatch(r"[-+]?\d{1,100}", text):
         return int(text)
-    if tag == "float" and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", text):
+    if tag == "float" and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", text) and isfinite(float(text)):
         return float(text)
     return text
 

@@ -30,6 +30,7 @@ _SHAPING = {
     "warehouse",
     "engine",
     "versioned_changes",
+    "strict_contracts",
 }
 
 

@@ -34,6 +34,12 @@ def recommendations(project: Project, settings: Settings) -> Iterator[str]:
             "Recommended: set `versioned_changes: true` in tidegate.yaml. Without it, a column that is renamed or "
             "removed in a contract changes for readers at once, with no new version."
         )
+    recorded = [f"{table.name}.{rule.id}" for table in project.tables.values() for rule in table.rules if rule.strict]
+    if "strict_contracts" not in settings.model_fields_set and recorded:
+        yield (
+            "Recommended: set `strict_contracts: true` in tidegate.yaml. Without it, a value that breaks a nested "
+            f"property, a number format or a physical type is only recorded, as for {recorded[0]}."
+        )
     if "monitors" not in settings.model_fields_set:
         yield (
             "Recommended: set `monitors: {sensitivity: normal}` in tidegate.yaml. Without it, a load that is unlike "

@@ -21,6 +21,9 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
     for feed in project.feeds.values():
         yield from _feed_problems(feed.table, paths)
         yield from _dropping_problems(feed.table, project)
+        for name in feed.table.service.demands_of:
+            message = f"The freshness of {feed.name} has the element {name}, which is none of its columns."
+            yield feed.table.problem(message, suggest(name, feed.table.column_names), warning=True)
         if feed.table.needs_approval:
             message = f"{feed.name} is a feed, and `needsApproval` only holds back a change to a product."
             yield feed.table.problem(message, "Move it to the products that are built from it.", warning=True)
@@ -34,6 +37,10 @@ def role_problems(project: Project, settings: Settings) -> Iterator[Problem]:
         for column in (column for column in table.columns if column.dropped):
             message = f"{column.name} has `drop`, which only a feed's column can."
             yield Problem(table.file, column.line, message, "Take it out of the model and the contract.")
+        if table.service.age_column not in (None, table.partition_column):
+            message = f"The age of {table.name} is not told by {table.service.age_column}, as a feed's would be."
+            remedy = "It counts from its newest published partition. Name the table, or a feed, as the element."
+            yield table.problem(message, remedy, warning=True)
         for name in table.service.demands_of:
             if name not in project.ancestors(table.name) or name not in project.feeds:
                 behind = project.ancestors(table.name) & project.feeds.keys()

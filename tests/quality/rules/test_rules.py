@@ -71,7 +71,7 @@ def quality(kind, text):
         (options("string", "minLength: 2, maxLength: 2"), "é|éé|abc", {"b.minLength": 1, "b.maxLength": 1}),
         (options("string", "pattern: '^R[0-9]+$'"), "R1|xR1|", {"b.pattern": 1}),
         (options("string", "format: email"), "a@example.com|nobody", {"b.format": 1}),
-        (options("array", "maxItems: 1"), "[1]", {"b.maxItems": "skipped"}),
+        (options("array", "maxItems: 1"), "[1]|[]", {}),
         (quality("string", "metric: nullValues, mustBeLessThan: 50, unit: percent"), "a|", {"q": 1}),
         (quality("string", "metric: nullValues, mustBeLessOrEqualTo: 50, unit: percent"), "a|", {}),
         (quality("string", "metric: missingValues, arguments: {missingValues: [null, N/A]}, mustBe: 0"), "a||N/A", {"q": 2}),

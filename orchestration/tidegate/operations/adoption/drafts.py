@@ -20,7 +20,7 @@ _LOGICAL: dict[str, Mapping[str, object]] = {
     "TIME": {"logicalType": "time"},
     "TIMESTAMP": {"logicalType": "timestamp"},
     "TIMESTAMPTZ": {"logicalType": "timestamp", "physicalType": "timestamptz"},
-    "JSON": {"logicalType": "object"},
+    "JSON": {"physicalType": "json"},
 }
 # Other tools read YAML 1.1, which takes these for booleans.
 _RESERVED = re.compile(r"y|n|yes|no|on|off|true|false|null", re.IGNORECASE)
@@ -152,6 +152,8 @@ def column_entries(
     typed = _LOGICAL.get(column.type) or {"logicalType": "number", "physicalType": column.type.lower()}
     if (column.native or "").endswith("]"):
         typed = {"logicalType": "array"}
+    elif (column.native or "").startswith(("STRUCT", "MAP")):
+        typed = {"logicalType": "object"}
     entries = {
         "name": column.name,
         "description": drafted.description,

@@ -191,7 +191,8 @@ def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Ado
         adopted.notes += _settings_to_add(home, adopted.left_out, histories, first)
         return files
     monitors = MonitorSettings(sensitivity=Sensitivity.NORMAL)
-    settings = _changed(home, start=first, siblings_wait=True, versioned_changes=True, monitors=monitors).settings
+    stricter = {"siblings_wait": True, "versioned_changes": True, "strict_contracts": True}
+    settings = _changed(home, start=first, monitors=monitors, **stricter).settings
     files[FILE_NAME] = scaffold.settings_text(settings, adopted.left_out, histories).encode()
     files |= {name: text.encode() for name, text in scaffold.CODE_LOCATION.items() if not home.path(name).exists()}
     if "workspace.yaml" not in files:

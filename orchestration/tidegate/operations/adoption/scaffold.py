@@ -30,6 +30,7 @@ _WHY = {
     "mode": "Records what would have been stopped, pages nobody and delivers nothing. Remove it to guard for real.",
     "siblings_wait": "When a product fails its audit on new input, the others that are built from it wait too.",
     "versioned_changes": "A breaking change to a product's contract is released only with a new major version.",
+    "strict_contracts": "Nested properties, number formats and physical types block data that breaks them.",
     "monitors": "Stops a load that is unlike the table's earlier ones. Or: low, high, record, off.",
     "select": "dbt's selectors. Those of these models that have no contract are published under their dbt tests alone.",
 }

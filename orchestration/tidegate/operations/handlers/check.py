@@ -11,6 +11,7 @@ from tidegate.operations.definitions.files import Check
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import plain, table
 from tidegate.operations.result import ExitStatus, OperationResult
+from tidegate.project.documents import Problems
 from tidegate.project.partitions import grain_of
 from tidegate.quality.classification.masking import masker_of_contract
 from tidegate.quality.rules import file_check
@@ -20,7 +21,9 @@ _FIELDS = ("rule", "column", "outcome", "failed_rows", "severity", "expected", "
 
 
 def check(call: Call, given: Check) -> OperationResult:
-    tables = file_check.read_tables(given.contract)
+    problems = Problems()
+    tables = file_check.read_tables(given.contract, problems)
+    warnings = list(dict.fromkeys(map(str, problems)))
     paired = [(path, file_check.table_for(tables, path, given.table)) for path in given.files]
     if given.partition and any(grain_of(given.partition) is not own.grain for _, own in paired):
         name = paired[0][1].name
@@ -41,10 +44,11 @@ def check(call: Call, given: Check) -> OperationResult:
             for each in checked
             for result in each.results
         ],
+        "warnings": warnings,
     }
     unreadable = not all(each.readable for each in checked)
     status = ExitStatus.FAILED if unreadable else ExitStatus.FINE if value["passed"] else ExitStatus.REFUSED
-    return OperationResult(value, (line for each in checked for line in _lines(each)), status)
+    return OperationResult(value, [*(line for each in checked for line in _lines(each)), *warnings], status)
 
 
 def _lines(checked: CheckedFile) -> Iterator[str]:

@@ -12,7 +12,7 @@ from tidegate.errors import Problem
 from tidegate.next_action import NextAction
 from tidegate.pipeline.build.attempt import ABOUT_THE_CODE, attempt
 from tidegate.pipeline.gate.inputs import ProjectedState
-from tidegate.project.contracts.rules import Query
+from tidegate.project.contracts.rules import Query, Severity, Unrunnable
 from tidegate.project.contracts.tables import Table
 from tidegate.project.dbt.parsing import dbt_problem
 from tidegate.project.partitions import WHOLE
@@ -61,6 +61,9 @@ def _shape_problems(table: Table, typed: TypedRelation, model: str) -> Iterator[
 
 def _query_problems(space: Workspace, project: Project, table: Table) -> Iterator[Problem]:
     for rule in table.rules:
+        if isinstance(rule.test, Unrunnable):
+            message = f"The rule {rule.id} cannot be run: {rule.test.reason}."
+            yield Problem(table.file, rule.line, message, rule.test.remedy, warning=rule.severity is not Severity.ERROR)
         if isinstance(rule.test, Query):
             empty = {name: f"({no_rows(project.tables[name])})" for name in (table.name, *rule.test.tables)}
             try:

@@ -90,8 +90,7 @@ def too_old_for(project: Project, state: LedgerState, product: Product) -> dict[
     demand, found = product.table.service, {}
     for name in sorted(project.ancestors(product.name) & project.feeds.keys()):
         feed = project.tables[name]
-        demanded = name in demand.demands_of if demand.demands_of else feed.grain is not None
-        limits = [limit for limit in (feed.service.freshness, demand.freshness if demanded else None) if limit]
+        limits = [limit for limit in (feed.service.freshness, demand.demanded_of(name, bool(feed.grain))) if limit]
         if limits and age(project, state, name) > min(limits):
             found[name] = min(limits)
     return found

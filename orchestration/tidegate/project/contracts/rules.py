@@ -28,10 +28,13 @@ class Severity(StrEnum):
 SEVERITY_WORDS = {
     "critical": Severity.ERROR,
     "error": Severity.ERROR,
+    "high": Severity.ERROR,
     "major": Severity.WARNING,
     "warning": Severity.WARNING,
     "warn": Severity.WARNING,
+    "medium": Severity.WARNING,
     "minor": Severity.INFO,
+    "low": Severity.INFO,
     "info": Severity.INFO,
 }
 
@@ -81,13 +84,16 @@ class Threshold:
     operator: str = "mustBe"
     bounds: tuple[Decimal, ...] = (Decimal(0),)
     percent: bool = False
+    # In version 3.0 a rule may have several operators, which must all hold.
+    also: tuple["Threshold", ...] = ()
 
     def allows(self, value: Decimal) -> bool:
-        return _COMPARISONS[self.operator][1](value, *self.bounds)
+        return _COMPARISONS[self.operator][1](value, *self.bounds) and all(each.allows(value) for each in self.also)
 
     def __str__(self) -> str:
         unit = "%" if self.percent else ""
-        return _COMPARISONS[self.operator][0].format(*(f"{bound:f}{unit}" for bound in self.bounds))
+        own = _COMPARISONS[self.operator][0].format(*(f"{bound:f}{unit}" for bound in self.bounds))
+        return " and ".join((own, *map(str, self.also)))
 
 
 @dataclass(frozen=True)
@@ -142,7 +148,7 @@ class Allowed:
 class Bound:
     """Each value, or its length, compares so with `limit`."""
 
-    comparison: Literal[">=", ">", "<=", "<"]
+    comparison: Literal[">=", ">", "<=", "<", "="]
     limit: str
     of_length: bool = False
     kind: Literal["bound"] = "bound"
@@ -152,6 +158,32 @@ class Bound:
 class MultipleOf:
     step: str
     kind: Literal["multiple_of"] = "multiple_of"
+
+
+@dataclass(frozen=True)
+class UniqueItems:
+    kind: Literal["unique_items"] = "unique_items"
+
+
+ValueTest = Typed | Missing | Allowed | Bound | MultipleOf
+# Into each item of an array, each key or value of a map, or the property that has one of these names.
+Step = Literal["items", "keys", "values"] | tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Nested:
+    """Counts rows in whose JSON column any value at `path` fails `test`."""
+
+    name: str
+    path: tuple[Step, ...]
+    # A column's type, OBJECT or ARRAY. JSON stands for any.
+    type: str
+    test: Annotated[ValueTest | UniqueItems, Field(discriminator="kind")]
+    formats: tuple[str, ...] = ()
+    timezone: str = "UTC"
+    # Some property inside the column is classified, so no message quotes any.
+    classified: bool = False
+    kind: Literal["nested"] = "nested"
 
 
 @dataclass(frozen=True)
@@ -223,10 +255,19 @@ class Unsupported:
     kind: Literal["unsupported"] = "unsupported"
 
 
+@dataclass(frozen=True)
+class Unrunnable:
+    """A rule whose SQL or pattern the engine does not understand. It is errored, and the other rules run."""
+
+    reason: str
+    remedy: str
+    kind: Literal["unrunnable"] = "unrunnable"
+
+
 ShapeTest = Present | NoNewColumns | SameTypes
-RowTest = Typed | InPartition | Missing | Allowed | Bound | MultipleOf
+RowTest = ValueTest | InPartition | Nested
 Test = Annotated[
-    ShapeTest | RowTest | RowCount | Unique | Reference | Query | Drift | Reconcile | Unsupported,
+    ShapeTest | RowTest | RowCount | Unique | Reference | Query | Drift | Reconcile | Unsupported | Unrunnable,
     Field(discriminator="kind"),
 ]
 
@@ -238,6 +279,7 @@ _GROUPS: dict[type, Group] = {
     Drift: Group.DRIFT,
     Query: Group.CUSTOM,
     Unsupported: Group.CUSTOM,
+    Unrunnable: Group.CUSTOM,
 }
 
 
@@ -259,6 +301,8 @@ class Rule:
     dimension: str | None = None
     rejection: Rejection | None = None
     line: int = 1
+    # Without `strict_contracts`, its failure is only recorded.
+    strict: bool = False
 
     @property
     def group(self) -> Group:

@@ -36,6 +36,8 @@ class ServiceLevels:
     freshness_warning: timedelta | None = None
     # The feeds of which a product demands that freshness. None named means all that have partitions.
     demands_of: tuple[str, ...] = ()
+    # Where the demands differ: the limit by feed, and under "" that for all which have partitions.
+    demands: dict[str, timedelta] = field(default_factory=dict)
     deadlines: tuple[Deadline, ...] = ()
     # By percentile: how long after its end a partition may take.
     latency: dict[int, timedelta] = field(default_factory=dict)
@@ -55,6 +57,10 @@ class ServiceLevels:
     def promises_anything(self) -> bool:
         ages = self.freshness or self.freshness_warning
         return bool(ages or self.deadlines or self.latency or self.availability or self.quality)
+
+    def demanded_of(self, feed: str, has_partitions: bool) -> timedelta | None:
+        limits = self.demands or dict.fromkeys(self.demands_of or ("",), self.freshness)
+        return min(filter(None, (limits.get(feed), limits.get("") if has_partitions else None)), default=None)
 
     def expects(self, grain: Grain | None, partition: str) -> bool:
         if grain not in (Grain.DAY, Grain.HOUR) or not partition:

@@ -15,6 +15,8 @@ from tidegate.project.partitions import Grain, grain_of
 
 # Under `compensate`, readers get this column too: 0 in a row as first published, then 1, 2, ... for each key.
 ADJUSTMENT = "tidegate_adjustment"
+# In a column's formats: a year of two digits from 2000 on, as in the JDK. With %y, 69 is 1969.
+YEAR_FROM_2000 = "%Ey"
 # The names of a table and of one of its columns.
 TableColumn = tuple[str, str]
 
@@ -141,6 +143,8 @@ class Table:
     contract: str = ""
     contract_version: str = ""
     deprecated: bool = False
+    # Whether it was read as under `strict_contracts`.
+    strict: bool = False
     # For a product: whether `versioned_changes` is set, and whether its owner has to approve a breaking change.
     versioned: bool = False
     needs_approval: bool = False

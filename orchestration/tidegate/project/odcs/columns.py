@@ -1,13 +1,16 @@
 """A schema property as a typed column."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal, InvalidOperation
 
 from tidegate import sql
+from tidegate.errors import InvalidProject
 from tidegate.project.contracts.tables import Code, Column
 from tidegate.project.contracts.types import MAY_NEED_TEXT, column_of, read_native
 from tidegate.project.documents import Problems, YamlNode
+from tidegate.project.odcs.date_formats import read_format
 from tidegate.project.odcs.options import ColumnGuard, ColumnOptions, custom_properties, read_options, report_misspelt
 
 _PHYSICAL = {
@@ -34,42 +37,28 @@ _LOGICAL = {
     "timestamp": ("TIMESTAMP", "TIMESTAMPTZ"),
     "time": ("TIME",),
 }
-_JAVA_LETTERS = {
-    **dict.fromkeys(("yyyy", "uuuu", "YYYY"), "%Y"),
-    **dict.fromkeys(("Z", "ZZ", "ZZZ", "X", "XX", "XXX", "x", "xx", "xxx"), "%z"),
-    **dict.fromkeys(("yy", "YY"), "%y"),
-    **dict.fromkeys(("MM", "M"), "%m"),
-    **dict.fromkeys(("dd", "DD", "d"), "%d"),
-    **dict.fromkeys(("HH", "H"), "%H"),
-    **dict.fromkeys(("hh", "h"), "%I"),
-    "MMMM": "%B",
-    "MMM": "%b",
-    "mm": "%M",
-    "ss": "%S",
-    "SSS": "%g",
-    "SSSSSS": "%f",
-    "a": "%p",
-    "EEE": "%a",
-    "EEEE": "%A",
-    "T": "T",
-}
+_NAMED_FORMATS = {"date-time": "TIMESTAMP", "datetime": "TIMESTAMP", "timestamp": "TIMESTAMP", "time": "TIME"}
 
 
-def read_column(node: YamlNode, problems: Problems) -> Column:
-    name = node["name"].text
+def read_column(node: YamlNode, problems: Problems, name: str = "") -> Column:
+    name = name or node["name"].text
     if not name.strip() or name.lower().startswith(sql.RESERVED_PREFIX):
         raise node.error(f"A column cannot be named {name!r}.", "Rename it, and list the header under `aliases`.")
     type_options = node["logicalTypeOptions"]
     properties = custom_properties(node)
-    if "defaultTimezone" in type_options:
+    if type_options["defaultTimezone"]:
         properties["defaultTimezone"] = type_options["defaultTimezone"]
     report_misspelt(properties, problems, ColumnOptions, ColumnGuard)
     guard = read_options(ColumnGuard, properties, node)
     options = read_options(ColumnOptions, properties, node)
     column_type = _type(node)
-    formats = [_strptime(spelling, properties["formats"]) for spelling in options.formats]
+    formats = [
+        each for spelling in options.formats for each in read_format(spelling, properties["formats"], column_type)
+    ]
     if column_type.startswith(("DATE", "TIME")) and type_options["format"]:
-        formats.append(_strptime(type_options["format"].text, type_options["format"]))
+        # One that cannot be read shows among the rules, as skipped.
+        with suppress(InvalidProject):
+            formats += read_format(type_options["format"].text, type_options["format"], column_type)
     elif formats and not column_type.startswith(("DATE", "TIME")):
         raise properties["formats"].error(f"{name} is no date or time.", "Remove `formats`, or change its logicalType.")
     physical_name = node["physicalName"].text
@@ -105,15 +94,17 @@ def _native(node: YamlNode, column_type: str) -> str | None:
 
 
 def _type(node: YamlNode) -> str:
-    physical = _physical_type(node["physicalType"])
+    physical = physical_type(node["physicalType"])
     if not node["logicalType"]:
         return physical or "VARCHAR"
     allowed = _LOGICAL.get(node["logicalType"].value, ("JSON",))
+    if node["logicalType"].value == "date" and physical not in allowed:
+        physical = _NAMED_FORMATS.get(node["logicalTypeOptions"]["format"].text.lower())
     chosen = physical if physical and physical.partition("(")[0] in allowed else allowed[0]
     return "TIMESTAMPTZ" if chosen == "TIMESTAMP" and node["logicalTypeOptions"]["timezone"].value else chosen
 
 
-def _physical_type(node: YamlNode) -> str | None:
+def physical_type(node: YamlNode) -> str | None:
     written = node.text.lower().strip()
     if decimal := re.fullmatch(r"(?:decimal|numeric|number)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", written):
         digits, places = int(decimal[1]), int(decimal[2] or 0)
@@ -125,25 +116,6 @@ def _physical_type(node: YamlNode) -> str | None:
         return "TIMESTAMPTZ"
     word = re.split(r"\W", written)[0]
     return next((name for name, words in _PHYSICAL.items() if word in words.split()), None)
-
-
-def _strptime(spelling: str, node: YamlNode) -> str:
-    """Translate a Java pattern, which the standard prescribes. One with a % is taken as strptime already."""
-    if "%" in spelling:
-        if unknown := re.search(r"%(?!-?[aAbBdfgHIjmMpSyYz])", spelling):
-            message = f"The format {spelling} has an unknown code at position {unknown.end()}."
-            raise node.error(message, "Write it like %d/%m/%Y %H:%M.")
-        return spelling
-
-    def translate(match: re.Match[str]) -> str:
-        if match[0].startswith("'"):
-            return match[0].strip("'")
-        if match[0] not in _JAVA_LETTERS:
-            message = f"The format {spelling} has the unknown part {match[0]}."
-            raise node.error(message, "Write it like dd/MM/yyyy HH:mm.")
-        return _JAVA_LETTERS[match[0]]
-
-    return re.sub(r"'[^']*'|([A-Za-z])\1*", translate, spelling)
 
 
 def literal(node: YamlNode, column: Column) -> str:

@@ -9,17 +9,18 @@ from tidegate.project import documents
 from tidegate.project.contracts.comparison_settings import ComparisonProperty
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.landing_paths import PathPattern
-from tidegate.project.contracts.rules import Rule
+from tidegate.project.contracts.rules import Rule, Severity
 from tidegate.project.contracts.tables import ADJUSTMENT, CatalogEntry, Column, Load, Table, VersionPolicy, Window
 from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.odcs.columns import read_column
 from tidegate.project.odcs.implied_rules import column_rules, table_rules
+from tidegate.project.odcs.nested_rules import nested_rules
 from tidegate.project.odcs.options import TableGuard, TableOptions, custom_properties, read_options, report_misspelt
-from tidegate.project.odcs.quality_rules import quality_rule
+from tidegate.project.odcs.quality_rules import quality_rules
 from tidegate.project.odcs.servers import feed_server, read_landing
 from tidegate.project.odcs.sla import read_service_levels
 from tidegate.project.odcs.standard import validate_against_standard
-from tidegate.project.odcs.statements import read_time_query
+from tidegate.project.odcs.statements import SqlDialects, read_time_query, sql_dialects
 from tidegate.project.partitions import Grain
 
 
@@ -32,22 +33,33 @@ class Contract:
     names_by_id: dict[tuple[str, ...], str]
 
 
-def read_contract(content: bytes, file: str, problems: Problems) -> Contract:
+@dataclass(frozen=True)
+class ReadingMode:
+    """What a project's settings say about reading contracts."""
+
+    strict: bool = True
+    # Spark gets a query as it was written.
+    translates: bool = True
+    # Where no service level is measured, a mistake in one stops nothing.
+    measures: bool = True
+
+
+def read_contract(content: bytes, file: str, problems: Problems, mode: ReadingMode | None = None) -> Contract:
     """Read what can be read, and add each mistake to `problems`. Raises if the file is no contract at all."""
     document = documents.parse(content, file)
-    validate_against_standard(document)
+    validate_against_standard(document, problems)
     tables = []
     names_by_id: dict[tuple[str, ...], str] = {}
     for node in document["schema"]:
         with problems:
-            tables.append(_read_table(node, document, problems))
+            tables.append(_read_table(node, document, problems, mode or ReadingMode()))
         names_by_id[node["id"].text,] = node["name"].text
         for column in node["properties"]:
             names_by_id[node["name"].text, column["id"].text] = column["name"].text
     return Contract(document["id"].text, file, tuple(tables), names_by_id)
 
 
-def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table:
+def _read_table(node: YamlNode, document: YamlNode, problems: Problems, mode: ReadingMode) -> Table:
     server = feed_server(document, node["name"].text)
     properties = custom_properties(document, server, node)
     if server["encoding"]:
@@ -79,6 +91,7 @@ def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table
         contract_version=document["version"].text,
         owner=_owner(document["team"]),
         deprecated=bool(node["deprecated"].value) or document["status"].text in ("deprecated", "retired"),
+        strict=mode.strict,
         needs_approval=options.needs_approval,
         accept_until=options.accept_until,
         declared=options.reconcile,
@@ -93,10 +106,13 @@ def _read_table(node: YamlNode, document: YamlNode, problems: Problems) -> Table
         raise properties["load"].error("upsert needs a key to replace rows by.", "Mark a column `primaryKey: true`.")
     if table.policy is VersionPolicy.COMPENSATE:
         table = replace(table, amounts=_amounts(table, options, properties))
-    service = read_service_levels(document, table, options, problems)
+    noted = Problems()
+    service = read_service_levels(document, table, options, noted)
+    problems.extend(problem if mode.measures else replace(problem, warning=True) for problem in noted)
     if options.loaded_at_query:
         service = replace(service, age_query=read_time_query(properties["loadedAtQuery"], table))
-    table = replace(table, rules=_read_rules(node, columns, table, problems), service=service)
+    dialects = sql_dialects(document, strict=mode.strict) if mode.translates else SqlDialects()
+    table = replace(table, rules=_read_rules(node, columns, table, dialects, problems), service=service)
     return replace(table, digest=_digest(table))
 
 
@@ -131,7 +147,7 @@ def _read_columns(node: YamlNode, problems: Problems) -> list[tuple[YamlNode, Co
 
 
 def _read_rules(
-    node: YamlNode, columns: list[tuple[YamlNode, Column]], table: Table, problems: Problems
+    node: YamlNode, columns: list[tuple[YamlNode, Column]], table: Table, dialects: SqlDialects, problems: Problems
 ) -> tuple[Rule, ...]:
     found: list[Rule] = []
     for entry, column in columns:
@@ -142,7 +158,12 @@ def _read_rules(
     for owner, subject in (*columns, (node, None)):
         for entry in owner["quality"]:
             with problems:
-                found.append(quality_rule(entry, table, subject))
+                found.extend(quality_rules(entry, table, subject, dialects))
+    for entry, column in columns:
+        with problems:
+            found.extend(nested_rules(entry, column, table, dialects) if column.type == "JSON" else ())
+    if not table.strict:
+        found = [replace(rule, severity=Severity.INFO, rejection=None) if rule.strict else rule for rule in found]
     # Waivers and results name a rule by its id, so no two may share one.
     seen: Counter[str] = Counter()
     for index, rule in enumerate(found):
@@ -186,7 +207,12 @@ def _digest(table: Table) -> str:
         (column.name, column.type, column.aliases, column.formats, column.timezone) for column in table.columns
     ]
     columns += [column.name for column in table.columns if column.dropped]
-    judged = [asdict(replace(rule, line=0, dimension=None)) for rule in table.rules]
+    judged = [asdict(replace(rule, line=0, dimension=None)) for rule in table.rules if table.strict or not rule.strict]
+    # A digest that changed with Tidegate's version would have every partition built again.
+    for rule in judged:
+        del rule["strict"]
+        if not rule["threshold"]["also"]:
+            del rule["threshold"]["also"]
     reading = (table.dialect.model_dump(exclude_defaults=True), table.landing and table.landing.format)
     return digests.of(
         columns, judged, reading, table.key, table.grain, table.partition_column, table.window, table.load

@@ -1,35 +1,46 @@
 """The rules that a schema states without a `quality` entry: columns, types, keys, ranges and relationships."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Literal
 
+from tidegate.errors import InvalidProject
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Rule, Severity
 from tidegate.project.contracts.tables import Column, Load, Table
 from tidegate.project.documents import YamlNode
 from tidegate.project.odcs.columns import literal
+from tidegate.project.odcs.date_formats import read_format
 from tidegate.project.odcs.options import RejectionOptions, custom_properties, read_options
-from tidegate.project.odcs.statements import read_pattern
+from tidegate.project.odcs.statements import pattern_test, unrunnable
 
 _STRING_FORMATS = {
     "uuid": r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$",
     "email": r"^[^@\s]+@[^@\s]+$",
     "uri": r"^[A-Za-z][A-Za-z0-9+.-]*:\S*$",
 }
+_SIZED_TEXT = re.compile(r"(?:n?(?:var)?char2?|bpchar|character(?: varying)?|string)\s*[(\[]\s*([1-9]\d{0,8})\b")
 _COMPARISONS: dict[str, Literal[">=", ">", "<=", "<"]] = {
     "minimum": ">=",
     "exclusiveMinimum": ">",
     "maximum": "<=",
     "exclusiveMaximum": "<",
 }
-# These say how to read or store a value, and set no rule.
-_DESCRIPTIVE = ("timezone", "defaultTimezone", "format")
+# These say how to read, store or compare a value, and set no rule.
+_DESCRIPTIVE = ("timezone", "defaultTimezone", "format", "distanceMetric", "embeddingModel", "embeddingModelVersion")
+# `nested_rules` reads these.
+_OF_STRUCTURE = ("minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties", "required", "dimensions")
+_LARGEST_F32 = "3.4028235e38"
 
 
 def column_rules(node: YamlNode, column: Column, table: Table) -> Iterator[Rule]:
-    rejection = read_options(RejectionOptions, custom_properties(node), node).rejection()
-    for rule in _column_rules(node, column, table):
+    return with_rejection(_column_rules(node, column, table), node)
+
+
+def with_rejection(found: Iterable[Rule], column: YamlNode) -> Iterator[Rule]:
+    rejection = read_options(RejectionOptions, custom_properties(column), column).rejection()
+    for rule in found:
         yield replace(rule, rejection=rejection) if rule.fails_by_row else rule
 
 
@@ -45,20 +56,33 @@ def _column_rules(node: YamlNode, column: Column, table: Table) -> Iterator[Rule
         yield rule("required", rules.Missing())
     if node["unique"].value and table.key != (column.name,):
         yield rule("unique", _unique((column.name,), (), table))
-    if node["enum"]:
-        values = tuple(literal(entry["value"], column) for entry in node["enum"] if entry["value"])
-        yield rule("enum", rules.Allowed(values))
-    options = node["logicalTypeOptions"]
-    for key, option in options.children.items():
-        if test := _option_test(str(key), option, options, column):
-            unchecked = isinstance(test, rules.Unsupported)
-            severity = Severity.INFO if unchecked else Severity.ERROR
-            yield Rule(f"{column.name}.{key}", test, column.name, severity, line=option.line)
+    yield from value_rules(node, column)
     for key in ("properties", "items", "map"):
-        if key in node:
-            yield rule(key, rules.Unsupported("nested values are kept as JSON, and not checked"), Severity.INFO)
+        if node[key] and column.type != "JSON":
+            reason = f"{column.name} is {column.type.lower()}, without the logicalType object, array or map"
+            yield rule(key, rules.Unsupported(reason), Severity.INFO)
     for relationship in node["relationships"]:
         yield _reference(relationship, (column.name,))
+
+
+def value_rules(node: YamlNode, column: Column) -> Iterator[Rule]:
+    """The rules for each single value, be it a column's or one inside a column."""
+
+    def rule(name: str, test: rules.Test, at: YamlNode, *, strict: bool = False) -> Rule:
+        severity = Severity.INFO if isinstance(test, rules.Unsupported) else Severity.ERROR
+        return Rule(f"{column.name}.{name}", test, column.name, severity, line=at.line, strict=strict)
+
+    if node["enum"]:
+        values = tuple(literal(entry["value"], column) for entry in node["enum"] if entry["value"])
+        yield rule("enum", rules.Allowed(values), node["enum"])
+    options = node["logicalTypeOptions"]
+    for key, option in options.children.items():
+        if option and (test := _option_test(str(key), option, options, column)):
+            yield rule(str(key), test, option)
+    for name, test in _number_range(options["format"].text, column):
+        yield rule(f"format.{name}", test, options["format"], strict=True)
+    if test := _physical_test(node["physicalType"].text, column):
+        yield rule("physicalType", test, node["physicalType"], strict=True)
 
 
 def _option_test(key: str, option: YamlNode, options: YamlNode, column: Column) -> rules.Test | None:
@@ -71,16 +95,53 @@ def _option_test(key: str, option: YamlNode, options: YamlNode, column: Column) 
     if key in ("minLength", "maxLength"):
         return rules.Bound(">=" if key == "minLength" else "<=", str(option.value), of_length=True)
     if key == "pattern":
-        return rules.Allowed(pattern=read_pattern(option))
+        return pattern_test(option)
     if key == "multipleOf":
         return rules.MultipleOf(option.text)
-    if key == "format" and column.type == "VARCHAR":
+    if key == "format":
+        return _format_test(option, column)
+    if key == "timezone" and option.value and column.type == "TIME":
+        return rules.Unsupported("a time of day is kept without a zone")
+    if key in _DESCRIPTIVE or option.value is False or (key in _OF_STRUCTURE and column.type == "JSON"):
+        return None
+    return rules.Unsupported(f"{key} is not checked; a SQL rule can do it")
+
+
+def _format_test(option: YamlNode, column: Column) -> rules.Test | None:
+    if column.type == "VARCHAR":
         if option.text in _STRING_FORMATS:
             return rules.Allowed(pattern=_STRING_FORMATS[option.text])
         return rules.Unsupported(f"the text format {option.text} is not checked; a pattern is")
-    if key == "format" and column.is_numeric and option.text.startswith("u"):
-        return rules.Bound(">=", "0")
-    return None if key in _DESCRIPTIVE else rules.Unsupported(f"{key} is not checked; a SQL rule can do it")
+    if column.is_temporal:
+        try:
+            read_format(option.text, option, column.type)
+        except InvalidProject as invalid:
+            return rules.Unsupported(unrunnable(invalid).reason)
+    return rules.Bound(">=", "0") if column.is_numeric and option.text.startswith("u") else None
+
+
+def _number_range(format: str, column: Column) -> Iterator[tuple[str, rules.Test]]:
+    """Wider formats hold all that a column can."""
+    if format == "f32" and column.type == "DOUBLE":
+        yield from (("minimum", rules.Bound(">=", f"-{_LARGEST_F32}")), ("maximum", rules.Bound("<=", _LARGEST_F32)))
+    elif column.is_numeric and re.fullmatch("[iu](8|16|32)", format):
+        limit = 2 ** (int(format[1:]) - format.startswith("i"))
+        if format.startswith("i"):
+            yield "minimum", rules.Bound(">=", str(-limit))
+        yield "maximum", rules.Bound("<=", str(limit - 1))
+
+
+def _physical_test(written: str, column: Column) -> rules.Test | None:
+    """What a physical type says beyond the type that the column is kept as."""
+    folded = written.lower().strip()
+    if column.type == "VARCHAR" and (sized := _SIZED_TEXT.match(folded)):
+        return rules.Bound("<=", sized[1], of_length=True)
+    if column.type == "VARCHAR" and folded == "uuid":
+        return rules.Allowed(pattern=_STRING_FORMATS["uuid"])
+    is_narrower = re.search(r"tinyint|mediumint|unsigned|^uint|\(\s*\d", folded)
+    if is_narrower and column.is_numeric and not column.type.startswith("DECIMAL"):
+        return rules.Unsupported(f"the range of {written} is not checked; a minimum and a maximum are")
+    return None
 
 
 def table_rules(node: YamlNode, table: Table) -> Iterator[Rule]:

@@ -8,14 +8,14 @@ from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Rule
 from tidegate.project.contracts.tables import Table
 from tidegate.project.documents import Problems, YamlNode
-from tidegate.project.odcs.contracts import Contract, read_contract
+from tidegate.project.odcs.contracts import Contract, ReadingMode, read_contract
 
 
-def read_tables(files: Mapping[str, bytes], problems: Problems) -> dict[str, Table]:
+def read_tables(files: Mapping[str, bytes], problems: Problems, mode: ReadingMode | None = None) -> dict[str, Table]:
     contracts = []
     for file, content in files.items():
         with problems:
-            contracts.append(read_contract(content, file, problems))
+            contracts.append(read_contract(content, file, problems, mode))
     # Links into a contract that could not be read would only add false mistakes.
     whole = all(problem.warning for problem in problems)
     return link(contracts, problems if whole else Problems())

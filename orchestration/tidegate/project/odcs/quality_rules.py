@@ -1,5 +1,6 @@
 """A `quality` entry as a rule: a library metric, SQL, or one of Tidegate's own."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 from tidegate.errors import suggest
@@ -10,7 +11,8 @@ from tidegate.project.documents import YamlNode
 from tidegate.project.odcs.columns import literal
 from tidegate.project.odcs.custom_rules import own_rule
 from tidegate.project.odcs.options import RejectionOptions, custom_properties, read_options
-from tidegate.project.odcs.statements import read_pattern, read_statement
+from tidegate.project.odcs.standard import unknown_keys
+from tidegate.project.odcs.statements import SqlDialects, pattern_test, query_test
 
 _METRIC_ARGUMENTS = {
     "nullValues": (),
@@ -21,16 +23,33 @@ _METRIC_ARGUMENTS = {
 }
 # Version 3.0 left the names open. These are the ones that its text and examples use.
 _OLD_METRICS = {"nullCheck": "nullValues", "duplicateCount": "duplicateValues", "validValues": "invalidValues"}
+_UNITS = {
+    **dict.fromkeys(("", "rows", "row", "records", "count"), False),
+    **dict.fromkeys(("percent", "percentage", "%"), True),
+}
 
 
-def quality_rule(node: YamlNode, table: Table, column: Column | None) -> Rule:
+def quality_rules(node: YamlNode, table: Table, column: Column | None, dialects: SqlDialects) -> list[Rule]:
+    """Return the entry's rule, and a skipped one for each key of its own, which version 3.0 allows."""
+    rule = quality_rule(node, table, column, dialects)
+    found = [rule]
+    for key in unknown_keys(node.value, "DataQuality"):
+        if key != "validValues":
+            unread = rules.Unsupported(f"{key} is not a key of the standard")
+            found.append(Rule(f"{rule.id}.{key}", unread, rule.column, Severity.INFO, line=node[key].line))
+    return found
+
+
+def quality_rule(node: YamlNode, table: Table, column: Column | None, dialects: SqlDialects | None = None) -> Rule:
     kind = node["type"].value or "library"
     severity = _severity(node["severity"])
     threshold = Threshold()
     test: rules.Test
     if kind == "sql":
         name, threshold = "sql", _threshold(node, percent=False)
-        test = rules.Query(*read_statement(node["query"], table.name, column.name if column else None))
+        test = query_test(node["query"], table, column.name if column else None, dialects or SqlDialects())
+        if not any(operator in node for operator in OPERATORS):
+            test = rules.Unrunnable("it has no comparison", f"Add one of {', '.join(OPERATORS)}.")
     elif kind == "custom" and node["engine"].text.lower() == "tidegate":
         name, test = own_rule(node["implementation"], table, column)
     elif kind == "custom":
@@ -52,7 +71,7 @@ def quality_rule(node: YamlNode, table: Table, column: Column | None) -> Rule:
         rejection=read_options(RejectionOptions, properties, node).rejection(),
         line=node.line,
     )
-    if rule.rejection and not rule.fails_by_row:
+    if rule.rejection and not rule.fails_by_row and not isinstance(test, rules.Unrunnable):
         message = f"{rule.id} judges the batch as a whole, not its rows."
         raise properties["onFailure"].error(message, "Remove onFailure.")
     return rule
@@ -66,26 +85,28 @@ def _severity(node: YamlNode) -> Severity:
 
 
 def _in_percent(unit: YamlNode, test: rules.Test) -> bool:
-    if unit and unit.text not in ("rows", "percent"):
+    percent = _UNITS.get(unit.text.lower())
+    if percent is None:
         raise unit.error(f"{unit.text} is not a unit that a metric can have.", "Use rows or percent.")
-    if unit.text == "percent" and isinstance(test, rules.RowCount):
+    if percent and isinstance(test, rules.RowCount):
         raise unit.error("A row count has no percentage.", "Remove the unit, or write a `rows` drift rule.")
-    return unit.text == "percent"
+    return percent
 
 
 def _threshold(node: YamlNode, *, percent: bool) -> Threshold:
-    operator = next((operator for operator in OPERATORS if operator in node), None)
-    if operator is None:
-        if node["rule"].text == "rowCount":
-            raise node.error("The rule has no comparison.", f"Add one of {', '.join(OPERATORS)}.")
-        return Threshold(percent=percent)
+    found = [Threshold(operator, _bounds(node, operator), percent) for operator in OPERATORS if operator in node]
+    if not found and node["rule"].text == "rowCount":
+        raise node.error("The rule has no comparison.", f"Add one of {', '.join(OPERATORS)}.")
+    return replace(found[0], also=tuple(found[1:])) if found else Threshold(percent=percent)
+
+
+def _bounds(node: YamlNode, operator: str) -> tuple[Decimal, ...]:
     bounds = node[operator].one_or_many()
     wanted = 2 if operator.endswith("Between") else 1
     if len(bounds) != wanted or not all(isinstance(bound.value, int | float) for bound in bounds):
         message = f"{operator} needs {'two numbers' if wanted == 2 else 'one number'}."
         raise node[operator].error(message, "Write numbers without quotes.")
-    numbers = [Decimal(bound.value if isinstance(bound.value, bool) else bound.text) for bound in bounds]
-    return Threshold(operator, tuple(sorted(numbers)), percent)
+    return tuple(sorted(Decimal(bound.value if isinstance(bound.value, bool) else bound.text) for bound in bounds))
 
 
 def _library(node: YamlNode, metric: str, table: Table, column: Column | None) -> rules.Test:
@@ -116,7 +137,7 @@ def _library(node: YamlNode, metric: str, table: Table, column: Column | None) -
     if not (valid or pattern):
         return rules.Allowed(tuple(code.value for code in column.codes))
     values = tuple(literal(value, column) for value in valid.one_or_many() if value) if valid else None
-    return rules.Allowed(values, read_pattern(pattern) if pattern else None)
+    return pattern_test(pattern, values) if pattern else rules.Allowed(values)
 
 
 def _duplicates(node: YamlNode, table: Table, column: Column | None) -> rules.Unique:

@@ -1,19 +1,32 @@
 """Holds a document to the standard's JSON Schema, and words what is wrong with it."""
 
 import json
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Mapping
+from functools import cache, reduce
 from importlib.util import find_spec
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
 
-from tidegate.errors import InvalidProject, Problem, suggest
+from tidegate.errors import InvalidProject, Problem, nearest, suggest
 from tidegate.project.contracts.rules import OPERATORS
-from tidegate.project.documents import YamlNode
+from tidegate.project.documents import Problems, YamlNode
+from tidegate.project.odcs.servers import feed_server
 
 VERSIONS = ("v3.0.0", "v3.0.1", "v3.0.2", "v3.1.0", "v3.2.0")
+# The lists whose entries may have any keys in version 3.0, each with the schema's definition of an entry.
+_OPEN_IN_3_0 = {
+    "team": "TeamMember",
+    "roles": "Role",
+    "support": "SupportItem",
+    "price": "Pricing",
+    "slaProperties": "ServiceLevelAgreementProperty",
+    "customProperties": "CustomProperty",
+    "authoritativeDefinitions": "AuthoritativeDefinitions",
+    "quality": "DataQuality",
+}
 _TYPE_REMEDIES = {
     "string": "Write it as text, in quotes.",
     "array": "Write it as a list.",
@@ -38,7 +51,7 @@ def _validator() -> Any:
     return jsonschema_rs.validator_for(_schema())
 
 
-def validate_against_standard(document: YamlNode) -> None:
+def validate_against_standard(document: YamlNode, problems: Problems) -> None:
     if not isinstance(document.value, dict):
         remedy = "Start it with `apiVersion: v3.2.0` and `kind: DataContract`."
         raise document.error("This is no data contract.", remedy)
@@ -46,7 +59,12 @@ def validate_against_standard(document: YamlNode) -> None:
     if version.value not in VERSIONS:
         found = f"apiVersion {version.text} is not supported." if version else "apiVersion is missing."
         raise version.error(found, f"Use one of {', '.join(VERSIONS)}.")
-    instance = _as_latest(document.value) if version.value.startswith("v3.0") else document.value
+    instance = _without_empty_keys(document.value)
+    if isinstance(instance.get("servers"), list):
+        used = [feed_server(document, table["name"].text) for table in document["schema"]]
+        instance["servers"] = [_server(server, server in used, problems) for server in document["servers"]]
+    if version.value.startswith("v3.0"):
+        instance = _as_latest(instance)
     errors = list(_validator().iter_errors(_with_types(instance)))
     # A mistake makes every key around it count as unevaluated, so only the innermost such error is real.
     real = [error for error in errors if not (_unevaluated(error) and _explained_by_another(error, errors))]
@@ -54,20 +72,62 @@ def validate_against_standard(document: YamlNode) -> None:
         raise InvalidProject(problem for error in real or errors for problem in _word(error, document))
 
 
-def _as_latest(value: Any) -> Any:
-    """Rewrite what 3.0 allows and later versions spell otherwise. The rule reader checks those parts itself."""
+def unknown_keys(entry: Mapping[str, Any], definition: str) -> list[str]:
+    known = _keys_of(_schema()["$defs"][definition])
+    return [key for key in entry if key not in known]
+
+
+def _keys_of(part: Mapping[str, Any]) -> set[str]:
+    """Return the keys that a part of the schema allows, under any condition."""
+    parts = [*part.get("allOf", ()), *part.get("oneOf", ()), *(part[key] for key in ("then", "items") if key in part)]
+    if "$ref" in part:
+        parts.append(reduce(getitem, part["$ref"].split("/")[1:], _schema()))
+    return set(part.get("properties", ())).union(*map(_keys_of, parts))
+
+
+def _without_empty_keys(value: Any) -> Any:
+    """A key with nothing under it says nothing. A code's or a property's `value` may be null."""
     if isinstance(value, list):
-        return [_as_latest(item) for item in value]
+        return [_without_empty_keys(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if "rule" in value and "metric" not in value:
-        dropped = ("rule", "validValues", "arguments", *OPERATORS)
-        return {key: item for key, item in value.items() if key not in dropped} | {"type": "text"}
-    return {
-        key: _as_latest(item)
-        for key, item in value.items()
-        if not (key.startswith("exclusiveM") and isinstance(item, bool))
-    }
+    return {key: _without_empty_keys(item) for key, item in value.items() if item is not None or key == "value"}
+
+
+def _server(node: YamlNode, is_used: bool, problems: Problems) -> Any:
+    """Other tools keep keys of their own on a server, and one that Tidegate does not read is theirs to judge."""
+    server, definition = _without_empty_keys(node.value), _schema()["$defs"]["Server"]
+    if node["type"].value not in definition["properties"]["type"]["enum"]:
+        return server
+    if not is_used:
+        return {key: server[key] for key in ("server",) if key in server} | {"type": "custom"}
+    own = [each for each in definition["allOf"] if each["if"]["properties"]["type"].get("const") == server["type"]]
+    known = _keys_of({**definition, "allOf": own})
+    for key in (key for key in server if key not in known):
+        remedy = f"Did you mean {meant}?" if (meant := nearest(key, known)) else "Move it under customProperties."
+        problems.append(node[key].problem(f"Tidegate does not read a server's key {key}.", remedy, warning=True))
+    return {key: item for key, item in server.items() if key in known}
+
+
+def _as_latest(value: Any, parent: str = "") -> Any:
+    """Rewrite what 3.0 allows and later versions do not. The rule reader checks those parts itself."""
+    if isinstance(value, list):
+        return [_as_latest(item, parent) for item in value]
+    if not isinstance(value, dict):
+        return value
+    dropped = [key for key, item in value.items() if key.startswith("exclusiveM") and isinstance(item, bool)]
+    if parent in _OPEN_IN_3_0 and "members" not in value:
+        known = _keys_of(_schema()["$defs"][_OPEN_IN_3_0[parent]])
+        # In a promise, what looks like a slip of the pen stays a mistake.
+        promises = parent in ("quality", "slaProperties")
+        dropped += [key for key in value if key not in known and not (promises and nearest(key, known, 0.8))]
+    kept = {key: _as_latest(item, key) for key, item in value.items() if key not in dropped}
+    if parent == "quality" and (kept.get("type") == "sql" or "rule" in kept or "metric" in kept):
+        kept = {key: item for key, item in kept.items() if key not in OPERATORS}
+        if kept.get("type") == "sql" or "metric" in kept:
+            return kept | {"mustBe": 0}
+        return {key: item for key, item in kept.items() if key not in ("rule", "arguments")} | {"type": "text"}
+    return kept
 
 
 def _with_types(value: Any) -> Any:
@@ -77,10 +137,12 @@ def _with_types(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     filled = {key: _with_types(item) for key, item in value.items()}
-    for column in filled["properties"] if isinstance(filled.get("properties"), list) else ():
+    columns = [*filled["properties"]] if isinstance(filled.get("properties"), list) else []
+    columns += [filled.get("items"), *(filled["map"].values() if isinstance(filled.get("map"), dict) else ())]
+    for column in columns:
         if isinstance(column, dict):
-            kind = "object" if "properties" in column else "array" if "items" in column else "boolean"
-            column.setdefault("logicalType", kind)
+            kinds = {"properties": "object", "items": "array", "map": "map"}
+            column.setdefault("logicalType", next((kinds[key] for key in kinds if key in column), "boolean"))
     return filled
 
 

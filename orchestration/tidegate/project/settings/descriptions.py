@@ -26,6 +26,7 @@ MEANINGS = {
     "mode": "With `observe`, it records what would have been stopped, pages nobody and delivers no copy.",
     "siblings_wait": "When a product fails its audit on new input, the others that are built from it wait too.",
     "versioned_changes": "A breaking change to a product's contract is released only with a new major version.",
+    "strict_contracts": "Nested properties, number formats and physical types block data that breaks them.",
     "monitors": "How readily a load is stopped for being unlike the table's earlier ones.",
     "memory_limit": (
         "Such as `2GB`. Beyond it, work spills to the temporary folder. Without it, builds and deliveries spill beyond "

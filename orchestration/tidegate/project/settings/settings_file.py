@@ -90,6 +90,7 @@ class Settings(Section):
     mode: Literal["guard", "observe"] = "guard"
     siblings_wait: bool = False
     versioned_changes: bool = False
+    strict_contracts: bool = False
     monitors: MonitorSettings = MonitorSettings()
     memory_limit: Annotated[str, matching(r"\d+(\.\d+)? ?[MGT]i?B", "Write a size like 2GB")] | None = None
     run_at: time = time(6)

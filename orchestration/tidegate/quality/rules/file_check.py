@@ -18,7 +18,7 @@ from tidegate.project.contracts.landing_paths import PathPattern
 from tidegate.project.contracts.rules import READABLE, Group, Severity
 from tidegate.project.contracts.tables import Table
 from tidegate.project.documents import Problems
-from tidegate.project.odcs.contracts import read_contract
+from tidegate.project.odcs.contracts import ReadingMode, read_contract
 from tidegate.project.odcs.links import link
 from tidegate.project.partitions import Grain
 from tidegate.quality.rules.parts import Part, Parts
@@ -46,9 +46,8 @@ class CheckedFile:
         return not any(result.blocks and result.outcome is not Outcome.SKIPPED for result in self.results)
 
 
-def read_tables(contract: Path) -> dict[str, Table]:
-    problems = Problems()
-    read = read_contract(contract.read_bytes(), str(contract), problems)
+def read_tables(contract: Path, problems: Problems) -> dict[str, Table]:
+    read = read_contract(contract.read_bytes(), str(contract), problems, ReadingMode(measures=False))
     problems.raise_errors()
     # Other contracts are not here, so rules that name their tables stay as written, and are skipped.
     tables = link([replace(read, tables=tuple(replace(table, accept_until=None) for table in read.tables))], Problems())

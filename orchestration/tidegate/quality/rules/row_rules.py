@@ -1,10 +1,15 @@
 """Rules that judge each row by itself. All of a table's are counted in one scan."""
 
+import sys
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 from tidegate import prose, sql
+from tidegate.engines.readers.values import nested
+from tidegate.engines.readers.values.conversions import as_text
+from tidegate.engines.readers.values.expressions import let
 from tidegate.engines.relations import in_partition
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts import rules
@@ -14,7 +19,15 @@ from tidegate.project.settings.governance import TOKEN_PATTERN
 from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, against_threshold, evaluate_count, first_example
 from tidegate.storage.ledger.types import Outcome
 
-_BROKEN_BOUNDS = {">=": "below", ">": "at or below", "<=": "above", "<": "at or above"}
+_BROKEN_BOUNDS = {">=": "below", ">": "at or below", "<=": "above", "<": "at or above", "=": "other than"}
+# Parquet can hold NaN, infinity and later years, which are mistyped in every other format. An offset may add a day.
+_SPELLED_AS_TEXT = {
+    "DOUBLE": (-sys.float_info.max, sys.float_info.max),
+    "DATE": ("0000-01-01", "9999-12-31"),
+    "TIMESTAMP": ("0000-01-01 00:00:00", "9999-12-31 23:59:59.999999"),
+    "TIMESTAMPTZ": ("0000-01-01 00:00:00+00:00", "9999-12-31 23:59:59.999999-15:00"),
+}
+_PART, _VALUE = f"{sql.RESERVED_PREFIX}part", f"{sql.RESERVED_PREFIX}value"
 
 
 def scan_query(subject: RowsUnderTest, row_rules: list[Rule]) -> str:
@@ -28,59 +41,87 @@ def mistyped(column: str) -> str:
 
 
 def breaks(rule: Rule, subject: RowsUnderTest) -> str:
-    """Return the condition that a failing row meets. The token of an erased person need not look like their value."""
-    assert rule.column
+    """Return the condition that a failing row meets."""
     broken = _breaks(rule, subject)
-    if isinstance(rule.test, rules.Allowed | rules.Bound) and subject.table.column(rule.column).type == "VARCHAR":
-        is_token = f"regexp_matches({sql.name(rule.column)}, {sql.text(TOKEN_PATTERN)})"
-        broken = f"(case when {broken} then not {is_token} else false end)"
     return f"(case when {sql.DOUBTED} then {broken} end)" if rule.column in subject.typed.sieved else broken
 
 
 def _breaks(rule: Rule, subject: RowsUnderTest) -> str:
-    assert rule.column
+    assert rule.column and isinstance(rule.test, rules.RowTest)
     column = subject.table.column(rule.column)
     value = sql.name(column.name)
-    match rule.test:
+    if isinstance(rule.test, rules.Nested):
+        return f"(len({_nested_failures(rule, subject)}) > 0)"
+    if isinstance(rule.test, rules.InPartition):
+        assert subject.partition is not None
+        inside = in_partition(subject.table, subject.partition, subject.timezone)
+        return f"(not coalesce({inside}, false) and not {mistyped(column.name)})"
+    is_landed = subject.table.strict and subject.file and not subject.extracted
+    if isinstance(rule.test, rules.Typed) and is_landed and column.type in _SPELLED_AS_TEXT:
+        low, high = (f"'{limit}'::{column.type}" for limit in _SPELLED_AS_TEXT[column.type])
+        return f"({mistyped(column.name)} or {value} < {low} or {value} > {high})"
+    return _value_breaks(rule.test, column, value, mistyped(column.name))
+
+
+def _nested_failures(rule: Rule, subject: RowsUnderTest) -> str:
+    """Give the list of a row's nested values that fail."""
+    assert rule.column and isinstance(rule.test, rules.Nested)
+    if isinstance(test := rule.test.test, rules.UniqueItems):
+        broken = nested.repeats_an_item(_VALUE)
+    else:
+        is_mistyped = f"({_VALUE} is null and {nested.is_given(_PART)})"
+        broken = _value_breaks(test, nested.column_of(rule.test), _VALUE, is_mistyped)
+    broken = let(_VALUE, nested.typed(_PART, rule.test, subject.table.dialect), broken)
+    return f"list_filter({nested.at(sql.name(rule.column), rule.test.path)}, lambda {_PART}: {broken})"
+
+
+def _value_breaks(test: rules.ValueTest, column: Column, value: str, is_mistyped: str) -> str:
+    match test:
         case rules.Typed():
-            return mistyped(column.name)
-        case rules.InPartition():
-            assert subject.partition is not None
-            inside = in_partition(subject.table, subject.partition, subject.timezone)
-            return f"(not coalesce({inside}, false) and not {mistyped(column.name)})"
+            return is_mistyped
         case rules.Missing(values):
             # A mistyped value reads as NULL, but it is not missing.
-            empty = f"({value} is null and not {mistyped(column.name)})" if None in values else "false"
-            return f"({empty} or {_among(column, [text for text in values if text is not None])})"
+            is_null = f"not {nested.is_given(value)}" if column.type == "JSON" else f"{value} is null"
+            empty = f"({is_null} and not {is_mistyped})" if None in values else "false"
+            return f"({empty} or {_among(column, value, [text for text in values if text is not None])})"
+        case rules.MultipleOf(step) if column.type == "DOUBLE":
+            steps = f"({value} / {_literal(column, step)})"
+            return f"abs({steps} - round({steps})) > 1e-12 * greatest(abs({steps}), 1)"
+        case rules.MultipleOf(step):
+            return f"{value} % {_literal(column, step)} != 0"
         case rules.Allowed(values, pattern):
-            tests = [] if values is None else [_among(column, list(values))]
+            tests = [] if values is None else [_among(column, value, list(values))]
             tests += [] if pattern is None else [f"regexp_matches({value}::varchar, {sql.text(pattern)})"]
-            return f"({value} is not null and not ({' and '.join(tests)}))"
-        case rules.Bound(comparison, limit, of_length):
-            if of_length:
-                return f"not (length({value}::varchar) {comparison} {int(limit)})"
+            broken = f"({value} is not null and not ({' and '.join(tests)}))"
+        case rules.Bound(comparison, limit, True):
+            length = nested.size(value) if column.type == "JSON" else f"length({value}::varchar)"
+            broken = f"not ({length} {comparison} {int(limit)})"
+        case rules.Bound(comparison, limit):
             # DuckDB sorts NaN above every number, so it would pass a minimum.
             nan = f" or isnan({value})" if column.type == "DOUBLE" else ""
-            return f"(not ({value} {comparison} {_literal(column, limit)}){nan})"
-        case rules.MultipleOf(step):
-            if column.type == "DOUBLE":
-                steps = f"({value} / {_literal(column, step)})"
-                return f"abs({steps} - round({steps})) > 1e-12 * greatest(abs({steps}), 1)"
-            return f"{value} % {_literal(column, step)} != 0"
-    raise AssertionError(rule)
+            broken = f"(not ({value} {comparison} {_literal(column, limit)}){nan})"
+    if column.type != "VARCHAR":
+        return broken
+    # The token of an erased person need not look like their value.
+    return f"(case when {broken} then not regexp_matches({value}, {sql.text(TOKEN_PATTERN)}) else false end)"
 
 
-def _among(column: Column, values: list[str]) -> str:
-    listed = ", ".join(_literal(column, value) for value in values)
-    return f"{sql.name(column.name)} in ({listed})" if values else "false"
+def _among(column: Column, value: str, values: list[str]) -> str:
+    listed = ", ".join(_literal(column, each) for each in values)
+    return f"{value} in ({listed})" if values else "false"
 
 
 def _literal(column: Column, text: str) -> str:
     if column.is_numeric:
-        # Not cast to the column's type, which would round a limit of 0.5 on whole numbers.
-        return f"({Decimal(text):f})"
-    if column.type == "TIMESTAMPTZ" and datetime.fromisoformat(text).tzinfo is None:
-        return f"timezone({sql.text(column.timezone)}, {sql.text(text)}::timestamp)"
+        # Not cast to the column's type, which would round a limit of 0.5 on whole numbers. No decimal has 39 digits.
+        written = f"{Decimal(text):f}"
+        return f"({written})" if sum(map(str.isdigit, written)) <= 38 else f"({Decimal(text):e})"
+    if column.type.startswith("TIMESTAMP"):
+        moment = datetime.fromisoformat(text)
+        if column.type == "TIMESTAMPTZ" and moment.tzinfo is None:
+            return f"timezone({sql.text(column.timezone)}, {sql.text(text)}::timestamp)"
+        if column.type == "TIMESTAMP" and moment.tzinfo is not None:
+            text = str(moment.astimezone(ZoneInfo(column.timezone)).replace(tzinfo=None))
     return sql.text(text) if column.type == "VARCHAR" else f"{sql.text(text)}::{column.type}"
 
 
@@ -90,28 +131,42 @@ def evaluate_rows(workspace: Workspace, subject: RowsUnderTest, rule: Rule, coun
         return finding
     assert rule.column
     failing = f"select * from {subject.relation} where {breaks(rule, subject)}"
-    is_typed = isinstance(rule.test, rules.Typed)
-    shown = [f"{sql.MISTYPED}[{sql.text(rule.column)}]" if is_typed else sql.name(rule.column)]
-    example = first_example(workspace, subject, failing, [] if rule.test == rules.Missing() else shown)
-    message = f"{rule.column} has {_what(rule, subject, count)}{example}{against_threshold(finding)}"
+    value = sql.name(rule.column)
+    if isinstance(inner := rule.test, rules.Nested):
+        first = as_text(f"{_nested_failures(rule, subject)}[1]", "JSON")
+        shown = [] if inner.classified or inner.test == rules.Missing() else [first]
+        found = f"{inner.name} has {_what(inner.test, inner.type, subject, None)} in {prose.count(count, 'row')}"
+    else:
+        if isinstance(rule.test, rules.Typed):
+            value = f"coalesce({sql.MISTYPED}[{sql.text(rule.column)}], {value}::varchar)"
+        shown, column = [] if rule.test == rules.Missing() else [value], subject.table.column(rule.column)
+        found = f"{rule.column} has {_what(rule.test, column.native or column.type.lower(), subject, count)}"
+    message = f"{found}{first_example(workspace, subject, failing, shown)}{against_threshold(finding)}"
     return replace(finding, message=message, failing=failing if count else None)
 
 
-def _what(rule: Rule, subject: RowsUnderTest, count: int) -> str:
-    assert rule.column
-    values = prose.count(count, "value")
-    match rule.test:
+def _what(test: rules.Test | rules.UniqueItems, type: str, subject: RowsUnderTest, count: int | None) -> str:
+    """Nested values have no `count`: their rows are counted."""
+
+    def counted(noun: str) -> str:
+        return f"{'an' if noun[0] == 'e' else 'a'} {noun}" if count is None else prose.count(count, noun)
+
+    values = counted("value")
+    match test:
+        case rules.Typed() if count is None:
+            return f"{values} that is no {type.lower()}"
         case rules.Typed():
-            column = subject.table.column(rule.column)
-            return f"{values} that cannot be read exactly as {column.native or column.type.lower()}"
+            return f"{values} that cannot be read exactly as {type}"
         case rules.InPartition():
             return f"{values} outside the partition {subject.partition}"
         case rules.Missing(listed):
-            return prose.count(count, "empty value" if listed == (None,) else "missing value")
+            return counted("empty value" if listed == (None,) else "missing value")
         case rules.Allowed(None, pattern):
             return f"{values} not matching {pattern}"
         case rules.Bound(comparison, limit, of_length):
             return f"{values} {'with a length ' if of_length else ''}{_BROKEN_BOUNDS[comparison]} {limit}"
         case rules.MultipleOf(step):
             return f"{values} not divisible by {step}"
+        case rules.UniqueItems():
+            return "a repeated item"
     return f"{values} outside the contract"

@@ -134,6 +134,8 @@ class RuleRunner:
                     equal = joined_on(statement, subject.table, other[0])
                 tables = {name: self._whole(name, around, subject, equal) for name in names}
                 return evaluate_query(self.workspace, subject, rule, tables)
+            case rules.Unrunnable(reason, remedy):
+                return RuleFinding(Outcome.ERRORED, f"{rule.id} could not be run: {reason}. {remedy.rstrip('.')}")
             case rules.Drift():
                 return self._drift(subject, rule, around)
         raise AssertionError(rule)

@@ -3,7 +3,7 @@
 from tidegate import sql
 from tidegate.engines.readers.values.expressions import let, matches, replaced, trimmed
 from tidegate.project.contracts.dialect import DateOrder
-from tidegate.project.contracts.tables import Column
+from tidegate.project.contracts.tables import YEAR_FROM_2000, Column
 
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ISO_CLOCK = r"([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6}0*)?)?"
@@ -29,6 +29,20 @@ _ORDERED_DATES: dict[DateOrder | None, dict[str, list[str]]] = {
     "ymd": {r"\d\d \d\d \d\d": ["%y %m %d"]},
     None: {},
 }
+# CST, IST and BST are left out: each names several zones.
+_ZONES = {
+    "-08": "PST",
+    "-07": "PDT|MST",
+    "-06": "MDT",
+    "-05": "EST",
+    "-04": "EDT",
+    "+00": "Z|UTC|GMT|WET",
+    "+01": "CET|WEST",
+    "+02": "CEST|EET",
+    "+03": "EEST",
+    "+09": "JST",
+}
+_HOURS_OF_A_CENTURY = 36525 * 24
 # Text that starts like this means another day in another order.
 ORDER_MATTERS = r"(?i)([a-z]+,? )?\d\d?[-/. ]+\d\d?[-/. ]+\d.*"
 
@@ -76,6 +90,7 @@ def from_instant(instant: str, column: Column) -> str:
 
 
 def _by_format(text: str, format: str, column: Column) -> str:
+    from_2000, format = YEAR_FROM_2000 in format, format.replace(YEAR_FROM_2000, "%y")
     directives = format.replace("%%", "")
     zoned = "%z" in directives or "%Z" in directives
     if zoned and not column.type.startswith("TIMESTAMP"):
@@ -90,7 +105,23 @@ def _by_format(text: str, format: str, column: Column) -> str:
         value = "_parsed::TIMESTAMP::TIME"
     else:
         value = from_wall_time("_parsed::TIMESTAMP", column)
-    return let("_parsed", f"try_strptime({text}, {sql.text(format)})", f"case when {sound} then {value} end")
+    parsed = f"try_strptime({text}, {sql.text(format)})"
+    if "%z" in directives:
+        parsed = f"coalesce({parsed}, try_strptime({_with_offset(text)}, {sql.text(format)}))"
+    if from_2000:
+        # The year is the one that is written, whichever it is in UTC.
+        written = replaced(_with_offset(text), f"{_OFFSET}$", "+00") if format.endswith("%z") else text
+        is_early = f"epoch(try_strptime({written}, {sql.text(format)})) < epoch(DATE '2000-01-01')"
+        parsed += f" + to_hours(case when {is_early} then {_HOURS_OF_A_CENTURY} else 0 end)"
+    return let("_parsed", parsed, f"case when {sound} then {value} end")
+
+
+def _with_offset(text: str) -> str:
+    """Write a zone's name as its offset."""
+    text = replaced(text, r"(?:UTC|GMT)([-+]\d)", r"\1")
+    for offset, names in _ZONES.items():
+        text = replaced(text, rf"([^A-Za-z])(?:{names})\b", rf"\1{offset}")
+    return text
 
 
 def _spelled(column: Column, order: DateOrder | None) -> str:

@@ -126,7 +126,9 @@ def _says(rule: Rule) -> str:
             return f"{drifting(rule)} stays near the median of {prose.count(test.baseline, 'earlier partition')}"
         case rules.Reconcile():
             return "Counts and sums equal the source's own"
-        case rules.Unsupported():
+        case rules.Nested():
+            return f"{test.name} is as the contract describes it"
+        case rules.Unsupported() | rules.Unrunnable():
             return f"Not run: {test.reason}"
     return _OF_EVERY_COLUMN.get(type(test), "")
 
