@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 
 from tidegate.engines.readers.files import read_file
-from tidegate.engines.workspace import open_workspace
 from tidegate.project.contracts.rules import Drift, Rule
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
@@ -16,12 +15,6 @@ from tidegate.project.odcs.links import link
 from tidegate.quality.rules.drift_rules import evaluate_drift
 from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.runner import RuleRunner
-
-
-@pytest.fixture(scope="module")
-def space():
-    with open_workspace() as space:
-        yield space
 
 
 def judge(space, column, content, table="", version="v3.2.0", only=None):

@@ -25,6 +25,9 @@ def translated(query: str, dialect: str, table: Table, tables: Mapping[str, str]
         if not isinstance(tree, exp.Query):
             return None
         _rename(tree, table, tables)
+        # Where the server's `/` keeps whole numbers whole, so does DuckDB's `//`, which leaves fractions alone.
+        for division in [each for each in tree.find_all(exp.Div) if each.args.get("typed")]:
+            division.replace(exp.IntDiv(this=division.this, expression=division.expression))
         written = tree.sql(dialect="duckdb", unsupported_level=ErrorLevel.RAISE, comments=False)
     except (SqlglotError, RecursionError, ValueError):
         return None

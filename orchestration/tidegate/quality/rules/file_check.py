@@ -118,7 +118,8 @@ def check(
             try:
                 own_format = table.landing.format if table.landing and not path.suffix else None
                 large = path.is_file() and path.stat().st_size >= _SIEVE_FROM_BYTES
-                filters = _sieve(space, RowsUnderTest(table, TypedRelation(""), None, known, timezone)) if large else {}
+                unread = RowsUnderTest(table, TypedRelation(""), path.name, known, timezone)
+                filters = _sieve(space, unread) if large else {}
                 typed = read_file(
                     space,
                     path,

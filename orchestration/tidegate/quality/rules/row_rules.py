@@ -20,12 +20,13 @@ from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, against_t
 from tidegate.storage.ledger.types import Outcome
 
 _BROKEN_BOUNDS = {">=": "below", ">": "at or below", "<=": "above", "<": "at or above", "=": "other than"}
-# Parquet can hold NaN, infinity and later years, which are mistyped in every other format. An offset may add a day.
+# Parquet can hold NaN, infinity and other years, which are mistyped in every other format. An offset may add a day.
 _SPELLED_AS_TEXT = {
     "DOUBLE": (-sys.float_info.max, sys.float_info.max),
-    "DATE": ("0000-01-01", "9999-12-31"),
-    "TIMESTAMP": ("0000-01-01 00:00:00", "9999-12-31 23:59:59.999999"),
-    "TIMESTAMPTZ": ("0000-01-01 00:00:00+00:00", "9999-12-31 23:59:59.999999-15:00"),
+    "DATE": ("0001-01-01", "9999-12-31"),
+    "TIME": ("00:00:00", "23:59:59.999999"),
+    "TIMESTAMP": ("0001-01-01 00:00:00", "9999-12-31 23:59:59.999999"),
+    "TIMESTAMPTZ": ("0001-01-01 00:00:00+15:00", "9999-12-31 23:59:59.999999-15:00"),
 }
 _PART, _VALUE = f"{sql.RESERVED_PREFIX}part", f"{sql.RESERVED_PREFIX}value"
 

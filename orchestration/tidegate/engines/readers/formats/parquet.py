@@ -10,7 +10,8 @@ import duckdb
 from tidegate import sql
 from tidegate.engines.readers.conform import convert, typed_source, unconverted
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
-from tidegate.engines.readers.source_columns import SourceColumn, check_width, match
+from tidegate.engines.readers.source_columns import SourceColumn, SourceTable, check_width, match
+from tidegate.engines.readers.values.numbers import scale
 from tidegate.engines.workspace import Workspace, cause
 from tidegate.project.contracts.tables import Table
 
@@ -27,7 +28,21 @@ def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapp
                 # A damaged page shows only when it is decoded, and must show now.
                 workspace.run(f"select max(hash({sql.names(table.column_names)})) from {view.relation}")
                 return view
-        return convert(workspace, source, table, filled)
+        return convert(workspace, _with_fractions_as_written(source, table), table, filled)
+
+
+def _with_fractions_as_written(source: SourceTable, table: Table) -> SourceTable:
+    """A float column takes the nearest float to a long fraction, as it does from any other format."""
+    floats = [
+        field for name, field in match(source.fields, table, source.name).items() if table.column(name).type == "DOUBLE"
+    ]
+    fields = (
+        replace(field, expression=f"{field.expression}::VARCHAR::JSON", type="JSON")
+        if field in floats and field.type.startswith("DECIMAL") and scale(field.type)
+        else field
+        for field in source.fields
+    )
+    return replace(source, fields=tuple(fields))
 
 
 def as_it_is(workspace: Workspace, path: Path, name: str) -> str:

@@ -13,6 +13,8 @@ from tidegate.project.contracts.tables import Column
 
 _EXACT_NUMBER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)|BIGNUM|DECIMAL\(.*\)")
 _WALL_TIMES = ("DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS")
+# A column of flags with gaps becomes floats in a data frame.
+_FLAG = "(1|-?0)([.]0+)?"
 _LONG_NAMES = {"TIMESTAMP WITH TIME ZONE": "TIMESTAMPTZ"}
 
 
@@ -46,7 +48,8 @@ def from_text(expression: str, column: Column, dialect: Dialect) -> str:
         word = f"lower({trimmed(expression)})"
         return (
             f"case when {word} in ('true', 't', 'yes', 'y', '1') then true "
-            f"when {word} in ('false', 'f', 'no', 'n', '0') then false end"
+            f"when {word} in ('false', 'f', 'no', 'n', '0') then false "
+            f"when {matches(word, _FLAG)} then starts_with({word}, '1') end"
         )
     if column.type == "JSON":
         return f"try_cast({expression} as JSON)"
@@ -99,7 +102,7 @@ def from_typed(expression: str, type: str, column: Column) -> str:
         if type == "JSON":
             return numbers.from_plain(text, column.type)
     if column.type == "BOOLEAN":
-        return f"case when {matches(text, 'true|false|[01]([.]0+)?')} then {matches(text, '[t1].*')} end"
+        return f"case when {matches(text, f'true|false|{_FLAG}')} then {matches(text, '[t1].*')} end"
     if column.type in ("DATE", "TIMESTAMP", "TIMESTAMPTZ"):
         if type in _WALL_TIMES:
             wall = f"try_cast({expression} as TIMESTAMP)"

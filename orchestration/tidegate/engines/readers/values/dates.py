@@ -93,7 +93,7 @@ def _by_format(text: str, format: str, column: Column) -> str:
     from_2000, format = YEAR_FROM_2000 in format, format.replace(YEAR_FROM_2000, "%y")
     directives = format.replace("%%", "")
     zoned = "%z" in directives or "%Z" in directives
-    if zoned and not column.type.startswith("TIMESTAMP"):
+    if zoned and column.type == "TIME":
         return f"null::{column.type}"
     # strptime takes "epoch" and "infinity" under any format, and "20" as a year of four digits.
     sound = f"regexp_matches({text}, '[0-9]')" + (" and year(_parsed) >= 1000" if "%Y" in directives else "")
@@ -128,11 +128,10 @@ def _spelled(column: Column, order: DateOrder | None) -> str:
     parts = f"regexp_extract(_moment, {sql.text(_PARTS)}, ['day', 'clock', 'zone'])"
     clock = f"case when _split.clock = '' then TIME '00:00:00' else {_clock('_split.clock')} end"
     wall = f"{_day('_split.day', order)} + {clock}"
-    value = f"case when _split.zone = '' then {from_wall_time('_local', column)}"
-    if column.type.startswith("TIMESTAMP"):
-        offset = f"coalesce(nullif({replaced('_split.zone', '[A-Za-z]', '')}, ''), '+00')"
-        value += " else " + from_instant(f"try_cast(_local::VARCHAR || {offset} as TIMESTAMPTZ)", column)
-    return let("_split", parts, let("_local", wall, value + " end"))
+    offset = f"coalesce(nullif({replaced('_split.zone', '[A-Za-z]', '')}, ''), '+00')"
+    placed = from_instant(f"try_cast(_local::VARCHAR || {offset} as TIMESTAMPTZ)", column)
+    value = f"case when _split.zone = '' then {from_wall_time('_local', column)} else {placed} end"
+    return let("_split", parts, let("_local", wall, value))
 
 
 def _day(text: str, order: DateOrder | None) -> str:

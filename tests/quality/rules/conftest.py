@@ -1,0 +1,9 @@
+import pytest
+
+from tidegate.engines.workspace import open_workspace
+
+
+@pytest.fixture(scope="module")
+def space():
+    with open_workspace() as space:
+        yield space
