@@ -3,6 +3,7 @@
 # One case to a line.
 # ruff: noqa: E501
 
+import json
 from datetime import time, timedelta
 
 import pytest
@@ -12,7 +13,8 @@ from tidegate.engines.workspace import open_workspace
 from tidegate.errors import InvalidProject
 from tidegate.project.contracts.rules import Reference
 from tidegate.project.contracts.service_levels import Deadline
-from tidegate.project.odcs.contracts import ReadingMode
+from tidegate.project.documents import Problems
+from tidegate.project.odcs.contracts import ReadingMode, read_contract
 
 DATED = "{name: day, logicalType: date, partitioned: true}, {name: seen, logicalType: timestamp}, {name: mail}"
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -102,6 +104,25 @@ def test_a_rules_own_key_in_3_0_is_reported_unless_it_is_a_slip(outcomes):
 )  # fmt: skip
 def test_what_promises_nothing_is_no_reason_to_refuse(version, top, warnings):
     assert contract("{name: a, quality: }", top=f"{top},", version=version)[1] == warnings
+
+
+def test_half_a_rule_is_refused():
+    with pytest.raises(InvalidProject, match="maximum has the wrong type"):
+        contract("{name: a, logicalType: number, logicalTypeOptions: {maximum: }}")
+
+
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+def test_a_contract_that_a_program_wrote_as_json(indent):
+    column = {"name": "😀", "description": None, "logicalType": "string", "logicalTypeOptions": {"maxLength": 2.0}}
+    table = {"name": "t", "properties": [column], "quality": [{"metric": "rowCount", "mustBe": "3"}]}
+    document = {"apiVersion": "v3.1.0", "kind": "DataContract", "id": "t", "version": "1", "schema": [table]}
+    (read,) = read_contract(json.dumps(document, indent=indent).encode(), "t.json", Problems()).tables
+    rules = {rule.id: rule for rule in read.rules}
+    assert (read.columns[0].description, rules["😀.maxLength"].test.limit, str(rules["rowCount"].threshold)) == (
+        "",
+        "2",
+        "3",
+    )
 
 
 def test_a_relationship_of_several_columns():

@@ -104,7 +104,9 @@ class _Builder:
         if isinstance(composed, MappingNode):
             children = self._entries(composed, depth)
             return YamlNode(self.file, line, {key: child.value for key, child in children.items()}, children=children)
-        return YamlNode(self.file, line, _scalar(str(composed.tag).rpartition(":")[2], composed.value), composed.value)
+        # JSON escapes an emoji as two halves.
+        text = composed.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return YamlNode(self.file, line, _scalar(str(composed.tag).rpartition(":")[2], text), text)
 
     def _entries(self, composed: MappingNode, depth: int) -> dict[str | int, YamlNode]:
         merged: dict[str | int, YamlNode] = {}

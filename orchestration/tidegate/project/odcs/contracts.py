@@ -19,7 +19,7 @@ from tidegate.project.odcs.options import TableGuard, TableOptions, custom_prope
 from tidegate.project.odcs.quality_rules import quality_rules
 from tidegate.project.odcs.servers import feed_server, read_landing
 from tidegate.project.odcs.sla import read_service_levels
-from tidegate.project.odcs.standard import validate_against_standard
+from tidegate.project.odcs.standard import validate_against_standard, without_empty_keys
 from tidegate.project.odcs.statements import SqlDialects, read_time_query, sql_dialects
 from tidegate.project.partitions import Grain
 
@@ -46,7 +46,7 @@ class ReadingMode:
 
 def read_contract(content: bytes, file: str, problems: Problems, mode: ReadingMode | None = None) -> Contract:
     """Read what can be read, and add each mistake to `problems`. Raises if the file is no contract at all."""
-    document = documents.parse(content, file)
+    document = without_empty_keys(documents.parse(content, file))
     validate_against_standard(document, problems)
     tables = []
     names_by_id: dict[tuple[str, ...], str] = {}

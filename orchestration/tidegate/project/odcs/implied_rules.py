@@ -77,7 +77,7 @@ def value_rules(node: YamlNode, column: Column) -> Iterator[Rule]:
         yield rule("enum", rules.Allowed(values), node["enum"])
     options = node["logicalTypeOptions"]
     for key, option in options.children.items():
-        if option and (test := _option_test(str(key), option, options, column)):
+        if test := _option_test(str(key), option, options, column):
             yield rule(str(key), test, option)
     for name, test in _number_range(options["format"].text, column):
         yield rule(f"format.{name}", test, options["format"], strict=True)
@@ -93,7 +93,7 @@ def _option_test(key: str, option: YamlNode, options: YamlNode, column: Column) 
         flagged = options["exclusive" + key.capitalize()].value is True
         return rules.Bound(_COMPARISONS["exclusive" + key.capitalize() if flagged else key], literal(option, column))
     if key in ("minLength", "maxLength"):
-        return rules.Bound(">=" if key == "minLength" else "<=", str(option.value), of_length=True)
+        return rules.Bound(">=" if key == "minLength" else "<=", str(int(option.value)), of_length=True)
     if key == "pattern":
         return pattern_test(option)
     if key == "multipleOf":

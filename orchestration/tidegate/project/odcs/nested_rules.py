@@ -98,7 +98,7 @@ def _structure(part: _Property) -> Iterator[Rule]:
     options = part.node["logicalTypeOptions"]
     for key, comparison in _SIZES.items():
         if options[key]:
-            yield part.rule(key, rules.Bound(comparison, str(options[key].value), of_length=True), options[key])
+            yield part.rule(key, rules.Bound(comparison, str(int(options[key].value)), of_length=True), options[key])
     if options["uniqueItems"].value:
         yield part.rule("uniqueItems", rules.UniqueItems(), options["uniqueItems"])
     described = {child["name"].text: child["physicalName"].text for child in part.node["properties"]}

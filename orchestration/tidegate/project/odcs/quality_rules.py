@@ -1,5 +1,6 @@
 """A `quality` entry as a rule: a library metric, SQL, or one of Tidegate's own."""
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 
@@ -103,7 +104,11 @@ def _threshold(node: YamlNode, *, percent: bool) -> Threshold:
 def _bounds(node: YamlNode, operator: str) -> tuple[Decimal, ...]:
     bounds = node[operator].one_or_many()
     wanted = 2 if operator.endswith("Between") else 1
-    if len(bounds) != wanted or not all(isinstance(bound.value, int | float) for bound in bounds):
+    # The standard lets mustBe have any type, so "0" is valid there.
+    are_numbers = all(
+        isinstance(each.value, int | float) or re.fullmatch(r"-?\d+(\.\d+)?", each.text) for each in bounds
+    )
+    if len(bounds) != wanted or not are_numbers:
         message = f"{operator} needs {'two numbers' if wanted == 2 else 'one number'}."
         raise node[operator].error(message, "Write numbers without quotes.")
     return tuple(sorted(Decimal(bound.value if isinstance(bound.value, bool) else bound.text) for bound in bounds))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, reduce
 from importlib.util import find_spec
 from operator import getitem
@@ -27,6 +28,16 @@ _OPEN_IN_3_0 = {
     "authoritativeDefinitions": "AuthoritativeDefinitions",
     "quality": "DataQuality",
 }
+_AS_WRITTEN = (
+    "value",
+    "arguments",
+    "implementation",
+    "logicalTypeOptions",
+    "required",
+    "unique",
+    "primaryKey",
+    *OPERATORS,
+)
 _TYPE_REMEDIES = {
     "string": "Write it as text, in quotes.",
     "array": "Write it as a list.",
@@ -59,7 +70,7 @@ def validate_against_standard(document: YamlNode, problems: Problems) -> None:
     if version.value not in VERSIONS:
         found = f"apiVersion {version.text} is not supported." if version else "apiVersion is missing."
         raise version.error(found, f"Use one of {', '.join(VERSIONS)}.")
-    instance = _without_empty_keys(document.value)
+    instance = dict(document.value)
     if isinstance(instance.get("servers"), list):
         used = [feed_server(document, table["name"].text) for table in document["schema"]]
         instance["servers"] = [_server(server, server in used, problems) for server in document["servers"]]
@@ -85,18 +96,21 @@ def _keys_of(part: Mapping[str, Any]) -> set[str]:
     return set(part.get("properties", ())).union(*map(_keys_of, parts))
 
 
-def _without_empty_keys(value: Any) -> Any:
-    """A key with nothing under it says nothing. A code's or a property's `value` may be null."""
-    if isinstance(value, list):
-        return [_without_empty_keys(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {key: _without_empty_keys(item) for key, item in value.items() if item is not None or key == "value"}
+def without_empty_keys(node: YamlNode) -> YamlNode:
+    """A key with nothing under it counts as absent, unless it is half of a promise."""
+    children = {
+        key: child if key in _AS_WRITTEN else without_empty_keys(child)
+        for key, child in node.children.items()
+        if child or key in _AS_WRITTEN or isinstance(key, int)
+    }
+    if isinstance(node.value, dict):
+        return replace(node, value={key: child.value for key, child in children.items()}, children=children)
+    return replace(node, value=[child.value for child in children.values()], children=children) if children else node
 
 
 def _server(node: YamlNode, is_used: bool, problems: Problems) -> Any:
     """Other tools keep keys of their own on a server, and one that Tidegate does not read is theirs to judge."""
-    server, definition = _without_empty_keys(node.value), _schema()["$defs"]["Server"]
+    server, definition = node.value, _schema()["$defs"]["Server"]
     if node["type"].value not in definition["properties"]["type"]["enum"]:
         return server
     if not is_used:
