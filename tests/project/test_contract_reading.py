@@ -96,7 +96,8 @@ def test_a_rules_own_key_in_3_0_is_reported_unless_it_is_a_slip(outcomes):
     ("version", "top", "warnings"),
     [
         ("v3.0.0", "team: [{username: sales, comment: x}], support: [{channel: c, url: u, hours: 9}], roles: [{role: r, name: n}]", []),
-        ("v3.0.1", "customProperties: [{property: p, value: 1, note: x}], slaProperties: [{property: latency, value: 1, unit: d, note: x}]", []),
+        ("v3.0.1", "customProperties: [{property: p, value: 1, note: x}], slaProperties: [{property: latency, value: 1, unit: d, note: x}]", ["Tidegate does not read a service level's key note."]),
+        ("v3.0.2", "slaProperties: [{property: retention, value: 1, unit: d, column: t.a}]", ["This retention is for a, which does not date the partitions of t."]),
         ("v3.1.0", "servers: [{server: s, type: snowflake, role: r}]", []),
         ("v3.1.0", "servers: [{server: s, type: local, path: x, format: csv, port: 1}]", ["Tidegate does not read a server's key port."]),
         ("v3.2.0", "description: , tags: , servers: , team: {name: }", []),

@@ -41,6 +41,7 @@ CASES = {
     "property.logicalTypeOptions options.minLength options.maxLength": [("logicalType: array, items: {logicalType: string, logicalTypeOptions: {minLength: 1, maxLength: 1}}", ['["é"]'], ['[""]', '["ab"]'])],
     "options.pattern": [(r"logicalType: string, logicalTypeOptions: {pattern: '^(?<all>[\u00C0-\u00FF]|\uD83D\uDE00|\\u0041)$'}", ['"é"', '"😀"', r'"\\u0041"'], ['"A"'])],
     "options.minimum options.maximum": [
+        ("logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy, minimum: 02/01/2026, maximum: '2026-01-02T00:00:00Z'}", ['"02/01/2026"'], ['"01/01/2026"', '"03/01/2026"']),
         ("logicalType: number, logicalTypeOptions: {minimum: -1.0e300, maximum: 1}", ["1"], ["-1e301", "2"]),
         ("logicalType: timestamp, logicalTypeOptions: {minimum: '2026-01-01T02:00:00+02:00'}", ['"2026-01-01 00:00:00"'], ['"2025-12-31 23:59:59"']),
     ],

@@ -131,8 +131,21 @@ def literal(node: YamlNode, column: Column) -> str:
         if column.is_temporal:
             {"DATE": date.fromisoformat, "TIME": time.fromisoformat}.get(column.type, datetime.fromisoformat)(text)
     except (ValueError, InvalidOperation):
+        if column.is_temporal and not node.children and (moment := _as_iso(text, column)):
+            return moment
         raise node.error(
             f"{text or 'This'} is no {column.type.lower()} value, so it cannot be compared with {column.name}.",
             "Write dates and times in ISO form. List spellings of an empty value under the nullValues custom property.",
         ) from None
     return text
+
+
+def _as_iso(text: str, column: Column) -> str | None:
+    """A limit may be written in the column's own format, and a date's as its midnight."""
+    for format in (None, *column.formats):
+        with suppress(ValueError, re.error):
+            moment = datetime.strptime(text, format) if format else datetime.fromisoformat(text)
+            if column.type == "DATE":
+                return str(moment.date()) if moment.time() == time() else None
+            return str(moment.time() if column.type == "TIME" else moment)
+    return None

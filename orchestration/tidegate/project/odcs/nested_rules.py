@@ -107,10 +107,10 @@ def _structure(part: _Property) -> Iterator[Rule]:
         child = _Property(name, part.column, Column(f"{part.values.name}.{name.text}"), (*part.path, step))
         yield child.rule("required", rules.Missing(), name)
     if part.node["logicalType"].text == "vector":
-        name = f"{part.values.name}.items"
-        numbers = rules.Nested(name, (*part.path, "items"), "DOUBLE", rules.Typed())
-        yield Rule(f"{name}.type", numbers, line=part.node.line)
-        yield Rule(f"{name}.required", replace(numbers, test=rules.Missing()), line=part.node.line)
+        label = f"{part.values.name}.items"
+        numbers = rules.Nested(label, (*part.path, "items"), "DOUBLE", rules.Typed())
+        yield Rule(f"{label}.type", numbers, line=part.node.line)
+        yield Rule(f"{label}.required", replace(numbers, test=rules.Missing()), line=part.node.line)
 
 
 def _implied(part: _Property) -> Iterator[Rule]:

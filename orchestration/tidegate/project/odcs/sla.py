@@ -13,6 +13,7 @@ from tidegate.project.contracts.service_levels import Deadline, ServiceLevels
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.odcs.options import TableOptions
+from tidegate.project.odcs.standard import unknown_keys
 from tidegate.project.partitions import Grain
 
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -70,7 +71,11 @@ def read_service_levels(document: YamlNode, table: Table, options: TableOptions,
     )
     ages: list[_Age] = []
     for entry in document["slaProperties"]:
-        element = entry["element"] or document["slaDefaultElement"]
+        # Version 3.0 allows other keys, and `column` is what version 2 called the element.
+        element = entry["element"] or entry["column"] or document["slaDefaultElement"]
+        for key in set(unknown_keys(entry.value, "ServiceLevelAgreementProperty")) - {"column"}:
+            message = f"Tidegate does not read a service level's key {key}."
+            problems.append(entry[key].problem(message, "Move it under customProperties.", warning=True))
         if not (elements := _elements(element.text, document, table)) or not (name := _name(entry, table, problems)):
             continue
         with problems:
