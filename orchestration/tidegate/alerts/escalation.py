@@ -35,9 +35,8 @@ def reason_to_tell_again(alert: Alert, cause: Cause, settings: Settings, now: da
 
 def is_with_pagerduty(alert: Alert, settings: Settings) -> bool:
     """PagerDuty escalates by itself, but only a page that has reached it. A warning may be of low urgency there."""
-    above = (
-        route for _, routes in routing.escalation_steps(settings, alert.owner)[: alert.escalations] for route in routes
-    )
+    taken = routing.escalation_steps(settings, alert.owner)[: alert.escalations]
+    above = (route for _, routes in taken for route in routes)
     own = {*routing.audience(settings, alert.owner, page=True).routes, *above, *routing.fallback(settings)}
     last = {send.route: send for send in alert.sends if send.channel is Channel.PAGERDUTY and send.route in own}
     return alert.level is AlertLevel.PAGE and any(not send.error for send in last.values())

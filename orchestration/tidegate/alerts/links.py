@@ -59,4 +59,4 @@ def claims_of(context: Context, token: str) -> list[Any] | None:
         raise ExpiredLink(
             f"A link works for {LIFETIME.days} days. If your sign-off is still needed, a new notice brings a new one."
         )
-    return claims
+    return list(claims)

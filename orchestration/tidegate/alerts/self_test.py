@@ -48,13 +48,13 @@ def send_test(context: Context, route: str) -> str:
 
 
 def send_heartbeat(context: Context) -> list[str]:
-    """Stay silent while a dead route's own alarm has reached nobody: the monitor is then the last way out."""
+    """Stay silent while a dead route's own alarm can reach nobody: the monitor is then the last way out."""
     if not (url := context.home.settings.alerts.heartbeat):
         return []
     with context.ledger.read() as tx:
         alarms = [alert for alert in open_alerts(tx) if alert.kind is AlertKind.DEAD_CHANNEL and alert.told_at]
     for alarm in alarms:
-        if not any(send.sent_at and send.channel is not Channel.CONSOLE for send in alarm.sends):
+        if not any(not send.error and send.channel is not Channel.CONSOLE for send in alarm.sends):
             return [f"No heartbeat is sent, because {alarm.title} and nobody could be told."]
     try:
         request("GET", filled(url), patience=CONNECT_SECONDS).close()

@@ -27,8 +27,15 @@ _PATIENCE_SECONDS = 20
 _MOST_AT_ONCE = 32
 _DEAD_AFTER_ATTEMPTS = 3
 _GIVE_UP_AFTER = timedelta(days=1)
-# Under `time_limit`, it holds the one deadline of all routes, from the first message on.
-_shared_deadline: ContextVar[dict[str, float] | None] = ContextVar("shared_deadline", default=None)
+
+
+@dataclass
+class _Limit:
+    # It runs from the first message on, so that a slow look at the ledger cannot keep everything from being sent.
+    deadline: float | None = None
+
+
+_limit: ContextVar[_Limit | None] = ContextVar("limit", default=None)
 
 
 @dataclass(frozen=True)
@@ -41,34 +48,40 @@ class _Turn:
 @contextmanager
 def time_limit() -> Iterator[None]:
     """Give all that is sent meanwhile the patience of one route, so that a sensor ends within its minute."""
-    token = _shared_deadline.set({})
+    token = _limit.set(_Limit())
     try:
         yield
     finally:
-        _shared_deadline.reset(token)
+        _limit.reset(token)
 
 
 def send_due(context: Context) -> list[str]:
     """Return a line for each route that failed. Routes are served side by side, so a slow one holds up no other."""
     if context.home.settings.mode == "observe":
         return []
-    lines, shared = list[str](), _shared_deadline.get()
-    deadlines, left_alone = {} if shared is None else shared, set[str]()
+    lines, began, left_alone = list[str](), dict[str, float](), set[str]()
     under_way: dict[Future[str | None], _Turn] = {}
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         while True:
-            busy, now = {turn.send.route for turn in under_way.values()}, clock.steady_seconds()
+            busy = {turn.send.route for turn in under_way.values()}
             for route in _due(context, left_alone | busy)[: _MOST_AT_ONCE - len(busy)]:
-                in_time = now <= deadlines.setdefault(route if shared is None else "", now + _PATIENCE_SECONDS)
-                if in_time and (turn := _take(context, route)):
+                if _is_within_the_limit() and (turn := _take(context, route)):
+                    began.setdefault(route, clock.steady_seconds())
                     under_way[pool.submit(send_on, context, route, _read(context, turn))] = turn
             if not under_way:
                 return list(dict.fromkeys(lines))
             for ended in wait(under_way, return_when=FIRST_COMPLETED).done:
                 turn = under_way.pop(ended)
-                if failure := _settle(context, turn, ended):
-                    lines.append(failure)
+                lines += [failure] if (failure := _settle(context, turn, ended)) else []
+                if failure or clock.steady_seconds() > began[turn.send.route] + _PATIENCE_SECONDS:
                     left_alone.add(turn.send.route)
+
+
+def _is_within_the_limit() -> bool:
+    if not (limit := _limit.get()):
+        return True
+    limit.deadline = limit.deadline or clock.steady_seconds() + _PATIENCE_SECONDS
+    return clock.steady_seconds() <= limit.deadline
 
 
 def _due(context: Context, left_out: set[str]) -> list[str]:

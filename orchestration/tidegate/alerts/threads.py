@@ -43,6 +43,6 @@ def resolve(tx: Connection, context: Context, which: ColumnElement[bool], thread
     }
     for (_, route), (notice, message) in last.items():
         if message.action is MessageAction.TRIGGER and not find_notice(tx, key := f"{notice.key}/resolved/{route}"):
-            title, identity = f"Resolved in PagerDuty: {message.title}", message_id(message.id, route)
+            title, identity = f"Ending an earlier page: {message.title}", message_id(message.id, route)
             ending = replace(message, id=identity, action=MessageAction.RESOLVE, title=title, lines=[])
             queue_message(tx, context, key, ending, Recipients((route,)))

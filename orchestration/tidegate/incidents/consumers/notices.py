@@ -1,7 +1,7 @@
 """What each affected consumer's owner is told, whenever things change for that consumer's own copy."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from sqlalchemy import Connection
@@ -240,6 +240,10 @@ def _error(context: Context, case: Case, reader: Reader) -> Iterator[str]:
     if not case.correction.done:
         estimate = incident.error_percent and f"about {float(incident.error_percent):.2f}%, by the latest estimate"
         yield f"The bad figures are off by {estimate}." if estimate else "How far the figures are off is not known yet."
+        return
+    # Where it is not known which versions it read, it still gets no figure of a table that it does not read.
+    read = reader.versions or tuple(bad.version for bad in case.reach.wrong if bad.product in reader.reads)
+    if not (reader := replace(reader, versions=read)).versions:
         return
     copy = context.project.copies.get(reader.name)
     offsets = figures.ranked(incident, figures.measure(context, case, reader.versions or None, copy))

@@ -149,7 +149,7 @@ class Smtp(_Section):
 
 
 class SlackApp(_Section):
-    token: str = Field(min_length=1, repr=False)
+    token: str = Field(repr=False)
     # Either gives its messages buttons: the first over HTTP, and the second in Socket Mode.
     signing_secret: str = Field(default="", repr=False)
     app_token: str = Field(default="", repr=False)

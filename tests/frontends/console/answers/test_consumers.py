@@ -2,11 +2,15 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 from tests.alerts.services import configure
 from tests.frontends.console.support import URL, client
 from tests.harness import at, day
 from tests.incidents.support import add_own_sheet, declare, do, left, record
+from tidegate.incidents.consumers import notices
+from tidegate.incidents.consumers.copy_exposure import copy_exposures
+from tidegate.incidents.facts.case import read_case
 from tidegate.operations.follow_up import follow_up
 
 FORM = {"name": "<b>Month end</b>", "retried": "on", "note": "It adds up."}
@@ -21,6 +25,14 @@ def correct(shop, amount):
     shop.land(2, amount)
     shop.restate("takings", day(2), day(2), incident=1)
     return shop.cli("publish", "--incident", 1)
+
+
+def tables_in_figures(shop, reads):
+    """For a reader that is known only from another tool's lineage, which names no versions."""
+    case = read_case(context := shop.context(), 1)
+    reader = replace(case.reach.readers[0], name="outside", reads=(reads,), versions=())
+    said = notices.account(context, case, reader, copy_exposures(context, case)[-1])
+    return {line.split(":")[0] for line in said.changed if "where" in line}
 
 
 def test_a_link_signs_off_its_own_copy_and_correction_and_reaches_nobody_else(shop, web):
@@ -47,6 +59,8 @@ def test_a_link_signs_off_its_own_copy_and_correction_and_reaches_nobody_else(sh
         for part in ("ledger_sheet had wrong rows of takings", "GBP", "Release 2 has the correction", "<form"):
             assert part in page
         assert [word for word in ("own_sheet", "two_day", "receipts", "tidegate ", "<script") if word in page] == []
+        assert tables_in_figures(shop, "two_day_takings") == {"two_day_takings"}
+        assert tables_in_figures(shop, "a dataset of another tool") == set()
         forged = ".".join([*first.split(".")[:-1], theirs.split(".")[-1]])
         assert (status(early), status(forged)) == ((410, 410), (403, 403))
 

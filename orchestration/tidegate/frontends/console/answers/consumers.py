@@ -57,6 +57,7 @@ def _page(context: Context, token: str) -> Response:
     case, reader = _opened(context, token)
     exposure = next(each for each in copy_exposures(context, case) if each.name == reader.name)
     agreed = case.said_since_correction(Topic.AGREED).get(reader.name) if case.correction.done else None
+    is_open = case.incident.state is IncidentState.OPEN
     is_retried = reader.name in case.said_since_correction(Topic.RETRIED)
     return plain_page(
         "console/answers/notice.html",
@@ -66,7 +67,8 @@ def _page(context: Context, token: str) -> Response:
         is_clear=exposure.is_clear,
         agreed=agreed and f"{local_time(context, agreed.at)}: {agreed.text}",
         is_retried=is_retried,
-        may_sign=case.correction.done and case.incident.state is IncidentState.OPEN and not (agreed and is_retried),
+        is_open=is_open,
+        may_sign=case.correction.done and is_open and not (agreed and is_retried),
     )
 
 
