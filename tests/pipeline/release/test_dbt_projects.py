@@ -4,6 +4,8 @@ import duckdb
 import pytest
 
 from tests.harness import day, refused, released
+from tidegate.project.contracts.landing_paths import name_order
+from tidegate.storage.records import batches
 
 MODELS = "dbt_project/models"
 
@@ -138,6 +140,25 @@ def test_upsert_replaces_a_key_in_an_earlier_day(shop):
     shop.write(f"landing/receipts/{day(4)}.csv", "receipt,branch,state,amount\nR1-1,01,paid,11\n")
     assert not shop.run().data_said_no
     assert shop.totals() == {1: 5, 2: 20, 3: 30, 4: 11}
+
+
+def test_names_are_ordered_as_people_do():
+    names = ["1767000000.123.csv", "1767000000.5.csv", "a.csv", "a (1).csv", "a-2.csv.gz", "a_part02.csv"]
+    names += ["A_Part9.csv", "a_part10.csv", "B.csv", "d2/z.csv", "d10/a.csv", "v1.9.csv", "v1.10.csv"]
+    assert sorted(names[::-1], key=name_order) == names
+
+
+def test_a_later_part_wins_and_what_was_built_in_another_order_is_rebuilt_in_that(shop, monkeypatch):
+    shop.edit("contracts/receipts.odcs.yaml", "    properties:", setting("load", "upsert") + "    properties:")
+    for part in (2, 10):
+        shop.write(f"landing/receipts/{day(4)}_part{part}.csv", f"receipt,branch,state,amount\nR4,01,paid,{part}\n")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(batches, "name_order", str)
+        shop.run()
+    assert shop.totals()[4] == 2
+    assert ": 0 gaps" in shop.cli("verify", "takings", "--rebuild", "--from", day(4)).out
+    shop.run()
+    assert shop.totals()[4] == 10
 
 
 def test_each_day_sees_the_latest_snapshot_at_or_before_it(empty_shop):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import itemgetter
 
 import duckdb
 
@@ -61,7 +62,11 @@ def bindings(projected: ProjectedState, targets: Targets) -> dict[str, tuple[str
             for version in inputs.upstream:
                 if version.partition not in targets.get(version.product, ()):
                     read[version.product][version.partition, ""] = version.rows or ""
-    bound = {source: tuple(files[place] for place in sorted(files) if files[place]) for source, files in read.items()}
+    # Within a partition the order stays as it is given, which for a rebuild is as it was recorded.
+    bound = {
+        source: tuple(files[place] for place in sorted(files, key=itemgetter(0)) if files[place])
+        for source, files in read.items()
+    }
     for source in {source for name in targets for source in project.products[name].tested_against}:
         if source in targets:
             bound[source] = files_of(v for v in projected.versions(source) if v.partition not in targets[source])

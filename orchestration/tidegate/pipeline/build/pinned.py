@@ -67,8 +67,9 @@ def _with_inputs_of(
     # The rest of the release counts where the range read nothing, since a window may have been widened.
     read = _batches_behind(tx, (own[key] for key in partitions))
     newest = _batches_behind(tx, own.values()) | read
+    recorded = {place: position for position, place in enumerate([*newest, *read])}
     accepted: dict[str, list[Batch]] = {}
-    for place, batch in sorted(newest.items()):
+    for place, batch in sorted(newest.items(), key=lambda item: (item[1].partition, recorded[item[0]])):
         if (batch.found_bad or batch.expired) and place in read:
             subject = prose.subject(batch.feed, batch.partition)
             fault = "was found bad" if batch.found_bad else "has expired"
@@ -79,10 +80,14 @@ def _with_inputs_of(
 
 
 def _batches_behind(tx: Connection, entries: Iterable[Published]) -> dict[tuple[str, str, str], Batch]:
-    """Return the newest batch of each file that any of them read."""
-    members = versions.members_of(tx, {entry.version.inputs for entry in entries}).values()
-    read = batches.by_id(tx, sorted({batch for each in members for batch in each.batches}))
-    return {(batch.feed, batch.partition, batch.name): batch for batch in sorted(read, key=lambda batch: batch.id)}
+    """Return the newest batch of each file that any of them read, in the order in which the latest build read them."""
+    inputs = [entry.version.inputs for entry in sorted(entries, key=lambda entry: -entry.version.id)]
+    members = versions.members_of(tx, set(inputs))
+    ids = dict.fromkeys(batch for each in dict.fromkeys(inputs) for batch in members[each].batches)
+    read = {batch.id: batch for batch in batches.by_id(tx, sorted(ids))}
+    places = {number: (batch.feed, batch.partition, batch.name) for number, batch in read.items()}
+    newest = {places[number]: read[number] for number in sorted(ids)}
+    return {places[number]: newest[places[number]] for number in ids}
 
 
 def recorded_code(context: Context, project: Project) -> SourceFiles:

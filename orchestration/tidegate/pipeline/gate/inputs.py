@@ -20,6 +20,7 @@ from tidegate.storage.records.state import LedgerState
 
 Held = TypeVar("Held", Batch, Version)
 _ALL, _PARTITION = KeyRange(), attrgetter("partition")
+_PLAIN_ORDER = attrgetter("partition", "name", "id")
 
 
 @dataclass(frozen=True)
@@ -161,12 +162,19 @@ class ProjectedState:
         read = {name: self.batches(name, keys) for name, keys in ranges.items() if name in self.project.feeds}
         batches = [batch for name in product.feeds for batch in read[name]]
         upstream = [version for name in product.upstream for version in within(self.versions(name), ranges[name])]
-        digest = _fingerprint(batches, upstream)
+        # Only an upsert's rows depend on the order of its files. Others keep the fingerprint that 0.1 gave them.
+        read |= {
+            name: sorted(held, key=_PLAIN_ORDER)
+            for name, held in read.items()
+            if self.project.tables[name].load is not Load.UPSERT
+        }
+        counted = [batch for name in product.feeds for batch in read[name]]
+        digest = _fingerprint(counted, upstream)
         if not product.table.grain:
             return Inputs(tuple(batches), tuple(upstream), digest, digests.of(digest, product.code))
         dated = [batch for held in read.values() for batch in held if batch.partition]
         above = [version for version in upstream if version.partition]
-        triggers = digest if (dated, above) == (batches, upstream) else _fingerprint(dated, above)
+        triggers = digest if (dated, above) == (counted, upstream) else _fingerprint(dated, above)
         return Inputs(tuple(batches), tuple(upstream), digest, triggers, self._needs_rebuild(product))
 
 

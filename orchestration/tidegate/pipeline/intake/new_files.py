@@ -14,6 +14,7 @@ from tidegate.pipeline.intake.extracts import extract_due
 from tidegate.pipeline.intake.landing import Arrivals, LandedFile, find_new
 from tidegate.pipeline.intake.rereading import to_read_again
 from tidegate.progress import Progress
+from tidegate.project.contracts.landing_paths import name_order
 from tidegate.project.partitions import KeyRange
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, BatchState
@@ -78,7 +79,7 @@ def _audit_all(context: Context, work: list[LandedFile | Batch], intake: Intake)
     from tidegate.pipeline.intake.batch_verdict import FeedIntake
 
     feeds = list(context.project.feeds)
-    work.sort(key=lambda item: (feeds.index(item.feed), item.partition, item.name))
+    work.sort(key=lambda item: (feeds.index(item.feed), item.partition, name_order(item.name)))
     places = {(item.feed, item.name): position for position, item in enumerate(work, 1)}
     progress = Progress(context.progress, len(work))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from functools import cached_property, lru_cache
 
 from tidegate.project.partitions import Grain
@@ -12,6 +13,18 @@ _PLACEHOLDER = r"\{partition(?::([^}]+))?\}"
 _DEFAULT_SPELLINGS = {Grain.HOUR: "%Y-%m-%dT%H", Grain.DAY: "%Y-%m-%d", Grain.MONTH: "%Y-%m", Grain.QUARTER: "%Y-Q%q"}
 _CODES = {"Y": r"\d{4}", "q": "[1-4]", "j": r"\d{3}", "b": "[A-Za-z]{3}", "B": "[A-Za-z]+"}
 _CODES |= dict.fromkeys("ymdHMS", r"\d\d")
+# Only seconds since 1970, as in dlt's load ids, have a fraction. 1.10 comes after 1.9.
+_NUMBER = re.compile(r"(\d{9,}\.\d+|\d+)")
+_EXTENSION = re.compile(r"(?=\.[a-z]\w*$|\.[a-z]\w*\.gz$)")
+
+
+@lru_cache(maxsize=100_000)
+def name_order(name: str) -> tuple[object, ...]:
+    """Sort as people do: `part2` before `Part10`, and `sales.csv` before `sales (1).csv`."""
+    pieces = (_NUMBER.split(piece) for piece in _EXTENSION.split(name.casefold(), maxsplit=1))
+    return [[Decimal(part) if index % 2 else part for index, part in enumerate(piece)] for piece in pieces], name
+
+
 _NEEDED = {
     Grain.HOUR: ("Yy", "mbBj", "dj", "H"),
     Grain.DAY: ("Yy", "mbBj", "dj"),

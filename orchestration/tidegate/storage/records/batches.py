@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
+from tidegate.project.contracts.landing_paths import name_order
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.query_cache import cached_query, in_scope
 from tidegate.storage.ledger.rows import change_all, in_chunks, recalled
@@ -24,7 +24,7 @@ def find(tx: Connection, *conditions: ColumnElement[bool]) -> list[Batch]:
 def in_order(found: Iterable[Batch]) -> list[Batch]:
     """Return batches in the order in which they are judged and read."""
     # Sorted here, because a database's collation would be its own.
-    return sorted(found, key=attrgetter("partition", "name", "id"))
+    return sorted(found, key=lambda batch: (batch.partition, name_order(batch.name), batch.id))
 
 
 @cached_query

@@ -108,7 +108,8 @@ class Trace:
         product, here = project.products[first.product], self.reached[first.product]
         with self.context.ledger.read() as tx:
             members = versions.members_of(tx, [first.inputs])[first.inputs]
-            read = sorted(batches.by_id(tx, members.batches), key=lambda batch: (batch.partition, batch.name))
+            landed = {batch.id: batch for batch in batches.by_id(tx, members.batches)}
+            read = [landed[number] for number in members.batches]
             upstream = versions.by_id(tx, members.versions)
             key = steps.keys_of(tx, [first.id]).get(first.id)
         held: dict[str, list[Batch] | list[Version]] = {}
