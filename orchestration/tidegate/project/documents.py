@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, SequenceNode
@@ -17,6 +17,7 @@ MAX_BYTES = 16 * 1024 * 1024
 # Counted with aliases expanded: a few lines of nested aliases can stand for billions of values.
 MAX_VALUES = 500_000
 MAX_DEPTH = 64
+_PASTED_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -62,9 +63,11 @@ def parse(content: bytes, file: str) -> YamlNode:
     if len(content) > MAX_BYTES:
         raise top.error(f"The file is larger than {MAX_BYTES >> 20} MB.", "Split it.")
     try:
-        composed = YAML(typ="safe", pure=True).compose(decode(content, file))
+        composed = YAML(typ="safe", pure=True).compose(text := decode(content, file))
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
+        if pasted := _PASTED_SPACE.search(text):
+            raise _no_break_space(YamlNode(file, text.count("\n", 0, pasted.end()) + 1)) from None
         raise YamlNode(file, mark.line + 1 if mark else 1).error(
             f"This is not valid YAML: {error.problem}.",
             "Indent with spaces, and quote text that holds a colon, a brace or a #.",
@@ -74,6 +77,11 @@ def parse(content: bytes, file: str) -> YamlNode:
     except RecursionError:
         raise top.error(f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.") from None
     return top if composed is None else _Builder(file).build(composed, composed.start_mark.line + 1, 0)
+
+
+def _no_break_space(place: YamlNode) -> InvalidProject:
+    message = "This line has a no-break space, as text from a web page may, and YAML takes that for a letter."
+    return place.error(message, "Type a plain space in its place.")
 
 
 def decode(content: bytes, file: str) -> str:
@@ -115,6 +123,8 @@ class _Builder:
             child = self.build(value, key.start_mark.line + 1, depth + 1)
             if not isinstance(key.value, str):
                 raise child.error("A list or a mapping stands where a key belongs.", "Quote text that has braces.")
+            if key.value.startswith("\xa0"):
+                raise _no_break_space(child)
             if key.value == "<<":
                 for source in reversed(child.one_or_many()):
                     merged.update(source.children)
@@ -143,6 +153,16 @@ class Section(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_entries(cls, value: object) -> object:
+        """A key with nothing under it, as when its entries are commented out, is an empty mapping or list."""
+        if not isinstance(value, dict):
+            return value
+        fields = cls.model_fields.items()
+        groups = {each.alias or name for name, each in fields if isinstance(each.default, dict | tuple | BaseModel)}
+        return {key: item for key, item in value.items() if item is not None or key not in groups}
+
 
 def matching(pattern: str | re.Pattern[str], remedy: str) -> AfterValidator:
     def checked(text: str) -> str:
@@ -166,6 +186,10 @@ def read_model(model: type[Model], node: YamlNode, value: object) -> Model:
                 message, remedy = f"{name} is no setting.", suggest(str(path[-1]), _field_names(model))
             elif error["type"] == "missing":
                 message, remedy = f"{name} is missing.", "Add it."
+            elif error["input"] is None:
+                message, remedy = f"{name} has no value.", "Give it one, or remove the line."
+            elif error["type"] == "string_type" and isinstance(error["input"], int | float):
+                message, remedy = f"{name} is not valid.", "It is text, so put it in quotes."
             elif error["type"] == "model_type":
                 message, remedy = f"{name} is not valid.", "Write it as `key: value` pairs."
             else:

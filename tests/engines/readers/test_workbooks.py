@@ -1,4 +1,6 @@
 import io
+import re
+import zipfile
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -7,6 +9,7 @@ import pytest
 
 from tests.engines.readers.harness import table
 from tidegate.engines.readers import limits
+from tidegate.pipeline.delivery.writers.workbooks import write_workbook
 
 SALES = table(shop="VARCHAR", amount="DECIMAL(9,2)")
 HEADER = ["Shop", "Amount"]
@@ -47,6 +50,39 @@ def test_the_table_is_found_below_a_title_on_any_sheet(reader):
 def test_cells_keep_their_meaning(reader, cell, format, type, value):
     content = workbook({"A2": format} if format else None, data=[["v"], [cell]])
     assert reader.read(content, table(v=type), "t.xlsx").rows == [(value,)]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_escaped_characters_are_read_as_excel_shows_them(reader, shared):
+    texts = {"a_x000D_\nb": "a\r\nb", "_x005F_x000D_": "_x000D_", "_xD83D__xDE00_": "\U0001f600", "ax005F_": "ax005F_"}
+    content = workbook(data=[["full_x0020_name"], *([text] for text in texts)])
+    result = reader.read(with_shared_text(content) if shared else content, table(full_name="VARCHAR"), "t.xlsx")
+    assert result.rows == [(text,) for text in texts.values()]
+
+
+def with_shared_text(content):
+    """Keep the text as Excel does, in one table, where openpyxl writes it into the cells."""
+    texts = []
+
+    def moved(cell):
+        texts.append(f"<si>{cell[1]}</si>")
+        return f't="s"><v>{len(texts) - 1}</v>'
+
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(changed := io.BytesIO(), "w") as new:
+        kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+        listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+        for name in (name for name in old.namelist() if "sharedStrings" not in name):
+            part = re.sub(r'(?s)t="inlineStr"><is>(.*?)</is>', moved, old.read(name).decode())
+            new.writestr(name, part.replace("</Types>", listed))
+        space = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
+        new.writestr("xl/sharedStrings.xml", f'<sst xmlns="{space}">{"".join(texts)}</sst>')
+    assert texts
+    return changed.getvalue()
+
+
+def test_a_copy_gives_back_text_that_looks_like_an_escape(reader, tmp_path):
+    write_workbook(reader.workspace, "(select '_x000D_x0041_' as v)", [], tmp_path / "copy.xlsx")
+    assert reader.read((tmp_path / "copy.xlsx").read_bytes(), table(v="VARCHAR"), "t.xlsx").rows == [("_x000D_x0041_",)]
 
 
 def test_errors_and_lossy_numbers_are_mistyped(reader):

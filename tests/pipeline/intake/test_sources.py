@@ -105,6 +105,9 @@ def test_a_control_file_catches_a_cut_and_waits_for_every_part(empty_shop, intak
     reconciled(empty_shop, "{file: 'landing/receipts/{partition}.totals.csv'}")
     empty_shop.land(1, 10, 5)
     assert (intake(empty_shop), "has not landed" in causes(empty_shop)[0]) == (["01 quarantined"], True)
+    empty_shop.write(f"landing/receipts/{day(1)}.totals.csv", "rows,amount\n2,\n")
+    intake(empty_shop)
+    assert causes(empty_shop) == ["the sum of amount is 15, and the source gives none"]
     empty_shop.write(f"landing/receipts/{day(1)}.totals.csv", "Rows;Amount\r\n3;22,50\r\n")
     intake(empty_shop)
     assert causes(empty_shop) == [

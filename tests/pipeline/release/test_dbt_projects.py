@@ -145,7 +145,7 @@ def test_upsert_replaces_a_key_in_an_earlier_day(shop):
 def test_names_are_ordered_as_people_do():
     names = ["1767000000.123.csv", "1767000000.5.csv", "a.csv", "a (1).csv", "a-2.csv.gz", "a_part02.csv"]
     names += ["A_Part9.csv", "a_part10.csv", "B.csv", "d2/z.csv", "d10/a.csv", "v1.9.csv", "v1.10.csv"]
-    assert sorted(names[::-1], key=name_order) == names
+    assert sorted(set(names), key=name_order) == names
 
 
 def test_a_later_part_wins_and_what_was_built_in_another_order_is_rebuilt_in_that(shop, monkeypatch):

@@ -72,8 +72,10 @@ def outline(workspace: Workspace, path: Path, hints: Table, *, name: str) -> Out
         if format == "excel":
             from tidegate.engines.readers.formats import workbooks
 
-            return Outline(workbooks.header_of(plain, hints, name).titles, has_nulls=False)
-        return Outline(find_layout(plain, hints, name, _DELIMITERS[format])[1].titles, has_nulls=False)
+            header = workbooks.header_of(plain, hints, name)
+        else:
+            header = find_layout(plain, hints, name, _DELIMITERS[format])[1]
+        return Outline(header.titles, has_nulls=False, header_line=header.first_line, lacks_header=header.holds_data)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from tidegate.engines.readers.results import UnreadableFile
+from tidegate.engines.readers.results import AmbiguousColumn
 from tidegate.engines.readers.source_columns import SourceTable
 from tidegate.engines.readers.values import dates, numbers
 from tidegate.engines.readers.values.expressions import matches, trimmed
@@ -34,7 +34,7 @@ class FormatSurvey:
     def values(self) -> str:
         return f"(select {self.value} as value from {self.source.relation})"
 
-    def ambiguity(self, doubtful: str, choices: str, remedy: str, lines: str) -> UnreadableFile:
+    def ambiguity(self, doubtful: str, choices: str, remedy: str, lines: str) -> AmbiguousColumn:
         source = self.source
         position, line, text = self.workspace.row(
             f"select position, line, text from (select row_number() over () as position, "
@@ -42,9 +42,10 @@ class FormatSurvey:
             f"where {doubtful} order by position limit 1"
         )
         line = line or self.workspace.value(f"select * from {lines} limit 1 offset {position - 1}")
-        return UnreadableFile(
+        return AmbiguousColumn(
             f"{self.column.name} is ambiguous: {quoted(text)} ({source.unit} {line} of {source.name}) could have "
-            f"{choices}, and the column's other values do not settle it. {remedy}"
+            f"{choices}, and the column's other values do not settle it. {remedy}",
+            self.column.name,
         )
 
 

@@ -13,6 +13,14 @@ class UnreadableFile(TidegateError):
     """No rows can be taken from the file with confidence. The message names the cause and the remedy."""
 
 
+class AmbiguousColumn(UnreadableFile):
+    """A column's values can be read in two ways."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 @dataclass(frozen=True)
 class Outline:
     """A file's columns, before any is given a type."""
@@ -22,6 +30,9 @@ class Outline:
     has_nulls: bool
     # The rows, if the file has types of its own.
     relation: str | None = None
+    # In a text file or a sheet: the line that was taken for the header, and whether it looks like a row of data.
+    header_line: int = 0
+    lacks_header: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,3 +56,5 @@ class TypedRelation:
     retyped: tuple[tuple[str, str], ...] = ()
     # With row filters: the columns that have their values only in the rows that `sql.DOUBTED` marks.
     sieved: tuple[str, ...] = ()
+    # The lines of the notes below the table, which are left out.
+    footnotes: tuple[int, ...] = ()

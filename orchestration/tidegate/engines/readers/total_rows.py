@@ -15,13 +15,22 @@ _LABEL = re.compile(rf"\s*({_WORDS})\s*:?\s*", re.IGNORECASE)
 _TAIL_BYTES = 2**21
 
 
-def may_end_in_totals(path: Path) -> bool:
-    """Look at the last line that has a letter or a digit, in a text file whose rows take one line each."""
+def last_line(path: Path) -> str | None:
+    """Return the last line that has more than delimiters, unless that is the first or too long to tell."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         lines = file.read().decode(errors="replace").split("\n")
-    last = next((line for line in reversed(lines[1:]) if re.search(r"\w", line)), None)
-    return last is None or bool(re.search(_WORDS, last, re.IGNORECASE))
+    return next((line for line in reversed(lines[1:]) if re.search(r"[^\s,;|\"]", line)), None)
+
+
+def is_total_label(text: str | None) -> bool:
+    return bool(text and _LABEL.fullmatch(text))
+
+
+def may_end_in_totals(path: Path) -> bool:
+    """Look at a text file whose rows take one line each."""
+    last = last_line(path)
+    return last is None or not re.search(r"\w", last) or bool(re.search(_WORDS, last, re.IGNORECASE))
 
 
 def without_total_row(workspace: Workspace, typed: TypedRelation, table: Table, name: str) -> TypedRelation:
@@ -35,7 +44,7 @@ def without_total_row(workspace: Workspace, typed: TypedRelation, table: Table, 
     mistyped, *values = workspace.row(
         f"select {', '.join([sql.MISTYPED, *texts])} from {typed.relation} where {sql.LINE} = {last}"
     )
-    label = next((text for text in (*values, *(mistyped or {}).values()) if text and _LABEL.fullmatch(text)), None)
+    label = next((text for text in (*values, *(mistyped or {}).values()) if is_total_label(text)), None)
     if label is None:
         return typed
     if table.dialect.total_row == "skip":

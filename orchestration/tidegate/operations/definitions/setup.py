@@ -34,6 +34,8 @@ class Init(Input):
     dbt_vars: Annotated[str | None, Option("As in dbt.", "YAML", ["--vars"])] = None
     file: Annotated[Path | None, Option("Only draft this file's contract.", "FILE", ["--from"])] = None
     name: Annotated[str | None, Option("With --from: the table's name. Default: the file's.")] = None
+    sheet: Annotated[str | None, Option("With --from: the workbook's sheet. Default: the one with a table.")] = None
+    read: Annotated[Sequence[str], Option("With --from: a file setting, such as dateOrder=dmy.", "NAME=VALUE")] = ()
 
 
 @operation(

@@ -1,24 +1,29 @@
 """`init`: taking on a dbt project, an empty folder or one file."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tidegate import prose
+from tidegate.engines.readers.results import UnreadableFile
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.operations.adoption import init_project, starter
 from tidegate.operations.adoption.drafts import DraftContract, written
 from tidegate.operations.adoption.init_project import Adopted
-from tidegate.operations.adoption.single_file import draft_from
+from tidegate.operations.adoption.single_file.draft import draft_from
 from tidegate.operations.definitions.setup import Init
 from tidegate.operations.execution import Call
 from tidegate.operations.formatting import table
 from tidegate.operations.result import ExitStatus, OperationResult
 from tidegate.project import documents, unlike_dbt
+from tidegate.project.contracts.dialect import Dialect, with_settings
 from tidegate.project.settings.settings_file import FILE_NAME, PROJECT_VARIABLE, find_project
+
+_SET_PROPERTY = re.compile(r"([Ss])et the custom property (\w+)(?: to (.+?))? on the contract's schema object")
 
 
 def init(call: Call, given: Init) -> OperationResult:
@@ -34,11 +39,14 @@ def init(call: Call, given: Init) -> OperationResult:
     }
     settings = {key: value for key, value in asked.items() if value}
     if given.file and (settings or given.partition):
-        raise TidegateError("--from drafts one contract, and takes no option but --name and --project.")
+        raise TidegateError(
+            "--from drafts one contract, and takes no option but --name, --sheet, --read and --project."
+        )
     if given.file:
-        return _from_file(root, given.file, given.name)
-    if given.name:
-        raise TidegateError("--name goes with --from.")
+        sheet = [f"sheet={given.sheet}"] if given.sheet else []
+        return _from_file(root, given.file, given.name, with_settings(Dialect(), [*given.read, *sheet]))
+    if given.name or given.sheet or given.read:
+        raise TidegateError("--name, --sheet and --read go with --from.")
     if any("." not in each for each in given.partition):
         raise TidegateError("Write --partition as TABLE.COLUMN, such as orders.ordered_on.")
 
@@ -108,9 +116,20 @@ def _told(adopted: Adopted, is_valid: bool) -> Iterator[str]:
     yield f"Next: {NextAction('run')}" if is_valid else f"Correct these mistakes, then: {NextAction('validate')}"
 
 
-def _from_file(root: Path, file: Path, name: str | None) -> OperationResult:
+def _as_a_flag(remedy: re.Match[str]) -> str:
+    """There is no contract yet to set a property in."""
+    flag = (
+        "--sheet NAME" if remedy[2] == "sheet" else f"--read {remedy[2]}={(remedy[3] or 'VALUE').replace(' or ', '|')}"
+    )
+    return f"{'Pass' if remedy[1] == 'S' else 'pass'} {flag}"
+
+
+def _from_file(root: Path, file: Path, name: str | None, dialect: Dialect) -> OperationResult:
     home = find_project(root) if (root / FILE_NAME).exists() else None
-    draft = draft_from(file, _from(root, file), name)
+    try:
+        draft = draft_from(file, _from(root, file), name, dialect)
+    except UnreadableFile as error:
+        raise TidegateError(_SET_PROPERTY.sub(_as_a_flag, str(error))) from None
     draft.owner = next(iter(home.settings.teams), None) if home else None
     path = (home.path(home.settings.contracts) if home else root / "contracts") / draft.file_name
     shown = os.path.relpath(path)
@@ -119,7 +138,8 @@ def _from_file(root: Path, file: Path, name: str | None) -> OperationResult:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(written(draft), encoding="utf-8")
     columns = [(each.column.name, (each.column.native or each.column.type).lower()) for each in draft.columns]
-    lines = [*table(("column", "type"), columns), "", *(each.note for each in draft.columns if each.note)]
+    lines = [*table(("column", "type"), columns), "", *(each.why for each in draft.extras if each.why)]
+    lines += [each.note for each in draft.columns if each.note]
     lines.append(f"Wrote {shown}, with {prose.count(draft.guess_count, 'guess', 'guesses')}.")
     lines += [f"The project needs a dbt source table named {draft.name}, if it has none yet."] if home else []
     lines.append(f"Next: {NextAction('check', shown, file)}")

@@ -8,7 +8,6 @@ from functools import partial
 from tidegate import sql
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.databases.extract import extract
-from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.readers.source_access import feed_database
 from tidegate.engines.relations import stored_rows
@@ -16,17 +15,16 @@ from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.intake.batch_context import received_files
 from tidegate.pipeline.intake.control_files import control_path
+from tidegate.pipeline.intake.control_totals import ROWS, Totals, read_control_file, read_totals
 from tidegate.pipeline.intake.extracts import parameters
-from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.rules import Reconcile, Rule
-from tidegate.project.contracts.tables import Column, Load, Table
+from tidegate.project.contracts.tables import Load
 from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, number
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.records import batches
 
-ROWS = "rows"
 # Floats that are added in another order differ in their last digits.
 _FLOAT_NOISE = Decimal("1e-9")
 
@@ -65,42 +63,34 @@ def _compare(context: Context, space: Workspace, own: RowsUnderTest, rows: str, 
         theirs = _ask(context, space.driver, own, test)
     except TidegateError as error:
         return RuleFinding(Outcome.ERRORED, f"{rule.id} could not ask the source: {str(error).rstrip('.')}")
-    sums = "".join(f", coalesce(sum({sql.name(column)}), 0)" for column in test.sums)
-    totals = space.row(f"select count(*){sums} from {rows}")
-    ours = {key: Decimal(str(value)) for key, value in zip(theirs, totals, strict=True)}
-    allowed = {ROWS: Decimal(0)} | {
-        column: test.tolerance + (abs(theirs[column]) * _FLOAT_NOISE if table.column(column).type == "DOUBLE" else 0)
-        for column in test.sums
-    }
-    gaps = [
-        f"{'the row count' if key == ROWS else f'the sum of {key}'} is {number(ours[key])}, "
-        f"and the source says {number(theirs[key])}"
-        for key in theirs
-        if abs(ours[key] - theirs[key]) > allowed[key]
-    ]
-    expected, actual = (", ".join(f"{key} {number(value)}" for key, value in side.items()) for side in (theirs, ours))
-    return RuleFinding(Outcome.FAILED if gaps else Outcome.PASSED, "; ".join(gaps), expected, actual)
+    sums = "".join(f", sum({sql.name(column)})" for column in test.sums)
+    ours = dict(zip(theirs, space.row(f"select count(*){sums} from {rows}"), strict=True))
+    gaps, unsaid = [], []
+    for key, total in theirs.items():
+        what, own_total = "the row count" if key == ROWS else f"the sum of {key}", Decimal(str(ours[key] or 0))
+        if total is None:
+            if own_total:
+                unsaid.append(f"{what} is {number(own_total)}, and the source gives none")
+            continue
+        noise = abs(total) * _FLOAT_NOISE if key != ROWS and table.column(key).type == "DOUBLE" else 0
+        if abs(own_total - total) > (0 if key == ROWS else test.tolerance + noise):
+            gaps.append(f"{what} is {number(own_total)}, and the source says {number(total)}")
+    expected, actual = (
+        ", ".join(f"{key} {'none' if value is None else number(Decimal(str(value)))}" for key, value in side.items())
+        for side in (theirs, {key: value or 0 for key, value in ours.items()})
+    )
+    # A query's empty sum says that the source has no values. A file's says nothing.
+    outcome = Outcome.FAILED if gaps or (unsaid and test.query) else Outcome.ERRORED if unsaid else Outcome.PASSED
+    return RuleFinding(outcome, "; ".join(gaps + unsaid), expected, actual)
 
 
-def _ask(context: Context, space: Workspace, own: RowsUnderTest, test: Reconcile) -> dict[str, Decimal]:
+def _ask(context: Context, space: Workspace, own: RowsUnderTest, test: Reconcile) -> Totals:
     table, partition, name = own.table, own.partition or "", own.file or ""
-    columns = [Column(ROWS, "BIGINT", aliases=("row_count", "count", "records"))]
-    for column in map(table.column, test.sums):
-        # As many places as the column has, so that the source's own floats and separators are read as the feed's are.
-        kind = "DOUBLE" if column.type == "DOUBLE" else f"DECIMAL(38,{column.type.partition(',')[2].rstrip(')') or 0})"
-        columns.append(Column(column.name, kind, aliases=(f"sum_{column.name}", f"total_{column.name}")))
-    totals = Table("the totals", tuple(columns), dialect=Dialect(decimal_separator=table.dialect.decimal_separator))
     if test.query and test.database:
         bounds = parameters(table, context.project.calendar, partition, partition)
-        answer = extract(space, feed_database(context, table, test.database), test.query, bounds)
-        where, typed = "its query", conform(space, sql.read_parquet([answer]), totals)
-    else:
-        path = control_path(context.home, table, test, partition, name)
-        where = context.home.shown(path)
-        if not path.exists():
-            raise TidegateError(f"{where} has not landed")
-        typed = read_file(space, path, totals, name=where)
-    found = space.rows(f"select {sql.MISTYPED}, {sql.names(totals.column_names)} from {typed.relation} limit 2")
-    if typed.absent or len(found) != 1 or found[0][0] or found[0][1] is None:
-        raise TidegateError(f"{where} must give one row, with a number under each of: {', '.join(totals.column_names)}")
-    return {key: Decimal(str(value or 0)) for key, value in zip(totals.column_names, found[0][1:], strict=True)}
+        answer = sql.read_parquet([extract(space, feed_database(context, table, test.database), test.query, bounds)])
+        return read_totals(space, partial(conform, space, answer), table, test.sums, "its query")
+    path = control_path(context.home, table, test, partition, name)
+    if not path.exists():
+        raise TidegateError(f"{context.home.shown(path)} has not landed")
+    return read_control_file(space, path, table, test.sums, context.home.shown(path))

@@ -7,6 +7,8 @@ from tidegate.project.documents import Problems, YamlNode
 
 VARIABLE = "TIDEGATE_ENV"
 _KEY = "environments"
+# Left empty, these mappings have a meaning of their own.
+_MAY_BE_UNSET = ("workers", "smtp", "escalate_after", "tables")
 
 
 def chosen(document: YamlNode, name: str | None, settings: Collection[str]) -> YamlNode:
@@ -33,7 +35,13 @@ def _merged(base: YamlNode, override: YamlNode) -> YamlNode:
     """Mappings are merged key by key. Anything else, a list included, is replaced."""
     if not (isinstance(base.value, dict) and isinstance(override.value, dict)):
         return override
-    return _mapping(base, {**base.children, **{key: _merged(base[key], n) for key, n in override.children.items()}})
+    given = {
+        key: _merged(base[key], node)
+        for key, node in override.children.items()
+        # A key with nothing under it has nothing to merge.
+        if node or node.text or key in _MAY_BE_UNSET or not isinstance(base[key].value, dict)
+    }
+    return _mapping(base, {**base.children, **given})
 
 
 def _mapping(place: YamlNode, children: dict[str | int, YamlNode]) -> YamlNode:

@@ -95,7 +95,7 @@ class Settings(Section):
     memory_limit: Annotated[str, matching(r"\d+(\.\d+)? ?[MGT]i?B", "Write a size like 2GB")] | None = None
     run_at: time = time(6)
     settle_seconds: float = Field(default=30, ge=0)
-    teams: dict[str, Team] = {}
+    teams: dict[str, Annotated[Team, BeforeValidator(lambda value: {} if value is None else value)]] = {}
     alerts: AlertSettings = AlertSettings()
     incidents: IncidentSettings = IncidentSettings()
     drills: DrillSettings = DrillSettings()

@@ -5,8 +5,8 @@ parser, which follows every line and so can also say where a broken file breaks.
 """
 
 import csv
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
@@ -19,9 +19,11 @@ from tidegate.engines.readers.headers import Header, find_layout, is_blank, name
 from tidegate.engines.readers.line_counts import count_lines
 from tidegate.engines.readers.results import RowFilters, TypedRelation, UnreadableFile
 from tidegate.engines.readers.source_columns import SourceTable
-from tidegate.engines.readers.total_rows import may_end_in_totals
+from tidegate.engines.readers.table_edges import Row, may_be_note, without_footnotes
+from tidegate.engines.readers.total_rows import last_line, may_end_in_totals
 from tidegate.engines.readers.values.expressions import trimmed
 from tidegate.engines.workspace import Workspace
+from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Table
 from tidegate.prose import count, quoted
 
@@ -35,6 +37,7 @@ class _File:
     name: str
     delimiter: str
     header: Header
+    dialect: Dialect
 
 
 def read(
@@ -47,16 +50,28 @@ def read(
     filters: RowFilters,
 ) -> TypedRelation:
     """Read UTF-8 text. `usual` is the delimiter to prefer."""
-    file = _File(path, name, *find_layout(path, table, name, usual))
+    file = _File(path, name, *find_layout(path, table, name, usual), table.dialect)
+    filters, notes = {} if may_end_in_totals(path) else filters, list[int]()
+    has_notes = table.dialect.footnotes is not None and _may_end_in_note(file)
     try:
-        if typed := _read_in_place(workspace, file, table, filled, {} if may_end_in_totals(path) else filters):
+        if not has_notes and (typed := _read_in_place(workspace, file, table, filled, filters)):
             return typed
     except duckdb.InvalidInputException:
         pass  # Python either reads the file or names the line at fault.
-    relation = staging.stage(workspace, _rows(file, table.dialect.trim))
+    rows = _rows(file)
+    rows = without_footnotes(rows, len(file.header.cells), notes) if has_notes else rows
+    relation = staging.stage(workspace, _of_one_width(file, rows))
     cells = [staging.cell(index) for index in range(len(file.header.cells))]
     fields = named_fields(workspace, relation, file.header, cells, "VARCHAR")
-    return convert(workspace, SourceTable(name, relation, fields, line=staging.LINE), table, filled)
+    typed = convert(workspace, SourceTable(name, relation, fields, line=staging.LINE), table, filled)
+    return replace(typed, footnotes=tuple(notes))
+
+
+def _may_end_in_note(file: _File) -> bool:
+    line = last_line(file.path)
+    if line is None or line.count('"') % 2 or "\r" in line.rstrip():
+        return True
+    return may_be_note(next(csv.reader([line], delimiter=file.delimiter)), len(file.header.cells))
 
 
 def _read_in_place(
@@ -120,31 +135,20 @@ class _Feed:
             yield line
 
 
-def _rows(file: _File, trim: bool) -> Iterator[tuple[int, list[str]]]:
-    width = len(file.header.cells)
-    expected = None
+def _rows(file: _File) -> Iterator[Row]:
     with file.path.open(encoding="utf-8-sig", newline="") as text:
         for _ in range(file.header.last_line):
             text.readline()
         feed = _Feed(text, file.name)
         feed.row_line = first_line = file.header.last_line + 1
-        skips_spaces = trim and file.delimiter != " "
+        skips_spaces = file.dialect.trim and file.delimiter != " "
         reader = csv.reader(feed, delimiter=file.delimiter, strict=True, skipinitialspace=skips_spaces)
         try:
             for cells in reader:
                 line = feed.row_line
                 feed.row_line, feed.row_size = first_line + reader.line_num, 0
-                if width > 1 and is_blank(cells):
-                    continue
-                cells = cells or [""]
-                # Some writers end the header, or else every row, with a delimiter. All rows must then be alike.
-                if expected is None and len(cells) >= file.header.named_width and is_blank(cells[width:]):
-                    expected = (line, len(cells))
-                if expected is None or len(cells) != expected[1] or not is_blank(cells[width:]):
-                    # If this row fits the header, the odd one was the first.
-                    odd = expected if expected and len(cells) == width else (line, len(cells))
-                    raise _ragged(file, *odd)
-                yield line, cells
+                if len(file.header.cells) == 1 or not is_blank(cells):
+                    yield Row(line, feed.row_line - 1, cells or [""])
         except csv.Error as error:
             fault = "is never closed" if "end of data" in str(error) else "closes in the middle of a value"
             raise UnreadableFile(
@@ -153,9 +157,27 @@ def _rows(file: _File, trim: bool) -> Iterator[tuple[int, list[str]]]:
             ) from None
 
 
-def _ragged(file: _File, line: int, width: int) -> UnreadableFile:
+def _of_one_width(file: _File, rows: Iterable[Row]) -> Iterator[tuple[int, Sequence[str]]]:
+    width = len(file.header.cells)
+    expected = None
+    for row in rows:
+        cells = row.cells
+        # Some writers end the header, or else every row, with a delimiter. All rows must then be alike.
+        if expected is None and len(cells) >= file.header.named_width and is_blank(cells[width:]):
+            expected = row
+        if expected is None or len(cells) != len(expected.cells) or not is_blank(cells[width:]):
+            # If this row fits the header, the odd one was the first.
+            raise _ragged(file, expected if expected and len(cells) == width else row)
+        yield row.first_line, cells
+
+
+def _ragged(file: _File, row: Row) -> UnreadableFile:
+    width = len(file.header.cells)
+    header = f"the header on line {file.header.first_line}" if file.dialect.header else "the table"
+    may_be_skipped = not file.dialect.footnotes and may_be_note(row.cells, width)
+    note = " If it is a note below the table, set the custom property footnotes to skip." if may_be_skipped else ""
     return UnreadableFile(
-        f"Line {line} of {file.name} has {count(width, 'value')}, and the header on line {file.header.first_line} has "
-        f"{len(file.header.cells):,}. If the file was cut off, have it sent again. Otherwise, correct or remove that "
-        f"line, and put quotes around values that hold {quoted(file.delimiter)}."
+        f"Line {row.first_line} of {file.name} has {count(len(row.cells), 'value')}, and {header} has {width:,}. "
+        "If the file was cut off, have it sent again. Otherwise, correct or remove that line, and put quotes around "
+        f"values that hold {quoted(file.delimiter)}.{note}"
     )

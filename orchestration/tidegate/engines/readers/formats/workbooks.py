@@ -6,8 +6,9 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
@@ -17,10 +18,12 @@ import openpyxl
 
 from tidegate.engines.readers import limits, staging
 from tidegate.engines.readers.conform import convert
+from tidegate.engines.readers.formats.workbook_text import CellText
 from tidegate.engines.readers.gzip_files import check_size
 from tidegate.engines.readers.headers import Header, find_header, named_fields
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.readers.source_columns import SourceColumn, SourceTable, check_width, match
+from tidegate.engines.readers.table_edges import Row, without_footnotes
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import suggest
 from tidegate.project.contracts.tables import Table
@@ -30,32 +33,52 @@ from tidegate.prose import quoted
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, LookupError, ValueError, TypeError, AttributeError)
 _LAST_ROW = 2**20
 
+# A row's number, and its cells as JSON.
+_Cells = tuple[int, list[str | None]]
+
 
 def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
-    with _opened(path, table, name) as (stack, sheet, header):
+    with _opened(path, table, name) as (stack, sheet, header, text):
         # A formula that was never worked out looks like an empty cell, except in this second view.
         formulas = _cells(_load(stack, path, results=False)[sheet.title]) if _has_formulas(path) else None
-        relation = staging.stage(workspace, _rows(sheet, formulas, header, table, name))
+        rows, notes = _rows(sheet, formulas, header, table, name, text), list[int]()
+        relation = staging.stage(
+            workspace, _without_footnotes(rows, header, notes) if table.dialect.footnotes else rows
+        )
     cells = [f"{staging.cell(index)}::JSON" for index in range(len(header.cells))]
     fields = named_fields(workspace, relation, header, cells, "JSON")
-    return convert(workspace, SourceTable(name, relation, fields, line=staging.LINE, unit="row"), table, filled)
+    typed = convert(workspace, SourceTable(name, relation, fields, line=staging.LINE, unit="row"), table, filled)
+    return replace(typed, footnotes=tuple(notes))
+
+
+def _without_footnotes(rows: Iterable[_Cells], header: Header, notes: list[int]) -> Iterator[_Cells]:
+    waiting: dict[int, list[str | None]] = {}
+
+    def as_text() -> Iterator[Row]:
+        for number, cells in rows:
+            waiting[number] = cells
+            yield Row(number, number, [str(json.loads(cell)) if cell else "" for cell in cells])
+
+    for row in without_footnotes(as_text(), len(header.cells), notes):
+        yield row.first_line, waiting.pop(row.first_line)
 
 
 def header_of(path: Path, hints: Table, name: str) -> Header:
-    with _opened(path, hints, name) as (_, _, header):
+    with _opened(path, hints, name) as (_, _, header, _):
         return header
 
 
 @contextmanager
-def _opened(path: Path, table: Table, name: str) -> Iterator[tuple[ExitStack, Any, Header]]:
+def _opened(path: Path, table: Table, name: str) -> Iterator[tuple[ExitStack, Any, Header, CellText]]:
     try:
         with ExitStack() as stack, warnings.catch_warnings():
             # Its warnings are about features that would be lost on saving.
             warnings.filterwarnings("ignore", module="openpyxl")
             _check_sizes(path, name)
-            sheet, header = _choose_sheet(_load(stack, path, results=True), table, name)
+            book, text = _load(stack, path, results=True), CellText(path)
+            sheet, header = _choose_sheet(book, table, name, text)
             check_width(len(header.cells), name)
-            yield stack, sheet, header
+            yield stack, sheet, header, text
     except (*_DAMAGE, OSError, RuntimeError) as error:
         # A bad offset in the archive gives EINVAL. Other system errors are no fault of the file.
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
@@ -107,7 +130,7 @@ def _cells(sheet: Any) -> Iterator[tuple[Any, ...]]:
     return rows
 
 
-def _choose_sheet(book: Any, table: Table, name: str) -> tuple[Any, Header]:
+def _choose_sheet(book: Any, table: Table, name: str, text: CellText) -> tuple[Any, Header]:
     wanted = table.dialect.sheet
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if wanted is not None:
@@ -116,27 +139,31 @@ def _choose_sheet(book: Any, table: Table, name: str) -> tuple[Any, Header]:
             raise UnreadableFile(f"{name} has no sheet {quoted(wanted)}. {suggest(wanted, book.sheetnames)}")
     found = []
     for sheet in sheets:
-        top = islice(_cells(sheet), limits.LINES_ABOVE_HEADER + 1)
+        top = islice(_cells(sheet), 2 * limits.LINES_ABOVE_HEADER)
         rows = (
-            (number, number, ["" if cell.value is None else str(cell.value) for cell in row])
+            (number, number, ["" if cell.value is None else text(str(cell.value)) for cell in row])
             for number, row in enumerate(top, 1)
         )
         if header := find_header(rows, table):
             found.append((sheet, header))
     if not found:
         raise UnreadableFile(f"{name} has no header. Even a sheet without rows must name its columns.")
+    if not table.columns:
+        # With no names to go by, a sheet of notes is known by having no rows under a header.
+        found = [(s, h) for s, h in found if h.fitting and not h.holds_data and sum(map(bool, h.cells)) > 1] or found
     found.sort(key=lambda pair: -pair[1].score)
     if len(found) > 1 and (not table.columns or found[1][1].score * 2 > found[0][1].score):
         raise UnreadableFile(
-            f"Both {quoted(found[0][0].title)} and {quoted(found[1][0].title)} in {name} have columns of "
-            f"{table.name}. Set the custom property sheet on the contract's schema object."
+            f"Both {quoted(found[0][0].title)} and {quoted(found[1][0].title)} in {name} "
+            f"{f'have columns of {table.name}' if table.columns else 'hold a table'}. "
+            "Set the custom property sheet on the contract's schema object."
         )
     return found[0]
 
 
 def _rows(
-    sheet: Any, formulas: Iterator[tuple[Any, ...]] | None, header: Header, table: Table, name: str
-) -> Iterator[tuple[int, list[str | None]]]:
+    sheet: Any, formulas: Iterator[tuple[Any, ...]] | None, header: Header, table: Table, name: str, text: CellText
+) -> Iterator[_Cells]:
     matched = match([SourceColumn(cell, str(index)) for index, cell in enumerate(header.cells)], table, name)
     types = {int(field.expression): table.column(column).type for column, field in matched.items()}
     for number, row in enumerate(_cells(sheet), 1):
@@ -159,10 +186,10 @@ def _rows(
                 f"Cell {filled[-1].coordinate} of {name} holds {quoted(filled[-1].value)}, and its column has no "
                 f"header in row {header.first_line}. Name the column, or clear the cell."
             )
-        yield number, [_as_json(cell, types.get(index)) for index, cell in enumerate(row[: len(header.cells)])]
+        yield number, [_as_json(cell, types.get(index), text) for index, cell in enumerate(row[: len(header.cells)])]
 
 
-def _as_json(cell: Any, type: str | None) -> str | None:
+def _as_json(cell: Any, type: str | None, text: CellText) -> str | None:
     """Write a cell as JSON, which keeps a number apart from text that the dialect has to interpret."""
     value = cell.value
     if value is None:
@@ -177,4 +204,4 @@ def _as_json(cell: Any, type: str | None) -> str | None:
         value = value.date()
     if isinstance(value, date | time):
         value = str(value)
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return json.dumps(text(value) if isinstance(value, str) else value, ensure_ascii=False, default=str)

@@ -7,6 +7,8 @@ from tidegate import clock, sql
 from tidegate.engines.readers.databases.dlt_tables import variants
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.engines.readers.files import outline, read_file
+from tidegate.engines.readers.headers import UNNAMED
+from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.readers.source_access import source_database
 from tidegate.engines.readers.source_columns import SourceColumn, match
 from tidegate.engines.workspace import Workspace
@@ -14,11 +16,11 @@ from tidegate.errors import TidegateError
 from tidegate.operations.adoption.drafts import DraftColumn, DraftContract
 from tidegate.operations.adoption.guesses import guess_personal
 from tidegate.operations.adoption.samples import take
-from tidegate.operations.adoption.single_file import UNNAMED, typed_columns
+from tidegate.operations.adoption.single_file.column_types import TextRows, guessed_columns, proven
 from tidegate.operations.adoption.updates.column_changes import Observed
 from tidegate.pipeline.intake.extracts import parameters
 from tidegate.pipeline.intake.landing import copy_landed, landed_files
-from tidegate.project.contracts.tables import Table
+from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.contracts.types import column_of
 from tidegate.project.partitions import Calendar, KeyRange
 from tidegate.project.settings.settings_file import ProjectPaths
@@ -35,7 +37,11 @@ def observe_feed(space: Workspace, home: ProjectPaths, table: Table, extensions:
     else:
         path, name, partition = _newest_file(space, home, table)
     how = {"name": name, "format": table.landing.format, "partition": partition, "timezone": home.settings.timezone}
-    typed, found = read_file(space, path, table, **how), outline(space, path, table, name=name)  # type: ignore[arg-type]
+
+    def read(more: tuple[Column, ...]) -> TypedRelation:
+        return read_file(space, path, replace(table, columns=table.columns + more), **how)  # type: ignore[arg-type]
+
+    typed, found = read(()), outline(space, path, table, name=name)
     # To dlt, a column such as amount__v_text is a wrong value of amount.
     drifted = variants(typed.unexpected, table.column_names) if table.landing.dlt else ()
     names = [each for each in typed.unexpected if not UNNAMED.fullmatch(each) and each not in drifted]
@@ -43,8 +49,10 @@ def observe_feed(space: Workspace, home: ProjectPaths, table: Table, extensions:
     if names:
         types = space.columns(found.relation) | attached if found.relation else {}
         columns = tuple(column_of(each, types.get(each, "VARCHAR")) for each in names)
-        rows = read_file(space, path, replace(table, columns=table.columns + columns), **how).relation  # type: ignore[arg-type]
-        draft.columns = list(map(DraftColumn, columns)) if types else typed_columns(space, rows, names, found.has_nulls)
+        rows, draft.columns = read(columns).relation, list(map(DraftColumn, columns))
+        if not types:
+            draft.columns = guessed_columns(TextRows(space, rows, names, found.has_nulls, table.dialect).stripped())
+            proven(space, draft.columns, read)
         for each in draft.columns if not types else ():
             # One file cannot tell how many decimal places are to come.
             each.column = replace(each.column, type="DOUBLE") if "DECIMAL" in each.column.type else each.column

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -15,7 +14,7 @@ from tidegate.engines.readers.results import UnreadableFile
 from tidegate.errors import TidegateError, suggest
 from tidegate.operations.definitions.files import Diff
 from tidegate.project.contracts.comparison_settings import ComparisonSettings, Tolerance
-from tidegate.project.contracts.dialect import Dialect
+from tidegate.project.contracts.dialect import Dialect, with_settings
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
@@ -144,18 +143,11 @@ def _period(flags: Diff, table: Table, timezone: str | None) -> PeriodFilter | N
 
 
 def _dialect(base: Dialect, settings: Sequence[str], hand: str) -> Dialect:
-    values: dict[str, Any] = base.model_dump(by_alias=True)
+    own = []
     for setting in settings:
-        name, _, value = setting.partition("=")
-        side, _, name = name.rpartition(".")
-        if name not in values or side not in ("", "left", "right"):
-            remedy = suggest(name, values) if name not in values else "Start it with left. or right., or neither."
-            raise TidegateError(f"--read {setting} is no file setting. {remedy}")
+        side = setting.partition("=")[0].rpartition(".")[0]
+        if side not in ("", "left", "right"):
+            raise TidegateError(f"--read {setting} is no file setting. Start it with left. or right., or neither.")
         if side in ("", hand):
-            values[name] = (*values[name], value) if name == "nullValues" else value
-    try:
-        return Dialect.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = first["msg"].replace("Value error, ", "It ")
-        raise TidegateError(f"--read {first['loc'][0]}={first['input']} is not valid. {reason}.") from None
+            own.append(setting.removeprefix(f"{side}."))
+    return with_settings(base, own)

@@ -1,6 +1,7 @@
 """Writes an Excel workbook in which text stays text, and no value loses a digit."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
@@ -61,7 +62,9 @@ def _cell(sheet: Any, value: object) -> object:
             return value
     elif isinstance(value, date) and value >= _FIRST_DAY:
         return value
-    cell = WriteOnlyCell(sheet, f"{value:f}" if isinstance(value, Decimal) else str(value))
+    # Excel would read the text _x000D_ as a character, unless its first _ is escaped in the same way.
+    text = f"{value:f}" if isinstance(value, Decimal) else re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", str(value))
+    cell = WriteOnlyCell(sheet, text)
     # Set by hand: openpyxl would take "=1+1" for a formula and "#N/A" for an error, and round a number.
     if _is_exact_as_a_number(value):
         cell.data_type = "n"
