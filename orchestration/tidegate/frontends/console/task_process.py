@@ -60,7 +60,9 @@ def _written(action: NextAction) -> list[object]:
 
 def read_action(written: list[Any]) -> NextAction:
     def one(value: object) -> object:
-        return Placeholder(value["placeholder"]) if isinstance(value, dict) else value
+        if isinstance(value, dict):
+            return Placeholder(value["placeholder"])
+        return tuple(value) if isinstance(value, list) else value
 
     operation, arguments, options = written
     return NextAction(operation, *map(one, arguments), **{name: one(value) for name, value in options.items()})
