@@ -13,7 +13,6 @@ from tidegate import sql
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.project.contracts.tables import Table
-from tidegate.project.documents import Problems
 from tidegate.quality.monitors.deviations import Load
 from tidegate.quality.monitors.profiling import Profiled, take_profile
 from tidegate.quality.rules.file_check import read_tables
@@ -66,7 +65,7 @@ def drafted(file: Path, folder: Path) -> Table:
         first = f"select distinct {DAY} from {rows} order by 1 limit {FIRST_DAYS}"
         space.run(f"create table source.{FEED} as from {rows} where {DAY} in ({first})")
     timed(folder, TIDEGATE, "init", "--partition", f"{FEED}.{DAY}")
-    contracts = (read_tables(contract, Problems()) for contract in (folder / "contracts").rglob("*.yaml"))
+    contracts = (read_tables(contract) for contract in (folder / "contracts").rglob("*.yaml"))
     return next(tables[FEED] for tables in contracts if FEED in tables)
 
 

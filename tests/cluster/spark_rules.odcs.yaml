@@ -24,7 +24,7 @@ schema:
       - {name: code, logicalType: string, required: true, logicalTypeOptions: {pattern: '^[[:upper:]]\d+$'}}
       - name: weight
         logicalType: number
-        logicalTypeOptions: {minimum: 0, multipleOf: 0.1}
+        logicalTypeOptions: {minimum: 0, multipleOf: 0.1, format: f32}
       - name: price
         logicalType: number
         physicalType: decimal(10,2)
@@ -32,7 +32,7 @@ schema:
         quality:
           - {id: mean, type: custom, engine: tidegate, implementation: {drift: mean, tolerance: 0.2, baseline: 3}}
       - {name: parent, logicalType: integer, relationships: [{to: parcels.id}]}
-      - {name: note, logicalType: string}
+      - {name: note, logicalType: string, physicalType: varchar(200)}
     quality:
       - {id: rows, type: custom, engine: tidegate, implementation: {drift: rows, tolerance: 0.2, baseline: 3}}
       - {id: few, metric: rowCount, mustBeLessThan: 4}

@@ -234,8 +234,9 @@ def test_every_kind_of_rule_gives_the_same_result(space, tmp_path):
             assert evidence(space, store, theirs) == evidence(space, store, ours)
             outcomes.add((kinds[ours.rule], ours.outcome))
 
-    # Reconcile needs a project, and has its test above.
-    every = set(get_args(get_args(rules.Test)[0])) - {rules.Reconcile, rules.Unsupported}
+    # Reconcile needs a project, and has its test above. Spark refuses nested columns.
+    elsewhere = {rules.Reconcile, rules.Nested, rules.Unsupported, rules.Unrunnable}
+    every = set(get_args(get_args(rules.Test)[0])) - elsewhere
     assert outcomes >= {(kind, outcome) for kind in every for outcome in ("passed", "failed")}
     assert outcomes >= {(rules.Query, "errored"), (rules.Unsupported, "skipped")}
 

@@ -60,10 +60,8 @@ def nested_rules(node: YamlNode, column: Column, table: Table, dialects: SqlDial
     for part in parts:
         found += _implied(part)
         written += [rule for entry in part.node["quality"] for rule in _quality(entry, part, table, dialects)]
-    # A property may be required twice: by itself, and in its parent's list.
-    once = {rule.id: rule for rule in found}.values()
     classified = any(_is_classified(part.values) for part in parts)
-    for rule in (*with_rejection(once, node), *written):
+    for rule in (*with_rejection(found, node), *written):
         test = replace(rule.test, classified=classified) if isinstance(rule.test, rules.Nested) else rule.test
         yield replace(rule, test=test, column=column.name, strict=True)
 
@@ -101,9 +99,12 @@ def _structure(part: _Property) -> Iterator[Rule]:
             yield part.rule(key, rules.Bound(comparison, str(int(options[key].value)), of_length=True), options[key])
     if options["uniqueItems"].value:
         yield part.rule("uniqueItems", rules.UniqueItems(), options["uniqueItems"])
-    described = {child["name"].text: child["physicalName"].text for child in part.node["properties"]}
+    described = {child["name"].text: child for child in part.node["properties"]}
     for name in options["required"]:
-        step = tuple(filter(None, (name.text, described.get(name.text))))
+        own = described.get(name.text, name)
+        if own["required"].value:
+            continue
+        step = tuple(filter(None, (name.text, own["physicalName"].text)))
         child = _Property(name, part.column, Column(f"{part.values.name}.{name.text}"), (*part.path, step))
         yield child.rule("required", rules.Missing(), name)
     if part.node["logicalType"].text == "vector":

@@ -136,12 +136,15 @@ def _as_latest(value: Any, parent: str = "") -> Any:
         promises = parent in ("quality", "slaProperties")
         dropped += [key for key in value if key not in known and not (promises and nearest(key, known, 0.8))]
     kept = {key: _as_latest(item, key) for key, item in value.items() if key not in dropped}
-    if parent == "quality" and (kept.get("type") == "sql" or "rule" in kept or "metric" in kept):
-        kept = {key: item for key, item in kept.items() if key not in OPERATORS}
-        if kept.get("type") == "sql" or "metric" in kept:
-            return kept | {"mustBe": 0}
-        return {key: item for key, item in kept.items() if key not in ("rule", "arguments")} | {"type": "text"}
-    return kept
+    return _as_latest_rule(kept) if parent == "quality" and kept.get("engine") != "tidegate" else kept
+
+
+def _as_latest_rule(rule: dict[str, Any]) -> dict[str, Any]:
+    """In 3.0 a rule may have any number of operators, and any name under `rule`."""
+    kept = {key: item for key, item in rule.items() if key not in ("rule", "arguments", *OPERATORS)}
+    if "metric" in rule or rule.get("type") == "sql":
+        return kept | {"mustBe": 0}
+    return kept | {"type": "text"} if "rule" in rule and rule.get("type") != "custom" else kept
 
 
 def _with_types(value: Any) -> Any:

@@ -46,7 +46,9 @@ class CheckedFile:
         return not any(result.blocks and result.outcome is not Outcome.SKIPPED for result in self.results)
 
 
-def read_tables(contract: Path, problems: Problems) -> dict[str, Table]:
+def read_tables(contract: Path, problems: Problems | None = None) -> dict[str, Table]:
+    """`problems` receives the contract's warnings."""
+    problems = Problems() if problems is None else problems
     read = read_contract(contract.read_bytes(), str(contract), problems, ReadingMode(measures=False))
     problems.raise_errors()
     # Other contracts are not here, so rules that name their tables stay as written, and are skipped.
