@@ -14,12 +14,14 @@ from tests.governance.support import ANN, erase, traces
 from tests.harness import day
 from tests.pipeline.delivery.consumers import declare, deliver, findings
 from tests.servers import new_database
+from tests.storage.test_deltas import play
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance.retention import removal
 from tidegate.pipeline.delivery.writers import s3
 from tidegate.project.settings.cluster import S3Settings
 from tidegate.storage import leases
 from tidegate.storage.store import buckets
+from tidegate.storage.store.delta_store import DeltaStore
 from tidegate.storage.store.remote import RemoteStore
 
 pytestmark = pytest.mark.cluster
@@ -97,6 +99,11 @@ def test_the_cache_spares_requests_keeps_its_limit_and_takes_no_file_that_is_in_
     bucket.server.requests.clear()
     assert store_at("a").json(keys[-1]) == "5" * 400
     assert not [path for _, path in bucket.server.requests if "evidence" in path]
+
+
+def test_deltas_work_between_machines(store_at, tmp_path):
+    machines = itertools.cycle("ab")
+    play(lambda: DeltaStore.over(store_at(next(machines)), tmp_path / "unpacked"), tmp_path, 6)
 
 
 @pytest.fixture

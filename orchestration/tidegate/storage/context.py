@@ -21,6 +21,7 @@ from tidegate.storage.ledger import contract_versions, schema
 from tidegate.storage.ledger.database import Ledger
 from tidegate.storage.ledger.rows import add_all
 from tidegate.storage.recovery import pairing
+from tidegate.storage.store.delta_store import UNPACKED, DeltaStore
 from tidegate.storage.store.files import Store
 
 if TYPE_CHECKING:
@@ -53,6 +54,10 @@ class Context:
 
 
 def open_store(home: ProjectPaths) -> Store:
+    return DeltaStore.over(_whole_files(home), home.cache / UNPACKED)
+
+
+def _whole_files(home: ProjectPaths) -> Store:
     if not is_on_s3(url := home.settings.store or ""):
         return Store(home.store, cache=home.cache / "keys")
     from tidegate.storage.store.buckets import Buckets

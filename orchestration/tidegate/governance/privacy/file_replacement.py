@@ -26,7 +26,7 @@ from tidegate.storage.ledger.schema.copies import deliveries
 from tidegate.storage.ledger.schema.governance import erased_digests
 from tidegate.storage.ledger.schema.incidents import pins
 from tidegate.storage.records import outbox, versions
-from tidegate.storage.store.files import StoreFolder, repair_hint
+from tidegate.storage.store.files import DamagedFile, StoreFolder, repair_hint
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class FileReplacement:
     moved: dict[str, str] = field(default_factory=dict)
     unsearched: dict[str, FileContent | None] = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
+    _series: dict[str, str] = field(default_factory=dict)
 
     def search(self, *, only_looks: bool = False) -> list[Hit]:
         """Go through the named files that it has not seen yet."""
@@ -60,7 +61,7 @@ class FileReplacement:
         # A JSON file can name another, which therefore goes first.
         named = (each.key for each in store.listing() if file_references.stem(each.key) in names)
         keys = sorted(named, key=lambda key: key.endswith(".json"))
-        hits = []
+        hits, self._series = [], store.series()
         for position, key in enumerate(keys, 1):
             if key not in self._seen:
                 self._seen.add(key)
@@ -68,11 +69,16 @@ class FileReplacement:
                 keep = not only_looks and file_references.stem(key) in free
                 with self.space.tidied():
                     hit = self._search(key, holdings.get(key), keep=keep)
+                store.done_with(key)
                 hits += [hit] if hit else []
         return hits
 
     def _search(self, key: str, holding: FileContent | None, *, keep: bool) -> Hit | None:
-        editor, path = Editor(self.swap, holding.table if holding else None), self.context.store.path(key)
+        try:
+            editor, path = Editor(self.swap, holding.table if holding else None), self.context.store.path(key)
+        except DamagedFile:
+            self.unsearched[key] = holding
+            return None
         swapped = files.rewrite(self.space, path, editor)
         if not editor.searched:
             self.unsearched[key] = holding
@@ -90,7 +96,8 @@ class FileReplacement:
 
     def keep(self, key: str, successor: Path) -> str:
         stem = file_references.stem(key)
-        new = self.context.store.put(cast(StoreFolder, key.partition("/")[0]), successor, key.removeprefix(stem))
+        folder, series = cast(StoreFolder, key.partition("/")[0]), self._series.get(key, "")
+        new = self.context.store.put(folder, successor, key.removeprefix(stem), series=series)
         self.moved[stem] = file_references.stem(new)
         return new
 

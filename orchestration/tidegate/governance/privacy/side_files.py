@@ -18,6 +18,7 @@ from tidegate.project.settings.settings_file import FILE_NAME, ProjectPaths
 from tidegate.quality.rules import key_index
 from tidegate.storage.context import Context
 from tidegate.storage.records import revisions
+from tidegate.storage.store.delta_store import UNPACKED
 
 _SQLITE = b"SQLite format 3\0"
 _LOCK_WAIT_SECONDS = 60
@@ -97,7 +98,7 @@ def _written_files(context: Context) -> Iterator[Path]:
     delivered = {file for target in targets_of(context) for file in target.files}
     # A folder that is also the project's holds the user's own files.
     for folder in (folder for folder in folders if not home.root.is_relative_to(folder)):
-        for path in files_below(folder, context.store.root, home.cache / "projects"):
+        for path in files_below(folder, context.store.root, home.cache / "projects", home.cache / UNPACKED):
             # A database's side files are dealt with through the database.
             if path != home.ledger and path not in delivered and not path.name.endswith(("-wal", "-shm", "-journal")):
                 yield path

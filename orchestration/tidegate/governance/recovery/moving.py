@@ -20,6 +20,7 @@ from tidegate.storage.ledger.database import Ledger
 from tidegate.storage.ledger.ledger_copy import TableDigest, copy_rows, is_in_use
 from tidegate.storage.records import audit_log, releases
 from tidegate.storage.recovery import pairing, unmarked_stores
+from tidegate.storage.store.delta_store import DeltaStore
 from tidegate.storage.store.files import Store, flush
 
 # Written last, so a folder without it is no backup.
@@ -51,14 +52,16 @@ class Files:
     def copy(self, names: set[str]) -> None:
         """Copy those that it has not copied yet. The target checks each against its name."""
         named = (each for each in self.source.listing() if file_references.stem(each.key) in names)
-        due = [each for each in named if each.key not in self.sizes]
+        due = sorted((each for each in named if each.key not in self.sizes), key=lambda each: each.written_at)
+        # A base that the target has lost has to come back whole.
+        series = self.source.series() | dict.fromkeys(self.target.series(), "") if due else {}
         for position, each in enumerate(due, 1):
             self.progress(f"Copying stored files ({position} of {len(due)})")
             if not self.target.is_intact(each.key):
                 with self.source.borrowed(each.key) as path:
                     if path is None:
                         continue
-                    self.target.put_as(each.key, path)
+                    self.target.put_as(each.key, path, series=series.get(each.key, ""))
             self.sizes[each.key] = each.size
         self.lost = names - set(map(file_references.stem, self.sizes))
 
@@ -121,7 +124,10 @@ def back_up(context: Context, folder: Path) -> Copied:
     """It holds the ledger of one instant, and the files that this names. Runs go on meanwhile."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise TidegateError(f"{folder} is there already. Name a new or empty folder.")
-    files, copy = Files(context.store, Store(folder / STORE), context.progress), Ledger(folder / LEDGER)
+    files, copy = (
+        Files(context.store, DeltaStore.over(Store(folder / STORE)), context.progress),
+        Ledger(folder / LEDGER),
+    )
     with leases.building(context):
         with context.ledger.write() as tx:
             audit_log.append(tx, context, "backed up", "the state", facts={"folder": str(folder)})

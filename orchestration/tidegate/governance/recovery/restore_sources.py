@@ -21,6 +21,7 @@ from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.ledger.database import DamagedLedger, Ledger, is_damage
 from tidegate.storage.ledger.ledger_copy import TableDigest, copy_rows, table_digests
 from tidegate.storage.recovery import backups, pairing
+from tidegate.storage.store.delta_store import DeltaStore
 from tidegate.storage.store.files import Store
 
 
@@ -60,13 +61,13 @@ def from_folder(folder: Path, temporary: Path) -> RestoreSource:
         is_same = False
     if not is_same:
         raise Refusal(f"The ledger in {folder} has changed since it was written. Use another backup.")
-    return RestoreSource(Ledger(copy), f"the backup in {folder}", Store(folder / STORE), lost)
+    return RestoreSource(Ledger(copy), f"the backup in {folder}", DeltaStore.over(Store(folder / STORE)), lost)
 
 
 def files_of(folder: Path) -> Store:
     with TemporaryDirectory(prefix="tidegate-") as workspace:
         from_folder(folder, Path(workspace)).ledger.close()
-    return Store(folder / STORE)
+    return DeltaStore.over(Store(folder / STORE))
 
 
 def from_store(store: Store, temporary: Path, progress: Callable[[str], None]) -> RestoreSource:

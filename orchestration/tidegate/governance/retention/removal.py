@@ -80,7 +80,7 @@ def apply(context: Context, *, unnamed_too: bool = False) -> Retained:
 
 
 def remove(context: Context, files: Sequence[StoredFile], reason: str) -> tuple[int, int]:
-    """Return how many files and bytes they were."""
+    """Return how many files they were, and how many bytes that freed."""
     keys, size = [each.key for each in files], sum(each.size for each in files)
     if files:
         with context.ledger.write() as tx:
@@ -91,8 +91,7 @@ def remove(context: Context, files: Sequence[StoredFile], reason: str) -> tuple[
         backups.make(context.ledger, context.store, drop_earlier=True)
     key_index.forget(context.store, keys)
     stored_profiles.forget(context.store, keys)
-    context.store.remove(keys)
-    return len(files), size
+    return len(files), max(size - context.store.remove(keys), 0)
 
 
 def _unnamed(context: Context, names: set[str], let_go: set[str], since: float) -> list[StoredFile]:

@@ -19,7 +19,7 @@ from tidegate.storage.ledger.database import Ledger
 from tidegate.storage.ledger.schema.drills import drills
 from tidegate.storage.ledger.schema.restatements import locks, restatements
 from tidegate.storage.records.restatements import RestatementState
-from tidegate.storage.store.files import KEY, Store
+from tidegate.storage.store.files import DELTA, KEY, Store
 
 ACTOR = "drill"
 # The settings that shape rows and name no place. Every other one, of today or added later, has its default.
@@ -115,7 +115,10 @@ def copy_ledger(real: Ledger, copy: Ledger) -> None:
 
 def _link_store(real: Store, copy: Path) -> None:
     """A stored file is only ever replaced whole, so no write can pass through a hard link."""
-    keys = [each.key for each in real.listing() if KEY.match(each.key)]
+    files = [each for each in real.listing() if KEY.match(each.key)]
+    for name in (each.key + DELTA for each in files if each.is_delta):
+        Store(copy).write(name, real.note(name) or b"")
+    keys = [each.key for each in files if not each.is_delta]
     for key, path in zip(keys, real.paths(keys), strict=True):
         target = copy / key
         target.parent.mkdir(parents=True, exist_ok=True)

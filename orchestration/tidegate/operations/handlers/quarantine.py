@@ -43,7 +43,7 @@ def show(call: Call, given: ShowBatch) -> OperationResult:
     context = table_masks.unmasked(context, [found.feed]) if given.unmasked else context
     results = wording.batch_results(context, found)
     views, details = results_with_rows(context, found.feed, results, found.name, given.limit)
-    original = context.home.shown(context.store.place(found.original))
+    original = context.home.shown(context.store.place_whole(found.original))
     unread = "not read" if found.is_early else "unreadable"
     rows = unread if found.row_count is None else prose.count(found.row_count, "row")
     owner = context.project.tables[found.feed].owner if found.feed in context.project.tables else None

@@ -209,7 +209,8 @@ class Attempt:
         rows = typed.relation if space is space.driver else sql.read_parquet([file])
         count, *sums = space.driver.row(rows_digest(table, rows))
         digest = versions.fingerprint(table, count, sums)
-        return Built((*from_dbt, *results), self.context.store.put("versions", file, ".parquet"), count, digest)
+        stored = self.context.store.put("versions", file, ".parquet", series=table.series)
+        return Built((*from_dbt, *results), stored, count, digest)
 
 
 def node_result(node: DbtNode, run: NodeRun) -> Result:

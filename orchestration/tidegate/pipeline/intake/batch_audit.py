@@ -133,7 +133,7 @@ class _Examination:
         except duckdb.Error as error:
             message = f"{_LOADED_AT} could not be run: {cause(error)}"
             results.append(Result(_LOADED_AT, Group.CUSTOM, Severity.ERROR, Outcome.ERRORED, message=message))
-        stored = store.put("batches", typed, ".parquet")
+        stored = store.put("batches", typed, ".parquet", series=self.table.series)
         # What a rule has stopped needs no second reason.
         if not any(result.blocks for result in results):
             results += monitor_batch(self.context, space.driver, self.batch, stored, self.batch_context.history)

@@ -123,9 +123,8 @@ class FeedIntake:
             sha256 = digests.of_file(copy)
             if latest and latest.sha256 == sha256:
                 return None
-            original = context.store.put(
-                "originals", without_erased(context, space, file.feed, copy, erased) if erased else copy
-            )
+            kept = without_erased(context, space, file.feed, copy, erased) if erased else copy
+            original = context.store.put("originals", kept, series=context.project.tables[file.feed].series)
         return Batch(0, file.feed, file.partition, file.name, sha256, original, BatchState.QUARANTINED, clock.now())
 
     def _record_some(self, judged: Sequence[_Judged]) -> list[tuple[Item, Batch]]:

@@ -134,5 +134,7 @@ def repair(context: Context) -> Repaired:
                 mended.add(key)
                 with context.ledger.write() as tx:
                     journal.note(tx, context, "repaired", "the store", reason=damaged[key])
+        # A delta comes back with its base.
+        mended |= {key for key in damaged.keys() - mended if context.store.is_intact(key)}
     lost = [(what, causes.get(key, "they are kept nowhere else")) for key, what in damaged.items() if key not in mended]
     return Repaired([what for key, what in damaged.items() if key in mended], lost)

@@ -170,6 +170,11 @@ class Table:
         return self.landing is not None and self.landing.query is not None
 
     @property
+    def series(self) -> str:
+        """For the store: its name if each load is the whole table, and so tends to be much like the last."""
+        return self.name if self.grain is None or self.load is Load.SNAPSHOT else ""
+
+    @property
     def column_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 

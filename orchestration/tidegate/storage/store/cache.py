@@ -43,11 +43,15 @@ class Cache:
                 _link(kept, staged)
             except FileNotFoundError:
                 fetch(staged)
-                self._keep(staged, kept)
+                if self._limit:
+                    self._keep(staged, kept)
             staged.replace(own)
         finally:
             staged.unlink(missing_ok=True)
         return own
+
+    def release(self, key: str) -> None:
+        (self._own / _name(key)).unlink(missing_ok=True)
 
     def forget(self, keys: Iterable[str]) -> None:
         self._remove_abandoned()

@@ -21,6 +21,16 @@ StoreFolder = Literal["originals", "batches", "versions", "evidence", "projects"
 KEY = re.compile(rf"(?:{'|'.join(get_args(StoreFolder))})/[0-9a-f]{{2}}/[0-9a-f]{{64}}")
 # In place of a key, once retention has removed the file.
 EXPIRED = "expired"
+# After a key: that file, as its difference from another.
+DELTA = ".delta"
+
+
+class DamagedFile(TidegateError):
+    pass
+
+
+class MissingFile(TidegateError):
+    pass
 
 
 def repair_hint() -> str:
@@ -33,6 +43,12 @@ class StoredFile:
     size: int
     # In the machine's own seconds.
     written_at: float
+    is_delta: bool = False
+
+
+def key_for(folder: StoreFolder, file: Path, suffix: str) -> str:
+    digest = digests.of_file(file)
+    return f"{folder}/{digest[:2]}/{digest}{suffix}"
 
 
 def digest_in(key: str) -> str:
@@ -58,13 +74,16 @@ class Store:
         """Return where a file really is, for people: a path or a URL."""
         return self.root / key
 
-    def put(self, folder: StoreFolder, source: Path, suffix: str = "") -> str:
-        """Keep a copy of a file that is no longer being written."""
-        digest = digests.of_file(source)
-        self.put_as(key := f"{folder}/{digest[:2]}/{digest}{suffix}", source)
+    def place_whole(self, key: str) -> Path | str:
+        """The same, for someone who is going to open the file. If it is kept as a delta, it is stored whole first."""
+        return self.place(key)
+
+    def put(self, folder: StoreFolder, source: Path, suffix: str = "", *, series: str = "") -> str:
+        """Keep a copy of a file that is no longer being written. The files of one `series` tend to be much alike."""
+        self.put_as(key := key_for(folder, source, suffix), source)
         return key
 
-    def put_as(self, key: str, source: Path) -> None:
+    def put_as(self, key: str, source: Path, *, series: str = "") -> None:
         target, digest = self.root / key, digest_in(key)
         if target.exists() and digests.of_file(target) == digest:
             # So that retention does not take it for an old orphan before it is named.
@@ -77,6 +96,17 @@ class Store:
             if digests.of_file(partial) != digest:
                 raise TidegateError(f"What was written to {self.root} differs from {source.name}. Check the disk.")
         flush(target.parent)
+
+    def write(self, name: str, content: bytes) -> None:
+        """Write what is not named by its own hash. Unlike a note, whoever may read the stored files may read it."""
+        with atomic_write(self.root / name) as partial:
+            partial.write_bytes(content)
+            flush(partial)
+        flush(partial.parent)
+
+    def series(self) -> dict[str, str]:
+        """Return the series of each delta and each base, for whoever stores those files anew."""
+        return {}
 
     def put_json(self, store_folder: StoreFolder, value: object) -> str:
         with TemporaryDirectory(prefix="tidegate-") as folder:
@@ -94,10 +124,13 @@ class Store:
     def paths(self, keys: Iterable[str]) -> list[Path]:
         return [self.path(key) for key in keys]
 
+    def done_with(self, key: str) -> None:
+        """Give up the room that `path` took for a delta."""
+
     def missing(self, key: str) -> TidegateError:
         if key == EXPIRED:
             return TidegateError(f"Those rows have expired: retention removed them. See: {NextAction('history')}")
-        return TidegateError(f"The stored file {self.place(key)} is missing. {repair_hint()}")
+        return MissingFile(f"The stored file {self.place(key)} is missing. {repair_hint()}")
 
     def without_retries(self) -> "Store":
         """For a question that can go unanswered, and must not keep `hold` waiting."""
@@ -134,15 +167,19 @@ class Store:
                 found[key] = Path(self.root, key).stat().st_size
         return found
 
-    def remove(self, keys: Sequence[str]) -> None:
+    def remove(self, keys: Sequence[str]) -> int:
+        """Return by how many bytes other files had to grow, because they were deltas of these."""
         for key in keys:
             (self.root / key).unlink(missing_ok=True)
+        return 0
 
     def json(self, key: str) -> Any:
         return json.loads(self.path(key).read_bytes())
 
     def note(self, name: str) -> bytes | None:
-        return (self.root / name).read_bytes() if (self.root / name).is_file() else None
+        with suppress(FileNotFoundError):
+            return (self.root / name).read_bytes() if (self.root / name).is_file() else None
+        return None
 
     def notes(self, folder: str) -> list[str]:
         try:

@@ -15,7 +15,16 @@ from tidegate import digests
 from tidegate.errors import TidegateError
 from tidegate.storage.store.buckets import Buckets
 from tidegate.storage.store.cache import Cache
-from tidegate.storage.store.files import EXPIRED, KEY, Store, StoredFile, StoreFolder, digest_in, repair_hint
+from tidegate.storage.store.files import (
+    EXPIRED,
+    KEY,
+    DamagedFile,
+    Store,
+    StoredFile,
+    StoreFolder,
+    digest_in,
+    repair_hint,
+)
 
 # A note that changes whenever files are removed, so that every machine empties its cache.
 _GENERATION = ".generation"
@@ -41,12 +50,12 @@ class RemoteStore(Store):
     def place(self, key: str = "") -> str:
         return f"{self.url}/{key}".rstrip("/")
 
-    def put(self, folder: StoreFolder, source: Path, suffix: str = "") -> str:
+    def put(self, folder: StoreFolder, source: Path, suffix: str = "", *, series: str = "") -> str:
         key = super().put(folder, source, suffix)
         self._cache.get(key, lambda path: shutil.copyfile(source, path))
         return key
 
-    def put_as(self, key: str, source: Path) -> None:
+    def put_as(self, key: str, source: Path, *, series: str = "") -> None:
         url = self.place(key)
         if self.is_intact(key):
             # So that retention does not take it for an old orphan before it is named.
@@ -79,7 +88,7 @@ class RemoteStore(Store):
             except FileNotFoundError:
                 raise self.missing(key) from None
             if digests.of_file(path) != digest_in(key):
-                raise TidegateError(f"The stored file {self.place(key)} has changed. {repair_hint()}")
+                raise DamagedFile(f"The stored file {self.place(key)} has changed. {repair_hint()}")
 
         return self._cache.get(key, fetch)
 
@@ -106,14 +115,18 @@ class RemoteStore(Store):
     def sizes(self, keys: Iterable[str]) -> dict[str, int]:
         return {each.key: each.size for each in self.listing()}
 
-    def remove(self, keys: Sequence[str]) -> None:
+    def remove(self, keys: Sequence[str]) -> int:
         if not keys:
-            return
+            return 0
         self._cache.forget(keys)
         # Before as well as after, in case this process is killed in between.
         self.write_note(_GENERATION, uuid.uuid4().bytes)
         self.buckets.remove([self.place(key) for key in keys])
         self.write_note(_GENERATION, uuid.uuid4().bytes)
+        return 0
+
+    def write(self, name: str, content: bytes) -> None:
+        self.write_note(name, content)
 
     def note(self, name: str) -> bytes | None:
         return self.buckets.read(self.place(name))
