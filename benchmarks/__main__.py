@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import commands, definitions, files, growth, pages, pipeline
+from benchmarks import commands, definitions, files, growth, outputs, pages, pipeline
 from benchmarks.drills import print_drills
 from benchmarks.measuring import REPOSITORY, Bench, Row, Void
 from benchmarks.monitors.accuracy import print_accuracy
@@ -22,6 +22,7 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "history": pipeline.long_history,
     "models": pipeline.many_models,
     "monitors": added_time,
+    "outputs": outputs.outputs,
     "commands": commands.commands,
     "pages": pages.pages,
     "definitions": definitions.definitions,
