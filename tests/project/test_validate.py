@@ -75,6 +75,22 @@ def test_a_valid_project_passes_with_its_warnings(empty_shop):
     assert (ran.status, ran.out.splitlines()[0].endswith("Did you mean inputWindow?")) == (0, True)
 
 
+def test_nested_rules_block_only_under_strict_contracts(empty_shop):
+    empty_shop.append(
+        "contracts/branches.odcs.yaml",
+        "      - {name: site, logicalType: object, properties: [{name: items, required: true}]}\n",
+    )
+
+    def nested_rule():
+        rule = empty_shop.context().project.tables["branches"].rules[-1]
+        return rule.id, rule.test.path, rule.severity
+
+    assert "set `strict_contracts: true`" in empty_shop.cli("validate").out
+    assert nested_rule() == ("site.items.required", (("items",),), "info")
+    empty_shop.append("tidegate.yaml", "strict_contracts: true\n")
+    assert nested_rule() == ("site.items.required", (("items",),), "error")
+
+
 def test_a_folder_without_a_project_is_named(tmp_path):
     assert f"no tidegate.yaml in {tmp_path}" in tidegate("status", "--project", tmp_path).err
 
