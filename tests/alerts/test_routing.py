@@ -14,6 +14,7 @@ from tidegate import clock
 from tidegate.alerts import self_test, sending, signals
 from tidegate.alerts.levels import Cause, level_of
 from tidegate.alerts.notices import queue_notice
+from tidegate.operations.follow_up import follow_up
 from tidegate.pipeline.alerting.sweep import sweep
 from tidegate.project.settings.routes import AlertKind, AlertSettings
 from tidegate.project.settings.settings_file import find_project
@@ -168,6 +169,21 @@ def test_an_incident_has_one_key_in_pagerduty_and_leaves_nothing_open(shop, web)
     own, reader = told.values()
     assert [text.split(":")[0] for text in own] == ["Incident 1, SEV1", "resolve", "Incident 1 is reopened", "resolve"]
     assert (reader[0].startswith("ledger_sheet"), reader[-1], "dismissed" in str(told)) == (True, "resolve", False)
+
+
+def test_the_reminders_of_a_personal_data_check_share_a_key_that_its_answer_resolves(shop, web):
+    configure(shop, on_call=web.route("pagerduty"))
+    with at("05 06:00"):
+        declare(shop, "wrong-value", "takings", 2, 2, "--personal-data")
+    web.got.clear()
+    for moment in ("08 01:00", "08 07:00"):
+        with at(moment):
+            follow_up(opened(shop))
+    own = web.got["pagerduty"][0]["dedup_key"]
+    with at("08 08:00"):
+        assert shop.cli("breach", "assess", 1, "--not-a-breach", "--reason", "only amounts").status == 0
+    said = [event["event_action"] for event in web.got["pagerduty"] if event["dedup_key"] == own]
+    assert said == ["trigger", "resolve", "trigger", "resolve"]
 
 
 def test_the_default_team_is_named_as_the_owner_of_what_has_none(shop, web):
