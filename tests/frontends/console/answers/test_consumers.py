@@ -13,6 +13,7 @@ from tidegate import clock
 from tidegate.incidents.consumers import notices
 from tidegate.incidents.consumers.copy_exposure import copy_exposures
 from tidegate.incidents.facts.case import read_case
+from tidegate.operations.definitions.recovery import Publish
 from tidegate.operations.follow_up import follow_up
 
 FORM = {"name": "<b>Month end</b>", "retried": "on", "note": "It adds up."}
@@ -26,7 +27,7 @@ def ledger(shop):
 def correct(shop, amount):
     shop.land(2, amount)
     shop.restate("takings", day(2), day(2), incident=1)
-    return shop.cli("publish", "--incident", 1)
+    return " ".join(shop.execute(Publish.operation.bind({"incident": 1})).lines)
 
 
 def tables_in_figures(shop, reads):
@@ -37,7 +38,7 @@ def tables_in_figures(shop, reads):
     return {line.split(":")[0] for line in said.changed if "where" in line}
 
 
-def test_a_link_signs_off_its_own_copy_and_correction_and_reaches_nobody_else(shop, web):
+def test_a_link_signs_off_its_own_copy_and_correction_and_reaches_nobody_else(shop, web, capsys):
     finance = {"notify": [web.route("finance"), web.route("broken"), "console"]}
     configure(shop, {"notify": web.route("tills")}, finance, URL, fallback=web.route("spare"))
     web.fail("broken", 404, times=99)
@@ -96,6 +97,7 @@ def test_a_link_signs_off_its_own_copy_and_correction_and_reaches_nobody_else(sh
 
     assert not set(web.signed_links("finance")) & set(web.signed_links("tills"))
     assert ("ledger_sheet" in str(web.got["spare"]), web.signed_links("spare")) == (True, [])
-    assert ("ledger_sheet" in said.err, "/notice/" in said.out + said.err) == (True, False)
+    said += capsys.readouterr().err
+    assert ("[to finance] ledger_sheet" in said, "/notice/" in said) == (True, False)
     signature = first.split(".")[-1].split("/")[0].encode()
     assert not [path for path in shop.root.rglob("*") if path.is_file() and signature in path.read_bytes()]
