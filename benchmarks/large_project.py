@@ -97,7 +97,8 @@ def _files() -> Iterator[tuple[str, object]]:
         for part in (*_FEEDS, *_PRODUCTS):
             name = table_name(subject, part)
             table: dict[str, object] = {"name": name, "description": f"The {part} of a shop.", "properties": _COLUMNS}
-            contract = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": name, "version": "1.0.0", "team": team}
+            contract: dict[str, object] = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": name, "team": team}
+            contract["version"] = "1.0.0"
             promises = [{"property": "timeOfAvailability", "value": "07:00"}, {"property": "quality", "value": 95}]
             contract |= {"status": "active", "domain": f"shop {subject}", "slaProperties": promises, "schema": [table]}
             if part in _FEEDS:

@@ -39,6 +39,8 @@ _PAGES = {
     "The lineage graph's data": "graph.js",
 }
 Fetch = Callable[[str], Timing]
+# It is given a reason.
+Write = Callable[[str], object]
 
 
 @contextmanager
@@ -70,9 +72,7 @@ def _note(context: Context, text: str) -> None:
         incidents.write(tx, context, 1, EntryKind.OBSERVATION, Topic.NOTE, text)
 
 
-def _after(
-    fetch: Fetch, page: str, repeats: int, do: Callable[[str], object], undo: Callable[[str], object] | None = None
-) -> Timing:
+def _after(fetch: Fetch, page: str, repeats: int, do: Write, undo: Write | None) -> Timing:
     """Time the first page after a write, which has to show the write's reason."""
     timings = []
     for _ in range(repeats):
@@ -100,11 +100,11 @@ def pages(bench: Bench) -> Iterator[Row]:
         day = context.project.calendar.between("2025-12-01", "2025-12-01")
         hold = partial(holds.hold, context, _PRODUCT), partial(holds.resume, context, _PRODUCT)
         doubt = partial(suspicions.mark, context, _PRODUCT, day), partial(suspicions.lift, context, _PRODUCT, day)
-        after = {
-            "an incident, after a note on it": ("incident-1.html", partial(_note, context)),
+        after: dict[str, tuple[str, Write, Write | None]] = {
+            "an incident, after a note on it": ("incident-1.html", partial(_note, context), None),
             "a table, after a hold on it": (_PAGES["A table"], *hold),
             "Operations, after that hold": ("operations.html", *hold),
             "a table, after its labels changed": (_PAGES["A table"], *doubt),
         }
-        for name, (page, *writes) in after.items():
-            yield Row(f"First page: {name}", _after(fetch, page, bench.repeats, *writes), "the limit", _LIMIT, 1)
+        for name, (page, do, undo) in after.items():
+            yield Row(f"First page: {name}", _after(fetch, page, bench.repeats, do, undo), "the limit", _LIMIT, 1)

@@ -119,9 +119,9 @@ class SiteFacts:
             return graph.without_models() if self.redaction.tables else graph
 
         graphs: dict[Hashable, Any] = kept_in(self.summary.derived, ("graph", self.audience.role), dict)
-        if (key := (*builds.items(), *readers.items())) not in graphs:
+        if (made_of := (*builds.items(), *readers.items())) not in graphs:
             graphs.clear()
-        return kept_in(graphs, key, read)
+        return kept_in(graphs, made_of, read)
 
     @cached_property
     def usage(self) -> dict[str, Usage]:

@@ -1,8 +1,9 @@
 """Keeps the ledger's record of missed service levels, and the labels that follow from it, up to date."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection, select, update
 
@@ -50,7 +51,8 @@ def read_history(tx: Connection, context: Context, name: str) -> ServiceHistory:
         return ServiceHistory(ready_at, frozenset(bad))
     changes = schema.changes.c
     made = select(changes.partition, schema.releases.c.made_at).join(schema.releases).where(changes.product == name)
-    for partition, made_at in tx.execute(made.order_by(changes.release_id)):
+    in_order: Sequence[Any] = tx.execute(made.order_by(changes.release_id)).all()
+    for partition, made_at in in_order:
         # Readers saw other rows before this release, so the first ones were not right.
         if partition in ready_at:
             bad.add(partition)

@@ -92,7 +92,7 @@ class RecordedInputs:
     versions: dict[int, Version] = field(default_factory=dict)
 
     def load(self, built: Iterable[Version]) -> None:
-        while wanted := {version.inputs for version in built} - self.members.keys():
+        while wanted := {version.inputs for version in built if version.inputs not in self.members}:
             with self.reader() as tx:
                 found = members_of(tx, wanted)
                 upstream = by_id(tx, (other for each in found.values() for other in each.versions))

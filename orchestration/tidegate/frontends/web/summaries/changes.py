@@ -59,7 +59,7 @@ class Changes:
 @cached_query
 def read_position(tx: Connection) -> Position:
     numbers = (select(func.coalesce(func.max(number), 0)) for number in (_events.id, *(each for each, _ in _ROWS)))
-    last_event, *last_rows = tx.execute(select(*(each.scalar_subquery() for each in numbers))).one()
+    last: Any = tx.execute(select(*(each.scalar_subquery() for each in numbers))).one()
     in_place: dict[str, list[object]] = {}
     for name, fact in _in_place(tx):
         in_place.setdefault(name, []).append(fact)
@@ -71,14 +71,14 @@ def read_position(tx: Connection) -> Position:
             in_place.setdefault(name, []).append((incident, len(pins)))
         for name in products:
             bad_together.setdefault(name, set()).update(products)
-    return Position(checkpoints.latest(tx), last_event, tuple(last_rows), in_place, bad_together)
+    return Position(checkpoints.latest(tx), last[0], tuple(last[1:]), in_place, bad_together)
 
 
 def _in_place(tx: Connection) -> Iterator[tuple[str, object]]:
     for (product, key), reservation in sorted(restatements.reservations(tx).items()):
         yield product, (key, reservation)
     sent = deliveries.c
-    latest = select(sent.copy, sent.state, func.max(sent.id)).group_by(sent.copy, sent.state)
+    latest: Any = select(sent.copy, sent.state, func.max(sent.id)).group_by(sent.copy, sent.state)
     yield from ((copy, (state, number)) for copy, state, number in sorted(tx.execute(latest)))
     yield from ahead.read(tx).items()
 
@@ -90,7 +90,8 @@ def changes_since(tx: Connection, then: Position, now: Position) -> Changes | No
     if then.mark and not checkpoints.has_passed(tx, then.mark):
         return None
     changes = Changes()
-    for subject, kind in tx.execute(select(_events.subject, _events.kind).where(_events.id > then.last_event)):
+    noted: Any = select(_events.subject, _events.kind).where(_events.id > then.last_event).distinct()
+    for subject, kind in tx.execute(noted):
         if kind.startswith(_REWRITES):
             return None
         (changes.of_remarks if kind.startswith(_REMARKS) else changes.of_data).add(subject)
