@@ -15,13 +15,13 @@ from tidegate import sql
 from tidegate.project.partitions import Grain
 
 _START = datetime(2024, 1, 1)
-_HOURS, _DAYS, _COLUMNS, _INCIDENTS = 60, 10, 50, 1
+_HOURS, _DAYS, _COLUMNS, _INCIDENTS = 40, 10, 50, 1
 _ROWS_A_DAY = 100_000
 
 
 @dataclass(frozen=True)
 class Sales:
-    """A feed with a key across its partitions and a drift rule, a product of the same rows, and a table of notes."""
+    """A feed with a key across its partitions and a drift rule, a product of the same rows, and a feed that nothing reads."""
 
     root: Path
     grain: Grain

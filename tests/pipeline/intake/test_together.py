@@ -2,10 +2,14 @@
 
 from tests.conftest import copy_of
 from tests.harness import at, day
+from tidegate.engines.workspace import open_workspace
 from tidegate.pipeline.intake import batch_verdict
 from tidegate.pipeline.intake.new_files import take_in
 from tidegate.project.partitions import KeyRange
-from tidegate.storage.records import audits, batches
+from tidegate.quality.monitors.judging import Monitors
+from tidegate.quality.monitors.profiling import take_profile
+from tidegate.quality.monitors.stored_profiles import as_stored, profile_of
+from tidegate.storage.records import audits, batches, releases
 
 
 def taken(shop):
@@ -51,3 +55,17 @@ def test_what_another_process_took_meanwhile_is_judged_against(shop, monkeypatch
     monkeypatch.setattr(batch_verdict.FeedIntake, "_record_some", overtaken)
     states = {batch.partition: batch.state for batch, _ in taken(shop) if batch.partition > day(3)}
     assert states == {day(4): "accepted", day(5): "quarantined", day(6): "accepted"}
+
+
+def test_profiles_that_are_taken_side_by_side_are_those_taken_in_turn(shop):
+    context = shop.context()
+    with context.ledger.read() as tx:
+        files = [entry.version.rows for entry in releases.published(tx)["takings"].values()]
+    with open_workspace() as space:
+        monitors = Monitors(space, context.store, context.project.tables["takings"], lambda column: False)
+        monitors.profile_ahead(files)
+        profiled = monitors.profiled(whole=False)
+        for rows in files:
+            # Without a workspace it can only give what is kept.
+            kept = profile_of(None, context.store, profiled, rows, None)
+            assert kept == take_profile(space, *as_stored(space, context.store, profiled, rows))

@@ -13,6 +13,7 @@ from tidegate import prose, sql
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.pipeline.gate.whole_tables import WholeTables
+from tidegate.progress import Progress
 from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.storage.context import Context
@@ -38,7 +39,8 @@ def open_rule_runner(context: Context) -> "Iterator[RuleRunner]":
 
 class RecordedAudits:
     def __init__(self, tx: Connection, candidates: Iterable[Version]) -> None:
-        self.known = audits.of_versions(tx, [version.id for version in candidates])
+        self.ids = [version.id for version in candidates]
+        self.known = audits.of_versions(tx, self.ids)
 
     def __call__(self, version: Version, around: RuleContext | WholeTables | None) -> Audit | None:
         return self.known.get((version.id, around.digest if around else ""))
@@ -54,6 +56,8 @@ class Auditor(ExitStack):
         self._tester: WholeTableAuditor | None = None
         self._made: set[tuple[int, str]] = set()
         self._unsaved: list[Audit] = []
+        self._places = {number: place for place, number in enumerate(recorded.ids, 1)}
+        self._progress = Progress(context.progress, len(recorded.ids))
         self.callback(self._save)
 
     def audit(self, version: Version, around: RuleContext | WholeTables | None) -> Audit | None:
@@ -85,7 +89,8 @@ class Auditor(ExitStack):
 
     def _run(self, version: Version, around: RuleContext) -> Audit:
         context, table = self._context, self._context.project.tables[version.product]
-        context.progress(f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}")
+        doing = f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}"
+        self._progress.at(self._places[version.id], doing)
         if self._runner is None:
             self._runner = self.enter_context(open_rule_runner(context))
         assert version.rows

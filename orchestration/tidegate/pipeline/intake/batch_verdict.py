@@ -6,7 +6,9 @@ it was judged against is still the same, and the file is judged again otherwise.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
@@ -26,8 +28,8 @@ from tidegate.storage.ledger.rows import add
 from tidegate.storage.ledger.types import Batch, BatchState, Caveat
 from tidegate.storage.records import audits, batches, journal
 
-# So much is judged before it is recorded, and is judged again after a kill.
-_MOST_BATCHES, _MOST_ROWS = 100, 1_000_000
+# So much is judged before it is recorded. A kill loses that work, and `hold` waits while it is recorded.
+_MOST_BATCHES, _MOST_ROWS = 50, 1_000_000
 # A batch is one that is judged again.
 Item = LandedFile | Batch
 
@@ -108,24 +110,31 @@ class FeedIntake:
 
     def _as_batch(self, file: LandedFile, latest: Batch | None, erased: Sequence[ErasedPerson]) -> Batch | None:
         context, space = self.context, self.runner.workspace
-        with space.tidied():
-            # Only a private copy is sure to stay as it was judged.
-            copy = space.new_file(".landed")
-            try:
-                if not copy_landed(file, copy):
-                    self.notes.append(f"{context.home.shown(file.path)} changed while it was read, and was left.")
-                    return None
-            except OSError as error:
-                if error.filename != str(file.path) or error.filename2:
-                    raise
-                self.errors.append(cannot_open(context, file, error))
+        # Only a private copy is sure to stay as it was judged.
+        copy = space.new_file(".landed")
+        try:
+            if not self._copied(file, copy):
                 return None
             sha256 = digests.of_file(copy)
             if latest and latest.sha256 == sha256:
                 return None
-            kept = without_erased(context, space, file.feed, copy, erased) if erased else copy
-            original = context.store.put("originals", kept, series=context.project.tables[file.feed].series)
+            with space.tidied() if erased else nullcontext():
+                kept = without_erased(context, space, file.feed, copy, erased) if erased else copy
+                original = context.store.put("originals", kept, series=context.project.tables[file.feed].series)
+        finally:
+            copy.unlink(missing_ok=True)
         return Batch(0, file.feed, file.partition, file.name, sha256, original, BatchState.QUARANTINED, clock.now())
+
+    def _copied(self, file: LandedFile, copy: Path) -> bool:
+        try:
+            if copy_landed(file, copy):
+                return True
+            self.notes.append(f"{self.context.home.shown(file.path)} changed while it was read, and was left.")
+        except OSError as error:
+            if error.filename != str(file.path) or error.filename2:
+                raise
+            self.errors.append(cannot_open(self.context, file, error))
+        return False
 
     def _record_some(self, judged: Sequence[_Judged]) -> list[tuple[Item, Batch]]:
         """Record them up to the first that was judged against something that has changed since."""

@@ -117,7 +117,7 @@ class Labeller:
 def read_labeller(tx: Connection, project: Project, published: PublishedPartitions) -> Labeller:
     """It reads on in `tx` as it is asked."""
     marked = batches.find(tx, or_(schema.batches.c.found_bad, schema.batches.c.caveat.is_not(None)))
-    bad = incident_data.of_open_incidents(tx, project, releases.published(tx))
+    bad = incident_data.of_open_incidents(tx, project, releases.published(tx) if incidents.still_open(tx) else {})
     doubted = {rows: f"{incident_calls(number)}{prose.subject(*rows[:2])} bad" for rows, number in bad.rows.items()}
     for row in tx.execute(select(suspicions).where(suspicions.c.lifted_at.is_(None)).order_by(suspicions.c.id)):
         which = prose.subject(row.product, row.partition)

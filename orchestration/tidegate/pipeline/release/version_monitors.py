@@ -66,14 +66,14 @@ def _judge_product(context: Context, space: "Workspace", table: Table, own: Sequ
         past = _read_past(tx, context, table, own)
         known = audits.of_versions(tx, [version.id for version in own], MONITORS)
     monitors, new = Monitors(space, context.store, table, masker_for(context, table.name).hides), []
+    monitors.profile_ahead([version.rows for version in own if version.rows and version.partition])
     for version in own:
         before, history = known.get((version.id, MONITORS)), past.history_for(context, version)
         assert version.rows
         load = StoredLoad(
             version.rows, version.partition, version.partition or "this build", extent=past.extent(version)
         )
-        with space.tidied():
-            result = past.weighed(version, history, monitors.judge(load, history))
+        result = past.weighed(version, history, monitors.judge(load, history))
         if not (result and result.blocks):
             past.add(version)
         audit = audits.prepare(context.store, MONITORS, [result] if result else [])

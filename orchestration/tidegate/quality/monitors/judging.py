@@ -1,6 +1,7 @@
 """Holds one load to its history, and gives one result for it, however many figures moved."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import duckdb
@@ -81,6 +82,17 @@ class Monitors:
 
     def profiled(self, *, whole: bool) -> Profiled:
         return Profiled(self.table, frozenset(filter(self.hides, self.table.column_names)), whole)
+
+    def profile_ahead(self, files: Sequence[str]) -> None:
+        """Take the profiles of many partitions on all cores. Judging finds them kept, or meets the same error."""
+        profiled = self.profiled(whole=False)
+
+        def take(space: Workspace, rows: str) -> None:
+            with suppress(duckdb.Error):
+                profile_of(space, self.store, profiled, rows, None)
+
+        if self.store.derived and len(files) > 1:
+            list(self.space.side_by_side(take, list(dict.fromkeys(files))))
 
     def _judge(self, load: StoredLoad, history: History) -> Judgement:
         profiled = self.profiled(whole=history.whole)
