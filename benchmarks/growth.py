@@ -21,7 +21,7 @@ _ROWS_A_DAY = 100_000
 
 @dataclass(frozen=True)
 class Sales:
-    """A feed with a key across its partitions and a drift rule, a product of the same rows, and a feed that nothing reads."""
+    """A feed with a key across its partitions and a drift rule, a product of its rows, and a feed nothing reads."""
 
     root: Path
     grain: Grain
