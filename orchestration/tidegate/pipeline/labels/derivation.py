@@ -208,7 +208,7 @@ def _rolled_back(tx: Connection, published: PublishedPartitions) -> dict[Partiti
             if entry and entry.release == row.release_id and entry.basis.id <= row.last_version:
                 why = f"release {row.release_id} went back to these earlier rows: {row.reason}"
                 found[change.product, change.partition] = Labelled(Label.STALE, why)
-            elif by_partition and change.partition > (newest := max(by_partition)):
+            elif by_partition and change.partition > (newest := next(reversed(by_partition))):
                 why = f"release {row.release_id} took later partitions back: {row.reason}"
                 found.setdefault((change.product, newest), Labelled(Label.STALE, why))
     return found
