@@ -68,6 +68,7 @@ def test_one_cause_pages_once_on_every_channel_and_its_recovery_is_announced(sho
     shop.land(5, 1, state="voided")
     for _ in range(2):
         shop.run()
+    assert f"Last good load: {day(3)}" in shop.cli("status").out
     assert (web.headings("slack"), actions(web), len(mail.got)) == (["PAGE, alert 1"], ["trigger"], 1)
     said = [*(str(web.got[name]) for name in ("slack", "pagerduty", "hook", "apprise")), mail.got[0].get_content()]
     parts = ("receipts", "Column: state", "Rule: state.enum", "Expected: 0", "Actual: 1", "voided", "Owner: tills")

@@ -35,6 +35,7 @@ def test_a_green_rerun_of_the_same_rows_is_no_correction(shop):
 def test_it_lists_all_that_is_left_and_closes_when_nothing_is(restated):
     do(restated, "irreversible", 1, "A report was sent", "--owner", "finance")
     do(restated, "unknown", 1, "Did April have it too?")
+    assert "tidegate incident review 1 coverage --reason" in do(restated, "close", 1, status=1).out
     assert left(restated) == {
         ("proof", "own_sheet"),
         *((condition, name) for condition in ("task", "agreement") for name in BOTH),

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tidegate.incidents.facts.figures import FigureError
+from tidegate.incidents.facts.figures import FigureError, totalled
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,10 @@ from tidegate.incidents.facts.figures import FigureError
 )
 def test_figures_are_rounded_and_a_share_of_nothing_is_left_out(bad, right, said):
     assert FigureError("sales", "", "total", Decimal(bad), Decimal(right)).worded() == f"total was {said}"
+
+
+def test_averages_are_not_summed_over_partitions():
+    days = [FigureError("sales", "1", "basket", Decimal(30), Decimal(10), 1, 1)]
+    days += [FigureError("sales", "2", "basket", Decimal(10), Decimal(10), 3, 3)]
+    (overall,) = totalled(days)
+    assert overall.worded() == "the mean of basket was overstated by 5 (50.00%): 15, where 10 is right"

@@ -69,7 +69,8 @@ class Previews:
                 planned = self.look_up(type(given)(**vars(given) | {"preview": True}))
                 yield from (line for line in planned.lines if line != UNCHANGED)
                 if isinstance(given, stops.Withdraw | stops.RollBack):
-                    yield from self._copies([given.product, *self.context.project.descendants(given.product)])
+                    below = self.context.project.descendants(given.product)
+                    yield from self._copies([given.product, *below, *planned.value.get("also", ())])
             case _:
                 yield from self._labelled(given)
                 yield from self._let_through(given)

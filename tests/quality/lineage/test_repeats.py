@@ -32,6 +32,8 @@ CASES = {
     "a part of itself": (KEYLESS, [(1, 0, A), (2, 0, B + B[:20])], False, "20 of the 220 rows that it added repeat ot"),
     "with new keys": (KEYED, [(1, 0, A), (1, 500, A[:50] + B)], False, "looks like a repeated load: 50 of the 250"),
     "new keys and dates": (KEYED, [(1, 0, A), (2, 500, A)], False, "apart from id, day"),
+    "twice, after a short one": (KEYLESS, [(1, 0, A[:4]), (1, 0, A[:6] * 2)], True, "is a repeated load: 6 of the 12"),
+    "twice in the first": (KEYLESS, [(1, 0, A * 2)], False, "200 of the 400"),
     "another day": (KEYED, [(1, 0, A), (2, 500, B)], False, None),
     "chance": (KEYLESS, [(1, 0, FEW), (2, 0, rows(4, amounts=4))], False, None),
     "chance in a large day": (KEYLESS, [(1, 0, rows(5, 50, 900)), (2, 0, rows(6, 2000, 900))], False, None),

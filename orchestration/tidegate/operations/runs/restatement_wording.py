@@ -94,8 +94,10 @@ def outcome_lines(context: Context, decision: GateDecision) -> Iterator[str]:
             else f"Restatement {named(each)} changed:"
         )
         with context.ledger.read() as tx:
-            figure = incidents.get(tx, each.incident).figure if each.incident else ""
-        yield from difference_lines(context, each.differences, in_full=waits, figure=figure)
+            incident = incidents.get(tx, each.incident) if each.incident else None
+        subject, figure = (incident.subject, incident.figure) if incident else (each.product, "")
+        listed = sorted(each.differences, key=lambda difference: difference.product != subject)
+        yield from difference_lines(context, listed, in_full=waits, figure=figure)
         if waits:
             if any(difference.changes_rows for difference in each.differences):
                 sides = (f"{each.product}@published", f"{each.product}@candidate")

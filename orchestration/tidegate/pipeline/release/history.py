@@ -87,7 +87,9 @@ def figures_at(
 ) -> ReleaseFigures:
     held, release, total = contents.held.values(), contents.release, None
     if sums is not None and all(version.id in sums for version in held):
-        total = sum((sums[version.id] for version in held), Sum()).figure(measure)
+        summed = sum((sums[version.id] for version in held), Sum())
+        # Rows without any value may be from before the column was there.
+        total = summed.figure(measure) if summed.count or not any(each.row_count for each in held) else None
     counts = Counter(labels[version.id].label for version in held)
     by_label = {label: counts[label] for label in Label if counts[label]}
     change = total - beside.total if beside and beside.total is not None and total is not None else None

@@ -1,12 +1,14 @@
 """What made a product's rows change since an earlier release, so that a rollback can take back all that came of it."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
+import duckdb
 from sqlalchemy import Connection
 
 from tidegate.engines.workspace import open_workspace
+from tidegate.errors import TidegateError
 from tidegate.grouping import grouped
 from tidegate.pipeline.labels import derivation
 from tidegate.quality.lineage.explain.repeats import find_repeats
@@ -68,7 +70,8 @@ def causes_of(context: Context, now: Sequence[Version], then: Sequence[Version])
     by_feed = grouped((batch for batch in read if batch.id not in before), lambda batch: batch.feed)
     bad = [batch for new in by_feed.values() for batch in new if batch.found_bad or batch.id in called_bad]
     if not bad:
-        with open_workspace(context.home.settings.memory_limit) as space:
+        # A stored file that cannot be read gives no evidence, and must not stand in the way of going back.
+        with suppress(TidegateError, duckdb.Error), open_workspace(context.home.settings.memory_limit) as space:
             for feed in by_feed.keys() & context.project.feeds.keys():
                 gone = [batch for batch in had if batch.feed == feed and batch.id not in after]
                 own = [batch for batch in read if batch.feed == feed]

@@ -50,7 +50,7 @@ def explain(call: Call, given: Explain) -> OperationResult:
         return _one_row(context, given, cell)
     total, lines = total_of(context, given.product, given.column, given.since, given.release)
     # A table of one row needs no --where to pick it.
-    if any(total["releases"][place]["rows"] != 1 for place in (-1, 0 if given.since else -1)):
+    if max(total["releases"][place]["rows"] for place in (-1, 0 if given.since else -1)) != 1:
         return OperationResult({"total": total}, lines)
     row = _one_row(context, given, cell)
     return OperationResult(row.value | {"total": total}, chain(lines, [""], row.lines))

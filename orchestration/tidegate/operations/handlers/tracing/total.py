@@ -73,7 +73,7 @@ def _summary(found: ExplainedTotal, move: Move) -> str:
         f"Release {move.release}" if len(between) == 1 else f"The releases after {move.since}, up to {move.release},"
     )
     if move.before is None or move.after is None:
-        return f"{which} moved it. Retention has removed some rows, so the whole total is not known."
+        return f"{which} moved it. The total is not known on both sides: rows have expired, or have no value."
     if move.before == move.after:
         return f"{which} changed rows, and left it at {prose.amount(move.after)}."
     figures = f"from {prose.amount(move.before)} to {prose.amount(move.after)}"

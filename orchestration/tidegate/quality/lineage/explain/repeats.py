@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log
+from math import gcd, log
 from statistics import median
 
 from tidegate import prose, sql
@@ -21,6 +21,8 @@ _MOST_EARLIER, _MOST_NEW = 30, 5
 _CHANCE = 0.01
 # Many copies of a few rows are a default value, and no load that came again.
 _MOST_COPIES = 5
+# So many different rows, each there equally often, are no accident.
+_FEWEST_ALIKE = 3
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,20 @@ def repeat_in(
             of = tuple(SourceBatch(n, known[n].partition, known[n].name, rows) for n, rows in holders)
             is_same_file = len(of) == 1 and known[of[0].id].sha256 == batch.sha256
             return Repeat(batch.id, batch.name, counts.repeated, counts.added, of, left_out, is_same_file)
-    return None
+    return _multiplied(context, space, table, batch)
+
+
+def _multiplied(context: Context, space: Workspace, table: Table, batch: Batch) -> Repeat | None:
+    """A batch that has all of its rows twice shows it by itself, whatever came before."""
+    copies = (
+        f"select count(*) as n from {numbered_rows(context, table, [batch])} group by {sql.names(table.column_names)}"
+    )
+    by_copies = dict(space.rows(f"select n, count(*) from ({copies}) group by n"))
+    times, rows = gcd(*by_copies), batch.row_count or 0
+    # Each different row is one more number that chance would have to make a multiple.
+    if times < 2 or sum(by_copies.values()) < (_FEWEST_ALIKE if len(by_copies) == 1 else -log(_CHANCE, times)):
+        return None
+    return Repeat(batch.id, batch.name, rows - rows // times, rows, (), ())
 
 
 def _count(space: Workspace, row: str, before: str, after: str) -> tuple[Counts, list[tuple[int, int]]]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import TypeVar
 
+from tidegate.errors import TidegateError
 from tidegate.project.contracts.rules import Reference
 from tidegate.project.contracts.tables import Table
 from tidegate.quality.lineage import steps
@@ -72,6 +73,11 @@ class _Measures:
 
         # A snapshot reads its own rows.
         self._models[product] = {}
-        for step in steps.read(self._context.store, self._builds[product][1]).steps:
+        try:
+            build = steps.read(self._context.store, self._builds[product][1])
+        except TidegateError:
+            # Its stored SQL is missing, so the names decide.
+            return
+        for step in build.steps:
             if step.sql and not self._models.get(step.name):
                 self._models[step.name] = column_measures(step.sql, step.sources, self._of_source)

@@ -23,7 +23,7 @@ class Sum:
         return Sum(self.total + other.total, self.count + other.count)
 
     def figure(self, measure: Measure) -> Decimal:
-        return round(self.total / self.count, 9) if measure is Measure.MEAN and self.count else self.total
+        return self.total / self.count if measure is Measure.MEAN and self.count else self.total
 
 
 def summing(column: Column) -> str:
