@@ -159,6 +159,8 @@ def test_a_later_part_wins_and_what_was_built_in_another_order_is_rebuilt_in_tha
     assert ": 0 gaps" in shop.cli("verify", "takings", "--rebuild", "--from", day(4)).out
     shop.run()
     assert shop.totals()[4] == 10
+    assert shop.cli("backfill", "takings", "--from", day(4), "--to", day(4), "--inputs-of", 2).status == 0
+    assert shop.totals()[4] == 2
 
 
 def test_each_day_sees_the_latest_snapshot_at_or_before_it(empty_shop):

@@ -22,8 +22,8 @@ class CellText:
                     continue
                 with archive.open(part) as xml:
                     for _, node in iterparse(xml):
-                        if node.tag.endswith("}si"):
-                            if _ESCAPED_UNDERSCORE in (text := Text.from_tree(node).content):
+                        if node.tag.endswith("}si") and (item := Text.from_tree(node)) is not None:
+                            if _ESCAPED_UNDERSCORE in (text := item.content):
                                 self._written[text.replace(_ESCAPED_UNDERSCORE, "")] = text
                             node.clear()
 

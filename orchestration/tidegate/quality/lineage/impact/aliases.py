@@ -51,7 +51,8 @@ class Aliases:
     def _spellings(self) -> dict[str, set[str]]:
         """The namespaces of imported events, by their usual spelling."""
         found: dict[str, set[str]] = {}
-        for namespace in self.tx.scalars(select(_datasets.c.namespace).distinct()):
+        namespaces: list[str] = list(self.tx.scalars(select(_datasets.c.namespace).distinct()))
+        for namespace in namespaces:
             found.setdefault(names.usual_namespace(namespace), set()).add(namespace)
         return found
 
