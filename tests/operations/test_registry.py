@@ -164,6 +164,8 @@ def test_each_next_action_in_the_source_names_an_operation_and_its_arguments(sou
         for tree in source.values()
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "NextAction"
+        # The console makes some again from their stored form.
+        if isinstance(node.args[0], ast.Constant)
     ]
     assert len(calls) > 100
     for call in calls:

@@ -102,7 +102,7 @@ class Visit:
         with calling(Caller(self.home.root, who.name, verified=who.verified), self.context) as call:
             result = call.execute(given)
             # Some lines are read from stored files only now, under the call's lease. A query's could be millions.
-            lines = () if isinstance(given, Query) else list(result.lines)
+            lines = result.lines if isinstance(given, Query) else list(result.lines)
             return self._as_seen(replace(result, lines=lines), given)
 
     def start(self, given: Input, key: str, wait: float = 0) -> Task:

@@ -3,10 +3,10 @@
 The ledger keeps each partition's last label only to notice a change, which it records and delivers.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
@@ -233,7 +233,8 @@ def refresh(tx: Connection, context: Context, release: Release | None = None) ->
     notes = [journal.Note(f"labelled {each.label}", *where, each.label_reason) for where, each in entries.items()]
     journal.note_all(tx, context, notes)
     changed = {partition_id: entry.label for partition_id, entry in entries.items()}
-    moved = tx.scalars(select(schema.changes.c.product).filter_by(release_id=release.id).distinct()) if release else ()
+    changed_in: Any = select(schema.changes.c.product).filter_by(release_id=release and release.id).distinct()
+    moved: Iterable[str] = tx.scalars(changed_in) if release else ()
     for product in sorted({product for product, _ in changed}.union(moved)):
         outbox.queue(tx, outbox.OutboxTopic.DELIVER, product)
     return changed

@@ -63,7 +63,8 @@ def preview(context: Context, product: str, to_release: int | None = None, *, al
     """By default, go back to before the newest release that the product's published rows come from."""
     context.project.product(product)
     with context.ledger.read() as tx:
-        if to_release is None and (to_release := newest_origin(tx, product) - 1) < 0:
+        to_release = newest_origin(tx, product) - 1 if to_release is None else to_release
+        if to_release < 0:
             raise nothing_published(product)
         own = _work_out(tx, context.project, product, to_release)
         then = [entry.version for entry in releases.published_at(tx, to_release).get(product, {}).values()]

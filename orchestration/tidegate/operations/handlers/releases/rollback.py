@@ -89,7 +89,7 @@ def _choice_lines(offered: Candidates) -> Iterator[str]:
         return
     figure = f"mean {offered.column}" if offered.measure is Measure.MEAN else offered.column or ""
     notes = {offered.now.release: "now", offered.proposed: "proposed"}
-    rows = [
+    rows: list[list[object]] = [
         ["release", "made", "rows", figure, "against now", "labels", ""],
         *([*figure_cells(e), notes.get(e.release, "")] for e in (offered.now, *(c.figures for c in offered.earlier))),
     ]

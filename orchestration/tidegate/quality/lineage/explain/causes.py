@@ -24,7 +24,7 @@ def causes_of(
 ) -> tuple[tuple[SourceLoad, ...], tuple[CodeEdit, ...], tuple[CodeEdit, ...]]:
     """Return the feeds, the likeliest first, and the edits of code and of contracts."""
     traced = [
-        (pair, *(_traced(context, space, column, each) for each in (_last_build(context, pair), pair.new)))
+        (pair, _traced(context, space, column, _last_build(context, pair)), _traced(context, space, column, pair.new))
         for pair in pairs
     ]
     feeds = {name for _, *both in traced for trace in both for name, each in trace.reached.items() if each.batches}
