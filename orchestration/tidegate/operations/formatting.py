@@ -20,6 +20,8 @@ def plain(text: str) -> str:
 
 def jsonable(value: object) -> object:
     """The released JSON has +00:00, nan and 100 where pydantic would write Z, NaN and 1E+2."""
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple | GeneratorType):
@@ -30,8 +32,7 @@ def jsonable(value: object) -> object:
         return f"{value:f}"
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
-    native = value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
-    return value if native else str(value)
+    return value if isinstance(value, float) and math.isfinite(value) else str(value)
 
 
 def json_pieces(value: object) -> Iterator[str]:

@@ -8,11 +8,15 @@ import pytest
 
 from tests.harness import day
 from tests.pipeline.delivery.consumers import declare, deliver, findings
+from tidegate import sql
 from tidegate.engines.workspace import open_workspace
 from tidegate.pipeline.delivery.writers import postgres
 from tidegate.pipeline.delivery.writers.postgres_rows import TableContent
+from tidegate.pipeline.delivery.writers.row_groups import group_rows
+from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.partitions import Grain
 from tidegate.quality.classification.copy_access import CopyAccess
+from tidegate.storage.store.files import Store
 
 # Each gives a row's value from its partition, 0 to 5, and its place in that. The clocks change on 29 March.
 PARTITIONS = [
@@ -35,22 +39,30 @@ TAMPERING = [
 
 
 class Writer:
-    def __init__(self, server, space, kind, grain, value):
-        table = SimpleNamespace(partition_column="at", grain=grain, column=lambda name: SimpleNamespace(type=kind))
-        project = SimpleNamespace(tables={"t": table}, calendar=SimpleNamespace(timezone="Europe/Berlin"))
-        target, labels = SimpleNamespace(products=["t"]), [("t", "", "good", "", 1)]
-        self.due = SimpleNamespace(
-            snapshot=SimpleNamespace(project=project), target=target, labels=labels, terms=CopyAccess()
-        )
+    def __init__(self, server, space, kind, grain, value, where=None):
         self.server, self.space, self.value, self.last = server, space, value, TableContent()
+        self.store, self.files = Store(space.folder / "store"), []
+        table = Table("t", (Column("at", kind),), grain=grain, partition_column="at")
+        project = SimpleNamespace(tables={"t": table}, calendar=SimpleNamespace(timezone="Europe/Berlin"))
+        self.due = SimpleNamespace(
+            snapshot=SimpleNamespace(project=project, files=lambda _: self.files),
+            target=SimpleNamespace(products=["t"], copy=SimpleNamespace(product="t", where=where)),
+            labels=[("t", "", "good", "", 1)],
+            terms=CopyAccess(),
+        )
+
+    def stored(self, part, note):
+        values = f"""if(part < 6, {self.value}, null) as "at", part * 3 + place as id, nullif(note, 'none') as note"""
+        rows = f"select {part} as part, {sql.text(note)} as note, range::int as place from range(3)"
+        return self.store.put("versions", self.space.write_parquet(f"select {values} from ({rows})"), ".parquet")
 
     def write(self, notes):
         """Write three rows for each note, and return the partitions whose rows were written. The seventh is NULL."""
-        parts = f"(select unnest({list(notes)}::int[]) as part, unnest({list(notes.values())}::text[]) as note)"
-        values = f"""if(part < 6, {self.value}, null) as "at", part * 3 + place as id, nullif(note, 'none') as note"""
-        rows = f"(select {values} from {parts}, (select range::int as place from range(3)))"
-        self.last = postgres._replace(self.server, self.space, rows, ["t"], self.due, lambda: self.last)
-        postgres._replace(self.server, self.space, rows, ["whole"], self.due, TableContent)
+        self.files = [self.stored(*each) for each in notes.items()]
+        rows = sql.read_parquet(self.store.paths(self.files or [self.stored(0, "")]))
+        wanted = group_rows(self.space, self.store, f"(from {rows} where {bool(notes)})", self.due)
+        self.last = postgres._replace(self.server, self.space, wanted, ["t"], self.due, lambda: self.last)
+        postgres._replace(self.server, self.space, wanted, ["whole"], self.due, TableContent)
         own, whole = (self.server.execute(f"select * from {each} order by id").fetchall() for each in ("t", "whole"))
         assert own == whole
         assert len(own) == 3 * len(notes)
@@ -66,9 +78,10 @@ def writer(postgres_url):
 
 
 @pytest.mark.parametrize("partitioning", PARTITIONS, ids=lambda each: f"{each[0]} by {each[1]}")
-def test_any_change_writes_just_its_partitions(writer, partitioning):
-    own, chance, before = writer(*partitioning), random.Random(1), {}
-    for _ in range(12):
+@pytest.mark.parametrize("where", [None, "true"], ids=["by files", "by values"])
+def test_any_change_writes_just_its_partitions(writer, partitioning, where):
+    own, chance, before = writer(*partitioning, where), random.Random(1), {}
+    for _ in range(8):
         notes = before | {chance.randrange(7): chance.choice(["", "none", "NULL", "gone"]) for _ in range(3)}
         notes = {part: note for part, note in notes.items() if note != "gone"}
         assert own.write(notes) == {part for part, _ in notes.items() - before.items()}
@@ -86,7 +99,7 @@ def test_whatever_another_program_did_is_undone(writer):
 
 
 def test_a_masked_partition_column_makes_the_rows_one_group(writer):
-    own = writer("DATE", Grain.DAY, "'hidden'")
+    own = writer("DATE", Grain.DAY, "'hidden'", "true")
     assert [own.write({0: "a", 1: note}) for note in "bbc"] == [{0, 1}, set(), {0, 1}]
 
 

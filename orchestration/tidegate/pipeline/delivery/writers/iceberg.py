@@ -113,7 +113,7 @@ def staged(context: Context, space: Workspace, due: DueContent, forced: bool) ->
         # A new label on the same rows needs no snapshot. Consents choose rows too, and are not in that fingerprint.
         if forced or not last or last.summary[_ROWS] != due.rows or due.terms.consents:
             _reshape(transaction, {column: kind for column, (_, kind) in columns.items()})
-            schema, wanted = transaction.table_metadata.schema(), group_rows(space, rows, due)
+            schema, wanted = transaction.table_metadata.schema(), group_rows(space, context.store, rows, due)
             fields = sorted((field.field_id, field.name) for field in schema.fields)
             marks = {key: digests.of(group.digest, fields)[:32] for key, group in wanted.groups.items()}
             tasks = list(table.scan().plan_files())

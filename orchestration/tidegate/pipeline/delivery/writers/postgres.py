@@ -22,7 +22,7 @@ from tidegate.pipeline.delivery.targets import DueContent
 from tidegate.pipeline.delivery.writers.files import not_ours
 from tidegate.pipeline.delivery.writers.postgres_grants import Grants
 from tidegate.pipeline.delivery.writers.postgres_rows import TableContent, TableRows
-from tidegate.pipeline.delivery.writers.row_groups import group_rows
+from tidegate.pipeline.delivery.writers.row_groups import GroupedRows, group_rows
 from tidegate.pipeline.labels.snapshots import LABEL_COLUMNS, LABELS_TABLE
 from tidegate.project.contracts.copies import Copy
 from tidegate.storage.store.files import Store
@@ -64,7 +64,7 @@ def staged(space: Workspace, store: Store, due: DueContent, *, anew: bool) -> It
     try:
         with closing(connection):
             last = TableContent if anew else partial(TableContent.read, store, copy.name)
-            content = _replace(connection, space, rows, copy.address.table, due, last)
+            content = _replace(connection, space, group_rows(space, store, rows, due), copy.address.table, due, last)
             yield StagedTable(connection, partial(content.write, store, copy.name))
     except psycopg.Error as error:
         # The details that follow the first line quote rows.
@@ -85,17 +85,16 @@ def has_labels(copy: Copy) -> bool:
 def _replace(
     connection: psycopg.Connection[Any],
     space: Workspace,
-    rows: str,
+    wanted: GroupedRows,
     named: Sequence[str],
     due: DueContent,
     read_last: Callable[[], TableContent],
 ) -> TableContent:
-    found = space.columns(rows)
+    found = space.columns(wanted.relation)
     types = {column: _TYPES.get(type, type.lower().replace("decimal", "numeric")) for column, type in found.items()}
     of_roles = [name for each in due.terms.grantees for name in (each.database_role, f"{named[-1]}_{each.view.role}")]
     if long := [each for each in (*named, *types, *of_roles) if len(each.encode()) > _LONGEST_NAME]:
         raise TidegateError(f"PostgreSQL would cut the name {long[0]} to {_LONGEST_NAME} bytes. Shorten it.")
-    wanted = group_rows(space, rows, due)
 
     # Raw, so that a % in a name is no placeholder.
     run = psycopg.RawCursor(connection).execute

@@ -1,8 +1,9 @@
 """A copy's rows, grouped by partition and fingerprinted, so that a writer can leave the groups that it has already.
 
-The fingerprints are of the rows as they go out. So they follow a filter, a mask or a consent, whatever changed it.
+Under a filter, a mask or a consent, the fingerprints are of the rows as they go out, whatever has changed those.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +11,10 @@ from tidegate import digests, sql
 from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.delivery.targets import DueContent
 from tidegate.project.partitions import Grain
+from tidegate.storage.store.files import Store
+
+# SQL for what to read, for what to take of each row as `part`, and for what to make of a group's parts.
+_Fingerprint = tuple[str, str, str]
 
 
 class RowGroup(NamedTuple):
@@ -35,14 +40,14 @@ class GroupedRows:
         return f"(from {self.relation} where {f'{self.key} in ({sql.texts(keys)})' if keys else 'false'})"
 
 
-def group_rows(space: Workspace, rows: str, due: DueContent) -> GroupedRows:
+def group_rows(space: Workspace, store: Store, rows: str, due: DueContent) -> GroupedRows:
     project, types = due.snapshot.project, space.columns(rows)
     table = project.tables[due.target.products[0]]
     column, value, start = table.partition_column, "null", "null"
     kind = types.get(column or "", "").replace("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
     # A mask can make it another type.
     if column and table.grain and kind == table.column(column).type:
-        start = value = sql.name(column)
+        start = value = f"{sql.name(column)}::{kind}"
         if kind == "TIMESTAMPTZ":
             zone = "UTC" if table.grain is Grain.HOUR else project.calendar.timezone
             start = f"timezone({sql.text(zone)}, {value})"
@@ -50,12 +55,34 @@ def group_rows(space: Workspace, rows: str, due: DueContent) -> GroupedRows:
             start = f"date_trunc({sql.text(table.grain.value)}, {start})"
     else:
         column = None
-    key = f"coalesce('at ' || {start}::text, '')"
+    source, part, summary = _by_files(space, store, due, types) or _by_values(rows, types)
+    parts = f"select {start} as start, {value} as value, {part} as part from {source}"
+    totals = f"select {_key('start')}, min(value)::text, count(*), {summary} from ({parts}) group by start"
+    groups = {
+        key: RowGroup(lowest, count, digests.of(types, start, key, count, content))
+        for key, lowest, count, *content in space.rows(f"{totals} order by min(value)")
+    }
+    return GroupedRows(rows, column, _key(start), groups)
+
+
+def _key(start: str) -> str:
+    return f"coalesce('at ' || {start}::text, '')"
+
+
+def _by_files(space: Workspace, store: Store, due: DueContent, types: Mapping[str, str]) -> _Fingerprint | None:
+    """Rows that go out as they are stored are told by their files' names, which spares reading them."""
+    copy, terms = due.target.copy, due.terms
+    if not copy or copy.where or terms.view or terms.grantees or terms.consents:
+        return None
+    files, table = due.snapshot.files(copy.product), due.snapshot.project.tables[copy.product]
+    if not files or "file_index" in map(str.lower, space.columns(source := sql.read_parquet(store.paths(files)))):
+        return None
+    emptied = digests.of([each.name for each in table.columns if each.dropped and each.name in types])
+    names = f"list_sort(list_select([{sql.texts(files)}], list(distinct part)))"
+    return source, "file_index::bigint + 1", f"{names}, {sql.text(emptied)}"
+
+
+def _by_values(rows: str, types: Mapping[str, str]) -> _Fingerprint:
     cells = ", ".join(f"{sql.name(name)}::text" for name in types)
-    hashed = f"select {key} as key, {value} as value, md5_number(to_json([{cells}])::text) as hash from {rows}"
-    halves = "sum((hash >> 64)::ubigint), sum((hash & 18446744073709551615::uhugeint)::ubigint)"
-    found = space.rows(
-        f"select key, min(value)::text, count(*), {halves} from ({hashed}) group by 1 order by min(value)"
-    )
-    groups = {name: RowGroup(lowest, count, digests.of(types, count, sums)) for name, lowest, count, *sums in found}
-    return GroupedRows(rows, column, key, groups)
+    halves = "sum((part >> 64)::ubigint), sum((part & 18446744073709551615::uhugeint)::ubigint)"
+    return rows, f"md5_number(to_json([{cells}])::text)", halves
