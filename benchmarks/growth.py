@@ -40,7 +40,7 @@ class Sales:
             "engine": "tidegate",
             "implementation": {"drift": "rows", "tolerance": 0.5, "baseline": 7},
         }
-        self._write("tidegate.yaml", {"start": str(_START.date()), "settle_seconds": 0})
+        self._write("tidegate.yaml", {"start": str(_START.date()), "teams": {"sales": {"notify": ["console"]}}})
         self._contract(
             "sales", "sales/{partition}.parquet", properties=columns, customProperties=[grain], quality=[drift]
         )
@@ -72,7 +72,10 @@ class Sales:
         head = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": name, "version": "1.0.0"}
         server = {"server": "landing", "type": "local", "format": "parquet", "path": f"landing/{landed}"}
         servers = {"servers": [server]} if landed else {}
-        self._write(f"contracts/{name}.odcs.yaml", {**head, **servers, "schema": [{"name": name, **table}]})
+        self._write(
+            f"contracts/{name}.odcs.yaml",
+            {**head, **servers, "team": {"name": "sales"}, "schema": [{"name": name, **table}]},
+        )
 
     def tidegate(self, *arguments: object) -> Timing:
         return timed(self.root, TIDEGATE, *arguments, "--json")
@@ -94,7 +97,6 @@ def _property(name: str, value: object) -> dict[str, object]:
 def _hours(bench: Bench) -> Iterator[Row]:
     small = Sales(bench.folder / "growth", Grain.HOUR).create(_HOURS, 20).first_load(_HOURS * 20)
     shop, holds = Sales(bench.folder / "growth", Grain.HOUR).create(10 * _HOURS, 20), []
-    shop.tidegate("validate")
 
     def hold() -> Timing:
         """Nothing is built from this feed, so the load goes on."""
@@ -102,7 +104,8 @@ def _hours(bench: Bench) -> Iterator[Row]:
         shop.tidegate("resume", "shops", "--reason", "measured")
         return took
 
-    idle = hold()
+    # The first reads the project.
+    idle = min(hold(), hold(), key=lambda each: each.seconds)
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(shop.first_load, 10 * _HOURS * 20)
         while not wait([loading], timeout=1).done:

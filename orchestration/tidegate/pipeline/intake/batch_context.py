@@ -108,7 +108,7 @@ class FeedBatches:
         return BatchContext(rivals, versions, received, judged_in, history)
 
     def add(self, batch: Batch, rivals: tuple[Batch, ...]) -> None:
-        """Do here what recording the batch does in the ledger. Only for a feed that has partitions."""
+        """Do here what recording it does in the ledger. The history of a feed without partitions stays as read."""
         gone = [*_superseded(batch, rivals), *(rival for rival in rivals if rival.id == batch.id)]
         for key in {batch.partition, *(each.partition for each in gone)}:
             keys = KeyRange(key, key)
