@@ -9,7 +9,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.records import outbox
 
 
-def wait_for(context: Context, products: set[str], seconds: float = 5) -> list[Target]:
+def wait_for(context: Context, products: set[str], seconds: float = 0.5) -> list[Target]:
     """Wait briefly for other processes' deliveries of these products or copies, and return the ones that remain."""
     deadline = clock.steady_seconds() + seconds
     while True:
