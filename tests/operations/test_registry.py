@@ -161,7 +161,9 @@ def test_the_python_api_executes_operations_too(asked):
 def test_each_next_action_in_the_source_names_an_operation_and_its_arguments(source):
     calls = [
         node
-        for tree in source.values()
+        for path, tree in source.items()
+        # It reads stored commands back, and checks each against the registry.
+        if path.parts[-2:] != ("night", "links.py")
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "NextAction"
         # The console makes some again from their stored form.

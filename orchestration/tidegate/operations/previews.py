@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from tidegate import clock, prose
+from tidegate.grouping import grouped
 from tidegate.incidents.facts.case import read_case
 from tidegate.incidents.playbooks.definition import PlaybookAction
 from tidegate.operations.definitions import containment as stops
@@ -81,6 +82,8 @@ class Previews:
                 yield f"Would take the label suspect off {self._range(given.product, given.first, given.last)}."
             case responses.OpenIncident() if given.failure.is_absence:
                 return
+            case responses.WidenIncident() if given.batches:
+                yield from self._suspect_batches(given.batches)
             case responses.OpenIncident() | responses.WidenIncident():
                 yield from self._suspect(given.product, given.first, given.last or given.first)
             case stops.Suspect():
@@ -88,12 +91,9 @@ class Previews:
             case RealFault():
                 yield from self._suspect(given.table, given.partition, given.partition)
             case stops.QuarantineBatch() if given.batch.isdecimal() and not given.partition:
-                with self.context.ledger.read() as tx:
-                    found = [batches.get(tx, number) for number in (int(given.batch), *given.also)]
-                keys = [each.partition for each in found]
-                yield f"Would quarantine batch {prose.some(str(each.id) for each in found)}."
-                for feed in dict.fromkeys(each.feed for each in found):
-                    yield from self._suspect(feed, min(keys), max(keys))
+                numbers = [int(given.batch), *given.also]
+                yield f"Would quarantine batch {prose.some(map(str, numbers))}."
+                yield from self._suspect_batches(numbers)
             case stops.QuarantineBatch():
                 yield from self._suspect(given.batch, given.partition, given.partition)
 
@@ -137,7 +137,9 @@ class Previews:
                 yield "Would label suspect whatever is then left of the bad rows."
             else:
                 for each in steps.inputs_of(self.context, found.case, action):
-                    yield from self._lines(each)
+                    # With nothing to label, that step only finishes deliveries, as every step does.
+                    if not (action is PlaybookAction.LABEL_SUSPECT and isinstance(each, Deliver)):
+                        yield from self._lines(each)
 
     def _published(self, given: Publish) -> Iterator[str]:
         with self.context.ledger.read() as tx:
@@ -191,7 +193,6 @@ class Previews:
             held = dict.fromkeys(hold.subject for hold in active_holds(tx) if hold.id in own)
         if held:
             yield f"The end of the incident would lift its hold on {prose.some(held)}."
-        yield from self._delivered(())
 
     def _range(self, table: str, first: str | None, last: str | None) -> str:
         self.context.project.table(table)
@@ -200,7 +201,16 @@ class Previews:
         return prose.subject(table, f"from {first}" if first else f"up to {last}" if last else "")
 
     def _suspect(self, table: str, first: str | None, last: str | None) -> Iterator[str]:
-        subject, below = self._range(table, first, last), self.context.project.descendants(table)
+        return self._suspect_part(table, self._range(table, first, last))
+
+    def _suspect_batches(self, numbers: Collection[int]) -> Iterator[str]:
+        with self.context.ledger.read() as tx:
+            found = [batches.get(tx, number) for number in numbers]
+        for feed, own in grouped(found, lambda each: each.feed).items():
+            yield from self._suspect_part(feed, prose.subject(feed, wording.spans(each.partition for each in own)))
+
+    def _suspect_part(self, table: str, subject: str) -> Iterator[str]:
+        below = self.context.project.descendants(table)
         built = f", and what {prose.some(below)} took from it" if below else ""
         yield f"Would label {subject} suspect{built}. Published rows stay readable."
 

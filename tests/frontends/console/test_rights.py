@@ -36,6 +36,12 @@ OPERATIONS = {
 }
 # The other routes, each with its right, and an address that it answers.
 ROUTES = {
+    "GET /": ("read", "/"),
+    "GET /alert-{number:int}": ("read", "/alert-1"),
+    "GET /batch-{number:int}": ("read", "/batch-2"),
+    "GET /do-{name}": ("read", "/do-alert_show"),
+    "POST /do": ("respond", "/do"),
+    "GET /task-{task_id}": ("read", f"/task-{'0' * 32}"),
     "GET /account": ("read", "/account"),
     "POST /sign-out": ("read", "/sign-out"),
     "GET /{name}.html": ("read", "/index.html"),

@@ -7,6 +7,7 @@ import pytest
 
 from tests.conftest import copy_of
 from tests.docs.pages import ROOT
+from tests.frontends.console.support import client
 from tests.harness import Shop, at, day, refused, shared
 from tidegate import clock
 from tidegate.pipeline.alerting.alert_context import AlertContext
@@ -55,6 +56,13 @@ def test_a_lasting_shift_is_one_alert_and_one_question(shop):
     page = shop.read("site/table-receipts.html")
     assert "cents for euros?" in page
     assert 'class="band"' in page
+    browser = client(shop, "respond")
+    for address in (f"/batch-{cause.batch_ids[0]}", "/alert-1", "/table-receipts.html"):
+        page = browser.get(address).text
+        assert 'class="band"' in page
+        assert all(
+            f"do-monitor_{each}?table=receipts&amp;partition={day(10)}" in page for each in ("once", "normal", "fault")
+        )
 
     assert shop.cli("monitor", "normal", "receipts", day(10), *WHY).status == 0
     land(shop, 12, 100)

@@ -17,6 +17,8 @@ from tidegate.errors import TidegateError
 from tidegate.frontends.console import http_api, sign_in, site_routes
 from tidegate.frontends.console.answers import consumers, pagerduty, slack
 from tidegate.frontends.console.identity import Denied, NotSignedIn
+from tidegate.frontends.console.night import actions, pages
+from tidegate.frontends.console.night.panels import Panels
 from tidegate.frontends.console.plain_pages import plain_page
 from tidegate.frontends.console.served_project import ServedProject
 from tidegate.frontends.console.tasks import NoSuchTask
@@ -29,6 +31,8 @@ ROUTERS = [
     consumers.router,
     pagerduty.router,
     slack.router,
+    pages.router,
+    actions.router,
     # Last, since it takes every name that ends in .html.
     site_routes.router,
 ]
@@ -54,6 +58,8 @@ def build_app(served: ServedProject, host: str = LOOPBACK) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.served, app.state.log = served, _LOG
+    # The site's templates get their buttons from it.
+    app.state.panels = Panels
     for router in ROUTERS:
         app.include_router(router)
     for kind in (TidegateError, HTTPException, RequestValidationError):

@@ -61,14 +61,7 @@ class Tasks:
 
     def start(self, given: Input, identity: Identity, key: str) -> str:
         """Return its id. The same person, key and input give the task that they gave before."""
-        request = {
-            "operation": given.operation.name,
-            "values": jsonable({name: getattr(given, name) for name in (p.name for p in given.operation.parameters)}),
-            "actor": identity.name,
-            "verified": identity.verified,
-            "project": str(self._home.root),
-        }
-        folder = self._folder / digests.of(request, key)[:32]
+        request, folder = self._place(given, identity, key)
         with self._turn():
             if (folder / REQUEST).exists():
                 return folder.name
@@ -80,6 +73,19 @@ class Tasks:
         is_quick = given.operation.effect in (Effect.READS, Effect.WRITES) and not given.operation.is_long
         threading.Thread(target=_here if is_quick else _in_a_process, args=(folder, lock), daemon=not is_quick).start()
         return folder.name
+
+    def has_started(self, given: Input, identity: Identity, key: str) -> bool:
+        return (self._place(given, identity, key)[1] / REQUEST).exists()
+
+    def _place(self, given: Input, identity: Identity, key: str) -> tuple[dict[str, object], Path]:
+        request = {
+            "operation": given.operation.name,
+            "values": jsonable({name: getattr(given, name) for name in (p.name for p in given.operation.parameters)}),
+            "actor": identity.name,
+            "verified": identity.verified,
+            "project": str(self._home.root),
+        }
+        return request, self._folder / digests.of(request, key)[:32]
 
     def read(self, task: str, wait: float = 0) -> Task:
         """`wait` is how many seconds to give it to end."""

@@ -13,6 +13,7 @@ from tidegate.incidents.facts.case import Case
 from tidegate.incidents.facts.items import Item
 from tidegate.incidents.lifecycle.report import worded
 from tidegate.incidents.postmortem import html, readers, sections
+from tidegate.incidents.postmortem.document import Question
 from tidegate.incidents.postmortem.facts import read_postmortem_facts
 from tidegate.pipeline.labels import incident_data
 from tidegate.quality.classification.patterns import scrubbed
@@ -46,6 +47,8 @@ class IncidentPage:
     timeline: list[tuple[TimelineEntry, str]]
     # A whole page, if it was asked for.
     postmortem: str
+    # With their answers as they were typed, for the console's form.
+    questions: list[Question]
 
 
 def milestones(incident: Incident, story: IncidentPage | None) -> list[tuple[str, datetime | None]]:
@@ -68,11 +71,11 @@ def read_incident_page(
         return None
     if audience.role and not audience.sees_whole(*(name for name in incident.tables if name in project.products)):
         return None
-    with site.summary.only(context, _tables_in_reach(context, site, incident)) as part:
+    with site.summary.only(context, tables_in_reach(context, site, incident)) as part:
         return _read(part, incident, with_postmortem)
 
 
-def _tables_in_reach(context: Context, site: SiteFacts, incident: Incident) -> set[str]:
+def tables_in_reach(context: Context, site: SiteFacts, incident: Incident) -> set[str]:
     project, families, names = context.project, site.summary.families, set(incident.tables)
     if incident.automatic and incident.subject in project.products:
         names |= families.siblings(incident.subject)
@@ -87,7 +90,7 @@ def _tables_in_reach(context: Context, site: SiteFacts, incident: Incident) -> s
 
 def _read(context: Context, incident: Incident, with_postmortem: bool) -> IncidentPage:
     facts = read_postmortem_facts(context, incident.id)
-    case = facts.case
+    case, document = facts.case, sections.compose(facts, None) if with_postmortem else None
     causes, measured = case.entries(Topic.ROOT_CAUSE), case.entries(Topic.MEASURED)
     return IncidentPage(
         case,
@@ -100,7 +103,8 @@ def _read(context: Context, incident: Incident, with_postmortem: bool) -> Incide
         items.irreversibles(context, case),
         items.unknowns(case),
         [(entry, worded(entry)) for entry in case.timeline],
-        html.render(_without_people(sections.compose(facts, None))) if with_postmortem else "",
+        html.render(_without_people(document)) if document else "",
+        document.questions if document else [],
     )
 
 

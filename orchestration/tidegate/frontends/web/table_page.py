@@ -1,6 +1,6 @@
 """What only a table's own page says of it."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -48,10 +48,6 @@ def about_table(context: Context, facts: SiteFacts, name: str) -> dict[str, obje
     listed, sees_whole = facts.tables[name], facts.audience.sees_whole(name)
     table, judged = listed.measures.table, listed.measures.judged
     drifts = [rule for rule in table.rules if isinstance(rule.test, Drift) and sees_whole]
-    findings: list[ShownFinding] = []
-    if sees_whole and _has_had_a_finding(context, name):
-        with facts.summary.only(context, [name]) as part:
-            findings = _monitor_findings(part, name)
     return {
         "listed": listed,
         "table": table,
@@ -60,7 +56,7 @@ def about_table(context: Context, facts: SiteFacts, name: str) -> dict[str, obje
         "sheets": calendars.calendar_pages(table.grain, listed.trust.cells),
         "volume": charts.volume_chart(judged),
         "drifts": [(rule, targets.drifting(rule), charts.drift_chart(rule, judged)) for rule in drifts],
-        "findings": findings,
+        "findings": monitor_findings(context, facts, name),
         "rules": targets.rule_records(context.project, listed.measures),
         "releases": _released(context, facts, name),
         "waivers": _waivers(facts.state, name),
@@ -96,10 +92,15 @@ def _has_had_a_finding(context: Context, name: str) -> bool:
         return bool(tx.scalar(own.where(results.group == Group.MONITORS, results.rule != MONITORS).limit(1)))
 
 
-def _monitor_findings(context: Context, table: str) -> list[ShownFinding]:
+def monitor_findings(
+    context: Context, facts: SiteFacts, table: str, partitions: Collection[str] = ()
+) -> list[ShownFinding]:
     """Those that wait for an answer come first, and then the newest."""
-    with context.ledger.read() as tx:
-        found = sorted(read_findings(tx, context, table), key=lambda each: each.is_open)[::-1]
+    if table not in facts.tables or not facts.audience.sees_whole(table) or not _has_had_a_finding(context, table):
+        return []
+    with facts.summary.only(context, [table]) as part, part.ledger.read() as tx:
+        own = [each for each in read_findings(tx, part, table) if not partitions or each.load.partition in partitions]
+    found = sorted(own, key=lambda each: each.is_open)[::-1]
     shown = []
     for each in found[:_MOST_SHOWN]:
         result, message = each.result, f"{each.result.rule}. Its details are no longer stored."

@@ -101,7 +101,7 @@ def _unagreed(facts: ClosingFacts) -> Iterator[Obstacle]:
         agreed |= facts.told
     for reader in (reader for reader in facts.case.reach.readers if reader.name not in agreed):
         message = f"{reader.owner or 'The owner'} has not signed off for {reader.name}."
-        remedy = f"They type: {NextAction('incident sign-off', facts.number, reader.name)}"
+        remedy = f"To record it: {NextAction('incident sign-off', facts.number, reader.name)}"
         yield Obstacle("agreement", reader.name, message, remedy)
 
 
@@ -109,7 +109,7 @@ def _unreviewed(facts: ClosingFacts) -> Iterator[Obstacle]:
     for item in items.irreversibles(facts.context, facts.case):
         if item.outcome is None:
             message = f"{item.owner or 'Its owner'} has not reviewed what cannot be undone ({item.text})."
-            remedy = f"They type: {NextAction('incident review', facts.number, item.key, reason=REASON)}"
+            remedy = f"To record it: {NextAction('incident review', facts.number, item.key, reason=REASON)}"
             yield Obstacle("irreversible", item.key, message, remedy)
 
 
@@ -121,7 +121,9 @@ def _undecided(facts: ClosingFacts) -> Iterator[Obstacle]:
     # It verifies against what it was left with, so only its owner's own word can settle it.
     for name in (name for name in facts.kept if name not in agreed):
         message = f"{name} keeps the bad rows, by a decision that its owner has to agree to."
-        yield Obstacle("decision", name, message, f"They type: {NextAction('incident sign-off', facts.number, name)}")
+        yield Obstacle(
+            "decision", name, message, f"To record it: {NextAction('incident sign-off', facts.number, name)}"
+        )
 
 
 def _unowned(facts: ClosingFacts) -> Iterator[Obstacle]:

@@ -142,11 +142,16 @@ def _widenings(context: Context, incident: Incident, move: Move, known: set[int]
             widen = NextAction("incident widen", incident.id, product=load.feed, batch=new, reason=why)
             yield f"If it began in {load.feed}, add that to incident {incident.id}", widen
     project, edited = context.project, {edit.name for edit in move.code}
+    # A source that replays its events within a file sends no corrected one, so the first model has to remove them.
+    replayed = {load.feed for load in repeated if any(not each.of for each in load.repeats)}
     for name, product in project.products.items():
         is_upstream = name not in incident.tables and not set(project.descendants(name)).isdisjoint(incident.tables)
-        if is_upstream and edited & {project.nodes[node].name for node in product.nodes}:
+        is_edited = not edited.isdisjoint(project.nodes[node].name for node in product.nodes)
+        if is_upstream and (is_edited or replayed.intersection(product.feeds)):
             days = move.partitions or (project.start.isoformat(), clock.now().date().isoformat())
             first, last = (days[0], days[-1]) if product.table.grain else (None, None)
             where = {"product": name, "from_": first, "to": last, "release": move.release}
-            widen = NextAction("incident widen", incident.id, **where, reason="its code changed")
-            yield f"If it began in {name}, add that to incident {incident.id}", widen
+            why = "its code changed" if is_edited else "it keeps repeated rows"
+            doubt = f"it began in {name}" if is_edited else f"{name} should have removed the repeats"
+            widen = NextAction("incident widen", incident.id, **where, reason=why)
+            yield f"If {doubt}, add that to incident {incident.id}", widen
