@@ -64,6 +64,8 @@ def test_what_is_kept_between_pages_equals_a_fresh_reading_after_every_write(sho
     monkeypatch.setattr(Ledger, "write", checked)
     steps = [
         ("04 05:00", lambda: None),
+        ("04 05:00", lambda: shop.cli("hold", "receipts", "--reason", "nothing is due")),
+        ("04 05:01", lambda: shop.cli("resume", "receipts", "--reason", "done")),
         # Only the time passes: a day ends, its data grows too old, and its deadline goes by.
         *((moment, lambda: None) for moment in ("05 00:30", "05 06:30", "05 07:30")),
         ("05 08:00", lambda: (shop.land(4, -7), shop.land(5, 10, state="lost"), shop.run())),

@@ -8,7 +8,6 @@ from tidegate.pipeline.labels import incident_data
 from tidegate.quality.lineage.impact.results import BadVersion, Basis, Impact, Reader, Span
 from tidegate.quality.lineage.impact.search import impact_of
 from tidegate.storage.context import Context
-from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, Version
 from tidegate.storage.records import versions
 from tidegate.storage.records.releases import PartitionId, PublishedPartitions
@@ -72,7 +71,7 @@ def _of(context: Context, by_product: PublishedPartitions, landed: Sequence[Batc
     # A green rerun gives a new version of the same bad rows.
     rows = {(version.product, version.partition, version.digest) for version in built}
     with context.ledger.read() as tx:
-        same = versions.find(tx, schema.versions.c.digest.in_({version.digest for version in built}))
+        same = versions.with_rows_of(tx, built)
     impact = impact_of(context, landed, [each for each in same if (each.product, each.partition, each.digest) in rows])
     return Reach(impact, _consumers(impact))
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from tidegate.project.project import Project
-from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState, Version
 from tidegate.storage.records import batches, incidents, restatements, versions
 from tidegate.storage.records.incidents import Incident, PinKind
@@ -57,7 +56,7 @@ def called_bad(
 
 def _passed(tx: Connection, project: Project, blocked: Sequence[Version]) -> dict[int, Version]:
     """Return, by blocked version, a build of the same rows that passed since, or under a contract that is back."""
-    same = versions.find(tx, schema.versions.c.digest.in_({version.digest for version in blocked if version.rows}))
+    same = versions.with_rows_of(tx, [version for version in blocked if version.rows])
     passed = {(each.product, each.partition, each.digest): each for each in same if each.passed_at}
     code = {name: product.code for name, product in project.products.items()}
     return {

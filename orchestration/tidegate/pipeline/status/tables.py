@@ -12,7 +12,7 @@ from tidegate.pipeline.labels.incident_data import BadBatch
 from tidegate.pipeline.release.survey import Survey
 from tidegate.pipeline.status.values import PartitionState, PartitionStatus, TableStatus
 from tidegate.project.project import Project
-from tidegate.storage.ledger.types import Batch, BatchState, Caveat, Label
+from tidegate.storage.ledger.types import Batch, BatchState, Caveat, Hold, Label
 from tidegate.storage.records.incidents import Incident
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.state import LedgerState
@@ -31,8 +31,7 @@ def table_statuses(
     for name, key in (*due, *found.decision.verdicts, *found.state.withdrawn, *labels.unpublished):
         keys.setdefault(name, set()).add(key)
     for name in (name for name in project.tables if name in names):
-        covering = {name, *project.ancestors(name)}
-        holds = tuple(hold for hold in found.state.holds if hold.subject in covering)
+        holds = holds_covering(project, found.state, name)
         if name in project.products:
             own = sorted(keys.get(name, ()))
             partitions = [_of_product(projected, found, labels, (name, key), due, bool(holds)) for key in own]
@@ -40,6 +39,11 @@ def table_statuses(
             partitions = list(_of_feed(found.state, name, bad_batches, bool(holds)))
         open_here = tuple(incident for incident in incidents if name in incident.tables)
         yield TableStatus(name, name in project.products, {p.partition: p for p in partitions}, holds, open_here)
+
+
+def holds_covering(project: Project, state: LedgerState, name: str) -> tuple[Hold, ...]:
+    covering = {name, *project.ancestors(name)}
+    return tuple(hold for hold in state.holds if hold.subject in covering)
 
 
 def _of_product(

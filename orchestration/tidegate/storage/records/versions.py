@@ -34,6 +34,12 @@ def by_id(tx: Connection, ids: Iterable[int]) -> dict[int, Version]:
     return {version.id: version for chunk in chunks for version in find(tx, _versions.c.id.in_(chunk))}
 
 
+def with_rows_of(tx: Connection, built: Sequence[Version]) -> list[Version]:
+    """Return the versions of the same products that have the fingerprint of one of these."""
+    products, rows = {each.product for each in built}, {each.digest for each in built}
+    return find(tx, _versions.c.product.in_(products), _versions.c.digest.in_(rows)) if built else []
+
+
 def built_from(tx: Connection, product: str, inputs: Iterable[str]) -> list[Version]:
     """Return a product's versions with any of these input fingerprints, unless they have expired."""
     return [

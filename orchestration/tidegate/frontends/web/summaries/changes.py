@@ -11,9 +11,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, func, select
 
 from tidegate.pipeline.delivery import ahead
+from tidegate.quality.classification import classes
 from tidegate.storage.ledger import checkpoints, schema
 from tidegate.storage.ledger.checkpoints import Mark
 from tidegate.storage.ledger.query_cache import cached_query
+from tidegate.storage.ledger.schema import policy
 from tidegate.storage.ledger.schema.copies import deliveries, verification_findings
 from tidegate.storage.records import incidents, restatements
 from tidegate.storage.records.incidents import PinKind
@@ -31,8 +33,9 @@ _ROWS: tuple[tuple[ColumnElement[int], Select[Any]], ...] = (
 )
 # After these lines of the journal, any row of any table may be different.
 _REWRITES = ("repaired", "finished erasure", ahead.RESTORED)
+_HOLDS = ("held", "resumed")
 # These change what is said of a table and of those below it, and no input that others have in common with it.
-_REMARKS = ("held", "resumed", "labelled", "incident", "found suspect", "no longer suspect", "missed", "recovered")
+_REMARKS = ("labelled", "incident", "found suspect", "no longer suspect", "missed", "recovered")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Position:
     in_place: Mapping[str, list[object]]
     # By table, the products whose versions an open incident calls bad together with its own.
     bad_together: Mapping[str, set[str]]
+    # All that columns' classes follow from, besides the project and its versions.
+    classifying: tuple[object, ...]
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Changes:
 
     of_data: set[str] = field(default_factory=set)
     of_remarks: set[str] = field(default_factory=set)
+    of_holds: set[str] = field(default_factory=set)
 
 
 @cached_query
@@ -71,7 +77,8 @@ def read_position(tx: Connection) -> Position:
             in_place.setdefault(name, []).append((incident, len(pins)))
         for name in products:
             bad_together.setdefault(name, set()).update(products)
-    return Position(checkpoints.latest(tx), last[0], tuple(last[1:]), in_place, bad_together)
+    classifying = classes.findings(tx), classes.in_force(tx), tx.scalar(select(func.count()).select_from(policy.flows))
+    return Position(checkpoints.latest(tx), last[0], tuple(last[1:]), in_place, bad_together, classifying)
 
 
 def _in_place(tx: Connection) -> Iterator[tuple[str, object]]:
@@ -94,7 +101,8 @@ def changes_since(tx: Connection, then: Position, now: Position) -> Changes | No
     for subject, kind in tx.execute(noted):
         if kind.startswith(_REWRITES):
             return None
-        (changes.of_remarks if kind.startswith(_REMARKS) else changes.of_data).add(subject)
+        other = changes.of_remarks if kind.startswith(_REMARKS) else changes.of_data
+        (changes.of_holds if kind in _HOLDS else other).add(subject)
     for (number, names), last, latest in zip(_ROWS, then.last_rows, now.last_rows, strict=True):
         changes.of_data.update(tx.scalars(names.where(number > last)) if latest != last else ())
     named = {*then.in_place, *now.in_place}

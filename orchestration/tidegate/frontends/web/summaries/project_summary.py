@@ -18,6 +18,7 @@ from tidegate.pipeline.delivery.targets import WAREHOUSE
 from tidegate.pipeline.labels.derivation import Labels
 from tidegate.pipeline.labels.snapshots import current_snapshot
 from tidegate.pipeline.status.copies import copy_statuses
+from tidegate.pipeline.status.tables import holds_covering
 from tidegate.pipeline.status.values import CopyStatus
 from tidegate.project.contracts.copies import Copy
 from tidegate.quality.classification import classes
@@ -26,7 +27,7 @@ from tidegate.quality.lineage.impact.added_readers import with_added_copies
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.query_cache import only_tables
 from tidegate.storage.records import refusals, releases
-from tidegate.storage.records.state import LedgerState, read_state
+from tidegate.storage.records.state import LedgerState, active_holds
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ class Summaries:
             last, position = self._last, read_position(tx)
             if last is None or (changes := changes_since(tx, last.position, position)) is None:
                 last, changes = None, Changes(set(context.project.tables))
-            state = replace(last.state, now=clock.now()) if last else None
-            if last and state:
+            if last:
+                state = replace(last.state, now=clock.now())
                 changes.of_remarks.update(self._out_of_phase(last, state))
                 if position is last.position and not changes.of_remarks:
                     return replace(last, state=state)
@@ -98,40 +99,50 @@ class Summaries:
     def _update(
         self, tx: Connection, context: Context, last: ProjectSummary | None, position: Position, changes: Changes
     ) -> ProjectSummary:
-        families, before = self._families, last.tables if last else {}
-        copies, named = with_added_copies(context).project.copies, changes.of_data | changes.of_remarks
-        written = changes.of_data | {name for name, each in before.items() if each.is_unsettled}
-        refused = {name for name, _ in refusals.in_force(tx)}
-        siblings: dict[str, set[str]] = {}
-        for product in refused:
-            for other in families.siblings(product):
-                siblings.setdefault(other, set()).add(product)
-        stale = families.dependents([*named, *written, *(copies[name].product for name in named & copies.keys())])
-        failing = refused.union(*(last.refused_siblings.values() if last else ()))
-        for product in failing & families.dependents(written):
+        project, families, before = context.project, self._families, last.tables if last else {}
+        copies, siblings = with_added_copies(context).project.copies, _refused_siblings(tx, families)
+        written = (changes.of_data & project.tables.keys()) | {name for name, t in before.items() if t.is_unsettled}
+        named, held = {*changes.of_data, *changes.of_remarks, *written}, families.dependents(changes.of_holds)
+        of_copies = (copies[name].product for name in (named | changes.of_holds) & copies.keys())
+        stale = families.dependents([*named, *of_copies]) | {name for name in held if not before[name].is_at_rest}
+        # An audit that fails, or no longer does, changes the labels of products with the same input.
+        refused = set[str]().union(*siblings.values(), *(last.refused_siblings.values() if last else ()))
+        for product in refused & families.dependents(written):
             stale |= families.dependents(families.siblings(product))
 
-        family = families.family(stale, position.bad_together, siblings)
-        unwritten = {name: each for name, each in before.items() if name not in named and name not in written}
-        with only_tables(family):
-            part = replace(context, project=families.part(family))
-            fresh, state = read_summaries(tx, part, stale, unwritten) if stale else ({}, read_state(tx))
-        tables = {name: fresh.get(name) or before[name] for name in context.project.tables}
-        state, release = _whole(state, last.state if last else state, family), releases.latest_number(tx)
+        if last and not stale:
+            fresh, state = dict[str, TableSummary](), replace(last.state, holds=active_holds(tx), now=clock.now())
+        else:
+            family = families.family(stale, position.bad_together, siblings)
+            unwritten = {name: each for name, each in before.items() if name not in named}
+            with only_tables(family):
+                fresh, state = read_summaries(tx, replace(context, project=families.part(family)), stale, unwritten)
+            state = _whole(state, last.state, family) if last else state
+        tables = {name: fresh.get(name) or before[name] for name in project.tables}
+        tables |= {name: tables[name].under(holds_covering(project, state, name)) for name in held - stale}
 
-        relabelled = (name for name, each in fresh.items() if not last or not each.has_labels_of(before[name]))
+        release = releases.latest_number(tx)
+        relabelled = (not each.has_labels_of(before[name]) for name, each in fresh.items())
         if last and last.release == release and WAREHOUSE not in named and not any(relabelled):
             warehouse = last.warehouse
         else:
             warehouse = _read_warehouse(tx, context, state, tables)
-        classified = _read_classes(tx, context, tables)
-        derived = last.derived if last and last.classes == classified else {}
-        stored = (last.stored if last else StoredBytes()).without(written)
+        is_as_classified = last and not written and last.position.classifying == position.classifying
+        classified = last.classes if last and is_as_classified else _read_classes(tx, context, tables)
+        classified, derived = (last.classes, last.derived) if last and last.classes == classified else (classified, {})
+        stored = last.stored.without(written) if last else StoredBytes()
         self._phases |= {name: self._phase(tables, name, state) for name in fresh} | {WAREHOUSE: on_disk(warehouse)}
-        classified = last.classes if last and derived else classified
         return ProjectSummary(
             families, position, siblings, tables, state, release, copies, warehouse, classified, stored, derived
         )
+
+
+def _refused_siblings(tx: Connection, families: Families) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for product in {name for name, _ in refusals.in_force(tx)}:
+        for other in families.siblings(product):
+            found.setdefault(other, set()).add(product)
+    return found
 
 
 def _whole(part: LedgerState, earlier: LedgerState, family: Collection[str]) -> LedgerState:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,14 +14,16 @@ from tidegate.pipeline.gate import timeliness
 from tidegate.pipeline.labels.derivation import read_labels
 from tidegate.pipeline.service_levels.misses import read_history
 from tidegate.pipeline.status.reader import read_status
-from tidegate.pipeline.status.values import CopyStatus, TableStatus
+from tidegate.pipeline.status.values import CopyStatus, PartitionState, TableStatus
 from tidegate.project.project import Project
 from tidegate.quality.classification.classes import versions_on
 from tidegate.quality.lineage import steps
 from tidegate.storage.context import Context
-from tidegate.storage.ledger.types import Published, Version
+from tidegate.storage.ledger.types import Hold, Label, Published, Version
 from tidegate.storage.records.releases import PartitionId
 from tidegate.storage.records.state import LedgerState
+
+_RESTING = (PartitionState.PUBLISHED, PartitionState.ACCEPTED)
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,15 @@ class TableSummary:
 
     def age(self, project: Project, state: LedgerState) -> timedelta:
         return timeliness.age_since(project, state, self.status.name, self.newest)
+
+    @property
+    def is_at_rest(self) -> bool:
+        """The gate has nothing to say of it, and no rollback stands. So a hold changes only that it is held."""
+        return all(each.state in _RESTING and each.label is not Label.STALE for each in self.status.partitions.values())
+
+    def under(self, holds: tuple[Hold, ...]) -> "TableSummary":
+        partitions = {key: replace(each, held=bool(holds)) for key, each in self.status.partitions.items()}
+        return replace(self, status=replace(self.status, holds=holds, partitions=partitions), derived={})
 
     def has_labels_of(self, other: "TableSummary") -> bool:
         return (self.published, self.unpublished) == (other.published, other.unpublished)
