@@ -52,7 +52,7 @@ _COLUMNS = [
 # Each after those that it refers to. The rules' results are too many to pass through Python.
 _REPEATED = (
     *(schema.batches, schema.input_sets, schema.versions, schema.input_members, schema.audits),
-    *(schema.releases, schema.changes, schema.published, schema.events, lineage.builds, stages),
+    *(schema.releases, schema.changes, schema.published, schema.events, lineage.builds, lineage.holdings, stages),
 )
 
 

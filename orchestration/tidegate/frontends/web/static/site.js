@@ -58,6 +58,7 @@ function driveCalendar(calendar) {
     };
   });
   pick(cells.at(-1));
+  calendar.scrollLeft = calendar.scrollWidth;
 }
 
 function driveChart(chart) {
