@@ -15,7 +15,7 @@ import duckdb
 from benchmarks.measuring import TIDEGATE, Bench, Row, Timing, Void, agree, timed
 from tidegate import sql
 
-_START, _ROWS_A_DAY = date(2024, 1, 1), 10_000
+_START, _ROWS_A_DAY = date(2024, 1, 1), 20_000
 _COLUMNS = {
     "id": ("integer", "bigint", "id"),
     "name": ("string", "varchar", "'Shop ' || hash(id) % 90000"),
@@ -115,12 +115,12 @@ def outputs(bench: Bench) -> Iterator[Row]:
     if not find_spec("pyiceberg"):
         raise Void("The group `outputs` needs PostgreSQL and Iceberg. Run: make install-cluster")
     with resolve_name("tests.servers:running_postgres")() as server:
-        for days in (10, 100):
+        for days in (5, 50):
             copies = {"PostgreSQL": f"{server.url}/postgres#book_{days}", "Iceberg": "iceberg://lake#finance.book"}
             project = _Project(bench.folder / "outputs").create(daily=True, copies=copies)
             yield from _deliveries(project, list(copies), days)
             yield _query(project, days * _ROWS_A_DAY)
-    for rows, history in ((25_000, False), (250_000, False), (25_000, True), (250_000, True)):
+    for rows, history in ((25_000, False), (250_000, False), (25_000, True)):
         yield _one_more_row(_Project(bench.folder / "outputs").create(daily=False, copies={}, history=history), rows)
 
 
@@ -158,4 +158,5 @@ def _one_more_row(project: _Project, rows: int) -> Row:
     agree("the rows", published=project.tidegate("query", "select count(*) as n from book").json[0]["n"], landed=rows)
     kind = "history" if (project.root / "dbt_project/snapshots").exists() else "table"
     size = (project.root / "landing/accounts.csv").stat().st_size / 1e6
-    return _Growth(f"MB stored for one more row in a {kind} of {size:.2g} MB", second, "the first load", first, 0.15)
+    work = f"The store's growth by one more row in a {kind} of {size:.2g} MB ({second.megabytes * 1000:,.0f} kB)"
+    return _Growth(work, second, "the first load", first, 0.15)
