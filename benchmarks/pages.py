@@ -10,7 +10,7 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from benchmarks import large_project
 from benchmarks.large_project import NOW, table_name
@@ -51,7 +51,7 @@ def _console(root: Path) -> Iterator[Fetch]:
             if not (said := "".join(takewhile(lambda line: line != "}\n", server.stdout or ()))):
                 raise Void(f"`tidegate serve` did not start in {root}.")
             announced = json.loads(said + "}")
-            with httpx.Client(base_url=announced["url"], timeout=900, trust_env=False) as browser:
+            with httpx2.Client(base_url=announced["url"], timeout=900, trust_env=False) as browser:
                 browser.get(announced["sign_in"])
 
                 def fetch(name: str) -> Timing:
