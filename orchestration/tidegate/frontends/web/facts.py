@@ -33,9 +33,9 @@ Value = TypeVar("Value")
 
 
 def kept_in(derived: dict[Hashable, Any], key: Hashable, make: Callable[[], Value]) -> Value:
-    if key not in derived:
-        derived[key] = make()
-    value: Value = derived[key]
+    value: Value | None = derived.get(key)
+    if value is None:
+        value = derived[key] = make()
     return value
 
 
@@ -91,7 +91,7 @@ class SiteFacts:
         )
         measures = replace(own.measures, record=replace(own.measures.record, age=own.age(project, self.state)))
         product = project.products.get(name)
-        trust = with_copies(heading, [self.warehouse, *own.copies] if product else [])
+        trust = with_copies(heading, filter(None, [self.warehouse, *own.copies]) if product else [])
         return ListedTable(measures, trust, (*product.feeds, *product.upstream) if product else ())
 
     def _heading(self, name: str) -> TableHeading:

@@ -72,7 +72,7 @@ def read_incident_page(
     if audience.role and not audience.sees_whole(*(name for name in incident.tables if name in project.products)):
         return None
     with site.summary.only(context, tables_in_reach(context, site, incident)) as part:
-        return _read(part, incident, with_postmortem)
+        return _read(part, site, incident, with_postmortem)
 
 
 def tables_in_reach(context: Context, site: SiteFacts, incident: Incident) -> set[str]:
@@ -88,8 +88,8 @@ def tables_in_reach(context: Context, site: SiteFacts, incident: Incident) -> se
     return names.union(project.descendants(incident.subject))
 
 
-def _read(context: Context, incident: Incident, with_postmortem: bool) -> IncidentPage:
-    facts = read_postmortem_facts(context, incident.id)
+def _read(context: Context, site: SiteFacts, incident: Incident, with_postmortem: bool) -> IncidentPage:
+    facts = read_postmortem_facts(context, incident.id, site.state, site.audience.classes)
     case, document = facts.case, sections.compose(facts, None) if with_postmortem else None
     causes, measured = case.entries(Topic.ROOT_CAUSE), case.entries(Topic.MEASURED)
     return IncidentPage(

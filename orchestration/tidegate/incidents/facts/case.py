@@ -66,10 +66,11 @@ class Case:
         return self.was_caught and not self.beside
 
 
-def read_case(context: Context, incident_id: int) -> Case:
+def read_case(context: Context, incident_id: int, state: LedgerState | None = None) -> Case:
+    """`state` is for a caller that has just read it."""
     with context.ledger.read() as tx:
         incident, timeline = incidents.get(tx, incident_id), incidents.timeline(tx, incident_id)
-        state, release = read_state(tx), releases.latest_number(tx)
+        state, release = state or read_state(tx), releases.latest_number(tx)
         landed, built = incident_data.called_bad(tx, context.project, incident)
         adopted = incidents.adopted_holds(tx, incident_id)
     if incident.failure.is_absence and not incident.automatic:

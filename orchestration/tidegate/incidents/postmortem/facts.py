@@ -18,7 +18,7 @@ from tidegate.incidents.review import proposals
 from tidegate.incidents.review.findings import still_proposed
 from tidegate.pipeline.service_levels.budgets import Budget, budget_of
 from tidegate.pipeline.service_levels.misses import read_history
-from tidegate.quality.classification.classes import classes_of
+from tidegate.quality.classification.classes import Classes, classes_of
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Event
@@ -26,6 +26,7 @@ from tidegate.storage.records import findings, journal, restatements
 from tidegate.storage.records.findings import ControlFinding
 from tidegate.storage.records.incidents import Incident, IncidentState, Topic
 from tidegate.storage.records.restatements import Restatement
+from tidegate.storage.records.state import LedgerState
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,11 @@ class PostmortemFacts:
         return self.incident.unit if offset.column == self.incident.figure else ""
 
 
-def read_postmortem_facts(context: Context, number: int) -> PostmortemFacts:
-    case, classes = with_times(context, read_case(context, number)), classes_of(context).tables
+def read_postmortem_facts(
+    context: Context, number: int, state: LedgerState | None = None, known: Classes | None = None
+) -> PostmortemFacts:
+    """The `state` and the `known` classes are for a caller that has just read them."""
+    case, classes = with_times(context, read_case(context, number, state)), (known or classes_of(context)).tables
     hidden = {(table, name) for table, own in classes.items() for name, each in own.items() if each.level.is_classified}
     measured, exposures = figures.recorded(context, case), copy_exposures(context, case)
     offsets = [each for each in measured if (each.product, each.column) not in hidden]

@@ -217,6 +217,6 @@ addEventListener("resize", () => {
   if (drawnAt !== innerWidth) draw();
   drawnAt = innerWidth;
 });
-addEventListener("beforeprint", () => frame.style.setProperty("--printed", Math.min(1, 640 / frame.firstChild.offsetWidth)));
+addEventListener("beforeprint", () => frame.style.setProperty("--printed", Math.min(1, 600 / frame.firstChild.offsetWidth)));
 addEventListener("hashchange", followAddress);
 followAddress();

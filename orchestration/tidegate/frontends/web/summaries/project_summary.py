@@ -42,7 +42,8 @@ class ProjectSummary:
     state: LedgerState
     release: int
     copies: dict[str, Copy]
-    warehouse: CopyStatus
+    # Missing where there is no product.
+    warehouse: CopyStatus | None
     classes: Classes
     stored: StoredBytes
     # What pages have worked out from the project and its classes, by whatever else that depends on.
@@ -164,10 +165,10 @@ def _whole(part: LedgerState, earlier: LedgerState, family: Collection[str]) -> 
 
 def _read_warehouse(
     tx: Connection, context: Context, state: LedgerState, tables: dict[str, TableSummary]
-) -> CopyStatus:
+) -> CopyStatus | None:
     unpublished = {partition_id: why for each in tables.values() for partition_id, why in each.unpublished.items()}
     snapshot = current_snapshot(tx, context.project, Labels(state.published, unpublished), state.contracts)
-    return next(copy_statuses(tx, context, snapshot, set(context.project.products)))
+    return next(copy_statuses(tx, context, snapshot, set(context.project.products)), None)
 
 
 def _read_classes(tx: Connection, context: Context, tables: dict[str, TableSummary]) -> Classes:

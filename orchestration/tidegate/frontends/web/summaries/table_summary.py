@@ -75,9 +75,9 @@ class TableSummary:
         )
 
 
-def on_disk(copy: CopyStatus) -> Hashable:
+def on_disk(copy: CopyStatus | None) -> Hashable:
     """Return what a copy's state takes from its files."""
-    return copy.due.target.has_stray_log, *(path.exists() for path in copy.due.target.files)
+    return copy and (copy.due.target.has_stray_log, *(path.exists() for path in copy.due.target.files))
 
 
 def read_summaries(
