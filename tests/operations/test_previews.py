@@ -12,7 +12,9 @@ READ_BY = "It is read by: ledger_sheet (finance)."
 CASES = [
     ("hold", {"product": "takings"}, []),
     ("incident note", {"incident": 1, "text": "x"}, []),
-    ("incident reopen", {"incident": 1}, []),
+    ("incident reopen", {"incident": 1}, ["suspect again"]),
+    ("skip", {"table": "receipts", "partition": day(5)}, [f"stop waiting for receipts {day(5)}", READ_BY]),
+    ("state overwrite", {"warehouse": True}, ["replace the warehouse"]),
     ("incident run", {"incident": 1}, []),
     ("incident run", {"incident": 1, "choose": "pause"}, ["hold takings, two_day_takings", f"label takings {day(2)}"]),
     ("incident run", {"incident": 1, "choose": "withdraw"}, [f"take away takings {day(2)}", READ_BY]),

@@ -10,7 +10,8 @@ from tidegate.incidents.facts.case import read_case
 from tidegate.incidents.playbooks.definition import PlaybookAction
 from tidegate.operations.definitions import containment as stops
 from tidegate.operations.definitions import incidents as responses
-from tidegate.operations.definitions.daily import Run
+from tidegate.operations.definitions.daily import Run, Skip
+from tidegate.operations.definitions.governance import OverwriteCopies
 from tidegate.operations.definitions.monitors import ExpectedOnce, RealFault
 from tidegate.operations.definitions.recovery import Deliver, Publish, Resend
 from tidegate.operations.execution import UNCHANGED, Call
@@ -64,6 +65,9 @@ class Previews:
                 yield from self._delivered(given.again)
             case Resend(copy_name=str(name), send=bool(send)):
                 yield from self._resent(name, send)
+            case OverwriteCopies():
+                named = prose.some([*["the warehouse"] * given.warehouse, *given.copies]) or "no copy"
+                yield f"Would replace {named} with what the ledger has. Rows that only a copy has would be lost."
             case stops.Resume():
                 yield from self._resumed(given.product)
             case _ if hasattr(given, "preview"):
@@ -88,6 +92,8 @@ class Previews:
                 yield from self._suspect(given.product, given.first, given.last or given.first)
             case stops.Suspect():
                 yield from self._suspect(given.product, given.first, given.last)
+            case responses.ReopenIncident():
+                yield "Would label suspect again whatever is still published of the incident's bad rows."
             case RealFault():
                 yield from self._suspect(given.table, given.partition, given.partition)
             case stops.QuarantineBatch() if given.batch.isdecimal() and not given.partition:
@@ -111,6 +117,10 @@ class Previews:
                 how = "without the rows that break a rule" if given.without_failing_rows else "with all of its rows"
                 yield f"Would accept {named}, {how}."
                 yield from self._next_run(batch.feed)
+            case Skip():
+                days = self._range(given.table, given.partition or given.first, given.partition or given.last)
+                yield f"Would stop waiting for {days}."
+                yield from self._next_run(given.table)
             case stops.Waive():
                 yield f"Would let {self._range(given.product, given.first, given.last)} past {given.rule}."
                 yield from self._next_run(given.product)

@@ -38,6 +38,7 @@ def filled(page, **typed):
 def troubled(published_shop, tmp_path_factory):
     shop = copy_of(published_shop, tmp_path_factory.mktemp("night"))
     shop.append("tidegate.yaml", "access: {roles: {ely: {tables: [takings]}}}\n")
+    shop.land(2, 2000)
     shop.land(4, 40, state="<b>lost</b>")
     shop.run()
     follow_up(shop.context())
@@ -69,6 +70,14 @@ def test_a_limited_role_is_shown_nothing_of_other_tables(troubled):
         answer = ely.get(address)
         assert (answer.status_code, re.findall("receipts|two_day|branches|lost", answer.text)) == (status, []), address
     assert "<b>lost</b>" in text_of(client(shop, "read", app).get(f"/batch-{batch['id']}"))
+
+
+def test_a_total_offers_to_widen_the_incident_and_record_its_cause(troubled):
+    shop, app = troubled
+    said = text_of(client(shop, "respond", app).get("/do-explain?product=two_day_takings&column=total"))
+    assert re.findall(r"If (.*?), add that to incident 2", said) == ["it began in receipts"]
+    assert f"Would label receipts {day(2)} suspect" in said
+    assert "Widen it, and record the cause" in said
 
 
 def test_every_operation_has_a_form_and_opening_it_changes_nothing(troubled):
@@ -127,6 +136,17 @@ def test_what_is_confirmed_is_what_was_shown_and_a_second_tap_does_nothing(shop)
 def test_a_stored_command_leads_to_its_page(command, address):
     action = links.read_command(command)
     assert (action and links.link_to(action).href) == address
+
+
+def test_an_answer_keeps_its_lines_and_an_empty_one_overwrites_nothing():
+    sent = [
+        ("operation", "postmortem"),
+        ("0.incident", "2"),
+        ("0.answers=lucky", "a=b\r\nc"),
+        ("0.answers=went-well", " "),
+    ]
+    ((step, _),) = forms.read_posted(sent)
+    assert step.bind().answers == ["lucky=a=b\nc"]
 
 
 def test_only_a_messages_own_commands_become_links():

@@ -105,7 +105,7 @@ def test_on_call_gets_through_the_night_on_a_phone(shop, night):
     consumer.tap("Sign off", "Your sign-off is on record")
 
     phone.page.reload()
-    phone.types("Reason", "Only finance reads it")
+    phone.types("Answer", "Only finance reads it")
     phone.tap("Verify and close", "Incident 2 is closed")
     phone.tap("Answer the postmortem")
     phone.page.locator("textarea").first.fill("The till's update\nchanged the unit")

@@ -97,9 +97,10 @@ class Step:
             kind = "date"
         word = parameter.flags[0].partition("/")[0].removeprefix("--") if parameter.flags else name
         word = {"to_release": "to release", "text": self.operation.name.split()[-1]}.get(name, word)
-        label = re.sub("[-_]", " ", word).capitalize()
+        is_answer = (self.operation.name, name) == ("incident review", "reason")
+        label, help_ = ("Answer", "") if is_answer else (re.sub("[-_]", " ", word).capitalize(), parameter.shown.help)
         required = parameter.required or (name in _PROSE and name in self.values)
-        return Field(name, label, parameter.shown.help, kind, values, parameter.many, required, choices)
+        return Field(name, label, help_, kind, values, parameter.many, required, choices)
 
 
 @dataclass(frozen=True)
@@ -133,13 +134,13 @@ def served(name: str) -> Operation:
 
 
 def read_step(operation: Operation, pairs: Iterable[tuple[str, str]]) -> Step:
-    """A field named `answers=lucky` gives `lucky=TEXT` to the list `answers`."""
+    """A field named `answers=lucky` gives `lucky=TEXT` to the list `answers`. An empty one overwrites nothing."""
     many, values = {each.name for each in operation.parameters if each.many}, dict[str, object]()
     lists: dict[str, list[str]] = {}
     for written, typed in pairs:
         (name, sign, key), text = written.partition("="), typed.replace("\r\n", "\n").strip()
         if name in many:
-            lists.setdefault(name, []).extend(filter(None, [f"{key}{sign}{text}"]))
+            lists.setdefault(name, []).extend([f"{key}{sign}{text}"] if text else [])
         else:
             values[name] = text
     return Step(operation, values | lists)
