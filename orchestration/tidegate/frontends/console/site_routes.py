@@ -57,7 +57,7 @@ def graph(visit: Reader) -> Response:
 
 def _site_file(visit: Reader, name: str) -> Response:
     with leases.reading(visit.context):
-        text = visit.served.pages.page(visit.context, visit.identity.role, name, visit)
+        text = visit.served.pages.page(visit.context, visit.identity.role, name, visit, visit.facts)
     if text is None:
         raise HTTPException(HTTPStatus.NOT_FOUND)
     return _file(name, text)

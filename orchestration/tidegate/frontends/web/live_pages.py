@@ -31,11 +31,13 @@ class LivePages:
         """Do now what the next page would wait for: after a run of a large project, that is every table's history."""
         self.page(context, None, "executive.html", None)
 
-    def page(self, context: Context, role: str | None, name: str, console: object | None) -> str | None:
+    def page(
+        self, context: Context, role: str | None, name: str, console: object | None, facts: SiteFacts | None = None
+    ) -> str | None:
         """Return the file that the static site has under this name, or None if it has none for the role."""
         if name in static_files():
             return static_files()[name]
-        make = Site(context, self.facts(context, role), console, self._templates).files().get(name)
+        make = Site(context, facts or self.facts(context, role), console, self._templates).files().get(name)
         return make() if make else None
 
     def render(

@@ -68,8 +68,9 @@ class PlaybookState:
         return next((place for place in self.places if place.progress is StepProgress.TO_DO), None)
 
 
-def playbook_state(context: Context, number: int) -> PlaybookState:
-    case = with_times(context, read_case(context, number))
+def playbook_state(context: Context, number: int, known: Case | None = None) -> PlaybookState:
+    """`known` spares reading a case that was read just now."""
+    case = with_times(context, known or read_case(context, number))
     playbook, problems = playbook_for(context.home, case.incident.failure)
     effects, holding = Effects(context, case), set(_circumstances(context, case))
     chosen = effects.chosen()

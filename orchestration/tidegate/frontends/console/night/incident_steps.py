@@ -12,7 +12,7 @@ from tidegate.frontends.console.night.offers import Offers, step_of
 from tidegate.frontends.web.formats import address
 from tidegate.frontends.web.incident_page import tables_in_reach
 from tidegate.incidents.consumers import copy_wording
-from tidegate.incidents.facts.case import root_products
+from tidegate.incidents.facts.case import Case, root_products
 from tidegate.incidents.lifecycle import closing
 from tidegate.incidents.lifecycle.closing import Obstacle
 from tidegate.incidents.playbooks.definition import PlaybookAction, StepCondition
@@ -50,12 +50,12 @@ class NextStep:
     others: Sequence[Link] = ()
 
 
-def next_step(offers: Offers, number: int) -> NextStep:
+def next_step(offers: Offers, number: int, known: Case | None) -> NextStep:
     context, facts = offers.context, offers.visit.facts
     incident = next(each for each in facts.incidents if each.id == number)
     if incident.subject in facts.tables:
         with facts.summary.only(context, tables_in_reach(context, facts, incident)) as part, recording():
-            found = runner.playbook_state(part, number)
+            found = runner.playbook_state(part, number, known)
             if _OF_ITS_OWN_TABLES.issuperset(runner.actions_ahead(found, None, found.next and found.next.step.id)):
                 return _next_step(replace(offers, part=part), found)
     with recording():

@@ -13,6 +13,7 @@ from tidegate.frontends.console.night.needs import Need
 from tidegate.frontends.console.night.offers import Offers, step_of
 from tidegate.frontends.web.facts import ListedTable
 from tidegate.frontends.web.table_status import TONES
+from tidegate.incidents.facts.case import Case
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.operations.definitions.incidents import OpenIncident
 from tidegate.operations.definitions.learning import Postmortem
@@ -53,9 +54,9 @@ class Panels(Offers):
         )
         return offered or Link("See it", need.page)
 
-    def incident(self, number: int) -> NextStep:
+    def incident(self, number: int, known: Case | None) -> NextStep:
         if self.visit.sees_all_tables:
-            return incident_steps.next_step(self, number)
+            return incident_steps.next_step(self, number, known)
         return NextStep("", choices=self.links(NextAction("incident note", number, _FILL)))
 
     def table(self, listed: ListedTable) -> list[Link]:
@@ -72,8 +73,10 @@ class Panels(Offers):
         ]
         if listed.measures.is_product and self.visit.sees_all_tables:
             blocked = [key for key, cell in cells.items() if cell.state in ("blocked", "stale")]
+            with self.visit.facts.summary.only(self.context, [name]) as part:
+                figures = list(figures_of(part, name))
             actions += [
-                *(NextAction("explain", name, column) for column in list(figures_of(self.visit.context, name))[:1]),
+                *(NextAction("explain", name, column) for column in figures[:1]),
                 *(NextAction("status", name, key) for key in blocked[-1:] if key),
                 NextAction("suspect", name, reason=REASON, **days),
                 NextAction("rollback", name, reason=REASON),
