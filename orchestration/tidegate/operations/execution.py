@@ -95,6 +95,8 @@ class Call:
         actor, run = self.caller.actor or context.actor, self.caller.run or context.run
         progress, verified = self.caller.progress, self.caller.verified
         self._context = context = replace(context, actor=actor, run=run, progress=progress, verified=verified)
+        # A process that serves would otherwise keep its files open until they are collected.
+        self._endings.callback(context.ledger.close)
         self._endings.enter_context(leases.reading(context))
         self._endings.enter_context(ending(context, report_any_failure=is_run))
         return context

@@ -199,7 +199,7 @@ class Previews:
 
     def _ended(self, number: int) -> Iterator[str]:
         with self.context.ledger.read() as tx:
-            own = incidents.holds_placed_by(tx, number)
+            own = incidents.holds_placed_by(tx, incidents.get(tx, number).id)
             held = dict.fromkeys(hold.subject for hold in active_holds(tx) if hold.id in own)
         if held:
             yield f"The end of the incident would lift its hold on {prose.some(held)}."

@@ -3,6 +3,7 @@
 import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +36,13 @@ def test_it_gives_what_the_command_prints_and_records_who_asked(shop):
     assert api.get("/api/tasks/..").status_code == api.get(f"/api/tasks/{'0' * 32}").status_code == 404
 
 
+def test_it_keeps_no_file_of_the_ledger_open(shop):
+    api = client(shop, "respond")
+    assert api.post("/api/hold", json=HOLD).status_code == api.get("/api/status").status_code == 200
+    held = (str(each.resolve()) for each in Path("/proc/self/fd").iterdir())
+    assert [name for name in held if name.startswith(f"{shop.root}/.tidegate/ledger")] == []
+
+
 def test_bad_requests_name_their_remedy_and_change_nothing(shop):
     api = client(shop, "admin")
     for path, body, says in [
@@ -47,6 +55,8 @@ def test_bad_requests_name_their_remedy_and_change_nothing(shop):
         ("withdraw?preview=true", HOLD, "in a JSON body"),
         ("status", {"product": "takings", "partition": day(1), "export": "out.csv"}, "has no field export"),
         ("quarantine/show", {"batch": 10**30}, "There is no batch"),
+        ("quarantine/show", {"batch": 1, "limit": 10**30}, "not valid for `limit`"),
+        ("query", {"sql": "select interval 999999999 days * 2"}, "out of range"),
         ("query", {"sql": "from read_text('tidegate.yaml')"}, "and no file"),
     ]:
         answer = api.post(f"/api/{path}", content=json.dumps(body))

@@ -109,6 +109,7 @@ def test_every_route_is_held_to_its_right_and_role(shop, app, callers, monkeypat
     assert needs.keys() == permissions.SERVED.keys()
     bodies = {name: fields_of(operation, monkeypatch) for name, operation in permissions.SERVED.items()}
     bodies["alert ack"]["alert"] = bodies["alert snooze"]["alert"] = 1
+    bodies["query"]["release"] = 1
     bodies["incident note"]["incident"] = max(each["id"] for each in shop.json("incident", "list"))
     limited, reached = client(shop, "respond", app, role="ely"), []
 
@@ -165,6 +166,7 @@ def test_a_limited_role_gets_its_own_rows_and_nothing_of_other_tables(shop, app,
         ely.get("/api/gate", params={"product": "takings"}),
         ely.get("/api/gate", params={"product": "takings", "copy": "none"}),
         ely.get("/api/query", params={"sql": "from nothing"}),
+        ely.get("/api/query", params={"sql": "from tidegate_labels"}),
     ]
     pages, waiting = set(), ["index.html"]
     while waiting:
@@ -195,9 +197,10 @@ def test_options_teams_and_a_role_of_all_products(shop, app, callers):
     assert callers["respond"].post("/api/contract/approve", json=approval).status_code == 200
 
 
-def test_a_query_with_no_role_needs_an_admin_where_columns_are_classified(empty_shop):
-    empty_shop.edit("contracts/takings.odcs.yaml", "{name: town,", "{name: town, classification: pii,")
-    empty_shop.context()
+def test_a_query_with_no_role_needs_an_admin_once_the_scan_has_found_personal_data(empty_shop):
+    empty_shop.write("landing/branches.csv", "branch,town\n01,ann@example.com\n")
+    empty_shop.land(1, 10)
+    empty_shop.run()
     app, asked = console(empty_shop), {"params": {"sql": "select 1"}}
     answers = [client(empty_shop, can, app).get("/api/query", **asked).status_code for can in RIGHTS]
     assert answers == [403, 403, 200]

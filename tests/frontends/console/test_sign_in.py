@@ -185,3 +185,4 @@ def test_the_command_prints_a_link_and_a_build_outlasts_it(shop):
         assert answer.json()["progress"]
     assert (answer.status_code, shop.totals()[4]) == (200, 40), json.dumps(answer.json())
     assert len(shop.json("audit", "show", "--action", "asked for")) == 1
+    assert shop.json("audit", "show", "--action", "released")[-1]["facts"]["verified"] == "token"

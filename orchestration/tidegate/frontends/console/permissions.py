@@ -11,8 +11,9 @@ from tidegate.operations.definitions.daily import Query
 from tidegate.operations.definitions.learning import Postmortem
 from tidegate.operations.definitions.setup import AnnounceContract
 from tidegate.operations.operation import Argument, Effect, Input, Operation, Option, Parameter
+from tidegate.pipeline.labels.snapshots import read_snapshot
 from tidegate.project.settings.console import Right
-from tidegate.quality.classification.masking import declared
+from tidegate.quality.classification.classes import read_classes, versions_on
 from tidegate.storage.context import Context
 
 SERVED = {name: each for name, each in OPERATIONS.items() if each.needs and each.on_command_line}
@@ -95,9 +96,19 @@ def _as_role(identity: Identity, given: Query, context: Context) -> Input:
         return _with(given, role=identity.role)
     if given.role is not None:
         require(identity, Right.ADMIN, "Choosing a role")
-    elif not context.home.settings.access.default_role and any(map(declared, context.project.tables.values())):
-        require(identity, Right.ADMIN, "A query with no role shows classified values, so it")
+    elif not context.home.settings.access.default_role and _may_show_classified(given, context):
+        require(identity, Right.ADMIN, "A query with no role can show classified values, so it")
     return given
+
+
+def _may_show_classified(given: Query, context: Context) -> bool:
+    """That includes what the scan has found, and the columns that an earlier release had."""
+    snapshot = read_snapshot(context, given.release)
+    with context.ledger.read() as tx:
+        known = [
+            read_classes(tx, each, versions_on(snapshot.by_product)) for each in (snapshot.project, context.project)
+        ]
+    return any(c.level.is_classified for each in known for own in each.tables.values() for c in own.values())
 
 
 def _with(given: Input, **values: object) -> Input:

@@ -46,10 +46,11 @@ class ServedProject:
                 raise TidegateError(f"The project has not been read yet. To read it: {NextAction('validate')}")
             return self._context
 
-    def keep_pages_ready(self) -> None:
-        """It never returns. What goes wrong here goes wrong for the next page too, which says so."""
+    def keep_up(self) -> None:
+        """Remove old tasks and prepare pages, for ever. What fails here fails the next page too, which says so."""
         while True:
             with suppress(Exception):
+                self.tasks.remove_old()
                 self.pages.prepare(self.context())
             self.release_ledger()
             time.sleep(_PREPARE_SECONDS)

@@ -16,7 +16,7 @@ from tidegate.project.settings.settings_file import find_project
 
 
 def server_for(served: ServedProject, host: str) -> uvicorn.Server:
-    threading.Thread(target=served.keep_pages_ready, daemon=True).start()
+    threading.Thread(target=served.keep_up, daemon=True).start()
     # An address can hold a secret, so there is no access log. The audit log has who did what.
     settings = uvicorn.Config(
         build_app(served, host), log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=5

@@ -12,7 +12,6 @@ from tidegate.frontends.offered import OPERATIONS
 from tidegate.next_action import NextAction, Placeholder, recording
 from tidegate.operations.execution import Caller, calling
 from tidegate.operations.formatting import jsonable
-from tidegate.operations.operation import Effect
 from tidegate.operations.result import failure_of
 from tidegate.storage.records import audit_log
 from tidegate.storage.store.files import atomic_write
@@ -37,7 +36,7 @@ def carry_out(folder: Path) -> None:
     with recording() as actions:
         try:
             given = OPERATIONS[request["operation"]].bind(request["values"])
-            if given.operation.effect is not Effect.READS and not getattr(given, "preview", False):
+            if request["records"]:
                 # Not every operation has an entry of its own, and one that fails has none.
                 with calling(caller) as call, call.context.ledger.write() as tx:
                     audit_log.append(tx, call.context, "asked for", given.operation.name, facts={"task": folder.name})

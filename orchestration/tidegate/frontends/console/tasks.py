@@ -23,6 +23,7 @@ from filelock import FileLock
 from tidegate import clock, digests
 from tidegate.errors import TidegateError
 from tidegate.frontends.console.identity import Identity
+from tidegate.frontends.console.permissions import only_reads
 from tidegate.frontends.console.task_process import PROGRESS, REQUEST, RESULT, carry_out, read_action, write
 from tidegate.next_action import NextAction
 from tidegate.operations.formatting import jsonable
@@ -65,7 +66,6 @@ class Tasks:
         with self._turn():
             if (folder / REQUEST).exists():
                 return folder.name
-            self._remove_old()
             folder.mkdir(exist_ok=True)
             lock = os.open(folder, os.O_RDONLY)
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -81,6 +81,7 @@ class Tasks:
         request = {
             "operation": given.operation.name,
             "values": jsonable({name: getattr(given, name) for name in (p.name for p in given.operation.parameters)}),
+            "records": not only_reads(given),
             "actor": identity.name,
             "verified": identity.verified,
             "project": str(self._home.root),
@@ -107,7 +108,7 @@ class Tasks:
         self._folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self._folder / ".lock")
 
-    def _remove_old(self) -> None:
+    def remove_old(self) -> None:
         for folder in self._folder.glob("*/"):
             if clock.machine_seconds() - folder.stat().st_mtime > _KEPT_SECONDS and not _is_locked(folder):
                 shutil.rmtree(folder)

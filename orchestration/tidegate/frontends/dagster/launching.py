@@ -61,7 +61,7 @@ def _as_remembered(home: ProjectPaths, catalog: Catalog) -> Catalog:
 
 
 def _launch(context: Context, job: str, steps: Mapping[str, object], tags: dict[str, str]) -> RunReport:
-    access = Access(context.home.root, context.actor, context.progress)
+    access = Access(context.home.root, context.actor, context.progress, context.verified)
     tags = {} if remembered_without_partitions(context.home) else tags
     with open_instance(context.home) as instance:
         definitions = build_definitions(context.home.root, access, partial(_as_remembered, context.home))

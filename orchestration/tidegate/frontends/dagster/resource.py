@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class Access:
     root: Path
     actor: str = "dagster"
     progress: Callable[[str], None] | None = None
+    verified: str = ""
     keys: Keys = field(default_factory=dict)
     outcomes: list[RunReport | Exception] = field(default_factory=list)
     # Missing while the project's files are invalid.
@@ -55,6 +56,7 @@ class Access:
         # Slow, and the first event would otherwise pay for it inside a transaction.
         import_module("tidegate.quality.lineage.events")
         caller = Caller(self.root, actor or self.actor, step.run.run_id, is_unattended(step.run), progress)
+        caller = caller if actor else replace(caller, verified=self.verified)
         try:
             with calling(caller) as call:
                 yield call

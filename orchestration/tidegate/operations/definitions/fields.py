@@ -64,7 +64,7 @@ ForIncident = Annotated[int | None, Option("The incident that this is for.", "ID
 Text = Annotated[str, Argument(metavar="TEXT")]
 Preview = Annotated[bool, Option("Only say what would change.", flags=["--plan"])]
 Yes = Annotated[bool, Option("Do not ask, even on a terminal.", in_dagster=False, needs=None)]
-Limit = Annotated[int, Interval(ge=0), Option("How many failing rows to show for each rule.")]
+Limit = Annotated[int, Interval(ge=0, le=10**9), Option("How many failing rows to show for each rule.")]
 Export = Annotated[Path | None, Option("Write all failing rows to this CSV file.", "FILE")]
 Unmasked = Annotated[
     bool, Option("Show classified values. In a project, it is audited.", in_dagster=False, needs=Right.ADMIN)

@@ -166,7 +166,7 @@ class ShowAudit(Input):
     table: Concerning = None
     since: FirstDay = None
     through: LastDay = None
-    limit: Annotated[int, Interval(ge=1), Option("How many of the latest entries to show.")] = 50
+    limit: Annotated[int, Interval(ge=1, le=10**9), Option("How many of the latest entries to show.")] = 50
 
 
 @operation("audit export", "governance.audit:export", Effect.READS, "audit.jsonl --from 2026-01-01", in_dagster=False)

@@ -168,3 +168,5 @@ def query(
         tables = ", ".join([*snapshot.project.products, LABELS_TABLE])
         message = f"The query failed: {cause(error)}\nIt can read these tables, and no file: {tables}."
         raise TidegateError(message) from None
+    except OverflowError as error:
+        raise TidegateError(f"A value of the result is out of range ({error}). Cast it to text.") from None

@@ -28,6 +28,11 @@ ROLE_VARIABLE = "TIDEGATE_ROLE"
 @dataclass(frozen=True)
 class _Masked(ReleaseSnapshot):
     written: Mapping[str, str] = field(default_factory=dict)
+    # A reason can name any table, and quote any row.
+    has_reasons: bool = True
+
+    def labels(self) -> list[tuple[str, str, str, str, int]]:
+        return [row if self.has_reasons else (*row[:3], "", row[4]) for row in super().labels()]
 
     def files(self, product: str) -> tuple[str, ...]:
         return (self.written[product],) if product in self.written else ()
@@ -61,13 +66,16 @@ def query_as(
     with open_workspace(limit) as masking, open_workspace(limit) as asking:
         named = _mentioned(products, statement)
         written = {name: _write(context, masking, snapshot, views[name]).name for name in named}
+        sees_all = context.home.settings.access.role(role).tables is None
+        revised = (each for each in snapshot.revisions if each.product in products)
         seen = _Masked(
             snapshot.release,
             replace(snapshot.project, products=products),
             snapshot.by_product,
             snapshot.withdrawn,
-            [revision for revision in snapshot.revisions if revision.product in products],
+            [each if sees_all else replace(each, reason="") for each in revised],
             written,
+            sees_all,
             unpublished=snapshot.unpublished,
         )
         return query(asking, Store(masking.folder), seen, statement)

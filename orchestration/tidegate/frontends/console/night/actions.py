@@ -102,7 +102,10 @@ def _carry_out(visit: Visit, posted: list[tuple[Step, str]], key: str) -> Respon
             notice = "It cannot be done as it stands." if effect.problem else _CHANGED if shown else _UNSEEN
             return _again(visit, steps[position:], notice, HTTPStatus.CONFLICT)
         task = visit.start(given, key, _FOR_A_STEP if steps[position + 1 :] else _BRIEFLY)
-        if task.is_running or task.status:
+        if task.is_running and steps[position + 1 :]:
+            notice = f"“{step.label}” is still at work, so what follows it has not been done. Confirm it in a minute."
+            return _again(visit, steps[position + 1 :], notice, HTTPStatus.CONFLICT)
+        if task.status:
             break
     return RedirectResponse(f"task-{task.id}", HTTPStatus.SEE_OTHER)
 
