@@ -13,9 +13,6 @@ from tidegate.project.contracts.types import as_native
 from tidegate.quality.classification.copy_access import CopyAccess
 from tidegate.storage.store.files import Store
 
-# What XML cannot hold, and the carriage return, which it would turn into a line feed.
-_NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
-
 
 def rows_for(space: Workspace, store: Store, snapshot: ReleaseSnapshot, copy: Copy, terms: CopyAccess) -> str:
     """Return a relation of what the copy holds, with text spelled as its format needs."""
@@ -30,8 +27,6 @@ def rows_for(space: Workspace, store: Store, snapshot: ReleaseSnapshot, copy: Co
         space.run("set TimeZone = 'UTC'")
     if copy.name == WAREHOUSE:
         return _as_read_back(space, snapshot.project.tables[copy.product], rows)
-    if copy.address.kind is CopyFormat.EXCEL:
-        return with_text_replaced(space, rows, _for_a_workbook)
     if copy.address.kind is CopyFormat.CSV and copy.managed and copy.escape_formulas:
         return with_text_replaced(space, rows, without_formulas)
     return rows
@@ -43,12 +38,3 @@ def _as_read_back(space: Workspace, table: Table, rows: str) -> str:
     if not typed:
         return rows
     return sql.read_parquet([space.write_parquet(f"from {as_native(replace(table, columns=typed), rows)}")])
-
-
-def _for_a_workbook(text: str) -> str:
-    """Use the format's own escape, `_x000D_`, which spreadsheet programs undo."""
-    escaped = f"regexp_replace({text}, '_(x[0-9A-Fa-f]{{4}})', '_x005F_\\1', 'g')"
-    for code in _NOT_IN_XML:
-        escaped = f"replace({escaped}, chr({code}), '_x{code:04X}_')"
-    needs_it = sql.text(r"_x|[\x00-\x08\x0b-\x1f\x{FFFE}\x{FFFF}]")
-    return f"case when regexp_matches({text}, {needs_it}) then {escaped} else {text} end"

@@ -1,7 +1,6 @@
 """Writes an Excel workbook in which text stays text, and no value loses a digit."""
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
@@ -12,6 +11,7 @@ from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
 from tidegate import sql
+from tidegate.engines.export_text import with_text_replaced
 from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.labels.snapshots import LABEL_COLUMNS, LABELS_TABLE
@@ -21,9 +21,12 @@ _MOST_ROWS, _MOST_CHARACTERS, _MOST_DIGITS = 2**20 - 1, 32_767, 15
 # Before this day, spreadsheet programs disagree about which day a number is.
 _FIRST_DAY = date(1900, 3, 1)
 _AS_TEXT = ("VARCHAR", "JSON", "TIME", "TIMESTAMP WITH TIME ZONE")
+# What XML cannot hold, and the carriage return, which it would turn into a line feed.
+_NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
 
 
 def write_workbook(space: Workspace, rows: str, labels: Iterable[Sequence[object]], path: Path) -> None:
+    rows = with_text_replaced(space, rows, _escaped)
     types = space.columns(rows)
     _check_fits(space, rows, [name for name, type in types.items() if type in _AS_TEXT])
     book = Workbook(write_only=True)
@@ -38,6 +41,15 @@ def write_workbook(space: Workspace, rows: str, labels: Iterable[Sequence[object
     for label in (tuple(LABEL_COLUMNS), *labels):
         beside.append([_cell(beside, value) for value in label])
     book.save(path)
+
+
+def _escaped(text: str) -> str:
+    """Use the format's own escape, `_x000D_`, which spreadsheet programs undo."""
+    escaped = f"regexp_replace({text}, '_(x[0-9A-Fa-f]{{4}})', '_x005F_\\1', 'g')"
+    for code in _NOT_IN_XML:
+        escaped = f"replace({escaped}, chr({code}), '_x{code:04X}_')"
+    needs_it = sql.text(r"_x|[\x00-\x08\x0b-\x1f\x{FFFE}\x{FFFF}]")
+    return f"case when regexp_matches({text}, {needs_it}) then {escaped} else {text} end"
 
 
 def _check_fits(space: Workspace, rows: str, texts: Sequence[str]) -> None:
@@ -62,9 +74,7 @@ def _cell(sheet: Any, value: object) -> object:
             return value
     elif isinstance(value, date) and value >= _FIRST_DAY:
         return value
-    # Excel would read the text _x000D_ as a character, unless its first _ is escaped in the same way.
-    text = f"{value:f}" if isinstance(value, Decimal) else re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", str(value))
-    cell = WriteOnlyCell(sheet, text)
+    cell = WriteOnlyCell(sheet, f"{value:f}" if isinstance(value, Decimal) else str(value))
     # Set by hand: openpyxl would take "=1+1" for a formula and "#N/A" for an error, and round a number.
     if _is_exact_as_a_number(value):
         cell.data_type = "n"
