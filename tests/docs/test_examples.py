@@ -1,5 +1,6 @@
 """The commands that the manual shows are run, page by page, in a project that has the names which they use."""
 
+import re
 import shutil
 from datetime import UTC, datetime
 from functools import partial
@@ -81,6 +82,8 @@ def test_its_commands_do_their_job(page, template, tmp_path, monkeypatch):
     for number, script in enumerate(scripts(page)):
         starts_afresh = script[0][0] == "init"
         (folder := tmp_path / f"empty-{number}").mkdir()
+        for name, text in re.findall(r"^\$ cat (\S+)\n(.*?)(?=^\$ )", page.read_text(), re.M | re.S):
+            Shop(folder).write(name, text)
         monkeypatch.chdir(folder if starts_afresh else project.root)
         for words in script:
             if not any(word == each or (":" in each and each in word) for word in words for each in NOT_RUN):

@@ -76,6 +76,12 @@ def test_a_total_leads_to_the_release_the_segment_and_the_batch(restated):
     assert "does not add up, so this is the mean" in restated.cli("explain", "two_day_takings", "total").out
 
 
+def test_a_total_stays_with_the_doubted_day_even_if_it_is_the_first(shop):
+    shop.cli("suspect", "takings", "--from", day(1), "--to", day(1), "--reason", "too high")
+    move = shop.json("explain", "takings", "total")["total"]["move"]
+    assert (move["partitions"], move["sources"][0]["batches"][0]["partition"]) == ([day(1)], day(1))
+
+
 def test_a_move_names_a_change_of_code_and_of_contract(shop):
     shop.edit("dbt_project/models/takings.sql", "sum(amount)", "sum(amount) / 8")
     shop.edit("contracts/takings.odcs.yaml", "decimal(14,2)", "decimal(14,3)")

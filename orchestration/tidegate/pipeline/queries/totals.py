@@ -72,7 +72,8 @@ def explain_total(
             shown += (history.figures_at(each, labels, sums, measure, shown[-1] if shown else None),)
         base = listed[0] if listed[0].release.id <= (since or 0) else None
         span = (base, listed[-1]) if since else _moved(listed, figures, doubted)
-        if not span or not (pairs := moves.pairs_between(span[0].held if span[0] else {}, span[1].held, figures)):
+        pairs = moves.pairs_between(span[0].held if span[0] else {}, span[1].held, figures, doubted) if span else []
+        if not span or not pairs:
             return ExplainedTotal(product, column, measure, shown, None)
         pairs = [pair for pair in pairs if pair.new and pair.new.id in doubted] or pairs
         pairs = moves.largest({p: abs(p.step) for p in pairs}, [p for p in pairs if p.new and p.new.id in doubted])

@@ -66,8 +66,9 @@ def _lines(context: Context, found: ExplainedTotal, offers: list[Offer]) -> Iter
 
 
 def _summary(found: ExplainedTotal, move: Move) -> str:
+    usual = " New partitions are compared with a usual one." * any(each.usual for each in move.segments)
     if not move.since:
-        return f"Up to release {move.release} there is no earlier one, so partitions are compared with a usual one."
+        return f"Up to release {move.release} there is no earlier one to compare with.{usual}"
     between = [each.release for each in found.releases if move.since < each.release <= move.release]
     which = (
         f"Release {move.release}" if len(between) == 1 else f"The releases after {move.since}, up to {move.release},"
@@ -77,9 +78,7 @@ def _summary(found: ExplainedTotal, move: Move) -> str:
     if move.before == move.after:
         return f"{which} changed rows, and left it at {prose.amount(move.after)}."
     figures = f"from {prose.amount(move.before)} to {prose.amount(move.after)}"
-    said = f"{which} moved it {figures}: {prose.change(move.before, move.after)}."
-    is_new = any(each.usual for each in move.segments)
-    return f"{said} New partitions are compared with a usual one." if is_new else said
+    return f"{which} moved it {figures}: {prose.change(move.before, move.after)}.{usual}"
 
 
 def _move_lines(context: Context, move: Move) -> Iterator[str]:

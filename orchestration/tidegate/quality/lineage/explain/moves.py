@@ -39,8 +39,10 @@ class Pair:
         return self.after - self.before
 
 
-def pairs_between(before: Held, after: Held, figures: Mapping[int, Decimal]) -> list[Pair]:
-    """`figures` are by version. Partitions that lack one are left out."""
+def pairs_between(
+    before: Held, after: Held, figures: Mapping[int, Decimal], doubted: Collection[int] = ()
+) -> list[Pair]:
+    """`figures` are by version. Partitions that lack one are left out, and so is the very first unless `doubted`."""
     keys, found = [key for key in sorted(after) if after[key].id in figures], []
     for key in sorted(before.keys() | after.keys()):
         old, new = before.get(key), after.get(key)
@@ -48,7 +50,7 @@ def pairs_between(before: Held, after: Held, figures: Mapping[int, Decimal]) -> 
             continue
         if old is None and (earlier := [after[other] for other in keys[: keys.index(key)][-_USUAL_OF:]]):
             old = sorted(earlier, key=lambda each: figures[each.id])[(len(earlier) - 1) // 2]
-        if old or before:
+        if old or before or (new and new.id in doubted):
             found.append(Pair(old, new, *(figures[each.id] if each else Decimal() for each in (old, new))))
     return found
 
