@@ -44,9 +44,9 @@ def test_a_move_to_postgresql_keeps_everything_and_closes_the_old_ledger(shop, p
         names = [batch.name for batch in batches.in_force(tx, "receipts") if batch.partition == day(4)]
         assert (
             tx.exec_driver_sql("select name from batches where partition > '2026-05-03' order by 1").scalars().all()
-            == names
+            == sorted(names)
         )
-    assert names == sorted(names)
+    assert names == [f"{day(4)}{suffix}.csv" for suffix in ("_c", "a", "B")]
     assert (shop.cli("verify").status, shop.cli("audit", "verify").status) == (0, 0)
 
 

@@ -68,7 +68,9 @@ class Truth:
             db.row_factory = sqlite3.Row
             tables = ("batches", "holds", "suspicions", "incidents", "incident_entries", "restatements", "alerts")
             self.done = {name: list(map(dict, db.execute(f"select * from {name} order by id"))) for name in tables}
-            self.rollback_holds = {row[0] for row in db.execute("select hold_id from fallbacks")}
+            # The tables that went back with it are held for the same reason.
+            reasons = "select reason from holds join fallbacks on hold_id = holds.id"
+            self.rollback_holds = {row[0] for row in db.execute(f"select id from holds where reason in ({reasons})")}
             self.release = db.execute("select max(id) from releases").fetchone()[0]
         self.batches = [each | {"file": self.landed.get(each["sha256"])} for each in self.done["batches"]]
         self.holds = [each for each in self.done["holds"] if not each["lifted_at"]]
