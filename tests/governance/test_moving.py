@@ -42,10 +42,9 @@ def test_a_move_to_postgresql_keeps_everything_and_closes_the_old_ledger(shop, p
     assert (shop.totals()[4], 4 in shop.totals("two_day_takings")) == (3, False)
     with shop.context().ledger.read() as tx:
         names = [batch.name for batch in batches.in_force(tx, "receipts") if batch.partition == day(4)]
-        assert (
-            tx.exec_driver_sql("select name from batches where partition > '2026-05-03' order by 1").scalars().all()
-            == sorted(names)
-        )
+        assert tx.exec_driver_sql(
+            "select name from batches where partition > '2026-05-03' order by 1"
+        ).scalars().all() == sorted(names)
     assert names == [f"{day(4)}{suffix}.csv" for suffix in ("_c", "a", "B")]
     assert (shop.cli("verify").status, shop.cli("audit", "verify").status) == (0, 0)
 

@@ -77,7 +77,7 @@ def test_completed_loads_are_batches(tmp_path, pipeline):
     (stopped,) = own.json("quarantine", "list")
     assert stopped["cause"].startswith('amount has 1 value that cannot be read exactly as bigint, "ten"')
     shown = own.succeeds("quarantine", "show", stopped["id"])
-    assert "Correct the rows in the source." in shown and '"note"' in shown
+    assert "Correct the rows, and load them again with dlt." in shown and '"note"' in shown
 
     load(pipeline, [order(1, 99)], refresh="drop_data")
     # Only this table had enough rows for monitors to miss them.

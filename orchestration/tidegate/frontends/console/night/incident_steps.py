@@ -56,7 +56,9 @@ def next_step(offers: Offers, number: int, known: Case | None) -> NextStep:
     if incident.subject in facts.tables:
         with facts.summary.only(context, tables_in_reach(context, facts, incident)) as part, recording():
             found = runner.playbook_state(part, number, known)
-            if _OF_ITS_OWN_TABLES.issuperset(runner.actions_ahead(found, None, found.next and found.next.step.id)):
+            if _OF_ITS_OWN_TABLES.issuperset(
+                runner.actions_ahead(found, None, found.next.step.id if found.next else None)
+            ):
                 return _next_step(replace(offers, part=part), found)
     with recording():
         return _next_step(offers, runner.playbook_state(context, number))

@@ -86,7 +86,7 @@ def _in_place(tx: Connection) -> Iterator[tuple[str, object]]:
         yield product, (key, reservation)
     sent = deliveries.c
     latest: Any = select(sent.copy, sent.state, func.max(sent.id)).group_by(sent.copy, sent.state)
-    yield from ((copy, (state, number)) for copy, state, number in sorted(tx.execute(latest)))
+    yield from ((str(copy), (state, number)) for copy, state, number in sorted(tx.execute(latest)))
     yield from ahead.read(tx).items()
 
 
@@ -98,7 +98,7 @@ def changes_since(tx: Connection, then: Position, now: Position) -> Changes | No
         return None
     changes = Changes()
     noted: Any = select(_events.subject, _events.kind).where(_events.id > then.last_event).distinct()
-    for subject, kind in tx.execute(noted):
+    for subject, kind in (map(str, row) for row in tx.execute(noted)):
         if kind.startswith(_REWRITES):
             return None
         other = changes.of_remarks if kind.startswith(_REMARKS) else changes.of_data
