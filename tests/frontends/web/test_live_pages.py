@@ -18,7 +18,7 @@ def test_the_console_adds_its_parts_to_the_pages_of_a_role(shown_shop, tmp_path,
     (tmp_path / "own.html").write_text('{% extends "base.html" %}{% block main %}{{ said }}{% endblock %}')
     monkeypatch.setenv("TIDEGATE_ROLE", "ely")
     context = open_context(find_project(shown_shop.root))
-    live, number = LivePages(context.home, tmp_path), declared(shown_shop)
+    live, number = LivePages(tmp_path), declared(shown_shop)
     with at("07 06:00"):
         for kind, name in (("table", "branches"), ("incident", number), ("postmortem", number)):
             page = live.page(context, None, f"{kind}-{name}.html", "me")
@@ -35,7 +35,7 @@ def test_what_is_kept_between_pages_equals_a_fresh_reading_after_every_write(sho
     shop.append("contracts/receipts.odcs.yaml", f"slaProperties: {promises}\n")
     shop.context()
     context, write, seen = open_context(find_project(shop.root)), Ledger.write, set()
-    live = LivePages(context.home)
+    live = LivePages()
 
     def same_status():
         kept = live.facts(context, None).summary
@@ -55,7 +55,7 @@ def test_what_is_kept_between_pages_equals_a_fresh_reading_after_every_write(sho
         same_status()
 
     def same_pages():
-        fresh = LivePages(context.home)
+        fresh = LivePages()
         names = ("operations.html", "executive.html", "table-takings.html", "graph.js")
         pages = tuple(live.page(context, None, name, None) for name in names)
         assert pages == tuple(fresh.page(context, None, name, None) for name in names)

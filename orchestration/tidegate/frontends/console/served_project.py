@@ -23,7 +23,7 @@ class ServedProject:
     def __init__(self, home: ProjectPaths, sign_in_code: str | None = None) -> None:
         """Whoever has `sign_in_code` is the admin. It is for loopback, and ends with this process."""
         self.home, self.sign_in_code = home, sign_in_code
-        self.pages, self.tasks = LivePages(home, TEMPLATES), Tasks(home)
+        self.pages, self.tasks = LivePages(TEMPLATES), Tasks(home)
         self.limiter = MovingWindowRateLimiter(MemoryStorage())
         self._lock = threading.Lock()
         self._context: Context | None = None

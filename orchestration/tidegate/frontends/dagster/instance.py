@@ -2,13 +2,13 @@
 
 import json
 import os
-import socket
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 from tidegate import extras
 from tidegate.errors import TidegateError
+from tidegate.listening import LOOPBACK, listen
 from tidegate.project.settings.settings_file import PROJECT_VARIABLE, ProjectPaths
 
 LOCATION = "tidegate"
@@ -56,12 +56,7 @@ def instance_folder(home: ProjectPaths) -> Path:
 
 def prepare_ui(home: ProjectPaths, port: int) -> list[str]:
     """Return the command for Dagster's web server and daemon, on loopback: the UI has no login."""
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", port))
-        except OSError as error:
-            raise TidegateError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
+    listen(LOOPBACK, port).close()
     workspace = home.root / "workspace.yaml"
     if not workspace.exists():
         workspace = home.cache / "workspace.yaml"
@@ -74,7 +69,7 @@ def prepare_ui(home: ProjectPaths, port: int) -> list[str]:
         workspace.write_text(json.dumps({"load_from": [{"python_module": module}]}))
     # `dagster dev` announces a successor that ignores workspace.yaml and is not installed with Dagster.
     dev = [sys.executable, "-W", "ignore", "-m", "dagster", "dev", "--log-level", "warning"]
-    return [*dev, "--workspace", str(workspace), "--host", "127.0.0.1", "--port", str(port)]
+    return [*dev, "--workspace", str(workspace), "--host", LOOPBACK, "--port", str(port)]
 
 
 def become_ui(home: ProjectPaths, command: list[str]) -> NoReturn:

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from tidegate.alerts.records import Alert, open_alerts
-from tidegate.frontends.web.formats import in_natural_order
 from tidegate.frontends.web.graph import LineageGraph, read_graph
 from tidegate.frontends.web.measures.audience import Audience, audience_of
 from tidegate.frontends.web.measures.costs import Costs, read_costs
@@ -20,6 +19,7 @@ from tidegate.frontends.web.summaries.project_summary import ProjectSummary, Sum
 from tidegate.frontends.web.table_status import TableHeading, own_heading, with_copies
 from tidegate.incidents.review.across_incidents import ControlReview, review
 from tidegate.pipeline.service_levels.budgets import Budget, budget_of
+from tidegate.project.contracts.landing_paths import name_order
 from tidegate.quality.lineage.impact.added_readers import added_readers
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, Hold
@@ -161,7 +161,7 @@ class SiteFacts:
 
         def place(each: ListedTable) -> tuple[object, ...]:
             tier = each.measures.table.tier
-            return each.trust.rank, tier is None, tier, not each.measures.is_product, in_natural_order(each.name)
+            return each.trust.rank, tier is None, tier, not each.measures.is_product, name_order(each.name)
 
         return sorted((self.tables[name] for name in names), key=place)
 

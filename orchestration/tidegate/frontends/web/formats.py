@@ -43,12 +43,6 @@ def cost(figure: CostFigure, currency: str) -> str:
 
 
 @lru_cache(maxsize=10_000)
-def in_natural_order(name: str) -> tuple[str | int, ...]:
-    """Sort by this, and orders_2 comes before orders_10."""
-    return tuple(int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", name.casefold())))
-
-
-@lru_cache(maxsize=10_000)
 def address(kind: str, name: object) -> str:
     """Any name gives a plain one, which differs from every other even where case is ignored."""
     written = str(name)

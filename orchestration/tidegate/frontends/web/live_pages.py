@@ -7,16 +7,15 @@ from pathlib import Path
 from tidegate.frontends.web.facts import SiteFacts
 from tidegate.frontends.web.pages import Site, static_files
 from tidegate.frontends.web.summaries.project_summary import Summaries
-from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
 
 
 class LivePages:
     """A role is taken as given: None sees everything, whatever TIDEGATE_ROLE or the settings say."""
 
-    def __init__(self, home: ProjectPaths, templates: Path | None = None) -> None:
+    def __init__(self, templates: Path | None = None) -> None:
         """`templates` is the console's folder, which has the parts `console/*.html` that the site's pages include."""
-        self._home, self._templates = home, [templates] if templates else []
+        self._templates = [templates] if templates else []
         self._summaries: Summaries | None = None
         self._lock = threading.Lock()
 
@@ -41,14 +40,7 @@ class LivePages:
         return make() if make else None
 
     def render(
-        self,
-        context: Context,
-        role: str | None,
-        template: str,
-        values: Mapping[str, object],
-        console: object | None,
-        more_templates: Path | None = None,
+        self, context: Context, role: str | None, template: str, values: Mapping[str, object], console: object | None
     ) -> str:
         """Render one of the console's own templates, which has all that the site's have."""
-        folders = [*self._templates, *([more_templates] if more_templates else [])]
-        return Site(context, self.facts(context, role), console, folders).render(template, values)
+        return Site(context, self.facts(context, role), console, self._templates).render(template, values)
