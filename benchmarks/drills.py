@@ -15,13 +15,14 @@ from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import duckdb
-
 from benchmarks.measuring import REPOSITORY, Void
 from examples.commerce import generate as commerce
 from examples.commerce.stage import copy_project
 from examples.statistics import generate as statistics
 from tidegate import sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.factory import in_process
+from tidegate.engines.local.dbt_session import Session
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.relations import in_partition, rows_digest
 from tidegate.grouping import grouped
@@ -33,9 +34,7 @@ from tidegate.operations.drills.verdicts import Trial, TrialOutcome
 from tidegate.operations.runs import pipeline_run, requests
 from tidegate.pipeline.build.attempt import Attempt, attempt, bind_stored
 from tidegate.pipeline.gate.inputs import ProjectedState
-from tidegate.pipeline.intake.batch_audit import typed_file
 from tidegate.project.contracts.rules import FINDING_PREFIX
-from tidegate.project.dbt.session import Session
 from tidegate.project.settings.settings_file import FILE_NAME, find_project
 from tidegate.storage.context import Context, load_context
 
@@ -62,11 +61,12 @@ class BareModels:
                 typed = conform(space, self.clean.rows(change), table)
                 if space.rows(f"from {typed.relation} where {sql.MISTYPED} is not null limit 1"):
                     return None
-                files.append(context.store.put("batches", typed_file(space, table, typed), ".parquet"))
+                engine = in_process(space)
+                files.append(engine.freeze(engine.to_store(table, typed.relation), context.store, "batches").key)
         bind_stored(context, self.build.space, table.name, files)
         try:
             return [self._fingerprint(name, keys) for name, keys in self.build.targets.items()]
-        except duckdb.Error:
+        except EngineError:
             return None
 
     def _fingerprint(self, name: str, partitions: Sequence[str]) -> object:
@@ -75,7 +75,7 @@ class BareModels:
         wanted = " or ".join(in_partition(product.table, key, project.calendar.timezone) for key in partitions)
         typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in product.table.columns)
         rows = f"(from (select {typed} from {project.target.name_of(product.relation)}) where {wanted})"
-        return self.build.space.row(rows_digest(product.table, rows))
+        return self.build.space.local.row(rows_digest(product.table, rows))
 
 
 def moving_a_figure(runner: TrialRunner, feed: str, changes: Sequence[Alteration]) -> list[Alteration]:
@@ -83,7 +83,7 @@ def moving_a_figure(runner: TrialRunner, feed: str, changes: Sequence[Alteration
     built = grouped(runner.clean.decision.passing, lambda version: version.product)
     targets = {name: sorted(v.partition for v in built[name]) for name in project.descendants(feed) if name in built}
     with attempt(context, ProjectedState(project, runner.state), targets) as build, sample(context, drilled) as clean:
-        session = Session(build.space.db, build.space.folder, project.target, project.calendar.timezone)
+        session = Session(build.space.local, project.target, project.calendar.timezone)
         for run in sorted(build.runs.values(), key=lambda run: run.position):
             if run.model and run.compiled:
                 session.bind(run.model.relation, f"(\n{run.compiled}\n)")

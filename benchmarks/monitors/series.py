@@ -10,14 +10,15 @@ from pathlib import Path
 from benchmarks.measuring import TIDEGATE, timed
 from benchmarks.monitors.faults import DAY, DRAW, PLACE, TODAY, YESTERDAY, Injected, every_fault, survey
 from tidegate import sql
+from tidegate.engines.factory import in_process
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.files import read_file
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.project.contracts.tables import Table
 from tidegate.quality.monitors.deviations import Load
 from tidegate.quality.monitors.profiling import Profiled, take_profile
 from tidegate.quality.rules.file_check import read_tables
 from tidegate.quality.rules.parts import Files, Part, Parts
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import rule_context_for
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.ledger.types import Result
@@ -72,7 +73,11 @@ def drafted(file: Path, folder: Path) -> Table:
 def arrivals(file: Path, table: Table, *, with_rules: bool = True) -> Iterator[Arrival]:
     """Every untouched day joins the history, as it would once a person had let it through."""
     with open_workspace() as space:
-        runner, parts, chance = RuleRunner(space, Store(space.folder / "store")), list[Part](), random.Random(file.stem)
+        runner, parts, chance = (
+            RuleRunner(in_process(space), Store(space.folder / "store")),
+            list[Part](),
+            random.Random(file.stem),
+        )
         space.run(f"create table series as from {sql.read_parquet([file])}")
         days = [day for (day,) in space.rows(f"select distinct {DAY} from series order by 1")]
         spread = (
@@ -90,7 +95,7 @@ def arrivals(file: Path, table: Table, *, with_rules: bool = True) -> Iterator[A
                 results = runner.results(RowsUnderTest(table, typed, landed.name, str(day)), None, around)
                 rows, broken = typed.relation, [result for result in results if result.blocks or result.warns]
                 if not fault:
-                    parts.append(Part(str(day), runner.keep(f"select * exclude ({sql.MISTYPED}) from {rows}"), ""))
+                    parts.append(Part(str(day), runner.keep(f"(select * exclude ({sql.MISTYPED}) from {rows})"), ""))
             load = Load(take_profile(space, Profiled(table), rows), str(day), datetime.combine(day, time()))
             return Arrival(position, load, broken, _metrics(space, table, rows), fault)
 
@@ -106,20 +111,20 @@ def arrivals(file: Path, table: Table, *, with_rules: bool = True) -> Iterator[A
                 yield arrive(position, None)
 
 
-def _set_day(space: Workspace, name: str, day: date) -> None:
+def _set_day(space: LocalWorkspace, name: str, day: date) -> None:
     draw = f"md5_number_lower({DAY}::varchar || row_number() over ()) % 1000000 / 1000000 as {DRAW}"
     place = f"row_number() over () / count(*) over () as {PLACE}"
     space.run(f"create or replace table {name} as select *, {draw}, {place} from series where {DAY} = '{day}'")
 
 
-def _changes_rows(space: Workspace, fault: Injected) -> bool:
+def _changes_rows(space: LocalWorkspace, fault: Injected) -> bool:
     differing = (
         f"((from ({fault.query}) except all from {TODAY}) union all (from {TODAY} except all from ({fault.query})))"
     )
     return bool(space.value(f"select count(*) from {differing}"))
 
 
-def _metrics(space: Workspace, table: Table, rows: str) -> dict[str, float]:
+def _metrics(space: LocalWorkspace, table: Table, rows: str) -> dict[str, float]:
     """Return the row count, and each column's share of nulls and its mean, deviation, least and greatest."""
     asked = ["count(*)"]
     for column in table.columns:

@@ -1,4 +1,4 @@
-"""The one place that quotes names, values and paths for DuckDB."""
+"""The one place that quotes names, values and paths for DuckDB. Other engines take the names as they are."""
 
 import re
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from pathlib import Path
 # Columns that Tidegate adds beside a contract's own. No contract may use the prefix.
 RESERVED_PREFIX = "_tidegate_"
 LINE = "_tidegate_line"
+FILE = "_tidegate_file"
 MISTYPED = "_tidegate_mistyped"
 DOUBTED = "_tidegate_doubted"
 

@@ -15,7 +15,8 @@ from tests.cluster import spark_servers
 from tests.harness import Shop, custom, needs, refused
 from tidegate import sql
 from tidegate.engines.factory import workspace_for
-from tidegate.engines.readers.conform import conform, conform_in_place
+from tidegate.engines.queries.row_rules import RowsUnderTest
+from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
@@ -27,7 +28,6 @@ from tidegate.quality.compare.comparison import compare
 from tidegate.quality.compare.options import CompareOptions
 from tidegate.quality.rules.file_check import read_tables
 from tidegate.quality.rules.parts import Part, Parts
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import Baseline, RuleContext
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.records.state import read_state
@@ -60,7 +60,7 @@ def space(on_spark, tmp_path_factory):
 
 def tasks_done(space):
     """Return how many tasks each executor has finished. Each worker has room for one executor."""
-    context = space.executors.cluster.audits.sparkContext._jsc.sc()
+    context = space.spark.cluster.audits.sparkContext._jsc.sc()
     context.listenerBus().waitUntilEmpty()
     listed = context.statusStore().executorList(True)
     found = (listed.apply(index) for index in range(listed.size()))
@@ -125,7 +125,7 @@ def test_the_commerce_example_is_the_same_on_both_engines(on_spark, space, tmp_p
             )
             for each in (laptop, cluster)
         ]
-        found = compare(space, *sides, product.table.key)
+        found = compare(space.local, *sides, product.table.key)
         assert found.equal and found.left_rows >= 4
 
     # DuckDB builds Spark's release again and finds nothing to do.
@@ -327,7 +327,7 @@ def test_a_models_values_convert_or_fail_alike(space, text_is_a_date):
     ],
 )
 def test_comparisons_find_the_same_differences(space, key, options, on_executors):
-    from tidegate.engines.workspace import open_workspace
+    from tidegate.engines.local.workspace import open_workspace
 
     big = 2**63 - 1
     left = f"(1, {big}, 1e10::double), (2, {big}, 'nan'), (null, 0, 1), (3, 1, 1), (3, 2, 1), (4, null, 0), (6, 1, 0)"

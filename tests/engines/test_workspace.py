@@ -1,8 +1,9 @@
 import duckdb
 import pytest
 
-from tidegate.engines import workspace
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.errors import OutOfMemory
+from tidegate.engines.local import workspace
+from tidegate.engines.local.workspace import open_workspace
 
 SEEN = (
     "select name, value from duckdb_settings() where name != 'temp_directory' "
@@ -46,7 +47,7 @@ def test_a_limit_that_nobody_asked_for_gives_way_and_one_that_was_set_does_not(e
     with open_workspace(sparing=True) as space:
         assert space.value("select current_setting('memory_limit')") == "19.0 MiB"
         assert space.value(cannot_spill) == 5_000_000
-    with open_workspace("20MB", sparing=True) as space, pytest.raises(duckdb.OutOfMemoryException):
+    with open_workspace("20MB", sparing=True) as space, pytest.raises(OutOfMemory):
         space.value(cannot_spill)
     empty_shop.edit("dbt_project/models/takings.sql", "sum(amount)", f"sum(amount) + ({cannot_spill})")
     empty_shop.land(1, 7)

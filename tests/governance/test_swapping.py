@@ -9,8 +9,8 @@ import pytest
 
 from tests.governance.support import traces
 from tidegate import sql
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.engines.readers.files import read_file
-from tidegate.engines.workspace import open_workspace
 from tidegate.pipeline.intake.erased import files
 from tidegate.pipeline.intake.erased.personal_columns import PersonalColumns
 from tidegate.pipeline.intake.erased.replacement import Editor, Person, Swap, replacement_for

@@ -9,7 +9,7 @@ from datetime import time, timedelta
 import pytest
 
 from tests.quality.rules.support import contract, judged, written
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import InvalidProject
 from tidegate.project.contracts.rules import Reference
 from tidegate.project.contracts.service_levels import Deadline

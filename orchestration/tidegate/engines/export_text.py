@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 
 
-def with_text_replaced(space: Workspace, rows: str, spell: Callable[[str], str]) -> str:
+def with_text_replaced(space: LocalWorkspace, rows: str, spell: Callable[[str], str]) -> str:
     columns = (
         f"{spell(sql.name(name)) if type == 'VARCHAR' else sql.name(name)} as {sql.name(name)}"
         for name, type in space.columns(rows).items()

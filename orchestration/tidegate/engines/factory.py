@@ -1,32 +1,42 @@
-"""The workspace that a project's `engine` asks for."""
+"""The one place that chooses an engine."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING
 
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate import extras
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.project.project import DbtTarget
 from tidegate.project.settings.settings_file import ProjectPaths
 
+# A command that judges nothing loads no engine.
+if TYPE_CHECKING:
+    from tidegate.engines.workspace import Workspace
 
-def workspace_for(home: ProjectPaths) -> AbstractContextManager[Workspace]:
-    """Rules and comparisons that are given this space run on its `executors`."""
+
+def workspace_for(home: ProjectPaths, target: DbtTarget | None = None) -> "AbstractContextManager[Workspace]":
+    """Open a workspace of the project's engine. With dbt's `target`, it can build."""
     if home.settings.engine == "duckdb":
-        return open_workspace(home.settings.memory_limit)
-    from tidegate.engines.spark.driver import driver
+        return _on_duckdb(home, target)
+    extras.require("spark", "`engine: spark`")
+    from tidegate.engines.spark.workspace import open_spark
 
-    return driver(home)
+    return open_spark(home, builds=target is not None)
+
+
+def in_process(local: LocalWorkspace) -> "Workspace":
+    """Give the operations for rows that are in this process already, whatever the project's engine."""
+    from tidegate.engines.duckdb_engine import DuckDBWorkspace
+
+    return DuckDBWorkspace(local)
 
 
 @contextmanager
-def workspace_for_dbt(home: ProjectPaths, target: DbtTarget) -> Iterator[Workspace]:
-    from tidegate.project.dbt.command import database_file
+def _on_duckdb(home: ProjectPaths, target: DbtTarget | None) -> "Iterator[Workspace]":
+    file = None
+    if target:
+        from tidegate.project.dbt.command import database_file
 
-    if home.settings.engine == "duckdb":
-        with open_workspace(home.settings.memory_limit, database_file(target), sparing=True) as space:
-            yield space
-        return
-    with workspace_for(home) as space:
-        from tidegate.engines.spark.dbt_build import own_catalog
-
-        with own_catalog(space.executors):
-            yield space.executors
+        file = database_file(target)
+    with open_workspace(home.settings.memory_limit, file, sparing=target is not None) as local:
+        yield in_process(local)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.dialect import DUCKDB, SqlDialect
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.partitions import Grain
 
@@ -22,10 +23,16 @@ def stored_rows(table: Table, files: Sequence[Path]) -> str:
     if table.load is not Load.UPSERT:
         rows = f"(select {columns} from ({no_rows(table)} union all by name from {sql.read_parquet(files)}))"
         return without_dropped(table, rows)
-    position = f"{sql.RESERVED_PREFIX}file"
-    numbered = f"{no_rows(table)} union all by name select *, file_index as {position} from {sql.read_parquet(files)}"
-    latest = f"row_number() over (partition by {sql.names(table.key)} order by {position} desc, {sql.LINE} desc) = 1"
-    return without_dropped(table, f"(select {columns} from ({numbered}) qualify {latest})")
+    return without_dropped(table, f"(select {columns} from {numbered_files(table, files)} qualify {is_latest(table)})")
+
+
+def numbered_files(table: Table, files: Sequence[Path]) -> str:
+    return f"({no_rows(table)} union all by name select *, file_index as {sql.FILE} from {sql.read_parquet(files)})"
+
+
+def is_latest(table: Table) -> str:
+    """Tell of a row of numbered files that no later one has its key."""
+    return f"row_number() over (partition by {sql.names(table.key)} order by {sql.FILE} desc, {sql.LINE} desc) = 1"
 
 
 def without_dropped(table: Table, rows: str) -> str:
@@ -34,21 +41,23 @@ def without_dropped(table: Table, rows: str) -> str:
     return f"(select * replace ({emptied}) from {rows})" if emptied else rows
 
 
-def in_partition(table: Table, partition: str, timezone: str, through: str | None = None) -> str:
+def in_partition(
+    table: Table, partition: str, timezone: str, through: str | None = None, dialect: SqlDialect = DUCKDB
+) -> str:
     """Return a condition that holds for the rows of one partition, or of all from it `through` another."""
     if table.partition_column is None or table.grain is None:
         return "true"
     column = table.column(table.partition_column)
     value = sql.name(column.name)
     if column.type == "VARCHAR":
-        return f"{value} in ({sql.texts(table.grain.keys(partition, through or partition))})"
+        return f"{value} in ({dialect.texts(table.grain.keys(partition, through or partition))})"
     start, end = (table.grain.start(key) for key in (partition, table.grain.shift(through or partition, 1)))
-    bounds = [f"timestamp {sql.text(str(moment))}" for moment in (start, end)]
+    bounds = [dialect.literal(str(moment), "TIMESTAMP") for moment in (start, end)]
     if column.type == "DATE":
-        bounds = [f"date {sql.text(str(moment.date()))}" for moment in (start, end)]
+        bounds = [dialect.literal(str(moment.date()), "DATE") for moment in (start, end)]
     elif column.type == "TIMESTAMPTZ":
-        zone = sql.text("UTC" if table.grain is Grain.HOUR else timezone)
-        bounds = [f"timezone({zone}, {bound})" for bound in bounds]
+        zone = "UTC" if table.grain is Grain.HOUR else timezone
+        bounds = [dialect.instant(zone, str(moment)) for moment in (start, end)]
     return f"({value} >= {bounds[0]} and {value} < {bounds[1]})"
 
 

@@ -1,230 +1,192 @@
-"""Throwaway DuckDB connections, and the few things that every user of one needs."""
+"""The operations of an engine. Callers write no SQL for it, and get back only counts, sums and samples."""
 
-import os
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from itertools import count
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from tidegate import sql
-from tidegate.engines.interrupts import stopped_by
-from tidegate.errors import TidegateError
-from tidegate.storage.store.files import KEY, repair_hint
-
-# `status` and `hold` import this module and run no query, so DuckDB is imported where it is used.
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection, Error
+from tidegate.engines.dbt.build import DbtSession, NodeRun, run_nodes
+from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.queries import selections, statistics
+from tidegate.engines.queries.evaluation import Evaluation
+from tidegate.engines.queries.row_rules import RowsUnderTest
+from tidegate.engines.readers.results import TypedRelation
+from tidegate.engines.session import SqlSession
+from tidegate.project.contracts.tables import Table
+from tidegate.project.dbt.parsing import ParsedDbt
+from tidegate.project.project import Product, Project, Relation
+from tidegate.storage.store.files import Store, StoreFolder
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
-# The machine's own zone must never shape a result.
-_SESSION = "set python_enable_replacements = false; set enable_progress_bar = false; set TimeZone = 'UTC'"
-_MOST_THREADS = 4
-# Left to itself, DuckDB fills most of the machine's memory before it spills. It needs some for each thread.
-_SPARING_BYTES, _BYTES_PER_THREAD = 1_100_000_000, 250_000_000
-_OUT_OF_MEMORY = ("Out of Memory Error", "could not allocate block", "failed to pin block")
+# Stands for some rows in the workspace that gave it, and means nothing anywhere else.
+Rows = str
 
 
 @dataclass(frozen=True)
-class Workspace:
-    """A connection and a folder, both gone when the work is done."""
+class Capabilities:
+    # Its rows are in this process, so `local` can read them too.
+    rows_are_local: bool
 
-    db: "DuckDBPyConnection"
-    folder: Path
-    _serial: "count[int]"
-    # Its memory limit is Tidegate's own choice, and gives way to work that cannot spill.
-    is_sparing: bool = field(default=False, kw_only=True)
 
-    @property
-    def driver(self) -> "Workspace":
-        """Where files are read: DuckDB, in this process."""
-        return self
+@dataclass(frozen=True)
+class Frozen:
+    key: str
+    count: int
+    # What the fingerprint is made of, if it was asked for.
+    sums: Sequence[object] = ()
 
-    @property
-    def executors(self) -> "Workspace":
-        """Where rules, models and comparisons run. Only with `engine: spark` is that another place."""
-        return self
 
-    def adopt(self, relation: str) -> str:
-        """Return a relation of the driver's in a form that both it and this space can read."""
-        return relation
+class Workspace(ABC):
+    """All in it is gone when the work is done. An operation raises `EngineError` or `PassingFailure`."""
 
-    def as_written(self, query: str, *, compiled: bool = False) -> str:
-        """Mark a contract's query, or one that dbt `compiled`, as the user's: it is never translated."""
-        return query
+    capabilities: ClassVar[Capabilities]
 
-    def new_name(self, stem: str) -> str:
-        return f"{sql.RESERVED_PREFIX}{stem}_{next(self._serial)}"
+    def __init__(self, session: SqlSession, local: LocalWorkspace) -> None:
+        self._session = session
+        # For what is small on any engine, such as a control file or a sample.
+        self.local = local
 
-    def new_file(self, suffix: str) -> Path:
-        return self.folder / f"{next(self._serial)}{suffix}"
+    # Getting rows.
 
-    def run(self, statement: str) -> None:
-        with _interruptible(self.db):
-            self._execute(statement)
+    @abstractmethod
+    def read(self, file: Path, table: Table, *, name: str, partition: str | None, timezone: str) -> TypedRelation:
+        """Read a file that landed as `name` into the table's types, or raise `UnreadableFile`."""
 
-    def rows(self, query: str) -> list[tuple[Any, ...]]:
-        with _interruptible(self.db):
-            return self._execute(query).fetchall()
+    def relation(self, table: Table, stored: Sequence[Path]) -> Rows:
+        """Give stored rows, in their order of arrival, as today's contract has them."""
+        return self._session.table(table, stored)
 
-    def _execute(self, statement: str) -> "DuckDBPyConnection":
-        import duckdb
+    def as_stored(self, stored: Path, *, numbered: bool = False) -> Rows:
+        """Give stored rows with their own columns. A version's have no lines, unless they are `numbered`."""
+        return self._session.numbered_rows(stored) if numbered else self._session.files([stored])
 
-        try:
-            return self.db.execute(statement)
-        except duckdb.Error as error:
-            if not self.gives_way(str(error)):
-                raise
-        return self.db.execute(statement)
+    def users_query(self, statement: str, tables: Mapping[str, Rows] = {}, *, compiled: bool = False) -> Rows:
+        """Give the rows of a contract's query over these tables, or of one that dbt `compiled`."""
+        return self._session.users_query(statement, tables, compiled=compiled)
 
-    def gives_way(self, error: str) -> bool:
-        """Lift a limit that nobody asked for if it caused the error, and say whether to try again."""
-        if is_the_cause := self.is_sparing and any(words in error for words in _OUT_OF_MEMORY):
-            self.db.execute("reset memory_limit")
-        return is_the_cause
+    # Choosing among them.
 
-    def row(self, query: str) -> tuple[Any, ...]:
-        return self.rows(query)[0]
+    def union(self, table: Table, *rows: Rows) -> Rows:
+        """Give the table's columns of all these rows, and no others."""
+        return selections.union(table.column_names, rows)
 
-    def value(self, query: str) -> Any:
-        return self.row(query)[0]
+    def within(
+        self, table: Table, rows: Rows, spans: Sequence[tuple[str, str]], timezone: str, *, undated: bool = False
+    ) -> Rows:
+        """Give the rows from the first to the last partition of any span, and if `undated` those of no partition."""
+        return selections.within(self._session.dialect, table, rows, spans, timezone, undated=undated)
 
-    def columns(self, relation: str) -> dict[str, str]:
-        """Return the name and type of each column of a table, view, table function or bracketed query."""
-        return {row[0]: row[1] for row in self.rows(f"describe select * from {relation}")}
+    def to_store(self, table: Table, typed: Rows) -> Rows:
+        """Give a batch's rows as they are stored: with their lines, and nothing of a column that is dropped."""
+        return selections.to_store(self._session.dialect, table, typed)
 
-    def ascends(self, relation: str, key: str) -> bool:
-        """Tell whether each row's key is above the last, which rules duplicates out. A no comes at once."""
-        if self is not self.driver:
-            return False
-        rises = f"select k > lag(k) over () as rises from (select ({key}) as k from {relation})"
-        return len(self.rows(f"from ({rises}) where rises is not true limit 2")) < 2
+    def cached(self, rows: Rows) -> Rows:
+        """Say that these rows are going to be read several times."""
+        return rows
 
-    def catalog(self, database: str) -> list[tuple[Any, ...]]:
-        """Return the schema, table, name and type of every column in a database, each table's in order."""
-        return self.rows(
-            "select schema_name, table_name, column_name, data_type from duckdb_columns() "
-            f"where database_name = {sql.text(database)} order by column_index"
-        )
+    # Building.
 
-    @contextmanager
-    def tidied(self) -> Iterator[None]:
-        """Remove the files and temporary tables that are made meanwhile, so that a long run does not pile them up."""
-        temporary = "select table_name from duckdb_tables() where temporary"
-        files, tables = set(self.folder.iterdir()), set(self.rows(temporary))
-        yield
-        for (table,) in set(self.rows(temporary)) - tables:
-            self.run(f"drop table temp.{sql.name(table)}")
-        for file in set(self.folder.iterdir()) - files:
-            if file.is_file() and file.suffix != ".wal":
-                file.unlink()
+    @abstractmethod
+    def _dbt(self, project: Project) -> DbtSession: ...
 
-    @contextmanager
-    def beside(self, folder: Path | None = None) -> "Iterator[Workspace]":
-        """Give a space for another thread. It sees this one's files and tables, but for the temporary ones."""
-        with self.db.cursor() as db:
-            db.execute(_SESSION)
-            yield Workspace(db, folder or self.folder, self._serial, is_sparing=self.is_sparing)
+    def bind(self, project: Project, name: str, rows: Rows, *, cast: bool = False) -> None:
+        """Make a feed or a product stand for `rows`. With `cast`, an older and wider type is narrowed."""
+        holder = project.holders[name]
+        rows = selections.cast(self._session, holder.table, rows) if cast else rows
+        self._dbt(project).bind_table(holder.relation, holder.table, rows)
 
+    def bind_history(self, project: Project, product: Product, file: Path) -> None:
+        """Put a history's rows where dbt goes on from them. It is left to decide what a new column means."""
+        rows = selections.cast(self._session, product.table, self.as_stored(file))
+        self._dbt(project).bind_table(product.relation, product.table, rows, is_history=True)
+
+    def build(
+        self,
+        project: Project,
+        dbt: ParsedDbt,
+        nodes: Collection[str],
+        timeout: float,
+        on_built: Callable[[str], None] = lambda node: None,
+        snapshot_times: Mapping[str, datetime] = {},
+    ) -> dict[str, NodeRun]:
+        """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
+        return run_nodes(self._dbt(project), project, dbt, nodes, on_built, timeout, snapshot_times)
+
+    def built(self, project: Project, relation: Relation) -> Rows:
+        return self._dbt(project).name_of(relation)
+
+    def catalog(self, project: Project) -> list[tuple[str, str, str, str]]:
+        """Return the schema, table, name and type of every column that was built, each table's in order."""
+        return self._dbt(project).catalog()
+
+    @abstractmethod
+    def conform(self, rows: Rows, table: Table, *, keep_lines: bool = False) -> TypedRelation:
+        """Convert rows exactly to the table's types, once. Each partition can then be read without the others."""
+
+    # Finding things out.
+
+    def columns(self, rows: Rows) -> dict[str, str]:
+        return self._session.columns(rows)
+
+    def count(self, rows: Rows) -> int:
+        return int(self._session.value(f"select count(*) from {rows}"))
+
+    def sample(self, rows: Rows, most: int) -> list[tuple[Any, ...]]:
+        return self._session.rows(f"select * from {rows} limit {most}")
+
+    def totals(self, rows: Rows, columns: Sequence[str]) -> tuple[Any, ...]:
+        """Return the number of rows, and then each column's sum."""
+        sums = "".join(f", {self._session.dialect.total(sql.name(column))}" for column in columns)
+        return self._session.row(f"select count(*){sums} from {rows}")
+
+    def statistic(self, rows: Rows, statistic: str, column: str | None) -> statistics.Measure:
+        return statistics.measure(self._session, rows, statistic, column)
+
+    def evaluate(self, subject: RowsUnderTest) -> Evaluation:
+        """Give what finds the rows that break each rule. Whether they are too many is for the caller to say."""
+        return Evaluation(self._session, subject)
+
+    # Storing.
+
+    @abstractmethod
+    def freeze(
+        self,
+        rows: Rows,
+        store: Store,
+        folder: StoreFolder,
+        *,
+        order: Sequence[str] = (),
+        series: str = "",
+        fingerprint: Table | None = None,
+    ) -> Frozen:
+        """Put rows in the store, in the given `order` or else in that of their lines."""
+
+    def expecting_freeze(self, rows: Rows) -> AbstractContextManager[object]:
+        """Say that these rows will most likely be frozen next, so that writing them can begin meanwhile."""
+        return nullcontext()
+
+    @abstractmethod
+    def fetch(self, rows: Rows) -> Path:
+        """Bring rows to this machine, as one Parquet file. It is for few rows, such as a test's failing ones."""
+
+    # Dividing work.
+
+    @abstractmethod
+    def tidied(self) -> AbstractContextManager[None]:
+        """Remove all that is made meanwhile, so that a long run does not pile it up."""
+
+    @abstractmethod
     def side_by_side(self, work: "Callable[[Workspace, Item], Made]", items: Sequence[Item]) -> Iterator[Made]:
-        """Work on the items in threads, each in a space of its own on this database. Results come in order.
+        """Work on several items at once, where that is quicker. Results come in order."""
 
-        DuckDB gives one core to each 120,000 rows or so, and a partition often has fewer.
+    @abstractmethod
+    def near_the_files(self, work: Callable[[LocalWorkspace, Item], Made], items: Sequence[Item]) -> Iterator[Made]:
+        """Have work on whole files done wherever the engine reads them. It may be done twice, and in another process.
+
+        So `work`, the items and the results have to be small, and fit for `pickle`. Results come in order.
         """
-        if self is not self.driver or len(items) < 2:
-            for item in items:
-                with self.tidied():
-                    yield work(self, item)
-            return
-
-        import duckdb
-
-        at_work: list[DuckDBPyConnection] = []
-
-        def apart(item: Item) -> Made:
-            with tempfile.TemporaryDirectory(dir=self.folder) as folder, self.beside(Path(folder)) as space:
-                at_work.append(space.db)
-                return work(space, item)
-
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
-        try:
-            yield from pool.map(apart, items)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            for db in at_work:
-                with suppress(duckdb.Error):
-                    db.interrupt()
-            pool.shutdown()
-
-    def write_parquet(self, query: str) -> Path:
-        path = self.new_file(".parquet")
-        self.run(f"copy ({query}) to {sql.text(str(path))} (format parquet)")
-        return path
-
-
-@contextmanager
-def open_workspace(
-    memory_limit: str | None = None, file_name: str | None = None, within: Path | None = None, *, sparing: bool = False
-) -> Iterator[Workspace]:
-    """The database is in memory, unless it gets a file by which dbt can open it too.
-
-    `sparing` is for work that grows with history: it spills early even without a `memory_limit`.
-    """
-    import duckdb
-
-    from tidegate.memory_database import memory_database
-
-    with (
-        tempfile.TemporaryDirectory(prefix="tidegate-", dir=within) as folder,
-        duckdb.connect(Path(folder, file_name)) if file_name else memory_database() as db,
-    ):
-        # Set after connecting: DuckDB refuses a second connection whose configuration differs.
-        spill = sql.text(str(Path(folder, "spill")))
-        db.execute(f"set autoinstall_known_extensions = false; set temp_directory = {spill}; {_SESSION}")
-        is_sparing = sparing and not memory_limit
-        if memory_limit := _sparing_limit(db) if is_sparing else memory_limit:
-            db.execute(f"set memory_limit = {sql.text(memory_limit)}")
-        with stopped_by(db.interrupt), _interruptible(db), _explained():
-            yield Workspace(db, Path(folder), count(1), is_sparing=is_sparing)
-
-
-def _sparing_limit(db: "DuckDBPyConnection") -> str:
-    asked = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
-    [(default, threads)] = db.execute(asked).fetchall()
-    return f"{min(default, max(_SPARING_BYTES, _BYTES_PER_THREAD * threads))}B"
-
-
-@contextmanager
-def _interruptible(db: "DuckDBPyConnection") -> Iterator[None]:
-    """DuckDB turns Ctrl-C into an ordinary error, which could be taken for a rule's or a model's own."""
-    try:
-        yield
-    except RuntimeError as error:
-        if str(error) == "Query interrupted":
-            # Its other threads would go on, and closing the connection would wait for them.
-            db.interrupt()
-            raise error.__cause__ or KeyboardInterrupt from None
-        raise
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    import duckdb
-
-    try:
-        yield
-    except duckdb.Error as error:
-        if "No space left" in str(error):
-            raise TidegateError(f"A disk is full: {cause(error)}. Make room, and try again.") from error
-        if stored := KEY.search(cause(error)):
-            raise TidegateError(f"The stored file {stored[0]} cannot be read. {repair_hint()}") from error
-        raise
-
-
-def cause(error: "Error") -> str:
-    """Return DuckDB's message without the statement that it quotes after it."""
-    return " ".join(str(error).split("\n\nLINE ")[0].split())

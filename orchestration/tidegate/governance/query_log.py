@@ -2,8 +2,7 @@
 
 import re
 
-import duckdb
-
+from tidegate.engines.errors import EngineError
 from tidegate.project.project import Project
 from tidegate.storage.context import Context
 from tidegate.storage.records import audit_log
@@ -20,7 +19,7 @@ def tables_in(project: Project, statement: str) -> list[str]:
 
     try:
         found = reads(statement) if is_one_select(statement) else None
-    except duckdb.Error:
+    except EngineError:
         found = None
     named = [f".{name.lower()}" for name in found.tables] if found else []
     # A PIVOT can be several statements, and a table function takes names as text. Then any mention counts.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tidegate import sql
 from tidegate.engines.export_text import with_text_replaced, without_formulas
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.quality.classification.masking import Masker
 from tidegate.quality.classification.patterns import REDACTED
 from tidegate.quality.classification.table_masks import masker_for
@@ -13,7 +13,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Result
 
 
-def _readable(space: Workspace, context: Context, masker: Masker, result: Result, file: str | None) -> str:
+def _readable(space: LocalWorkspace, context: Context, masker: Masker, result: Result, file: str | None) -> str:
     """Return a query for the rows as text, with a value that could not be converted shown as it was written."""
     assert result.failing
     stored = sql.read_parquet([context.store.path(result.failing)])
@@ -36,9 +36,9 @@ def failing_rows(
         return []
     masker = masker_for(context, table)
     with open_workspace() as space:
-        cursor = space.db.execute(f"{_readable(space, context, masker, result, file)} limit {int(limit)}")
-        rows = [[masker.said(cell) if isinstance(cell, str) else cell for cell in row] for row in cursor.fetchall()]
-        return [dict(zip((column[0] for column in cursor.description), row, strict=True)) for row in rows]
+        names, found = space.stream(f"{_readable(space, context, masker, result, file)} limit {int(limit)}")
+        rows = [[masker.said(cell) if isinstance(cell, str) else cell for cell in row] for row in found]
+        return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def export_failing_rows(context: Context, table: str, results: list[Result], file: str | None, path: Path) -> int:

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import duckdb
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tidegate import sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local import syntax
 from tidegate.errors import InvalidProject, Problem, suggest
 from tidegate.project.contracts.tables import Table
 from tidegate.project.documents import Section, YamlNode, read_model
@@ -134,24 +135,24 @@ def problems(project: Project) -> Iterator[Problem]:
 def expression(place: YamlNode, text: str) -> str:
     """Return one SQL expression in brackets, which a comment at its end cannot swallow."""
     try:
-        duckdb.SQLExpression(text)
-    except duckdb.Error as error:
-        message = f"`{text}` is not one SQL expression: {str(error).splitlines()[0]}."
+        syntax.check_expression(text)
+    except EngineError as error:
+        message = f"`{text}` is not one SQL expression: {error.headline}."
         raise place.error(message, "Write it in DuckDB's dialect.") from None
     return f"(\n{text}\n)"
 
 
 def check_select(place: YamlNode, what: str, statement: str, tables: Sequence[Table]) -> None:
     """Raise `InvalidProject` unless the statement runs on these tables, and reads nothing else."""
-    with duckdb.connect(config={"enable_external_access": False, "python_enable_replacements": False}) as db:
-        for table in tables:
-            columns = ", ".join(f"{sql.name(column.name)} {column.type}" for column in table.columns)
-            db.execute(f"create table {sql.name(table.name)} ({columns})")
-        try:
-            if len(db.extract_statements(statement)) != 1:
-                raise place.error(f"The {what} is several statements.", "Remove the semicolon.")
-            db.execute(statement)
-        except duckdb.Error as error:
-            reason = " ".join(str(error).split("\n\nLINE ")[0].split()).rstrip(".")
-            readable = ", ".join(table.name for table in tables)
-            raise place.error(f"The {what} cannot be run: {reason}.", f"It can read only {readable}.") from None
+    columns = {
+        table.name: ", ".join(f"{sql.name(each.name)} {each.type}" for each in table.columns) for table in tables
+    }
+    try:
+        if len(syntax.selects(statement)) != 1:
+            raise place.error(f"The {what} is several statements.", "Remove the semicolon.")
+        syntax.run_without_files(
+            [*(f"create table {sql.name(name)} ({its})" for name, its in columns.items()), statement]
+        )
+    except EngineError as error:
+        message = f"The {what} cannot be run: {str(error).rstrip('.')}."
+        raise place.error(message, f"It can read only {', '.join(columns)}.") from None

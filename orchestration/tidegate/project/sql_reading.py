@@ -5,12 +5,13 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-import duckdb
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from tidegate import sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local import syntax
 
 # Where the two could disagree about the end of a text, or sqlglot would see Jinja.
 _READ_DIFFERENTLY = re.compile(r"\\'|\$\w*\$|\{[#%{]")
@@ -33,7 +34,7 @@ class Reads:
 
 
 def is_one_select(statement: str) -> bool:
-    """Raises `duckdb.Error` if it is not SQL."""
+    """Raises `EngineError` if it is not SQL."""
     if not _is_select(statement):
         return False
     # To DuckDB, `with gone as (delete ...) select ...` is a SELECT too.
@@ -93,7 +94,7 @@ def _reads_by_trial(statement: str) -> Reads:
     def fits(at: int, text: str, replaced: int = 0) -> bool:
         try:
             return _is_select("".join([*tokens[:at], f" {text} ", *tokens[at + replaced :]]))
-        except duckdb.Error:
+        except EngineError:
             return False
 
     for at in (at for at, word in enumerate(words) if _NAME.match(word) and words[at - 1] not in _BEFORE_NO_TABLE):
@@ -114,7 +115,7 @@ def _reads_by_trial(statement: str) -> Reads:
 
 
 def _is_select(statement: str) -> bool:
-    return [each.type for each in duckdb.cursor().extract_statements(statement)] == [duckdb.StatementType.SELECT]
+    return syntax.selects(statement) == [True]
 
 
 def _unquoted(token: str) -> str:
@@ -125,8 +126,8 @@ def _unquoted(token: str) -> str:
 def _tokens(statement: str) -> list[str]:
     """Cut it as DuckDB does, each token with the space after it. A comment becomes space."""
     text, tokens = statement.encode(), list[str]()
-    for (start, kind), (end, _) in pairwise([*duckdb.tokenize(statement), (len(text), None)]):
-        if kind != duckdb.token_type.comment:
+    for (start, is_comment), (end, _) in pairwise([*syntax.tokens(statement), (len(text), False)]):
+        if not is_comment:
             tokens.append(text[start:end].decode())
         elif tokens:
             tokens[-1] += " "

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import pytest
 
 from tests.engines.readers.harness import Reader
-from tidegate.engines import workspace
+from tidegate.engines.local import workspace
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ from typing import Any
 import pytest
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Column, Table
 
@@ -36,7 +36,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Reader:
-    workspace: Workspace
+    workspace: LocalWorkspace
 
     def read(self, content: str | bytes, table: Table, name: str = "t.csv", **options: Any) -> Result:
         path = self.workspace.new_file(".stored")

@@ -11,10 +11,10 @@ import psycopg
 import pytest
 
 from tidegate import sql
-from tidegate.engines import workspace
+from tidegate.engines.local import workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import databases
 from tidegate.engines.readers.databases.extract import UnreachableSource, extract
-from tidegate.engines.workspace import Workspace
 
 SETUP = (
     "create table sales (id bigint, code text, day date);"
@@ -23,7 +23,7 @@ SETUP = (
 
 
 @pytest.fixture
-def scratch() -> Iterator[Workspace]:
+def scratch() -> Iterator[LocalWorkspace]:
     with workspace.open_workspace() as space:
         yield space
 
@@ -48,20 +48,20 @@ def source(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[str]:
 
 
 def fetched(
-    workspace: Workspace, location: str, query: str, **parameters: object
+    workspace: LocalWorkspace, location: str, query: str, **parameters: object
 ) -> tuple[dict[str, str], list[tuple]]:
     relation = sql.read_parquet([extract(workspace, location, query, parameters)])
     return workspace.columns(relation), workspace.rows(f"from {relation}")
 
 
-def test_values_arrive_unchanged(scratch: Workspace, source: str) -> None:
+def test_values_arrive_unchanged(scratch: LocalWorkspace, source: str) -> None:
     assert fetched(scratch, source, "select id, code from sales order by id; -- all of them") == (
         {"id": "BIGINT", "code": "VARCHAR"},
         [(2, ""), (3, None), (9007199254740993, "007")],
     )
 
 
-def test_parameters_are_bound_and_text_is_left_alone(scratch: Workspace, source: str) -> None:
+def test_parameters_are_bound_and_text_is_left_alone(scratch: LocalWorkspace, source: str) -> None:
     query = (
         "select id, ':day 5%' as said from sales /* it's :code */ where day = :day and code <> :code and day <= :day"
     )
@@ -69,23 +69,23 @@ def test_parameters_are_bound_and_text_is_left_alone(scratch: Workspace, source:
     assert rows == [(2, ":day 5%")]
 
 
-def test_no_rows_keep_their_columns(scratch: Workspace, source: str) -> None:
+def test_no_rows_keep_their_columns(scratch: LocalWorkspace, source: str) -> None:
     query = "select id, code from sales where id = :id"
     assert fetched(scratch, source, query, id=-1) == ({"id": "BIGINT", "code": "VARCHAR"}, [])
 
 
-def test_a_source_is_never_changed(scratch: Workspace, source: str) -> None:
+def test_a_source_is_never_changed(scratch: LocalWorkspace, source: str) -> None:
     for query in ("delete from sales returning id", "select 1; commit; delete from sales", "select * from absent"):
         with pytest.raises(UnreachableSource):
             extract(scratch, source, query)
     assert fetched(scratch, source, "select count(*) as n from sales")[1] == [(3,)]
 
 
-def test_a_sum_keeps_its_digits(scratch: Workspace, source: str) -> None:
+def test_a_sum_keeps_its_digits(scratch: LocalWorkspace, source: str) -> None:
     assert fetched(scratch, source, "select sum(id) + 1 as total from sales")[1] == [(9007199254740999,)]
 
 
-def test_postgres_types(scratch: Workspace, postgres_url: str) -> None:
+def test_postgres_types(scratch: LocalWorkspace, postgres_url: str) -> None:
     cases = {
         "1.5::numeric(12,2)": ("DECIMAL(12,2)", Decimal("1.50")),
         "0.12345678901234567890123": ("DECIMAL(38,23)", Decimal("0.12345678901234567890123")),
@@ -103,7 +103,7 @@ def test_postgres_types(scratch: Workspace, postgres_url: str) -> None:
     assert list(zip(types.values(), row, strict=True)) == list(cases.values())
 
 
-def test_sqlite_columns_of_mixed_values(scratch: Workspace, tmp_path: Path) -> None:
+def test_sqlite_columns_of_mixed_values(scratch: LocalWorkspace, tmp_path: Path) -> None:
     with closing(sqlite3.connect(tmp_path / "a.sqlite")) as db:
         db.executescript("create table t (a, b, c); insert into t values (1, 1, 9007199254740993), (2.5, 'x', 0.5)")
     assert fetched(scratch, str(tmp_path / "a.sqlite"), "select * from t") == (
@@ -122,19 +122,21 @@ def test_sqlite_columns_of_mixed_values(scratch: Workspace, tmp_path: Path) -> N
         "mysql://me:hunter2@/db",
     ],
 )
-def test_a_password_is_never_shown(scratch: Workspace, tmp_path: Path, form: str) -> None:
+def test_a_password_is_never_shown(scratch: LocalWorkspace, tmp_path: Path, form: str) -> None:
     with pytest.raises(UnreachableSource, match=r"\*\*\*") as raised:
         extract(scratch, form.format(folder=tmp_path), "select 1")
     assert "hunter2" not in str(raised.value)
 
 
-def test_an_absent_file_is_not_created(scratch: Workspace, tmp_path: Path) -> None:
+def test_an_absent_file_is_not_created(scratch: LocalWorkspace, tmp_path: Path) -> None:
     with pytest.raises(UnreachableSource, match="No such file"):
         extract(scratch, str(tmp_path / "absent.duckdb"), "select 1")
     assert not list(tmp_path.iterdir())
 
 
-def test_a_missing_driver_names_its_extra(scratch: Workspace, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_missing_driver_names_its_extra(
+    scratch: LocalWorkspace, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
     monkeypatch.setitem(sys.modules, "tidegate.engines.readers.databases.postgres", None)
     monkeypatch.delattr(databases, "postgres", raising=False)
     with pytest.raises(UnreachableSource, match=r"tidegate\[postgres\]"):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tidegate.engines import workspace
+from tidegate.engines.local import workspace
 from tidegate.engines.readers import decoding
 from tidegate.engines.readers.results import UnreadableFile
 

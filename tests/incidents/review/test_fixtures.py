@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import day
 from tests.incidents.support import MODEL, declare, do
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.operations.fixtures.anonymise import Anonymiser
 from tidegate.operations.fixtures.samples import FixtureRows, Join, Shrinker, of_rows
 from tidegate.project.contracts.tables import Column

@@ -4,8 +4,8 @@ import json
 import zipfile
 
 from tests.operations.adoption.own import Own
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import open_workspace
 from tidegate.operations.runs import pipeline_run, requests
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.intake.new_files import take_in

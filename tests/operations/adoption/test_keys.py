@@ -3,7 +3,7 @@
 import pytest
 
 from tidegate import check
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.operations.adoption.drafts import DraftColumn, DraftContract, written
 from tidegate.operations.adoption.guesses import guess_from_history
 from tidegate.operations.adoption.query_keys import key_of_query

@@ -9,9 +9,9 @@ import pytest
 
 from tests.harness import at
 from tests.operations.adoption.sourced import Sourced
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.engines.readers.databases.extract import extracted_rows
 from tidegate.engines.readers.source_access import source_database
-from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.operations.adoption.updates.feed_columns import observe_feed
 from tidegate.project.settings.settings_file import ProjectPaths, Settings

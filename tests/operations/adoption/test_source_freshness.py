@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import at, refused
 from tests.operations.adoption.sourced import Sourced
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.pipeline.intake.row_times import newest_time
 from tidegate.project.contracts.service_levels import ServiceLevels
 from tidegate.project.contracts.tables import Column, Table

@@ -9,7 +9,7 @@ import pytest
 from tests.harness import day
 from tests.pipeline.delivery.consumers import declare, deliver, findings
 from tidegate import sql
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.pipeline.delivery.writers import postgres
 from tidegate.pipeline.delivery.writers.postgres_rows import TableContent
 from tidegate.pipeline.delivery.writers.row_groups import group_rows

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.pipeline.delivery.writers import duckdb_files
 from tidegate.project.contracts.types import column_of
 

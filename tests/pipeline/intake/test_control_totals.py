@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from tests.engines.readers.harness import table
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.intake.control_totals import read_control_file
 

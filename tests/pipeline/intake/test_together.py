@@ -2,7 +2,7 @@
 
 from tests.conftest import copy_of
 from tests.harness import at, day
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.pipeline.intake import batch_verdict
 from tidegate.pipeline.intake.new_files import take_in
 from tidegate.project.partitions import KeyRange

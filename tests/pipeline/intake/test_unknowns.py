@@ -5,11 +5,11 @@ import os
 import shutil
 from pathlib import Path
 
-import duckdb
 import pytest
 
 from tests.harness import day, refused, released, tidegate
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.errors import OutOfMemory
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import InvalidProject, TidegateError
 from tidegate.governance.privacy import side_files
 from tidegate.quality.classification import scanning
@@ -35,7 +35,7 @@ def forbid(monkeypatch):
 
 def test_what_the_scan_could_not_read_is_not_published_and_not_called_clean(shop, monkeypatch):
     def fail(*_):
-        raise duckdb.OutOfMemoryException("no room")
+        raise OutOfMemory("no room")
 
     shop.land(4, 40)
     with monkeypatch.context() as patch:

@@ -4,7 +4,8 @@ import pytest
 from tests.harness import custom, day, refused
 from tests.quality.classification.support import RECEIPTS, VISITS, land, set_access
 from tidegate import sql
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.errors import FileError
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.quality.classification.patterns import CANDIDATE, scrubbed, traces
 from tidegate.quality.classification.scanning import scan
 
@@ -98,7 +99,7 @@ def test_an_exposure_opens_one_incident_and_one_alert_that_quote_nothing(visits,
 
 def test_an_exposure_is_not_corrected_by_rows_that_could_not_be_scanned(visits, monkeypatch):
     def fail(*_):
-        raise duckdb.IOException("unreadable")
+        raise FileError("unreadable")
 
     land(visits, 2, note="reach me at caller@example.com")
     visits.run()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tidegate import sql
-from tidegate.engines import workspace
+from tidegate.engines.local import workspace
 from tidegate.project.contracts.comparison_settings import Tolerance
 from tidegate.quality.compare import hash_filter, matching
 from tidegate.quality.compare.comparison import compare

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tidegate.engines import workspace
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local import workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.comparison_settings import Tolerance
 from tidegate.quality.compare.comparison import compare
@@ -14,7 +14,7 @@ from tidegate.quality.compare.results import Comparison, DifferenceKind, Differe
 
 
 @pytest.fixture(scope="module")
-def scratch() -> Iterator[Workspace]:
+def scratch() -> Iterator[LocalWorkspace]:
     with workspace.open_workspace() as space:
         yield space
 
@@ -41,7 +41,7 @@ def counts(found: Comparison) -> tuple[int, ...]:
         ("(1, 5)", "(1, 5), (2, 5), (2, 5)", (1, 3, 0, 1, 0, 1), False),
     ],
 )
-def test_keys(scratch: Workspace, left: str, right: str, expected: tuple[int, ...], equal: bool) -> None:
+def test_keys(scratch: LocalWorkspace, left: str, right: str, expected: tuple[int, ...], equal: bool) -> None:
     found = compare(scratch, rows(left), rows(right), ["id"])
     assert (counts(found), found.equal) == (expected, equal)
 
@@ -78,7 +78,7 @@ def test_keys(scratch: Workspace, left: str, right: str, expected: tuple[int, ..
         ("date '2026-03-01'", "5", False),
     ],
 )
-def test_values_meet_across_types(scratch: Workspace, left: str, right: str, equal: bool) -> None:
+def test_values_meet_across_types(scratch: LocalWorkspace, left: str, right: str, equal: bool) -> None:
     for key in (["id"], ["amount"], []):
         assert compare(scratch, rows(f"(1, {left})"), rows(f"(1, {right})"), key).equal is equal
 
@@ -103,12 +103,12 @@ def test_values_meet_across_types(scratch: Workspace, left: str, right: str, equ
         ("15.50", "'1551'", {"factor": "0.01", "tolerance": "0.01"}, True),
     ],
 )
-def test_leeway(scratch: Workspace, left: str, right: str, leeway: dict[str, object], equal: bool) -> None:
+def test_leeway(scratch: LocalWorkspace, left: str, right: str, leeway: dict[str, object], equal: bool) -> None:
     options = CompareOptions(tolerance={"amount": Tolerance.model_validate(leeway)})
     assert compare(scratch, rows(f"(1, {left})"), rows(f"(1, {right})"), ["id"], options).equal is equal
 
 
-def test_columns_samples_and_export(scratch: Workspace, tmp_path: Path) -> None:
+def test_columns_samples_and_export(scratch: LocalWorkspace, tmp_path: Path) -> None:
     left = rows("(1, 1.50, '', 0), (2, 2.00, 'b', 0), (10, 3.00, 'c', 0)", 'k0, "a""; --", n, gone')
     right = rows("(1, 2, null, 0), (3, 4, 'd', 0), (3, 4, 'd', 0)", 'k0, "a""; --", n, new')
     found = compare(scratch, left, right, ["k0"], CompareOptions(samples=1, export=tmp_path / "it's [1].csv"))
@@ -135,7 +135,7 @@ def test_columns_samples_and_export(scratch: Workspace, tmp_path: Path) -> None:
     ]
 
 
-def test_wall_times_are_in_the_given_zone(scratch: Workspace) -> None:
+def test_wall_times_are_in_the_given_zone(scratch: LocalWorkspace) -> None:
     sides = rows("(1, timestamp '2026-03-01 13:00:00')"), rows("(1, timestamptz '2026-03-01 12:00:00+00')")
     assert not compare(scratch, *sides, ["id"]).equal
     assert compare(scratch, *sides, ["id"], CompareOptions(timezone="Europe/Berlin")).equal
@@ -153,13 +153,13 @@ def test_wall_times_are_in_the_given_zone(scratch: Workspace) -> None:
         ("'soon'", "'2026-03-31T21:59:59Z'"),
     ],
 )
-def test_period(scratch: Workspace, inside: str, outside: str) -> None:
+def test_period(scratch: LocalWorkspace, inside: str, outside: str) -> None:
     options = CompareOptions(period=PeriodFilter("day", "2026-04", "2026-04", "Europe/Berlin"))
     left, right = rows(f"(1, {inside}), (2, {outside})", "id, day"), rows(f"(1, {inside})", "id, day")
     assert counts(compare(scratch, left, right, ["id"], options)) == (1, 1, 0, 0, 0, 0)
 
 
-def test_a_sum_too_large_is_left_out(scratch: Workspace) -> None:
+def test_a_sum_too_large_is_left_out(scratch: LocalWorkspace) -> None:
     side = rows(", ".join(f"({index}, {9 * 10**37}::decimal(38, 0), 1)" for index in range(3)), "id, vast, small")
     found = compare(scratch, side, side, ["id"])
     assert (found.equal, found.column("vast").left_sum, found.column("small").left_sum) == (True, None, 3)
@@ -176,7 +176,7 @@ def test_a_sum_too_large_is_left_out(scratch: Workspace) -> None:
         (["id"], CompareOptions(export=Path("out.pdf")), "Name a .csv or .parquet file"),
     ],
 )
-def test_mistakes_are_named(scratch: Workspace, key: list[str], options: CompareOptions, message: str) -> None:
+def test_mistakes_are_named(scratch: LocalWorkspace, key: list[str], options: CompareOptions, message: str) -> None:
     with pytest.raises(TidegateError) as raised:
         compare(scratch, rows("(1, 1)"), rows("(1, 1)"), key, options)
     assert message in str(raised.value)

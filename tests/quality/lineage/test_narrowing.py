@@ -2,7 +2,7 @@
 
 import pytest
 
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.quality.lineage.explain.rerun import ROW, Rerun
 from tidegate.quality.lineage.steps import ModelStep, SourceStep
 

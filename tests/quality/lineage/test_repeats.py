@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.project.contracts.tables import Column, Load, Table
 from tidegate.quality.lineage.explain.repeats import repeat_in, worded
 from tidegate.storage.ledger.types import Batch

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.partitions import Grain
@@ -53,7 +53,7 @@ def changed(column, value, where="true"):
 
 @dataclass
 class Loads:
-    space: Workspace
+    space: LocalWorkspace
     store: Store
 
     def stored(self, query, number=None):

@@ -1,6 +1,6 @@
 import pytest
 
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,10 @@
 """A contract's text and a file in, the rules' results out."""
 
+from tidegate.engines.factory import in_process
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.files import read_file
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import ReadingMode, read_contract
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.runner import RuleRunner
 
 
@@ -19,10 +20,10 @@ def contract(columns, table="", top="", version="v3.2.0", mode=None):
 
 def judged(space, table, path):
     """Return the typed rows, the results that did not pass, and by rule the failing rows' lines."""
-    typed, runner = read_file(space, path, table, name=f"t{path.suffix}"), RuleRunner(space)
+    typed, runner = read_file(space, path, table, name=f"t{path.suffix}"), RuleRunner(in_process(space))
     results = runner.results(RowsUnderTest(table, typed, f"t{path.suffix}"))
     lines = {
-        rule: sorted(line for (line,) in space.rows(f"select _tidegate_line from ({rows})"))
+        rule: sorted(line for (line,) in space.rows(f"select _tidegate_line from {rows}"))
         for rule, rows in runner.at_fault.items()
     }
     return typed, {result.rule: result for result in results if result.outcome != "passed"}, lines

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tidegate import sql
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.rules import key_index
 from tidegate.quality.rules.joins import joined_on

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import pytest
 
+from tidegate.engines.factory import in_process
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.files import read_file
 from tidegate.project.contracts.rules import Drift, Rule
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
 from tidegate.project.odcs.links import link
 from tidegate.quality.rules.drift_rules import evaluate_drift
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.runner import RuleRunner
 
 
@@ -29,7 +30,7 @@ def judge(space, column, content, table="", version="v3.2.0", only=None):
     read = read_file(space, path, found, name="t.csv")
     if only:
         read = replace(read, relation=f"(from {read.relation} where {only})")
-    results = RuleRunner(space).results(RowsUnderTest(found, read, "t.csv"))
+    results = RuleRunner(in_process(space)).results(RowsUnderTest(found, read, "t.csv"))
     return {result.rule: result for result in results if result.outcome != "passed"}
 
 

@@ -10,46 +10,33 @@ from dataclasses import replace
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import number_and_date_formats
 from tidegate.engines.readers.results import RowFilters, TypedRelation
 from tidegate.engines.readers.source_columns import SourceColumn, SourceTable, match
 from tidegate.engines.readers.values import conversions
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Column, Table
 
 _NOTHING_MISTYPED = "null::MAP(VARCHAR, VARCHAR)"
 _ROW = f"{sql.RESERVED_PREFIX}row"
 _QUICK_TO_WRITE = "dictionary_size_limit 1000, write_bloom_filter false"
-_EXACT = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "DECIMAL")
-_MOMENTS = ("DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
-def conform(workspace: Workspace, relation: str, table: Table) -> TypedRelation:
+def conform(workspace: LocalWorkspace, relation: str, table: Table) -> TypedRelation:
     """Convert a typed relation exactly. A row's line is its position."""
     return convert(workspace, typed_source(workspace, relation, table.name), table)
 
 
-def conform_in_place(space: Workspace, relation: str, table: Table) -> TypedRelation:
-    """Convert a model's rows on Spark's executors, for the types that they convert as DuckDB does."""
-    table = replace(table, columns=tuple(replace(column, native=None) for column in table.columns))
-    source = typed_source(space, relation, table.name)
-    fields = match(source.fields, table, table.name)
-    if all(_converts_alike(field.type, table.column(name)) for name, field in fields.items()):
-        return convert(space, replace(source, line="monotonically_increasing_id() + 1"), table)
-    # Text is read as a date or a number by the code that reads landed files, and by no second one.
-    return conform(space.driver, sql.read_parquet([space.write_parquet(f"from {relation}")]), table)
+def conform_with_lines(workspace: LocalWorkspace, file: Path, table: Table) -> TypedRelation:
+    """Convert rows that have lines already, which they keep."""
+    rows = sql.read_parquet([file])
+    typed = conform(workspace, rows, table)
+    converted = f"(select * exclude ({sql.LINE}) from {typed.relation})"
+    return replace(typed, relation=f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)")
 
 
-def _converts_alike(type: str, column: Column) -> bool:
-    if type in _MOMENTS and column.type in _MOMENTS:
-        return type == column.type or column.timezone == "UTC" or "TIMESTAMPTZ" not in (type, column.type)
-    if type.startswith(_EXACT) and column.type == "VARCHAR":
-        return True
-    return type == column.type or (column.is_numeric and type.startswith((*_EXACT, "DOUBLE")))
-
-
-def typed_source(workspace: Workspace, relation: str, name: str) -> SourceTable:
+def typed_source(workspace: LocalWorkspace, relation: str, name: str) -> SourceTable:
     fields = tuple(
         SourceColumn(header, sql.name(header), conversions.short_name(type))
         for header, type in workspace.columns(relation).items()
@@ -59,7 +46,7 @@ def typed_source(workspace: Workspace, relation: str, name: str) -> SourceTable:
 
 
 def convert(
-    workspace: Workspace, source: SourceTable, table: Table, filled: Mapping[str, str] | None = None
+    workspace: LocalWorkspace, source: SourceTable, table: Table, filled: Mapping[str, str] | None = None
 ) -> TypedRelation:
     """Convert a source. `filled` gives SQL for columns that it may lack without their being absent."""
     filled = filled or {}
@@ -150,13 +137,13 @@ def _text(field: SourceColumn) -> str | None:
     return None
 
 
-def _troubled(workspace: Workspace, stored: Path) -> set[str]:
+def _troubled(workspace: LocalWorkspace, stored: Path) -> set[str]:
     query = f"select distinct unnest(map_keys({sql.MISTYPED})) from {sql.read_parquet([stored])}"
     return {name for (name,) in workspace.rows(f"{query} where {sql.MISTYPED} is not null")}
 
 
 def _store(
-    workspace: Workspace,
+    workspace: LocalWorkspace,
     source: SourceTable,
     columns: list[Column],
     fields: Mapping[str, SourceColumn],

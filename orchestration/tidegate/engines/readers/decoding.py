@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.gzip_files import CHUNK
 from tidegate.engines.readers.results import UnreadableFile
-from tidegate.engines.workspace import Workspace
 
 # Look-alike code pages cannot be told apart by their bytes, so any other has to be named in the contract.
 _UNASKED = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -21,7 +21,7 @@ _REMEDY = (
 )
 
 
-def as_utf8(workspace: Workspace, path: Path, name: str, stated: str | None) -> Path:
+def as_utf8(workspace: LocalWorkspace, path: Path, name: str, stated: str | None) -> Path:
     """Return the file itself if it is sound UTF-8 text, or else a UTF-8 copy."""
     if not (encoding := encoding_of(path, stated)):
         return path

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import BadData
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.decoding import as_utf8
 from tidegate.engines.readers.formats import delimited, json_files, parquet
 from tidegate.engines.readers.gzip_files import unpacked
 from tidegate.engines.readers.headers import find_layout
 from tidegate.engines.readers.results import Outline, RowFilters, TypedRelation, UnreadableFile
 from tidegate.engines.readers.total_rows import without_total_row
-from tidegate.engines.workspace import Workspace, cause
 from tidegate.errors import suggest
 from tidegate.project.contracts.dialect import FORMATS
 from tidegate.project.contracts.tables import Table
@@ -33,7 +32,7 @@ _OTHER_FILES = {
 
 
 def read_file(
-    workspace: Workspace,
+    workspace: LocalWorkspace,
     path: Path,
     table: Table,
     *,
@@ -60,7 +59,20 @@ def read_file(
         return without_total_row(workspace, typed, table, name)
 
 
-def outline(workspace: Workspace, path: Path, hints: Table, *, name: str) -> Outline:
+def read_landed(
+    workspace: LocalWorkspace, path: Path, table: Table, *, name: str, partition: str | None, timezone: str
+) -> TypedRelation:
+    """Read a file in the way that its feed says it lands."""
+    format = table.landing.format if table.landing else None
+    typed = read_file(workspace, path, table, name=name, format=format, partition=partition, timezone=timezone)
+    if table.landing and table.landing.dlt:
+        from tidegate.engines.readers.databases.dlt_tables import with_variants_as_mistyped
+
+        return with_variants_as_mistyped(workspace, typed, sql.read_parquet([path]), table.column_names)
+    return typed
+
+
+def outline(workspace: LocalWorkspace, path: Path, hints: Table, *, name: str) -> Outline:
     """Find the columns of a file that no contract describes in full. The header is known by those of `hints`."""
     with _explained(path, name):
         format, plain = _identify(workspace, path, hints, name, None)
@@ -82,12 +94,12 @@ def outline(workspace: Workspace, path: Path, hints: Table, *, name: str) -> Out
 def _explained(path: Path, name: str) -> Iterator[None]:
     try:
         yield
-    except (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.OutOfRangeException) as error:
-        reason = cause(error).replace(str(path), name)
+    except BadData as error:
+        reason = str(error).replace(str(path), name)
         raise UnreadableFile(f"{name} cannot be read ({reason}). Check the file, and the contract's formats.") from None
 
 
-def _identify(workspace: Workspace, path: Path, table: Table, name: str, format: str | None) -> tuple[str, Path]:
+def _identify(workspace: LocalWorkspace, path: Path, table: Table, name: str, format: str | None) -> tuple[str, Path]:
     """Return parquet, excel, json, csv or tsv, and the file unpacked and, if it is text, in UTF-8."""
     if format is not None and format.lower() not in FORMATS:
         raise UnreadableFile(f"{name} cannot be read as {format}. {suggest(format, FORMATS)}")

@@ -4,14 +4,14 @@ import gzip
 import zlib
 from pathlib import Path
 
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import limits
 from tidegate.engines.readers.results import UnreadableFile
-from tidegate.engines.workspace import Workspace
 
 CHUNK = 2**20
 
 
-def unpacked(workspace: Workspace, path: Path, name: str) -> Path:
+def unpacked(workspace: LocalWorkspace, path: Path, name: str) -> Path:
     """Unpack into the scratch folder. Unlike DuckDB's reader, this checks the length and checksum at the end."""
     target, packed_size = workspace.new_file(".unpacked"), path.stat().st_size
     try:

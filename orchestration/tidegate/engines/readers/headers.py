@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
 
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import limits
 from tidegate.engines.readers.results import UnreadableFile
 from tidegate.engines.readers.source_columns import SourceColumn, check_width, known_headers, recognised
 from tidegate.engines.readers.table_edges import Row, holds_data, table_start
 from tidegate.engines.readers.values.conversions import as_text
 from tidegate.engines.readers.values.expressions import trimmed
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Table
 
 _DELIMITERS = (",", ";", "\t", "|")
@@ -123,7 +123,7 @@ def find_layout(path: Path, table: Table, name: str, usual: str) -> tuple[str, H
 
 
 def named_fields(
-    workspace: Workspace, relation: str, header: Header, cells: Sequence[str], type: str
+    workspace: LocalWorkspace, relation: str, header: Header, cells: Sequence[str], type: str
 ) -> tuple[SourceColumn, ...]:
     """Pair a header with SQL for its cells. A column without a name counts only if it holds something."""
     titles = [title.strip() for title in header.cells]

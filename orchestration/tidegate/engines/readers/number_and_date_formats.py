@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.results import AmbiguousColumn
 from tidegate.engines.readers.source_columns import SourceTable
 from tidegate.engines.readers.values import dates, numbers
 from tidegate.engines.readers.values.expressions import matches, trimmed
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.dialect import DateOrder, Dialect
 from tidegate.project.contracts.tables import Column
 from tidegate.prose import quoted
@@ -21,7 +21,7 @@ _OVERWHELMING = 10
 class FormatSurvey:
     """One column of a source, as text."""
 
-    workspace: Workspace
+    workspace: LocalWorkspace
     source: SourceTable
     column: Column
     text: str

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable, Sequence
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import limits
 from tidegate.engines.readers.results import UnreadableFile
-from tidegate.engines.workspace import Workspace
 
 LINE = "line"
 
 
-def stage(workspace: Workspace, rows: Iterable[tuple[int, Sequence[str | None]]]) -> str:
+def stage(workspace: LocalWorkspace, rows: Iterable[tuple[int, Sequence[str | None]]]) -> str:
     """Return a relation of `LINE` and the `cell` of each index."""
     path = workspace.new_file(".jsonl")
     encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Table
 from tidegate.prose import quoted
 
@@ -33,7 +33,7 @@ def may_end_in_totals(path: Path) -> bool:
     return last is None or not re.search(r"\w", last) or bool(re.search(_WORDS, last, re.IGNORECASE))
 
 
-def without_total_row(workspace: Workspace, typed: TypedRelation, table: Table, name: str) -> TypedRelation:
+def without_total_row(workspace: LocalWorkspace, typed: TypedRelation, table: Table, name: str) -> TypedRelation:
     numeric = [sql.name(column.name) for column in table.columns if column.is_numeric]
     if table.dialect.total_row == "keep" or not numeric:
         return typed

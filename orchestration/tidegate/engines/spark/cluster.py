@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import duckdb
 from pyspark import SparkConf
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
-from tidegate.engines.spark.failures import as_engine_errors
+from tidegate.engines.errors import EngineError, FileError, PassingFailure
+from tidegate.engines.spark.failures import translated
 from tidegate.errors import TidegateError
 from tidegate.project.settings.spark import FIXED_CONF, SparkSettings
 
@@ -82,10 +82,10 @@ def _start(settings: SparkSettings, folder: Path) -> Cluster:
         "spark.driver.extraJavaOptions": f"{quiet} {given.get('spark.driver.extraJavaOptions', '')}",
     }
     try:
-        with as_engine_errors():
+        with translated():
             session = SparkSession.builder.config(conf=SparkConf(loadDefaults=False).setAll(list(conf.items())))
             audits = session.getOrCreate()
-    except duckdb.Error as error:
+    except (EngineError, PassingFailure) as error:
         remedy = "Check `spark.master`, and that Java is version 17 or later."
         raise TidegateError(f"Spark did not start on {settings.master} ({error}). {remedy}") from None
     try:
@@ -94,8 +94,6 @@ def _start(settings: SparkSettings, folder: Path) -> Cluster:
     except BaseException:
         audits.stop()
         raise
-    # sqlglot writes TIMESTAMP for an instant.
-    audits.conf.set("spark.sql.timestampType", "TIMESTAMP_LTZ")
     return Cluster(settings, audits, audits.newSession())
 
 
@@ -112,11 +110,11 @@ def _try_executors(session: SparkSession, settings: SparkSettings, folder: Path)
     watcher = threading.Thread(target=lose_patience, daemon=True)
     watcher.start()
     try:
-        with TemporaryDirectory(dir=folder) as own, as_engine_errors():
+        with TemporaryDirectory(dir=folder) as own, translated():
             session.range(1, numPartitions=1).write.parquet(f"{own}/probe")
             if not any(Path(own, "probe").glob("*.parquet")):
-                raise duckdb.IOException("this machine cannot see the files that they wrote there")
-    except duckdb.Error as error:
+                raise FileError("this machine cannot see the files that they wrote there")
+    except (EngineError, PassingFailure) as error:
         if late.is_set():
             raise TidegateError(
                 f"{settings.master} gave no executor within {settings.wait_seconds:g} seconds. "

@@ -8,26 +8,23 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StringType, StructType
-from sqlglot import exp
 
 from tidegate import sql
-from tidegate.engines.spark import dialect
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.spark.dialect import SPARK
 
 
 def quoted(*parts: str) -> str:
     return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
-def literal(text: str) -> str:
-    return dialect.written(exp.Literal.string(text))
-
-
-def read_files(session: SparkSession, driver: Workspace, paths: Sequence[Path], added: Collection[str]) -> DataFrame:
+def read_files(
+    session: SparkSession, local: LocalWorkspace, paths: Sequence[Path], added: Collection[str]
+) -> DataFrame:
     """Only the files' footers are read here."""
     listed = ", ".join(map(sql.path_to_read, dict.fromkeys(paths)))
     shape = "list((name, type, converted_type, logical_type, scale, precision) order by column_id)::varchar"
-    shapes = dict(driver.rows(f"select file_name, {shape} from parquet_schema([{listed}]) group by 1"))
+    shapes = dict(local.rows(f"select file_name, {shape} from parquet_schema([{listed}]) group by 1"))
     # Spark reads files of one schema at a time, and takes a path that is listed twice only once.
     groups: dict[tuple[str, int], dict[Path, int]] = {}
     seen: Counter[str] = Counter()
@@ -36,11 +33,11 @@ def read_files(session: SparkSession, driver: Workspace, paths: Sequence[Path], 
         seen[path.name] += 1
     frames = []
     for group in groups.values():
-        columns = driver.columns(sql.read_parquet([next(iter(group))]))
-        schema = ", ".join(f"{quoted(name)} {dialect.spark_type(type)}" for name, type in columns.items())
+        columns = local.columns(sql.read_parquet([next(iter(group))]))
+        schema = ", ".join(f"{quoted(name)} {SPARK.type(type)}" for name, type in columns.items())
         frame = read(session, schema, list(group))
-        places = ", ".join(f"{literal(path.name)}, {index}" for path, index in group.items())
-        values = {dialect.FILE_INDEX: f"map({places})[_metadata.file_name]", dialect.ROW_NUMBER: "_metadata.row_index"}
+        places = ", ".join(f"{SPARK.text(path.name)}, {index}" for path, index in group.items())
+        values = {sql.FILE: f"map({places})[_metadata.file_name]", sql.LINE: "_metadata.row_index + 1"}
         extra = [f"{values[name]} as {name}" for name in added if name not in columns]
         frames.append(frame.selectExpr("*", *extra) if extra else frame)
     return reduce(union_by_name, frames)
@@ -67,7 +64,7 @@ def union_by_name(left: DataFrame, right: DataFrame) -> DataFrame:
     def with_texts(side: DataFrame) -> DataFrame:
         other = {field.name for field in side.schema if field.name in texts and field.dataType != StringType()}
         kept = (
-            f"{dialect.as_text(quoted(name))} as {quoted(name)}" if name in other else quoted(name)
+            f"{SPARK.as_text(quoted(name))} as {quoted(name)}" if name in other else quoted(name)
             for name in side.columns
         )
         return side.selectExpr(*kept) if other else side

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from tidegate.engines import interrupts
+from tidegate.engines.local import interrupts
 from tidegate.errors import InvalidProject, TidegateError
 
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from tidegate.engines import interrupts
+from tidegate.engines.local import interrupts
 from tidegate.frontends.dagster.command_runs import DagsterRuns
 from tidegate.frontends.offered import OPERATIONS
 from tidegate.next_action import NextAction, Placeholder, recording

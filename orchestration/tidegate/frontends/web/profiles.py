@@ -3,11 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError
 from tidegate.frontends.web.measures.audience import Audience
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
@@ -68,7 +67,7 @@ def read_profile(context: Context, state: LedgerState, audience: Audience, name:
         for chosen in (keys[-1:], keys) if limit and count else ():
             if (shown := sample(context, audience.classes, name, rows(chosen), audience.role, limit)) and shown.rows:
                 break
-    except (TidegateError, duckdb.Error):
+    except (TidegateError, EngineError):
         return Profile(keys, unreadable=True)
     return Profile(keys, count, columns, shown and _without(shown, hidden - shown.masks.keys()))
 
@@ -81,7 +80,7 @@ def _without(shown: MaskedSample, columns: set[str]) -> MaskedSample:
     return MaskedSample(shown.columns, rows, shown.masks | dict.fromkeys(sorted(columns), Mask.REDACT))
 
 
-def _statistics(space: Workspace, rows: str, table: Table, hidden: set[str]) -> tuple[int, dict[str, Statistics]]:
+def _statistics(space: LocalWorkspace, rows: str, table: Table, hidden: set[str]) -> tuple[int, dict[str, Statistics]]:
     shown = [column for column in table.columns if column.name not in hidden]
     count, *found = space.row(f"select {', '.join(['count(*)', *map(_figures, shown)])} from {rows}")
     return count, {

@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import duckdb
-
 from tidegate import prose, sql
-from tidegate.engines.relations import in_partition, stored_rows
+from tidegate.engines.errors import EngineError
+from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy.file_replacement import FileReplacement
 from tidegate.governance.privacy.requests import Task
@@ -94,7 +93,7 @@ class DerivedValues:
                 group = [version for version in group if version.id in published]
             try:
                 self._rebuild(replace(context, project=project), recorded, group, columns)
-            except (TidegateError, duckdb.Error) as error:
+            except (TidegateError, EngineError) as error:
                 why = self.replacing.swap.text(str(error).partition("\n")[0].rstrip("."))
                 text = (
                     f"{name} has {', '.join(sorted(columns))} made from erased values, and version {group[0].id} "
@@ -136,14 +135,11 @@ class DerivedValues:
     def _take(self, made: Attempt, version: Version, columns: set[str]) -> tuple[str, int] | None:
         """No gate sees these rows, so they are taken only if every total is as it was audited."""
         assert version.rows
-        project, space = made.context.project, made.space
-        table = project.tables[version.product]
-        own = in_partition(table, version.partition, project.calendar.timezone)
-        order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
-        rows = (
-            f"select {sql.names(table.column_names)} from {made.typed_relations[version.product].relation} where {own}"
-        )
-        file = space.write_parquet(f"{rows} order by {order}")
+        project, space = made.context.project, made.space.local
+        table, span = project.tables[version.product], (version.partition, version.partition)
+        own = made.space.within(table, made.typed_relations[table.name].relation, [span], project.calendar.timezone)
+        rows = sql.read_parquet([made.space.fetch(made.space.union(table, own))])
+        file = space.write_parquet(f"from {rows} order by {sql.names(table.row_order)}")
         old, new = stored_rows(table, [made.context.store.path(version.rows)]), sql.read_parquet([file])
         if (comparison := compare(space, old, new, ())).equal:
             return None

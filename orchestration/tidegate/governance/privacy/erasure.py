@@ -9,7 +9,7 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance.privacy import outside_tasks, requests, side_files
 from tidegate.governance.privacy.derived_values import DerivedValues
@@ -81,7 +81,7 @@ class _Notes:
         self.tables = sorted({*self.tables, *(name for name, _ in known)})
 
 
-def search_for(context: Context, space: Workspace, who: PersonQuery, secret: bytes) -> Search:
+def search_for(context: Context, space: LocalWorkspace, who: PersonQuery, secret: bytes) -> Search:
     with context.ledger.read() as tx:
         holdings = read_file_contents(tx, context)
     context.progress("Looking for the person")
@@ -244,7 +244,7 @@ def _replace(replacing: FileReplacement, notes: _Notes) -> tuple[list[Hit], list
     )
 
 
-def _unnamed(context: Context, space: Workspace, swap: Swap) -> Iterator[StoredFile]:
+def _unnamed(context: Context, space: LocalWorkspace, swap: Swap) -> Iterator[StoredFile]:
     """Whose rows an unnamed file has is not known, so all go. A sensor may be about to name a message."""
     with context.ledger.read() as tx:
         names = file_references.named(tx, context.store)

@@ -9,8 +9,8 @@ from typing import cast
 from sqlalchemy import Connection, delete, update
 
 from tidegate import digests, sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import rows_digest
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy import ledger_replacement, requests
 from tidegate.governance.privacy.ledger_replacement import LedgerReplacement
@@ -43,7 +43,7 @@ class Hit:
 @dataclass
 class FileReplacement:
     context: Context
-    space: Workspace
+    space: LocalWorkspace
     swap: Swap
     # By stem.
     moved: dict[str, str] = field(default_factory=dict)

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 from sqlalchemy import select
 
 from tidegate import prose
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy.requests import Task
 from tidegate.governance.privacy.side_files import files_below, holds, own_dagster_home
@@ -41,7 +41,7 @@ class InCopy:
     rows: list[Matches] | None
 
 
-def in_copies(context: Context, space: Workspace, swap: Swap, products: Collection[str]) -> list[InCopy]:
+def in_copies(context: Context, space: LocalWorkspace, swap: Swap, products: Collection[str]) -> list[InCopy]:
     """Read the real copies of some products."""
     context = with_added_copies(context)
     written, project = {target.name for target in delivered_to(context)}, context.project
@@ -50,7 +50,7 @@ def in_copies(context: Context, space: Workspace, swap: Swap, products: Collecti
     return [InCopy(copy, copy.name in written, _rows_in(context, space, swap, copy)) for copy in copies]
 
 
-def _rows_in(context: Context, space: Workspace, swap: Swap, copy: Copy) -> list[Matches] | None:
+def _rows_in(context: Context, space: LocalWorkspace, swap: Swap, copy: Copy) -> list[Matches] | None:
     context.progress(f"Reading {copy.name}")
     editor = Editor(swap, context.project.tables[copy.product], only_looks=True)
     try:
@@ -59,7 +59,7 @@ def _rows_in(context: Context, space: Workspace, swap: Swap, copy: Copy) -> list
             assert isinstance(side, FileSide | RelationSide)
             path = side.path if isinstance(side, FileSide) else space.write_parquet(f"from {side.relation}")
             outside_rows = files.rewrite(space, path, editor) and not editor.met
-    except (TidegateError, OSError, duckdb.Error):
+    except (TidegateError, OSError, EngineError):
         return None
     return editor.met if editor.searched and not outside_rows else None
 
@@ -106,7 +106,7 @@ def copy_tasks(context: Context, copies: Collection[InCopy]) -> Iterator[Task]:
                 yield Task(location, None, text)
 
 
-def source_tasks(context: Context, space: Workspace, swap: Swap, feeds: Collection[str]) -> Iterator[Task]:
+def source_tasks(context: Context, space: LocalWorkspace, swap: Swap, feeds: Collection[str]) -> Iterator[Task]:
     """Tidegate changes neither what lands nor the project's files."""
     home = context.home
     for table in (feed.table for name, feed in context.project.feeds.items() if name in feeds):

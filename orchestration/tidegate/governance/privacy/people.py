@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tidegate import prose
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.governance.privacy.stored_files import FileContent, FileForm
 from tidegate.pipeline.intake.erased import files
@@ -57,7 +57,7 @@ def read_person_query(project: Project, feed: str, written: str) -> PersonQuery:
 @dataclass(frozen=True)
 class Search:
     context: Context
-    space: Workspace
+    space: LocalWorkspace
     holdings: Mapping[str, FileContent]
     places: PersonalColumns
     secret: bytes

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from tidegate import clock, sql
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy import ledger_replacement, outside_tasks, requests
 from tidegate.governance.privacy.erasure import nobody, search_for
@@ -95,7 +95,7 @@ def _theirs(rows: Iterable[Matches]) -> list[Row]:
     ]
 
 
-def _linked(context: Context, space: Workspace, search: Search, hits: list[Hit]) -> Iterator[ExportedRows]:
+def _linked(context: Context, space: LocalWorkspace, search: Search, hits: list[Hit]) -> Iterator[ExportedRows]:
     """Follow the contracts' relationships from a person's rows to those that belong to them, as an order's lines do."""
     own: dict[str, list[Row]] = {}
     for hit in hits:

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import Refusal, TidegateError
 from tidegate.pipeline.delivery.targets import targets_of
 from tidegate.pipeline.delivery.writers.files import remove_abandoned
@@ -34,7 +34,7 @@ def own_dagster_home() -> Path | None:
     return Path(os.environ["DAGSTER_HOME"]).expanduser() if os.environ.get("DAGSTER_HOME") else None
 
 
-def erase_from(context: Context, space: Workspace, swap: Swap) -> None:
+def erase_from(context: Context, space: LocalWorkspace, swap: Swap) -> None:
     home = context.home
     # A drill's copy is a whole project with links to the old files, and can be made again.
     for folder in drill_copies(home):
@@ -72,7 +72,7 @@ def _is_database(path: Path) -> bool:
         return file.read(len(_SQLITE)) == _SQLITE
 
 
-def holds(space: Workspace, path: Path, swap: Swap) -> bool:
+def holds(space: LocalWorkspace, path: Path, swap: Swap) -> bool:
     with space.tidied():
         return files.rewrite(space, path, Editor(swap)) is not None
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from tidegate import sql
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.incidents.facts.case import Case
 from tidegate.incidents.facts.correction import keys_of

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
-import duckdb
 from sqlalchemy import Connection, select
 
 from tidegate import clock
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.labels.snapshots import read_snapshot
 from tidegate.pipeline.verify.recorded import read_recorded
@@ -105,7 +105,7 @@ def snapshot(context: Context, copy: Copy) -> Pin:
             else:
                 assert isinstance(side, RelationSide)
                 key = context.store.put("evidence", space.write_parquet(f"from {side.relation}"), ".parquet")
-    except (TidegateError, OSError, duckdb.Error) as error:
+    except (TidegateError, OSError, EngineError) as error:
         return Pin(PinKind.COPY, copy.name, "", [], note=scrubbed(str(error), copy.target))
     return Pin(PinKind.COPY, copy.name, "", [key])
 

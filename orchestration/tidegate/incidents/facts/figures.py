@@ -5,8 +5,8 @@ from dataclasses import astuple, dataclass
 from decimal import Decimal
 
 from tidegate import prose, sql
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.grouping import grouped
 from tidegate.incidents.facts.case import Case
 from tidegate.project.contracts.copies import Copy
@@ -135,7 +135,7 @@ def _error(product: str, partition: str, column: str, how: Measure, bad: Sum, ri
 
 
 def _sums(
-    context: Context, space: Workspace, table: Table, columns: Sequence[str], version: Version, copy: Copy | None
+    context: Context, space: LocalWorkspace, table: Table, columns: Sequence[str], version: Version, copy: Copy | None
 ) -> dict[str, Sum]:
     chosen = [name for name in columns if not (copy and copy.columns) or name in copy.columns]
     rows = stored_rows(table, context.store.paths([version.rows] if version.rows else []))

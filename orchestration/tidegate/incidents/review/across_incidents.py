@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tidegate import clock, sql
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.pipeline.queries.incident_views import create_ops_views
 from tidegate.storage.context import Context
 

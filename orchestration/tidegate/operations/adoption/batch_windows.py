@@ -4,9 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import EngineError
 from tidegate.operations.adoption.origins import differ
 from tidegate.operations.adoption.samples import PARTITION, TableSample, partition_of
 from tidegate.operations.adoption.windows import ProposedWindow, Windows
@@ -66,7 +65,7 @@ def _check(windows: Windows, product: str, sample: TableSample, key: str, window
     begun = [key for key in sample.partitions if key >= begin]
     keys = begun[:: -1 - (max(len(begun), 1) - 1) // _MOST_CHECKED]
     try:
-        with suppress(duckdb.Error):
+        with suppress(EngineError):
             for node in windows.models(inside):
                 windows.session.bind(graph.relation(node), f"(\n{windows.compiled[node]}\n)")
             for own in keys:

@@ -1,8 +1,7 @@
 """Drafts a feed's service levels from its dbt source's `freshness`."""
 
-import duckdb
-
 from tidegate import clock
+from tidegate.engines.errors import EngineError
 from tidegate.operations.adoption.drafts import CustomProperty, DraftContract
 from tidegate.operations.adoption.survey import DbtSurvey
 from tidegate.pipeline.intake.row_times import newest_time
@@ -31,7 +30,7 @@ def add_freshness(survey: DbtSurvey, node: str, draft: DraftContract) -> None:
     timed, timezone = Table(draft.name, sample.columns, service=levels), survey.session.timezone
     try:
         newest = newest_time(survey.space, timed, sample.rows, timezone)
-    except duckdb.Error:
+    except EngineError:
         newest = None
     if newest is None or clock.now() - newest > wanted.limit("freshness"):
         survey.stale_feeds.append(draft.name)

@@ -3,7 +3,7 @@
 import re
 
 from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.operations.adoption.drafts import DraftColumn, DraftContract, Guess
 from tidegate.operations.adoption.row_keys import is_identifier, key_in_rows
 from tidegate.operations.adoption.samples import PARTITION, TableSample, partition_of
@@ -21,7 +21,7 @@ _MOST_CODES, _ROWS_FOR_A_CODE = 12, 5
 _PERSONAL = re.compile(r"name|mail|phone|mobile|address|street|birth|user|login|passw|token|secret|iban|ssn|_by$", re.I)
 
 
-def guess_personal(space: Workspace, draft: DraftContract, sample: TableSample) -> None:
+def guess_personal(space: LocalWorkspace, draft: DraftContract, sample: TableSample) -> None:
     """Unmarked, these columns would open an incident on the first run."""
     for name, kinds in scan(space, sample.rows).items():
         if drafted := draft.column(name):
@@ -37,7 +37,7 @@ def _seen(rows: int, sample: TableSample) -> str:
     return f"{rows:,} rows" + (f" of {prose.count(len(sample.partitions), sample.grain)}" if sample.grain else "")
 
 
-def guess_key(space: Workspace, draft: DraftContract, sample: TableSample, *, may_block: bool) -> None:
+def guess_key(space: LocalWorkspace, draft: DraftContract, sample: TableSample, *, may_block: bool) -> None:
     if draft.key or any(each.unique for each in draft.columns) or not (key := key_in_rows(space, draft, sample)):
         return
     rows = space.value(f"select count(*) from {sample.rows}")
@@ -60,7 +60,7 @@ def guess_key(space: Workspace, draft: DraftContract, sample: TableSample, *, ma
         draft.guesses.append(Guess(rule, evidence + f" within a {sample.grain}" * (PARTITION in key), blocks))
 
 
-def guess_from_history(space: Workspace, draft: DraftContract, sample: TableSample) -> None:
+def guess_from_history(space: LocalWorkspace, draft: DraftContract, sample: TableSample) -> None:
     """Guess what a feed's batches will keep to. Only what identifies or dates a row can block."""
     guess_key(space, draft, sample, may_block=has_long_history(sample))
     names = [sql.name(each.column.name) for each in draft.columns]
@@ -91,7 +91,7 @@ def guess_from_history(space: Workspace, draft: DraftContract, sample: TableSamp
         draft.guesses.append(Guess(rule, evidence, blocks))
 
 
-def _codes(space: Workspace, drafted: DraftColumn, sample: TableSample, filled: int) -> tuple[str, ...]:
+def _codes(space: LocalWorkspace, drafted: DraftColumn, sample: TableSample, filled: int) -> tuple[str, ...]:
     column = drafted.column
     is_personal = drafted.is_personal or _PERSONAL.search(column.name)
     if column.type != "VARCHAR" or column.native or is_personal or is_identifier(column):
@@ -108,7 +108,7 @@ def _codes(space: Workspace, drafted: DraftColumn, sample: TableSample, filled: 
     return tuple(value for value, *_ in found) if coded and are_few else ()
 
 
-def _own_dates(space: Workspace, draft: DraftContract, sample: TableSample) -> list[DraftColumn]:
+def _own_dates(space: LocalWorkspace, draft: DraftContract, sample: TableSample) -> list[DraftColumn]:
     """Return the columns that have always been in their row's partition, dates before timestamps."""
     if (grain := sample.grain) is None:
         return []

@@ -7,10 +7,10 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from tidegate import clock, sql
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate.engines.local import syntax
+from tidegate.engines.local.dbt_session import Session
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.errors import InvalidProject, Problem, TidegateError
 from tidegate.operations.adoption import coverage, scaffold
 from tidegate.operations.adoption.drafting import draft_all
@@ -24,7 +24,6 @@ from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.parsing import parse
 from tidegate.project.dbt.profile import hooked_databases, read_profile
 from tidegate.project.dbt.selection import selected
-from tidegate.project.dbt.session import Session
 from tidegate.project.dbt.table_matching import find_owners
 from tidegate.project.dbt.variables import ignored_flags
 from tidegate.project.documents import Problems
@@ -85,7 +84,7 @@ def adopt(root: Path, options: InitOptions, progress: Callable[[str], None]) -> 
             selection = " ".join(home.settings.select)
             raise TidegateError(f"{selection} selects no model or seed. Try it with: dbt ls --select")
         space.run(f"set TimeZone = {sql.text(home.settings.timezone)}")
-        session = Session(space.db, space.folder, profile.target, home.settings.timezone)
+        session = Session(space, profile.target, home.settings.timezone)
         origins = SourceOrigins(space, home, hooked_databases(graph) | profile.databases, profile.target.extensions)
         survey = DbtSurvey(space, session, graph, origins, wanted, owners, progress)
         with working_in(home.path(home.settings.dbt_project)):
@@ -136,8 +135,7 @@ def _home(root: Path, options: InitOptions, is_new: bool) -> ProjectPaths:
 
 def _zone(of_profile: str | None) -> str:
     """Without a setting, dbt's DuckDB follows the machine. Writing that down keeps the rows the same anywhere."""
-    with duckdb.connect() as db:
-        zone = of_profile or db.execute("select current_setting('TimeZone')").fetchall()[0][0]
+    zone = of_profile or syntax.ask("select current_setting('TimeZone')")[0][0]
     try:
         return "UTC" if zone.endswith("UTC") else known_zone(zone)
     except ValueError:
@@ -159,7 +157,9 @@ def _selector(graph: Graph, node: str) -> str:
     return f"{found['name']}.v{found['version']}+" if found.get("version") else f"{found['name']}+"
 
 
-def _files(space: Workspace, home: ProjectPaths, survey: DbtSurvey, adopted: Adopted, is_new: bool) -> dict[str, bytes]:
+def _files(
+    space: LocalWorkspace, home: ProjectPaths, survey: DbtSurvey, adopted: Adopted, is_new: bool
+) -> dict[str, bytes]:
     graph, needed = survey.graph, survey.needed()
     adopted.left_out = {_selector(graph, node): why for node, why in survey.left_out.items()}
     if not survey.wanted:

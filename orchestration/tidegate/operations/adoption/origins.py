@@ -10,16 +10,15 @@ from pathlib import Path, PurePath
 from string import Template
 from typing import Any
 
-import duckdb
-
 from tidegate import clock, prose, sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.databases.dlt_tables import DltDataset, of_completed_loads
 from tidegate.engines.readers.databases.extract import extract, extracted_rows
 from tidegate.engines.readers.databases.locations import DatabaseLocation
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import UnreadableFile
 from tidegate.engines.readers.source_access import connections, source_database
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.operations.adoption.dated_files import dated_glob, partition_in
 from tidegate.operations.adoption.drafts import CustomProperty
@@ -54,7 +53,7 @@ class SourceOrigin:
 
 @dataclass(frozen=True)
 class SourceOrigins:
-    space: Workspace
+    space: LocalWorkspace
     home: ProjectPaths
     # As `Profile.databases`.
     databases: Mapping[str, str] = field(repr=False)
@@ -192,7 +191,7 @@ class SourceOrigins:
         named = re.fullmatch(r"(?:(?:read_\w+|parquet_scan)\(\s*)?'((?:[^']|'')+)'(.*)", relation.strip(), re.DOTALL)
         origin = None
         if named and not partition_by and set(re.findall(r"(\w+)\s*:?=", named[2].lower())) <= _PLAIN_OPTIONS:
-            with suppress(UnreadableFile, duckdb.Error):
+            with suppress(UnreadableFile, EngineError):
                 origin = self._landed(named[1].replace("''", "'"), sample, place.buckets)
         if origin is None:
             options: dict[str, object] = {
@@ -248,7 +247,7 @@ class SourceOrigins:
         return SourceOrigin(expected, "Whenever the file changes, it is a batch that replaces the table.", server)
 
 
-def differ(space: Workspace, left: str, right: str) -> bool:
+def differ(space: LocalWorkspace, left: str, right: str) -> bool:
     unmatched = f"(from {left} except all from {right}) union all (from {right} except all from {left})"
     return bool(space.rows(f"from ({unmatched}) limit 1"))
 

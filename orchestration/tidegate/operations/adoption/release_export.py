@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery.writers import duckdb_files

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.operations.adoption.drafts import DraftContract
 from tidegate.operations.adoption.samples import PARTITION, TableSample
 from tidegate.project.contracts.tables import Column
@@ -50,13 +50,13 @@ def is_measure(column: Column) -> bool:
     return counts or column.type.startswith(("DOUBLE", "DECIMAL"))
 
 
-def repeats(space: Workspace, rows: str, names: Sequence[str]) -> int:
+def repeats(space: LocalWorkspace, rows: str, names: Sequence[str]) -> int:
     """Count the pairs of rows that agree in the columns. Empty values agree."""
     grouped = f"select count(*) as n from {rows}" + (f" group by {sql.names(names)}" if names else "")
     return int(space.value(f"select coalesce(sum(n * (n - 1) // 2), 0) from ({grouped})"))
 
 
-def key_in_rows(space: Workspace, draft: DraftContract, sample: TableSample) -> tuple[str, ...]:
+def key_in_rows(space: LocalWorkspace, draft: DraftContract, sample: TableSample) -> tuple[str, ...]:
     """Return the smallest key that is no accident. It begins with PARTITION if it holds only within a partition."""
     columns = [each.column for each in draft.columns if each.column.type != "JSON" and not each.is_personal]
     search = _Search(space, sample, space.value(f"select count(*) from {sample.rows}"))
@@ -73,7 +73,7 @@ def key_in_rows(space: Workspace, draft: DraftContract, sample: TableSample) -> 
 
 @dataclass
 class _Search:
-    space: Workspace
+    space: LocalWorkspace
     sample: TableSample
     count: int
     _distinct: dict[str, int] = field(default_factory=dict)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.databases.extract import extract, extracted_rows
 from tidegate.engines.readers.databases.locations import DatabaseLocation
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.contracts.types import MAY_NEED_TEXT, as_native, column_of
 from tidegate.project.partitions import Grain
@@ -34,13 +34,13 @@ def partition_of(column: Column, grain: Grain) -> str:
     return f"strftime({value}, '{'%Y-%m' if grain is Grain.MONTH else '%Y-%m-%d'}')"
 
 
-def kept(space: Workspace, query: str) -> str:
+def kept(space: LocalWorkspace, query: str) -> str:
     name = space.new_name("sample")
     space.run(f"create table {name} as {query}")
     return name
 
 
-def take(space: Workspace, relation: str, columns: Sequence[Column] | None = None) -> TableSample:
+def take(space: LocalWorkspace, relation: str, columns: Sequence[Column] | None = None) -> TableSample:
     types = space.columns(relation)
     columns = columns or [column_of(*each) for each in types.items()]
     columns = [_fitted(space, relation, c) if types.get(c.name) in MAY_NEED_TEXT else c for c in columns]
@@ -48,13 +48,13 @@ def take(space: Workspace, relation: str, columns: Sequence[Column] | None = Non
     return TableSample(tuple(columns), kept(space, f"select {typed} from {relation}"))
 
 
-def _fitted(space: Workspace, relation: str, column: Column) -> Column:
+def _fitted(space: LocalWorkspace, relation: str, column: Column) -> Column:
     name = sql.name(column.name)
     lost = f"try_cast(try_cast({name} as {column.type}) as {column.native or column.type}) is distinct from {name}"
     return replace(column, type="VARCHAR") if space.value(f"select bool_or({lost}) from {relation}") else column
 
 
-def take_from(space: Workspace, location: DatabaseLocation, relation: str) -> tuple[TableSample, str]:
+def take_from(space: LocalWorkspace, location: DatabaseLocation, relation: str) -> tuple[TableSample, str]:
     """Read a table of a database, or of a folder's files, as a run would. Also return the query that does it."""
     query, columns = f"select * from {relation}", None
     if location.as_attached:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
-import duckdb
-
 from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace, cause
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.dbt_session import Session
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.operations.adoption.origins import CannotPartition, SourceOrigin, SourceOrigins
 from tidegate.operations.adoption.samples import TableSample, take
@@ -18,13 +18,12 @@ from tidegate.project.contracts.types import no_native_rows
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.limits import hidden_inputs, refusals
 from tidegate.project.dbt.parsing import ParsedDbt
-from tidegate.project.dbt.session import Session
 from tidegate.project.dbt.table_matching import keeps_history
 
 
 @dataclass
 class DbtSurvey:
-    space: Workspace
+    space: LocalWorkspace
     session: Session
     graph: Graph
     origins: SourceOrigins
@@ -65,8 +64,8 @@ class DbtSurvey:
             self.progress(f"Profiling {self.graph.name(node)}")
             try:
                 self.samples[node] = take(self.space, self.graph.target.name_of(self.graph.relation(node)))
-            except duckdb.Error as error:
-                self._leave_out(node, f"Its rows cannot be read: {cause(error)}")
+            except EngineError as error:
+                self._leave_out(node, f"Its rows cannot be read: {error}")
 
     def needed(self) -> set[str]:
         """Return what has to be there to build and test all that is wanted."""

@@ -5,16 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 
-import duckdb
-
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.dbt_session import Session
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.operations.adoption.origins import differ
 from tidegate.operations.adoption.samples import PARTITION, TableSample, partition_of
 from tidegate.project.contracts.tables import Column, Window
 from tidegate.project.dbt.features import microbatch
 from tidegate.project.dbt.graph import Graph
-from tidegate.project.dbt.session import Session
 from tidegate.project.partitions import Grain
 
 _WINDOWS = (Window(0, 0), Window(1, 0), Window(0, 1), Window(1, 1), Window(2, 0), Window(6, 0), Window(7, 0))
@@ -32,7 +31,7 @@ class ProposedWindow:
 
 @dataclass
 class Windows:
-    space: Workspace
+    space: LocalWorkspace
     session: Session
     graph: Graph
     start: date
@@ -61,7 +60,7 @@ class Windows:
                 for column in self._date_columns(whole, grain, keys):
                     rows = f"(select *, {partition_of(column, grain)} as {PARTITION} from {whole.rows})"
                     sample = replace(whole, rows=rows, grain=grain, partitions=keys)
-                    with suppress(duckdb.Error):
+                    with suppress(EngineError):
                         self._narrow(product, models, met, partition_of(column, grain))
                         if checked := self._check(product, sample, window, tests):
                             self.samples[product] = sample

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.operations.drills.loads import LoadResult
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.classification.table_masks import masker_for
@@ -58,7 +58,7 @@ def moves(context: Context, clean: LoadResult, altered: LoadResult) -> tuple[Mov
     return tuple(found)
 
 
-def _compare(space: Workspace, table: Table, sides: Sequence[str]) -> Iterator[Move]:
+def _compare(space: LocalWorkspace, table: Table, sides: Sequence[str]) -> Iterator[Move]:
     # Where rows only came or went, every column differs, and the key's are the ones that say so.
     ordinary = [column for column in table.columns if column.name not in table.key]
     for column in ordinary or table.columns:
@@ -72,7 +72,7 @@ def _compare(space: Workspace, table: Table, sides: Sequence[str]) -> Iterator[M
 
 
 def _sizes(
-    space: Workspace, table: Table, column: Column, clean: str, altered: str
+    space: LocalWorkspace, table: Table, column: Column, clean: str, altered: str
 ) -> tuple[Decimal | None, Decimal | None, float | None]:
     if not column.is_numeric:
         return None, None, None

@@ -8,6 +8,8 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from tidegate import sql
+from tidegate.engines.factory import in_process
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.relations import stored_rows
 from tidegate.operations.drills.faults import Alteration, Fault, FeedProfile, Values
@@ -19,7 +21,6 @@ from tidegate.project.data_classes import level_of
 from tidegate.project.odcs.quality_rules import quality_rule
 from tidegate.project.partitions import Grain
 from tidegate.quality.rules.parts import Files
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import rule_context_for
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.ledger.types import Batch, Outcome
@@ -80,7 +81,7 @@ def propose(rows: CleanRows, profile: FeedProfile, change: Alteration, state: Le
     """Prefer the first rule that raises no false alarm on the partitions before."""
     table, space = rows.table, rows.space
     before = [batch for batch in state.accepted.get(table.name, []) if batch.partition < rows.partition]
-    trying = _Trying(rows, RuleRunner(space, rows.context.store), before, state)
+    trying = _Trying(rows, RuleRunner(in_process(space), rows.context.store), before, state)
     clean, altered = (trying.subject(rows.rows(each), rows.partition) for each in (None, change))
     history: list[RowsUnderTest] = []
     working = []

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.operations.drills.faults import NUMBER, ROWS, Alteration, EarlierRows, FeedProfile, Values
 from tidegate.pipeline.intake.control_files import control_path
 from tidegate.project.contracts.rules import Reconcile
@@ -22,7 +22,7 @@ from tidegate.storage.ledger.types import Batch
 @dataclass(frozen=True)
 class CleanRows:
     context: Context
-    space: Workspace
+    space: LocalWorkspace
     table: Table
     partition: str
 

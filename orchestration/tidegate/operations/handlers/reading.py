@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tidegate import extras, prose, sql
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.governance.query_log import note_query
 from tidegate.operations.definitions.daily import Query, Read
@@ -61,7 +61,7 @@ def read(call: Call, given: Read) -> OperationResult:
         rows = (
             part.native_rows(context.store, product) if role is None else rows_as(context, space, part, role, product)
         )
-        found = space.db.sql(f"from {rows}").to_arrow_table()
+        found = space.arrow(f"from {rows}")
     note_query(context, snapshot.project, f"select * from {sql.name(product)}", found.num_rows, given.reason)
     metadata = {"release": str(snapshot.release), "labels": json.dumps(labels)}
     return OperationResult(found.replace_schema_metadata(metadata), ())

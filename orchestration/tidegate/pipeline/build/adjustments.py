@@ -5,11 +5,10 @@ A version's own rows stay what the model gave. Rules, downstream products and re
 
 from dataclasses import replace
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import BadData
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import open_workspace
 from tidegate.pipeline.labels.snapshots import rows_as_read
 from tidegate.project.contracts.tables import ADJUSTMENT, Table
 from tidegate.storage.context import Context
@@ -28,7 +27,7 @@ def with_adjustments(context: Context, table: Table, before: Version, version: V
     with open_workspace(context.home.settings.memory_limit) as space:
         try:
             file = space.write_parquet(_adjusted(table, read, old, new, widen=False))
-        except duckdb.ConversionException:
+        except BadData:
             # The step between two values can be larger than their type allows.
             file = space.write_parquet(_adjusted(table, read, old, new, widen=True))
         count = space.value(f"select count(*) from {sql.read_parquet([file])}")

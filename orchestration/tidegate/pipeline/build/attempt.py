@@ -7,22 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
 
-import duckdb
-
-from tidegate import prose, sql
-from tidegate.engines.dbt_build import NodeRun, bind, relation_name, restore_history, run_nodes
-from tidegate.engines.factory import workspace_for_dbt
-from tidegate.engines.readers.conform import conform, conform_in_place
+from tidegate import prose
+from tidegate.engines.dbt.build import NodeRun
+from tidegate.engines.errors import EngineError
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
-from tidegate.engines.relations import in_partition, rows_digest, stored_rows
-from tidegate.engines.workspace import Workspace, cause
+from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.gate.histories import HistoryBase, history_base
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.progress import Progress
 from tidegate.project.contracts.rules import Group
-from tidegate.project.contracts.tables import Table
 from tidegate.project.project import DbtNode, Product
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.context import Context
@@ -91,7 +87,7 @@ class Attempt:
         assert self.context.dbt
         times = {node: each.at for node, each in self.history_bases.items()}
         timeout = self.context.home.settings.dbt_timeout_seconds
-        ran = run_nodes(self.space, self.context.project, self.context.dbt, nodes, self._on_built, timeout, times)
+        ran = self.space.build(self.context.project, self.context.dbt, nodes, timeout, self._on_built, times)
         self.runs |= ran | self._unreadable | {node: run for node, run in ran.items() if run.ran_out_of_time}
 
     def _on_built(self, node: str) -> None:
@@ -100,31 +96,18 @@ class Attempt:
         product = next((project.products[name] for name in self.targets if project.products[name].node == node), None)
         if product is None:
             return
-        table = product.table
-        rows = [stored_rows(table, self.context.store.paths(self.bound.get(product.name, ())))]
+        space, table = self.space, product.table
+        rows = [space.relation(table, self.context.store.paths(self.bound.get(product.name, ())))]
         try:
             # A view is only now read for the first time, so its errors show here.
-            typed = self._kept(relation_name(project, product.relation), table)
-        except (duckdb.Error, UnreadableFile) as error:
-            self._unreadable[node] = NodeRun("error", cause(error) if isinstance(error, duckdb.Error) else str(error))
+            typed = space.conform(space.built(project, product.relation), table)
+        except (EngineError, UnreadableFile) as error:
+            self._unreadable[node] = NodeRun("error", str(error))
         else:
             self.typed_relations[product.name] = typed
-            wanted = " or ".join(self._holds(product, *span) for span in _spans(product, self.targets[product.name]))
-            rows.append(f"(select {sql.names(table.column_names)} from {typed.relation} where {wanted})")
-        bind(self.space, project, product.relation, f"({' union all '.join(rows)})")
-
-    def _kept(self, relation: str, table: Table) -> TypedRelation:
-        """Keep a model's rows in order of partition, so that each can be read without the others."""
-        order = f" order by {sql.name(table.partition_column)}" if table.partition_column else ""
-        if self.space is self.space.driver:
-            has_column = table.partition_column in self.space.columns(relation)
-            return conform(self.space, f"(from {relation}{order if has_column else ''})", table)
-        typed, kept = conform_in_place(self.space, relation, table), self.space.new_name("built")
-        self.space.run(f"create table {kept} as from {typed.relation}{order}")
-        return replace(typed, relation=sql.name(self.context.project.target.database, "main", kept))
-
-    def _holds(self, product: Product, first: str, last: str) -> str:
-        return in_partition(product.table, first, self.context.project.calendar.timezone, last)
+            spans = _spans(product, self.targets[product.name])
+            rows.append(space.within(table, typed.relation, spans, project.calendar.timezone))
+        space.bind(project, product.name, space.union(table, *rows))
 
     def failures(self, product: Product) -> dict[str, NodeRun]:
         return {n: self.runs[n] for n in product.nodes if n in self.runs and self.runs[n].status in _OUTCOMES}
@@ -134,7 +117,7 @@ class Attempt:
         typed, column = self.typed_relations.get(product.name), product.table.partition_column
         if not typed or not column or column in typed.absent:
             return False
-        return bool(self.space.rows(f"from {typed.relation} where {sql.name(column)} is null limit 1"))
+        return bool(self.space.count(self.space.within(product.table, typed.relation, [], "UTC", undated=True)))
 
     def is_clean(self, product: Product) -> bool:
         return not self.failures(product) and not self.has_undated_rows(product)
@@ -168,9 +151,9 @@ class Attempt:
         result = node_result(node, run)
         if result.outcome is Outcome.FAILED and run.compiled and not node.id.startswith("unit_test."):
             # A custom test need not be a plain query. Its outcome stands without its rows.
-            query = self.space.as_written(f"\n{run.compiled}\n", compiled=True)
-            with suppress(duckdb.Error):
-                return replace(result, failing=RuleRunner(self.space, self.context.store).keep(query))
+            with suppress(EngineError):
+                failing = self.space.users_query(run.compiled, compiled=True)
+                return replace(result, failing=RuleRunner(self.space, self.context.store).keep(failing))
         return result
 
     def take(self, product: Product) -> dict[str, Built]:
@@ -190,27 +173,19 @@ class Attempt:
         return built
 
     def _take_partition(self, product: Product, from_dbt: list[Result], space: Workspace, partition: str) -> Built:
-        table, whole = product.table, self.typed_relations[product.name]
-        wanted = self._holds(product, partition, partition)
-        if table.partition_column and table.partition_column not in whole.absent:
-            wanted += f" or {sql.name(table.partition_column)} is null"
-        typed = replace(whole, relation=f"(from {whole.relation} where {wanted})")
-        if space is space.driver and len(self.targets[product.name]) > 1:
-            # It is read three times, and its neighbours share its blocks.
-            space.run(f"create temp table {(own := space.new_name('partition'))} as from {typed.relation}")
-            typed = replace(typed, relation=own)
-        subject = RowsUnderTest(table, typed, None, partition, self.context.project.calendar.timezone)
-        own_rules = [rule for rule in table.rules if not rule.looks_around]
-        results = RuleRunner(space, self.context.store).results(subject, own_rules)
-        # In a fixed order, so that the same rows give the same file and are stored once.
-        order = sql.names(dict.fromkeys((*table.key, *table.column_names)))
-        file = space.write_parquet(f"select {sql.names(table.column_names)} from {typed.relation} order by {order}")
-        # Under either engine DuckDB takes the fingerprint, so that the same rows always have the same.
-        rows = typed.relation if space is space.driver else sql.read_parquet([file])
-        count, *sums = space.driver.row(rows_digest(table, rows))
-        digest = versions.fingerprint(table, count, sums)
-        stored = self.context.store.put("versions", file, ".parquet", series=table.series)
-        return Built((*from_dbt, *results), stored, count, digest)
+        table, whole, store = product.table, self.typed_relations[product.name], self.context.store
+        timezone, is_dated = self.context.project.calendar.timezone, table.partition_column not in whole.absent
+        rows = space.within(table, whole.relation, [(partition, partition)], timezone, undated=is_dated)
+        # It is read three times, and its neighbours share its blocks.
+        rows = space.cached(rows) if len(self.targets[product.name]) > 1 else rows
+        subject = RowsUnderTest(table, replace(whole, relation=rows), None, partition, timezone)
+        results = RuleRunner(space, store).results(subject, [rule for rule in table.rules if not rule.looks_around])
+        frozen = space.freeze(
+            space.union(table, rows), store, "versions", order=table.row_order, series=table.series, fingerprint=table
+        )
+        return Built(
+            (*from_dbt, *results), frozen.key, frozen.count, versions.fingerprint(table, frozen.count, frozen.sums)
+        )
 
 
 def node_result(node: DbtNode, run: NodeRun) -> Result:
@@ -227,10 +202,8 @@ def node_result(node: DbtNode, run: NodeRun) -> Result:
 
 
 def bind_stored(context: Context, space: Workspace, name: str, files: Sequence[str]) -> None:
-    holder = context.project.holders[name]
-    rows = stored_rows(holder.table, context.store.paths(files))
-    typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in holder.table.columns)
-    bind(space, context.project, holder.relation, f"(select {typed} from {rows})")
+    rows = space.relation(context.project.tables[name], context.store.paths(files))
+    space.bind(context.project, name, rows, cast=True)
 
 
 def _spans(product: Product, partitions: Sequence[str]) -> list[tuple[str, str]]:
@@ -244,7 +217,7 @@ def _spans(product: Product, partitions: Sequence[str]) -> list[tuple[str, str]]
 @contextmanager
 def attempt(context: Context, projected: ProjectedState, targets: Targets) -> Iterator[Attempt]:
     project = context.project
-    with workspace_for_dbt(context.home, project.target) as space:
+    with workspace_for(context.home, project.target) as space:
         bound = bindings(projected, targets)
         for name, files in bound.items():
             if name not in targets:
@@ -254,7 +227,9 @@ def attempt(context: Context, projected: ProjectedState, targets: Targets) -> It
             assert context.dbt
             history_bases[product.node] = start = history_base(context, projected, product)
             previous = context.store.path(start.previous.rows) if start.previous and start.previous.rows else None
-            restore_history(space, project, context.dbt, product, previous)
+            # Without published rows, it goes on from those from before Tidegate.
+            if file := previous or context.dbt.earlier_history(project.nodes[product.node].name):
+                space.bind_history(project, product, file)
         made = Attempt(context, space, targets, bound, history_bases)
         made.run({node for name in targets for node in project.products[name].nodes})
         yield made

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from tidegate import prose, sql
+from tidegate import prose
 from tidegate.engines.factory import workspace_for
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.pipeline.gate.whole_tables import WholeTables
 from tidegate.progress import Progress
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Version
@@ -34,7 +34,7 @@ def open_rule_runner(context: Context) -> "Iterator[RuleRunner]":
     from tidegate.quality.rules.runner import RuleRunner
 
     with workspace_for(context.home) as space:
-        yield RuleRunner(space.executors, context.store)
+        yield RuleRunner(space, context.store)
 
 
 class RecordedAudits:
@@ -94,9 +94,8 @@ class Auditor(ExitStack):
         if self._runner is None:
             self._runner = self.enter_context(open_rule_runner(context))
         assert version.rows
-        file = sql.read_parquet([context.store.path(version.rows)])
-        typed = TypedRelation(f"(select *, file_row_number + 1 as {sql.LINE} from {file})")
-        subject = RowsUnderTest(table, typed, None, version.partition, context.project.calendar.timezone)
-        with self._runner.workspace.tidied():
+        with (space := self._runner.workspace).tidied():
+            typed = TypedRelation(space.as_stored(context.store.path(version.rows), numbered=True))
+            subject = RowsUnderTest(table, typed, None, version.partition, context.project.calendar.timezone)
             results = self._runner.results(subject, [rule for rule in table.rules if rule.looks_around], around)
         return audits.prepare(context.store, around.digest, results)

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-import duckdb
-
 from tidegate import prose
+from tidegate.engines.errors import EngineError
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation
-from tidegate.engines.relations import no_rows
-from tidegate.engines.workspace import Workspace, cause
+from tidegate.engines.workspace import Workspace
 from tidegate.errors import Problem
 from tidegate.next_action import NextAction
 from tidegate.pipeline.build.attempt import ABOUT_THE_CODE, attempt
@@ -18,7 +17,6 @@ from tidegate.project.dbt.parsing import dbt_problem
 from tidegate.project.partitions import WHOLE
 from tidegate.project.project import Project
 from tidegate.project.source_files import SourceFiles
-from tidegate.quality.rules.query_rules import with_tables
 from tidegate.storage.context import Context
 from tidegate.storage.records.state import LedgerState
 
@@ -65,9 +63,10 @@ def _query_problems(space: Workspace, project: Project, table: Table) -> Iterato
             message = f"The rule {rule.id} cannot be run: {rule.test.reason}."
             yield Problem(table.file, rule.line, message, rule.test.remedy, warning=rule.severity is not Severity.ERROR)
         if isinstance(rule.test, Query):
-            empty = {name: f"({no_rows(project.tables[name])})" for name in (table.name, *rule.test.tables)}
+            empty = {name: space.relation(project.tables[name], ()) for name in (table.name, *rule.test.tables)}
+            evaluation = space.evaluate(RowsUnderTest(table, TypedRelation(empty[table.name])))
             try:
-                space.columns(f"({with_tables(space.as_written(rule.test.statement), empty)})")
-            except duckdb.Error as error:
-                message = f"The query of {rule.id} cannot be run: {cause(error)}"
+                space.columns(evaluation.query(rule.test.statement, empty))
+            except EngineError as error:
+                message = f"The query of {rule.id} cannot be run: {error}"
                 yield Problem(table.file, rule.line, message, "Correct it.")

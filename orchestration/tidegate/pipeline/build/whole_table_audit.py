@@ -8,11 +8,10 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 
-import duckdb
-
 from tidegate import sql
-from tidegate.engines.dbt_build import NodeRun, run_nodes
-from tidegate.engines.factory import workspace_for_dbt
+from tidegate.engines.dbt.build import NodeRun
+from tidegate.engines.errors import EngineError
+from tidegate.engines.factory import workspace_for
 from tidegate.engines.workspace import Workspace
 from tidegate.grouping import grouped
 from tidegate.pipeline.build.attempt import ABOUT_THE_CODE, bind_stored, node_result
@@ -145,7 +144,7 @@ class WholeTableAuditor:
     def _run(self, tests: Iterable[WholeTableTest], files: Files) -> dict[str, _Ran]:
         keys = {test: (test.node, *(files[name] for name in test.tables)) for test in tests}
         if due := [test for test, key in keys.items() if key not in self._ran]:
-            with workspace_for_dbt(self.context.home, self.context.project.target) as space:
+            with workspace_for(self.context.home, self.context.project.target) as space:
                 for name in sorted({name for test in due for name in test.tables}):
                     bind_stored(self.context, space, name, files[name])
                 runs = self._invoke(space, {node for test in due for node in test.nodes})
@@ -159,21 +158,20 @@ class WholeTableAuditor:
         timeout = context.home.settings.dbt_timeout_seconds
         # dbt skips whatever follows a failed test.
         while nodes and nodes != tried:
-            runs |= run_nodes(space, context.project, context.dbt, tried := nodes, lambda _: None, timeout)
+            runs |= space.build(context.project, context.dbt, tried := nodes, timeout)
             nodes = {node for node, run in runs.items() if run.status == "skipped"}
         return runs
 
     def _keep(self, space: Workspace, run: NodeRun) -> _Ran:
         level = _LEVELS.get(run.status, Level.CRASHES)
         if level in (Level.WARNS, Level.FAILS) and run.compiled:
-            query = space.as_written(f"\n{run.compiled}\n", compiled=True)
             # A custom test need not be a plain query. Its outcome stands without its rows.
-            with suppress(duckdb.Error):
+            with suppress(EngineError):
                 file = self.folder / f"{len(self._ran)}.parquet"
-                shutil.move(space.write_parquet(f"from ({query})"), file)
-                columns = sql.names(space.driver.columns(rows := sql.read_parquet([file])))
+                shutil.move(space.fetch(space.users_query(run.compiled, compiled=True)), file)
+                columns = sql.names(space.local.columns(rows := sql.read_parquet([file])))
                 digest = f"md5_number(to_json(row({columns}))::varchar)"
-                counts = Counter(dict(space.driver.rows(f"select {digest}, count(*) from {rows} group by 1")))
+                counts = Counter(dict(space.local.rows(f"select {digest}, count(*) from {rows} group by 1")))
                 return _Ran(run, Finding(level, run.failures, counts), file)
         return _Ran(run, Finding(level, run.failures))
 

@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import duckdb
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
-from tidegate.engines.workspace import Workspace, cause, open_workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.errors import Refusal, TidegateError
 from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import ahead, hooks, notices, resend
@@ -33,7 +33,7 @@ from tidegate.storage.ledger.rows import add
 from tidegate.storage.ledger.schema.copies import deliveries
 from tidegate.storage.records import audit_log, outbox, stages
 
-_FAILURES = (OSError, duckdb.Error, TidegateError)
+_FAILURES = (OSError, EngineError, TidegateError)
 
 
 @dataclass(frozen=True)
@@ -153,14 +153,14 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
 
 
 def _reason(context: Context, target: Target, error: Exception) -> str:
-    reason = cause(error) if isinstance(error, duckdb.Error) else getattr(error, "strerror", None) or str(error)
-    if isinstance(error, duckdb.Error) and target.copy:
+    reason = getattr(error, "strerror", None) or str(error)
+    if isinstance(error, EngineError) and target.copy:
         # A condition that fails on a row quotes it, and the reason goes into lineage events.
         reason = masker_for(context, target.copy.product).error(reason)
     return scrubbed(reason, target.shown).rstrip(".")
 
 
-def _stage(context: Context, space: Workspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
+def _stage(context: Context, space: LocalWorkspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
     ahead.refuse(context, due.target)
     if due.terms.refusal:
         raise Refusal(due.terms.refusal)
@@ -177,7 +177,7 @@ def _stage(context: Context, space: Workspace, due: DueContent, forced: bool) ->
     return postgres.staged(space, context.store, due, anew=forced)
 
 
-def _row_count(context: Context, space: Workspace, due: DueContent) -> int:
+def _row_count(context: Context, space: LocalWorkspace, due: DueContent) -> int:
     copy, snapshot = due.target.copy, due.snapshot
     if copy and (copy.where or due.terms.view or due.terms.consents):
         return int(space.value(f"select count(*) from {rows_for(space, context.store, snapshot, copy, due.terms)}"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import Connection, update
 
 from tidegate import clock
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import resend_decisions

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tidegate import sql
 from tidegate.engines.export_text import with_text_replaced, without_formulas
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.pipeline.delivery.targets import WAREHOUSE
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
 from tidegate.project.contracts.copies import Copy, CopyFormat
@@ -14,7 +14,7 @@ from tidegate.quality.classification.copy_access import CopyAccess
 from tidegate.storage.store.files import Store
 
 
-def rows_for(space: Workspace, store: Store, snapshot: ReleaseSnapshot, copy: Copy, terms: CopyAccess) -> str:
+def rows_for(space: LocalWorkspace, store: Store, snapshot: ReleaseSnapshot, copy: Copy, terms: CopyAccess) -> str:
     """Return a relation of what the copy holds, with text spelled as its format needs."""
     rows = snapshot.rows(store, copy.product)
     rows = terms.consents.over(rows, snapshot.project, store) if terms.consents else rows
@@ -32,7 +32,7 @@ def rows_for(space: Workspace, store: Store, snapshot: ReleaseSnapshot, copy: Co
     return rows
 
 
-def _as_read_back(space: Workspace, table: Table, rows: str) -> str:
+def _as_read_back(space: LocalWorkspace, table: Table, rows: str) -> str:
     """The warehouse has dbt's own types, and is read through Parquet, where wide integers are decimals anyway."""
     typed = tuple(each for each in table.columns if each.native and not each.type.startswith("DECIMAL"))
     if not typed:

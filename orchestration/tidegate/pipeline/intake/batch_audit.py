@@ -1,27 +1,21 @@
 """Reads a batch's original bytes, and holds them to its contract. It writes to the store, and never to the ledger."""
 
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import Path
 
-import duckdb
-
-from tidegate import clock, sql
-from tidegate.engines.readers.conform import conform
-from tidegate.engines.readers.databases.dlt_tables import with_variants_as_mistyped
-from tidegate.engines.readers.files import read_file
+from tidegate import clock
+from tidegate.engines.errors import EngineError
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
-from tidegate.engines.relations import without_dropped
-from tidegate.engines.workspace import Workspace, cause
+from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.intake.batch_context import BatchContext
 from tidegate.pipeline.intake.batch_monitors import monitor_batch
 from tidegate.pipeline.intake.early_batches import why_early
-from tidegate.pipeline.intake.row_times import newest_time
+from tidegate.pipeline.intake.row_times import newest_stored
 from tidegate.pipeline.intake.source_totals import reconcile
 from tidegate.project.contracts.rules import BEGUN, READABLE, Group, Reconcile, Severity, Typed, Unique
 from tidegate.project.contracts.tables import Table
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.row_rejection import KeptAndRejected, reject_failing_rows
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.quality.rules.runner import RuleRunner
@@ -77,23 +71,9 @@ def audit_batch(
 
 
 def read_original(store: Store, space: Workspace, batch: Batch, table: Table, timezone: str) -> TypedRelation:
-    path, partition = store.path(batch.original), batch.partition or None
-    format = table.landing.format if table.landing else None
-    typed = read_file(space, path, table, name=batch.name, format=format, partition=partition, timezone=timezone)
-    if table.landing and table.landing.dlt:
-        return with_variants_as_mistyped(space, typed, sql.read_parquet([path]), table.column_names)
-    return typed
-
-
-def in_current_columns(space: Workspace, older: str, current: Table) -> str:
-    """Convert rows that came under an older version of the contract. They keep their lines."""
-    rows = sql.read_parquet([space.write_parquet(f"from {older}")])
-    converted = f"(select * exclude ({sql.LINE}) from {conform(space.driver, rows, current).relation})"
-    return f"(select new.*, old.{sql.LINE} from {converted} new positional join {rows} old)"
-
-
-def typed_file(space: Workspace, table: Table, typed: TypedRelation) -> Path:
-    return space.write_parquet(f"select * exclude ({sql.MISTYPED}) from {without_dropped(table, typed.relation)}")
+    return space.read(
+        store.path(batch.original), table, name=batch.name, partition=batch.partition or None, timezone=timezone
+    )
 
 
 @dataclass(frozen=True)
@@ -108,41 +88,35 @@ class _Examination:
 
     def run(self, around: RuleContext) -> BatchAudit:
         started, store, space = clock.now(), self.context.store, self.runner.workspace
+        timezone = self.context.project.calendar.timezone
         try:
-            typed_rows = read_original(
-                store, space.driver, self.batch, self.table, self.context.project.calendar.timezone
-            )
-            # Most batches lose no row, so theirs are stored while they are being judged.
-            with space.driver.beside() as other, ThreadPoolExecutor(1) as pool:
-                as_read = pool.submit(typed_file, other, self.table, typed_rows) if self._stays_as_read() else None
-                sifted = self._sift(replace(typed_rows, relation=space.adopt(typed_rows.relation)), around)
+            typed = read_original(store, space, self.batch, self.table, timezone)
+            # Most batches lose no row, so theirs are written while they are being judged.
+            as_read = space.to_store(self.table, typed.relation)
+            with space.expecting_freeze(as_read) if self._stays_as_read() else nullcontext():
+                sifted = self._sift(typed, around)
             if not self._stays_as_read():
                 sifted = self._as_current(sifted)
         except UnreadableFile as error:
             unreadable = replace(_READABLE, outcome=Outcome.FAILED, message=str(error).rstrip("."))
             audit = audits.prepare(store, self.batch_context.context, [unreadable])
             return BatchAudit(started, audit, self.table.contract_version)
-        if as_read and not sifted.rejected:
-            typed = as_read.result()
-        else:
-            # Unless rows were rejected, they are still as the driver read them.
-            typed = typed_file(space if sifted.rejected else space.driver, sifted.kept.table, sifted.kept.typed)
-        rows, results, newest = sql.read_parquet([typed]), [_READABLE, *sifted.results], None
+        table, results, newest = sifted.kept.table, [_READABLE, *sifted.results], None
+        frozen = space.freeze(space.to_store(table, sifted.kept.relation), store, "batches", series=self.table.series)
         try:
-            newest = newest_time(space.driver, sifted.kept.table, rows, self.context.project.calendar.timezone)
-        except duckdb.Error as error:
-            message = f"{_LOADED_AT} could not be run: {cause(error)}"
+            newest = newest_stored(space, table, store.path(frozen.key), timezone)
+        except EngineError as error:
+            message = f"{_LOADED_AT} could not be run: {error}"
             results.append(Result(_LOADED_AT, Group.CUSTOM, Severity.ERROR, Outcome.ERRORED, message=message))
-        stored = store.put("batches", typed, ".parquet", series=self.table.series)
         # What a rule has stopped needs no second reason.
         if not any(result.blocks for result in results):
-            results += monitor_batch(self.context, space.driver, self.batch, stored, self.batch_context.history)
+            results += monitor_batch(self.context, space.local, self.batch, frozen.key, self.batch_context.history)
         return BatchAudit(
             started,
             audits.prepare(store, self.batch_context.context, results),
             self.table.contract_version,
-            stored,
-            space.driver.value(f"select count(*) from {rows}"),
+            frozen.key,
+            frozen.count,
             self.runner.keep(sifted.rejected) if sifted.rejected else None,
             sifted.rejected_count,
             # A row dated in the future must not make the feed look fresh until then.
@@ -167,9 +141,8 @@ class _Examination:
     def _as_current(self, sifted: KeptAndRejected) -> KeptAndRejected:
         """Models see one table, so older rows take the current columns, and must fit its types and keys."""
         current, around = self.batch_context.versions[0]
-        space = self.runner.workspace
-        lines = in_current_columns(space, sifted.kept.relation, current)
-        kept = replace(sifted.kept, table=current, typed=TypedRelation(space.adopt(lines)))
+        converted = self.runner.workspace.conform(sifted.kept.relation, current, keep_lines=True)
+        kept = replace(sifted.kept, table=current, typed=TypedRelation(converted.relation))
         fitting = [rule for rule in current.rules if isinstance(rule.test, Typed | Unique)]
         misfits = {result.rule: result for result in self.runner.results(kept, fitting, around) if result.blocks}
         others = [result for result in sifted.results if result.rule not in misfits]

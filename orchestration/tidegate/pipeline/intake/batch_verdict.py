@@ -109,7 +109,7 @@ class FeedIntake:
         return _Judged(item, batch, audit, batch_context, latest.get(item.name))
 
     def _as_batch(self, file: LandedFile, latest: Batch | None, erased: Sequence[ErasedPerson]) -> Batch | None:
-        context, space = self.context, self.runner.workspace
+        context, space = self.context, self.runner.workspace.local
         # Only a private copy is sure to stay as it was judged.
         copy = space.new_file(".landed")
         try:

@@ -8,10 +8,10 @@ from decimal import Decimal
 from pathlib import Path
 
 from tidegate import prose, sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.files import outline, read_file
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.readers.values import numbers
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Column, Table
@@ -24,7 +24,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. '\u2019])(\d{2,3}\1)*\d{3}(?=$|(?!
 _PLAIN = re.compile(r"[-+]?\d{1,38}(\.\d{0,38})?([eE][-+]?\d\d?)?")
 
 
-def read_control_file(space: Workspace, path: Path, feed: Table, sums: Sequence[str], name: str) -> Totals:
+def read_control_file(space: LocalWorkspace, path: Path, feed: Table, sums: Sequence[str], name: str) -> Totals:
     def read(totals: Table) -> TypedRelation:
         # Under a lone header, the comma of 1,200 can be no delimiter.
         if len(outline(space, path, totals, name=name).headers) == 1:
@@ -35,7 +35,7 @@ def read_control_file(space: Workspace, path: Path, feed: Table, sums: Sequence[
 
 
 def read_totals(
-    space: Workspace, read: Callable[[Table], TypedRelation], feed: Table, sums: Sequence[str], where: str
+    space: LocalWorkspace, read: Callable[[Table], TypedRelation], feed: Table, sums: Sequence[str], where: str
 ) -> Totals:
     columns = [Column(ROWS, aliases=("row_count", "count", "records")), *(_sum_of(feed.column(name)) for name in sums)]
     separator = feed.dialect.decimal_separator

@@ -2,14 +2,13 @@
 
 from sqlalchemy import Connection
 
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation
-from tidegate.engines.relations import stored_rows
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.pipeline.build.auditing import open_rule_runner
 from tidegate.pipeline.intake.batch_context import read_batch_context
 from tidegate.pipeline.labels import derivation
 from tidegate.project.contracts.rules import Drift, Group
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.rows import add_all
@@ -67,7 +66,7 @@ def _audit_drift_again(context: Context, warned: list[Batch]) -> None:
                 table, around = read_batch_context(tx, context, batch.feed, batch.partition, batch.name).versions[0]
                 before = audits.get(tx, batch.audit_id)
             broken = {result.rule for result in _drifted(before.results)}
-            rows = TypedRelation(stored_rows(table, context.store.paths([batch.rows or ""])))
+            rows = TypedRelation(runner.workspace.relation(table, context.store.paths([batch.rows or ""])))
             chosen = [rule for rule in table.rules if rule.id in broken]
             again = runner.results(RowsUnderTest(table, rows, batch.name, batch.partition), chosen, around)
             if cleared := {result.rule: result for result in again if result.outcome is Outcome.PASSED}:

@@ -5,8 +5,8 @@ from pathlib import Path
 from shutil import move
 
 from tidegate import clock, digests, prose, sql
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.engines.readers.source_access import feed_database
-from tidegate.engines.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.intake.landing import Arrivals, LandedFile, signature
 from tidegate.project.contracts.tables import DltTable, Table

@@ -61,8 +61,8 @@ def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
     kept = [batch for batch in held if batch.partition < keys.first and batch.state is BatchState.ACCEPTED]
     chosen = [batch for batch in held if batch.partition in keys and not (batch.expired or batch.is_early)]
     with workspace_for(context.home) as space:
-        apart = replace(context, store=Overlay(space.folder / "store", context.store))
-        runner = RuleRunner(space.executors, apart.store)
+        apart = replace(context, store=Overlay(space.local.folder / "store", context.store))
+        runner = RuleRunner(space, apart.store)
         for position, batch in enumerate(chosen, 1):
             context.progress(f"Replaying {prose.subject(feed, batch.partition)} ({position} of {len(chosen)})")
             versions = [table, *(older for older in table.earlier if older.contract_version == batch.contract_version)]

@@ -1,23 +1,37 @@
 """How far a batch's rows reach in time, by the column or the query that its contract names."""
 
 from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Table
 from tidegate.project.contracts.types import as_native
-from tidegate.quality.rules.query_rules import with_tables
 
 # Rows that have no time must not pass for fresh.
 _NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def newest_time(space: Workspace, table: Table, rows: str, timezone: str) -> datetime | None:
+def newest_stored(space: Workspace, table: Table, file: Path, timezone: str) -> datetime | None:
+    """The query is in DuckDB's dialect on any engine."""
+    if not table.service.age_query and not table.service.age_column:
+        return None
+    (newest,) = space.near_the_files(partial(_newest_in, table, timezone), [file])
+    return newest
+
+
+def _newest_in(table: Table, timezone: str, space: LocalWorkspace, file: Path) -> datetime | None:
+    return newest_time(space, table, sql.read_parquet([file]), timezone)
+
+
+def newest_time(space: LocalWorkspace, table: Table, rows: str, timezone: str) -> datetime | None:
     """Return None if the contract names neither, and for an empty partition. A date counts as its day's end."""
     levels, wall_zone = table.service, "UTC"
     if levels.age_query:
         own = as_native(table, f"(select {sql.names(table.column_names)} from {rows})")
-        query = with_tables(levels.age_query, {table.name: own})
+        query = space.users_query(levels.age_query, {table.name: own})
     elif levels.age_column:
         query = f"select max({sql.name(levels.age_column)}) from {rows}"
         wall_zone = table.column(levels.age_column).timezone

@@ -6,12 +6,14 @@ from decimal import Decimal
 from functools import partial
 
 from tidegate import sql
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.readers.source_access import feed_database
-from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.intake.batch_context import received_files
 from tidegate.pipeline.intake.control_files import control_path
@@ -19,7 +21,7 @@ from tidegate.pipeline.intake.control_totals import ROWS, Totals, read_control_f
 from tidegate.pipeline.intake.extracts import parameters
 from tidegate.project.contracts.rules import Reconcile, Rule
 from tidegate.project.contracts.tables import Load
-from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, number
+from tidegate.quality.rules.results import RuleFinding, number
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Outcome, Result
@@ -33,9 +35,9 @@ def reconcile(context: Context, runner: RuleRunner, own: RowsUnderTest, rule: Ru
     """Judge the rows `own`, together with the stored files `received` unless the totals are those of one file."""
     assert isinstance(rule.test, Reconcile)
     files = context.store.paths(() if rule.test.per_file else received)
-    rest = stored_rows(replace(own.table, load=Load.APPEND), files)
-    rows = f"(select {sql.names(own.table.column_names)} from {own.relation} union all from {rest})"
-    return runner.result(rule, partial(_compare, context, runner.workspace, own, rows))
+    space = runner.workspace
+    rows = space.union(own.table, own.relation, space.relation(replace(own.table, load=Load.APPEND), files))
+    return runner.result(rule, partial(_compare, context, space, own, rows))
 
 
 def against_source(context: Context, feed: str, partition: str) -> list[Result]:
@@ -47,10 +49,10 @@ def against_source(context: Context, feed: str, partition: str) -> list[Result]:
     if not controls or not held or any(batch.expired for batch in held):
         return []
     results = []
-    with open_workspace(context.home.settings.memory_limit) as space:
+    with workspace_for(context.home) as space:
         for rule, test in controls:
             for group in [[batch] for batch in held] if test.per_file else [held]:
-                rows = stored_rows(replace(table, load=Load.APPEND), context.store.paths(received_files(group)))
+                rows = space.relation(replace(table, load=Load.APPEND), context.store.paths(received_files(group)))
                 own = RowsUnderTest(table, TypedRelation(rows), group[0].name, partition)
                 results.append(reconcile(context, RuleRunner(space), own, rule, ()))
     return results
@@ -60,11 +62,10 @@ def _compare(context: Context, space: Workspace, own: RowsUnderTest, rows: str, 
     table, test = own.table, rule.test
     assert isinstance(test, Reconcile)
     try:
-        theirs = _ask(context, space.driver, own, test)
+        theirs = _ask(context, space.local, own, test)
     except TidegateError as error:
         return RuleFinding(Outcome.ERRORED, f"{rule.id} could not ask the source: {str(error).rstrip('.')}")
-    sums = "".join(f", sum({sql.name(column)})" for column in test.sums)
-    ours = dict(zip(theirs, space.row(f"select count(*){sums} from {rows}"), strict=True))
+    ours = dict(zip(theirs, space.totals(rows, test.sums), strict=True))
     gaps, unsaid = [], []
     for key, total in theirs.items():
         what, own_total = "the row count" if key == ROWS else f"the sum of {key}", Decimal(str(ours[key] or 0))
@@ -84,7 +85,7 @@ def _compare(context: Context, space: Workspace, own: RowsUnderTest, rows: str, 
     return RuleFinding(outcome, "; ".join(gaps + unsaid), expected, actual)
 
 
-def _ask(context: Context, space: Workspace, own: RowsUnderTest, test: Reconcile) -> Totals:
+def _ask(context: Context, space: LocalWorkspace, own: RowsUnderTest, test: Reconcile) -> Totals:
     table, partition, name = own.table, own.partition or "", own.file or ""
     if test.query and test.database:
         bounds = parameters(table, context.project.calendar, partition, partition)

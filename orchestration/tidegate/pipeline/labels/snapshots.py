@@ -3,14 +3,14 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 from sqlalchemy import Connection
 
 from tidegate import sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, cause
 from tidegate.errors import TidegateError
 from tidegate.pipeline.gate.breaking_changes import as_published
 from tidegate.pipeline.labels.derivation import Labels, read_labels, without_any_rows
@@ -18,7 +18,7 @@ from tidegate.project.contracts.tables import ADJUSTMENT, Table, VersionPolicy
 from tidegate.project.contracts.types import as_native
 from tidegate.project.project import Project
 from tidegate.quality.rules.rule_context import files_of
-from tidegate.spool import BATCH, Spool
+from tidegate.spool import Spool
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Label, Withdrawn
 from tidegate.storage.records import published_contracts, releases, revisions
@@ -116,7 +116,7 @@ def read_snapshot(context: Context, number: int | None = None) -> ReleaseSnapsho
         )
 
 
-def create_tables(space: Workspace, store: Store, snapshot: ReleaseSnapshot, kind: str, *database: str) -> None:
+def create_tables(space: LocalWorkspace, store: Store, snapshot: ReleaseSnapshot, kind: str, *database: str) -> None:
     """Create each product as a `table` or a `view` under its dbt name, and the labels beside them."""
     for name, product in snapshot.project.products.items():
         space.run(f"create schema if not exists {sql.name(*database, product.relation.schema)}")
@@ -125,7 +125,7 @@ def create_tables(space: Workspace, store: Store, snapshot: ReleaseSnapshot, kin
     create_lists(space, snapshot, *database)
 
 
-def create_lists(space: Workspace, snapshot: ReleaseSnapshot, *database: str) -> None:
+def create_lists(space: LocalWorkspace, snapshot: ReleaseSnapshot, *database: str) -> None:
     _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, snapshot.labels())
     if snapshot.revisions or any(table.policy is VersionPolicy.REVISE for table in snapshot.project.tables.values()):
         revised = [
@@ -136,7 +136,9 @@ def create_lists(space: Workspace, snapshot: ReleaseSnapshot, *database: str) ->
         _create_list(space, sql.name(*database, "main", REVISIONS_TABLE), _REVISION_COLUMNS, revised)
 
 
-def _create_list(space: Workspace, target: str, columns: Mapping[str, str], listed: Sequence[Sequence[object]]) -> None:
+def _create_list(
+    space: LocalWorkspace, target: str, columns: Mapping[str, str], listed: Sequence[Sequence[object]]
+) -> None:
     # As one JSON text, because thousands of VALUES take seconds to parse.
     rows = f"select unnest(from_json({sql.text(json.dumps(listed))}, '[[\"text\"]]')) as cells"
     typed = (f"cells[{place}]::{type} as {sql.name(name)}" for place, (name, type) in enumerate(columns.items(), 1))
@@ -144,10 +146,10 @@ def _create_list(space: Workspace, target: str, columns: Mapping[str, str], list
 
 
 def query(
-    space: Workspace, store: Store, snapshot: ReleaseSnapshot, statement: str
+    space: LocalWorkspace, store: Store, snapshot: ReleaseSnapshot, statement: str
 ) -> tuple[list[str], Spool[tuple[object, ...]]]:
     """Run one SELECT that can reach the snapshot's rows and nothing else. Return its columns and its rows."""
-    import duckdb
+    from tidegate.engines.local import syntax
 
     create_tables(space, store, snapshot, "view")
     for name in snapshot.project.products:
@@ -158,15 +160,13 @@ def query(
     space.run(f"set TimeZone = {sql.text(snapshot.project.calendar.timezone)}; set allowed_paths = [{allowed}]")
     space.run("set enable_external_access = false; set lock_configuration = true")
     try:
-        parsed = space.db.extract_statements(statement)
-        if [each.type for each in parsed] != [duckdb.StatementType.SELECT]:
+        if syntax.selects(statement) != [True]:
             raise TidegateError("A query can only read: write one SELECT statement.")
-        cursor = space.db.execute(statement)
-        batches = iter(lambda: cursor.fetchmany(BATCH), [])
-        return [column[0] for column in cursor.description], Spool(chain.from_iterable(batches))
-    except duckdb.Error as error:
+        names, rows = space.stream(statement)
+        return names, Spool(rows)
+    except EngineError as error:
         tables = ", ".join([*snapshot.project.products, LABELS_TABLE])
-        message = f"The query failed: {cause(error)}\nIt can read these tables, and no file: {tables}."
+        message = f"The query failed: {error}\nIt can read these tables, and no file: {tables}."
         raise TidegateError(message) from None
     except OverflowError as error:
         raise TidegateError(f"A value of the result is out of range ({error}). Cast it to text.") from None

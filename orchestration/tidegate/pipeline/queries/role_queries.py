@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import duckdb
-
 from tidegate import sql
-from tidegate.engines.workspace import Workspace, cause, open_workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, query
@@ -50,7 +49,7 @@ def chosen_role(context: Context, named: str | None, default: str | None = None)
     return role
 
 
-def rows_as(context: Context, space: Workspace, snapshot: ReleaseSnapshot, role: str, product: str) -> str:
+def rows_as(context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, role: str, product: str) -> str:
     """Return one product's masked rows, for a caller that runs no SQL of the user's."""
     if not (view := _views(context, snapshot, role).get(product)):
         raise TidegateError(f"The role {role} may not read {product}. See: {NextAction('access show', role=role)}")
@@ -81,13 +80,13 @@ def query_as(
         return query(asking, Store(masking.folder), seen, statement)
 
 
-def _write(context: Context, space: Workspace, snapshot: ReleaseSnapshot, view: RoleView) -> Path:
+def _write(context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, view: RoleView) -> Path:
     name = view.table.name
     space.run(f"set TimeZone = {sql.text(snapshot.project.calendar.timezone)}")
     try:
         file = space.write_parquet(f"from {view.over(snapshot.rows(context.store, name))}")
-    except duckdb.Error as error:
-        reason = masker_for(context, name).error(cause(error)).rstrip(".")
+    except EngineError as error:
+        reason = masker_for(context, name).error(str(error)).rstrip(".")
         raise TidegateError(
             f"The role {view.role} cannot be applied to {name}: {reason}. Correct its `rows`."
         ) from None

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
-import duckdb
 from sqlalchemy import Connection
 
 from tidegate import prose
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.labels.derivation import Labelled
 from tidegate.pipeline.release import history, rollback
@@ -100,7 +100,7 @@ def _sums(context: Context, product: str, column: str | None, listed: Sequence[C
         with open_workspace(context.home.settings.memory_limit) as space:
             table = context.project.tables[product]
             return sums_of(context, space, table, column, history.versions_in(listed)) if column else None
-    except (TidegateError, duckdb.Error):
+    except (TidegateError, EngineError):
         return None
 
 

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 
 from tidegate import prose
 from tidegate.engines.factory import workspace_for
-from tidegate.engines.relations import stored_rows
 from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.gate.version_policies import Moves
 from tidegate.quality.classification.table_masks import masker_for
@@ -39,7 +38,7 @@ class CandidateDifferences:
             adding = {name: summed_columns(context, name) for name in {name for name, _ in missing}}
             with workspace_for(context.home) as space:
                 for partition_id, after in missing.items():
-                    found = _measure(context, space.executors, partition_id, state.last_read(partition_id), after)
+                    found = _measure(context, space, partition_id, state.last_read(partition_id), after)
                     totals = tuple(total for total in found.totals if total.column in adding[found.product])
                     self.known[found.before, found.after] = replace(found, totals=totals)
 
@@ -58,14 +57,16 @@ def _pair(state: LedgerState, partition_id: PartitionId, after: Version | None) 
 def _measure(
     context: Context, space: Workspace, partition_id: PartitionId, before: Version | None, after: Version | None
 ) -> Difference:
-    from tidegate.quality.compare.comparison import compare
+    from tidegate.quality.compare.comparison import compare_on
     from tidegate.quality.compare.options import CompareOptions
 
     context.progress(f"Comparing {prose.subject(*partition_id)}")
     table = context.project.tables[partition_id[0]]
-    old, new = (stored_rows(table, context.store.paths(files_of([each] if each else []))) for each in (before, after))
+    old, new = (
+        space.relation(table, context.store.paths(files_of([each] if each else []))) for each in (before, after)
+    )
     with space.tidied():
-        found = compare(space, old, new, table.key, CompareOptions(samples=_SAMPLES))
+        found = compare_on(space, old, new, table.key, CompareOptions(samples=_SAMPLES))
     # The figures go into the ledger, and into notices.
     found = masker_for(context, table.name).comparison(found)
     samples = list(map(asdict, found.samples))

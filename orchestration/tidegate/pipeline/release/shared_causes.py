@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
-import duckdb
 from sqlalchemy import Connection
 
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import TidegateError
 from tidegate.grouping import grouped
 from tidegate.pipeline.labels import derivation
@@ -71,7 +71,7 @@ def causes_of(context: Context, now: Sequence[Version], then: Sequence[Version])
     bad = [batch for new in by_feed.values() for batch in new if batch.found_bad or batch.id in called_bad]
     if not bad:
         # A stored file that cannot be read gives no evidence, and must not stand in the way of going back.
-        with suppress(TidegateError, duckdb.Error), open_workspace(context.home.settings.memory_limit) as space:
+        with suppress(TidegateError, EngineError), open_workspace(context.home.settings.memory_limit) as space:
             for feed in by_feed.keys() & context.project.feeds.keys():
                 gone = [batch for batch in had if batch.feed == feed and batch.id not in after]
                 own = [batch for batch in read if batch.feed == feed]

@@ -27,7 +27,7 @@ from tidegate.storage.records.audits import Audit
 from tidegate.storage.records.versions import Members
 
 if TYPE_CHECKING:
-    from tidegate.engines.workspace import Workspace
+    from tidegate.engines.local.workspace import LocalWorkspace
     from tidegate.quality.monitors.judging import Judgement
 
 _USUAL_EXTENT_OF = 7
@@ -49,7 +49,7 @@ def catch_up(context: Context, candidates: Iterable[Version]) -> None:
     ]
     if not watched:
         return
-    from tidegate.engines.workspace import open_workspace
+    from tidegate.engines.local.workspace import open_workspace
 
     with open_workspace(context.home.settings.memory_limit) as space:
         # In the order of building, so that what was found upstream is on the record.
@@ -58,7 +58,7 @@ def catch_up(context: Context, candidates: Iterable[Version]) -> None:
             _judge_product(context, space, context.project.tables[name], by_product[name])
 
 
-def _judge_product(context: Context, space: "Workspace", table: Table, own: Sequence[Version]) -> None:
+def _judge_product(context: Context, space: "LocalWorkspace", table: Table, own: Sequence[Version]) -> None:
     from tidegate.quality.monitors.judging import Monitors
 
     own = sorted(own, key=lambda version: version.partition)

@@ -7,9 +7,8 @@ from pathlib import Path
 from shutil import copyfile
 
 from tidegate import prose, sql
-from tidegate.engines.factory import workspace_for
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.readers.databases.extract import extract
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery import resend_decisions
 from tidegate.pipeline.delivery.credentials import filled_url, scrubbed
@@ -68,7 +67,7 @@ class _Reader:
     """A copy that was read once, to be compared with several releases."""
 
     context: Context
-    space: Workspace
+    space: LocalWorkspace
     copy: Copy
     real: Side
     terms: CopyAccess
@@ -119,7 +118,7 @@ def _verify(check: Check, context: Context, published: ReleaseSnapshot, copy: Co
         return []
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
     context, copy = replace(context, project=due.snapshot.project), due.target.copy or copy
-    with workspace_for(context.home) as space:
+    with open_workspace(context.home.settings.memory_limit) as space:
         reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
         wanted, everything = _by_partition(due.snapshot, copy), _by_partition(published, copy)
         comparison = reader.compare(wanted)
@@ -167,7 +166,7 @@ def _withheld(reader: _Reader, due: DueContent, everything: dict[str, Version]) 
     return (Explained("provisional", rows, due.note),) if due.note else ()
 
 
-def open_copy(context: Context, space: Workspace, copy: Copy, shown: str) -> Side:
+def open_copy(context: Context, space: LocalWorkspace, copy: Copy, shown: str) -> Side:
     address = copy.address
     if address.kind is CopyFormat.POSTGRESQL:
         location = filled_url(address.location)

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-import duckdb
-
 from tidegate import prose
-from tidegate.engines.workspace import cause
+from tidegate.engines.errors import EngineError
 from tidegate.errors import TidegateError
 from tidegate.quality.compare.results import Comparison
 
@@ -95,9 +93,8 @@ class Check:
         """What cannot be read is said to be so, and stops nothing else from being verified."""
         try:
             return look()
-        except (TidegateError, duckdb.Error, OSError) as error:
-            reason = cause(error) if isinstance(error, duckdb.Error) else str(error)
-            return [self.unverified(reason.rstrip(".") + ".")]
+        except (TidegateError, EngineError, OSError) as error:
+            return [self.unverified(str(error).rstrip(".") + ".")]
 
 
 def differences(comparison: Comparison) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot
 from tidegate.pipeline.verify.findings import Check, VerificationFinding
 from tidegate.project.partitions import KeyRange
@@ -14,7 +14,7 @@ from tidegate.storage.store.files import repair_hint
 
 
 def verify_publication(
-    check: Check, context: Context, space: Workspace, snapshot: ReleaseSnapshot, keys: KeyRange
+    check: Check, context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, keys: KeyRange
 ) -> list[VerificationFinding]:
     product = check.table
     with context.ledger.read() as tx:
@@ -32,7 +32,9 @@ def verify_publication(
     return [check.matches(f"{rows} in {prose.count(len(partitions), 'version')}, as audited and released.")]
 
 
-def _faults(context: Context, space: Workspace, entry: Published | None, released: Published | None) -> Iterator[str]:
+def _faults(
+    context: Context, space: LocalWorkspace, entry: Published | None, released: Published | None
+) -> Iterator[str]:
     if entry is None or released is None or entry.version.id != released.version.id:
         yield "is not published as its releases say. Restore the ledger from a backup"
         return

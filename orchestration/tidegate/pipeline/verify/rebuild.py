@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from tidegate import digests, prose, sql
-from tidegate.engines.relations import in_partition, stored_rows
+from tidegate import digests, prose
 from tidegate.errors import TidegateError
 from tidegate.grouping import grouped
 from tidegate.next_action import NextAction
@@ -19,7 +18,7 @@ from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded, seal
 from tidegate.project.contracts.tables import Load
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Project
-from tidegate.quality.compare.comparison import compare
+from tidegate.quality.compare.comparison import compare_on
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Published, Version
@@ -153,12 +152,12 @@ def _gaps(
     table = context.project.tables[group[0].product]
     with _attempt(context, state, group) as made:
         for version in group:
-            own = in_partition(table, version.partition, context.project.calendar.timezone)
-            again = (
-                f"(select {sql.names(table.column_names)} from {made.typed_relations[table.name].relation} where {own})"
+            space, span = made.space, (version.partition, version.partition)
+            own = space.within(
+                table, made.typed_relations[table.name].relation, [span], context.project.calendar.timezone
             )
-            stored = stored_rows(table, context.store.paths(files_of([version])))
-            if not (comparison := compare(made.space, stored, again, table.key)).equal:
+            stored = space.relation(table, context.store.paths(files_of([version])))
+            if not (comparison := compare_on(space, stored, space.union(table, own), table.key)).equal:
                 subject = prose.subject(version.product, version.partition)
                 message = f"{subject} gives other rows {how}: {differences(comparison)}. {remedy}"
                 yield _check(version.product).gap(message, comparison=comparison)

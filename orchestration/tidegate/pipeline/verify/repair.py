@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import duckdb
 from sqlalchemy import select, update
 
-from tidegate import digests, sql
-from tidegate.engines.readers.results import TypedRelation
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate import digests
+from tidegate.engines.errors import EngineError
+from tidegate.engines.factory import in_process
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.build.adjustments import with_adjustments
-from tidegate.pipeline.intake.batch_audit import typed_file
 from tidegate.pipeline.intake.landing import copy_landed, landed_files
 from tidegate.pipeline.verify.rebuild import Rebuilder
 from tidegate.pipeline.verify.sources import read_again
@@ -43,7 +42,7 @@ class Repaired:
 @dataclass
 class _Repair:
     context: Context
-    space: Workspace
+    space: LocalWorkspace
 
     def in_order(self) -> Iterator[tuple[str | None, "partial[None]"]]:
         """Each file comes after those that it is made from."""
@@ -85,10 +84,11 @@ class _Repair:
         if not all(context.store.is_intact(key) for key in (batch.original, batch.rejected) if key):
             raise TidegateError(_SOURCE_DAMAGED)
         rows = read_again(context, self.space, project, batch)[1]
-        file = typed_file(self.space, project.tables[batch.feed], TypedRelation(rows))
-        if self.space.value(f"select count(*) from {sql.read_parquet([file])}") != batch.row_count:
+        space = in_process(self.space)
+        frozen = space.freeze(space.to_store(project.tables[batch.feed], rows), context.store, "batches")
+        if frozen.count != batch.row_count:
             raise TidegateError("its bytes now give another number of rows")
-        self._rename(batch.rows, context.store.put("batches", file, ".parquet"))
+        self._rename(batch.rows, frozen.key)
 
     def _version(self, rebuilder: Rebuilder, version: Version) -> None:
         built = rebuilder.store_again(version)
@@ -128,7 +128,7 @@ def repair(context: Context) -> Repaired:
             try:
                 with space.tidied():
                     make_again()
-            except (TidegateError, duckdb.Error) as error:
+            except (TidegateError, EngineError) as error:
                 causes[key] = str(error) if isinstance(error, TidegateError) else _SOURCE_DAMAGED
             else:
                 mended.add(key)

@@ -6,11 +6,12 @@ from functools import partial
 from sqlalchemy import select
 
 from tidegate import prose, sql
+from tidegate.engines.factory import in_process
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.relations import without_dropped
-from tidegate.engines.workspace import Workspace
 from tidegate.next_action import NextAction
-from tidegate.pipeline.intake.batch_audit import in_current_columns, read_original
+from tidegate.pipeline.intake.batch_audit import read_original
 from tidegate.pipeline.intake.source_totals import against_source
 from tidegate.pipeline.verify.findings import (
     Boundary,
@@ -31,7 +32,7 @@ from tidegate.storage.records import batches
 from tidegate.storage.store.files import repair_hint
 
 
-def verify_feed(context: Context, space: Workspace, feed: str, period: Period) -> list[VerificationFinding]:
+def verify_feed(context: Context, space: LocalWorkspace, feed: str, period: Period) -> list[VerificationFinding]:
     keys = context.project.calendar.overlapping(context.project.tables[feed].grain, period)
     with context.ledger.read() as tx:
         in_force = [batch for batch in batches.in_force(tx, feed) if batch.partition in keys]
@@ -67,20 +68,20 @@ def _summary(check: Check, accepted: Sequence[Batch], quarantined: Sequence[Batc
     return check.matches(message, explained=tuple(explained))
 
 
-def read_again(context: Context, space: Workspace, project: Project, batch: Batch) -> tuple[TypedRelation, str]:
+def read_again(context: Context, space: LocalWorkspace, project: Project, batch: Batch) -> tuple[TypedRelation, str]:
     """Return all that a batch's bytes hold under the project that judged it, and the rows that it kept."""
     current = project.tables[batch.feed]
     table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
-    typed = read_original(context.store, space, batch, table, project.calendar.timezone)
+    typed = read_original(context.store, in_process(space), batch, table, project.calendar.timezone)
     kept = typed.relation
     if batch.rejected:
         set_aside = f"select {sql.LINE} from {sql.read_parquet([context.store.path(batch.rejected)])}"
         kept = f"(from {kept} where {sql.LINE} not in ({set_aside}))"
     # Rows that came under an older version of the contract were given the columns of the newer.
-    return typed, kept if table is current else in_current_columns(space, kept, current)
+    return typed, kept if table is current else in_process(space).conform(kept, current, keep_lines=True).relation
 
 
-def _reread(context: Context, space: Workspace, project: Project, batch: Batch) -> list[VerificationFinding]:
+def _reread(context: Context, space: LocalWorkspace, project: Project, batch: Batch) -> list[VerificationFinding]:
     """Return nothing if the batch is as it should be."""
     check = Check(Boundary.SOURCE, batch.feed, batch.feed)
     current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", repair_hint()

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from tidegate import prose, sql
-from tidegate.engines.factory import workspace_for
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import in_partition, stored_rows
-from tidegate.engines.workspace import Workspace
 from tidegate.grouping import grouped
 from tidegate.next_action import NextAction
 from tidegate.pipeline.verify.findings import Check, Explained, VerificationFinding, VerificationOutcome, differences
@@ -52,7 +51,7 @@ def _reconcile(
     typed = grouped(
         by_partition, lambda partition: files_of(recorded[by_partition[partition].basis.inputs].of(source.name))
     )
-    with workspace_for(context.home) as space:
+    with open_workspace(context.home.settings.memory_limit) as space:
         # As in a build, where the project's zone says which day an instant falls on.
         space.run(f"set TimeZone = {sql.text(timezone)}")
         counts, parts = [0] * (len(declared.steps) + 1), []
@@ -80,7 +79,7 @@ def _reconcile(
     return [check.gap(message, explained=tuple(explained), comparison=comparison)]
 
 
-def _count(space: Workspace, rows: str) -> int:
+def _count(space: LocalWorkspace, rows: str) -> int:
     return int(space.value(f"select count(*) from {rows}"))
 
 

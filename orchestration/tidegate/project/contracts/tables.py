@@ -170,6 +170,11 @@ class Table:
         return self.landing is not None and self.landing.query is not None
 
     @property
+    def row_order(self) -> tuple[str, ...]:
+        """A version's rows have a fixed order, so that the same rows give the same file and are stored once."""
+        return tuple(dict.fromkeys((*self.key, *self.column_names)))
+
+    @property
     def series(self) -> str:
         """For the store: its name if each load is the whole table, and so tends to be much like the last."""
         return self.name if self.grain is None or self.load is Load.SNAPSHOT else ""

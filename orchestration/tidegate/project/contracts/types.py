@@ -31,19 +31,6 @@ def column_of(name: str, duckdb_type: str) -> Column:
     return Column(name, "JSON" if nested else _KEPT_AS.get(duckdb_type, "VARCHAR"), native=duckdb_type)
 
 
-def read_native(written: str) -> str | None:
-    """Return DuckDB's own spelling of a type, which is safe to write into SQL, or None if it is none."""
-    import duckdb
-
-    from tidegate.memory_database import memory_database
-
-    try:
-        with memory_database() as db:
-            return str(db.sqltype(written))
-    except duckdb.Error:
-        return None
-
-
 def as_native(table: Table, rows: str) -> str:
     """Give rows that have the contract's types the ones that models and readers expect."""
     casts = [f"{sql.name(c.name)}::{c.native} as {sql.name(c.name)}" for c in table.columns if c.native]

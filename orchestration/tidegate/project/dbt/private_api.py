@@ -1,6 +1,6 @@
 """All that Tidegate uses of dbt, dbt-duckdb and dbt-spark beyond `dbtRunner` and its results.
 
-An untested version stops nothing by itself: `engines/dbt_canaries.py` judges every build by what it did.
+An untested version stops nothing by itself: `engines/dbt/canaries.py` judges every build by what it did.
 """
 
 import json

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-import duckdb
 from jinja2 import StrictUndefined
 from jinja2.sandbox import SandboxedEnvironment
 from sqlglot import exp
 
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local import syntax
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.sql_reading import is_one_select, tree_of
 
@@ -92,7 +93,7 @@ def is_row_by_row(statement: str) -> bool:
     """Tell whether a query only filters the rows of its one table, and works out values from each."""
     try:
         tree = tree_of(statement) if is_one_select(statement) else None
-    except duckdb.Error:
+    except EngineError:
         return False
     if tree is None or tree.find(*_ACROSS_ROWS):
         return False
@@ -120,7 +121,6 @@ def _is_plain_step(select: exp.Select) -> bool:
 @cache
 def _functions() -> tuple[frozenset[str], frozenset[str]]:
     """Return the names of DuckDB's scalar functions, and of its others. A macro may hide an aggregate."""
-    with duckdb.connect() as db:
-        kinds = db.execute("select distinct function_name, function_type = 'scalar' from duckdb_functions()").fetchall()
+    kinds = syntax.ask("select distinct function_name, function_type = 'scalar' from duckdb_functions()")
     other = frozenset(name for name, is_scalar in kinds if not is_scalar) - {"nullif", "split_part"}
     return frozenset(name for name, _ in kinds) - other, other

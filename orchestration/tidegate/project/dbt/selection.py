@@ -54,18 +54,13 @@ def implied_tables(
     problems: Problems,
 ) -> dict[str, Table]:
     """Build the nodes on no rows, to learn their columns."""
-    import duckdb
-
-    from tidegate.project.dbt.session import Session
+    from tidegate.engines.local.dbt_session import Session
+    from tidegate.engines.local.workspace import open_workspace
 
     inside, met = graph.walk_up(nodes, owners)
     found, taken = {}, {table.name.lower(): table for table in owners.values()}
-    with (
-        tempfile.TemporaryDirectory(prefix="tidegate-") as folder,
-        duckdb.connect(Path(folder, database_file(graph.target))) as db,
-    ):
-        db.execute("set autoinstall_known_extensions = false")
-        session = Session(db, Path(folder), graph.target, timezone)
+    with open_workspace(file_name=database_file(graph.target)) as space:
+        session = Session(space, graph.target, timezone)
         for node in met:
             session.bind(graph.relation(node), no_native_rows(owners[node]))
         for ran in session.build(dbt, inside, read_afterwards=nodes)[1]:
@@ -75,8 +70,8 @@ def implied_tables(
                 remedy = f"Correct the model. If it cannot be built on no rows, give {graph.name(node)} a contract."
                 problems.append(replace(problem, remedy=remedy))
             elif node in nodes and ran.status == "success":
-                described = db.execute(f"describe {graph.target.name_of(graph.relation(node))}").fetchall()
-                found[node] = table = _table(graph, node, {row[0]: row[1] for row in described})
+                described = space.columns(session.name_of(graph.relation(node)))
+                found[node] = table = _table(graph, node, described)
                 if (twin := taken.setdefault(table.name.lower(), table)) is not table:
                     message = f"{table.name} is also the name of the table at {twin.file}:{twin.line}."
                     remedy = "Rename that one, and give its dbt name as physicalName."

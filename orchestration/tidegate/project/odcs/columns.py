@@ -8,7 +8,7 @@ from decimal import Decimal, InvalidOperation
 from tidegate import sql
 from tidegate.errors import InvalidProject
 from tidegate.project.contracts.tables import Code, Column
-from tidegate.project.contracts.types import MAY_NEED_TEXT, column_of, read_native
+from tidegate.project.contracts.types import MAY_NEED_TEXT, column_of
 from tidegate.project.documents import Problems, YamlNode
 from tidegate.project.odcs.date_formats import read_format
 from tidegate.project.odcs.options import ColumnGuard, ColumnOptions, custom_properties, read_options, report_misspelt
@@ -83,7 +83,9 @@ def read_column(node: YamlNode, problems: Problems, name: str = "") -> Column:
 
 
 def _native(node: YamlNode, column_type: str) -> str | None:
-    native = read_native(node.text)
+    from tidegate.engines.local import syntax
+
+    native = syntax.type_name(node.text)
     if native is None:
         raise node.error(f"{node.text} is no DuckDB type.", "Write it as DESCRIBE shows it, such as VARCHAR[].")
     kept = column_of("", native)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local import syntax
 from tidegate.errors import InvalidProject
 from tidegate.project.contracts.rules import PARTITION_VARIABLE, Allowed, Query, Unrunnable
 from tidegate.project.contracts.tables import Load, Table
@@ -67,9 +67,9 @@ def pattern_test(node: YamlNode, values: tuple[str, ...] | None = None) -> Allow
 
     pattern = _ECMA.sub(respelled, node.text)
     try:
-        duckdb.cursor().execute(f"select regexp_matches('', {sql.text(pattern)})")
-    except duckdb.Error as error:
-        reason = f"the pattern is not valid: {str(error).splitlines()[0].partition(': ')[2]}"
+        syntax.ask(f"select regexp_matches('', {sql.text(pattern)})")
+    except EngineError as error:
+        reason = f"the pattern is not valid: {error.headline.partition(': ')[2]}"
         return Unrunnable(reason, "Patterns are RE2: rewrite it without look-arounds and back-references.")
     return Allowed(values, pattern)
 
@@ -98,14 +98,14 @@ def query_test(node: YamlNode, table: Table, column: str | None, dialects: SqlDi
 def _binds(query: Query, table: Table) -> bool:
     try:
         _types(query.statement, table)
-    except duckdb.Error:
+    except EngineError:
         return False
     return True
 
 
 def _types(statement: str, table: Table) -> list[str]:
     described = f"describe with {sql.name(table.name)} as {no_native_rows(table)} select * from (\n{statement}\n)"
-    return [row[1] for row in duckdb.cursor().execute(described).fetchall()]
+    return [row[1] for row in syntax.ask(described)]
 
 
 def read_statement(node: YamlNode, table: str, column: str | None) -> tuple[str, tuple[str, ...]]:
@@ -121,14 +121,14 @@ def read_statement(node: YamlNode, table: str, column: str | None) -> tuple[str,
     placeholder = r"(\"?)\$?\{(object|table|model|property|column|field)\}\1"
     statement = re.sub(placeholder, fill, node.text)
     statement = re.sub(r"('?)\$?\{partition\}\1", f"getvariable('{PARTITION_VARIABLE}')", statement)
-    tokens = duckdb.tokenize(statement)
+    tokens = syntax.tokens(statement)
     if tokens and statement.encode()[tokens[-1][0] :].startswith(b";"):
         statement = statement.encode()[: tokens[-1][0]].decode()
     try:
         if not is_one_select(statement):
             raise node.error("The query is not one SELECT statement.", "A rule may only read: write a single SELECT.")
-    except duckdb.Error as error:
-        reason = str(error).split("\n\nLINE ")[0].partition(": ")[2]
+    except EngineError as error:
+        reason = str(error).partition(": ")[2]
         remedy = "Write it in DuckDB's dialect, or list a server whose type names its own."
         raise NotDuckDB([node.problem(f"The query is not valid SQL: {reason}.", remedy)]) from None
     found = reads(statement)
@@ -149,10 +149,8 @@ def read_time_query(node: YamlNode, table: Table) -> str:
         raise node.error(f"The query reads {others[0]}, which is another table.", "Read only {object}.")
     try:
         types = _types(statement, table)
-    except duckdb.Error as error:
-        raise node.error(
-            f"The query cannot be run: {str(error).splitlines()[0].rstrip('.!')}.", "Correct it."
-        ) from None
+    except EngineError as error:
+        raise node.error(f"The query cannot be run: {error.headline.rstrip('.!')}.", "Correct it.") from None
     if len(types) != 1 or not re.fullmatch("DATE|TIMESTAMP.*[^]]|TIMESTAMP", types[0]):
         raise node.error(f"The query gives {', '.join(types).lower()}, which is not one timestamp.", "Cast it to one.")
     if (table.grain or table.load is not Load.SNAPSHOT) and not is_plain_maximum(statement):

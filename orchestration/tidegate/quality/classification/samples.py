@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tidegate import sql
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.project.data_classes import DataClass
 from tidegate.project.settings.access import Mask
 from tidegate.quality.classification.classes import Classes

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, func, select
 
 from tidegate import prose, sql
+from tidegate.engines.errors import EngineError
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.data_classes import PersonalPattern
@@ -23,7 +24,7 @@ from tidegate.storage.ledger.types import BatchState, Version
 from tidegate.storage.store.files import EXPIRED
 
 if TYPE_CHECKING:
-    from tidegate.engines.workspace import Workspace
+    from tidegate.engines.local.workspace import LocalWorkspace
 
 # Each column that is scanned by itself takes a reader and a compiled pattern of its own.
 _FEW_COLUMNS, _COLUMNS_AT_ONCE = 20, 100
@@ -45,7 +46,7 @@ def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: boo
             paths[table][file] = context.store.path(file)
     if not any(paths.values()):
         return
-    from tidegate.engines.workspace import open_workspace
+    from tidegate.engines.local.workspace import open_workspace
 
     with open_workspace(context.home.settings.memory_limit) as space:
         found = {file: each for own in paths.values() for file, each in _scan_each(space, own).items()}
@@ -97,30 +98,27 @@ def _scanned(tx: Connection, files: Sequence[str]) -> set[str]:
     return {row.file for row in rows_among(tx, select(scans.c.file), scans.c.file, files)}
 
 
-def _scan_each(space: "Workspace", files: Mapping[str, Path]) -> dict[str, Found]:
-    import duckdb
-
-    def scanned(own: "Workspace", path: Path) -> Found | None:
+def _scan_each(space: "LocalWorkspace", files: Mapping[str, Path]) -> dict[str, Found]:
+    def scanned(own: "LocalWorkspace", path: Path) -> Found | None:
         try:
             return scan(own, sql.read_parquet([path]))
-        except duckdb.Error:
+        except EngineError:
             return None
 
     every = zip(files, space.side_by_side(scanned, list(files.values())), strict=True)
     return {file: found for file, found in every if found is not None}
 
 
-def scan(space: "Workspace", rows: str) -> Found:
+def scan(space: "LocalWorkspace", rows: str) -> Found:
     texts = [name for name, type in space.columns(rows).items() if type in ("VARCHAR", "JSON")]
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     # Distinct values: those with a card's number, less those that only look like one.
     balance: Counter[str] = Counter()
-    for some in _candidates(space, rows, texts):
-        for column, value, times in some:
-            kinds = {kind for kind, _ in traces(value)}
-            counts[column].update(dict.fromkeys(map(str, kinds), times))
-            if value.isdigit():
-                balance[column] += (PersonalPattern.CARD in kinds) - card_lookalikes(value)
+    for column, value, times in _candidates(space, rows, texts):
+        kinds = {kind for kind, _ in traces(value)}
+        counts[column].update(dict.fromkeys(map(str, kinds), times))
+        if value.isdigit():
+            balance[column] += (PersonalPattern.CARD in kinds) - card_lookalikes(value)
     for column, lead in balance.items():
         # One in ten of any long numbers has a valid check digit. Among many that fail, it is an id.
         if lead < 0:
@@ -128,8 +126,8 @@ def scan(space: "Workspace", rows: str) -> Found:
     return {column: dict(sorted(kinds.items())) for column, kinds in counts.items() if kinds}
 
 
-def _candidates(space: "Workspace", rows: str, texts: Sequence[str]) -> Iterator[list[tuple[str, str, int]]]:
-    """Yield, some at a time, each value that may be personal, with its column and its number of rows."""
+def _candidates(space: "LocalWorkspace", rows: str, texts: Sequence[str]) -> Iterator[tuple[str, str, int]]:
+    """Yield each value that may be personal, with its column and its number of rows."""
     for start in range(0, len(texts), _COLUMNS_AT_ONCE):
         own = texts[start : start + _COLUMNS_AT_ONCE]
         if len(texts) <= _FEW_COLUMNS:
@@ -140,6 +138,4 @@ def _candidates(space: "Workspace", rows: str, texts: Sequence[str]) -> Iterator
             parts = [f"select unnest([{sql.texts(own)}]) as name, unnest([{values}]) as v from {rows}"]
         matching = f"where regexp_matches(v, {sql.text(CANDIDATE)})"
         cells = " union all ".join(f"(from ({part}) {matching})" for part in parts)
-        cursor = space.db.execute(f"select name, v, count(*) from ({cells}) group by all")
-        while some := cursor.fetchmany(10_000):
-            yield some
+        yield from space.stream(f"select name, v, count(*) from ({cells}) group by all")[1]

@@ -1,16 +1,14 @@
 """Comparing two relations by key."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import BadData
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.values.conversions import short_name
 from tidegate.engines.workspace import Workspace
-from tidegate.project.contracts.comparison_settings import Tolerance
 from tidegate.quality.compare import difference_rows, periods, types
 from tidegate.quality.compare.column_pairs import HANDS, ColumnPair, SideName
 from tidegate.quality.compare.matching import differences
@@ -20,7 +18,6 @@ from tidegate.quality.compare.results import ColumnSummary, Comparison, Differen
 
 _EXACTLY = CompareOptions()
 _UNROUNDED = Context(prec=100)
-_ON_BOTH_ENGINES = ("VARCHAR", "BOOLEAN", "SMALLINT", "INTEGER", "BIGINT", "DOUBLE", "DATE", "TIMESTAMP", "TIMESTAMPTZ")
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class _Totals:
 
 
 def compare(
-    workspace: Workspace, left: str, right: str, key: Sequence[str], options: CompareOptions = _EXACTLY
+    workspace: LocalWorkspace, left: str, right: str, key: Sequence[str], options: CompareOptions = _EXACTLY
 ) -> Comparison:
     """Compare two relations, each of which can follow `from`. With an empty key, their rows count as multisets.
 
@@ -47,36 +44,19 @@ def compare(
         require(shapes, span.column, "period column")
         column = declared_column(span.column, options)
         relations = {hand: periods.within(relations[hand], span, column, shapes[hand][span.column]) for hand in HANDS}
-    with _placed(workspace, plan, options, relations) as (space, readable):
-        return _compare(space, plan, readable, options)
+    return _compare(workspace, plan, relations, options)
 
 
-@contextmanager
-def _placed(
-    workspace: Workspace, plan: ComparePlan, options: CompareOptions, relations: Mapping[SideName, str]
-) -> Iterator[tuple[Workspace, dict[SideName, str]]]:
-    """Give the space to compare in, and the relations as it can read them. Without Spark there is only one."""
-    exact = all(map(_is_exact, plan.pairs)) and not options.export
-    chosen = workspace.executors if exact else workspace.driver
-    if chosen is workspace:
-        yield workspace, dict(relations)
-        return
-    columns = sql.names(pair.name for pair in plan.pairs)
-    with workspace.executors.tidied():
-        files = {hand: workspace.write_parquet(f"select {columns} from {rows}") for hand, rows in relations.items()}
-        yield chosen, {hand: sql.read_parquet([file]) for hand, file in files.items()}
-
-
-def _is_exact(pair: ColumnPair) -> bool:
-    """Whether its values are compared as they are. Any conversion or tolerance is DuckDB's, on either engine."""
-    return pair.tolerance == Tolerance() and all(
-        (type in _ON_BOTH_ENGINES or type.startswith("DECIMAL")) and types.always_fits(type, pair.column.type)
-        for type in pair.own_types.values()
-    )
+def compare_on(
+    space: Workspace, left: str, right: str, key: Sequence[str], options: CompareOptions = _EXACTLY
+) -> Comparison:
+    if not space.capabilities.rows_are_local:
+        left, right = (sql.read_parquet([space.fetch(rows)]) for rows in (left, right))
+    return compare(space.local, left, right, key, options)
 
 
 def _compare(
-    workspace: Workspace, plan: ComparePlan, relations: dict[SideName, str], options: CompareOptions
+    workspace: LocalWorkspace, plan: ComparePlan, relations: dict[SideName, str], options: CompareOptions
 ) -> Comparison:
     key = plan.keys
     totals = {hand: _totals(workspace, plan, hand, relations[hand]) for hand in HANDS}
@@ -113,12 +93,12 @@ def _compare(
     )
 
 
-def shape_of(workspace: Workspace, relation: str) -> dict[str, str]:
+def shape_of(workspace: LocalWorkspace, relation: str) -> dict[str, str]:
     columns = workspace.columns(relation).items()
     return {name: short_name(type) for name, type in columns if not name.startswith(sql.RESERVED_PREFIX)}
 
 
-def _totals(workspace: Workspace, plan: ComparePlan, hand: SideName, relation: str) -> _Totals:
+def _totals(workspace: LocalWorkspace, plan: ComparePlan, hand: SideName, relation: str) -> _Totals:
     # Apart from the sums, so that Parquet's own statistics can answer.
     counts = ", ".join(f"count({sql.name(pair.name)})" for pair in plan.pairs)
     rows, *filled = workspace.row(f"select count(*), {counts} from {relation}")
@@ -127,13 +107,13 @@ def _totals(workspace: Workspace, plan: ComparePlan, hand: SideName, relation: s
 
 
 def _sums(
-    workspace: Workspace, pairs: Sequence[ColumnPair], hand: SideName, relation: str
+    workspace: LocalWorkspace, pairs: Sequence[ColumnPair], hand: SideName, relation: str
 ) -> dict[str, Decimal | None]:
     if not pairs:
         return {}
     try:
         totals = workspace.row(f"select {', '.join(f'{pair.total(hand)}::VARCHAR' for pair in pairs)} from {relation}")
-    except (duckdb.OutOfRangeException, duckdb.InvalidInputException, duckdb.ConversionException):
+    except BadData:
         # A sum of more than 38 digits is left out, and the comparison goes on.
         if len(pairs) == 1:
             return {}

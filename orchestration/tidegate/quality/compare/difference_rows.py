@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tidegate import sql
 from tidegate.engines.export_text import with_text_replaced, without_formulas
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.quality.compare.plan import ComparePlan
 from tidegate.quality.compare.results import DifferenceKind, DifferenceSample, ValueChange
@@ -17,7 +17,7 @@ _OWN_HEADERS = ("difference", "column", "left", "right", "left_rows", "right_row
 
 
 def samples(
-    workspace: Workspace, plan: ComparePlan, differences: str, kind: DifferenceKind, limit: int
+    workspace: LocalWorkspace, plan: ComparePlan, differences: str, kind: DifferenceKind, limit: int
 ) -> Iterator[DifferenceSample]:
     """Give the first differences of a kind, in order of key."""
     keys = _keys(plan)
@@ -38,7 +38,7 @@ def check_export(path: Path) -> None:
         raise TidegateError(f"The differences cannot be written to {path}: its folder does not exist. Create it.")
 
 
-def export(workspace: Workspace, plan: ComparePlan, differences: str, path: Path, mask: ColumnMask = None) -> None:
+def export(workspace: LocalWorkspace, plan: ComparePlan, differences: str, path: Path, mask: ColumnMask = None) -> None:
     """Write one row for each changed value, and one for each other difference."""
     keys = _keys(plan)
     named = ", ".join(

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import BadData, FileError, OutOfMemory
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.files import outline, read_file
 from tidegate.engines.readers.results import Outline
 from tidegate.engines.readers.source_columns import fold
-from tidegate.engines.workspace import Workspace, cause
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.compare import types
@@ -30,21 +29,23 @@ class _Found:
 
 
 def compare_sides(
-    workspace: Workspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions
+    workspace: LocalWorkspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions
 ) -> Comparison:
     """Compare as `compare` does. Column names may differ in case and spacing, or be a declared column's aliases."""
     try:
         return _compare(workspace, left, right, key, options)
-    except duckdb.OutOfMemoryException:
+    except OutOfMemory:
         remedy = "Raise the memory limit, or free the temporary folder's disk."
         message = f"There is too little memory or disk to compare {left.name} with {right.name}."
         raise TidegateError(f"{message} {remedy}") from None
-    except (duckdb.IOException, duckdb.InvalidInputException) as error:
+    except (FileError, BadData) as error:
         remedy = "Check that neither file is cut off, and that the temporary folder has room."
-        raise TidegateError(f"{left.name} or {right.name} cannot be read ({cause(error)}). {remedy}") from None
+        raise TidegateError(f"{left.name} or {right.name} cannot be read ({error}). {remedy}") from None
 
 
-def _compare(workspace: Workspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions) -> Comparison:
+def _compare(
+    workspace: LocalWorkspace, left: Side, right: Side, key: Sequence[str], options: CompareOptions
+) -> Comparison:
     first, second = _find_columns(workspace, left, right, [*key, *(options.columns or ())], options.declared)
     known = _with(_with(options.declared, first.names.values()), second.names.values())
     key, options = _respelled(key, options, known)
@@ -77,7 +78,7 @@ def _compare(workspace: Workspace, left: Side, right: Side, key: Sequence[str], 
 
 
 def _find_columns(
-    workspace: Workspace, left: Side, right: Side, named: Sequence[str], declared: Sequence[Column]
+    workspace: LocalWorkspace, left: Side, right: Side, named: Sequence[str], declared: Sequence[Column]
 ) -> tuple[_Found, _Found]:
     """Each side helps to find the other's header. Names come from the contract, or else from the left."""
 
@@ -144,13 +145,13 @@ def _respelled(
     )
 
 
-def _own_types(workspace: Workspace, found: _Found) -> dict[str, str] | None:
+def _own_types(workspace: LocalWorkspace, found: _Found) -> dict[str, str] | None:
     if found.outline.relation is None:
         return None
     return {found.names[header]: type for header, type in shape_of(workspace, found.outline.relation).items()}
 
 
-def _rows(workspace: Workspace, found: _Found, wanted: Mapping[str, str], options: CompareOptions) -> str:
+def _rows(workspace: LocalWorkspace, found: _Found, wanted: Mapping[str, str], options: CompareOptions) -> str:
     """Return a side under the common names. A file without types is read into the `wanted` ones, and else as text."""
     values = {header: sql.name(header) for header in found.names}
     relation = found.outline.relation
@@ -180,7 +181,7 @@ def _hides_empty_text(found: _Found, other: _Found) -> bool:
     return blurs and other.outline.has_nulls
 
 
-def _without_empty_text(workspace: Workspace, relation: str) -> str:
+def _without_empty_text(workspace: LocalWorkspace, relation: str) -> str:
     columns = ", ".join(
         f"nullif({sql.name(name)}, '') as {sql.name(name)}" if type == "VARCHAR" else sql.name(name)
         for name, type in workspace.columns(relation).items()

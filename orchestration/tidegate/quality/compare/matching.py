@@ -11,11 +11,10 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import ceil
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import OutOfMemory
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.values.conversions import short_name
-from tidegate.engines.workspace import Workspace
 from tidegate.quality.compare import hash_filter
 from tidegate.quality.compare.column_pairs import HANDS, SideName
 from tidegate.quality.compare.plan import ComparePlan
@@ -30,7 +29,7 @@ _MOST_SLICES = 256
 
 @dataclass(frozen=True)
 class _Work:
-    workspace: Workspace
+    workspace: LocalWorkspace
     plan: ComparePlan
     # With the keys' identities as k0, k1, ... and the other values as v0, v1, ...
     sides: Mapping[SideName, str]
@@ -78,7 +77,7 @@ class _Work:
 
 @contextmanager
 def differences(
-    workspace: Workspace,
+    workspace: LocalWorkspace,
     plan: ComparePlan,
     relations: Mapping[SideName, str],
     rows: Mapping[SideName, int],
@@ -87,11 +86,7 @@ def differences(
 ) -> Iterator[str]:
     sides = {hand: _prepared(plan, hand, relations[hand]) for hand in HANDS}
     slices = ceil(max(1, *rows.values()) * (len(plan.pairs) + 2) * _CELL_BYTES / _SLICE_BYTES)
-    # Spark divides a join among its executors by itself.
-    alone = workspace is workspace.driver
-    work = _Work(
-        workspace, plan, sides, rows, slices if slices <= _FEW_SLICES and alone else 1, [], may_narrow and alone
-    )
+    work = _Work(workspace, plan, sides, rows, slices if slices <= _FEW_SLICES else 1, [], may_narrow)
     try:
         yield _within_memory(work)
     finally:
@@ -102,7 +97,7 @@ def _within_memory(work: _Work) -> str:
     while True:
         try:
             return _by_key(work) if work.plan.keys else _as_multisets(_narrowed(work) or work)
-        except duckdb.OutOfMemoryException:
+        except OutOfMemory:
             # Even a join that spills needs room for its share of the rows.
             work.drop_tables()
             work = replace(work, slices=work.slices * 4)

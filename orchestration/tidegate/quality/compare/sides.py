@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.engines.readers.databases.locations import file_kind, is_url, without_password
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Table
@@ -48,7 +48,7 @@ def names_a_release(spelling: str) -> bool:
     return _RELEASE.fullmatch(spelling) is not None and not _exists(spelling)
 
 
-def open_side(workspace: Workspace, spelling: str, query: str | None, context: "Context | None") -> Side:
+def open_side(workspace: LocalWorkspace, spelling: str, query: str | None, context: "Context | None") -> Side:
     """Open `FILE`, `DATABASE#TABLE`, a database with a query, or `PRODUCT@N`, `@published` or `@candidate`.
 
     A file that exists under the whole spelling comes first. Only a product needs `context`.
@@ -89,7 +89,7 @@ def _exists(spelling: str) -> bool:
         return False
 
 
-def _rereadable(workspace: Workspace, path: Path) -> Path:
+def _rereadable(workspace: LocalWorkspace, path: Path) -> Path:
     """A pipe can be read only once."""
     if path.is_file():
         return path.absolute()

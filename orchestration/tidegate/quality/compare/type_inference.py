@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.values import numbers
 from tidegate.engines.readers.values.expressions import matches
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.dialect import DecimalSeparator
 from tidegate.quality.compare import types
 
@@ -26,7 +26,11 @@ _QUICK_DIGITS = 18
 
 
 def plain_types(
-    workspace: Workspace, relation: str, names: Sequence[str], key: Collection[str], separator: DecimalSeparator | None
+    workspace: LocalWorkspace,
+    relation: str,
+    names: Sequence[str],
+    key: Collection[str],
+    separator: DecimalSeparator | None,
 ) -> dict[str, str]:
     """Return a type for each column that has one. In a key, 1.1 and 1.10 may be two things, so fractions stay text."""
     patterns = _PATTERNS | ({"DECIMAL": numbers.pattern(separator)} if separator else {})
@@ -43,7 +47,12 @@ def plain_types(
 
 
 def _surviving(
-    workspace: Workspace, relation: str, trying: list[tuple[str, str]], patterns: Mapping[str, str], *, if_empty: bool
+    workspace: LocalWorkspace,
+    relation: str,
+    trying: list[tuple[str, str]],
+    patterns: Mapping[str, str],
+    *,
+    if_empty: bool,
 ) -> list[tuple[str, str]]:
     if not trying:
         return []
@@ -52,7 +61,7 @@ def _surviving(
     return [each for each, holds in zip(trying, held, strict=True) if holds]
 
 
-def _sized(workspace: Workspace, relation: str, found: Mapping[str, str], point: str) -> dict[str, str]:
+def _sized(workspace: LocalWorkspace, relation: str, found: Mapping[str, str], point: str) -> dict[str, str]:
     """Make each decimal wide enough for all of its digits. One that cannot be is left as text."""
     decimals = [name for name, type in found.items() if type == "DECIMAL"]
     sized = {name: type for name, type in found.items() if type != "DECIMAL"}

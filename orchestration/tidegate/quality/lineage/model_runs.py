@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tidegate import clock
-from tidegate.engines.dbt_build import NodeRun, relation_name
+from tidegate.engines.dbt.build import NodeRun
 from tidegate.engines.workspace import Workspace
 from tidegate.next_action import NextAction
 from tidegate.project.dbt.variables import without_secrets
@@ -68,7 +68,7 @@ class Models:
     @cached_property
     def _catalog(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
         found: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        for schema, table, column, kind in self.space.catalog(self.context.project.target.database):
+        for schema, table, column, kind in self.space.catalog(self.context.project):
             found.setdefault((schema.lower(), table.lower()), []).append((column, kind))
         return found
 
@@ -94,8 +94,9 @@ class Models:
         at = model.relation
         step = ModelStep(name, model.file, model.checksum, at.schema, at.identifier, self._columns(name, at), sources)
         if model.language == "seed" and run.status == "success":
-            file = self.space.write_parquet(f"from {relation_name(project, at)}")
-            return replace(step, rows=self.context.store.put("projects", file, ".parquet"))
+            return replace(
+                step, rows=self.space.freeze(self.space.built(project, at), self.context.store, "projects").key
+            )
         if model.language != "sql" or not run.compiled:
             return replace(step, unknown="it is a Python model" if model.language == "python" else "it has no SQL")
         step = replace(step, sql=run.compiled)

@@ -1,7 +1,7 @@
 """Looks in a load's own rows for what shows a finding: example rows, and the segment that holds them."""
 
 from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.quality.monitors import definitions as kinds
 from tidegate.quality.monitors.deviations import Deviation, Load
 from tidegate.quality.monitors.profile import Kind
@@ -52,7 +52,7 @@ def examples(deviation: Deviation, profiled: Profiled, rows: str, condition: str
     return f"from {rows} where {condition or 'true'} limit {_EXAMPLES}"
 
 
-def segment_of(space: Workspace, deviation: Deviation, load: Load, rows: str, condition: str) -> str | None:
+def segment_of(space: LocalWorkspace, deviation: Deviation, load: Load, rows: str, condition: str) -> str | None:
     """Name a value of another column that nearly all the odd rows have, and nearly no other row."""
     coded = [name for name, each in load.profile.columns.items() if len(each.codes or ()) > 1]
     if not (names := [name for name in coded if name != deviation.figure.column][:_MOST_SEGMENTING]):

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import duckdb
-
 from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace, cause
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.project.contracts.rules import FINDING_PREFIX, MONITORS, Group, Reference, Severity
 from tidegate.project.contracts.tables import Table
 from tidegate.project.settings.monitors import Sensitivity
@@ -56,7 +55,7 @@ def explained(result: Result, why: str) -> Result:
 
 @dataclass(frozen=True)
 class Monitors:
-    space: Workspace
+    space: LocalWorkspace
     store: Store
     table: Table
     # Tells whether a column is classified.
@@ -68,10 +67,8 @@ class Monitors:
         plain = Result(MONITORS, Group.MONITORS, severity, Outcome.PASSED)
         try:
             judgement = self._judge(load, history)
-        except duckdb.Error as error:
-            return Judgement(
-                replace(plain, outcome=Outcome.ERRORED, message=f"monitors could not be run: {cause(error)}")
-            )
+        except EngineError as error:
+            return Judgement(replace(plain, outcome=Outcome.ERRORED, message=f"monitors could not be run: {error}"))
         if judgement.result or not history.enforces:
             return judgement
         known = len(history.earlier)
@@ -87,8 +84,8 @@ class Monitors:
         """Take the profiles of many partitions on all cores. Judging finds them kept, or meets the same error."""
         profiled = self.profiled(whole=False)
 
-        def take(space: Workspace, rows: str) -> None:
-            with suppress(duckdb.Error):
+        def take(space: LocalWorkspace, rows: str) -> None:
+            with suppress(EngineError):
                 profile_of(space, self.store, profiled, rows, None)
 
         if self.store.derived and len(files) > 1:

@@ -7,7 +7,7 @@ from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.grouping import grouped
 from tidegate.project.contracts.rules import Unique
 from tidegate.project.contracts.tables import Column, Table
@@ -131,7 +131,7 @@ class _Class(NamedTuple):
     values: Any
 
 
-def take_profile(space: Workspace, profiled: Profiled, rows: str, previous: str | None = None) -> Profile:
+def take_profile(space: LocalWorkspace, profiled: Profiled, rows: str, previous: str | None = None) -> Profile:
     """With the rows of a whole table's `previous` load, it also says what changed."""
     profile = _profile(space, profiled, rows)
     return replace(profile, change=_change(space, profiled, rows, previous, profile.rows)) if previous else profile
@@ -143,7 +143,7 @@ def new_rows(profiled: Profiled, rows: str, previous: str) -> str:
     return f"(select {names} from {rows} except all select {names} from {previous})"
 
 
-def _change(space: Workspace, profiled: Profiled, rows: str, previous: str, count: int) -> Change:
+def _change(space: LocalWorkspace, profiled: Profiled, rows: str, previous: str, count: int) -> Change:
     table, new = profiled.table, space.new_name("new_rows")
     space.run(f"create temp table {new} as from {new_rows(profiled, rows, previous)}")
     own = replace(table, columns=tuple(c for c in table.columns if c.name != table.partition_column))
@@ -155,7 +155,7 @@ def _change(space: Workspace, profiled: Profiled, rows: str, previous: str, coun
     return Change(profile.rows - changed, changed, max(gone - changed, 0), profile)
 
 
-def _profile(space: Workspace, profiled: Profiled, rows: str) -> Profile:
+def _profile(space: LocalWorkspace, profiled: Profiled, rows: str) -> Profile:
     content = f"md5_number_lower(to_json(row({', '.join(profiled.content or ['1'])}))::varchar) >> 11"
     hashes = f"select {content} as hash, count(*) as n from {rows} group by 1"
     count, distinct, sketch = space.row(f"select coalesce(sum(n), 0), count(*), min(hash, {SKETCH}) from ({hashes})")

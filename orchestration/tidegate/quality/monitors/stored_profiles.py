@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from tidegate import digests, sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.project.contracts.tables import Column
 from tidegate.quality.monitors.history import MOST_LOADS
 from tidegate.quality.monitors.profile import Profile
@@ -28,7 +28,7 @@ def _in_memory(store: Path, name: str) -> list[Profile]:
     return []
 
 
-def profile_of(space: Workspace, store: Store, profiled: Profiled, rows: str, previous: str | None) -> Profile:
+def profile_of(space: LocalWorkspace, store: Store, profiled: Profiled, rows: str, previous: str | None) -> Profile:
     """`rows` is a stored file, and `previous` that of a whole table's load before it."""
     name = f"{digest_in(rows)}.{digests.of(_FORMAT, profiled.basis, previous)[:16]}.json"
     if not (known := _in_memory(store.root, name)):
@@ -37,7 +37,7 @@ def profile_of(space: Workspace, store: Store, profiled: Profiled, rows: str, pr
     return known[0]
 
 
-def as_stored(space: Workspace, store: Store, profiled: Profiled, file: str) -> tuple[Profiled, str]:
+def as_stored(space: LocalWorkspace, store: Store, profiled: Profiled, file: str) -> tuple[Profiled, str]:
     """Return a file's rows with the columns that it has itself, which an older contract may have given it."""
     relation = sql.read_parquet([store.path(file)])
     dropped = {column.name for column in profiled.table.columns if column.dropped}
@@ -49,7 +49,7 @@ def as_stored(space: Workspace, store: Store, profiled: Profiled, file: str) -> 
     return replace(profiled, table=replace(profiled.table, columns=columns, key=key)), relation
 
 
-def _take(space: Workspace, store: Store, profiled: Profiled, rows: str, previous: str | None) -> Profile:
+def _take(space: LocalWorkspace, store: Store, profiled: Profiled, rows: str, previous: str | None) -> Profile:
     own, relation = as_stored(space, store, profiled, rows)
     before, earlier = as_stored(space, store, profiled, previous) if previous else (None, None)
     return take_profile(space, own, relation, earlier if before == own else None)

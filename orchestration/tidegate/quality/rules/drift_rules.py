@@ -4,30 +4,13 @@ from collections.abc import Sequence
 from math import inf
 from statistics import median
 
-from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace
+from tidegate import prose
+from tidegate.engines.queries.statistics import Measure
 from tidegate.project.contracts.rules import Drift, Rule
 from tidegate.quality.rules.results import RuleFinding, number
 from tidegate.storage.ledger.types import Outcome
 
 WARM_AFTER = 3
-# A value that is left out has a share below one in this many, which no useful tolerance can notice.
-_MOST_VALUES = 10_000
-
-# Shares by value. Any other statistic is one number, under the key "". Empty if there was nothing to measure.
-Measure = dict[str, float]
-
-
-def measure(workspace: Workspace, rule: Rule, relation: str) -> Measure:
-    assert isinstance(rule.test, Drift)
-    column = sql.name(rule.column or "")
-    if rule.test.statistic == "shares":
-        filled = f"{relation} where {column} is not null"
-        shares = f"select {column}::varchar, count(*) / sum(count(*)) over () from {filled}"
-        return dict(workspace.rows(f"{shares} group by 1 order by 2 desc, 1 limit {_MOST_VALUES}"))
-    formula = {"rows": "count(*)", "nulls": f"avg(({column} is null)::int)", "mean": f"avg({column})"}
-    value = workspace.value(f"select {formula[rule.test.statistic]} from {relation}")
-    return {} if value is None else {"": float(value)}
 
 
 def evaluate_drift(rule: Rule, now: Measure, recent: Sequence[Measure], pinned: Sequence[Measure] = ()) -> RuleFinding:

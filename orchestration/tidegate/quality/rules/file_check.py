@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import duckdb
-
 from tidegate import clock, sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.factory import in_process
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.queries.row_rules import RowConditions, RowsUnderTest
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.files import read_file
 from tidegate.engines.readers.results import RowFilters, TypedRelation, UnreadableFile
 from tidegate.engines.relations import no_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.landing_paths import PathPattern
@@ -22,9 +23,7 @@ from tidegate.project.odcs.contracts import ReadingMode, read_contract
 from tidegate.project.odcs.links import link
 from tidegate.project.partitions import Grain
 from tidegate.quality.rules.parts import Part, Parts
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.row_rejection import reject_failing_rows
-from tidegate.quality.rules.row_rules import breaks
 from tidegate.quality.rules.rule_context import RuleContext, peers_of
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.ledger.types import Outcome, Result
@@ -83,7 +82,7 @@ def _partition_in_name(table: Table, path: Path) -> str | None:
     return None
 
 
-def _sieve(space: Workspace, subject: RowsUnderTest) -> RowFilters:
+def _sieve(space: LocalWorkspace, subject: RowsUnderTest) -> RowFilters:
     """Give the columns that only row rules look at, each with the condition under which one of those fails."""
     table, needed = subject.table, set[str]()
     for rule in table.rules:
@@ -96,11 +95,11 @@ def _sieve(space: Workspace, subject: RowsUnderTest) -> RowFilters:
     conditions: dict[str, list[str]] = {name: [] for name in table.column_names if name not in needed}
     for rule in table.rules:
         if isinstance(rule.test, rules.RowTest) and rule.column in conditions:
-            conditions[rule.column].append(breaks(rule, subject))
+            conditions[rule.column].append(RowConditions(space.dialect, subject).breaks(rule))
     filters = {name: f"({' or '.join(found) or 'false'})" for name, found in conditions.items()}
     try:
         space.rows(f"select {', '.join(filters.values())} from {conform(space, f'({no_rows(table)})', table).relation}")
-    except duckdb.Error:
+    except EngineError:
         # A rule that cannot be run has to show as errored, and not as an unreadable file.
         return {}
     return filters
@@ -112,7 +111,7 @@ def check(
     """Judge each file as a batch. Keys must also be unique across the files, as they must in the project."""
     earlier: dict[str, list[Part]] = {}
     with open_workspace(memory_limit) as space:
-        runner = RuleRunner(space, Store(space.folder / "store") if len(files) > 1 else None)
+        runner = RuleRunner(in_process(space), Store(space.folder / "store") if len(files) > 1 else None)
         for position, (path, table) in enumerate(files):
             known, grain = partition or _partition_in_name(table, path), table.grain or Grain.DAY
             # Where the partition is unknown, a column that is filled from it still needs a value, and one of its own.
@@ -140,6 +139,6 @@ def check(
             subject = RowsUnderTest(table, typed, path.name, known, timezone)
             sifted = reject_failing_rows(runner, subject, table.rules, around, reject_all=False)
             if runner.store:
-                rows = runner.keep(f"select * exclude ({sql.MISTYPED}) from {sifted.kept.relation}")
+                rows = runner.keep(f"(select * exclude ({sql.MISTYPED}) from {sifted.kept.relation})")
                 earlier.setdefault(table.name, []).append(Part(key, rows, path.name))
             yield CheckedFile(str(path), space.value(f"select count(*) from {typed.relation}"), sifted.results)

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from tidegate import digests, sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local import syntax
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.storage.store.files import Store, atomic_write, flush
 
 # Up to this many files are simply read.
@@ -75,16 +75,16 @@ class _Known:
 
 @dataclass
 class KeyIndex:
-    space: Workspace
+    space: LocalWorkspace
     store: Store
     _known: dict[Path, _Known] = field(default_factory=dict)
 
     def narrowed(self, files: Sequence[str], columns: Sequence[str], rows: str, own: Sequence[str]) -> list[str]:
         """Return the `files` in which `columns` may equal the `own` columns of one of `rows`. NULL equals nothing."""
-        if len(files) <= _FEW or not columns or not self.store.derived or self.space is not self.space.driver:
+        if len(files) <= _FEW or not columns or not self.store.derived:
             return list(files)
         # DuckDB's hashes can change with its version.
-        path = self.store.derived / f"{digests.of(columns, duckdb.__version__)[:32]}.keys"
+        path = self.store.derived / f"{digests.of(columns, syntax.VERSION)[:32]}.keys"
         known = self._known.get(path) or self._known.setdefault(path, _Known.read(path))
         if new := [file for file in files if file not in known.bounds]:
             known.bounds |= {file: self._of_file(file, columns) for file in new}
@@ -118,7 +118,7 @@ class KeyIndex:
             try:
                 self.space.run(f"copy ({rows}) to {sql.text(str(path))} (compression uncompressed)")
                 flush(path)
-            except (duckdb.Error, OSError):
+            except (EngineError, OSError):
                 path.unlink(missing_ok=True)
                 return
             known.segments[path.name] = held
@@ -132,7 +132,7 @@ class KeyIndex:
         stored = sql.read_parquet(known.path.with_name(name) for name in segments)
         try:
             hits = self.space.rows(f"select distinct file_index, place from {stored} where hash in ({hashes})")
-        except duckdb.Error:
+        except EngineError:
             for name in segments:
                 known.drop(name)
             known.save()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tidegate import prose, sql
+from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.project.contracts.rules import Rejection, Rule, Severity
-from tidegate.quality.rules.results import RowsUnderTest
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.ledger.types import Outcome, Result
@@ -14,7 +14,7 @@ from tidegate.storage.ledger.types import Outcome, Result
 @dataclass(frozen=True)
 class KeptAndRejected:
     results: list[Result]
-    # The rows that go on, and a query for those that do not.
+    # The rows that go on, and those that do not.
     kept: RowsUnderTest
     rejected: str | None = None
     rejected_count: int = 0
@@ -33,19 +33,16 @@ def reject_failing_rows(
         and result.outcome is Outcome.FAILED
         and (reject_all or caps[result.rule])
         and result.rule in runner.at_fault
-        and sql.LINE in space.columns(f"({runner.at_fault[result.rule]})")
+        and sql.LINE in space.columns(runner.at_fault[result.rule])
     ]
     if not rejecting:
         return KeptAndRejected(results, subject)
-    lines = space.new_name("rejected")
-    at_fault = " union ".join(f"select {sql.LINE} from ({runner.at_fault[result.rule]})" for result in rejecting)
-    space.run(f"create temp table {lines} as select distinct * from ({at_fault})")
-    count, total = (space.value(f"select count(*) from {rows}") for rows in (lines, subject.relation))
+    remaining, rejected, count = space.evaluate(subject).split([runner.at_fault[result.rule] for result in rejecting])
+    total = space.count(subject.relation)
     # The caps hold for all rejected rows together: many small leaks are a large one.
     over = {r.rule: cap for r in rejecting if not reject_all and (cap := caps[r.rule]) and _exceeds(cap, count, total)}
     if over:
         return KeptAndRejected([_with_cap(result, over.get(result.rule), count, total) for result in results], subject)
-    remaining = f"(from {subject.relation} anti join {lines} using ({sql.LINE}))"
     kept = replace(subject, typed=replace(subject.typed, relation=remaining))
     noted = {
         result.rule: replace(result, severity=Severity.INFO, message=f"{result.message}; those rows were rejected")
@@ -56,7 +53,7 @@ def reject_failing_rows(
         # Nothing is left out of a batch that is stopped anyway.
         worst = [new if new.blocks and not old.blocks else old for old, new in zip(results, again, strict=True)]
         return KeptAndRejected(worst, subject)
-    return KeptAndRejected(again, kept, f"from {subject.relation} semi join {lines} using ({sql.LINE})", count)
+    return KeptAndRejected(again, kept, rejected, count)
 
 
 def _exceeds(cap: Rejection, count: int, total: int) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import duckdb
-
 from tidegate import prose, sql
-from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, cause
+from tidegate.engines.errors import EngineError
+from tidegate.engines.queries.evaluation import Evaluation
+from tidegate.engines.queries.row_rules import RowsUnderTest
+from tidegate.engines.queries.statistics import Measure
+from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import PARTITION_VARIABLE, Rule, Severity
 from tidegate.project.contracts.tables import Load
@@ -17,8 +18,8 @@ from tidegate.quality.rules.key_index import KeyIndex
 from tidegate.quality.rules.key_rules import evaluate_reference, evaluate_unique
 from tidegate.quality.rules.parts import Part
 from tidegate.quality.rules.query_rules import evaluate_query
-from tidegate.quality.rules.results import RowsUnderTest, RuleFinding, evaluate_count, skipped
-from tidegate.quality.rules.row_rules import evaluate_rows, scan_query
+from tidegate.quality.rules.results import RuleFinding, evaluate_count, skipped
+from tidegate.quality.rules.row_rules import evaluate_rows
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
@@ -30,9 +31,9 @@ class RuleRunner:
 
     workspace: Workspace
     store: Store | None = None
-    # By rule, after each call of `results`: a query for the rows without which it would pass.
+    # By rule, after each call of `results`: the rows without which it would pass.
     at_fault: dict[str, str] = field(default_factory=dict)
-    _measures: dict[object, drift_rules.Measure] = field(default_factory=dict)
+    _measures: dict[object, Measure] = field(default_factory=dict)
 
     def results(
         self, subject: RowsUnderTest, chosen: Sequence[Rule] | None = None, around: RuleContext | None = None
@@ -42,25 +43,18 @@ class RuleRunner:
         self.at_fault.clear()
         excused = {rule.id: reason for rule in chosen if (reason := _excuse(rule, subject, around))}
         scanned = [rule for rule in chosen if isinstance(rule.test, rules.RowTest) and rule.id not in excused]
-        total, counts = self._scan(subject, scanned)
+        evaluation = self.workspace.evaluate(subject)
+        total, counts = _count(evaluation, scanned)
 
         def find(rule: Rule) -> RuleFinding:
             if rule.id in excused:
                 return skipped(excused[rule.id])
             if not isinstance(rule.test, rules.RowTest):
                 return self._find(subject, rule, total, around)
-            count = counts[rule.id] if counts else self.workspace.row(scan_query(subject, [rule]))[1]
-            return evaluate_rows(self.workspace, subject, rule, count, total)
+            count = (counts or evaluation.count_failing([rule])[1])[rule.id]
+            return evaluate_rows(evaluation, rule, count, total)
 
         return [self.result(rule, find) for rule in chosen]
-
-    def _scan(self, subject: RowsUnderTest, scanned: list[Rule]) -> tuple[int, dict[str, int]]:
-        try:
-            total, *counts = self.workspace.row(scan_query(subject, scanned))
-        except duckdb.Error:
-            # One rule broke the shared scan. Each now runs alone, so that only that one is errored.
-            return self.workspace.row(scan_query(subject, []))[0], {}
-        return total, {rule.id: count for rule, count in zip(scanned, counts, strict=True)}
 
     def result(self, rule: Rule, find: Callable[[Rule], RuleFinding]) -> Result:
         failing = None
@@ -70,8 +64,8 @@ class RuleRunner:
                 self.at_fault[rule.id] = finding.at_fault or finding.failing
             if finding.failing and self.store:
                 failing = self.keep(finding.failing)
-        except duckdb.Error as error:
-            finding = RuleFinding(Outcome.ERRORED, f"{rule.id} could not be run: {cause(error)}")
+        except EngineError as error:
+            finding = RuleFinding(Outcome.ERRORED, f"{rule.id} could not be run: {error}")
         return Result(
             rule=rule.id,
             group=rule.group,
@@ -88,13 +82,11 @@ class RuleRunner:
 
     def keep(self, failing: str) -> str:
         assert self.store
-        order = f" order by {sql.LINE}" if sql.LINE in self.workspace.columns(f"({failing})") else ""
-        path = self.workspace.write_parquet(f"from ({failing}){order}")
-        key = self.store.put("evidence", path, ".parquet")
-        path.unlink()
-        return key
+        order = [sql.LINE] if sql.LINE in self.workspace.columns(failing) else []
+        return self.workspace.freeze(failing, self.store, "evidence", order=order).key
 
     def _find(self, subject: RowsUnderTest, rule: Rule, total: int, around: RuleContext) -> RuleFinding:
+        space = self.workspace
         match rule.test:
             case rules.Present():
                 if rule.column in subject.typed.absent:
@@ -116,15 +108,13 @@ class RuleRunner:
                 message = f"it has {prose.count(total, 'row')}, where the rule asks for {finding.expected}"
                 return finding if finding.outcome is Outcome.PASSED else replace(finding, message=message)
             case rules.Unique():
-                return evaluate_unique(
-                    self.workspace, subject, rule, total, self._peers(subject, rule, around), self.store
-                )
+                peers = self._peers(subject, rule, around)
+                return evaluate_unique(space.evaluate(subject), rule, total, peers, self.store)
             case rules.Reference(columns, name, to_columns):
-                own = f"select {sql.names(subject.table.column_names)} from {subject.relation}"
                 target = self._whole(name, around, subject, list(zip(columns, to_columns, strict=True)))
                 if name == subject.table.name:
-                    target = f"({own} union all from {target})" if target else f"({own})"
-                return evaluate_reference(self.workspace, subject, rule, total, target)
+                    target = space.union(subject.table, *filter(None, (subject.relation, target)))
+                return evaluate_reference(space.evaluate(subject), rule, total, target)
             case rules.Query(statement, names):
                 other = around.tables.get(names[0]) if len(names) == 1 else None
                 equal = []
@@ -133,7 +123,7 @@ class RuleRunner:
 
                     equal = joined_on(statement, subject.table, other[0])
                 tables = {name: self._whole(name, around, subject, equal) for name in names}
-                return evaluate_query(self.workspace, subject, rule, tables)
+                return evaluate_query(space, subject, rule, tables)
             case rules.Unrunnable(reason, remedy):
                 return RuleFinding(Outcome.ERRORED, f"{rule.id} could not be run: {reason}. {remedy.rstrip('.')}")
             case rules.Drift():
@@ -143,14 +133,17 @@ class RuleRunner:
     @cached_property
     def _index(self) -> KeyIndex:
         assert self.store
-        return KeyIndex(self.workspace, self.store)
+        return KeyIndex(self.workspace.local, self.store)
+
+    def _narrowed(self, files: Sequence[str], columns: Sequence[str], rows: str, own: Sequence[str]) -> Sequence[str]:
+        return self._index.narrowed(files, columns, rows, own) if self.workspace.capabilities.rows_are_local else files
 
     def _peers(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> Sequence[Part]:
         assert isinstance(rule.test, rules.Unique)
         if not (peers := around.peers.get(rule.id)) or not self.store:
             return ()
         filled = [name for name in rule.test.columns if name not in rule.test.nullable]
-        near = set(self._index.narrowed([part.rows for part in peers], filled, subject.relation, filled))
+        near = set(self._narrowed([part.rows for part in peers], filled, subject.relation, filled))
         return [part for part in peers if part.rows in near]
 
     def _whole(self, name: str, around: RuleContext, subject: RowsUnderTest, equal: Sequence[tuple[str, str]]) -> str:
@@ -162,26 +155,34 @@ class RuleRunner:
         # Without a later file, a row that it replaces would stand again.
         if equal and table.load is not Load.UPSERT:
             own, theirs = zip(*equal, strict=True)
-            files = self._index.narrowed(files, theirs, subject.relation, own)
-        return stored_rows(table, self.store.paths(files))
+            files = self._narrowed(files, theirs, subject.relation, own)
+        return self.workspace.relation(table, self.store.paths(files))
 
     def _drift(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> RuleFinding:
         assert self.store and isinstance(rule.test, rules.Drift)
-        store, table = self.store, replace(subject.table, load=Load.APPEND)
+        space, store, table = self.workspace, self.store, replace(subject.table, load=Load.APPEND)
         baseline, statistic = around.baselines[rule.id], rule.test.statistic
         if baseline.excused:
             return RuleFinding(Outcome.PASSED, "the partition is skipped, or off the calendar")
 
-        def measured(files: tuple[str, ...]) -> drift_rules.Measure:
+        def measured(files: tuple[str, ...]) -> Measure:
             key = (files, statistic, rule.column)
             if key not in self._measures:
-                self._measures[key] = drift_rules.measure(self.workspace, rule, stored_rows(table, store.paths(files)))
+                self._measures[key] = space.statistic(space.relation(table, store.paths(files)), statistic, rule.column)
             return self._measures[key]
 
         earlier = [[measured(files) for files in period.values()] for period in (baseline.recent, baseline.pinned)]
-        siblings = stored_rows(table, store.paths(part.rows for part in around.siblings))
-        partition = f"(select {sql.names(table.column_names)} from {subject.relation} union all from {siblings})"
-        return drift_rules.evaluate_drift(rule, drift_rules.measure(self.workspace, rule, partition), *earlier)
+        siblings = space.relation(table, store.paths(part.rows for part in around.siblings))
+        now = space.statistic(space.union(table, subject.relation, siblings), statistic, rule.column)
+        return drift_rules.evaluate_drift(rule, now, *earlier)
+
+
+def _count(evaluation: Evaluation, row_rules: Sequence[Rule]) -> tuple[int, dict[str, int]]:
+    try:
+        return evaluation.count_failing(row_rules)
+    except EngineError:
+        # One rule broke the shared scan. Each now runs alone, so that only that one is errored.
+        return evaluation.count_failing([])
 
 
 def _excuse(rule: Rule, subject: RowsUnderTest, around: RuleContext) -> str | None:

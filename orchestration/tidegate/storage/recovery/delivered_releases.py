@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tidegate import sql
+from tidegate.engines.errors import BadQuery, EngineError
 from tidegate.project import documents
 from tidegate.project.contracts.copies import Address, CopyFormat
 from tidegate.project.settings import environments
@@ -69,13 +70,11 @@ def read(home: ProjectPaths, address: Address) -> DeliveredRelease:
         return DeliveredRelease(None)
     if not (path := home.path(address.location)).is_file():
         return DeliveredRelease()
-    import duckdb
-
     try:
         labels = _labels(path, address)
-    except (FileNotFoundError, duckdb.CatalogException):
+    except (FileNotFoundError, BadQuery):
         return DeliveredRelease()
-    except (OSError, ValueError, LookupError, TypeError, zipfile.BadZipFile, duckdb.Error):
+    except (OSError, ValueError, LookupError, TypeError, zipfile.BadZipFile, EngineError):
         return DeliveredRelease(None)
     if labels is None:
         return DeliveredRelease(None)
@@ -84,14 +83,15 @@ def read(home: ProjectPaths, address: Address) -> DeliveredRelease:
 
 
 def _labels(path: Path, address: Address) -> list[dict[str, Any]] | None:
-    from tidegate.memory_database import memory_database
+    from tidegate.engines.local.failures import translated
+    from tidegate.engines.local.memory_database import memory_database
 
     if address.kind is CopyFormat.CSV:
         return list(json.loads(Path(f"{path}.labels.json").read_bytes())["labels"])
     if address.kind is CopyFormat.EXCEL:
         with zipfile.ZipFile(path) as book:
             return None if _LABELS.encode() in book.read("xl/workbook.xml") else []
-    with memory_database() as db:
+    with translated(), memory_database() as db:
         if address.kind is CopyFormat.PARQUET:
             notes = f"parquet_kv_metadata({sql.text(sql.escape_pattern(str(path)))})"
             found = db.execute(f"select value from {notes} where key = 'tidegate'::blob").fetchall()

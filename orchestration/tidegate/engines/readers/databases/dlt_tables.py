@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.databases.extract import extracted_rows
 from tidegate.engines.readers.databases.locations import DatabaseLocation
 from tidegate.engines.readers.results import TypedRelation
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import DltTable
 
 PREFIX = "_dlt_"
@@ -24,7 +24,9 @@ def variants(names: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
     return {name: found[1] for name in names if (found := _VARIANT.fullmatch(name)) and found[1] in known}
 
 
-def with_variants_as_mistyped(space: Workspace, typed: TypedRelation, file: str, known: Iterable[str]) -> TypedRelation:
+def with_variants_as_mistyped(
+    space: LocalWorkspace, typed: TypedRelation, file: str, known: Iterable[str]
+) -> TypedRelation:
     """dlt leaves such a value's own column empty, so no rule on that column would notice it."""
     if not (found := variants(typed.unexpected, known)):
         return typed
@@ -65,7 +67,7 @@ def with_loads(table: DltTable) -> str:
 
 @dataclass(frozen=True)
 class DltDataset:
-    space: Workspace
+    space: LocalWorkspace
     location: DatabaseLocation
     name: str
 

@@ -13,10 +13,10 @@ from psycopg.types import TypeInfo
 from psycopg.types.string import TextLoader
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import staging
 from tidegate.engines.readers.databases.locations import DatabaseLocation
 from tidegate.engines.readers.databases.statements import bind
-from tidegate.engines.workspace import Workspace
 
 _ROWS_AT_ONCE = 2_000
 _CONNECT_SECONDS = 10
@@ -94,7 +94,7 @@ def _enums(cursor: psycopg.Cursor[Any]) -> dict[int, str]:
     return found
 
 
-def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+def extract(workspace: LocalWorkspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
     with _answer(place, query, parameters) as cursor:
         described = list(cursor.description or ())
         enums = _enums(cursor) if place.as_attached else {}
@@ -125,7 +125,9 @@ def _attached_type(column: psycopg.Column) -> str:
     return type if known.oid == column.type_code else f"{type}[]"
 
 
-def _as_attached(enums: dict[int, str], workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
+def _as_attached(
+    enums: dict[int, str], workspace: LocalWorkspace, relation: str, cell: str, column: psycopg.Column
+) -> str:
     """What Parquet would blur, or the type cannot hold, stays text or JSON. The contract converts it or objects."""
     type = enums.get(column.type_code) or _attached_type(column)
     if type.endswith("[]"):
@@ -135,7 +137,7 @@ def _as_attached(enums: dict[int, str], workspace: Workspace, relation: str, cel
     return f"{cell}::{type}" if type in ("DOUBLE", "UINTEGER") else _typed(workspace, relation, cell, column)
 
 
-def _typed(workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str:
+def _typed(workspace: LocalWorkspace, relation: str, cell: str, column: psycopg.Column) -> str:
     """A column stays text if DuckDB's type cannot hold one of its values."""
     known = psycopg.postgres.types.get(column.type_code)
     # An array's type is looked up as that of its elements.
@@ -152,7 +154,7 @@ def _typed(workspace: Workspace, relation: str, cell: str, column: psycopg.Colum
     return f"{cell}::{type}"
 
 
-def _decimal(workspace: Workspace, relation: str, cell: str, column: psycopg.Column) -> str | None:
+def _decimal(workspace: LocalWorkspace, relation: str, cell: str, column: psycopg.Column) -> str | None:
     whole, places, odd = workspace.row(
         f"select coalesce(max(length(ltrim(split_part({cell}, '.', 1), '-0'))), 0), "
         f"coalesce(max(length(split_part({cell}, '.', 2))), 0), bool_or(regexp_matches({cell}, '[NI]')) from {relation}"

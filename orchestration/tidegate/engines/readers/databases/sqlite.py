@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import staging
 from tidegate.engines.readers.databases.locations import DatabaseLocation
 from tidegate.engines.readers.databases.statements import bind
-from tidegate.engines.workspace import Workspace
 
 _TYPES = {int: "BIGINT", float: "DOUBLE", str: "VARCHAR", bytes: "BLOB"}
 # SQLite's own reading of a declared type, in its order.
@@ -21,7 +21,7 @@ _AFFINITIES |= {"DOUB": float, "DEC": float, "NUM": float, "BOOL": int}
 _LARGEST_WHOLE_DOUBLE = 2**53
 
 
-def extract(workspace: Workspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
+def extract(workspace: LocalWorkspace, place: DatabaseLocation, query: str, parameters: Mapping[str, object]) -> Path:
     statement, values = bind(query, parameters, "?{}".format)
     try:
         with closing(sqlite3.connect(f"{Path(place.address).absolute().as_uri()}?mode=ro", uri=True)) as db:
@@ -52,7 +52,7 @@ def _as_text(rows: Iterable[tuple[Any, ...]], seen: list[set[type]]) -> Iterator
         yield [None if value is None else value.hex() if type(value) is bytes else str(value) for value in row]
 
 
-def _typed(workspace: Workspace, relation: str, cell: str, seen: set[type], declared: str) -> str:
+def _typed(workspace: LocalWorkspace, relation: str, cell: str, seen: set[type], declared: str) -> str:
     """Give a column the one type that holds all of its values, and leave it as text if there is none."""
     affinity = next((kind for word, kind in _AFFINITIES.items() if word in declared.upper()), str)
     kinds = seen & _TYPES.keys() or {affinity}

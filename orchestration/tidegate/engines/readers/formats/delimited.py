@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import BadData
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import limits, staging
 from tidegate.engines.readers.conform import convert
 from tidegate.engines.readers.headers import Header, find_layout, is_blank, named_fields
@@ -22,7 +22,6 @@ from tidegate.engines.readers.source_columns import SourceTable
 from tidegate.engines.readers.table_edges import Row, may_be_note, without_footnotes
 from tidegate.engines.readers.total_rows import last_line, may_end_in_totals
 from tidegate.engines.readers.values.expressions import trimmed
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Table
 from tidegate.prose import count, quoted
@@ -41,7 +40,7 @@ class _File:
 
 
 def read(
-    workspace: Workspace,
+    workspace: LocalWorkspace,
     path: Path,
     table: Table,
     name: str,
@@ -56,7 +55,7 @@ def read(
     try:
         if not has_notes and (typed := _read_in_place(workspace, file, table, filled, filters)):
             return typed
-    except duckdb.InvalidInputException:
+    except BadData:
         pass  # Python either reads the file or names the line at fault.
     rows = _rows(file)
     rows = without_footnotes(rows, len(file.header.cells), notes) if has_notes else rows
@@ -75,7 +74,7 @@ def _may_end_in_note(file: _File) -> bool:
 
 
 def _read_in_place(
-    workspace: Workspace, file: _File, table: Table, filled: Mapping[str, str], filters: RowFilters
+    workspace: LocalWorkspace, file: _File, table: Table, filled: Mapping[str, str], filters: RowFilters
 ) -> TypedRelation | None:
     lines = count_lines(file.path, file.delimiter)
     cells = [f"f{index}" for index in range(len(file.header.cells))]

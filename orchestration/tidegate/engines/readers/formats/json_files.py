@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import BadData
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import limits, staging
 from tidegate.engines.readers.conform import convert
 from tidegate.engines.readers.formats.json_stream import Stream
@@ -26,7 +26,6 @@ from tidegate.engines.readers.source_columns import (
     match,
     recognised,
 )
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Table
 from tidegate.prose import quoted
 
@@ -35,19 +34,19 @@ _DIRECT_RECORD_BYTES = 2**22
 _FRAGILE_NUMBER = r"[:,\[]\s*-?([0-9.]{17,}|[0-9.]+[eE][-+]?\d{3})"
 
 
-def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+def read(workspace: LocalWorkspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
     """Read UTF-8 text."""
     return convert(workspace, _source(workspace, path, table, name), table, filled)
 
 
-def headers(workspace: Workspace, path: Path, hints: Table, name: str) -> tuple[str, ...]:
+def headers(workspace: LocalWorkspace, path: Path, hints: Table, name: str) -> tuple[str, ...]:
     found = tuple(field.header for field in _source(workspace, path, hints, name).fields)
     if "" in found:
         raise UnreadableFile(f'{name} has a key without a name, "". Name it, or remove it.')
     return found
 
 
-def _source(workspace: Workspace, path: Path, table: Table, name: str) -> SourceTable:
+def _source(workspace: LocalWorkspace, path: Path, table: Table, name: str) -> SourceTable:
     with _open(path, name) as stream:
         is_array = stream.peek() == "["
         wrapper = _wrapper(stream, table, name) if stream.peek() == "{" else None
@@ -90,7 +89,7 @@ def _wrapper(stream: Stream, table: Table, name: str) -> str | None:
     return scores[0][1]
 
 
-def _in_place(workspace: Workspace, path: Path, table: Table, name: str, is_array: bool) -> SourceTable | None:
+def _in_place(workspace: LocalWorkspace, path: Path, table: Table, name: str, is_array: bool) -> SourceTable | None:
     if is_array:
         with path.open("rb") as file:
             file.seek(max(0, path.stat().st_size - 64))
@@ -111,7 +110,7 @@ def _in_place(workspace: Workspace, path: Path, table: Table, name: str, is_arra
             f"select json_keys(json) as keys, count(*), bool_or({fragile}) from {objects} "
             f"group by keys order by count(*) desc, keys limit {limits.COLUMNS + 1}"
         )
-    except duckdb.InvalidInputException:
+    except BadData:
         return None
     if not 0 < len(shapes) <= limits.COLUMNS or any(risk or len(set(keys)) < len(keys) for keys, _, risk in shapes):
         return None
@@ -137,7 +136,7 @@ def _in_place(workspace: Workspace, path: Path, table: Table, name: str, is_arra
     return SourceTable(name, relation, fields, unit="record" if is_array else "line", has_nulls=True)
 
 
-def _staged(workspace: Workspace, path: Path, table: Table, name: str, wrapper: str | None) -> SourceTable:
+def _staged(workspace: LocalWorkspace, path: Path, table: Table, name: str, wrapper: str | None) -> SourceTable:
     indexes: dict[str, int] = {}
     found = False
 

@@ -5,18 +5,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import EngineError, Interrupted, OutOfMemory
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.conform import convert, typed_source, unconverted
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.readers.source_columns import SourceColumn, SourceTable, check_width, match
 from tidegate.engines.readers.values.numbers import scale
-from tidegate.engines.workspace import Workspace, cause
 from tidegate.project.contracts.tables import Table
 
 
-def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+def read(workspace: LocalWorkspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
     with _explained(path, name):
         source = typed_source(workspace, as_it_is(workspace, path, name), name)
         # DuckDB renames the second of two like-named columns, which would hide that there are two.
@@ -45,7 +44,7 @@ def _with_fractions_as_written(source: SourceTable, table: Table) -> SourceTable
     return replace(source, fields=tuple(fields))
 
 
-def as_it_is(workspace: Workspace, path: Path, name: str) -> str:
+def as_it_is(workspace: LocalWorkspace, path: Path, name: str) -> str:
     """Return a relation with the file's own columns and types. Only its footer has been read."""
     relation = f"read_parquet({sql.path_to_read(path)}, hive_partitioning = false)"
     with _explained(path, name):
@@ -57,14 +56,14 @@ def as_it_is(workspace: Workspace, path: Path, name: str) -> str:
 def _explained(path: Path, name: str) -> Iterator[None]:
     try:
         yield
-    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+    except (OutOfMemory, Interrupted):
         raise
-    except (duckdb.Error, UnicodeDecodeError) as error:
-        reason = cause(error).replace(str(path), name) if isinstance(error, duckdb.Error) else "it holds invalid text"
+    except (EngineError, UnicodeDecodeError) as error:
+        reason = str(error).replace(str(path), name) if isinstance(error, EngineError) else "it holds invalid text"
         raise UnreadableFile(f"{name} is not a whole, sound Parquet file ({reason}). Have it sent again.") from None
 
 
-def _top_level_names(workspace: Workspace, path: Path) -> list[str]:
+def _top_level_names(workspace: LocalWorkspace, path: Path) -> list[str]:
     names, nested = [], 0
     for name, children in workspace.rows(f"select name, num_children from parquet_schema({sql.path_to_read(path)})")[
         1:

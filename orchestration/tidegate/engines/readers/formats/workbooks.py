@@ -16,6 +16,7 @@ from typing import Any
 
 import openpyxl
 
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import limits, staging
 from tidegate.engines.readers.conform import convert
 from tidegate.engines.readers.formats.workbook_text import CellText
@@ -24,7 +25,6 @@ from tidegate.engines.readers.headers import Header, find_header, named_fields
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.readers.source_columns import SourceColumn, SourceTable, check_width, match
 from tidegate.engines.readers.table_edges import Row, without_footnotes
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import suggest
 from tidegate.project.contracts.tables import Table
 from tidegate.prose import quoted
@@ -37,7 +37,7 @@ _LAST_ROW = 2**20
 _Cells = tuple[int, list[str | None]]
 
 
-def read(workspace: Workspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+def read(workspace: LocalWorkspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
     with _opened(path, table, name) as (stack, sheet, header, text):
         # A formula that was never worked out looks like an empty cell, except in this second view.
         formulas = _cells(_load(stack, path, results=False)[sheet.title]) if _has_formulas(path) else None

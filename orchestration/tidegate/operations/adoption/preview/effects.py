@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import rows_digest, stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.operations.adoption.preview.results import ChangePreview, Consumer, ProductChange
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Project
@@ -70,7 +70,7 @@ def effect_on(
     )
 
 
-def _renames(space: Workspace, old: Table, old_rows: str, new: Table, new_rows: str) -> dict[str, str]:
+def _renames(space: LocalWorkspace, old: Table, old_rows: str, new: Table, new_rows: str) -> dict[str, str]:
     """Pair each column that is gone with a new one of the same type that holds the same values."""
 
     def contents(table: Table, rows: str, other: Table) -> dict[str, object]:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.results import AmbiguousColumn, TypedRelation
 from tidegate.engines.readers.values import numbers
 from tidegate.engines.readers.values.expressions import matches, replaced, trimmed
-from tidegate.engines.workspace import Workspace
 from tidegate.operations.adoption import samples
 from tidegate.operations.adoption.drafts import DraftColumn
 from tidegate.operations.adoption.row_keys import is_identifier
@@ -29,7 +29,7 @@ _FIRST_ROWS = 1000
 
 @dataclass(frozen=True)
 class TextRows:
-    space: Workspace
+    space: LocalWorkspace
     relation: str
     names: Sequence[str]
     is_json: bool
@@ -75,7 +75,7 @@ def guessed_columns(rows: TextRows) -> list[DraftColumn]:
 
 
 def proven(
-    space: Workspace, columns: list[DraftColumn], read: Callable[[tuple[Column, ...]], TypedRelation]
+    space: LocalWorkspace, columns: list[DraftColumn], read: Callable[[tuple[Column, ...]], TypedRelation]
 ) -> TypedRelation:
     """Read the file into the guessed types, and leave as text each column that the reader does not take."""
     while True:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tidegate import prose
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.operations.adoption.dated_files import dated_name
 from tidegate.operations.adoption.drafts import CustomProperty, DraftColumn, DraftContract
 from tidegate.operations.adoption.guesses import guess_from_history, guess_personal

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tidegate import prose, sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.files import outline, read_file
 from tidegate.engines.readers.results import Outline, TypedRelation, UnreadableFile
 from tidegate.engines.readers.table_edges import NO_VALUE
 from tidegate.engines.readers.total_rows import is_total_label
 from tidegate.engines.readers.values.expressions import trimmed
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.operations.adoption.drafts import CustomProperty, DraftColumn
 from tidegate.operations.adoption.single_file.column_types import TextRows, guessed_columns, proven
@@ -24,7 +24,7 @@ _ALSO_WORDS = {"na", "nan", "none", "-", "--", "\u2013", "\u2014", "?", "."}
 
 @dataclass
 class SampleFile:
-    space: Workspace
+    space: LocalWorkspace
     path: Path
     # What the user has set, which is never overruled.
     given: Dialect

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import duckdb
 from ruamel.yaml.error import YAMLError
 
 from tidegate import sql
+from tidegate.engines.local import syntax
 from tidegate.errors import InvalidProject, TidegateError
 from tidegate.operations.adoption.drafts import DraftColumn, column_entries
 from tidegate.operations.adoption.updates.column_changes import ColumnChanges
@@ -165,9 +165,8 @@ class ContractFiles:
 
 def renamed_in_sql(query: str, names: Mapping[str, str]) -> str:
     """`names` are by the old ones, in lower case."""
-    with duckdb.connect() as db:
-        listed = db.execute("select keyword_name from duckdb_keywords() where keyword_category <> 'unreserved'")
-        keywords = {word for (word,) in listed.fetchall()}
+    listed = syntax.ask("select keyword_name from duckdb_keywords() where keyword_category <> 'unreserved'")
+    keywords = {word for (word,) in listed}
 
     def renamed(found: re.Match[str]) -> str:
         if (new := names.get((found[1] or found[2] or "").lower())) is None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tidegate import clock, sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.databases.dlt_tables import variants
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.engines.readers.files import outline, read_file
@@ -11,7 +12,6 @@ from tidegate.engines.readers.headers import UNNAMED
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.readers.source_access import source_database
 from tidegate.engines.readers.source_columns import SourceColumn, match
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.operations.adoption.drafts import DraftColumn, DraftContract
 from tidegate.operations.adoption.guesses import guess_personal
@@ -28,7 +28,7 @@ from tidegate.project.settings.settings_file import ProjectPaths
 _ROWS_OF_A_QUERY = 10_000
 
 
-def observe_feed(space: Workspace, home: ProjectPaths, table: Table, extensions: tuple[str, ...]) -> Observed:
+def observe_feed(space: LocalWorkspace, home: ProjectPaths, table: Table, extensions: tuple[str, ...]) -> Observed:
     """Raises `TidegateError` if there is nothing to read."""
     assert table.landing
     attached: dict[str, str] = {}
@@ -71,7 +71,7 @@ def observe_feed(space: Workspace, home: ProjectPaths, table: Table, extensions:
     return Observed(order, {each.column.name: each for each in draft.columns}, typed.absent, widened)
 
 
-def _has_gained_labels(space: Workspace, old: str, new: str) -> bool:
+def _has_gained_labels(space: LocalWorkspace, old: str, new: str) -> bool:
     """Stored rows still need every label that they had."""
     if not (old.startswith("ENUM") and new.startswith("ENUM") and old[-1] == new[-1]):
         return False
@@ -79,7 +79,7 @@ def _has_gained_labels(space: Workspace, old: str, new: str) -> bool:
     return before < now
 
 
-def _newest_file(space: Workspace, home: ProjectPaths, table: Table) -> tuple[Path, str, str | None]:
+def _newest_file(space: LocalWorkspace, home: ProjectPaths, table: Table) -> tuple[Path, str, str | None]:
     if not (files := list(landed_files(home, table, KeyRange(), []))):
         raise TidegateError("No file of it has landed.")
     file = max(files, key=lambda f: (f.partition, f.path.stat().st_mtime if isinstance(f.path, Path) else f.written_at))
@@ -89,7 +89,7 @@ def _newest_file(space: Workspace, home: ProjectPaths, table: Table) -> tuple[Pa
 
 
 def _extract(
-    space: Workspace, home: ProjectPaths, table: Table, extensions: tuple[str, ...]
+    space: LocalWorkspace, home: ProjectPaths, table: Table, extensions: tuple[str, ...]
 ) -> tuple[Path, dict[str, str]]:
     """Also return the types that dbt gets from an attached PostgreSQL database. The file has plainer ones."""
     assert table.landing and table.landing.query

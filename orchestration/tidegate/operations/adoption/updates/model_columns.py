@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tidegate import sql
+from tidegate.engines.local.dbt_session import Session
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.source_columns import SourceColumn, match
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import InvalidProject
 from tidegate.operations.adoption.drafts import DraftColumn, DraftContract
 from tidegate.operations.adoption.guesses import guess_personal
@@ -17,7 +18,6 @@ from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.contracts.types import as_native, column_of, no_native_rows
 from tidegate.project.dbt.graph import Graph
 from tidegate.project.dbt.parsing import ParsedDbt, dbt_problem
-from tidegate.project.dbt.session import Session
 from tidegate.project.dbt.table_matching import keeps_history
 from tidegate.project.dbt.variables import without_secrets
 from tidegate.project.settings.settings_file import Settings
@@ -25,7 +25,7 @@ from tidegate.project.settings.settings_file import Settings
 
 @dataclass(frozen=True)
 class BuiltModels:
-    space: Workspace
+    space: LocalWorkspace
     graph: Graph
     settings: Settings
 
@@ -34,7 +34,7 @@ class BuiltModels:
     ) -> None:
         """Build `nodes` on the stored `rows` of the other tables. Each reads the others' columns as they come."""
         graph = self.graph
-        session = Session(self.space.db, self.space.folder, graph.target, self.settings.timezone)
+        session = Session(self.space, graph.target, self.settings.timezone)
         inside, met = graph.walk_up(nodes, owners.keys() - set(nodes))
         for node in met:
             table = owners[node]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.operations.adoption.updates.column_changes import ColumnChanges, Observed, additions, find_renames
 from tidegate.operations.adoption.updates.contract_files import ContractFiles
@@ -122,7 +122,7 @@ def _renames(table: Table, seen: Observed, options: UpdateOptions) -> dict[str, 
 
 def _update_feeds(
     update: Update,
-    space: Workspace,
+    space: LocalWorkspace,
     home: ProjectPaths,
     feeds: list[Table],
     extensions: tuple[str, ...],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tidegate.engines.workspace import open_workspace
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.operations.definitions.files import Diff
 from tidegate.operations.execution import Call
 from tidegate.operations.handlers.diff.report import report

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.project.contracts.tables import Table
 
 # What DuckDB 1.x itself writes.
@@ -29,11 +29,11 @@ def storage_version_for(tables: Iterable[Table]) -> str:
     return "latest" if newer_columns(tables) else WIDELY_READ
 
 
-def storage_version_of(space: Workspace, database: str) -> str:
+def storage_version_of(space: LocalWorkspace, database: str) -> str:
     own = f"from duckdb_databases() where database_name = {sql.text(database)}"
     return str(space.value(f"select tags['storage_version'] {own}")).removesuffix("+")
 
 
-def create(space: Workspace, path: Path, database: str, storage_version: str) -> None:
+def create(space: LocalWorkspace, path: Path, database: str, storage_version: str) -> None:
     options = f"type duckdb, storage_version {sql.text(storage_version)}"
     space.run(f"attach {sql.text(str(path))} as {sql.name(database)} ({options})")

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-import duckdb
-
 from tidegate import clock, digests, sql
-from tidegate.engines.workspace import Workspace, cause
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.rows import rows_for
 from tidegate.pipeline.delivery.targets import LABELS_SUFFIX, DueContent, Target
@@ -65,7 +64,7 @@ class StagedFile:
 
 
 @contextmanager
-def staged(context: Context, space: Workspace, due: DueContent, *, anew: bool) -> Iterator[StagedFile]:
+def staged(context: Context, space: LocalWorkspace, due: DueContent, *, anew: bool) -> Iterator[StagedFile]:
     target, copy, store = due.target, due.target.copy, context.store
     if target.path.is_dir():
         raise TidegateError("A folder is in its place. Move the folder, or give the copy another path.")
@@ -90,7 +89,7 @@ def discard(name: str) -> None:
         Path(name + suffix).unlink(missing_ok=True)
 
 
-def _write_file(space: Workspace, rows: str, due: DueContent, copy: Copy, path: Path) -> None:
+def _write_file(space: LocalWorkspace, rows: str, due: DueContent, copy: Copy, path: Path) -> None:
     about = {
         "copy": copy.name,
         "release": due.release,
@@ -112,7 +111,7 @@ def _write_file(space: Workspace, rows: str, due: DueContent, copy: Copy, path: 
         flush(beside)
 
 
-def _write_table(space: Workspace, rows: str, due: DueContent, copy: Copy, path: Path) -> None:
+def _write_table(space: LocalWorkspace, rows: str, due: DueContent, copy: Copy, path: Path) -> None:
     schema, name = ("main", *copy.address.table)[-2:]
     # Under the file's own name, by which its views may refer to its tables.
     database = due.target.path.name.partition(".")[0]
@@ -141,13 +140,13 @@ def not_ours(table: str) -> TidegateError:
     )
 
 
-def _carry_over(space: Workspace, path: Path, staged: Path, database: str) -> None:
+def _carry_over(space: LocalWorkspace, path: Path, staged: Path, database: str) -> None:
     earlier = space.new_name("earlier")
     try:
         space.run(f"attach {sql.text(str(path))} as {earlier} (type duckdb, read_only)")
-    except duckdb.Error as error:
+    except EngineError as error:
         raise TidegateError(
-            f"Its other tables cannot be read ({cause(error)}). Programs that keep it open must do so read-only."
+            f"Its other tables cannot be read ({error}). Programs that keep it open must do so read-only."
         ) from None
     # Its owner's DuckDB has to go on opening it.
     is_ours = _holds_only_copies(space, earlier)
@@ -160,7 +159,7 @@ def _carry_over(space: Workspace, path: Path, staged: Path, database: str) -> No
         space.run(f"detach {earlier}")
 
 
-def _holds_only_copies(space: Workspace, database: str) -> bool:
+def _holds_only_copies(space: LocalWorkspace, database: str) -> bool:
     """Whether it has labels, the tables that they name, and nothing else."""
     within = f"where database_name = {sql.text(database)}"
     for kind in ("views", "sequences", "indexes", "functions", "types"):

@@ -25,8 +25,8 @@ from pyiceberg.io.pyarrow import parquet_file_to_data_file
 from pyiceberg.schema import Schema
 
 from tidegate import digests, sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.databases.locations import without_password
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.grouping import grouped
 from tidegate.pipeline.delivery.rows import rows_for
@@ -102,7 +102,7 @@ class StagedSnapshot:
 
 
 @contextmanager
-def staged(context: Context, space: Workspace, due: DueContent, forced: bool) -> Iterator[StagedSnapshot]:
+def staged(context: Context, space: LocalWorkspace, due: DueContent, forced: bool) -> Iterator[StagedSnapshot]:
     copy = due.target.copy
     assert copy
     rows, name = rows_for(space, context.store, due.snapshot, copy, due.terms), uuid.uuid4().hex
@@ -185,7 +185,7 @@ def _intact(io: Any, tasks: Sequence[Any], wanted: Mapping[str, int]) -> set[str
 
 
 def _write_files(
-    space: Workspace, rows: GroupedRows, marks: Mapping[str, str], columns: dict[str, tuple[str, Any]], schema: Any
+    space: LocalWorkspace, rows: GroupedRows, marks: Mapping[str, str], columns: dict[str, tuple[str, Any]], schema: Any
 ) -> list[Path]:
     """Write the groups that have a mark, each into a folder whose name ends with it."""
     if not marks:
@@ -220,7 +220,7 @@ def was_changed(context: Context, due: DueContent) -> bool:
     return True
 
 
-def read_table(home: ProjectPaths, space: Workspace, copy: Copy) -> Path:
+def read_table(home: ProjectPaths, space: LocalWorkspace, copy: Copy) -> Path:
     """Return a Parquet file of the rows that a reader of the table gets, deletes by other programs included."""
     from pyarrow import parquet
 

@@ -12,9 +12,9 @@ from typing import Any
 import psycopg
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.databases.locations import locate
 from tidegate.engines.readers.databases.postgres import connect
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.credentials import filled_url
 from tidegate.pipeline.delivery.rows import rows_for
@@ -54,7 +54,7 @@ class StagedTable:
 
 
 @contextmanager
-def staged(space: Workspace, store: Store, due: DueContent, *, anew: bool) -> Iterator[StagedTable]:
+def staged(space: LocalWorkspace, store: Store, due: DueContent, *, anew: bool) -> Iterator[StagedTable]:
     copy = due.target.copy
     assert copy
     place, rows = locate(filled_url(copy.address.location)), rows_for(space, store, due.snapshot, copy, due.terms)
@@ -84,7 +84,7 @@ def has_labels(copy: Copy) -> bool:
 
 def _replace(
     connection: psycopg.Connection[Any],
-    space: Workspace,
+    space: LocalWorkspace,
     wanted: GroupedRows,
     named: Sequence[str],
     due: DueContent,

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from tidegate import extras
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.targets import DueContent, missing_copy
 from tidegate.pipeline.delivery.writers import s3
@@ -19,7 +19,7 @@ def _require_iceberg() -> None:
     extras.require("arrow", "An Iceberg copy")
 
 
-def staged(context: Context, space: Workspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
+def staged(context: Context, space: LocalWorkspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
     if due.target.kind is not CopyFormat.ICEBERG:
         return s3.staged(context, space, due)
     _require_iceberg()
@@ -53,7 +53,7 @@ def _ask(context: Context, due: DueContent) -> bool:
     return iceberg.was_changed(context, due)
 
 
-def fetch(context: Context, space: Workspace, copy: Copy) -> Path:
+def fetch(context: Context, space: LocalWorkspace, copy: Copy) -> Path:
     """Return a local file with what the copy holds now: the object itself, or an Iceberg table's rows as Parquet."""
     if copy.address.kind is CopyFormat.ICEBERG:
         _require_iceberg()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tidegate import digests, sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.pipeline.delivery.targets import DueContent
 from tidegate.project.partitions import Grain
 from tidegate.storage.store.files import Store
@@ -40,7 +40,7 @@ class GroupedRows:
         return f"(from {self.relation} where {f'{self.key} in ({sql.texts(keys)})' if keys else 'false'})"
 
 
-def group_rows(space: Workspace, store: Store, rows: str, due: DueContent) -> GroupedRows:
+def group_rows(space: LocalWorkspace, store: Store, rows: str, due: DueContent) -> GroupedRows:
     project, types = due.snapshot.project, space.columns(rows)
     table = project.tables[due.target.products[0]]
     column, value, start = table.partition_column, "null", "null"
@@ -69,7 +69,7 @@ def _key(start: str) -> str:
     return f"coalesce('at ' || {start}::text, '')"
 
 
-def _by_files(space: Workspace, store: Store, due: DueContent, types: Mapping[str, str]) -> _Fingerprint | None:
+def _by_files(space: LocalWorkspace, store: Store, due: DueContent, types: Mapping[str, str]) -> _Fingerprint | None:
     """Rows that go out as they are stored are told by their files' names, which spares reading them."""
     copy, terms = due.target.copy, due.terms
     if not copy or copy.where or terms.view or terms.grantees or terms.consents:

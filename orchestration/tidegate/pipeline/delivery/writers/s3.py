@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidegate import digests
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.targets import LABELS_SUFFIX, DueContent, Target
 from tidegate.pipeline.delivery.writers import files
@@ -48,7 +48,7 @@ class StagedObject:
 
 
 @contextmanager
-def staged(context: Context, space: Workspace, due: DueContent) -> Iterator[StagedObject]:
+def staged(context: Context, space: LocalWorkspace, due: DueContent) -> Iterator[StagedObject]:
     here = replace(due.target, path=space.new_file(".outgoing"), url="")
     with files.staged(context, space, replace(due, target=here), anew=True) as file:
         file.swap(())

@@ -14,12 +14,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 from sqlalchemy import func, select
 
 from tidegate import digests, sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local import syntax
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import in_partition
-from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.delivery.writers import duckdb_files
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, create_lists, create_tables, rows_as_read
 from tidegate.project.contracts.tables import VersionPolicy
@@ -49,7 +50,7 @@ def _spare_of(path: Path) -> Path:
 
 
 def write(
-    context: Context, space: Workspace, snapshot: ReleaseSnapshot, current: Path, staged: Path, *, anew: bool
+    context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, current: Path, staged: Path, *, anew: bool
 ) -> None:
     wanted = _Contents(_shape(context, snapshot), _parts(snapshot))
     if anew or not _from_an_earlier(context, space, snapshot, wanted, current, staged):
@@ -91,9 +92,7 @@ def _shape(context: Context, snapshot: ReleaseSnapshot) -> str:
         for name, product in project.products.items()
     ]
     columns = [[(c.name, c.type, c.native, c.dropped) for c in project.tables[name].columns] for name, *_ in tables]
-    return digests.of(
-        tables, columns, project.calendar.timezone, latest, duckdb.__version__, _storage_version(snapshot)
-    )
+    return digests.of(tables, columns, project.calendar.timezone, latest, syntax.VERSION, _storage_version(snapshot))
 
 
 def _storage_version(snapshot: ReleaseSnapshot) -> str:
@@ -115,11 +114,11 @@ def _parts(snapshot: ReleaseSnapshot) -> dict[str, Parts]:
 
 
 def _from_an_earlier(
-    context: Context, space: Workspace, snapshot: ReleaseSnapshot, wanted: _Contents, current: Path, staged: Path
+    context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, wanted: _Contents, current: Path, staged: Path
 ) -> bool:
     held = _take_spare(context, wanted, current, staged) or _take_copy(context, wanted, current, staged)
     if held:
-        with suppress(duckdb.Error):
+        with suppress(EngineError):
             # Everything goes straight into the file, and nothing through a log.
             space.run(f"attach {sql.text(str(staged))} as fresh (type duckdb, recovery_mode no_wal_writes)")
             if all(
@@ -134,7 +133,7 @@ def _from_an_earlier(
 
 
 def _update(
-    context: Context, space: Workspace, snapshot: ReleaseSnapshot, name: str, held: Parts, wanted: Parts
+    context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, name: str, held: Parts, wanted: Parts
 ) -> bool:
     """Return False if a partition's rows cannot be told from the others', as when a waiver let undated ones through."""
     product, timezone = snapshot.project.products[name], snapshot.project.calendar.timezone

@@ -12,7 +12,7 @@ from openpyxl.cell import WriteOnlyCell
 
 from tidegate import sql
 from tidegate.engines.export_text import with_text_replaced
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.pipeline.labels.snapshots import LABEL_COLUMNS, LABELS_TABLE
 
@@ -25,7 +25,7 @@ _AS_TEXT = ("VARCHAR", "JSON", "TIME", "TIMESTAMP WITH TIME ZONE")
 _NOT_IN_XML = (*range(9), *range(11, 32), 0xFFFE, 0xFFFF)
 
 
-def write_workbook(space: Workspace, rows: str, labels: Iterable[Sequence[object]], path: Path) -> None:
+def write_workbook(space: LocalWorkspace, rows: str, labels: Iterable[Sequence[object]], path: Path) -> None:
     rows = with_text_replaced(space, rows, _escaped)
     types = space.columns(rows)
     _check_fits(space, rows, [name for name, type in types.items() if type in _AS_TEXT])
@@ -34,10 +34,8 @@ def write_workbook(space: Workspace, rows: str, labels: Iterable[Sequence[object
     data.freeze_panes = "A2"
     data.append([_cell(data, name) for name in types])
     columns = ", ".join(sql.name(name) + ("::VARCHAR" if type in _AS_TEXT else "") for name, type in types.items())
-    cursor = space.db.execute(f"select {columns} from {rows}")
-    while some := cursor.fetchmany(2000):
-        for row in some:
-            data.append([_cell(data, value) for value in row])
+    for row in space.stream(f"select {columns} from {rows}")[1]:
+        data.append([_cell(data, value) for value in row])
     for label in (tuple(LABEL_COLUMNS), *labels):
         beside.append([_cell(beside, value) for value in label])
     book.save(path)
@@ -52,7 +50,7 @@ def _escaped(text: str) -> str:
     return f"case when regexp_matches({text}, {needs_it}) then {escaped} else {text} end"
 
 
-def _check_fits(space: Workspace, rows: str, texts: Sequence[str]) -> None:
+def _check_fits(space: LocalWorkspace, rows: str, texts: Sequence[str]) -> None:
     """openpyxl would cut a long text without a word."""
     measures = ["count(*)", *(f"max(length({sql.name(name)}::VARCHAR))" for name in texts)]
     count, *lengths = space.row(f"select {', '.join(measures)} from {rows}")

@@ -5,10 +5,10 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers import limits
 from tidegate.engines.readers.gzip_files import check_size
 from tidegate.engines.readers.headers import find_header
-from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.intake.erased import parquet_files
 from tidegate.pipeline.intake.erased.replacement import Editor
 
@@ -41,7 +41,7 @@ def text_of(path: Path) -> str:
     return "\n".join([*cells, *members.values()])
 
 
-def _swapped(space: Workspace, text: str, editor: Editor) -> str:
+def _swapped(space: LocalWorkspace, text: str, editor: Editor) -> str:
     """A project's archive can hold Parquet files, such as the start of a snapshot's history."""
     if not text.startswith("PAR1"):
         return editor.swap.text(text)
@@ -50,7 +50,7 @@ def _swapped(space: Workspace, text: str, editor: Editor) -> str:
     return swapped.read_bytes().decode(errors="surrogateescape")
 
 
-def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
+def rewrite(space: LocalWorkspace, path: Path, editor: Editor) -> Path | None:
     members, edited = _members(path), None
     if "xl/workbook.xml" in members:
         book = _book(path)

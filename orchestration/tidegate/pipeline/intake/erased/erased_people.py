@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.grouping import grouped
 from tidegate.pipeline.intake.erased import files
@@ -90,7 +90,9 @@ def read_erased_people(tx: Connection) -> list[ErasedPerson]:
     return records(ErasedPerson, tx, joined.order_by(marks.c.id))
 
 
-def without_erased(context: Context, space: Workspace, feed: str, path: Path, known: Sequence[ErasedPerson]) -> Path:
+def without_erased(
+    context: Context, space: LocalWorkspace, feed: str, path: Path, known: Sequence[ErasedPerson]
+) -> Path:
     """Return the file, or one in which tokens stand in for those who were erased."""
     secret, project = read_secret(context), context.project
     for (subject, key), own in grouped(known, lambda mark: (mark.feed, mark.key)).items():

@@ -9,11 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-import duckdb
-
+from tidegate.engines.errors import BadData, FileError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.gzip_files import CHUNK, check_size
 from tidegate.engines.readers.results import UnreadableFile
-from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.intake.erased import archives, parquet_files, text_files
 from tidegate.pipeline.intake.erased.replacement import Editor
 
@@ -22,7 +21,7 @@ _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1\x15", b"PK\x03\x04"
 _OPAQUE = (b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY", b"%PDF-")
 # openpyxl lets through whatever its parts raise.
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, SyntaxError, LookupError, ValueError, TypeError, RuntimeError)
-_DAMAGED_PARQUET = (duckdb.InvalidInputException, duckdb.IOException, duckdb.SerializationException, UnicodeDecodeError)
+_DAMAGED_PARQUET = (BadData, FileError, UnicodeDecodeError)
 
 
 def _start(path: Path) -> bytes:
@@ -30,7 +29,7 @@ def _start(path: Path) -> bytes:
         return file.read(8)
 
 
-def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
+def rewrite(space: LocalWorkspace, path: Path, editor: Editor) -> Path | None:
     """Return a new file in the same format, or None if nothing in it changes."""
     start = _start(path)
     if start.startswith(_GZIP):
@@ -52,7 +51,7 @@ def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
     return text_files.rewrite(space, path, editor)
 
 
-def text_of(space: Workspace, path: Path, editor: Editor) -> str:
+def text_of(space: LocalWorkspace, path: Path, editor: Editor) -> str:
     """Return text in which each value of the file stands whole."""
     start, text = _start(path), None
     if start.startswith(_GZIP):
@@ -69,7 +68,7 @@ def text_of(space: Workspace, path: Path, editor: Editor) -> str:
     return "\n".join([text, *spelled_out, unquoted, undoubled])
 
 
-def _unpacked(space: Workspace, path: Path) -> tuple[Path, bool]:
+def _unpacked(space: LocalWorkspace, path: Path) -> tuple[Path, bool]:
     """Return as much as can be unpacked, and whether that is all."""
     target = space.new_file(".unpacked")
     damaged = (EOFError, gzip.BadGzipFile, zlib.error, UnreadableFile)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.pipeline.intake.erased.replacement import Editor
 
 _ROW = f"{sql.RESERVED_PREFIX}row"
@@ -25,7 +25,7 @@ def _holds_text(type: str) -> bool:
     return type in ("VARCHAR", "JSON", "BLOB", "UUID") or bool(_NESTED.fullmatch(type))
 
 
-def text_of(space: Workspace, path: Path, editor: Editor) -> str:
+def text_of(space: LocalWorkspace, path: Path, editor: Editor) -> str:
     rows = sql.read_parquet([path])
     wanted = [
         f"string_agg(distinct {_as_text(name, type)}, chr(10))"
@@ -35,7 +35,7 @@ def text_of(space: Workspace, path: Path, editor: Editor) -> str:
     return "\n".join(filter(None, space.row(f"select {', '.join(wanted)} from {rows}"))) if wanted else ""
 
 
-def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
+def rewrite(space: LocalWorkspace, path: Path, editor: Editor) -> Path | None:
     types = space.columns(sql.read_parquet([path]))
     tests = [
         f"regexp_matches(lower({_as_text(name, type)}), {sql.text('|'.join(map(re.escape, sorted(needles))))})"
@@ -60,7 +60,7 @@ def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
     return space.write_parquet(f"select * exclude ({_ROW}) replace ({swapped}) from {numbered} order by {_ROW}")
 
 
-def _swapped(space: Workspace, name: str, type: str, cells: dict[int, str], *, is_read: bool) -> str:
+def _swapped(space: LocalWorkspace, name: str, type: str, cells: dict[int, str], *, is_read: bool) -> str:
     """Where no token fits the type, a column that Tidegate reads becomes text, and in any other the cell is emptied."""
     others = sql.name(name)
     if is_read and any(space.value(f"select {_from_text(new, type)} is null") for new in set(cells.values())):

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.decoding import encoding_of
 from tidegate.engines.readers.headers import find_layout
 from tidegate.engines.readers.results import UnreadableFile
-from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.intake.erased.replacement import Editor
 from tidegate.project.contracts.tables import Table
 
@@ -33,7 +33,7 @@ def decoded(path: Path, table: Table | None) -> tuple[str, str]:
         return content.decode("latin-1"), "latin-1"
 
 
-def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
+def rewrite(space: LocalWorkspace, path: Path, editor: Editor) -> Path | None:
     text, encoding = decoded(path, editor.table)
     if not editor.may_change(text):
         return None
@@ -51,7 +51,7 @@ def rewrite(space: Workspace, path: Path, editor: Editor) -> Path | None:
     return target
 
 
-def _delimited_edits(space: Workspace, text: str, editor: Editor) -> Iterator[Edit]:
+def _delimited_edits(space: LocalWorkspace, text: str, editor: Editor) -> Iterator[Edit]:
     if not (table := editor.table):
         return
     head = space.new_file(".head")

@@ -6,10 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-import duckdb
-
-from tidegate import sql
-
 Batch = tuple[datetime, datetime]
 # What stands for the bounds of a batch in the SQL that is recorded for the model as a whole.
 NO_START, NO_END = "-infinity", "infinity"
@@ -39,19 +35,6 @@ def reads_itself(code: str) -> bool:
 
 def depends_only_on_its_inputs(code: str) -> bool:
     return not reads_itself(code) and not _KNOWS_ITS_BATCH.search(code)
-
-
-def with_rows(db: duckdb.DuckDBPyConnection, batches: Sequence[Batch], relation: str, column: str) -> set[int]:
-    """Return the positions of the batches in which an input has rows, comparing as dbt's filter does."""
-    kind = db.execute(f"describe select {column} from {relation}").fetchall()[0][1]
-    starts, ends = (sql.text(",".join(str(batch[side]) for batch in batches)) for side in (0, 1))
-    bounds = (
-        f"select unnest(range({len(batches)})) as position, unnest(string_split({starts}, ','))::{kind} as first, "
-        f"unnest(string_split({ends}, ','))::{kind} as next"
-    )
-    times = f"select distinct {column} as moment from {relation}"
-    found = f"select distinct position from ({bounds}), ({times}) where moment >= first and moment < next"
-    return {position for (position,) in db.execute(found).fetchall()}
 
 
 def joined(batches: Sequence[Batch], apart: Collection[int]) -> list[Batch]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.quality.lineage.explain.movements import code_edits, contract_edits
 from tidegate.quality.lineage.explain.moves import Pair
 from tidegate.quality.lineage.explain.repeats import find_repeats
@@ -20,7 +20,7 @@ Traced = tuple[Pair, Trace, Trace]
 
 
 def causes_of(
-    context: Context, space: Workspace, column: str, pairs: Sequence[Pair]
+    context: Context, space: LocalWorkspace, column: str, pairs: Sequence[Pair]
 ) -> tuple[tuple[SourceLoad, ...], tuple[CodeEdit, ...], tuple[CodeEdit, ...]]:
     """Return the feeds, the likeliest first, and the edits of code and of contracts."""
     traced = [
@@ -46,7 +46,7 @@ def _last_build(context: Context, pair: Pair) -> Version | None:
         return [pair.old, *versions.find(tx, *same, own.id < pair.new.id, own.passed_at.is_not(None))][-1]
 
 
-def _traced(context: Context, space: Workspace, column: str, version: Version | None) -> Trace:
+def _traced(context: Context, space: LocalWorkspace, column: str, version: Version | None) -> Trace:
     trace = Trace(context, space)
     if version:
         trace.follow(version, None, column)
@@ -57,7 +57,7 @@ def _projects(trace: Trace) -> set[str]:
     return {ran.project for ran in trace.ran.values()}
 
 
-def _load(context: Context, space: Workspace, name: str, traced: Sequence[Traced]) -> SourceLoad | None:
+def _load(context: Context, space: LocalWorkspace, name: str, traced: Sequence[Traced]) -> SourceLoad | None:
     new, gone, read, values = dict[int, Batch](), list[Batch](), dict[int, Batch](), set[str]()
     for pair, *both in traced:
         before, after = (trace.reached[name].batches if name in trace.reached else {} for trace in both)

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import duckdb
-
 from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace, open_workspace
+from tidegate.engines.errors import EngineError, FileError
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.contracts.tables import Table
@@ -47,7 +46,7 @@ def no_such_row(cell: Figure) -> TidegateError:
 
 
 def traced(
-    context: Context, space: Workspace, cell: Figure, release: int | None, limit: int
+    context: Context, space: LocalWorkspace, cell: Figure, release: int | None, limit: int
 ) -> tuple[Explanation | None, Trace]:
     trace = Trace(context, space)
     with context.ledger.read() as tx:
@@ -78,7 +77,7 @@ def _step_run(ran: Ran) -> StepRun:
     return StepRun(step.name, step.file, step.code, ran.project, step.sql, columns, versions, step.unknown)
 
 
-def _condition(space: Workspace, table: Table, cell: Figure) -> str:
+def _condition(space: LocalWorkspace, table: Table, cell: Figure) -> str:
     types = {name: table.column(name).type for name in (cell.column, *dict(cell.where))}
     tests = ["true"]
     for name, value in cell.where:
@@ -86,7 +85,7 @@ def _condition(space: Workspace, table: Table, cell: Figure) -> str:
         typed = f"{sql.text(value)}::{kind}" if value else "null"
         try:
             space.value(f"select {typed} is null")
-        except duckdb.Error:
+        except EngineError:
             message = f"{prose.quoted(value)} is no {kind}, which is the type of {name}. Correct --where."
             raise TidegateError(message) from None
         tests.append(f"{sql.name(name)} = {typed}" if value else f"coalesce({sql.name(name)}::varchar, '') = ''")
@@ -137,5 +136,5 @@ def write_rows(trace: Trace, found: Explanation, folder: Path, mask: FeedColumnM
         rows = f"select {columns} from {wanted_rows(trace, feed)} order by 1, 2"
         try:
             trace.space.run(f"copy ({rows}) to {sql.text(str(path.absolute()))} (format csv, header)")
-        except duckdb.IOException:
+        except FileError:
             raise TidegateError(f"{path} cannot be written. Check its folder's permissions and disk.") from None

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from difflib import unified_diff
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import no_rows
-from tidegate.engines.workspace import Workspace, open_workspace
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.quality.lineage.explain.figures import all_rows, no_such_row, traced
 from tidegate.quality.lineage.explain.repeats import find_repeats
@@ -39,7 +39,7 @@ def _survey(trace: Trace, cell: Figure, partition: str, release: int | None) -> 
         trace.follow(entry.version, None, cell.column)
 
 
-def _source_change(space: Workspace, old: Trace, new: Trace, name: str) -> SourceChange | None:
+def _source_change(space: LocalWorkspace, old: Trace, new: Trace, name: str) -> SourceChange | None:
     feeds = [trace.reached.get(name) for trace in (old, new)]
     table = next(feed.table for feed in reversed(feeds) if feed)
     bearing = {column for feed in feeds if feed for column in feed.columns}
@@ -94,12 +94,12 @@ def _side(trace: Trace, feed: Reached | None, table: Table) -> str:
     return f"(from (select *, {number} from ({rows})){' where _tidegate_n = 1' if table.load is Load.UPSERT else ''})"
 
 
-def _sum(space: Workspace, pairs: str, column: str) -> Shift:
+def _sum(space: LocalWorkspace, pairs: str, column: str) -> Shift:
     sums = (f"coalesce(sum({side}.{sql.name(column)}) filter ({side}.{_IS_WANTED}), 0)" for side in "ab")
     return Shift(column, None, *space.row(f"select {', '.join(sums)} from {pairs}"))
 
 
-def _code_counts(space: Workspace, pairs: str, column: str) -> list[Shift]:
+def _code_counts(space: LocalWorkspace, pairs: str, column: str) -> list[Shift]:
     before, after = (
         dict(
             space.rows(f"select {side}.{sql.name(column)}::varchar, count({side}._tidegate_n) from {pairs} group by 1")
@@ -111,7 +111,7 @@ def _code_counts(space: Workspace, pairs: str, column: str) -> list[Shift]:
 
 
 def _only_in(
-    space: Workspace, moved: str, side: str, feed: Reached | None, other: Reached | None
+    space: LocalWorkspace, moved: str, side: str, feed: Reached | None, other: Reached | None
 ) -> tuple[SourceBatch, ...]:
     """Return the batches that one release lacks, and that hold a row that moved or replaced one that did."""
     if feed is None:

@@ -6,7 +6,7 @@ from math import gcd, log
 from statistics import median
 
 from tidegate import prose, sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.quality.lineage.explain.results import Repeat, SourceBatch
 from tidegate.quality.lineage.explain.tracing import HOLDER, numbered_rows
@@ -60,7 +60,12 @@ class Counts:
 
 
 def find_repeats(
-    context: Context, space: Workspace, table: Table, new: Sequence[Batch], gone: Sequence[Batch], read: Sequence[Batch]
+    context: Context,
+    space: LocalWorkspace,
+    table: Table,
+    new: Sequence[Batch],
+    gone: Sequence[Batch],
+    read: Sequence[Batch],
 ) -> tuple[Repeat, ...]:
     """`read` are all that a build read. Of them, the `new` ones were not read before, and the `gone` ones were."""
     with context.ledger.read() as tx:
@@ -92,7 +97,7 @@ def _left_out(table: Table) -> list[tuple[str, ...]]:
 
 
 def repeat_in(
-    context: Context, space: Workspace, table: Table, batch: Batch, replaced: list[Batch], earlier: list[Batch]
+    context: Context, space: LocalWorkspace, table: Table, batch: Batch, replaced: list[Batch], earlier: list[Batch]
 ) -> Repeat | None:
     known = {each.id: each for each in sorted((*earlier, *replaced), key=lambda each: (each.partition, each.name))}
     now = sorted((*earlier, batch), key=lambda each: (each.partition, each.name))
@@ -108,7 +113,7 @@ def repeat_in(
     return _multiplied(context, space, table, batch)
 
 
-def _multiplied(context: Context, space: Workspace, table: Table, batch: Batch) -> Repeat | None:
+def _multiplied(context: Context, space: LocalWorkspace, table: Table, batch: Batch) -> Repeat | None:
     """A batch that has all of its rows twice shows it by itself, whatever came before."""
     copies = (
         f"select count(*) as n from {numbered_rows(context, table, [batch])} group by {sql.names(table.column_names)}"
@@ -121,7 +126,7 @@ def _multiplied(context: Context, space: Workspace, table: Table, batch: Batch) 
     return Repeat(batch.id, batch.name, rows - rows // times, rows, (), ())
 
 
-def _count(space: Workspace, row: str, before: str, after: str) -> tuple[Counts, list[tuple[int, int]]]:
+def _count(space: LocalWorkspace, row: str, before: str, after: str) -> tuple[Counts, list[tuple[int, int]]]:
     """Also return the earlier batches whose rows came again, each with how many."""
     held, added = space.new_name("held"), space.new_name("added")
     space.run(

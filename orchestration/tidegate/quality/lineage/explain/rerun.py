@@ -7,11 +7,11 @@ and filters are then run with those numbers carried along. Where that cannot tel
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-import duckdb
 from sqlglot import exp
 
 from tidegate import sql
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.quality.lineage.columns import is_summary
 from tidegate.quality.lineage.parsing import DIALECT, qualified
 from tidegate.quality.lineage.steps import ModelStep
@@ -41,7 +41,7 @@ def _own(query: exp.Expr) -> Iterator[exp.Expr]:
 
 @dataclass
 class Rerun:
-    space: Workspace
+    space: LocalWorkspace
     # By the name of a feed, product or model.
     tables: dict[str, str] = field(default_factory=dict)
     # By table: why more of its rows are wanted than may be needed.
@@ -72,7 +72,7 @@ class Rerun:
                 self.wider[table] |= self.wider[part.table]
             try:
                 self._narrow(part)
-            except duckdb.Error:
+            except EngineError:
                 self._widen(part.query, f"the rows of {part.step} cannot be followed through its SQL")
 
     def run_on_wanted(self, inputs: list[str]) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import stored_rows
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Table
 from tidegate.quality.lineage.explain.moves import Pair, largest
 from tidegate.quality.lineage.explain.results import Segment
@@ -18,7 +18,12 @@ _MOST_SEARCHED, _MOST_SHOWN, _MOST_VALUES = 20, 2, 5
 
 
 def segments_of(
-    context: Context, space: Workspace, table: Table, column: str, pairs: Sequence[Pair], hides: Callable[[str], bool]
+    context: Context,
+    space: LocalWorkspace,
+    table: Table,
+    column: str,
+    pairs: Sequence[Pair],
+    hides: Callable[[str], bool],
 ) -> list[Segment]:
     """Return the partitions, and then the values of the columns in which the move is most concentrated."""
     figures, dated = figures_of(context, table.name), table.partition_column
@@ -40,7 +45,7 @@ def segments_of(
 
 
 def _by(
-    space: Workspace, rows: str, table: Table, name: str, column: str, measure: Measure
+    space: LocalWorkspace, rows: str, table: Table, name: str, column: str, measure: Measure
 ) -> tuple[Decimal, list[Segment]]:
     """Return how much more of the move its first value has than of the figure, and the values that make up most."""
     summed = (

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-import duckdb
-
 from tidegate import sql
+from tidegate.engines.errors import EngineError
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import no_rows
-from tidegate.engines.workspace import Workspace
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.project import Project
@@ -68,7 +67,7 @@ class Ran:
 @dataclass
 class Trace:
     context: Context
-    space: Workspace
+    space: LocalWorkspace
     reached: dict[str, Reached] = field(default_factory=dict)
     # From the product back to the sources.
     ran: dict[tuple[str, str | None, str], Ran] = field(default_factory=dict)
@@ -162,7 +161,7 @@ class Trace:
                 source = self.reached[name]
                 self.space.run(f"insert into {source.wanted} select {HOLDER}, {PLACE} from {rerun.tables[name]}")
                 source.wider |= rerun.wider[rerun.tables[name]]
-        except (duckdb.Error, UntraceableSql, KeyError, ValueError):
+        except (EngineError, UntraceableSql, KeyError, ValueError):
             return f"the SQL of {table.name} cannot be run again piece by piece"
         finally:
             rerun.close()

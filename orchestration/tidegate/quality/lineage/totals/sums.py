@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from tidegate import sql
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import no_rows
-from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.lineage.totals.names import Measure
 from tidegate.storage.context import Context
@@ -33,7 +33,7 @@ def summing(column: Column) -> str:
 
 
 def sums_of(
-    context: Context, space: Workspace, table: Table, column: str, held: Iterable[Version | Batch]
+    context: Context, space: LocalWorkspace, table: Table, column: str, held: Iterable[Version | Batch]
 ) -> dict[int, Sum]:
     """Return them by version or batch, but for those whose rows retention has removed."""
     kept = {each.id: each.rows for each in held if not each.expired}

@@ -1,7 +1,7 @@
 """Runs the microbatch models of one dbt invocation, and makes each look like any other model to the caller."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -77,7 +77,7 @@ class BatchRuns:
         for column in (node.config.event_time, sql.name(node.config.event_time)):
             # A new cursor has the time zone that dbt's have.
             with suppress(duckdb.Error), self.db.cursor() as cursor:
-                return microbatch.with_rows(cursor, batches, relation, column)
+                return _batches_with_rows(cursor, batches, relation, column)
         return None
 
     def finish(self, results: list[Any], target_folder: Path) -> list[Any]:
@@ -92,3 +92,16 @@ class BatchRuns:
                 compiled = private_api.compiled_batch(ran.node, first[0], target_folder)
                 ran.node.compiled_code = microbatch.for_all_batches(compiled, *first)
         return results
+
+
+def _batches_with_rows(db: duckdb.DuckDBPyConnection, batches: Sequence[Batch], relation: str, column: str) -> set[int]:
+    """Return the positions of the batches in which an input has rows, comparing as dbt's filter does."""
+    kind = db.execute(f"describe select {column} from {relation}").fetchall()[0][1]
+    starts, ends = (sql.text(",".join(str(batch[side]) for batch in batches)) for side in (0, 1))
+    bounds = (
+        f"select unnest(range({len(batches)})) as position, unnest(string_split({starts}, ','))::{kind} as first, "
+        f"unnest(string_split({ends}, ','))::{kind} as next"
+    )
+    times = f"select distinct {column} as moment from {relation}"
+    found = f"select distinct position from ({bounds}), ({times}) where moment >= first and moment < next"
+    return {position for (position,) in db.execute(found).fetchall()}

@@ -1,25 +1,20 @@
 """`dbt build` of chosen nodes, on a scratch database whose sources are views."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from math import inf
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from tidegate import clock, sql
-from tidegate.engines import dbt_canaries
-from tidegate.engines.watchdog import STOPPED, Watchdog
-from tidegate.engines.workspace import Workspace
-from tidegate.project.contracts.types import as_native
+from tidegate import clock
+from tidegate.engines.dbt import canaries
+from tidegate.engines.dbt.watchdog import STOPPED, Watchdog
+from tidegate.errors import TidegateError
+from tidegate.next_action import NextAction
+from tidegate.project.contracts.tables import Table
 from tidegate.project.dbt.parsing import ParsedDbt
-from tidegate.project.dbt.session import Session
 from tidegate.project.dbt.variables import without_secrets
-from tidegate.project.project import DbtTarget, Product, Project, Relation
-
-if TYPE_CHECKING:
-    from tidegate.engines.spark.dbt_build import SparkBuild
+from tidegate.project.project import DbtTarget, Project, Relation
 
 _READERS = ("model", "seed", "snapshot", "test")
 _CHANGES_ROWS = re.compile(r"\b(insert|update|delete|merge|alter|truncate|replace)\b", re.IGNORECASE)
@@ -60,60 +55,66 @@ class NodeRun:
         return self.message.startswith(STOPPED)
 
 
-def relation_name(project: Project, relation: Relation) -> str:
-    return project.target.name_of(relation)
+class DbtSession(Protocol):
+    """An engine's scratch database, as dbt sees it."""
+
+    def bind_table(self, relation: Relation, table: Table, rows: str, *, is_history: bool = False) -> None:
+        """Make `relation` stand for `rows`, in place of whatever it was. dbt is going to change a history."""
+
+    def build(
+        self,
+        dbt: ParsedDbt,
+        nodes: Collection[str],
+        *,
+        on_event: Callable[[Any], None],
+        read_afterwards: Collection[str],
+        times: Mapping[str, datetime],
+    ) -> tuple[Any, list[Any]]:
+        """Build exactly `nodes`, and return the manifest and dbt's results. `times` stops snapshots' clocks."""
+
+    def invoke(self, arguments: Sequence[str], dbt: ParsedDbt, manifest: Any) -> list[Any]: ...
+
+    def name_of(self, relation: Relation) -> str: ...
+
+    def definitions(self, relations: Mapping[str, Relation]) -> dict[str, object]:
+        """Return what each of the relations that exist stands for."""
+
+    def catalog(self) -> list[tuple[str, str, str, str]]: ...
+
+    def interrupt(self) -> None:
+        """End the statements that are running. It is called from another thread."""
+
+    def gives_way(self, error: str) -> bool:
+        """Remove the cause of a node's error if that is the engine's own doing, and say whether to try again."""
 
 
-def _session(workspace: Workspace, project: Project) -> "Session | SparkBuild":
-    if workspace is workspace.driver:
-        return Session(workspace.db, workspace.folder, project.target, project.calendar.timezone)
-    from tidegate.engines.spark.dbt_build import SparkBuild
-    from tidegate.engines.spark.executors import Executors
-
-    assert isinstance(workspace, Executors)
-    return SparkBuild(workspace, project.target, project.calendar.timezone)
-
-
-def bind(workspace: Workspace, project: Project, relation: Relation, rows: str) -> None:
-    """Make a feed's or a product's relation a view of `rows`, in place of whatever it was."""
-    table = next(holder.table for holder in project.holders.values() if holder.relation == relation)
-    _session(workspace, project).bind(relation, as_native(table, rows) if workspace is workspace.driver else rows)
-
-
-def restore_history(
-    workspace: Workspace, project: Project, dbt: ParsedDbt, product: Product, previous: Path | None
-) -> None:
-    """Put a history's table where dbt goes on from it: the published rows, or else those from before Tidegate."""
-    if file := previous or dbt.earlier_history(project.nodes[product.node].name):
-        held = workspace.columns(sql.read_parquet([file]))
-        # Only the columns that it had then, so that dbt itself decides what a new one means.
-        table = replace(product.table, columns=tuple(c for c in product.table.columns if c.name in held))
-        typed = ", ".join(f"{sql.name(c.name)}::{c.type} as {sql.name(c.name)}" for c in table.columns)
-        rows = f"(select * replace ({typed}) from {sql.read_parquet([file])})" if typed else sql.read_parquet([file])
-        _session(workspace, project).bind(product.relation, as_native(table, rows), "table")
+def results_of(result: Any) -> list[Any]:
+    """Return what became of each node, unless the build as a whole failed."""
+    if result.exception:
+        raise TidegateError(f"dbt could not run: {result.exception}\nCorrect it, then run: {NextAction('validate')}")
+    return list(result.result.results)
 
 
 def run_nodes(
-    workspace: Workspace,
+    session: DbtSession,
     project: Project,
     dbt: ParsedDbt,
     nodes: Collection[str],
     on_built: Callable[[str], None],
     timeout: float,
-    snapshot_times: Mapping[str, datetime] = {},
+    snapshot_times: Mapping[str, datetime],
 ) -> dict[str, NodeRun]:
-    """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
-    runs = _run_nodes(workspace, project, dbt, nodes, on_built, timeout, snapshot_times)
-    if any(run.status == "error" and workspace.gives_way(run.message) for run in runs.values()):
+    runs = _run_nodes(session, project, dbt, nodes, on_built, timeout, snapshot_times)
+    if any(run.status == "error" and session.gives_way(run.message) for run in runs.values()):
         # A test that failed runs again too, so that it still keeps what follows it from being built.
         left = [node for node, run in runs.items() if run.status in ("error", "fail", "skipped")]
-        again = _run_nodes(workspace, project, dbt, left, on_built, timeout, snapshot_times)
+        again = _run_nodes(session, project, dbt, left, on_built, timeout, snapshot_times)
         runs |= {node: replace(run, position=len(runs) + run.position) for node, run in again.items()}
     return runs
 
 
 def _run_nodes(
-    workspace: Workspace,
+    session: DbtSession,
     project: Project,
     dbt: ParsedDbt,
     nodes: Collection[str],
@@ -124,8 +125,7 @@ def _run_nodes(
     crashes: list[Exception] = []
     times: dict[tuple[str, str], datetime] = {}
     swaps: dict[str, tuple[float, float]] = {}
-    session = _session(workspace, project)
-    watchdog = Watchdog(timeout, session.interrupt) if isinstance(session, Session) else Watchdog(inf, lambda: None)
+    watchdog = Watchdog(timeout, session.interrupt)
 
     def on_event(event: Any) -> None:
         if event.info.name in ("NodeStart", "NodeFinished"):
@@ -160,9 +160,9 @@ def _run_nodes(
     # A unit test reads its fixtures only, and runs before its model.
     readers = [(ran, _parents(manifest, ran.node)) for ran in results if ran.node.resource_type in _READERS]
     sources = {f.node: session.name_of(f.relation) for f in project.feeds.values() if f.node in manifest.sources}
-    dbt_canaries.check_inputs_kept(before, session.definitions(inputs))
-    dbt_canaries.check_sources(readers, sources, rendered)
-    dbt_canaries.check_swaps(readers, products.intersection(nodes), swaps)
+    canaries.check_inputs_kept(before, session.definitions(inputs))
+    canaries.check_sources(readers, sources, rendered)
+    canaries.check_swaps(readers, products.intersection(nodes), swaps)
     runs = {
         ran.node.unique_id: NodeRun(
             str(ran.status),

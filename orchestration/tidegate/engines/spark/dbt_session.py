@@ -8,18 +8,18 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-import duckdb
-
+from tidegate.engines.dbt.build import results_of
+from tidegate.engines.errors import EngineError, PassingFailure
 from tidegate.engines.spark import files
-from tidegate.engines.spark.executors import Executors
-from tidegate.engines.spark.failures import as_engine_errors
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.spark.dialect import SPARK
+from tidegate.engines.spark.failures import translated
+from tidegate.engines.spark.session import SparkSqlSession
 from tidegate.errors import TidegateError
+from tidegate.project.contracts.tables import Table
 from tidegate.project.dbt.command import invoke
 from tidegate.project.dbt.features.build_steps import Step, build_in_steps
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.dbt.private_api import adapt, spark_statements_to
-from tidegate.project.dbt.session import results_of
 from tidegate.project.project import DbtTarget, Relation
 
 # A process has one catalog, so one build at a time can fill it.
@@ -27,13 +27,13 @@ _CATALOG = threading.RLock()
 
 
 @dataclass(frozen=True)
-class SparkBuild:
-    space: Executors
+class SparkDbtSession:
+    space: SparkSqlSession
     target: DbtTarget
     timezone: str
 
-    def bind(self, relation: Relation, rows: str, kind: str = "table") -> None:
-        """Make `relation` a table of `rows`, whatever the `kind`: a view that dbt sees cannot list files."""
+    def bind_table(self, relation: Relation, table: Table, rows: str, *, is_history: bool = False) -> None:
+        """It is always a table: a view that dbt sees cannot list files."""
         name = self.name_of(relation)
         with _or_give_up(f"prepare {relation.identifier}"):
             session = self.space.cluster.audits
@@ -41,10 +41,10 @@ class SparkBuild:
             if session.catalog.tableExists(name):
                 is_view = session.catalog.getTable(name).tableType == "VIEW"
                 session.sql(f"drop {'view' if is_view else 'table'} {name}")
-            self.space.frame(f"from {rows}").write.format("parquet").saveAsTable(name)
+            self.space.frame(f"select * from {rows}").write.format("parquet").saveAsTable(name)
 
     def _add_schema(self, schema: str) -> None:
-        place = files.literal(str(self.space.new_file(".schema")))
+        place = SPARK.text(str(self.space.local.new_file(".schema")))
         self.space.cluster.audits.sql(f"create schema if not exists {files.quoted(schema)} location {place}")
 
     def build(
@@ -73,7 +73,7 @@ class SparkBuild:
     def invoke(
         self, arguments: Sequence[str], dbt: ParsedDbt, manifest: Any, on_event: Callable[[Any], None] | None = None
     ) -> list[Any]:
-        at, target = self.space.folder, self.target
+        at, target = self.space.local.folder, self.target
         with spark_statements_to(self._run, _seed_value):
             return results_of(
                 invoke(arguments, dbt.code, at, at, target, manifest=manifest, on_event=on_event, spark=True)
@@ -92,23 +92,40 @@ class SparkBuild:
                     found[name] = sorted(session.table(table).inputFiles())
         return found
 
+    def catalog(self) -> list[tuple[str, str, str, str]]:
+        found: list[tuple[str, str, str, str]] = []
+        with translated():
+            session = self.space.cluster.models
+            for (schema,) in session.sql("show schemas").collect():
+                for _, table, _ in session.sql(f"show tables in {files.quoted(schema.strip('`'))}").collect():
+                    # A view over a model that failed cannot be described.
+                    with suppress(EngineError):
+                        columns = self.space.columns(files.quoted(schema, table))
+                        found += [(schema, table, *each) for each in columns.items()]
+        return found
+
+    def interrupt(self) -> None:
+        self.space.cluster.models.sparkContext.cancelAllJobs()
+
+    def gives_way(self, error: str) -> bool:
+        return False
+
     def _run(self, statement: str) -> tuple[Any, list[Any]]:
         try:
-            with as_engine_errors():
+            with translated():
                 frame = self.space.cluster.models.sql(statement)
                 return frame, frame.collect()
-        except duckdb.Error as error:
+        except EngineError as error:
             raise TidegateError(str(error)) from None
 
 
 @contextmanager
-def own_catalog(space: Workspace) -> Iterator[None]:
-    assert isinstance(space, Executors)
+def own_catalog(space: SparkSqlSession) -> Iterator[None]:
     with _CATALOG:
         try:
             yield
         finally:
-            with suppress(duckdb.Error), as_engine_errors():
+            with suppress(EngineError, PassingFailure), translated():
                 session = space.cluster.models
                 for (schema,) in session.sql("show schemas").collect():
                     if schema != "default":
@@ -121,13 +138,13 @@ def own_catalog(space: Workspace) -> Iterator[None]:
 @contextmanager
 def _or_give_up(work: str) -> Iterator[None]:
     try:
-        with as_engine_errors():
+        with translated():
             yield
-    except duckdb.Error as error:
+    except EngineError as error:
         raise TidegateError(f"Spark could not {work} ({error}). Check the cluster, then run again.") from None
 
 
 def _seed_value(value: object) -> str:
     if isinstance(value, Decimal):
         value = int(value) if value == value.to_integral_value() else f"{value:f}"
-    return "null" if value is None else files.literal(str(value))
+    return "null" if value is None else SPARK.text(str(value))

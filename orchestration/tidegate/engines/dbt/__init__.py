@@ -1,0 +1,1 @@
+"""Running dbt on any engine, and checking what it did."""

@@ -1,0 +1,94 @@
+"""`engine: spark`: the operations, on Spark's executors."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+from tidegate import sql
+from tidegate.engines.dbt.build import DbtSession
+from tidegate.engines.duckdb_engine import DuckDBWorkspace
+from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.readers.results import TypedRelation
+from tidegate.engines.spark import PATTERN_MARK
+from tidegate.engines.spark.dbt_session import SparkDbtSession, own_catalog
+from tidegate.engines.spark.session import SparkSqlSession
+from tidegate.engines.workspace import Capabilities, Frozen, Item, Made, Rows, Workspace
+from tidegate.errors import TidegateError
+from tidegate.project.contracts.tables import Table
+from tidegate.project.project import Project
+from tidegate.project.settings.settings_file import ProjectPaths
+from tidegate.storage.store.files import Store, StoreFolder
+
+SCRATCH_FOLDER = "spark-scratch"
+
+
+class SparkWorkspace(Workspace):
+    capabilities = Capabilities(rows_are_local=False)
+
+    def __init__(self, spark: SparkSqlSession) -> None:
+        super().__init__(spark, spark.local)
+        self.spark = spark
+
+    def read(self, file: Path, table: Table, *, name: str, partition: str | None, timezone: str) -> TypedRelation:
+        here = DuckDBWorkspace(self.local)
+        return self._shared(here.read(file, table, name=name, partition=partition, timezone=timezone))
+
+    def _dbt(self, project: Project) -> DbtSession:
+        return SparkDbtSession(self.spark, project.target, project.calendar.timezone)
+
+    def conform(self, rows: Rows, table: Table, *, keep_lines: bool = False) -> TypedRelation:
+        table = replace(table, columns=tuple(replace(column, native=None) for column in table.columns))
+        fetched = sql.read_parquet([self.fetch(rows)])
+        return self._shared(DuckDBWorkspace(self.local).conform(fetched, table, keep_lines=keep_lines))
+
+    def _shared(self, typed: TypedRelation) -> TypedRelation:
+        return replace(typed, relation=self.spark.files([self.local.write_parquet(f"from {typed.relation}")]))
+
+    def freeze(
+        self,
+        rows: Rows,
+        store: Store,
+        folder: StoreFolder,
+        *,
+        order: Sequence[str] = (),
+        series: str = "",
+        fingerprint: Table | None = None,
+    ) -> Frozen:
+        order = order or [name for name in self.columns(rows) if name == sql.LINE]
+        fetched = sql.read_parquet([self.fetch(rows)])
+        here = DuckDBWorkspace(self.local)
+        return here.freeze(fetched, store, folder, order=order, series=series, fingerprint=fingerprint)
+
+    def fetch(self, rows: Rows) -> Path:
+        parts = self.spark.write(self.spark.frame(f"select * from {rows}")).glob("part-*")
+        return self.local.write_parquet(f"from {sql.read_parquet(sorted(parts))}")
+
+    def tidied(self) -> AbstractContextManager[None]:
+        return self.spark.tidied()
+
+    def side_by_side(self, work: Callable[[Workspace, Item], Made], items: Sequence[Item]) -> Iterator[Made]:
+        for item in items:
+            with self.tidied():
+                yield work(self, item)
+
+    def near_the_files(self, work: Callable[[LocalWorkspace, Item], Made], items: Sequence[Item]) -> Iterator[Made]:
+        return self.local.side_by_side(work, items)
+
+
+@contextmanager
+def open_spark(home: ProjectPaths, *, builds: bool) -> Iterator[Workspace]:
+    settings = home.settings.spark
+    shared = home.path(settings.folder) if settings.folder else home.state
+    if found := PATTERN_MARK.search(str(shared)):
+        raise TidegateError(
+            f"Spark takes the {found[0]} in {shared} for a pattern. Set `spark.folder` to a plainer path."
+        )
+    (shared / SCRATCH_FOLDER).mkdir(parents=True, exist_ok=True)
+    with open_workspace(home.settings.memory_limit, within=shared / SCRATCH_FOLDER) as local:
+        spark = SparkSqlSession(settings, local, shared)
+        try:
+            with own_catalog(spark) if builds else nullcontext():
+                yield SparkWorkspace(spark)
+        finally:
+            spark.drop_views()
