@@ -56,7 +56,7 @@ install-cluster: $(CLUSTER)
 
 # The tests start each server on loopback, and stop it again. With CI set, a missing one fails and is not skipped.
 test-cluster: install-cluster test-gate-postgresql
-	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile -m cluster tests/cluster
+	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile -m cluster tests/cluster tests/conformance
 
 test-gate-postgresql: install-cluster
 	CI=true $(BIN)/pytest --ledger=postgresql tests/pipeline/release/test_gate_promises.py -k 'hold or slow or found_bad'

@@ -78,6 +78,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--ledger", choices=["sqlite", "postgresql"], default="sqlite", help="where the shop fixtures keep their ledger"
     )
+    parser.addoption("--spark", metavar="MASTER", help="such as local[1], in place of the cluster that tests start")
     parser.addoption("--comparison", choices=["sample", "all"], default="sample", help="what tests/comparison tries")
     parser.addoption("--faults", choices=["quick", "long"], default="quick", help="how much tests/faults tries")
     parser.addoption("--faults-seed", type=int, default=1, help="another seed tries other moments and inputs")

@@ -11,7 +11,7 @@ import pytest
 
 from examples.commerce.generate import generate
 from examples.commerce.stage import copy_project
-from tests.cluster import spark_servers
+from tests.conformance import spark_servers
 from tests.harness import Shop, custom, needs, refused
 from tidegate import sql
 from tidegate.engines.factory import workspace_for
