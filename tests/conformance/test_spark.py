@@ -1,61 +1,19 @@
-"""`engine: spark` on a master with two workers, held to what DuckDB gives. All tests share one application."""
+"""Whole projects on Spark, held to what DuckDB makes of them."""
 
-import json
 import shutil
 from dataclasses import replace
-from importlib.util import find_spec
-from pathlib import Path
-from typing import get_args
 
 import pytest
 
 from examples.commerce.generate import generate
 from examples.commerce.stage import copy_project
-from tests.conformance import spark_servers
-from tests.harness import Shop, custom, needs, refused
-from tidegate import sql
-from tidegate.engines.factory import workspace_for
-from tidegate.engines.queries.row_rules import RowsUnderTest
-from tidegate.engines.readers.conform import conform
-from tidegate.engines.readers.files import read_file
+from tests.harness import Shop, custom, refused
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
-from tidegate.project.contracts import rules
-from tidegate.project.contracts.comparison_settings import Tolerance
-from tidegate.project.contracts.tables import Column, Load, Table
-from tidegate.project.settings.settings_file import find_project
 from tidegate.quality.compare.comparison import compare
-from tidegate.quality.compare.options import CompareOptions
-from tidegate.quality.rules.file_check import read_tables
-from tidegate.quality.rules.parts import Part, Parts
-from tidegate.quality.rules.rule_context import Baseline, RuleContext
-from tidegate.quality.rules.runner import RuleRunner
 from tidegate.storage.records.state import read_state
-from tidegate.storage.store.files import Store
 
 pytestmark = pytest.mark.cluster
-
-
-@pytest.fixture(scope="module")
-def on_spark(tmp_path_factory):
-    """The settings that move a project to the cluster."""
-    needs(find_spec("pyspark") and shutil.which("java"), "Spark, with Java,")
-    from tidegate.engines.spark import cluster
-
-    folder = tmp_path_factory.mktemp("spark")
-    with spark_servers.standalone(folder, workers=2) as master, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        settings = {"master": master, "folder": str(tmp_path_factory.getbasetemp()), "conf": spark_servers.CONF}
-        yield f"engine: spark\nspark: {json.dumps(settings)}\n"
-        cluster.disconnect()
-
-
-@pytest.fixture(scope="module")
-def space(on_spark, tmp_path_factory):
-    project = Shop(tmp_path_factory.mktemp("bare"))
-    project.write("tidegate.yaml", f"start: 2026-05-01\n{on_spark}")
-    with workspace_for(find_project(project.root)) as space:
-        yield space
 
 
 def tasks_done(space):
@@ -97,7 +55,7 @@ def twin(project, on_spark):
     return copy
 
 
-def test_the_commerce_example_is_the_same_on_both_engines(on_spark, space, tmp_path, monkeypatch):
+def test_the_commerce_example_is_the_same_on_both_engines(on_spark, spark, tmp_path, monkeypatch):
     from pyspark.sql.classic.dataframe import DataFrame
 
     laptop = Shop(tmp_path / "commerce")
@@ -107,11 +65,11 @@ def test_the_commerce_example_is_the_same_on_both_engines(on_spark, space, tmp_p
     cluster = twin(laptop, on_spark)
     assert not laptop.run().data_said_no
 
-    collected, collect, before = [], DataFrame.collect, tasks_done(space)
+    collected, collect, before = [], DataFrame.collect, tasks_done(spark)
     monkeypatch.setattr(DataFrame, "collect", lambda frame: collected.append(rows := collect(frame)) or rows)
     ran = cluster.cli("run")
     assert ran.status == 0, ran.out + ran.err
-    done = [count - before.get(executor, 0) for executor, count in tasks_done(space).items()]
+    done = [count - before.get(executor, 0) for executor, count in tasks_done(spark).items()]
     assert len(done) == 2 and min(done) > 20
     assert 0 < max(map(len, collected)) < 50
 
@@ -125,7 +83,7 @@ def test_the_commerce_example_is_the_same_on_both_engines(on_spark, space, tmp_p
             )
             for each in (laptop, cluster)
         ]
-        found = compare(space.local, *sides, product.table.key)
+        found = compare(spark.local, *sides, product.table.key)
         assert found.equal and found.left_rows >= 4
 
     # DuckDB builds Spark's release again and finds nothing to do.
@@ -194,156 +152,8 @@ def test_validate_names_sql_that_spark_cannot_run(on_spark, empty_shop):
     assert "`fsum`" in problems[1]["message"]
 
 
-HEADER = "id,sent,it's `odd`,code,weight,price,parent"
-GOOD = f"{HEADER},note\n1,2026-05-04 12:00,a\\b,R1,0.3,1.05,,\n2,2026-05-04 13:00,é😀,R2,1e10,2.00,1,\n"
-BAD = f"""{HEADER},extra
-1,2026-05-04 00:10,N/A,"R1
-",0.35,1.01,9,
-7,2026-05-03 23:59,,R\\1,-1e10,900,1,
-7,2026-05-04 12:00,it's,,1.5e-5,1.005,7,
-8.5,2026-05-04 12:00,${{x}},r1,0.7,,,
-"""
-
-
-def test_every_kind_of_rule_gives_the_same_result(space, tmp_path):
-    (table,) = read_tables(Path(__file__).with_name("spark_rules.odcs.yaml")).values()
-    table = replace(table, rules=(*table.rules, rules.Rule("same_types", rules.SameTypes())))
-    store = Store(tmp_path)
-
-    def subject(content):
-        path = space.new_file(".csv")
-        path.write_text(content)
-        typed = read_file(space, path, table, name="t.csv", timezone="Europe/Berlin")
-        typed = replace(typed, relation=space.executors.adopt(typed.relation))
-        return RowsUnderTest(table, typed, "t.csv", "2026-05-04", "Europe/Berlin")
-
-    good, bad = subject(GOOD), subject(BAD)
-    bad = replace(bad, typed=replace(bad.typed, retyped=(("id", "VARCHAR"),)))
-    earlier = RuleRunner(space, store).keep(f"select * exclude ({sql.MISTYPED}) from {good.relation}")
-    baseline = Baseline({f"2026-05-0{day}": (earlier,) for day in (1, 2, 3)})
-    alone = RuleContext(baselines={rule.id: baseline for rule in table.rules}, tables={"parcels": (table, (earlier,))})
-    beside = replace(alone, peers={"primary_key": Parts.of([Part("2026-05-03", earlier, "the day before")])})
-
-    outcomes, kinds = set(), {rule.id: type(rule.test) for rule in table.rules}
-    runners = RuleRunner(space, store), RuleRunner(space.executors, store)
-    for rows, around in ((good, alone), (bad, beside)):
-        for ours, theirs in zip(*(judge.results(rows, None, around) for judge in runners), strict=True):
-            # Each engine words a crash in its own way.
-            words = ours.message if ours.outcome == "errored" else theirs.message
-            assert replace(theirs, failing=None, message=words) == replace(ours, failing=None)
-            assert evidence(space, store, theirs) == evidence(space, store, ours)
-            outcomes.add((kinds[ours.rule], ours.outcome))
-
-    # Reconcile needs a project, and has its test above. Spark refuses nested columns.
-    elsewhere = {rules.Reconcile, rules.Nested, rules.Unsupported, rules.Unrunnable}
-    every = set(get_args(get_args(rules.Test)[0])) - elsewhere
-    assert outcomes >= {(kind, outcome) for kind in every for outcome in ("passed", "failed")}
-    assert outcomes >= {(rules.Query, "errored"), (rules.Unsupported, "skipped")}
-
-
-def evidence(space, store, result):
-    return result.failing and space.rows(f"from {sql.read_parquet([store.path(result.failing)])}")
-
-
-def stored(space, values, columns):
-    return space.write_parquet(f"from (values {values}) t({columns})")
-
-
-def test_patterns_match_the_same_text(space):
-    patterns = [
-        *("^a$", "(?m)^a$", "^a.$", r"^a\s", r"a\b", r"^[[:alpha:]]+$", r"^[^[:^digit:]]", "[[a]", "[a&&b]", "[]a]"),
-        *("(?i)É", r"^\p{Greek}", r"^\pL$", r"\P{^Lu}", "(?P<a_b>a)", "a{", "a{,1}", r"\141", r"\Qa.\E", "(?U)a+"),
-    ]
-    texts = ("a", "a\n", "a\r", "a\v", "aé", "é", "λ", "A1", "1", "[", "&", "]", "a{", "a{,1}", "a.")
-    rows = sql.read_parquet([stored(space, ", ".join(f"({sql.text(text)})" for text in texts), "a")])
-    query = f"select a, {', '.join(f'regexp_matches(a, {sql.text(each)})' for each in patterns)} from {rows} order by 1"
-    assert space.executors.rows(query) == space.rows(query)
-
-
-def test_values_are_written_as_the_same_text(space):
-    doubles = (
-        "0",
-        "-0.0",
-        "1e7",
-        "-12345678.9",
-        "1e15",
-        "1e16",
-        "1.25e100",
-        "1e-4",
-        "-1.5e-4",
-        "1.5e-5",
-        "nan",
-        "-inf",
-    )
-    others = "timestamptz '2026-05-01 10:00:00.12+02', timestamp '1500-01-01 10:00', 0::decimal(20, 10), true"
-    rows = sql.read_parquet(
-        [stored(space, ", ".join(f"({n}, '{d}'::double, {others})" for n, d in enumerate(doubles)), "n, a, b, c, d, e")]
-    )
-    query = f"select n, {', '.join(f'{column}::varchar' for column in 'abcde')} from {rows} order by 1"
-    assert space.executors.rows(query) == space.rows(query)
-
-
-def test_stored_files_read_as_the_same_table(space):
-    columns = (Column("id", "BIGINT"), Column("code"), Column("added", "DATE"), Column("gone", dropped=True))
-    old = stored(space, "(1, 7, 'x', 1), (2, 8, 'x', 2)", f"id, code, gone, {sql.LINE}")
-    new = stored(space, "(1::bigint, 'A', date '2026-05-01', 1)", f"id, code, added, {sql.LINE}")
-    old = old.rename(old.with_name("[1] {a,b}.parquet"))
-    for load, files, count in ((Load.APPEND, [old, new, old], 5), (Load.UPSERT, [new, old, new], 2)):
-        query = f"from {stored_rows(Table('t', columns, key=('id',), load=load), files)} order by 1, 2"
-        assert space.executors.rows(query) == space.rows(query) and len(space.rows(query)) == count
-
-
-@pytest.mark.parametrize("text_is_a_date", [False, True])
-def test_a_models_values_convert_or_fail_alike(space, text_is_a_date):
-    values = (
-        "(1.50, 0.1::double + 0.2, 3000000000, timestamp '2026-05-01 10:00', 0.1, timestamp '2026-05-01',"
-        "'2026-05-01'), (2.00, 1.005, 7, timestamp '2026-05-01', 123456789.12345678912, null, 'soon')"
-    )
-    types = (
-        "BIGINT",
-        "DECIMAL(10,2)",
-        "INTEGER",
-        "DATE",
-        "DOUBLE",
-        "TIMESTAMPTZ",
-        "DATE" if text_is_a_date else "VARCHAR",
-    )
-    table = Table("t", tuple(map(Column, "abcdefg", types)))
-    rows = sql.read_parquet([stored(space, values, "a, b, c, d, e, f, g")])
-    ours = conform(space, rows, table).relation
-    theirs = sql.read_parquet(
-        [space.executors.write_parquet(f"from {conform_in_place(space.executors, rows, table).relation}")]
-    )
-    assert space.rows(f"from {theirs}") == space.rows(f"from {ours}")
-    assert space.value(f"select sum(cardinality({sql.MISTYPED})) from {theirs}") == 5 + text_is_a_date
-
-
-@pytest.mark.parametrize(
-    ("key", "options", "on_executors"),
-    [
-        (["id"], CompareOptions(), True),
-        ([], CompareOptions(), True),
-        (["id"], CompareOptions(numbers=Tolerance(tolerance=1)), False),
-    ],
-)
-def test_comparisons_find_the_same_differences(space, key, options, on_executors):
-    from tidegate.engines.local.workspace import open_workspace
-
-    big = 2**63 - 1
-    left = f"(1, {big}, 1e10::double), (2, {big}, 'nan'), (null, 0, 1), (3, 1, 1), (3, 2, 1), (4, null, 0), (6, 1, 0)"
-    right = (
-        f"(1, {big}, 2e10::double), (2, {big}, 'nan'), (null, 0, 1), (3, 1, 1), (5, 1, 1), (4, 1, 0), (6, 1, '-0.0')"
-    )
-    sides = [sql.read_parquet([stored(space, values, "id, big, float")]) for values in (left, right)]
-    before = sum(tasks_done(space).values())
-    with open_workspace() as plain:
-        expected = compare(plain, *sides, key, options)
-    assert repr(compare(space, *sides, key, options)) == repr(expected) and not expected.equal
-    assert (sum(tasks_done(space).values()) > before) == on_executors
-
-
 def test_a_cluster_without_room_is_not_waited_for(on_spark, empty_shop):
-    """It comes last, because other settings end the application that the others share."""
+    """Other settings end the application that the others share, so it has to start again."""
     empty_shop.append("tidegate.yaml", on_spark.replace('"600m"', '"64g"').replace("{", '{"wait_seconds": 1, ', 1))
     ran = empty_shop.cli("validate")
     assert ran.status == 2 and "gave no executor within 1 seconds" in ran.err
