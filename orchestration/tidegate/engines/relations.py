@@ -27,7 +27,8 @@ def stored_rows(table: Table, files: Sequence[Path]) -> str:
 
 
 def numbered_files(table: Table, files: Sequence[Path]) -> str:
-    return f"({no_rows(table)} union all by name select *, file_index as {sql.FILE} from {sql.read_parquet(files)})"
+    numbered = f"select *, {sql.file_place(files)} as {sql.FILE} from {sql.read_parquet(files)}"
+    return f"({no_rows(table)} union all by name {numbered})"
 
 
 def is_latest(table: Table) -> str:

@@ -127,7 +127,7 @@ class LocalWorkspace(SqlSession):
         return relations.numbered_files(table, paths)
 
     def numbered_rows(self, file: Path) -> str:
-        return f"(select *, file_row_number + 1 as {sql.LINE} from {sql.read_parquet([file])})"
+        return f"(select *, {sql.row_place([file])} + 1 as {sql.LINE} from {sql.read_parquet([file])})"
 
     @contextmanager
     def tidied(self) -> Iterator[None]:

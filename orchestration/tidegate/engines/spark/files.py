@@ -1,7 +1,7 @@
 """Parquet files as one Spark relation, read as DuckDB's `read_parquet(..., union_by_name = true)` reads them."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import reduce
 from itertools import chain, count
 from pathlib import Path
@@ -12,6 +12,7 @@ from pyspark.sql.types import StringType, StructType
 from tidegate import sql
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.spark.dialect import SPARK
+from tidegate.file_parts import FilePart
 
 
 def quoted(*parts: str) -> str:
@@ -19,28 +20,34 @@ def quoted(*parts: str) -> str:
 
 
 def read_files(
-    session: SparkSession, local: LocalWorkspace, paths: Sequence[Path], added: Collection[str]
+    session: SparkSession, local: LocalWorkspace, parts: Sequence[FilePart], added: Collection[str]
 ) -> DataFrame:
     """Only the files' footers are read here."""
-    listed = ", ".join(map(sql.path_to_read, dict.fromkeys(paths)))
+    listed = ", ".join(map(sql.path_to_read, dict.fromkeys(part.path for part in parts)))
     shape = "list((name, type, converted_type, logical_type, scale, precision) order by column_id)::varchar"
     shapes = dict(local.rows(f"select file_name, {shape} from parquet_schema([{listed}]) group by 1"))
     # Spark reads files of one schema at a time, and takes a path that is listed twice only once.
-    groups: dict[tuple[str, int], dict[Path, int]] = {}
+    groups: dict[tuple[str, int], list[FilePart]] = {}
     seen: Counter[str] = Counter()
-    for index, path in enumerate(paths):
-        groups.setdefault((shapes[str(path)], seen[path.name]), {})[path] = index
-        seen[path.name] += 1
+    for part in parts:
+        groups.setdefault((shapes[str(part.path)], seen[part.path.name]), []).append(part)
+        seen[part.path.name] += 1
     frames = []
     for group in groups.values():
-        columns = local.columns(sql.read_parquet([next(iter(group))]))
+        columns = local.columns(sql.read_parquet([group[0].path]))
         schema = ", ".join(f"{quoted(name)} {SPARK.type(type)}" for name, type in columns.items())
-        frame = read(session, schema, list(group))
-        places = ", ".join(f"{SPARK.text(path.name)}, {index}" for path, index in group.items())
-        values = {sql.FILE: f"map({places})[_metadata.file_name]", sql.LINE: "_metadata.row_index + 1"}
+        frame = read(session, schema, [part.path for part in group])
+        place = _by_file({part.path: part.place for part in group})
+        offset = _by_file({part.path: part.offset for part in group})
+        values = {sql.FILE: place, sql.LINE: f"{offset} + _metadata.row_index + 1"}
         extra = [f"{values[name]} as {name}" for name in added if name not in columns]
         frames.append(frame.selectExpr("*", *extra) if extra else frame)
     return reduce(union_by_name, frames)
+
+
+def _by_file(numbers: Mapping[Path, int]) -> str:
+    pairs = ", ".join(f"{SPARK.text(path.name)}, {number}" for path, number in numbers.items())
+    return f"map({pairs})[_metadata.file_name]"
 
 
 def read(session: SparkSession, schema: str | StructType, paths: Sequence[Path]) -> DataFrame:

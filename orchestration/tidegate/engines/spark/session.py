@@ -21,6 +21,7 @@ from tidegate.engines.spark import PATTERN_MARK, files
 from tidegate.engines.spark.cluster import Cluster, connect
 from tidegate.engines.spark.dialect import SPARK, duckdb_type
 from tidegate.engines.spark.failures import retried, translated
+from tidegate.file_parts import parts_of
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.settings.spark import SparkSettings
 
@@ -70,7 +71,7 @@ class SparkSqlSession(SqlSession):
     def files(self, paths: Sequence[Path], added: tuple[str, ...] = ()) -> str:
         if name := self._known(meaning := (tuple(paths), added)):
             return name
-        near = list(map(self._within_reach, paths))
+        near = [part._replace(path=self._within_reach(part.path)) for part in parts_of(paths)]
         return self._view(retried(lambda: files.read_files(self.cluster.audits, self.local, near, added)), meaning)
 
     def table(self, table: Table, paths: Sequence[Path]) -> str:

@@ -149,4 +149,4 @@ class DerivedValues:
             raise TidegateError("its totals would change")
         if version.adjusted:
             raise TidegateError("its adjustment rows would no longer fit")
-        return self.replacing.keep(version.rows, file), comparison.right_rows
+        return self.replacing.keep_rows(version.rows, file, comparison.right_rows), comparison.right_rows

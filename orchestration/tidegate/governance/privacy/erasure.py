@@ -33,7 +33,7 @@ from tidegate.storage.ledger.schema.governance import requests as table
 from tidegate.storage.ledger.schema.governance import tasks
 from tidegate.storage.records import incidents, journal
 from tidegate.storage.recovery import backups
-from tidegate.storage.store.files import StoredFile
+from tidegate.storage.store.files import PARTS, StoredFile
 
 # Each further round means that another process stored the person again meanwhile.
 _ROUNDS = 6
@@ -249,7 +249,8 @@ def _unnamed(context: Context, space: LocalWorkspace, swap: Swap) -> Iterator[St
     with context.ledger.read() as tx:
         names = file_references.named(tx, context.store)
     for each in (each for each in context.store.listing() if file_references.stem(each.key) not in names):
-        if not each.key.endswith(".json") or files.rewrite(space, context.store.path(each.key), Editor(swap)):
+        is_text = each.key.endswith(".json") and not each.key.endswith(PARTS)
+        if not is_text or files.rewrite(space, context.store.path(each.key), Editor(swap)):
             yield each
 
 

@@ -1,6 +1,6 @@
 """Stores erased files beside the old ones, and has the ledger name them instead, all in one transaction."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -26,7 +26,7 @@ from tidegate.storage.ledger.schema.copies import deliveries
 from tidegate.storage.ledger.schema.governance import erased_digests
 from tidegate.storage.ledger.schema.incidents import pins
 from tidegate.storage.records import outbox, versions
-from tidegate.storage.store.files import DamagedFile, StoreFolder, repair_hint
+from tidegate.storage.store.files import PARTS, DamagedFile, StoreFolder, repair_hint
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class FileReplacement:
     unsearched: dict[str, FileContent | None] = field(default_factory=dict)
     _seen: set[str] = field(default_factory=set)
     _series: dict[str, str] = field(default_factory=dict)
+    _hits: dict[str, Hit] = field(default_factory=dict)
 
     def search(self, *, only_looks: bool = False) -> list[Hit]:
         """Go through the named files that it has not seen yet."""
@@ -60,7 +61,8 @@ class FileReplacement:
             holdings = read_file_contents(tx, self.context)
         # A JSON file can name another, which therefore goes first.
         named = (each.key for each in store.listing() if file_references.stem(each.key) in names)
-        keys = sorted(named, key=lambda key: key.endswith(".json"))
+        keys = sorted(named, key=lambda key: (key.endswith(".json"), not key.endswith(PARTS)))
+        lists = {part: key for key in keys for part in store.with_parts(key)[1:] if part not in holdings}
         hits, self._series = [], store.series()
         for position, key in enumerate(keys, 1):
             if key not in self._seen:
@@ -68,10 +70,23 @@ class FileReplacement:
                 self.context.progress(f"Searching stored files ({position} of {len(keys)})")
                 keep = not only_looks and file_references.stem(key) in free
                 with self.space.tidied():
-                    hit = self._search(key, holdings.get(key), keep=keep)
+                    search = self._gather if key.endswith(PARTS) else self._search
+                    hit = search(key, holdings.get(lists.get(key, key)), keep=keep)
                 store.done_with(key)
-                hits += [hit] if hit else []
+                if hit:
+                    self._hits[key] = hit
+                    # A part is told of with its list.
+                    hits += [] if key in lists else [hit]
         return hits
+
+    def _gather(self, key: str, holding: FileContent | None, *, keep: bool) -> Hit | None:
+        """A list of parts holds whom they hold. They have been searched, and each has as many rows as before."""
+        parts = self.context.store.parts(key)
+        if not (hits := [self._hits[part] for part, _ in parts if part in self._hits]):
+            return None
+        new = {hit.key: hit.new_key for hit in hits}
+        listed = [(new.get(part) or part, rows) for part, rows in parts]
+        return Hit(key, holding, [row for hit in hits for row in hit.rows], self._relist(key, listed) if keep else None)
 
     def _search(self, key: str, holding: FileContent | None, *, keep: bool) -> Hit | None:
         try:
@@ -92,13 +107,23 @@ class FileReplacement:
             raise TidegateError(
                 f"The stored file {path} is damaged, and erasing from it would hide that. {repair_hint()}"
             )
-        return Hit(key, holding, editor.met, self.keep(key, swapped) if keep else None)
+        return Hit(key, holding, editor.met, self._keep(key, swapped) if keep else None)
 
-    def keep(self, key: str, successor: Path) -> str:
-        stem = file_references.stem(key)
-        folder, series = cast(StoreFolder, key.partition("/")[0]), self._series.get(key, "")
-        new = self.context.store.put(folder, successor, key.removeprefix(stem), series=series)
-        self.moved[stem] = file_references.stem(new)
+    def keep_rows(self, key: str, successor: Path, rows: int) -> str:
+        """Only the stem of a key is replaced, so a list has to be followed by a list."""
+        if not key.endswith(PARTS):
+            return self._keep(key, successor)
+        return self._relist(key, [(self.context.store.put(_folder(key), successor, ".parquet"), rows)])
+
+    def _keep(self, key: str, successor: Path) -> str:
+        suffix, series = key.removeprefix(file_references.stem(key)), self._series.get(key, "")
+        return self._move(key, self.context.store.put(_folder(key), successor, suffix, series=series))
+
+    def _relist(self, key: str, parts: Sequence[tuple[str, int]]) -> str:
+        return self._move(key, self.context.store.put_parts(_folder(key), parts))
+
+    def _move(self, key: str, new: str) -> str:
+        self.moved[file_references.stem(key)] = file_references.stem(new)
         return new
 
     def commit(self, row_counts: Mapping[str, int] | None = None) -> int:
@@ -138,6 +163,10 @@ class FileReplacement:
                 count, *sums = self.space.row(rows_digest(table, rows))
                 aliases[version.product, versions.fingerprint(table, count, sums)] = version.digest
         return aliases, {product for product, _ in aliases} & self.context.project.products.keys()
+
+
+def _folder(key: str) -> StoreFolder:
+    return cast(StoreFolder, key.partition("/")[0])
 
 
 def _rows_due(tx: Connection, context: Context) -> dict[str, str]:

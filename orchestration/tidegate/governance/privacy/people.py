@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from tidegate import prose
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import Refusal, TidegateError, suggest
+from tidegate.file_parts import files_in
 from tidegate.governance.privacy.stored_files import FileContent, FileForm
 from tidegate.pipeline.intake.erased import files
 from tidegate.pipeline.intake.erased.personal_columns import PersonalColumns, is_personal, references
@@ -97,8 +98,9 @@ class Search:
             if holding.table.landing and holding.form is not FileForm.SNAPSHOT and only in (None, holding.table.name):
                 editor = Editor(swap, holding.table, only_looks=True)
                 if editor.needles():
-                    with self.space.tidied():
-                        files.rewrite(self.space, self.context.store.path(key), editor)
+                    for path in files_in([self.context.store.path(key)]):
+                        with self.space.tidied():
+                            files.rewrite(self.space, path, editor)
                 yield from ((holding.table, row) for row in editor.met)
 
     def _key_of(self, who: PersonQuery) -> str | None:

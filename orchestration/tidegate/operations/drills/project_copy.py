@@ -119,7 +119,7 @@ def _link_store(real: Store, copy: Path) -> None:
     for name in (each.key + DELTA for each in files if each.is_delta):
         Store(copy).write(name, real.note(name) or b"")
     keys = [each.key for each in files if not each.is_delta]
-    for key, path in zip(keys, real.paths(keys), strict=True):
+    for key, path in zip(keys, real.files(keys), strict=True):
         target = copy / key
         target.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -12,6 +12,7 @@ from tidegate.engines.errors import EngineError
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
+from tidegate.file_parts import files_in
 from tidegate.pipeline.gate.breaking_changes import as_published
 from tidegate.pipeline.labels.derivation import Labels, read_labels, without_any_rows
 from tidegate.project.contracts.tables import ADJUSTMENT, Table, VersionPolicy
@@ -155,7 +156,7 @@ def query(
     for name in snapshot.project.products:
         # A product can always be asked for by its contract's name, whatever schema and alias dbt gives it.
         space.run(f"create view if not exists {sql.name('main', name)} as from {snapshot.native_rows(store, name)}")
-    files = [str(path) for name in snapshot.project.products for path in store.paths(snapshot.files(name))]
+    files = [str(path) for name in snapshot.project.products for path in files_in(store.paths(snapshot.files(name)))]
     allowed = sql.texts({*files, *map(sql.escape_pattern, files)})
     space.run(f"set TimeZone = {sql.text(snapshot.project.calendar.timezone)}; set allowed_paths = [{allowed}]")
     space.run("set enable_external_access = false; set lock_configuration = true")

@@ -45,9 +45,7 @@ def _faults(
     for key, audited in ((version.rows, version.row_count), (version.adjusted, version.adjusted_count)):
         if key is None:
             continue
-        if (intact := context.store.is_intact(key)) is None:
-            raise context.store.missing(key)
-        if not intact:
+        if not context.store.is_unchanged(key):
             yield f"has changed in the store since it was audited. {repair_hint()}"
         elif (count := space.value(f"select count(*) from {sql.read_parquet([context.store.path(key)])}")) != audited:
             yield f"has {prose.count(count, 'row')}, and was audited with {audited:,}. Backfill it"

@@ -81,7 +81,7 @@ class _Repair:
         with context.ledger.read() as tx:
             judged_by: str = tx.execute(select(audits.c.project).where(audits.c.id == batch.audit_id)).scalar_one()
             project = project_named(tx, judged_by)
-        if not all(context.store.is_intact(key) for key in (batch.original, batch.rejected) if key):
+        if not all(context.store.is_whole(key) for key in (batch.original, batch.rejected) if key):
             raise TidegateError(_SOURCE_DAMAGED)
         rows = read_again(context, self.space, project, batch)[1]
         space = in_process(self.space)
@@ -135,6 +135,6 @@ def repair(context: Context) -> Repaired:
                 with context.ledger.write() as tx:
                     journal.note(tx, context, "repaired", "the store", reason=damaged[key])
         # A delta comes back with its base.
-        mended |= {key for key in damaged.keys() - mended if context.store.is_intact(key)}
+        mended |= {key for key in damaged.keys() - mended if context.store.is_whole(key)}
     lost = [(what, causes.get(key, "they are kept nowhere else")) for key, what in damaged.items() if key not in mended]
     return Repaired([what for key, what in damaged.items() if key in mended], lost)

@@ -87,9 +87,7 @@ def _reread(context: Context, space: LocalWorkspace, project: Project, batch: Ba
     current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", repair_hint()
     # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
     for key, fault in ((batch.original, "are not those that landed"), (batch.rows or "", "have changed")):
-        if (intact := context.store.is_intact(key)) is None:
-            raise context.store.missing(key)
-        if not intact:
+        if not context.store.is_unchanged(key):
             what = "bytes" if key == batch.original else "rows"
             return [check.gap(f"The stored {what} of {named} {fault}. {remedy}")]
     typed, expected = read_again(context, space, project, batch)

@@ -27,9 +27,9 @@ def recorded_files(context: Context) -> dict[str, str]:
 def damaged_files(context: Context, *, read_remote: bool = True) -> dict[str, str]:
     recorded, store = recorded_files(context), context.store
     if read_remote or not isinstance(store.place(), str):
-        return {key: what for key, what in recorded.items() if not store.is_intact(key)}
+        return {key: what for key, what in recorded.items() if not store.is_whole(key)}
     there = {each.key for each in store.listing()}
-    return {key: what for key, what in recorded.items() if key not in there}
+    return {key: what for key, what in recorded.items() if not there.issuperset(store.with_parts(key))}
 
 
 def examine(context: Context) -> Iterator[HealthFinding]:

@@ -114,7 +114,8 @@ class KeyIndex:
         rest = [file for file in dict.fromkeys(files) if file not in covered]
         for start in range(0, len(rest) - _PER_SEGMENT + 1, _PER_SEGMENT):
             held, path = rest[start : start + _PER_SEGMENT], known.path.with_name(f"{uuid.uuid4().hex}.parquet")
-            rows = f"select {hashed} as hash, file_index as place from {sql.read_parquet(self.store.paths(held))}"
+            paths = self.store.paths(held)
+            rows = f"select {hashed} as hash, {sql.file_place(paths)} as place from {sql.read_parquet(paths)}"
             try:
                 self.space.run(f"copy ({rows}) to {sql.text(str(path))} (compression uncompressed)")
                 flush(path)

@@ -46,10 +46,10 @@ def named(tx: Connection, store: Store, ignoring: Mapping[str, ColumnElement[boo
         if ignoring and table.name in ignoring:
             query = query.where(~ignoring[table.name])
         found.update(key for value in tx.scalars(query) for key in KEY.findall(value))
-    unread, documents = set(found), {each.key for each in store.listing() if each.key.endswith(".json")}
+    unread, documents = set(found), {stem(each.key): each.key for each in store.listing() if each.key.endswith(".json")}
     while unread:
-        if (key := f"{unread.pop()}.json") in documents:
-            inside = set(KEY.findall(store.path(key).read_text(errors="replace"))) - found
+        if key := documents.get(unread.pop()):
+            inside = set(KEY.findall(store.file(key).read_text(errors="replace"))) - found
             found |= inside
             unread |= inside
     return found

@@ -101,19 +101,19 @@ class DeltaStore(Store):
     def _header(self, key: str) -> Header | None:
         return deltas.header_of(self._delta(key) or b"") if key and not self.whole.has(key) else None
 
-    def path(self, key: str) -> Path:
+    def file(self, key: str) -> Path:
         # Twice, since the removal of its base may have changed its form in this very moment.
         with suppress(MissingFile, DamagedFile):
-            return self._path(key)
-        return self._path(key)
+            return self._file(key)
+        return self._file(key)
 
-    def _path(self, key: str) -> Path:
+    def _file(self, key: str) -> Path:
         def unpack(to: Path) -> None:
             if (delta := self._delta(key)) is None:
                 raise self.missing(key)
             header = deltas.header_of(delta)
             with suppress(MissingFile, DamagedFile, FileNotFoundError):
-                if header and deltas.decode(delta, self.whole.path(header.base), to) == digest_in(key):
+                if header and deltas.decode(delta, self.whole.file(header.base), to) == digest_in(key):
                     return
             raise DamagedFile(
                 f"The stored file {self.place(key + DELTA)} has changed, or the file that it is a difference from is "
@@ -121,7 +121,7 @@ class DeltaStore(Store):
             )
 
         try:
-            return self.whole.path(key)
+            return self.whole.file(key)
         except MissingFile:
             if not self.whole.has(key + DELTA):
                 raise
@@ -135,12 +135,12 @@ class DeltaStore(Store):
             self._caches.append(Cache(self.unpacked, 0, "none"))
         return self._caches[0]
 
-    def paths(self, keys: Iterable[str]) -> list[Path]:
+    def files(self, keys: Iterable[str]) -> list[Path]:
         keys = list(keys)
         # On S3 that fetches several at once.
         with suppress(MissingFile):
-            return self.whole.paths(keys)
-        return super().paths(keys)
+            return self.whole.files(keys)
+        return super().files(keys)
 
     def done_with(self, key: str) -> None:
         if self._caches:
@@ -172,7 +172,7 @@ class DeltaStore(Store):
 
     def place_whole(self, key: str) -> Path | str:
         if self._header(key):
-            self.whole.put_as(key, self.path(key))
+            self.whole.put_as(key, self.file(key))
         return self.place(key)
 
     def listing(self) -> Iterator[StoredFile]:
@@ -211,7 +211,7 @@ class DeltaStore(Store):
         base, added = "", 0
         for each, header in files:
             with suppress(DamagedFile):
-                path = self.path(each.key)
+                path = self.file(each.key)
                 if not (size := base and self._put_delta(each.key, path, Header(base, header.series))):
                     self.whole.put_as(each.key, path)
                     self.whole.remove([each.key + DELTA])

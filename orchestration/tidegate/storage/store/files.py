@@ -14,6 +14,7 @@ from typing import Any, Literal, get_args
 
 from tidegate import digests
 from tidegate.errors import TidegateError
+from tidegate.file_parts import PartList
 from tidegate.next_action import NextAction
 
 StoreFolder = Literal["originals", "batches", "versions", "evidence", "projects"]
@@ -23,6 +24,8 @@ KEY = re.compile(rf"(?:{'|'.join(get_args(StoreFolder))})/[0-9a-f]{{2}}/[0-9a-f]
 EXPIRED = "expired"
 # After a key: that file, as its difference from another.
 DELTA = ".delta"
+# The suffix of a list of Parquet files, which together are the rows of a batch, a version or a result.
+PARTS = ".parts.json"
 
 
 class DamagedFile(TidegateError):
@@ -108,21 +111,53 @@ class Store:
         """Return the series of each delta and each base, for whoever stores those files anew."""
         return {}
 
-    def put_json(self, store_folder: StoreFolder, value: object) -> str:
+    def put_json(self, store_folder: StoreFolder, value: object, suffix: str = ".json") -> str:
         with TemporaryDirectory(prefix="tidegate-") as folder:
             path = Path(folder, "value.json")
             path.write_text(json.dumps(value, sort_keys=True))
-            return self.put(store_folder, path, ".json")
+            return self.put(store_folder, path, suffix)
+
+    def put_parts(self, folder: StoreFolder, parts: Sequence[tuple[str, int]]) -> str:
+        """Return one key for stored Parquet files, each given with its exact number of rows. There must be some."""
+        assert parts
+        return self.put_json(folder, [{"key": key, "rows": rows} for key, rows in parts], PARTS)
+
+    def parts(self, key: str) -> list[tuple[str, int]]:
+        """Return what `put_parts` was given, or nothing for the key of a plain file."""
+        if not key.endswith(PARTS):
+            return []
+        if digests.of_file(path := self.file(key)) != digest_in(key):
+            raise DamagedFile(f"The stored file {self.place(key)} has changed. {repair_hint()}")
+        return [(each["key"], each["rows"]) for each in json.loads(path.read_bytes())]
+
+    def with_parts(self, key: str) -> list[str]:
+        """Return the key, and those of its parts as far as they can be told."""
+        with suppress(MissingFile, DamagedFile):
+            return [key, *(part for part, _ in self.parts(key))]
+        return [key]
 
     def path(self, key: str) -> Path:
-        """Return a local file with the key's content, to be read only."""
+        """Return a local file with the key's content, to be read only. A list brings its parts along."""
+        return self._with_files(key, self.file(key))
+
+    def paths(self, keys: Iterable[str]) -> list[Path]:
+        keys = list(keys)
+        return list(map(self._with_files, keys, self.files(keys)))
+
+    def _with_files(self, key: str, path: Path) -> Path:
+        if not (parts := self.parts(key)):
+            return path
+        return PartList.of(path, zip(self.files(part for part, _ in parts), (rows for _, rows in parts), strict=True))
+
+    def file(self, key: str) -> Path:
+        """The same as `path`, but for that one file alone."""
         path = self.root / key
         if not path.is_file():
             raise self.missing(key)
         return path
 
-    def paths(self, keys: Iterable[str]) -> list[Path]:
-        return [self.path(key) for key in keys]
+    def files(self, keys: Iterable[str]) -> list[Path]:
+        return [self.file(key) for key in keys]
 
     def done_with(self, key: str) -> None:
         """Give up the room that `path` took for a delta."""
@@ -143,6 +178,19 @@ class Store:
         """Check the file itself against its name, never a cached copy. None means that it is missing."""
         path = self.root / key
         return digests.of_file(path) == digest_in(key) if path.is_file() else None
+
+    def is_whole(self, key: str) -> bool:
+        """Tell that the file is there and intact, and so is each of its parts."""
+        return all(map(self.is_intact, self.with_parts(key)))
+
+    def is_unchanged(self, key: str) -> bool:
+        """The same, but a file that is missing raises an error."""
+        for each in self.with_parts(key):
+            if (intact := self.is_intact(each)) is None:
+                raise self.missing(each)
+            if not intact:
+                return False
+        return True
 
     @contextmanager
     def borrowed(self, key: str) -> Iterator[Path | None]:

@@ -78,7 +78,7 @@ class RemoteStore(Store):
         except FileNotFoundError:
             return None
 
-    def path(self, key: str) -> Path:
+    def file(self, key: str) -> Path:
         if key == EXPIRED:
             raise self.missing(key)
 
@@ -92,11 +92,11 @@ class RemoteStore(Store):
 
         return self._cache.get(key, fetch)
 
-    def paths(self, keys: Iterable[str]) -> list[Path]:
+    def files(self, keys: Iterable[str]) -> list[Path]:
         keys = list(keys)
-        found = [self.path(key) for key in keys[:1]]
+        found = [self.file(key) for key in keys[:1]]
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            return [*found, *pool.map(self.path, keys[1:])]
+            return [*found, *pool.map(self.file, keys[1:])]
 
     @contextmanager
     def borrowed(self, key: str) -> Iterator[Path | None]:

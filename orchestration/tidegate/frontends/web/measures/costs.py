@@ -98,7 +98,8 @@ class StoredBytes:
         ]
         files: dict[str, dict[str, datetime]] = {name: {} for name in lacking}
         for since, name, *keys in sorted(named, key=lambda row: row[0]):
-            for key in (key for key in keys if key and self._owners.setdefault(key, name) == name):
+            stored = (each for key in keys if key for each in context.store.with_parts(key))
+            for key in (key for key in stored if self._owners.setdefault(key, name) == name):
                 files[name].setdefault(key, since)
         if new := [key for own in files.values() for key in own if key not in self._sizes]:
             self._sizes |= dict.fromkeys(new, 0) | context.store.sizes(new)

@@ -75,11 +75,12 @@ def _by_files(space: LocalWorkspace, store: Store, due: DueContent, types: Mappi
     if not copy or copy.where or terms.view or terms.grantees or terms.consents:
         return None
     files, table = due.snapshot.files(copy.product), due.snapshot.project.tables[copy.product]
-    if not files or "file_index" in map(str.lower, space.columns(source := sql.read_parquet(store.paths(files)))):
+    paths = store.paths(files)
+    if not files or "file_index" in map(str.lower, space.columns(source := sql.read_parquet(paths))):
         return None
     emptied = digests.of([each.name for each in table.columns if each.dropped and each.name in types])
     names = f"list_sort(list_select([{sql.texts(files)}], list(distinct part)))"
-    return source, "file_index::bigint + 1", f"{names}, {sql.text(emptied)}"
+    return source, f"{sql.file_place(paths)} + 1", f"{names}, {sql.text(emptied)}"
 
 
 def _by_values(rows: str, types: Mapping[str, str]) -> _Fingerprint:

@@ -32,10 +32,10 @@ def numbered_rows(
     columns, empty = sql.names(table.column_names), f"select *, 0 as {HOLDER}, 0 as {PLACE} from ({no_rows(table)})"
     if not stored:
         return f"({empty})"
-    files = sql.read_parquet(context.store.paths(holder.rows or "" for holder in stored))
-    is_feed = isinstance(stored[0], Batch)
-    where = f"{[h.id for h in stored]}[file_index::int + 1] as {HOLDER}, {sql.LINE if is_feed else 'file_row_number'}"
-    rows = f"({empty} union all by name select *, file_index as _tidegate_file, {where} as {PLACE} from {files})"
+    paths = context.store.paths(holder.rows or "" for holder in stored)
+    file, place = sql.file_place(paths), sql.LINE if isinstance(stored[0], Batch) else sql.row_place(paths)
+    where = f"{file} as _tidegate_file, {[h.id for h in stored]}[{file} + 1] as {HOLDER}, {place} as {PLACE}"
+    rows = f"({empty} union all by name select *, {where} from {sql.read_parquet(paths)})"
     latest = f"row_number() over (partition by {sql.names(table.key)} order by _tidegate_file desc, {PLACE} desc) = 1"
     typed = ", ".join(f"try_cast({sql.name(c.name)} as {c.type}) as {sql.name(c.name)}" for c in table.columns)
     in_force = f" qualify {latest}" if table.load is Load.UPSERT and not replaced_too else ""

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from tidegate import sql
 from tidegate.engines.local.workspace import LocalWorkspace
-from tidegate.engines.relations import no_rows
+from tidegate.engines.relations import numbered_files
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.quality.lineage.totals.names import Measure
 from tidegate.storage.context import Context
@@ -40,8 +40,7 @@ def sums_of(
     files = list(dict.fromkeys(filter(None, kept.values())))
     found = {}
     if files:
-        stored = f"select *, file_index as _tidegate_file from {sql.read_parquet(context.store.paths(files))}"
-        rows = f"({no_rows(table)} union all by name {stored})"
-        listed = space.rows(f"select _tidegate_file, {summing(table.column(column))} from {rows} group by 1")
+        rows = numbered_files(table, context.store.paths(files))
+        listed = space.rows(f"select {sql.FILE}, {summing(table.column(column))} from {rows} group by 1")
         found = {files[place]: Sum(Decimal(total), count) for place, total, count in listed}
     return {number: found.get(key or "", Sum()) for number, key in kept.items()}
