@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import sys
 import threading
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,12 +29,15 @@ _DEFAULTS = {
 _ON_LOOPBACK = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cluster:
     settings: SparkSettings
     # Two sessions on one catalog: models run in the project's time zone, and everything else in UTC.
     audits: SparkSession
     models: SparkSession
+    # Whether the executors' Python has this Tidegate, once that has been asked.
+    runs_tasks: bool | None = None
+    warned_of: set[str] = field(default_factory=set)
 
 
 _STARTING = threading.Lock()
@@ -88,6 +92,9 @@ def _start(settings: SparkSettings, folder: Path) -> Cluster:
     except (EngineError, PassingFailure) as error:
         remedy = "Check `spark.master`, and that Java is version 17 or later."
         raise TidegateError(f"Spark did not start on {settings.master} ({error}). {remedy}") from None
+    # Only `spark-submit` heeds these settings by itself. Without any, pyspark takes whichever `python3` comes first.
+    named = (audits.conf.get(name, None) for name in ("spark.pyspark.python", "spark.executorEnv.PYSPARK_PYTHON"))
+    audits.sparkContext.pythonExec = next(filter(None, named), os.environ.get("PYSPARK_PYTHON") or sys.executable)
     try:
         if not settings.master.startswith("local"):
             _try_executors(audits, settings, folder)

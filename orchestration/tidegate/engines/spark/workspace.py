@@ -13,6 +13,7 @@ from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.spark import PATTERN_MARK
 from tidegate.engines.spark.dbt_session import SparkDbtSession, own_catalog
 from tidegate.engines.spark.session import SparkSqlSession
+from tidegate.engines.spark.tasks import run_tasks
 from tidegate.engines.workspace import Capabilities, Frozen, Item, Made, Rows, Workspace
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.tables import Table
@@ -73,7 +74,7 @@ class SparkWorkspace(Workspace):
                 yield work(self, item)
 
     def near_the_files(self, work: Callable[[LocalWorkspace, Item], Made], items: Sequence[Item]) -> Iterator[Made]:
-        return self.local.side_by_side(work, items)
+        return run_tasks(self.spark, work, items)
 
 
 @contextmanager
