@@ -8,9 +8,9 @@ import pytest
 from examples.commerce.generate import generate
 from examples.commerce.stage import copy_project
 from tests.harness import Shop, custom, refused
+from tidegate.engines.compare.comparison import compare
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
-from tidegate.quality.compare.comparison import compare
 from tidegate.storage.records.state import read_state
 
 pytestmark = pytest.mark.cluster

@@ -38,6 +38,14 @@ class SqlDialect(ABC):
     def mean(self, number: str) -> str:
         """Give a float, even of decimals."""
 
+    @abstractmethod
+    def float_total(self, number: str) -> str:
+        """Give a sum of floats, with as little rounding as the engine can manage."""
+
+    @abstractmethod
+    def hash(self, values: Iterable[str]) -> str:
+        """Give 64 bits that are equal for equal values. They are the engine's own, so never store them."""
+
     def texts(self, plain: Iterable[str]) -> str:
         return ", ".join(map(self.text, plain))
 
@@ -72,6 +80,12 @@ class _DuckDB(SqlDialect):
 
     def mean(self, number: str) -> str:
         return f"avg({number})"
+
+    def float_total(self, number: str) -> str:
+        return f"fsum({number})"
+
+    def hash(self, values: Iterable[str]) -> str:
+        return f"hash({', '.join(values)})"
 
 
 DUCKDB = _DuckDB()

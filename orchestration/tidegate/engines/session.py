@@ -27,6 +27,10 @@ class SqlSession(ABC):
         """Run a query once, and give its rows as a relation."""
 
     @abstractmethod
+    def written(self, query: str) -> list[Path]:
+        """Run a query once, into at least one Parquet file that tasks can read."""
+
+    @abstractmethod
     def files(self, paths: Sequence[Path]) -> str:
         """Give Parquet files with the columns that they have themselves."""
 
@@ -49,6 +53,10 @@ class SqlSession(ABC):
     def ascends(self, relation: str, key: str) -> bool:
         """Tell, if that is quick, that each row's key is above the last, which rules duplicates out."""
         return False
+
+    def discard(self, kept: str) -> None:
+        """Say that what `kept` gave is not needed any more."""
+        return
 
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]

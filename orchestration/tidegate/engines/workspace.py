@@ -5,10 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from tidegate import sql
+from tidegate.engines.compare.comparison import compare, compare_files, is_exact
+from tidegate.engines.compare.options import EXACTLY, CompareOptions
+from tidegate.engines.compare.results import Comparison
 from tidegate.engines.dbt.build import DbtSession, NodeRun, run_nodes
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.queries import selections, statistics
@@ -150,6 +154,16 @@ class Workspace(ABC):
     def evaluate(self, subject: RowsUnderTest) -> Evaluation:
         """Give what finds the rows that break each rule. Whether they are too many is for the caller to say."""
         return Evaluation(self._session, subject)
+
+    def diff(self, left: Rows, right: Rows, key: Sequence[str], options: CompareOptions = EXACTLY) -> Comparison:
+        """Compare by key, or with an empty key as multisets. A tolerance, a conversion or an export takes DuckDB."""
+        if self.capabilities.rows_are_local or is_exact(self._session, left, right, key, options):
+            return compare(self._session, left, right, key, options)
+        sides = [self._session.written(f"select * from {rows}") for rows in (left, right)]
+        if options.export:
+            return compare_files(key, options, self.local, sides)
+        [found] = self.near_the_files(partial(compare_files, key, options), [sides])
+        return found
 
     # Storing.
 

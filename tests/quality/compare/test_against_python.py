@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tidegate import sql
+from tidegate.engines.compare import hash_filter, matching
+from tidegate.engines.compare.comparison import compare
+from tidegate.engines.compare.options import CompareOptions
 from tidegate.engines.local import workspace
 from tidegate.project.contracts.comparison_settings import Tolerance
-from tidegate.quality.compare import hash_filter, matching
-from tidegate.quality.compare.comparison import compare
-from tidegate.quality.compare.options import CompareOptions
 
 # Few and alike, so that keys collide and values shift between columns.
 TEXTS = [None, "", "a", "b", "ab", " ", "NULL"]

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from tidegate.engines.compare.comparison import compare
+from tidegate.engines.compare.options import CompareOptions, PeriodFilter
+from tidegate.engines.compare.results import Comparison, DifferenceKind, DifferenceSample, ValueChange
 from tidegate.engines.local import workspace
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.comparison_settings import Tolerance
-from tidegate.quality.compare.comparison import compare
-from tidegate.quality.compare.options import CompareOptions, PeriodFilter
-from tidegate.quality.compare.results import Comparison, DifferenceKind, DifferenceSample, ValueChange
 
 
 @pytest.fixture(scope="module")

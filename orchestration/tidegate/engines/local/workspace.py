@@ -117,6 +117,12 @@ class LocalWorkspace(SqlSession):
         self.run(f"create temp table {(name := self.new_name('kept'))} as {query}")
         return name
 
+    def discard(self, kept: str) -> None:
+        self.run(f"drop table {kept}")
+
+    def written(self, query: str) -> list[Path]:
+        return [self.write_parquet(query)]
+
     def files(self, paths: Sequence[Path]) -> str:
         return sql.read_parquet(paths)
 

@@ -1,6 +1,7 @@
 """Spark's spelling, chosen so that each result is the one that DuckDB gives."""
 
 import re
+from collections.abc import Iterable
 
 from tidegate.engines.dialect import DUCKDB, SqlDialect
 from tidegate.engines.local import syntax
@@ -68,6 +69,12 @@ class _Spark(SqlDialect):
 
     def mean(self, number: str) -> str:
         return f"avg(cast({number} as double))"
+
+    def float_total(self, number: str) -> str:
+        return f"sum({number})"
+
+    def hash(self, values: Iterable[str]) -> str:
+        return f"xxhash64({', '.join(values)})"
 
 
 SPARK = _Spark()

@@ -68,6 +68,9 @@ class SparkSqlSession(SqlSession):
         folder = self.write(frame := self.frame(query))
         return self._view(retried(lambda: files.read(self.cluster.audits, frame.schema, [folder])))
 
+    def written(self, query: str) -> list[Path]:
+        return sorted(self.write(self.frame(query)).glob("part-*"))
+
     def files(self, paths: Sequence[Path], added: tuple[str, ...] = ()) -> str:
         if name := self._known(meaning := (tuple(paths), added)):
             return name

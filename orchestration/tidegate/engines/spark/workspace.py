@@ -62,8 +62,8 @@ class SparkWorkspace(Workspace):
         return here.freeze(fetched, store, folder, order=order, series=series, fingerprint=fingerprint)
 
     def fetch(self, rows: Rows) -> Path:
-        parts = self.spark.write(self.spark.frame(f"select * from {rows}")).glob("part-*")
-        return self.local.write_parquet(f"from {sql.read_parquet(sorted(parts))}")
+        parts = self.spark.written(f"select * from {rows}")
+        return self.local.write_parquet(f"from {sql.read_parquet(parts)}")
 
     def tidied(self) -> AbstractContextManager[None]:
         return self.spark.tidied()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tidegate import prose, sql
+from tidegate.engines.compare.comparison import compare
 from tidegate.engines.errors import EngineError
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
@@ -18,7 +19,6 @@ from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded
 from tidegate.project.contracts.tables import TableColumn
 from tidegate.project.dbt.parsing import ParsedDbt
-from tidegate.quality.compare.comparison import compare
 from tidegate.quality.lineage import steps
 from tidegate.quality.lineage.steps import Build, UseKind
 from tidegate.quality.rules.rule_context import files_of

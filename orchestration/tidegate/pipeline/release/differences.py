@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 
 from tidegate import prose
+from tidegate.engines.compare.options import CompareOptions
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.gate.version_policies import Moves
@@ -57,16 +58,13 @@ def _pair(state: LedgerState, partition_id: PartitionId, after: Version | None) 
 def _measure(
     context: Context, space: Workspace, partition_id: PartitionId, before: Version | None, after: Version | None
 ) -> Difference:
-    from tidegate.quality.compare.comparison import compare_on
-    from tidegate.quality.compare.options import CompareOptions
-
     context.progress(f"Comparing {prose.subject(*partition_id)}")
     table = context.project.tables[partition_id[0]]
     old, new = (
         space.relation(table, context.store.paths(files_of([each] if each else []))) for each in (before, after)
     )
     with space.tidied():
-        found = compare_on(space, old, new, table.key, CompareOptions(samples=_SAMPLES))
+        found = space.diff(old, new, table.key, CompareOptions(samples=_SAMPLES))
     # The figures go into the ledger, and into notices.
     found = masker_for(context, table.name).comparison(found)
     samples = list(map(asdict, found.samples))

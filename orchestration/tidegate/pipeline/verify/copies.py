@@ -7,6 +7,8 @@ from pathlib import Path
 from shutil import copyfile
 
 from tidegate import prose, sql
+from tidegate.engines.compare.options import CompareOptions
+from tidegate.engines.compare.results import Comparison
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.next_action import REASON, NextAction
@@ -29,8 +31,6 @@ from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.settings.access import Mask
 from tidegate.quality.classification.copy_access import CopyAccess
 from tidegate.quality.compare.loading import compare_sides
-from tidegate.quality.compare.options import CompareOptions
-from tidegate.quality.compare.results import Comparison
 from tidegate.quality.compare.sides import FileSide, RelationSide, Side
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Published, Version

@@ -6,9 +6,9 @@ from enum import StrEnum
 from typing import Any
 
 from tidegate import prose
+from tidegate.engines.compare.results import Comparison
 from tidegate.engines.errors import EngineError
 from tidegate.errors import TidegateError
-from tidegate.quality.compare.results import Comparison
 
 
 class Boundary(StrEnum):

@@ -18,7 +18,6 @@ from tidegate.pipeline.verify.recorded import VersionInputs, read_recorded, seal
 from tidegate.project.contracts.tables import Load
 from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Project
-from tidegate.quality.compare.comparison import compare_on
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Published, Version
@@ -157,7 +156,7 @@ def _gaps(
                 table, made.typed_relations[table.name].relation, [span], context.project.calendar.timezone
             )
             stored = space.relation(table, context.store.paths(files_of([version])))
-            if not (comparison := compare_on(space, stored, space.union(table, own), table.key)).equal:
+            if not (comparison := space.diff(stored, space.union(table, own), table.key)).equal:
                 subject = prose.subject(version.product, version.partition)
                 message = f"{subject} gives other rows {how}: {differences(comparison)}. {remedy}"
                 yield _check(version.product).gap(message, comparison=comparison)

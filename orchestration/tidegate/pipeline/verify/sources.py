@@ -6,6 +6,7 @@ from functools import partial
 from sqlalchemy import select
 
 from tidegate import prose, sql
+from tidegate.engines.compare.comparison import compare
 from tidegate.engines.factory import in_process
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.results import TypedRelation
@@ -24,7 +25,6 @@ from tidegate.pipeline.verify.findings import (
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project
 from tidegate.quality.classification.table_masks import masker_for
-from tidegate.quality.compare.comparison import compare
 from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState, Outcome

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from tidegate import prose, sql
+from tidegate.engines.compare.comparison import compare
+from tidegate.engines.compare.options import CompareOptions
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import in_partition, stored_rows
 from tidegate.grouping import grouped
@@ -14,8 +16,6 @@ from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.partitions import KeyRange
 from tidegate.project.project import Product
 from tidegate.project.reconciliation import Reconciliation, reconciliation
-from tidegate.quality.compare.comparison import compare
-from tidegate.quality.compare.options import CompareOptions
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import BatchState, Published

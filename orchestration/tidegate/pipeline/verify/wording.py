@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 
 from tidegate import prose
+from tidegate.engines.compare.results import Comparison
 from tidegate.pipeline.verify.findings import Verification, VerificationFinding, VerificationOutcome
-from tidegate.quality.compare.results import Comparison
 from tidegate.quality.lineage.totals.names import adds_up
 
 _MOST_SAMPLES, _MOST_FINDINGS = 2, 10

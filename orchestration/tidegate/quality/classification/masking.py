@@ -15,7 +15,7 @@ from tidegate.quality.rules.results import ROW_KEY
 from tidegate.storage.ledger.types import Outcome, Result
 
 if TYPE_CHECKING:
-    from tidegate.quality.compare.results import Comparison, DifferenceSample
+    from tidegate.engines.compare.results import Comparison, DifferenceSample
 
 Value = TypeVar("Value")
 WITHHELD = "withheld, since it may quote classified data"

@@ -1,1 +1,1 @@
-"""Comparison by key, between files, database tables, releases and candidates."""
+"""The sides of a comparison: files, database tables, releases and candidates, named alike and given types."""

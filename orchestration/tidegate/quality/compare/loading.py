@@ -4,6 +4,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from tidegate import sql
+from tidegate.engines.compare import types
+from tidegate.engines.compare.comparison import compare, shape_of
+from tidegate.engines.compare.options import CompareOptions
+from tidegate.engines.compare.plan import declared_column, make_plan
+from tidegate.engines.compare.results import Comparison
 from tidegate.engines.errors import BadData, FileError, OutOfMemory
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.files import outline, read_file
@@ -11,11 +16,6 @@ from tidegate.engines.readers.results import Outline
 from tidegate.engines.readers.source_columns import fold
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.tables import Column, Table
-from tidegate.quality.compare import types
-from tidegate.quality.compare.comparison import compare, shape_of
-from tidegate.quality.compare.options import CompareOptions
-from tidegate.quality.compare.plan import declared_column, make_plan
-from tidegate.quality.compare.results import Comparison
 from tidegate.quality.compare.sides import FileSide, Side
 from tidegate.quality.compare.type_inference import plain_types
 

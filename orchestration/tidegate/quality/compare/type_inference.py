@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from tidegate import sql
+from tidegate.engines.compare import types
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.values import numbers
 from tidegate.engines.readers.values.expressions import matches
 from tidegate.project.contracts.dialect import DecimalSeparator
-from tidegate.quality.compare import types
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _CLOCK = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tidegate import sql
+from tidegate.engines.compare.comparison import compare
+from tidegate.engines.compare.options import CompareOptions
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.relations import rows_digest, stored_rows
 from tidegate.operations.adoption.preview.results import ChangePreview, Consumer, ProductChange
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Project
 from tidegate.quality.classification.table_masks import masker_for
-from tidegate.quality.compare.comparison import compare
-from tidegate.quality.compare.options import CompareOptions
 from tidegate.quality.lineage.totals.kinds import summed_columns
 from tidegate.quality.rules.rule_context import files_of
 from tidegate.storage.context import Context

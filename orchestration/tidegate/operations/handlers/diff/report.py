@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from tidegate import prose
+from tidegate.engines.compare.results import Comparison, DifferenceKind
 from tidegate.operations.formatting import table
 from tidegate.operations.handlers.diff.request import Request
 from tidegate.operations.result import OperationResult, refused_if
 from tidegate.project.contracts.comparison_settings import Tolerance
-from tidegate.quality.compare.results import Comparison, DifferenceKind
 from tidegate.quality.compare.sides import RelationSide
 from tidegate.quality.lineage.totals.names import adds_up
 

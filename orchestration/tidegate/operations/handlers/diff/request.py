@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from tidegate.engines.compare.options import CompareOptions, PeriodFilter
 from tidegate.engines.readers.results import UnreadableFile
 from tidegate.errors import TidegateError, suggest
 from tidegate.operations.definitions.files import Diff
@@ -19,7 +20,6 @@ from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.documents import Problems
 from tidegate.project.odcs.contracts import read_contract
 from tidegate.quality.compare.loading import renamed
-from tidegate.quality.compare.options import CompareOptions, PeriodFilter
 from tidegate.quality.compare.sides import FileSide, RelationSide, Side
 
 

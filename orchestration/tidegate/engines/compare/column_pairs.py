@@ -8,11 +8,12 @@ from decimal import Decimal
 from typing import Literal
 
 from tidegate import sql
+from tidegate.engines.compare import types
+from tidegate.engines.dialect import SqlDialect
 from tidegate.engines.readers.values import conversions
 from tidegate.project.contracts.comparison_settings import PLACES, Tolerance
 from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Column
-from tidegate.quality.compare import types
 
 SideName = Literal["left", "right"]
 HANDS: tuple[SideName, SideName] = ("left", "right")
@@ -34,6 +35,13 @@ class ColumnPair:
     def is_number(self) -> bool:
         return types.is_number(self.column.type)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether its values are compared as they are, in SQL that every engine runs."""
+        fits = all(types.always_fits(type, self.column.type) for type in self.own_types.values())
+        is_simple = self.is_number or types.is_moment(self.column.type) or self.column.type in ("VARCHAR", "BOOLEAN")
+        return fits and is_simple and self.tolerance == Tolerance()
+
     def factor(self, hand: SideName) -> Decimal:
         return self.tolerance.factor if self.tolerance.factor and hand == self.scaled else Decimal(1)
 
@@ -46,10 +54,10 @@ class ColumnPair:
             mark = f"case when isfinite(try_cast({text} as DOUBLE)) then ' x {self.factor(hand):f}' else '' end"
             unadjusted = f"{text} || {mark}" if self.tolerance.factor else text
             return f"coalesce({self._adjusted(hand, value)}::VARCHAR, {unadjusted})"
+        if all(types.always_fits(type, self.column.type) for type in self.own_types.values()):
+            return value if own == self.column.type else f"cast({value} as {self.column.type})"
         if self.column.type == "VARCHAR":
             return text
-        if all(types.always_fits(type, self.column.type) for type in self.own_types.values()):
-            return value if own == self.column.type else f"{value}::{self.column.type}"
         converted = converted_to(self.column, value, own)
         # Adding zero turns -0.0 into 0.0.
         return f"coalesce((({converted}){' + 0' if self.column.type == 'DOUBLE' else ''})::VARCHAR, {text})"
@@ -69,14 +77,14 @@ class ColumnPair:
             return unlike
         return f"case when {unlike} then not coalesce({' or '.join(forgiven)}, false) else false end"
 
-    def total(self, hand: SideName) -> str:
+    def total(self, dialect: SqlDialect, hand: SideName) -> str:
         """Give the sum of a side's own column, before its factor."""
         value, own = sql.name(self.name), self.own_types[hand]
         if types.digits(own):
-            return f"sum({value})"
+            return dialect.total(value)
         if types.is_number(own) or self.column.type == "DOUBLE":
-            return f"fsum(try_cast({value} as DOUBLE))"
-        return f"sum({self._exact(hand, value)})"
+            return dialect.float_total(f"try_cast({value} as DOUBLE)")
+        return dialect.total(self._exact(hand, value))
 
     @property
     def _places(self) -> int:

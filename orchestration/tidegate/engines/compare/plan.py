@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from tidegate.engines.compare import types
+from tidegate.engines.compare.column_pairs import ColumnPair, SideName
+from tidegate.engines.compare.options import CompareOptions
 from tidegate.errors import TidegateError, suggest
 from tidegate.project.contracts.comparison_settings import Tolerance
 from tidegate.project.contracts.tables import Column
-from tidegate.quality.compare import types
-from tidegate.quality.compare.column_pairs import ColumnPair, SideName
-from tidegate.quality.compare.options import CompareOptions
 
 # Each side's column names and types.
 Shapes = Mapping[SideName, Mapping[str, str]]

@@ -1,15 +1,17 @@
 """Samples of the differences, and the file that holds them all."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from itertools import compress
 from pathlib import Path
 
 from tidegate import sql
+from tidegate.engines.compare.plan import ComparePlan
+from tidegate.engines.compare.results import DifferenceKind, DifferenceSample, ValueChange
 from tidegate.engines.export_text import with_text_replaced, without_formulas
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.session import SqlSession
 from tidegate.errors import TidegateError
-from tidegate.quality.compare.plan import ComparePlan
-from tidegate.quality.compare.results import DifferenceKind, DifferenceSample, ValueChange
 
 ColumnMask = Callable[[str], str | None] | None
 _FORMATS = {".csv": "format csv, header", ".parquet": "format parquet"}
@@ -17,17 +19,20 @@ _OWN_HEADERS = ("difference", "column", "left", "right", "left_rows", "right_row
 
 
 def samples(
-    workspace: LocalWorkspace, plan: ComparePlan, differences: str, kind: DifferenceKind, limit: int
+    session: SqlSession, plan: ComparePlan, differences: str, wanted: Mapping[DifferenceKind, int]
 ) -> Iterator[DifferenceSample]:
-    """Give the first differences of a kind, in order of key."""
-    keys = _keys(plan)
-    first = f"(from {differences} where kind = '{kind}' order by {', '.join(keys)} limit {min(limit, 2**62)})"
-    texts = ", ".join(f"{key}::VARCHAR" for key in keys)
-    names = [pair.name for pair in plan.naming]
-    query = f"select [{texts}], nl, nr, {_changes(plan)} from {first} order by {', '.join(keys)}"
-    for key, left_rows, right_rows, changes in workspace.rows(query):
-        found = tuple(ValueChange(change["name"], change["l"], change["r"]) for change in changes)
-        yield DifferenceSample(kind, dict(zip(names, key, strict=True)), left_rows, right_rows, found)
+    """Give so many of the first differences of each kind, in order of key."""
+    keys, as_text, names = _keys(plan), session.dialect.as_text, [pair.name for pair in plan.naming]
+    order = ", ".join(f"found.{key} nulls last" for key in keys)
+    for kind, most in wanted.items():
+        values = plan.values if kind is DifferenceKind.CHANGED else ()
+        shown = [*map(as_text, keys), *(f"d{n}, {as_text(f'l{n}')}, {as_text(f'r{n}')}" for n in range(len(values)))]
+        first = f"(select * from {differences} found where kind = '{kind}' order by {order} limit {most})"
+        query = f"select nl, nr, {', '.join(shown)} from {first} found order by {order}"
+        for left_rows, right_rows, *texts in session.rows(query):
+            key, cells = dict(zip(names, texts, strict=False)), texts[len(keys) :]
+            found = (ValueChange(pair.name, *cells[3 * n + 1 : 3 * n + 3]) for n, pair in enumerate(values))
+            yield DifferenceSample(kind, key, left_rows, right_rows, tuple(compress(found, cells[::3])))
 
 
 def check_export(path: Path) -> None:
@@ -70,10 +75,11 @@ def _masked(value: str, column: str, mask: ColumnMask) -> str:
     return f"if({value} is null, null, {sql.text(text)})" if mask and (text := mask(column)) else value
 
 
-def _changes(plan: ComparePlan, mask: ColumnMask = None) -> str:
+def _changes(plan: ComparePlan, mask: ColumnMask) -> str:
     entries = ", ".join(
         f"case when d{index} then {{name: {sql.text(pair.name)}, "
-        f"l: {_masked(f'l{index}', pair.name, mask)}, r: {_masked(f'r{index}', pair.name, mask)}}} end"
+        f"l: {_masked(f'l{index}::VARCHAR', pair.name, mask)}, "
+        f"r: {_masked(f'r{index}::VARCHAR', pair.name, mask)}}} end"
         for index, pair in enumerate(plan.values if plan.keys else ())
     )
     return f"list_filter([{entries}]::STRUCT(name VARCHAR, l VARCHAR, r VARCHAR)[], lambda entry: entry is not null)"

@@ -55,3 +55,6 @@ class CompareOptions:
             declared=table.columns,
             timezone=settings.timezone,
         )
+
+
+EXACTLY = CompareOptions()

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from tidegate import sql
+from tidegate.engines.compare import types
+from tidegate.engines.compare.column_pairs import converted_to
+from tidegate.engines.compare.options import PeriodFilter
 from tidegate.errors import TidegateError
 from tidegate.project.contracts.tables import Column
 from tidegate.project.partitions import Calendar
-from tidegate.quality.compare import types
-from tidegate.quality.compare.column_pairs import converted_to
-from tidegate.quality.compare.options import PeriodFilter
 
 
 def within(relation: str, span: PeriodFilter, column: Column, type: str) -> str:

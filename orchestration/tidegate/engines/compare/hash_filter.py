@@ -7,8 +7,8 @@ unlike XOR, counts a row that is there twice.
 import secrets
 from collections.abc import Mapping, Sequence
 
-from tidegate.quality.compare import types
-from tidegate.quality.compare.column_pairs import HANDS, SideName
+from tidegate.engines.compare import types
+from tidegate.engines.compare.column_pairs import HANDS, SideName
 
 # Below this, comparing every value is as quick.
 FROM_ROWS = 1_000_000
