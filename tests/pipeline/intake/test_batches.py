@@ -106,6 +106,20 @@ def test_files_that_are_unfinished_or_misnamed_are_left(empty_shop, intake, monk
     assert (intake(empty_shop), "names no real day" in intake.notes[0]) == (["01 accepted"], True)
 
 
+def test_a_large_file_is_not_read_again_to_tell_whether_it_is_new(empty_shop, intake, monkeypatch):
+    monkeypatch.setattr(landing, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(landing, "_TIMESTAMP_GRAIN_SECONDS", -1)
+    empty_shop.land(1, 10)
+    assert intake(empty_shop) == ["01 accepted"]
+    with monkeypatch.context() as patch:
+        patch.delattr(landing, "digests")
+        assert intake(empty_shop) == ["01 accepted"]
+        empty_shop.land(1, 10, 20)
+        assert intake(empty_shop) == ["01 superseded", "01 accepted"]
+    empty_shop.land(1, 10, 21)
+    assert intake(empty_shop) == ["01 superseded", "01 superseded", "01 accepted"]
+
+
 def test_a_batch_found_bad_makes_all_that_was_built_from_it_suspect(shop):
     assert shop.cli("quarantine", "add", "receipts", day(2), "--reason", "test data").status == 0
     assert shop.labels() == {1: "good", 2: "suspect", 3: "good"}

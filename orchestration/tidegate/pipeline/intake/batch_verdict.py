@@ -6,19 +6,18 @@ it was judged against is still the same, and the file is judged again otherwise.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
 
-from tidegate import clock, digests, prose
+from tidegate import clock, prose
 from tidegate.errors import Refusal, TidegateError
 from tidegate.pipeline.intake.batch_audit import BatchAudit, audit_batch
 from tidegate.pipeline.intake.batch_context import BatchContext, FeedBatches, named, read_batch_context, supersede
-from tidegate.pipeline.intake.erased.erased_people import ErasedPerson, read_erased_people, without_erased
-from tidegate.pipeline.intake.landing import LandedFile, cannot_open, copy_landed
+from tidegate.pipeline.intake.erased.erased_people import ErasedPerson, read_erased_people
+from tidegate.pipeline.intake.landing import LandedFile
+from tidegate.pipeline.intake.originals import as_batch
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.lineage import emitting
 from tidegate.quality.rules.runner import RuleRunner
@@ -96,7 +95,8 @@ class FeedIntake:
     ) -> _Judged | None:
         batch_context = held.context_of(item.partition, item.name)
         if isinstance(item, LandedFile):
-            batch = self._as_batch(item, latest.get(item.name), erased)
+            space, last = self.runner.workspace, latest.get(item.name)
+            batch = as_batch(self.context, space, item, last, erased, notes=self.notes, errors=self.errors)
         elif item.state is BatchState.ACCEPTED:
             # It is replaced by a new batch of the same bytes, because versions were built from its rows.
             is_alone = batch_context.rivals == (item,)
@@ -107,34 +107,6 @@ class FeedIntake:
             return None
         audit = audit_batch(self.context, self.runner, batch, batch_context)
         return _Judged(item, batch, audit, batch_context, latest.get(item.name))
-
-    def _as_batch(self, file: LandedFile, latest: Batch | None, erased: Sequence[ErasedPerson]) -> Batch | None:
-        context, space = self.context, self.runner.workspace.local
-        # Only a private copy is sure to stay as it was judged.
-        copy = space.new_file(".landed")
-        try:
-            if not self._copied(file, copy):
-                return None
-            sha256 = digests.of_file(copy)
-            if latest and latest.sha256 == sha256:
-                return None
-            with space.tidied() if erased else nullcontext():
-                kept = without_erased(context, space, file.feed, copy, erased) if erased else copy
-                original = context.store.put("originals", kept, series=context.project.tables[file.feed].series)
-        finally:
-            copy.unlink(missing_ok=True)
-        return Batch(0, file.feed, file.partition, file.name, sha256, original, BatchState.QUARANTINED, clock.now())
-
-    def _copied(self, file: LandedFile, copy: Path) -> bool:
-        try:
-            if copy_landed(file, copy):
-                return True
-            self.notes.append(f"{self.context.home.shown(file.path)} changed while it was read, and was left.")
-        except OSError as error:
-            if error.filename != str(file.path) or error.filename2:
-                raise
-            self.errors.append(cannot_open(self.context, file, error))
-        return False
 
     def _record_some(self, judged: Sequence[_Judged]) -> list[tuple[Item, Batch]]:
         """Record them up to the first that was judged against something that has changed since."""

@@ -27,6 +27,8 @@ _UNFINISHED_SUFFIXES = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crd
 _HIDDEN_FOLDERS = (".", "_temporary", "lost+found")
 # A write this soon after the last one may leave a file's timestamps as they were.
 _TIMESTAMP_GRAIN_SECONDS = 2
+# A smaller file is read again sooner than its hash is noted.
+_LARGE_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ def signature(path: Path) -> str:
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
 
 
+def quiet_for(file: LandedFile) -> float:
+    """Return the seconds since its last change. A copy can give a file any modification time."""
+    return clock.machine_seconds() - (file.path.stat().st_ctime if isinstance(file.path, Path) else file.written_at)
+
+
 def copy_landed(file: LandedFile, copy: Path) -> bool:
     """Return whether it was still as it had been found."""
     if isinstance(file.path, Path):
@@ -77,7 +84,7 @@ def copy_landed(file: LandedFile, copy: Path) -> bool:
 def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Arrivals:
     """Find the files that differ from the latest batch of their name and have lain still for `settle_seconds`."""
     arrivals = Arrivals()
-    hashes = _HashCache(context.home.cache / "landed.json")
+    hashes = _HashCache(context.home)
     for name, keys in wanted.items():
         if context.project.tables[name].is_extracted:
             continue
@@ -94,10 +101,8 @@ def find_new(context: Context, wanted: dict[str, KeyRange], settle_seconds: floa
             arrivals.notes.append(_before_start(context, before))
         for file in (file for file in landed if file.partition >= first):
             try:
-                # The time of last change, because a copy can give a file any modification time.
-                changed = file.path.stat().st_ctime if isinstance(file.path, Path) else file.written_at
-                quiet = clock.machine_seconds() - changed
-                if file.name in latest and hashes.of(file, quiet) == latest[file.name].sha256:
+                quiet = quiet_for(file)
+                if file.name in latest and hashes.matches(file, latest[file.name].sha256, quiet):
                     continue
             except OSError as error:
                 arrivals.errors.append(cannot_open(context, file, error))
@@ -211,26 +216,43 @@ def _is_finished(name: str) -> bool:
     return not name.startswith((".", "~$")) and not name.lower().endswith(_UNFINISHED_SUFFIXES)
 
 
+def remember_hash(home: ProjectPaths, file: LandedFile, sha256: str, quiet_seconds: float) -> None:
+    """Spare the next run from reading a file that was just taken in."""
+    if int(_size_in(file.signature)) >= _LARGE_BYTES:
+        hashes = _HashCache(home)
+        hashes.add(file, sha256, quiet_seconds)
+        hashes.save()
+
+
+def _size_in(signature: str) -> str:
+    return signature.partition(":")[0]
+
+
 class _HashCache:
     """Spares each run from reading the whole history of landed files again. Losing it costs only time."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, home: ProjectPaths) -> None:
+        self._path = home.cache / "landed.json"
         self._changed = False
         try:
-            self._known: dict[str, list[str]] = json.loads(path.read_bytes())
+            self._known: dict[str, list[str]] = json.loads(self._path.read_bytes())
         except (OSError, ValueError):
             self._known = {}
 
-    def of(self, file: LandedFile, quiet_seconds: float) -> str:
-        known = self._known.get(str(file.path))
-        if known and known[0] == file.signature:
-            return known[1]
+    def matches(self, file: LandedFile, sha256: str, quiet_seconds: float) -> bool:
+        earlier, digest = self._known.get(str(file.path), ("", ""))
+        if earlier == file.signature:
+            return digest == sha256
+        if digest == sha256 and _size_in(earlier) != _size_in(file.signature):
+            return False
         digest = file.buckets.digest(str(file.path)) if file.buckets else digests.of_file(Path(file.path))
+        self.add(file, digest, quiet_seconds)
+        return digest == sha256
+
+    def add(self, file: LandedFile, digest: str, quiet_seconds: float) -> None:
         if quiet_seconds > _TIMESTAMP_GRAIN_SECONDS:
             self._known[str(file.path)] = [file.signature, digest]
             self._changed = True
-        return digest
 
     def save(self) -> None:
         if self._changed:

@@ -2,8 +2,9 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, select
@@ -12,9 +13,10 @@ from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import TidegateError
 from tidegate.grouping import grouped
 from tidegate.pipeline.intake.erased import files
-from tidegate.pipeline.intake.erased.personal_columns import find_personal_columns
+from tidegate.pipeline.intake.erased.personal_columns import PersonalColumns, find_personal_columns
 from tidegate.pipeline.intake.erased.replacement import Editor, Person, Swap, keyed_hash
 from tidegate.pipeline.intake.erased.words import WORD, anchor, is_email, normal
+from tidegate.project.contracts.tables import Table
 from tidegate.project.settings.settings_file import unset_variables
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add_all, records
@@ -90,21 +92,29 @@ def read_erased_people(tx: Connection) -> list[ErasedPerson]:
     return records(ErasedPerson, tx, joined.order_by(marks.c.id))
 
 
-def without_erased(
-    context: Context, space: LocalWorkspace, feed: str, path: Path, known: Sequence[ErasedPerson]
+def remover_of(context: Context, feed: str, known: Sequence[ErasedPerson]) -> Callable[[LocalWorkspace, Path], Path]:
+    """It returns a feed's file, or one in which tokens stand in for those who were erased. It needs no ledger."""
+    by_key = grouped(known, lambda mark: (mark.feed, mark.key))
+    groups = [(find_personal_columns(context.project, *key), own) for key, own in by_key.items()]
+    return partial(_without_erased, read_secret(context), context.project.tables[feed], groups)
+
+
+def _without_erased(
+    secret: bytes,
+    table: Table,
+    groups: Sequence[tuple[PersonalColumns, Sequence[ErasedPerson]]],
+    space: LocalWorkspace,
+    path: Path,
 ) -> Path:
-    """Return the file, or one in which tokens stand in for those who were erased."""
-    secret, project = read_secret(context), context.project
-    for (subject, key), own in grouped(known, lambda mark: (mark.feed, mark.key)).items():
-        places = find_personal_columns(project, subject, key)
-        text = files.text_of(space, path, Editor(Swap([], places, secret), project.tables[feed]))
+    for places, own in groups:
+        text = files.text_of(space, path, Editor(Swap([], places, secret), table))
         people: dict[int, Person] = {}
         for mark, value in _recognised(secret, own, text):
             person = people.setdefault(mark.request_id, Person(mark.token))
             (person.identifiers.setdefault(mark.column, {}) if mark.column else person.details)[value] = mark.stand_in
             if mark.everywhere:
                 person.everywhere[value] = mark.stand_in
-        editor = Editor(Swap(list(people.values()), places, secret), project.tables[feed])
+        editor = Editor(Swap(list(people.values()), places, secret), table)
         path = (files.rewrite(space, path, editor) if people else None) or path
     return path
 
