@@ -6,12 +6,11 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select, update
 
-from tidegate import clock
+from tidegate import clock, scratch
 from tidegate.errors import TidegateError
 from tidegate.project.drill_isolation import confined
 from tidegate.project.project import Project
@@ -137,7 +136,7 @@ def _register(context: Context, loaded: "LoadedProject") -> None:
         known = tx.scalar(select(projects.c.sources).where(projects.c.digest == project.digest))
         if last_project(tx) == project.digest and known == loaded.sources.digest:
             return
-    with TemporaryDirectory(prefix="tidegate-") as folder:
+    with scratch.folder() as folder:
         loaded.sources.write_archive(Path(folder, "project.zip"))
         archive = context.store.put("projects", Path(folder, "project.zip"), ".zip")
     with context.ledger.write() as tx:

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tidegate import sql
+from tidegate import scratch, sql
 from tidegate.engines import relations
 from tidegate.engines.dialect import DUCKDB
 from tidegate.engines.errors import EngineError
@@ -201,7 +201,7 @@ def open_workspace(
     from tidegate.engines.local.memory_database import memory_database
 
     with (
-        tempfile.TemporaryDirectory(prefix="tidegate-", dir=within) as folder,
+        scratch.folder(within) as folder,
         duckdb.connect(Path(folder, file_name)) if file_name else memory_database() as db,
     ):
         # Set after connecting: DuckDB refuses a second connection whose configuration differs.
@@ -211,7 +211,7 @@ def open_workspace(
         if memory_limit := _sparing_limit(db) if is_sparing else memory_limit:
             db.execute(f"set memory_limit = {sql.text(memory_limit)}")
         with stopped_by(db.interrupt), _interruptible(db), _explained():
-            yield LocalWorkspace(db, Path(folder), count(1), is_sparing=is_sparing)
+            yield LocalWorkspace(db, folder, count(1), is_sparing=is_sparing)
 
 
 def _sparing_limit(db: "DuckDBPyConnection") -> str:

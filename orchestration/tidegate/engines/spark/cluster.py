@@ -4,15 +4,14 @@ import os
 import shutil
 import sys
 import threading
-import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from pyspark import SparkConf
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+from tidegate import scratch
 from tidegate.engines.errors import EngineError, FileError, PassingFailure
 from tidegate.engines.spark.failures import translated
 from tidegate.errors import TidegateError
@@ -79,10 +78,12 @@ def _start(settings: SparkSettings, folder: Path) -> Cluster:
     conf = {
         **_DEFAULTS,
         **(_ON_LOOPBACK if settings.master.startswith("local") else {}),
+        # Shuffles spill here. On a cluster, its manager gives the executors their folders, and removes them.
+        **({"spark.local.dir": str(scratch.until_exit())} if settings.master.startswith("local") else {}),
         **given,
         **FIXED_CONF,
         "spark.master": settings.master,
-        "spark.sql.warehouse.dir": str(folder / f"warehouse-{uuid.uuid4().hex}"),
+        "spark.sql.warehouse.dir": str(scratch.until_exit(folder)),
         "spark.driver.extraJavaOptions": f"{quiet} {given.get('spark.driver.extraJavaOptions', '')}",
     }
     try:
@@ -117,7 +118,7 @@ def _try_executors(session: SparkSession, settings: SparkSettings, folder: Path)
     watcher = threading.Thread(target=lose_patience, daemon=True)
     watcher.start()
     try:
-        with TemporaryDirectory(dir=folder) as own, translated():
+        with scratch.folder(folder) as own, translated():
             session.range(1, numPartitions=1).write.parquet(f"{own}/probe")
             if not any(Path(own, "probe").glob("*.parquet")):
                 raise FileError("this machine cannot see the files that they wrote there")

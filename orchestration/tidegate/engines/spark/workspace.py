@@ -21,8 +21,6 @@ from tidegate.project.project import Project
 from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.store.files import Store, StoreFolder
 
-SCRATCH_FOLDER = "spark-scratch"
-
 
 class SparkWorkspace(Workspace):
     capabilities = Capabilities(rows_are_local=False)
@@ -80,13 +78,13 @@ class SparkWorkspace(Workspace):
 @contextmanager
 def open_spark(home: ProjectPaths, *, builds: bool) -> Iterator[Workspace]:
     settings = home.settings.spark
-    shared = home.path(settings.folder) if settings.folder else home.state
+    shared = home.spark_scratch.parent
     if found := PATTERN_MARK.search(str(shared)):
         raise TidegateError(
             f"Spark takes the {found[0]} in {shared} for a pattern. Set `spark.folder` to a plainer path."
         )
-    (shared / SCRATCH_FOLDER).mkdir(parents=True, exist_ok=True)
-    with open_workspace(home.settings.memory_limit, within=shared / SCRATCH_FOLDER) as local:
+    home.spark_scratch.mkdir(parents=True, exist_ok=True)
+    with open_workspace(home.settings.memory_limit, within=home.spark_scratch) as local:
         spark = SparkSqlSession(settings, local, shared)
         try:
             with own_catalog(spark) if builds else nullcontext():

@@ -5,6 +5,7 @@ import os
 import socket
 from importlib import import_module
 
+from tidegate import scratch
 from tidegate.errors import TidegateError
 from tidegate.frontends.dagster.instance import instance_folder
 from tidegate.operations.runs.workers import HELP, QUEUE, celery_options
@@ -68,5 +69,6 @@ def _help(assignment: str) -> int:
     from tidegate.pipeline.build.chunks import help_with
 
     context = open_context(find_project())
+    scratch.remove_abandoned()
     with leases.building(context):
         return help_with(context, assignment)

@@ -195,6 +195,7 @@ def _carry_out(context: Context, request: PrivacyRequest, notes: _Notes) -> Eras
                 "Search it for the person by hand."
             )
             left.append(Task(holding.of[0] if holding else key, holding.table.owner if holding else None, text))
+        left += side_files.remove_scratch(context.home)
         side_files.erase_from(context, space, swap)
     # Before the erasure counts as done, and again after, so that a restore does not find it unfinished.
     _erase_from_backups(context)

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from tidegate import sql
+from tidegate import scratch, sql
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.errors import Refusal, TidegateError
+from tidegate.governance.privacy.requests import Task
 from tidegate.pipeline.delivery.targets import targets_of
 from tidegate.pipeline.delivery.writers.files import remove_abandoned
 from tidegate.pipeline.intake.erased import files
@@ -32,6 +33,22 @@ def drill_copies(home: ProjectPaths) -> list[Path]:
 
 def own_dagster_home() -> Path | None:
     return Path(os.environ["DAGSTER_HOME"]).expanduser() if os.environ.get("DAGSTER_HOME") else None
+
+
+def remove_scratch(home: ProjectPaths) -> list[Task]:
+    """Remove what killed runs left, whatever today's engine. No run of this project is at work during an erasure."""
+    # The second is from before `spark.folder` was set.
+    places = {home.spark_scratch, home.state / home.spark_scratch.name}
+    left = scratch.remove_abandoned(*places)
+    for place in places:
+        try:
+            # Version 0.1 did not mark its folders as in use.
+            left += [path for path in place.iterdir() if not path.name.startswith(scratch.PREFIX)]
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError) or not place.parent.exists():
+                left.append(place)
+    text = "may hold rows of a killed run, and could not be removed. Delete it while no run is using it."
+    return [Task(str(path), None, f"{path} {text}") for path in sorted(left)]
 
 
 def erase_from(context: Context, space: LocalWorkspace, swap: Swap) -> None:
@@ -96,9 +113,10 @@ def _written_files(context: Context) -> Iterator[Path]:
     if dagster := own_dagster_home():
         folders += [dagster / name for name in ("history", "storage", "schedules", "logs")]
     delivered = {file for target in targets_of(context) for file in target.files}
+    dealt_with = context.store.root, home.cache / "projects", home.cache / UNPACKED, home.spark_scratch
     # A folder that is also the project's holds the user's own files.
     for folder in (folder for folder in folders if not home.root.is_relative_to(folder)):
-        for path in files_below(folder, context.store.root, home.cache / "projects", home.cache / UNPACKED):
+        for path in files_below(folder, *dealt_with):
             # A database's side files are dealt with through the database.
             if path != home.ledger and path not in delivered and not path.name.endswith(("-wal", "-shm", "-journal")):
                 yield path

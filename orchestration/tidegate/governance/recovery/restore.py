@@ -8,11 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, delete, select
 
-from tidegate import clock, prose
+from tidegate import clock, prose, scratch
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance.privacy import requests
 from tidegate.governance.privacy.requests import RequestState
@@ -66,14 +65,14 @@ def prepared(
 ) -> Iterator[Restore]:
     """Nothing is changed until `carry_out` is given the result."""
     store = open_store(home)
-    with TemporaryDirectory(prefix="tidegate-") as workspace:
-        source = restore_sources.from_folder(folder, Path(workspace)) if folder else None
+    with scratch.folder() as workspace:
+        source = restore_sources.from_folder(folder, workspace) if folder else None
         is_new = _check_replaceable(home)
         if no_backup:
-            source = restore_sources.from_the_ledger(home, Path(workspace))
-        source = source or restore_sources.from_store(store, Path(workspace), progress)
+            source = restore_sources.from_the_ledger(home, workspace)
+        source = source or restore_sources.from_store(store, workspace, progress)
         try:
-            yield _plan(_context_on(home, source.ledger, Path(workspace), progress), source, is_new)
+            yield _plan(_context_on(home, source.ledger, workspace, progress), source, is_new)
         finally:
             source.ledger.close()
 
@@ -186,7 +185,7 @@ def _emptied(context: Context) -> Ledger:
     """Return the real ledger, ready to be filled. What it held is kept in the store."""
     location, kept = context.home.ledger, f"{backups.REPLACED}/{int(clock.machine_seconds())}.sqlite"
     if isinstance(location, str):
-        with TemporaryDirectory(prefix="tidegate-") as folder, (ledger := Ledger(location)).read() as tx:
+        with scratch.folder() as folder, (ledger := Ledger(location)).read() as tx:
             if is_in_use(tx):
                 backups.snapshot(ledger, copy := Path(folder, "ledger.sqlite")).close()
                 context.store.write_note(f"{kept}.gz", backups.packed(copy))

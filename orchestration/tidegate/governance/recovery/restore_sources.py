@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import URL, Connection, NullPool, create_engine
 from sqlalchemy.exc import DatabaseError
 
+from tidegate import scratch
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance.recovery.automatic_backup import moment_of
 from tidegate.governance.recovery.moving import LEDGER, MANIFEST, STORE
@@ -65,8 +65,8 @@ def from_folder(folder: Path, temporary: Path) -> RestoreSource:
 
 
 def files_of(folder: Path) -> Store:
-    with TemporaryDirectory(prefix="tidegate-") as workspace:
-        from_folder(folder, Path(workspace)).ledger.close()
+    with scratch.folder() as workspace:
+        from_folder(folder, workspace).ledger.close()
     return DeltaStore.over(Store(folder / STORE))
 
 

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
-from tidegate import clock, digests
+from tidegate import clock, digests, scratch
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy.requests import is_unfinished
 from tidegate.operations.follow_up import follow_up
@@ -66,6 +66,7 @@ def find_work(context: Context, request: RunRequest, *, thorough: bool = True) -
 def carry_out(context: Context, request: RunRequest, assignment: str | None = None) -> RunReport:
     """`assignment` names the work of a dead run, which this one has taken over."""
     ahead.refuse_if_delivered_by_another(context)
+    scratch.remove_abandoned(context.home.spark_scratch)
     erased = finish_erasures(context) if is_unfinished(context) else []
     with leases.building(context):
         with shared(context, request, assignment) if context.home.settings.workers else nullcontext() as share:

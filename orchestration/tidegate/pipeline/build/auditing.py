@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from tidegate import prose
+from tidegate import prose, scratch
 from tidegate.engines.factory import workspace_for
 from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation
@@ -82,8 +80,8 @@ class Auditor(ExitStack):
         from tidegate.pipeline.build.whole_table_audit import WholeTableAuditor
 
         if self._tester is None:
-            folder = self.enter_context(TemporaryDirectory(prefix="tidegate-"))
-            self._tester = WholeTableAuditor(self._context, Path(folder))
+            folder = self.enter_context(scratch.folder())
+            self._tester = WholeTableAuditor(self._context, folder)
         found, store = self._tester.results(tables), self._context.store
         return {each.id: audits.prepare(store, tables.digest, found[each.partition]) for each in tables.candidates}
 

@@ -4,11 +4,10 @@ import zipfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sqlalchemy import Connection, select
 
-from tidegate import prose
+from tidegate import prose, scratch
 from tidegate.errors import Refusal, TidegateError
 from tidegate.next_action import NextAction
 from tidegate.pipeline.gate.inputs import ProjectedState
@@ -122,7 +121,7 @@ def build_pinned(context: Context, state: LedgerState, plan: BuildPlan, scope: S
         with context.ledger.read() as tx:
             pinned = as_pinned(tx, context.project, state, plan, scope)
         own = replace(plan, builds={product.name: partitions}, candidates=dict(pinned.candidates))
-        with TemporaryDirectory(prefix="tidegate-") as folder:
+        with scratch.folder() as folder:
             same = pinned.project.digest == context.project.digest
             dbt = context.dbt if same else recorded_dbt(context, pinned.project, Path(folder, "dbt"))
             # With today's triggers, no run undoes it until something new arrives.

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from tidegate import prose
+from tidegate import prose, scratch
 from tidegate.pipeline.build.auditing import open_rule_runner
 from tidegate.pipeline.intake.batch_context import FeedBatches
 from tidegate.pipeline.intake.early_batches import accepted_early
@@ -52,7 +51,7 @@ def due_again(context: Context, wanted: dict[str, KeyRange]) -> dict[tuple[int, 
 def take_in(context: Context, wanted: dict[str, KeyRange], settle_seconds: float = 0) -> Intake:
     arrivals = find_new(context, wanted, settle_seconds)
     arrivals.notes += accepted_early(context, wanted)
-    with TemporaryDirectory(prefix="tidegate-") as folder:
+    with scratch.folder() as folder:
         for feed in (name for name in wanted if context.project.tables[name].is_extracted):
             with measured(context, RunStage.EXTRACT, [feed]) as tally:
                 files, errors = len(arrivals.files), len(arrivals.errors)

@@ -4,9 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from tidegate import clock
+from tidegate import clock, scratch
 from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import TidegateError, suggest
 from tidegate.pipeline.delivery.targets import WAREHOUSE
@@ -40,7 +39,7 @@ def verify(
     named = [project.product(name).name for name in products] or list(project.products)
     way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
     snapshot, found = read_snapshot(context), list[VerificationFinding]()
-    with open_workspace(context.home.settings.memory_limit) as space, TemporaryDirectory(prefix="tidegate-") as folder:
+    with open_workspace(context.home.settings.memory_limit) as space, scratch.folder() as folder:
         for name in (name for name in project.feeds if name in way):
             found += verify_feed(context, space, name, period)
         rebuilder = None

@@ -160,6 +160,10 @@ class ProjectPaths:
         return self.state / "cache"
 
     @property
+    def spark_scratch(self) -> Path:
+        return self.path(self.settings.spark.folder or self.settings.state) / "spark-scratch"
+
+    @property
     def store(self) -> Path:
         return self.path(self.settings.store) if self.settings.store else self.state / "store"
 

@@ -10,12 +10,11 @@ from datetime import tzinfo
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
 
 from sqlalchemy import Connection, select
 
-from tidegate import digests
+from tidegate import digests, scratch
 from tidegate.errors import TidegateError
 from tidegate.quality.lineage.imported_events import BadEvent, ImportedEvent, parse_event
 from tidegate.quality.lineage.index import index
@@ -73,7 +72,7 @@ def _take_chunk(context: Context, events: dict[str, tuple[Any, ImportedEvent]]) 
         lines = {digest: line for line, digest in enumerate(_unknown(tx, list(events)))}
     if not lines:
         return 0
-    with TemporaryDirectory(prefix="tidegate-") as folder:
+    with scratch.folder() as folder:
         path = Path(folder, "events.jsonl")
         path.write_text("".join(json.dumps(events[digest][0]) + "\n" for digest in lines))
         file = context.store.put("originals", path, ".jsonl")

@@ -5,12 +5,11 @@ import json
 import re
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from sqlalchemy import select
 
-from tidegate import clock
+from tidegate import clock, scratch
 from tidegate.storage.ledger import checkpoints
 from tidegate.storage.ledger.database import Ledger
 from tidegate.storage.ledger.ledger_copy import copy_rows
@@ -63,7 +62,7 @@ def is_due(ledger: Ledger, store: Store) -> bool:
 
 
 def make(ledger: Ledger, store: Store, *, drop_earlier: bool = False) -> None:
-    with TemporaryDirectory(prefix="tidegate-") as folder:
+    with scratch.folder() as folder:
         copy = snapshot(ledger, path := Path(folder, "ledger.sqlite"))
         with copy.read() as tx:
             mark = checkpoints.latest(tx)
@@ -91,7 +90,7 @@ def snapshot(ledger: Ledger, path: Path) -> Ledger:
 
 
 def packed(path: Path) -> bytes:
-    with path.open("rb") as file, TemporaryDirectory(prefix="tidegate-") as folder:
+    with path.open("rb") as file, scratch.folder() as folder:
         with gzip.open(archive := Path(folder, "ledger.sqlite.gz"), "wb", compresslevel=1) as packing:
             shutil.copyfileobj(file, packing)
         return archive.read_bytes()

@@ -9,10 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tidegate import digests
+from tidegate import digests, scratch
 from tidegate.grouping import grouped
 from tidegate.storage.store import deltas
 from tidegate.storage.store.cache import Cache
@@ -166,7 +165,7 @@ class DeltaStore(Store):
             if path:
                 yield path
                 return
-        with TemporaryDirectory(prefix="tidegate-") as folder:
+        with scratch.folder() as folder:
             path = Path(folder, key.rpartition("/")[2])
             yield path if self._unpacks(key, path) else None
 

@@ -9,10 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, get_args
 
-from tidegate import digests
+from tidegate import digests, scratch
 from tidegate.errors import TidegateError
 from tidegate.file_parts import PartList
 from tidegate.next_action import NextAction
@@ -112,7 +111,7 @@ class Store:
         return {}
 
     def put_json(self, store_folder: StoreFolder, value: object, suffix: str = ".json") -> str:
-        with TemporaryDirectory(prefix="tidegate-") as folder:
+        with scratch.folder() as folder:
             path = Path(folder, "value.json")
             path.write_text(json.dumps(value, sort_keys=True))
             return self.put(store_folder, path, suffix)

@@ -8,10 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import get_args
 
-from tidegate import digests
+from tidegate import digests, scratch
 from tidegate.errors import TidegateError
 from tidegate.storage.store.buckets import Buckets
 from tidegate.storage.store.cache import Cache
@@ -100,7 +99,7 @@ class RemoteStore(Store):
 
     @contextmanager
     def borrowed(self, key: str) -> Iterator[Path | None]:
-        with TemporaryDirectory(prefix="tidegate-") as folder:
+        with scratch.folder() as folder:
             path = Path(folder, key.rpartition("/")[2])
             with suppress(FileNotFoundError):
                 self.buckets.download(self.place(key), path)

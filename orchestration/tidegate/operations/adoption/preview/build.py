@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from tidegate import prose
+from tidegate import prose, scratch
 from tidegate.errors import TidegateError
 from tidegate.operations.adoption.preview.effects import consumers_of, effect_on
 from tidegate.operations.adoption.preview.results import ChangePreview, FailedRule
@@ -46,7 +45,7 @@ def sandbox(real: ProjectPaths, own: ProjectPaths, progress: Callable[[str], Non
     """
     if isinstance(real.ledger, Path) and not real.ledger.is_file():
         raise TidegateError(f"There is no ledger at {real.ledger}. Name the environment that publishes with --against.")
-    with TemporaryDirectory(prefix="tidegate-") as folder:
+    with scratch.folder() as folder:
         places = {"state": str(own.state), "ledger": f"{folder}/ledger.sqlite", "store": f"{folder}/store"}
         # `site` may name the environment's own folder for logs.
         apart = {**places, "site": own.settings.site, "workers": None}
