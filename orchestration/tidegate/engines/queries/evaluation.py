@@ -40,9 +40,16 @@ class Evaluation:
 
     def count_failing(self, rules: Sequence[Rule]) -> tuple[int, dict[str, int]]:
         """Return the number of rows, and by rule of those that fail it. It takes one scan."""
+        sieved = [rule for rule in rules if rule.column in self.subject.typed.sieved]
+        total, failing = self._count([rule for rule in rules if rule not in sieved], self.subject.relation)
+        if sieved:
+            failing |= self._count(sieved, f"{self.subject.relation} where {sql.DOUBTED}")[1]
+        return total, failing
+
+    def _count(self, rules: Sequence[Rule], rows: str) -> tuple[int, dict[str, int]]:
         # A FILTER clause would copy every column for each rule.
         counts = "".join(f", count(case when {self._conditions.breaks(rule)} then 1 end)" for rule in rules)
-        total, *failing = self._session.row(f"select count(*){counts} from {self.subject.relation}")
+        total, *failing = self._session.row(f"select count(*){counts} from {rows}")
         return total, {rule.id: count for rule, count in zip(rules, failing, strict=True)}
 
     def failing(self, rule: Rule) -> FailingRows:

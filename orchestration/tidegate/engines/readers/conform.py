@@ -19,6 +19,8 @@ from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Column, Table
 
 _NOTHING_MISTYPED = "null::MAP(VARCHAR, VARCHAR)"
+# A list or a map takes longer to write and read than three other columns, even if it is NULL. So they are kept as JSON.
+_MISTYPED_MAP = f"{sql.MISTYPED}::JSON::MAP(VARCHAR, VARCHAR)"
 _ROW = f"{sql.RESERVED_PREFIX}row"
 _QUICK_TO_WRITE = "dictionary_size_limit 1000, write_bloom_filter false"
 
@@ -70,8 +72,8 @@ def convert(
     values = {column.name: f"c{index}" for index, column in enumerate(columns)}
     rows = sql.read_parquet([stored]) + (" where not blank" if source.blank else "")
     sieved = tuple(name for name in values if name in source.filters)
-    values |= {name: f"sieved[{position}]" for position, name in enumerate(sieved, 1)}
-    marks = sql.MISTYPED + (f", sieved is not null as {sql.DOUBTED}" if sieved else "")
+    values |= {name: f"(sieved::JSON::VARCHAR[])[{position}]" for position, name in enumerate(sieved, 1)}
+    marks = f"{_MISTYPED_MAP} as {sql.MISTYPED}" + (f", sieved is not null as {sql.DOUBTED}" if sieved else "")
     return replace(_describe(source, table, rows, {**filled, **values}, _line(source), marks), sieved=sieved)
 
 
@@ -138,7 +140,7 @@ def _text(field: SourceColumn) -> str | None:
 
 
 def _troubled(workspace: LocalWorkspace, stored: Path) -> set[str]:
-    query = f"select distinct unnest(map_keys({sql.MISTYPED})) from {sql.read_parquet([stored])}"
+    query = f"select distinct unnest(json_keys({sql.MISTYPED})) from {sql.read_parquet([stored])}"
     return {name for (name,) in workspace.rows(f"{query} where {sql.MISTYPED} is not null")}
 
 
@@ -171,7 +173,7 @@ def _store(
         if field.type != column.type or column.type == "JSON" or column.native:
             failures[column.name] = (f"case when {result} is null then {original} is not null end", original)
 
-    mistyped = _NOTHING_MISTYPED
+    mistyped = "null::VARCHAR"
     if failures:
         entries = ", ".join(
             f"case when {failed} then {{'key': {sql.text(name)}, 'value': {original}}} end"
@@ -179,7 +181,7 @@ def _store(
         )
         mistyped = (
             f"case when {' or '.join(failed for failed, _ in failures.values())} "
-            f"then map_from_entries(list_filter([{entries}], lambda entry: entry is not null)) end"
+            f"then to_json(map_from_entries(list_filter([{entries}], lambda entry: entry is not null)))::VARCHAR end"
         )
     query = source.relation
     for layer in (cells, casts, values):
@@ -199,11 +201,11 @@ def _through(filters: RowFilters, query: str, columns: list[Column]) -> str:
         return query
     # The row is packed away, since a contract's column may be called `c0` or `blank`.
     named = ", ".join(f"{place} as {sql.name(name)}" for name, place in places.items())
-    rows = f"(select {_ROW}, {sql.MISTYPED}, {named} from ({query}) as {_ROW})"
-    doubted = " or ".join([f"{sql.MISTYPED} is not null", *(filters[name] for name in places)])
+    rows = f"(select {_ROW}, {_NOTHING_MISTYPED} as {sql.MISTYPED}, {named} from ({query}) as {_ROW})"
+    doubted = " or ".join([f"{_ROW}.{sql.MISTYPED} is not null", *(filters[name] for name in places)])
     listed = ", ".join(f"{sql.name(name)}::VARCHAR" for name in places)
     others = f"{_ROW}.* exclude ({', '.join(places.values())})"
-    return f"select {others}, case when {doubted} then [{listed}] end as sieved from {rows}"
+    return f"select {others}, case when {doubted} then to_json([{listed}])::VARCHAR end as sieved from {rows}"
 
 
 def _conversion(field: SourceColumn, column: Column, dialect: Dialect, typed: bool) -> tuple[str, str]:
