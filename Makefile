@@ -18,6 +18,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@echo "Installing into .venv. The first time takes about a minute."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@# pip compiles all but an editable package. Under PYTHONDONTWRITEBYTECODE, each command would do so again.
+	@$(BIN)/python -m compileall -q orchestration
 	@touch $@
 
 demo: install

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tidegate import sql
-from tidegate.engines.dbt.build import DbtSession
-from tidegate.engines.local.dbt_session import Session
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.conform import conform, conform_with_lines
 from tidegate.engines.readers.files import read_landed
@@ -17,6 +16,9 @@ from tidegate.engines.workspace import Capabilities, Frozen, Item, Made, Rows, W
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Project
 from tidegate.storage.store.files import Store, StoreFolder
+
+if TYPE_CHECKING:
+    from tidegate.engines.dbt.build import DbtSession
 
 
 class DuckDBWorkspace(Workspace):
@@ -32,7 +34,9 @@ class DuckDBWorkspace(Workspace):
     def cached(self, rows: Rows) -> Rows:
         return self.local.kept(f"from {rows}")
 
-    def _dbt(self, project: Project) -> DbtSession:
+    def _dbt(self, project: Project) -> "DbtSession":
+        from tidegate.engines.local.dbt_session import Session
+
         return Session(self.local, project.target, project.calendar.timezone)
 
     def conform(self, rows: Rows, table: Table, *, keep_lines: bool = False) -> TypedRelation:

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from tidegate import sql
 from tidegate.engines.compare.comparison import compare, compare_files, is_exact
 from tidegate.engines.compare.options import EXACTLY, CompareOptions
 from tidegate.engines.compare.results import Comparison
-from tidegate.engines.dbt.build import DbtSession, NodeRun, run_nodes
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.queries import selections, statistics
 from tidegate.engines.queries.evaluation import Evaluation
@@ -21,9 +20,12 @@ from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.session import SqlSession
 from tidegate.project.contracts.tables import Table
-from tidegate.project.dbt.parsing import ParsedDbt
 from tidegate.project.project import Product, Project, Relation
 from tidegate.storage.store.files import Store, StoreFolder
+
+if TYPE_CHECKING:
+    from tidegate.engines.dbt.build import DbtSession, NodeRun
+    from tidegate.project.dbt.parsing import ParsedDbt
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
@@ -96,7 +98,7 @@ class Workspace(ABC):
     # Building.
 
     @abstractmethod
-    def _dbt(self, project: Project) -> DbtSession: ...
+    def _dbt(self, project: Project) -> "DbtSession": ...
 
     def bind(self, project: Project, name: str, rows: Rows, *, cast: bool = False) -> None:
         """Make a feed or a product stand for `rows`. With `cast`, an older and wider type is narrowed."""
@@ -112,13 +114,15 @@ class Workspace(ABC):
     def build(
         self,
         project: Project,
-        dbt: ParsedDbt,
+        dbt: "ParsedDbt",
         nodes: Collection[str],
         timeout: float,
         on_built: Callable[[str], None] = lambda node: None,
         snapshot_times: Mapping[str, datetime] = {},
-    ) -> dict[str, NodeRun]:
+    ) -> "dict[str, NodeRun]":
         """Build exactly `nodes`. `on_built` is called for each model once it exists, before anything reads it."""
+        from tidegate.engines.dbt.build import run_nodes
+
         return run_nodes(self._dbt(project), project, dbt, nodes, on_built, timeout, snapshot_times)
 
     def built(self, project: Project, relation: Relation) -> Rows:

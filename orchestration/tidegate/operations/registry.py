@@ -1,23 +1,12 @@
 """Every operation, by the section of the help that lists it."""
 
+from collections.abc import Iterator
+from importlib import import_module
 from types import ModuleType
 
-from tidegate.operations.definitions import (
-    containment,
-    daily,
-    files,
-    governance,
-    incidents,
-    learning,
-    monitors,
-    recovery,
-    setup,
-    tokens,
-    tracing,
-)
 from tidegate.operations.operation import Operation, defined_in
 
-_MODULES = (setup, daily, files, containment, monitors, recovery, incidents, learning, tracing, governance, tokens)
+_MODULES = "setup daily files containment monitors recovery incidents learning tracing governance tokens"
 # What the first word stands for, in a name of two.
 GROUPS = {
     "contract": "Contract versions, and what their owners did.",
@@ -38,10 +27,19 @@ GROUPS = {
 }
 
 
+def _modules() -> Iterator[ModuleType]:
+    return (import_module(f"tidegate.operations.definitions.{name}") for name in _MODULES.split())
+
+
+def find(name: str) -> Operation | None:
+    """Load no more definitions than it takes."""
+    return next((each for module in _modules() for each in defined_in(module) if each.name == name), None)
+
+
 def by_section(*more: ModuleType) -> dict[str, list[Operation]]:
     """`more` define the operations that concern a front end itself."""
     found: dict[str, list[Operation]] = {}
-    for module in (*_MODULES, *more):
+    for module in (*_modules(), *more):
         for each in defined_in(module):
             found.setdefault(each.section or module.SECTION, []).append(each)
     return found

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -137,6 +138,28 @@ from tidegate.frontends.cli.main import execute
 assert [execute(["hold", "takings", "--reason", "x"]), execute(["status"]), execute(["history"])] == [0, 0, 0]
 print("loaded", sorted({"dagster", "dbt", "alembic", "duckdb", "jinja2"} & sys.modules.keys()))"""
     assert shop.start(code=code).communicate()[0].endswith("loaded []\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "unneeded"),
+    [
+        (
+            "hold takings --reason x",
+            "engines.local.workspace|quality.(rules|classification).*|pipeline.(gate|labels).*",
+        ),
+        ("status", "engines.(workspace|queries|readers).*|pipeline.release.publication|quality.lineage.emitting"),
+        ("check contracts/receipts.odcs.yaml landing/receipts/2026-05-01.csv", "storage.context|pipeline.*"),
+    ],
+)
+def test_a_quick_command_loads_only_the_parts_that_it_uses(shop, command, unneeded):
+    code = f"""import sys
+from tidegate.frontends.cli.main import execute
+assert execute({command.split()}) == 0
+print(*sys.modules, file=sys.stderr)"""
+    loaded = shop.start(code=code).communicate()[1].split()
+    assert "tidegate.operations.execution" in loaded
+    never = "engines.(dbt|spark).*|project.dbt.(parsing|private_api)|incidents.*|operations.definitions.incidents"
+    assert [name for name in loaded if re.fullmatch(f"tidegate.({never}|{unneeded})|sqlglot|rich.console", name)] == []
 
 
 def test_help_is_no_error():

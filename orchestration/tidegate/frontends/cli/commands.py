@@ -12,10 +12,9 @@ from typer.core import TyperGroup
 
 from tidegate.frontends.cli.terminal import Terminal
 from tidegate.frontends.dagster.command_runs import DagsterRuns
-from tidegate.frontends.offered import SECTIONS
 from tidegate.operations.execution import Caller, execute
 from tidegate.operations.operation import Argument, Operation, Option, Parameter
-from tidegate.operations.registry import GROUPS
+from tidegate.operations.registry import GROUPS, find
 
 _HELP = "Stop bad data before anyone reads it.\n\nExit status: 0 fine, 1 the data said no, 2 it could not do the job."
 _INCIDENT_PANELS = {
@@ -31,10 +30,8 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     """Typer inspects each of its commands, which takes longer than `hold`, so it gets only those that can match."""
     app = typer.Typer(name="tidegate", help=_HELP, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_options)
-    offered = [(section, each) for section, listed in SECTIONS.items() for each in listed if each.on_command_line]
-    asked = [(section, each) for section, each in offered if each.name.split()[:1] == list(arguments[:1])]
     groups: dict[str, typer.Typer] = {}
-    for section, each in asked or offered:
+    for section, each in _offered(arguments[0] if arguments else ""):
         first, _, second = each.name.partition(" ")
         if second and first not in groups:
             kind: dict[str, Any] = {"cls": _DrillGroup} if first == "drill" else {"no_args_is_help": True}
@@ -44,6 +41,16 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
         parent, panel = (groups[first], _PANELS.get(each.name)) if second else (app, section)
         parent.command(second or first, help=said, rich_help_panel=panel)(_command(each))
     return app
+
+
+def _offered(word: str) -> list[tuple[str, Operation]]:
+    """Return the commands that begin with a word, or else all, each with its section."""
+    if word.isalpha() and (own := find(word)) and own.on_command_line:
+        return [("", own)]
+    from tidegate.frontends.offered import SECTIONS
+
+    offered = [(section, each) for section, listed in SECTIONS.items() for each in listed if each.on_command_line]
+    return [(section, each) for section, each in offered if each.name.split()[0] == word] or offered
 
 
 def _command(operation: Operation) -> Callable[..., None]:

@@ -27,7 +27,9 @@ _DAYS = "daily_sales --from 2026-03-04 --to 2026-03-05"
 
 
 # It delivers nothing itself, because it has to return at once.
-@operation("hold", "containment:hold", Effect.WRITES, 'daily_sales --reason "looks doubled"', job="pause_publication")
+@operation(
+    "hold", "releases.holds:hold", Effect.WRITES, 'daily_sales --reason "looks doubled"', job="pause_publication"
+)
 class Hold(Input):
     """Stop new versions of a product, and of all that is built from it. A feed can be held too."""
 
@@ -35,7 +37,7 @@ class Hold(Input):
     reason: Reason
 
 
-@operation("resume", "containment:resume", Effect.DELIVERS, 'daily_sales --reason "fixed"', job="resume_publication")
+@operation("resume", "releases.holds:resume", Effect.DELIVERS, 'daily_sales --reason "fixed"', job="resume_publication")
 class Resume(Hold):
     """Lift the holds on a product or a feed."""
 

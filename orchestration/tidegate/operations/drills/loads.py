@@ -16,7 +16,7 @@ from tidegate.pipeline.build.builder import Builder
 from tidegate.pipeline.gate.plan import Scope, make_plan
 from tidegate.pipeline.intake.new_files import take_in
 from tidegate.pipeline.release import publication
-from tidegate.pipeline.release.publication import GateDecision
+from tidegate.pipeline.release.survey import GateDecision
 from tidegate.project.contracts.rules import Group, Severity
 from tidegate.project.drill_isolation import LANDING, TOTALS
 from tidegate.project.partitions import KeyRange, Period

@@ -1,52 +1,18 @@
-"""Holds, rollbacks, withdrawals, the label suspect, and waivers."""
+"""Withdrawals, the label suspect, and waivers."""
 
 from dataclasses import asdict
 
 from tidegate import prose
 from tidegate.errors import TidegateError
-from tidegate.next_action import REASON, NextAction
-from tidegate.operations.definitions.containment import Hold, Resume, Suspect, Waive, Withdraw
+from tidegate.next_action import NextAction
+from tidegate.operations.definitions.containment import Suspect, Waive, Withdraw
 from tidegate.operations.execution import Call
+from tidegate.operations.handlers.releases.holds import resume_later
 from tidegate.operations.handlers.views import partition_views
 from tidegate.operations.result import OperationResult
 from tidegate.operations.runs import wording
-from tidegate.pipeline.delivery.waiting import wait_for
 from tidegate.pipeline.labels import suspicions
-from tidegate.pipeline.release import holds, waivers, withdrawal
-
-
-def _resume_later(subject: str) -> NextAction:
-    return NextAction("resume", subject, reason=REASON)
-
-
-def hold(call: Call, given: Hold) -> OperationResult:
-    context, subject = call.context, given.product
-    placed = holds.hold(context, subject, given.reason)
-    below = context.project.descendants(subject)
-    remaining = [target.url or context.home.shown(target.path) for target in wait_for(context, {subject, *below})]
-    lines = [
-        f"{subject} is on hold{', and with it ' + ', '.join(below) if below else ''}. What is published stays readable."
-    ]
-    if remaining:
-        lines.append(f"A release from before the hold is still on its way to: {', '.join(remaining)}.")
-    lines.append(f"To lift it: {_resume_later(subject)}")
-    return OperationResult({"hold": asdict(placed), "also_stops": below, "deliveries_remaining": remaining}, lines)
-
-
-def resume(call: Call, given: Resume) -> OperationResult:
-    subject = given.product
-    lifted, upstream = holds.resume(call.context, subject, given.reason)
-    if not lifted:
-        lines = [f"{subject} has no hold of its own."]
-    elif upstream:
-        lines = [f"The hold on {subject} is lifted."]
-    else:
-        later = "" if subject in call.context.project.copies else " The next run publishes what is waiting."
-        lines = [f"{subject} is resumed.{later}"]
-    if others := dict.fromkeys(held.subject for held in lifted if held.subject != subject):
-        lines.append(f"That also lifts the hold on {prose.some(others)}, from the same rollback.")
-    lines += [f"It is still stopped by the hold on {held.subject} ({held.actor}: {held.reason})." for held in upstream]
-    return OperationResult({"lifted": list(map(asdict, lifted)), "still_held_by": list(map(asdict, upstream))}, lines)
+from tidegate.pipeline.release import waivers, withdrawal
 
 
 def withdraw(call: Call, given: Withdraw) -> OperationResult:
@@ -64,7 +30,7 @@ def withdraw(call: Call, given: Withdraw) -> OperationResult:
     lines = [
         f"Release {release.id} took away {'; '.join(wording.by_table(partition_ids))}. "
         "Readers see the label withdrawn.",
-        f"{product} is on hold, so that no run undoes this. Once the cause is corrected: {_resume_later(product)}",
+        f"{product} is on hold, so that no run undoes this. Once the cause is corrected: {resume_later(product)}",
     ]
     return OperationResult(
         {"release": release.id, "hold": asdict(placed), "withdrawn": partition_views(partition_ids)}, lines

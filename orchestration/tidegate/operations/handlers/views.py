@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tidegate import prose
-from tidegate.operations.failing_rows import export_failing_rows, failing_rows
 from tidegate.operations.formatting import table
 from tidegate.operations.runs import wording
 from tidegate.pipeline.gate.decision import Verdict
@@ -57,6 +56,8 @@ def results_with_rows(
     context: Context, name: str, results: Sequence[Result], file: str | None, limit: int
 ) -> tuple[list[dict[str, object]], list[str]]:
     """Return every result with its first failing rows, as JSON values and as text."""
+    from tidegate.operations.failing_rows import failing_rows
+
     results = masker_for(context, name).results(results)
     rows = {result.rule: failing_rows(context, name, result, file, limit) for result in results}
     if count := sum(map(len, rows.values())):
@@ -82,6 +83,8 @@ def results_with_rows(
 
 
 def exported(context: Context, name: str, results: list[Result], file: str | None, path: Path | None) -> list[str]:
+    from tidegate.operations.failing_rows import export_failing_rows
+
     if path is None:
         return []
     count = export_failing_rows(context, name, results, file, path)

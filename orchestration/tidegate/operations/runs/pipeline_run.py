@@ -19,8 +19,7 @@ from tidegate.pipeline.intake.landing import find_new, unfinished_seed
 from tidegate.pipeline.intake.new_files import due_again, take_in
 from tidegate.pipeline.release import publication, restate
 from tidegate.pipeline.release.differences import CandidateDifferences
-from tidegate.pipeline.release.publication import GateDecision
-from tidegate.pipeline.release.survey import survey
+from tidegate.pipeline.release.survey import GateDecision, survey
 from tidegate.pipeline.service_levels.misses import watch
 from tidegate.quality.classification.scanning import unscanned_lines
 from tidegate.storage import leases

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from tidegate.operations.runs.requests import RunRequest
 from tidegate.pipeline.delivery.deliver import Delivery
 from tidegate.pipeline.delivery.resend_decisions import Resend
-from tidegate.pipeline.release.publication import GateDecision
+from tidegate.pipeline.release.survey import GateDecision
 from tidegate.storage.ledger.types import Batch, Miss
 from tidegate.storage.records.restatements import Restatement, RestatementState
 

@@ -12,10 +12,9 @@ from tidegate.pipeline.gate.decision import Verdict
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.pipeline.gate.plan import Scope
 from tidegate.pipeline.intake.landing import find_new
-from tidegate.pipeline.release import publication
 from tidegate.pipeline.release import restate as restating
 from tidegate.pipeline.release.differences import CandidateDifferences
-from tidegate.pipeline.release.survey import survey
+from tidegate.pipeline.release.survey import holds_against, survey
 from tidegate.storage import leases
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, Hold, Version
@@ -48,7 +47,7 @@ def preview(context: Context, scope: Scope) -> BackfillPreview:
         state, plan = found.state, found.plan
         restating.check_still_wanted(tx, plan, scope)
         source = as_pinned(tx, project, state, plan, scope) if scope.is_pinned else ProjectedState(project, state)
-        holds = publication.holds_against(tx, state, scope)
+        holds = holds_against(tx, state, scope)
     covered = {other for product, _ in plan.forced for other in (product, *project.ancestors(product))}
     # Files that are yet to be judged may end a wait, so what waits is listed among what would be built.
     rebuilt = [*plan.partition_ids, *plan.candidates, *plan.waiting]

@@ -7,10 +7,8 @@ from typing import Any
 
 from tidegate import prose
 from tidegate.next_action import REASON, NextAction
-from tidegate.pipeline.delivery.notices import by_importance, in_figures
 from tidegate.pipeline.delivery.resend_decisions import Resend
-from tidegate.pipeline.release.publication import GateDecision
-from tidegate.pipeline.release.restate import named
+from tidegate.pipeline.release.survey import GateDecision
 from tidegate.project.contracts.tables import VersionPolicy
 from tidegate.quality.classification.masking import Masker
 from tidegate.quality.classification.table_masks import masker_for
@@ -30,6 +28,8 @@ OBSERVING = (
 def difference_lines(
     context: Context, differences: Sequence[Difference], *, in_full: bool = True, figure: str = ""
 ) -> Iterator[str]:
+    from tidegate.pipeline.delivery.notices import by_importance, in_figures
+
     for product, group in groupby(differences, lambda each: each.product):
         # A column can have been classified since the figures were taken.
         masker = masker_for(context, product)
@@ -79,10 +79,14 @@ def publish_action(restatement: Restatement) -> NextAction:
 
 
 def waiting_line(restatement: Restatement) -> str:
+    from tidegate.pipeline.release.restate import named
+
     return f"Restatement {named(restatement)} is waiting. To release it all at once: {publish_action(restatement)}"
 
 
 def outcome_lines(context: Context, decision: GateDecision) -> Iterator[str]:
+    from tidegate.pipeline.release.restate import named
+
     for each in decision.restatements:
         if each.state is RestatementState.REPLACED:
             yield f"This takes the place of restatement {named(each)}."

@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING
 from tidegate import prose
 from tidegate.next_action import REASON, NextAction, Placeholder
 from tidegate.operations.runs.restatement_wording import OBSERVING, outcome_lines, pending_lines
-from tidegate.pipeline.alerting.alert_context import AlertContext
 from tidegate.pipeline.gate.decision import HOLD, INPUTS, RESTATEMENT, REVISION, WITHDRAWN, Verdict
 from tidegate.pipeline.gate.readiness import ARRIVED, QUARANTINE
 from tidegate.pipeline.intake import early_batches
 from tidegate.pipeline.intake.drift_shifts import persistent_breaches
-from tidegate.pipeline.intake.quarantine import correction
 from tidegate.project.contracts.rules import FINDING_PREFIX, Group
 from tidegate.project.partitions import grain_of
 from tidegate.quality.classification.table_masks import masker_for
@@ -89,6 +87,9 @@ def how_to_answer(table: str, partition: str) -> str:
 
 
 def quarantine_lines(context: Context, batch: Batch) -> list[str]:
+    from tidegate.pipeline.alerting.alert_context import AlertContext
+    from tidegate.pipeline.intake.quarantine import correction
+
     table = context.project.tables.get(batch.feed)
     with context.ledger.read() as tx:
         state = read_state(tx)

@@ -8,9 +8,6 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from tidegate import prose, scratch
-from tidegate.engines.factory import workspace_for
-from tidegate.engines.queries.row_rules import RowsUnderTest
-from tidegate.engines.readers.results import TypedRelation
 from tidegate.pipeline.gate.whole_tables import WholeTables
 from tidegate.progress import Progress
 from tidegate.quality.rules.rule_context import RuleContext
@@ -28,6 +25,8 @@ _MOST_UNSAVED = 100
 
 @contextmanager
 def open_rule_runner(context: Context) -> "Iterator[RuleRunner]":
+    from tidegate.engines.factory import workspace_for
+
     # `status` and an idle run judge nothing, and do not load the rules.
     from tidegate.quality.rules.runner import RuleRunner
 
@@ -86,6 +85,9 @@ class Auditor(ExitStack):
         return {each.id: audits.prepare(store, tables.digest, found[each.partition]) for each in tables.candidates}
 
     def _run(self, version: Version, around: RuleContext) -> Audit:
+        from tidegate.engines.queries.row_rules import RowsUnderTest
+        from tidegate.engines.readers.results import TypedRelation
+
         context, table = self._context, self._context.project.tables[version.product]
         doing = f"Checking keys, references and drift of {prose.subject(version.product, version.partition)}"
         self._progress.at(self._places[version.id], doing)

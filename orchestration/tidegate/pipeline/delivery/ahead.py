@@ -18,7 +18,6 @@ from tidegate.storage.ledger.schema.copies import deliveries
 from tidegate.storage.ledger.schema.recovery import copies_ahead
 from tidegate.storage.records import journal, outbox, releases
 from tidegate.storage.recovery import delivered_releases, pairing
-from tidegate.storage.store.buckets import Buckets
 
 RESTORED = "restored"
 
@@ -84,6 +83,8 @@ def refuse_if_delivered_by_another(context: Context) -> None:
 
 def _was_delivered(context: Context, target: Target) -> bool:
     """A server that does not answer must not stop the other copies' first release. Its delivery will say so."""
+    from tidegate.storage.store.buckets import Buckets
+
     with suppress(TidegateError, ImportError):
         if target.copy and target.kind is CopyFormat.POSTGRESQL:
             from tidegate.pipeline.delivery.writers import postgres

@@ -1,15 +1,18 @@
 """Waits for deliveries that other processes have under way. `hold` does, so the writers are loaded only if need be."""
 
 import time
+from typing import TYPE_CHECKING
 
 from tidegate import clock
 from tidegate.pipeline.delivery.records import DeliveryState, last_attempt
-from tidegate.pipeline.delivery.targets import Target
 from tidegate.storage.context import Context
 from tidegate.storage.records import outbox
 
+if TYPE_CHECKING:
+    from tidegate.pipeline.delivery.targets import Target
 
-def wait_for(context: Context, products: set[str], seconds: float = 0.5) -> list[Target]:
+
+def wait_for(context: Context, products: set[str], seconds: float = 0.5) -> "list[Target]":
     """Wait briefly for other processes' deliveries of these products or copies, and return the ones that remain."""
     deadline = clock.steady_seconds() + seconds
     while True:

@@ -2,11 +2,8 @@
 
 from sqlalchemy import Connection
 
-from tidegate.engines.queries.row_rules import RowsUnderTest
-from tidegate.engines.readers.results import TypedRelation
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.pipeline.build.auditing import open_rule_runner
-from tidegate.pipeline.intake.batch_context import read_batch_context
 from tidegate.pipeline.labels import derivation
 from tidegate.project.contracts.rules import Drift, Group
 from tidegate.storage.context import Context
@@ -60,6 +57,10 @@ def _broken(tx: Connection, context: Context, name: str, partition: str) -> set[
 
 def _audit_drift_again(context: Context, warned: list[Batch]) -> None:
     """Quarantined batches are judged again by the next run. These were let in with a warning, which may now fall."""
+    from tidegate.engines.queries.row_rules import RowsUnderTest
+    from tidegate.engines.readers.results import TypedRelation
+    from tidegate.pipeline.intake.batch_context import read_batch_context
+
     with open_rule_runner(context) as runner:
         for batch in (batch for batch in warned if not batch.expired):
             with context.ledger.read() as tx:

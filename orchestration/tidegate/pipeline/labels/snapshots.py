@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
 from tidegate import sql
 from tidegate.engines.errors import EngineError
-from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
 from tidegate.file_parts import files_in
@@ -27,6 +27,9 @@ from tidegate.storage.records.published_contracts import PublishedContract
 from tidegate.storage.records.releases import PartitionId, PublishedPartitions
 from tidegate.storage.records.revisions import Revision
 from tidegate.storage.store.files import Store
+
+if TYPE_CHECKING:
+    from tidegate.engines.local.workspace import LocalWorkspace
 
 LABELS_TABLE = "tidegate_labels"
 LABEL_COLUMNS = {"product": "text", "partition": "text", "label": "text", "reason": "text", "release": "integer"}
@@ -117,7 +120,7 @@ def read_snapshot(context: Context, number: int | None = None) -> ReleaseSnapsho
         )
 
 
-def create_tables(space: LocalWorkspace, store: Store, snapshot: ReleaseSnapshot, kind: str, *database: str) -> None:
+def create_tables(space: "LocalWorkspace", store: Store, snapshot: ReleaseSnapshot, kind: str, *database: str) -> None:
     """Create each product as a `table` or a `view` under its dbt name, and the labels beside them."""
     for name, product in snapshot.project.products.items():
         space.run(f"create schema if not exists {sql.name(*database, product.relation.schema)}")
@@ -126,7 +129,7 @@ def create_tables(space: LocalWorkspace, store: Store, snapshot: ReleaseSnapshot
     create_lists(space, snapshot, *database)
 
 
-def create_lists(space: LocalWorkspace, snapshot: ReleaseSnapshot, *database: str) -> None:
+def create_lists(space: "LocalWorkspace", snapshot: ReleaseSnapshot, *database: str) -> None:
     _create_list(space, sql.name(*database, "main", LABELS_TABLE), LABEL_COLUMNS, snapshot.labels())
     if snapshot.revisions or any(table.policy is VersionPolicy.REVISE for table in snapshot.project.tables.values()):
         revised = [
@@ -138,7 +141,7 @@ def create_lists(space: LocalWorkspace, snapshot: ReleaseSnapshot, *database: st
 
 
 def _create_list(
-    space: LocalWorkspace, target: str, columns: Mapping[str, str], listed: Sequence[Sequence[object]]
+    space: "LocalWorkspace", target: str, columns: Mapping[str, str], listed: Sequence[Sequence[object]]
 ) -> None:
     # As one JSON text, because thousands of VALUES take seconds to parse.
     rows = f"select unnest(from_json({sql.text(json.dumps(listed))}, '[[\"text\"]]')) as cells"
@@ -147,7 +150,7 @@ def _create_list(
 
 
 def query(
-    space: LocalWorkspace, store: Store, snapshot: ReleaseSnapshot, statement: str
+    space: "LocalWorkspace", store: Store, snapshot: ReleaseSnapshot, statement: str
 ) -> tuple[list[str], Spool[tuple[object, ...]]]:
     """Run one SELECT that can reach the snapshot's rows and nothing else. Return its columns and its rows."""
     from tidegate.engines.local import syntax

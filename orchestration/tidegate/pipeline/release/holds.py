@@ -4,7 +4,6 @@ from sqlalchemy import Connection, update
 
 from tidegate import clock
 from tidegate.errors import TidegateError, suggest
-from tidegate.pipeline.labels import derivation
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.rows import add
@@ -40,6 +39,8 @@ def place(tx: Connection, context: Context, subject: str, reason: str) -> Hold:
 
 def resume(context: Context, subject: str, reason: str) -> tuple[list[Hold], list[Hold]]:
     """Lift the holds on `subject`. Return them, and the holds upstream that still cover it."""
+    from tidegate.pipeline.labels import derivation
+
     reason = journal.required_reason(reason)
     with context.ledger.write() as tx:
         holds = active_holds(tx)

@@ -28,7 +28,7 @@ def emit(tx: Connection, context: Context, works: Iterable["LineageJob"]) -> Non
 
     namespace = context.home.settings.lineage.namespace
     for work in works:
-        if not is_open(tx, context.run):
+        if not _is_open(tx, context.run):
             add_all(tx, lineage.open_runs, [{"run": context.run}])
             record(tx, context, events.of_parent(namespace, context.run, "START", work.started))
         for event in events.of_work(namespace, context.run, work):
@@ -47,7 +47,7 @@ def record(tx: Connection, context: Context, event: dict[str, Any]) -> None:
         outbox.queue(tx, outbox.OutboxTopic.LINEAGE, transport, {"event": number})
 
 
-def is_open(tx: Connection, run: str) -> bool:
+def _is_open(tx: Connection, run: str) -> bool:
     return bool(tx.scalar(select(lineage.open_runs.c.run).where(lineage.open_runs.c.run == run)))
 
 

@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tidegate.project.contracts.copies import VARIABLE, Copy, CopyFormat, read_address
-from tidegate.project.dbt.connections import SCHEME
 from tidegate.project.project import Project
 from tidegate.project.settings.cluster import is_on_s3
 from tidegate.storage.context import Context
@@ -106,6 +105,8 @@ def of_unmanaged(context: Context, copy: Copy) -> list[Dataset]:
 
 
 def landed(context: Context, batch: Batch) -> Dataset:
+    from tidegate.project.dbt.connections import SCHEME
+
     landing = context.project.tables[batch.feed].landing
     if landing and landing.path.startswith(SCHEME):
         return Dataset(landing.path, batch.feed)

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 
 from tidegate import clock
 from tidegate.errors import InvalidProject, TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.settings.settings_file import ProjectPaths
-from tidegate.quality.lineage.emitting import is_open, record
-from tidegate.quality.lineage.sending import send_queued
 from tidegate.storage.context import Context, load_context, recorded_context
 from tidegate.storage.ledger.schema import lineage
 
@@ -41,11 +39,14 @@ def load_for_run(home: ProjectPaths, run: str | None = None) -> Context:
 
 def _end(context: Context, error: BaseException | None, even_unstarted: bool, run: str | None = None) -> None:
     run = run or context.run
+    own = lineage.open_runs.c.run == run
     with context.ledger.read() as tx:
-        started = is_open(tx, run)
+        started = tx.scalar(select(lineage.open_runs.c.run).where(own))
     if not started and not even_unstarted:
         return
+    from tidegate.quality.lineage.emitting import record
     from tidegate.quality.lineage.events import of_parent
+    from tidegate.quality.lineage.sending import send_queued
 
     namespace, now = context.home.settings.lineage.namespace, clock.now()
     state = "COMPLETE" if error is None else "FAIL" if isinstance(error, Exception) else "ABORT"
@@ -53,7 +54,7 @@ def _end(context: Context, error: BaseException | None, even_unstarted: bool, ru
         if not started:
             record(tx, context, of_parent(namespace, run, "START", now))
         record(tx, context, of_parent(namespace, run, state, now, _cause(error) if error else None))
-        tx.execute(delete(lineage.open_runs).where(lineage.open_runs.c.run == run))
+        tx.execute(delete(lineage.open_runs).where(own))
     send_queued(context, only_due=True)
 
 

@@ -3,11 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from tidegate import prose
-from tidegate.engines.queries.evaluation import Evaluation, FailingRows
 from tidegate.project.contracts.rules import Rule
 from tidegate.storage.ledger.types import Outcome
+
+if TYPE_CHECKING:
+    from tidegate.engines.queries.evaluation import Evaluation, FailingRows
 
 # How a rule's message names a database row. Only plain keys are named, so that masking finds them for certain.
 ROW_KEY = re.compile(r'row with (?:\w+ "[\w.:-]+"(?: and )?)+ in the table')
@@ -53,7 +56,7 @@ def against_threshold(finding: RuleFinding) -> str:
     return "" if finding.expected == "0" else f": that is {finding.actual}, where the rule asks for {finding.expected}"
 
 
-def first_example(evaluation: Evaluation, failing: FailingRows) -> str:
+def first_example(evaluation: "Evaluation", failing: "FailingRows") -> str:
     """Quote the first row at fault, and say where it is."""
     if not (found := evaluation.examples(failing)):
         return ""
@@ -62,7 +65,7 @@ def first_example(evaluation: Evaluation, failing: FailingRows) -> str:
     return (lead + " / ".join(map(prose.quoted, texts)) if texts else "") + _where(evaluation, line)
 
 
-def _where(evaluation: Evaluation, line: int) -> str:
+def _where(evaluation: "Evaluation", line: int) -> str:
     subject, table = evaluation.subject, evaluation.subject.table
     if not subject.extracted:
         return f" (line {line:,} of {subject.file})" if subject.file else ""

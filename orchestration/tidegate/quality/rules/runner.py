@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tidegate import prose, sql
 from tidegate.engines.errors import EngineError
@@ -14,7 +15,6 @@ from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import PARTITION_VARIABLE, Rule, Severity
 from tidegate.project.contracts.tables import Load
 from tidegate.quality.rules import drift_rules
-from tidegate.quality.rules.key_index import KeyIndex
 from tidegate.quality.rules.key_rules import evaluate_reference, evaluate_unique
 from tidegate.quality.rules.parts import Part
 from tidegate.quality.rules.query_rules import evaluate_query
@@ -23,6 +23,9 @@ from tidegate.quality.rules.row_rules import evaluate_rows
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
+
+if TYPE_CHECKING:
+    from tidegate.quality.rules.key_index import KeyIndex
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,9 @@ class RuleRunner:
         raise AssertionError(rule)
 
     @cached_property
-    def _index(self) -> KeyIndex:
+    def _index(self) -> "KeyIndex":
+        from tidegate.quality.rules.key_index import KeyIndex
+
         assert self.store
         return KeyIndex(self.workspace.local, self.store)
 

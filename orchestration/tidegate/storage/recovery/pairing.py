@@ -18,7 +18,7 @@ from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.ledger import checkpoints, schema
 from tidegate.storage.ledger.checkpoints import UNUSED, Mark, Marker
 from tidegate.storage.ledger.database import Ledger
-from tidegate.storage.recovery import backups, delivered_releases, unmarked_stores
+from tidegate.storage.recovery import delivered_releases, unmarked_stores
 from tidegate.storage.recovery.delivered_releases import is_shared
 from tidegate.storage.recovery.unmarked_stores import FOREIGN
 from tidegate.storage.store.files import Store, repair_hint
@@ -162,6 +162,8 @@ def open_ledger(home: ProjectPaths, store: Store, project: Project | None = None
 
 
 def _catch_up(ledger: Ledger, store: Store, check: _Check) -> None:
+    from tidegate.storage.recovery import backups
+
     marker = ledger.marker
     assert marker
     with ledger.read() as tx:

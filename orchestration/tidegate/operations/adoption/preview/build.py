@@ -22,7 +22,7 @@ from tidegate.pipeline.gate.plan import BuildPlan, Scope, partitions_in
 from tidegate.pipeline.gate.readiness import Readiness
 from tidegate.pipeline.intake.replay import Overlay, replay
 from tidegate.pipeline.release import version_monitors
-from tidegate.pipeline.release.publication import ask_gate, read_facts
+from tidegate.pipeline.release.survey import ask_gate, read_facts
 from tidegate.project.contracts.rules import Group, Severity
 from tidegate.project.partitions import Period
 from tidegate.project.project import Project

@@ -1,1 +1,1 @@
-"""The handler of `rollback`, and the table of releases that it shares with `explain`."""
+"""The handlers that stop releases or take one back, and the table of releases that `explain` shares."""

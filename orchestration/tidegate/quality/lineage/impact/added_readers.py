@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, select
 
@@ -11,14 +11,14 @@ from tidegate import clock
 from tidegate.errors import TidegateError, suggest
 from tidegate.next_action import NextAction
 from tidegate.project.contracts.copies import Copy, CopyFormat, read_address
-from tidegate.quality.lineage.impact.aliases import Aliases
-from tidegate.quality.lineage.impact.origins import find_dataset, models_of
-from tidegate.quality.lineage.impact.results import Impact, ImpactQuery, OwnerAnswer, Reader
 from tidegate.quality.lineage.names import Dataset
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.rows import add
 from tidegate.storage.ledger.schema import lineage
 from tidegate.storage.records import journal
+
+if TYPE_CHECKING:
+    from tidegate.quality.lineage.impact.results import Impact, ImpactQuery, Reader
 
 _readers, _answers = lineage.readers, lineage.answers
 
@@ -34,6 +34,9 @@ def add_reader(
     columns: Sequence[str] = (),
 ) -> Dataset:
     """Remember that something reads a dataset. Saying it again changes only its owner and its copy."""
+    from tidegate.quality.lineage.impact.aliases import Aliases
+    from tidegate.quality.lineage.impact.origins import find_dataset, models_of
+
     reason, reader, owner = journal.required_reason(reason), reader.strip(), owner.strip()
     if not reader or not owner:
         raise TidegateError("A reader needs a name and an owner. Give both.")
@@ -89,7 +92,7 @@ def added_readers(tx: Connection) -> dict[tuple[str, Dataset], str]:
     return {reading: row.owner for reading, row in _latest(tx).items()}
 
 
-def answer(context: Context, impact: Impact, reader: str, confirmed: bool, reason: str) -> None:
+def answer(context: Context, impact: "Impact", reader: str, confirmed: bool, reason: str) -> None:
     """Record whether a reader had the data that `impact` lists for it. It says nothing of any other data."""
     reason, known = journal.required_reason(reason), {each.name for each in impact.readers}
     if not (meant := [each for each in impact.readers if each.name == reader]):
@@ -102,8 +105,10 @@ def answer(context: Context, impact: Impact, reader: str, confirmed: bool, reaso
         journal.note(tx, context, kind, impact.origin.dataset or "", reason=f"{reader}: {reason}")
 
 
-def with_answers(tx: Connection, origin: ImpactQuery, readers: list[Reader]) -> Iterator[Reader]:
+def with_answers(tx: Connection, origin: "ImpactQuery", readers: "list[Reader]") -> "Iterator[Reader]":
     """A denial counts while it covers all that the reader is listed for, so more bad data brings the reader back."""
+    from tidegate.quality.lineage.impact.results import OwnerAnswer
+
     answers = tx.execute(select(_answers).order_by(_answers.c.id.desc())).all()
     for reader in readers:
         listed = _data([reader])
@@ -116,11 +121,11 @@ def with_answers(tx: Connection, origin: ImpactQuery, readers: list[Reader]) -> 
         yield replace(reader, answer=next(fitting, None))
 
 
-def _column(origin: ImpactQuery) -> str:
+def _column(origin: "ImpactQuery") -> str:
     return f"{origin.dataset}.{origin.column}" if origin.column else ""
 
 
-def _data(readers: Iterable[Reader]) -> set[str]:
+def _data(readers: "Iterable[Reader]") -> set[str]:
     return {
         str(each)
         for reader in readers
