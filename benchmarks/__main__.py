@@ -12,6 +12,7 @@ from benchmarks.drills import print_drills
 from benchmarks.measuring import REPOSITORY, Bench, Row, Void
 from benchmarks.monitors.accuracy import print_accuracy
 from benchmarks.monitors.cost import added_time
+from benchmarks.spark import print_spark
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "check": files.check,
@@ -27,6 +28,8 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "pages": pages.pages,
     "definitions": definitions.definitions,
     "growth": growth.growth,
+    # It has a table of its own.
+    "spark": lambda bench: iter(()),
 }
 
 
@@ -57,6 +60,7 @@ def main() -> int:
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     try:
         missed = "monitors" in (options.groups or GROUPS) and not all([print_accuracy(bench), print_drills()])
+        missed |= "spark" in (options.groups or GROUPS) and not print_spark(bench)
         print("| Work | Tidegate | Against | Ratio | Target |\n|---|---|---|---|---|", flush=True)
         for group in options.groups or GROUPS:
             for row in GROUPS[group](bench):

@@ -15,7 +15,7 @@ REPOSITORY = Path(__file__).parent.parent
 PEERS = Path(__file__).with_name("peers")
 TIDEGATE, DBT = (Path(sys.executable).with_name(name) for name in ("tidegate", "dbt"))
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
-_QUIET = {
+QUIET = {
     "DO_NOT_TRACK": "1",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
     "DAGSTER_DISABLE_TELEMETRY": "1",
@@ -70,7 +70,7 @@ class Row:
 
 
 def timed(folder: Path, *command: object, status: int = 0) -> Timing:
-    environment = {name: value for name, value in os.environ.items() if name not in _UNSET} | _QUIET
+    environment = {name: value for name, value in os.environ.items() if name not in _UNSET} | QUIET
     words = list(map(str, command))
     with tempfile.NamedTemporaryFile("r") as report:
         watched = [sys.executable, "-S", str(_STOPWATCH), report.name, *words]

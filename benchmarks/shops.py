@@ -56,7 +56,8 @@ class Guarded:
             shutil.copytree(REPOSITORY / folder, self.root / folder)
         settings = (REPOSITORY / "tidegate.yaml").read_text().replace(str(generate.START), str(START))
         (self.root / "tidegate.yaml").write_text(settings)
-        self.land(range(days))
+        if days:
+            self.land(range(days))
         self.tidegate("validate")
         return self
 
