@@ -10,7 +10,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Without its bytecode, every process of every test compiles the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install install-cluster demo ui test test-long test-faults test-comparison test-cluster test-gate-postgresql test-slow test-wheel bench lint docs wheel
+.PHONY: install install-cluster demo ui test test-long test-faults test-comparison test-cluster test-gate-postgresql test-postgresql test-slow test-wheel bench lint docs wheel
 
 install: $(INSTALLED)
 
@@ -62,6 +62,10 @@ test-cluster: install-cluster test-gate-postgresql
 
 test-gate-postgresql: install-cluster
 	CI=true $(BIN)/pytest --ledger=postgresql tests/pipeline/release/test_gate_promises.py -k 'hold or slow or found_bad'
+
+# All that is about the ledger, the gate and incidents.
+test-postgresql: install-cluster
+	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile --ledger=postgresql tests/storage tests/incidents tests/pipeline/release
 
 # The long, cluster and quick fault tests in one pool, so that they share fixtures. A third worker uses the time that
 # the others wait for servers. Sorted by their number of tests, the files would end with the longest stories.

@@ -6,14 +6,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from sqlalchemy import update
 
+from tests import ledgers
 from tests.harness import Shop, at
 from tests.market.market import published_market
 from tests.servers import new_database, running_postgres
-from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.database import Ledger
-from tidegate.storage.ledger.ledger_copy import copy_rows
 
 os.environ.update(DO_NOT_TRACK="1", DAGSTER_DISABLE_TELEMETRY="1", TIDEGATE_ACTOR="on-call", TIDEGATE_TRACEBACK="1")
 # Dagster gives SIGTERM the handler of SIGINT, which a background job ignores. No server could then be stopped.
@@ -53,7 +50,7 @@ def pytest_sessionfinish():
 
 def copy_of(template, folder):
     # The name holds what quoting and patterns get wrong.
-    return Shop(shutil.copytree(template, folder / "the shop's [1] day=2"))
+    return ledgers.on_the_chosen_ledger(Shop(shutil.copytree(template, folder / "the shop's [1] day=2")))
 
 
 @pytest.fixture(scope="session")
@@ -84,31 +81,22 @@ def pytest_addoption(parser):
     parser.addoption("--faults-seed", type=int, default=1, help="another seed tries other moments and inputs")
 
 
-@pytest.fixture
-def on_the_chosen_ledger(request):
-    def move(shop):
-        if request.config.getoption("--ledger") == "postgresql":
-            url = new_database(request.getfixturevalue("postgres_server"))
-            with Ledger(shop.root / ".tidegate/ledger.sqlite").write() as old, Ledger(url).write() as new:
-                copy_rows(old, new)
-                # So that a test that opens the file cannot pass on it.
-                old.execute(update(schema.turns).values(moved_to=url))
-            shop.append("tidegate.yaml", f"ledger: {url}\n")
-        return shop
-
-    return move
+@pytest.fixture(scope="session", autouse=True)
+def chosen_ledger(request):
+    if request.config.getoption("--ledger") == "postgresql":
+        ledgers.servers.append(request.getfixturevalue("postgres_server"))
 
 
 @pytest.fixture
-def empty_shop(parsed_shop, tmp_path, on_the_chosen_ledger):
+def empty_shop(parsed_shop, tmp_path):
     """The project in tests/shop, with its branches landed and nothing run."""
-    return on_the_chosen_ledger(copy_of(parsed_shop, tmp_path))
+    return copy_of(parsed_shop, tmp_path)
 
 
 @pytest.fixture
-def shop(published_shop, tmp_path, on_the_chosen_ledger):
+def shop(published_shop, tmp_path):
     """The same after release 1: takings of 15, 20 and 30 on 1 to 3 May, and their two-day sums."""
-    return on_the_chosen_ledger(copy_of(published_shop, tmp_path))
+    return copy_of(published_shop, tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import Shop, day
 from tests.incidents.support import MODEL, do, record
+from tests.ledgers import on_the_chosen_ledger
 from tidegate.alerts.records import AlertStep, find_alerts
 
 pytestmark = pytest.mark.long
@@ -89,6 +90,7 @@ def test_worse_data_does_not_close_it_and_siblings_count_as_read(tmp_path, sibli
     assert fees.cli("init").status == 0
     settings = [line for line in fees.read("tidegate.yaml").splitlines() if not line.startswith("siblings_wait")]
     fees.write("tidegate.yaml", "\n".join([*settings, "siblings_wait: true\n" * siblings_wait]))
+    on_the_chosen_ledger(fees)
     fees.run()
     load("1,3\n2,\n")
     went_out = fees.rows("select n from owed") == [(2,)]

@@ -15,6 +15,7 @@ from pathlib import Path
 import duckdb
 
 from tests.harness import Shop, day
+from tests.ledgers import on_the_chosen_ledger
 
 FINE, NEGATIVE, UNUSUAL, HUGE, UNREADABLE = 7, -7, 1000, 10_000, "n/a"
 DAILY, WHOLE = ("orders", "totals", "two_days"), ("all_time", "prices", "price_list")
@@ -57,7 +58,7 @@ class Market(Shop):
             db.sql("from totals").write_csv(str(self.root / "own/totals.csv"))
 
     def copied_to(self, folder, *, siblings_wait):
-        market = Market(shutil.copytree(self.root, folder / "market", symlinks=True))
+        market = on_the_chosen_ledger(Market(shutil.copytree(self.root, folder / "market", symlinks=True)))
         market.append("tidegate.yaml", "siblings_wait: true\n" * siblings_wait)
         assert market.cli("deliver").status == 0
         return market

@@ -9,8 +9,10 @@ import dagster as dg
 import pytest
 
 import tidegate
+from tests import ledgers
 from tests.conftest import copy_of
 from tests.harness import Shop, day
+from tests.servers import administer
 from tests.upgrades.test_upgrades import unpacked
 from tidegate import digests
 from tidegate.errors import TidegateError
@@ -18,17 +20,24 @@ from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.operations.runs import requests
 from tidegate.pipeline.intake.new_files import take_in
 
-LEDGER = ".tidegate/ledger.sqlite"
+LEDGER = ledgers.FILE
 _NEWEST = (("batches", "original"), ("versions", "rows"))
 COMMANDS = (["status"], ["run"], ["retention"], ["deliver"], ["hold", "takings", "--reason", "x"], ["doctor"])
 
 
 def lose(shop):
+    if url := ledgers.url_of(shop):
+        server, _, database = url.rpartition("/")
+        administer(server, f"drop database {database} with (force)")
+        administer(server, f"create database {database}")
     for path in shop.root.glob(f"{LEDGER}*"):
         path.unlink()
 
 
 def copy_ledger(shop, to):
+    if url := ledgers.url_of(shop):
+        ledgers.copy_ledger(url, to)
+        return to
     with closing(sqlite3.connect(shop.root / LEDGER)) as ledger, closing(sqlite3.connect(to)) as copy:
         ledger.backup(copy)
     return to
@@ -36,7 +45,7 @@ def copy_ledger(shop, to):
 
 def put_in_place(shop, file):
     lose(shop)
-    shutil.copyfile(file, shop.root / LEDGER)
+    ledgers.copy_ledger(file, url) if (url := ledgers.url_of(shop)) else shutil.copyfile(file, shop.root / LEDGER)
 
 
 def withdraw(shop, number):
@@ -84,8 +93,10 @@ LOSSES = {
 
 
 @pytest.fixture
-def on_a_file(published_shop, tmp_path):
-    return copy_of(published_shop, tmp_path)
+def on_a_file(shop):
+    if ledgers.url_of(shop):
+        pytest.skip("It is about the ledger's own file.")
+    return shop
 
 
 @pytest.fixture
@@ -102,6 +113,11 @@ def test_without_its_ledger_nothing_is_done(state, loss, request):
     assert_refused(shop, said)
 
 
+def test_a_ledger_without_its_rows_is_refused_on_either_database(shop):
+    lose(shop) if ledgers.url_of(shop) else _delete_every_row(shop)
+    assert_refused(shop, "is empty", COMMANDS[:3])
+
+
 @pytest.mark.parametrize(
     "later",
     [
@@ -111,23 +127,23 @@ def test_without_its_ledger_nothing_is_done(state, loss, request):
     ],
     ids=lambda command: command[0],
 )
-def test_an_older_ledger_is_refused(on_a_file, tmp_path, later):
-    older = copy_ledger(on_a_file, tmp_path / "older")
-    assert on_a_file.cli(*later).status == 0
-    put_in_place(on_a_file, older)
-    assert_refused(on_a_file, "is older than the store", COMMANDS[:3])
+def test_an_older_ledger_is_refused(shop, tmp_path, later):
+    older = copy_ledger(shop, tmp_path / "older")
+    assert shop.cli(*later).status == 0
+    put_in_place(shop, older)
+    assert_refused(shop, "is older than the store", COMMANDS[:3])
 
 
-def test_a_ledger_that_went_on_in_a_copy_of_the_project_is_refused(on_a_file, tmp_path):
-    twin = copy_of(on_a_file.root, tmp_path / "twin")
-    on_a_file.cli("hold", "takings", "--reason", "here")
+def test_a_ledger_that_went_on_in_a_copy_of_the_project_is_refused(shop, tmp_path):
+    twin = copy_of(shop.root, tmp_path / "twin")
+    shop.cli("hold", "takings", "--reason", "here")
     for reason in ("there", "and again"):
         assert twin.cli("hold", "receipts", "--reason", reason).status == 0
-    put_in_place(on_a_file, copy_ledger(twin, tmp_path / "other"))
-    assert_refused(on_a_file, "it lacks holds", COMMANDS[:1])
+    put_in_place(shop, copy_ledger(twin, tmp_path / "other"))
+    assert_refused(shop, "it lacks holds", COMMANDS[:1])
 
 
-@pytest.mark.parametrize("state", ["on_a_file", "released"])
+@pytest.mark.parametrize("state", ["shop", "released"])
 def test_another_projects_ledger_is_refused_and_never_replaced(state, parsed_shop, tmp_path, request):
     shop, other = request.getfixturevalue(state), copy_of(parsed_shop, tmp_path / "other")
     other.write("landing/branches.csv", "branch,town\n07,Deal\n")
@@ -163,12 +179,12 @@ def test_state_of_the_released_version_is_marked_and_backed_up_and_keeps_its_unn
 
 
 @pytest.mark.parametrize("left", ["published.duckdb", "exports/takings.csv"])
-def test_what_was_published_shows_that_the_whole_state_is_gone(on_a_file, left):
-    shutil.rmtree(on_a_file.root / ".tidegate/store")
-    lose(on_a_file)
+def test_what_was_published_shows_that_the_whole_state_is_gone(shop, left):
+    shutil.rmtree(shop.root / ".tidegate/store")
+    lose(shop)
     if left != "published.duckdb":
-        (on_a_file.root / "published.duckdb").unlink()
-    assert_refused(on_a_file, left, COMMANDS[:3])
+        (shop.root / "published.duckdb").unlink()
+    assert_refused(shop, left, COMMANDS[:3])
 
 
 @pytest.mark.long
@@ -226,15 +242,15 @@ def test_dagsters_retention_and_sensors_fail_once_the_ledger_is_lost(on_a_file):
     assert files_of(on_a_file) == before
 
 
-def test_a_mark_that_a_kill_left_behind_catches_up(on_a_file, tmp_path):
-    marks, older = on_a_file.root / ".tidegate/store/.ledger", copy_ledger(on_a_file, tmp_path / "older")
+def test_a_mark_that_a_kill_left_behind_catches_up(shop, tmp_path):
+    marks, older = shop.root / ".tidegate/store/.ledger", copy_ledger(shop, tmp_path / "older")
     before = shutil.copytree(marks, tmp_path / "marks")
-    on_a_file.cli("hold", "takings", "--reason", "looking")
+    shop.cli("hold", "takings", "--reason", "looking")
     shutil.rmtree(marks)
     before.rename(marks)
-    assert on_a_file.cli("status").status == 0
-    put_in_place(on_a_file, older)
-    assert on_a_file.cli("status").status == 2
+    assert shop.cli("status").status == 0
+    put_in_place(shop, older)
+    assert shop.cli("status").status == 2
 
 
 def test_a_first_run_that_died_after_storing_a_file_locks_nothing_out(empty_shop):
@@ -243,23 +259,23 @@ def test_a_first_run_that_died_after_storing_a_file_locks_nothing_out(empty_shop
     assert empty_shop.cli("status").status == 0
 
 
-def test_a_project_that_is_moved_whole_goes_on(on_a_file, tmp_path):
-    moved = Shop(on_a_file.root.rename(tmp_path / "elsewhere"))
+def test_a_project_that_is_moved_whole_goes_on(shop, tmp_path):
+    moved = Shop(shop.root.rename(tmp_path / "elsewhere"))
     assert moved.cli("hold", "takings", "--reason", "x").status == 0
     assert moved.totals() == {1: 15, 2: 20, 3: 30}
 
 
-def test_a_ledger_that_is_replaced_under_a_running_process_takes_no_write(on_a_file, tmp_path):
-    older = copy_ledger(on_a_file, tmp_path / "older")
-    on_a_file.cli("hold", "takings", "--reason", "looking")
-    running = on_a_file.context()
+def test_a_ledger_that_is_replaced_under_a_running_process_takes_no_write(shop, tmp_path):
+    older = copy_ledger(shop, tmp_path / "older")
+    shop.cli("hold", "takings", "--reason", "looking")
+    running = shop.context()
     running.ledger.close()
-    put_in_place(on_a_file, older)
+    put_in_place(shop, older)
     with pytest.raises(TidegateError, match="was replaced"), running.ledger.write():
         pass
 
 
-def test_the_state_is_not_moved_into_another_ledgers_store(on_a_file, released):
+def test_the_state_is_not_moved_into_another_ledgers_store(shop, released):
     released.cli("status")
-    ran = on_a_file.cli("state", "move", "--store", released.root / ".tidegate/store")
+    ran = shop.cli("state", "move", "--store", released.root / ".tidegate/store")
     assert (ran.status, "belongs to another ledger" in ran.err) == (1, True)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.harness import at, day, refused, released
 from tests.operations.adoption.own import Own
+from tidegate.engines.local.batch_runs import batches_with_rows
 from tidegate.project.contracts.tables import Window
 from tidegate.project.dbt.features import microbatch
 from tidegate.project.dbt.features.hooks import Hooks
@@ -119,7 +120,7 @@ def test_a_lookback_is_covered_by_whole_partitions(size, back, grain, reach):
 def test_rows_are_placed_in_batches_as_dbt_places_them(value, positions):
     with duckdb.connect() as db:
         db.execute("set TimeZone = 'Pacific/Auckland'")
-        assert microbatch.with_rows(db, DAYS, f"(select {value} as moment)", "moment") == positions
+        assert batches_with_rows(db, DAYS, f"(select {value} as moment)", "moment") == positions
 
 
 def test_only_neighbouring_batches_without_rows_are_joined():

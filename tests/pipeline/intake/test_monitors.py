@@ -35,8 +35,8 @@ def nine_days(parsed_shop, tmp_path_factory):
 
 
 @pytest.fixture
-def shop(nine_days, tmp_path, on_the_chosen_ledger):
-    return on_the_chosen_ledger(copy_of(nine_days, tmp_path))
+def shop(nine_days, tmp_path):
+    return copy_of(nine_days, tmp_path)
 
 
 def effects(shop):

@@ -77,7 +77,7 @@ class BatchRuns:
         for column in (node.config.event_time, sql.name(node.config.event_time)):
             # A new cursor has the time zone that dbt's have.
             with suppress(duckdb.Error), self.db.cursor() as cursor:
-                return _batches_with_rows(cursor, batches, relation, column)
+                return batches_with_rows(cursor, batches, relation, column)
         return None
 
     def finish(self, results: list[Any], target_folder: Path) -> list[Any]:
@@ -94,7 +94,7 @@ class BatchRuns:
         return results
 
 
-def _batches_with_rows(db: duckdb.DuckDBPyConnection, batches: Sequence[Batch], relation: str, column: str) -> set[int]:
+def batches_with_rows(db: duckdb.DuckDBPyConnection, batches: Sequence[Batch], relation: str, column: str) -> set[int]:
     """Return the positions of the batches in which an input has rows, comparing as dbt's filter does."""
     kind = db.execute(f"describe select {column} from {relation}").fetchall()[0][1]
     starts, ends = (sql.text(",".join(str(batch[side]) for batch in batches)) for side in (0, 1))
