@@ -12,11 +12,11 @@ from benchmarks.monitors.faults import DAY, DRAW, PLACE, TODAY, YESTERDAY, Injec
 from tidegate import sql
 from tidegate.engines.factory import in_process
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.profiles.profiling import Profiled, take_profile
 from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.files import read_file
 from tidegate.project.contracts.tables import Table
 from tidegate.quality.monitors.deviations import Load
-from tidegate.quality.monitors.profiling import Profiled, take_profile
 from tidegate.quality.rules.file_check import read_tables
 from tidegate.quality.rules.parts import Files, Part, Parts
 from tidegate.quality.rules.rule_context import rule_context_for

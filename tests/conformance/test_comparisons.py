@@ -4,9 +4,11 @@ from decimal import Decimal
 
 import pytest
 
+from tests.pipeline.verify.test_boundaries import BY_DAY, PAID, TAKINGS, at, declaring
 from tidegate.engines.compare.comparison import compare
 from tidegate.engines.compare.options import CompareOptions
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.pipeline.verify.verification import verify
 from tidegate.project.contracts.comparison_settings import Tolerance
 
 BIG = 2**63 - 1
@@ -63,3 +65,18 @@ def test_an_export_is_written_on_this_machine(space, tmp_path):
     rows = [space.as_stored(stored(space, f"(1, {kind}, 'a', true)")) for kind in (2, 3)]
     space.diff(*rows, ["id"], CompareOptions(export=tmp_path / "all.csv"))
     assert (tmp_path / "all.csv").read_text().splitlines()[1:] == ["changed,1,kind,2,3,1,1"]
+
+
+def test_a_product_is_reconciled_with_its_source(engine, shop):
+    shop.append("tidegate.yaml", engine)
+
+    def reconciled(*differences):
+        context = declaring(shop.context(), TAKINGS | {"differences": [*differences, BY_DAY]})
+        (finding,) = at(verify(context, ["takings"]), "accepted to transformed", "takings")
+        return finding
+
+    assert reconciled(PAID).message.endswith("became 3, as declared.")
+    gap = reconciled({"filter": "amount > 5", "reason": "too small"}).comparison
+    assert [(each.key, each.changes[0].left, each.changes[0].right) for each in gap.samples] == [
+        ({"day": "2026-05-01"}, "10.00", "15.00")
+    ]

@@ -14,11 +14,16 @@ from tidegate.engines.compare.comparison import compare, compare_files, is_exact
 from tidegate.engines.compare.options import EXACTLY, CompareOptions
 from tidegate.engines.compare.results import Comparison
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.profiles import stored_rows
+from tidegate.engines.profiles.profile import Profile
+from tidegate.engines.profiles.profiling import Profiled
 from tidegate.engines.queries import selections, statistics
 from tidegate.engines.queries.evaluation import Evaluation
 from tidegate.engines.queries.row_rules import RowsUnderTest
+from tidegate.engines.queries.text_search import Tally, TextSearch
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.session import SqlSession
+from tidegate.engines.tasks_by_part import TasksByPart
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Product, Project, Relation
 from tidegate.storage.store.files import Store, StoreFolder
@@ -169,6 +174,17 @@ class Workspace(ABC):
         [found] = self.near_the_files(partial(compare_files, key, options), [sides])
         return found
 
+    def profile(self, profiled: Profiled, loads: Sequence[stored_rows.StoredRows]) -> list[Profile]:
+        """Take the profile of each load's stored rows. Every engine gives the same, whatever their parts."""
+        return stored_rows.profiles(self._tasks, profiled, loads)
+
+    def scan(self, stored: Sequence[Path], search: TextSearch, tally: Tally[Made]) -> dict[Path, list[Made]]:
+        """Return tallies of the matches in each of these stored rows, leaving out those that cannot be read.
+
+        Each value of a column is in just one tally. `tally` is called as in `near_the_files`.
+        """
+        return search.tallies(self._tasks, stored, tally)
+
     # Storing.
 
     @abstractmethod
@@ -193,6 +209,17 @@ class Workspace(ABC):
         """Bring rows to this machine, as one Parquet file. It is for few rows, such as a test's failing ones."""
 
     # Dividing work.
+
+    @property
+    def _tasks(self) -> TasksByPart:
+        return TasksByPart(self._session, self.local, self.near_the_files)
+
+    def from_tasks(
+        self, work: Callable[[LocalWorkspace, Item], tuple[str, Made]], items: Sequence[Item], timezone: str
+    ) -> tuple[Rows, list[Made]]:
+        """As `near_the_files`, but `work` also gives a query for DuckDB. All their rows stay in the engine."""
+        files, made = self._tasks.written(work, items, timezone)
+        return self._session.files(files), made
 
     @abstractmethod
     def tidied(self) -> AbstractContextManager[None]:

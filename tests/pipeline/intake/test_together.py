@@ -2,13 +2,15 @@
 
 from tests.conftest import copy_of
 from tests.harness import at, day
+from tidegate.engines.factory import in_process
 from tidegate.engines.local.workspace import open_workspace
+from tidegate.engines.profiles.profiling import take_profile
+from tidegate.engines.profiles.stored_rows import as_stored
 from tidegate.pipeline.intake import batch_verdict
 from tidegate.pipeline.intake.new_files import take_in
 from tidegate.project.partitions import KeyRange
 from tidegate.quality.monitors.judging import Monitors
-from tidegate.quality.monitors.profiling import take_profile
-from tidegate.quality.monitors.stored_profiles import as_stored, profile_of
+from tidegate.quality.monitors.stored_profiles import profiles_of
 from tidegate.storage.records import audits, batches, releases
 
 
@@ -62,10 +64,10 @@ def test_profiles_that_are_taken_side_by_side_are_those_taken_in_turn(shop):
     with context.ledger.read() as tx:
         files = [entry.version.rows for entry in releases.published(tx)["takings"].values()]
     with open_workspace() as space:
-        monitors = Monitors(space, context.store, context.project.tables["takings"], lambda column: False)
+        monitors = Monitors(in_process(space), context.store, context.project.tables["takings"], lambda column: False)
         monitors.profile_ahead(files)
         profiled = monitors.profiled(whole=False)
         for rows in files:
             # Without a workspace it can only give what is kept.
-            kept = profile_of(None, context.store, profiled, rows, None)
-            assert kept == take_profile(space, *as_stored(space, context.store, profiled, rows))
+            [kept], file = profiles_of(None, context.store, profiled, [(rows, None)]), context.store.path(rows)
+            assert kept == take_profile(space, as_stored(space, profiled, file), space.files([file]))

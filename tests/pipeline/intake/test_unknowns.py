@@ -39,7 +39,7 @@ def test_what_the_scan_could_not_read_is_not_published_and_not_called_clean(shop
 
     shop.land(4, 40)
     with monkeypatch.context() as patch:
-        patch.setattr(scanning, "scan", fail)
+        patch.setattr(scanning, "_tally", fail)
         report, asked = shop.run(), shop.cli("access", "scan")
     assert (released(report), refused(report)["takings", 4]) == (set(), ["unaudited"])
     assert f"receipts {day(4)} could not be scanned" in report.notes[0]

@@ -15,6 +15,8 @@ FOUND = {
     '{"to": "zoë@exämple.de"}': ("email", '{"to": "***"}'),
     "call +44 7700 900123 today": ("phone", "call *** today"),
     "/cb?n=%2B447700900123&a=b": ("phone", "/cb?n=***&a=b"),
+    "a@b.io": ("email", "***"),
+    "a%40b.io": ("email", "***"),
     "(202) 555-0143": ("phone", "***"),
     "at 202.555.0143, ask": ("phone", "at ***, ask"),
     "ring 020 7946 0018": ("phone", "ring ***"),
@@ -104,7 +106,7 @@ def test_an_exposure_is_not_corrected_by_rows_that_could_not_be_scanned(visits, 
     land(visits, 2, note="reach me at caller@example.com")
     visits.run()
     land(visits, 2, note="reach me at other@example.com")
-    monkeypatch.setattr("tidegate.quality.classification.scanning.scan", fail)
+    monkeypatch.setattr("tidegate.quality.classification.scanning._tally", fail)
     visits.run()
     closing = visits.cli("incident", "close", 1)
     assert f"receipts {day(2)} has not been scanned" in closing.out + closing.err

@@ -127,7 +127,7 @@ def test_texts_that_differ_in_any_two_places_have_hashes_of_their_own(letter: st
         "from range(24) p(i), range(24) q(j), range(48, 123, 3) t(a), range(48, 123, 3) u(b) where i <= j"
     )
     with workspace.open_workspace() as space:
-        hashed = hash_filter.row_hash({"v": "VARCHAR"})
+        hashed = hash_filter.row_hash({"v": "VARCHAR"}, salt=0)
         rows, own, plain = space.row(
             f"select count(*), count(distinct {hashed}), count(distinct hash(v)) from ({texts})"
         )
@@ -181,7 +181,7 @@ def test_hashes_never_miss_swapped_columns_null_for_empty_text_or_repeated_rows(
 def test_rows_are_set_aside_only_if_the_caller_allows_it(
     narrowed: CompareOptions, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(hash_filter, "row_hash", lambda shape: "0")
+    monkeypatch.setattr(hash_filter, "row_hash", lambda shape, salt: "0")
     with workspace.open_workspace() as space:
         sides = "(select 1 as k, 1 as v)", "(select 1 as k, 2 as v)"
         assert compare(space, *sides, ["k"], narrowed).equal

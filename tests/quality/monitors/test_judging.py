@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from tidegate import sql
+from tidegate.engines.factory import in_process
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Column, Table
@@ -65,7 +66,7 @@ class Loads:
 
     def judge(self, load, earlier, table=SALES, hidden=(), sensitivities=NORMAL, **history):
         history = History(sensitivities, tuple(earlier), whole=table.grain is None, **history)
-        return Monitors(self.space, self.store, table, hidden.__contains__).judge(load, history).result
+        return Monitors(in_process(self.space), self.store, table, hidden.__contains__).judge(load, history).result
 
 
 @pytest.fixture(scope="module")

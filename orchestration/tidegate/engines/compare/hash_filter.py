@@ -27,8 +27,10 @@ def bucket(keys: Sequence[str]) -> str:
 
 def unlike_buckets(sides: Mapping[SideName, str], shape: Mapping[str, str], keys: Sequence[str]) -> str | None:
     """Give a query for each unlike `bucket`, and its rows `nl` and `nr`. Return None if hashes cannot be trusted."""
-    if not (hashed := row_hash(shape)):
+    if not all(map(is_hashable, shape.values())):
         return None
+    # Salted anew, so rows that once collide do not do so again.
+    hashed = row_hash(shape, secrets.randbits(63))
     left, right = (
         f"(select {bucket(keys)} as bucket, count(*) as n, sum({hashed}) as total from {sides[hand]} group by 1)"
         for hand in HANDS
@@ -39,19 +41,22 @@ def unlike_buckets(sides: Mapping[SideName, str], shape: Mapping[str, str], keys
     )
 
 
-def row_hash(shape: Mapping[str, str]) -> str | None:
-    """Each is salted anew, so rows that once collide do not do so again."""
+def is_hashable(type: str) -> bool:
+    return _is_one_word(type) or type in ("VARCHAR", "UUID") or types.digits(type) is not None
+
+
+def _is_one_word(type: str) -> bool:
+    size = types.digits(type) if type.startswith("DECIMAL") else None
+    return type in _ONE_WORD or types.is_moment(type) or (size is not None and sum(size) <= _ONE_WORD_DIGITS)
+
+
+def row_hash(shape: Mapping[str, str], salt: int) -> str:
+    """Each value's type has to be hashable."""
     # DuckDB hashes text in words of eight bytes, and changes at the ends of two words often cancel out. Four more
     # bytes in front move those ends to the middle.
-    shift, parts = secrets.token_hex(2), [f"{secrets.randbits(63)}::BIGINT"]
+    shift, parts = f"{salt % 2**16:04x}", [f"{salt}::BIGINT"]
     for name, type in shape.items():
-        size = types.digits(type) if type.startswith("DECIMAL") else None
-        if type in _ONE_WORD or types.is_moment(type) or (size and sum(size) <= _ONE_WORD_DIGITS):
-            parts.append(name)
         # Wider numbers go as text: DuckDB joins their halves by XOR, which gives 0 and -1 one hash.
-        elif type in ("VARCHAR", "UUID") or types.digits(type):
-            parts += [f"{name}::VARCHAR", f"concat('{shift}', {name}::VARCHAR)"]
-        else:
-            return None
+        parts += [name] if _is_one_word(type) else [f"{name}::VARCHAR", f"concat('{shift}', {name}::VARCHAR)"]
     # The last part is joined by XOR alone, so without the outer hash two rows could trade theirs and keep the sum.
     return f"hash(hash({', '.join(parts)}))"

@@ -110,7 +110,7 @@ class _Examination:
             results.append(Result(_LOADED_AT, Group.CUSTOM, Severity.ERROR, Outcome.ERRORED, message=message))
         # What a rule has stopped needs no second reason.
         if not any(result.blocks for result in results):
-            results += monitor_batch(self.context, space.local, self.batch, frozen.key, self.batch_context.history)
+            results += monitor_batch(self.context, space, self.batch, frozen.key, self.batch_context.history)
         return BatchAudit(
             started,
             audits.prepare(store, self.batch_context.context, results),

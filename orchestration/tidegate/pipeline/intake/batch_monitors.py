@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, select
 
-from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.workspace import Workspace
 from tidegate.quality.classification.table_masks import masker_for
 from tidegate.quality.monitors.history import MOST_LOADS, Answers, History, StoredLoad, batches_before, history_of
 from tidegate.storage.context import Context
@@ -46,9 +46,7 @@ def history_for(
     return history_of(table, partition, earlier, settings.of(feed), given, allowances, whole=whole, is_part=is_part)
 
 
-def monitor_batch(
-    context: Context, space: LocalWorkspace, batch: Batch, rows: str, history: History | None
-) -> list[Result]:
+def monitor_batch(context: Context, space: Workspace, batch: Batch, rows: str, history: History | None) -> list[Result]:
     if history is None:
         return []
     # A run that takes nothing in does not load them.

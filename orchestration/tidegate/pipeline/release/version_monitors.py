@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, select
 
 from tidegate import prose
+from tidegate.engines.factory import workspace_for
 from tidegate.grouping import grouped
 from tidegate.pipeline.gate.inputs import places_within
 from tidegate.pipeline.labels.derivation import read_labeller
@@ -27,7 +28,7 @@ from tidegate.storage.records.audits import Audit
 from tidegate.storage.records.versions import Members
 
 if TYPE_CHECKING:
-    from tidegate.engines.local.workspace import LocalWorkspace
+    from tidegate.engines.workspace import Workspace
     from tidegate.quality.monitors.judging import Judgement
 
 _USUAL_EXTENT_OF = 7
@@ -49,16 +50,14 @@ def catch_up(context: Context, candidates: Iterable[Version]) -> None:
     ]
     if not watched:
         return
-    from tidegate.engines.local.workspace import open_workspace
-
-    with open_workspace(context.home.settings.memory_limit) as space:
+    with workspace_for(context.home) as space:
         # In the order of building, so that what was found upstream is on the record.
         for name in watched:
             context.progress(f"Comparing {name} with its history")
             _judge_product(context, space, context.project.tables[name], by_product[name])
 
 
-def _judge_product(context: Context, space: "LocalWorkspace", table: Table, own: Sequence[Version]) -> None:
+def _judge_product(context: Context, space: "Workspace", table: Table, own: Sequence[Version]) -> None:
     from tidegate.quality.monitors.judging import Monitors
 
     own = sorted(own, key=lambda version: version.partition)

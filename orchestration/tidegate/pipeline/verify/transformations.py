@@ -1,12 +1,14 @@
 """Accepted to transformed: a product against the inputs that it was built from, less the declared differences."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
-from tidegate import prose, sql
-from tidegate.engines.compare.comparison import compare
+from tidegate import prose
 from tidegate.engines.compare.options import CompareOptions
-from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.factory import workspace_for
+from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.relations import in_partition, stored_rows
 from tidegate.grouping import grouped
 from tidegate.next_action import NextAction
@@ -51,20 +53,16 @@ def _reconcile(
     typed = grouped(
         by_partition, lambda partition: files_of(recorded[by_partition[partition].basis.inputs].of(source.name))
     )
-    with open_workspace(context.home.settings.memory_limit) as space:
+    with workspace_for(context.home) as space:
+        inputs = [(context.store.paths(files), partitions) for files, partitions in typed.items()]
         # As in a build, where the project's zone says which day an instant falls on.
-        space.run(f"set TimeZone = {sql.text(timezone)}")
-        counts, parts = [0] * (len(declared.steps) + 1), []
-        for files, partitions in typed.items():
-            own = " or ".join(in_partition(table, partition, timezone) for partition in partitions)
-            rows = stored_rows(source, context.store.paths(files))
-            stages = [f"(from {declared.after(steps, rows)} where {own})" for steps in range(len(counts))]
-            counts = [total + _count(space, stage) for total, stage in zip(counts, stages, strict=True)]
-            parts.append(space.write_parquet(f"from {stages[-1]}"))
-        published = stored_rows(table, context.store.paths(files_of(entry.version for entry in by_partition.values())))
-        expected = declared.grouped(sql.read_parquet(parts))
-        comparison = compare(space, expected, declared.grouped(published), declared.key, _tolerance(table, declared))
-        made = _count(space, published)
+        expected, counted = space.from_tasks(partial(_take_steps, declared, table, timezone), inputs, timezone)
+        counts = [sum(stage) for stage in zip(*counted, strict=True)]
+        files = files_of(entry.version for entry in by_partition.values())
+        published = space.relation(table, context.store.paths(files))
+        left, right = (space.users_query(declared.grouped("side"), {"side": rows}) for rows in (expected, published))
+        comparison = space.diff(left, right, declared.key, _tolerance(table, declared))
+        made = space.count(published)
     explained = [
         Explained("deduplication" if step.deduplicate else "filter", before - after, step.reason)
         for step, (before, after) in zip(declared.steps, pairwise(counts), strict=True)
@@ -79,8 +77,15 @@ def _reconcile(
     return [check.gap(message, explained=tuple(explained), comparison=comparison)]
 
 
-def _count(space: LocalWorkspace, rows: str) -> int:
-    return int(space.value(f"select count(*) from {rows}"))
+def _take_steps(
+    declared: Reconciliation, table: Table, timezone: str, local: LocalWorkspace, inputs: tuple[list[Path], list[str]]
+) -> tuple[str, list[int]]:
+    """Return the rows that some partitions should have, and their number before and after each step."""
+    files, partitions = inputs
+    rows = stored_rows(declared.source, files)
+    own = " or ".join(in_partition(table, partition, timezone) for partition in partitions)
+    stages = [f"(from {declared.after(steps, rows)} where {own})" for steps in range(len(declared.steps) + 1)]
+    return f"from {stages[-1]}", [local.value(f"select count(*) from {stage}") for stage in stages]
 
 
 def _tolerance(table: Table, declared: Reconciliation) -> CompareOptions:

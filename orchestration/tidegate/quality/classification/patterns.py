@@ -16,6 +16,8 @@ CANDIDATE = "|".join(
         r"(^|[^0-9A-Za-z_]|%20|%3[dD])[2-6][0-9]{3}(([ +-]|%20)?[0-9]){11}",
     )
 )
+# One that is shorter than this has one of these marks.
+SHORTEST_NUMBER, EMAIL_MARKS = 9, "@%"
 
 _FILE_ENDINGS = ("png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "css", "js", "csv", "json", "parquet", "pdf")
 _EMAIL = re.compile(r"[\w.+%'-]{1,64}?(?:@|%40|%2540)(?:[^\W_][\w-]{0,62}\.){1,8}([^\W\d_]{2,24})(?!\w)")

@@ -1,21 +1,21 @@
 """Looks for personal data in the text of accepted batches and of versions. Each file is read once."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection, func, select
 
-from tidegate import prose, sql
-from tidegate.engines.errors import EngineError
+from tidegate import prose
+from tidegate.engines.factory import workspace_for
 from tidegate.errors import TidegateError
 from tidegate.next_action import NextAction
 from tidegate.project.data_classes import PersonalPattern
 from tidegate.quality.classification import flows
 from tidegate.quality.classification.classes import Found
-from tidegate.quality.classification.patterns import CANDIDATE, card_lookalikes, traces
+from tidegate.quality.classification.patterns import CANDIDATE, EMAIL_MARKS, SHORTEST_NUMBER, card_lookalikes, traces
 from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.rows import add_all, rows_among
@@ -25,9 +25,8 @@ from tidegate.storage.store.files import EXPIRED
 
 if TYPE_CHECKING:
     from tidegate.engines.local.workspace import LocalWorkspace
-
-# Each column that is scanned by itself takes a reader and a compiled pattern of its own.
-_FEW_COLUMNS, _COLUMNS_AT_ONCE = 20, 100
+    from tidegate.engines.queries.text_search import Match, TextSearch
+    from tidegate.engines.workspace import Workspace
 
 
 def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: bool = False) -> None:
@@ -40,16 +39,14 @@ def catch_up(context: Context, candidates: Iterable[Version] = (), *, asked: boo
         return
     with context.ledger.read() as tx:
         due = _due(tx, candidates)
-    paths: dict[str, dict[str, Path]] = defaultdict(dict)
-    for file, (table, _) in due.items():
+    paths: dict[str, Path] = {}
+    for file in due:
         with suppress(TidegateError):
-            paths[table][file] = context.store.path(file)
-    if not any(paths.values()):
+            paths[file] = context.store.path(file)
+    if not paths:
         return
-    from tidegate.engines.local.workspace import open_workspace
-
-    with open_workspace(context.home.settings.memory_limit) as space:
-        found = {file: each for own in paths.values() for file, each in _scan_each(space, own).items()}
+    with workspace_for(context.home) as space:
+        found = scan_stored(space, paths)
     with context.ledger.write() as tx:
         new = found.keys() - _scanned(tx, list(found))
         add_all(tx, scans, [{"file": file, "found": found[file], "clean": not found[file]} for file in new])
@@ -98,44 +95,45 @@ def _scanned(tx: Connection, files: Sequence[str]) -> set[str]:
     return {row.file for row in rows_among(tx, select(scans.c.file), scans.c.file, files)}
 
 
-def _scan_each(space: "LocalWorkspace", files: Mapping[str, Path]) -> dict[str, Found]:
-    def scanned(own: "LocalWorkspace", path: Path) -> Found | None:
-        try:
-            return scan(own, sql.read_parquet([path]))
-        except EngineError:
-            return None
-
-    every = zip(files, space.side_by_side(scanned, list(files.values())), strict=True)
-    return {file: found for file, found in every if found is not None}
+def scan_stored(space: "Workspace", files: Mapping[str, Path]) -> dict[str, Found]:
+    """Those that cannot be read are left out."""
+    tallies = space.scan(list(files.values()), _search(), _tally)
+    return {file: _found(tallies[path]) for file, path in files.items() if path in tallies}
 
 
 def scan(space: "LocalWorkspace", rows: str) -> Found:
-    texts = [name for name, type in space.columns(rows).items() if type in ("VARCHAR", "JSON")]
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    # Distinct values: those with a card's number, less those that only look like one.
-    balance: Counter[str] = Counter()
-    for column, value, times in _candidates(space, rows, texts):
+    """For a sample, which is in this process."""
+    return _found([_tally(_search().matches(space, rows))])
+
+
+def _search() -> "TextSearch":
+    # `status` imports this module, and scans nothing.
+    from tidegate.engines.queries.text_search import TextSearch
+
+    return TextSearch(CANDIDATE, SHORTEST_NUMBER, EMAIL_MARKS)
+
+
+class _Tally(NamedTuple):
+    # By column and kind.
+    rows: Counter[tuple[str, str]]
+    # By column, distinct values: those with a card's number, less those that only look like one.
+    balance: Counter[str]
+
+
+def _tally(candidates: Iterable["Match"]) -> _Tally:
+    tally = _Tally(Counter(), Counter())
+    for column, value, times in candidates:
         kinds = {kind for kind, _ in traces(value)}
-        counts[column].update(dict.fromkeys(map(str, kinds), times))
+        tally.rows.update({(column, str(kind)): times for kind in kinds})
         if value.isdigit():
-            balance[column] += (PersonalPattern.CARD in kinds) - card_lookalikes(value)
-    for column, lead in balance.items():
+            tally.balance[column] += (PersonalPattern.CARD in kinds) - card_lookalikes(value)
+    return tally
+
+
+def _found(tallies: Sequence[_Tally]) -> Found:
+    found: Found = {}
+    for (column, kind), rows in sorted(sum((each.rows for each in tallies), Counter()).items()):
         # One in ten of any long numbers has a valid check digit. Among many that fail, it is an id.
-        if lead < 0:
-            del counts[column][PersonalPattern.CARD]
-    return {column: dict(sorted(kinds.items())) for column, kinds in counts.items() if kinds}
-
-
-def _candidates(space: "LocalWorkspace", rows: str, texts: Sequence[str]) -> Iterator[tuple[str, str, int]]:
-    """Yield each value that may be personal, with its column and its number of rows."""
-    for start in range(0, len(texts), _COLUMNS_AT_ONCE):
-        own = texts[start : start + _COLUMNS_AT_ONCE]
-        if len(texts) <= _FEW_COLUMNS:
-            # By itself a column is tested as it is stored, which for one of few values is once for each.
-            parts = [f"select {sql.text(name)} as name, {sql.name(name)}::varchar as v from {rows}" for name in own]
-        else:
-            values = ", ".join(f"{sql.name(name)}::varchar" for name in own)
-            parts = [f"select unnest([{sql.texts(own)}]) as name, unnest([{values}]) as v from {rows}"]
-        matching = f"where regexp_matches(v, {sql.text(CANDIDATE)})"
-        cells = " union all ".join(f"(from ({part}) {matching})" for part in parts)
-        yield from space.stream(f"select name, v, count(*) from ({cells}) group by all")[1]
+        if kind != PersonalPattern.CARD or sum(each.balance[column] for each in tallies) >= 0:
+            found.setdefault(column, {})[kind] = rows
+    return found

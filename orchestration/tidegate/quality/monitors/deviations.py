@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from math import log
 
+from tidegate.engines.profiles.profile import Kind, Profile
 from tidegate.project.partitions import Grain
 from tidegate.quality.monitors import figures
 from tidegate.quality.monitors.bands import Band, Point, band
 from tidegate.quality.monitors.definitions import ROWS, Effects, Monitor
 from tidegate.quality.monitors.figures import Figure, Reading
-from tidegate.quality.monitors.profile import Kind, Profile
 
 # From so many earlier loads on, the finer monitors speak. Months have no week to learn first.
 _LEARNED_AFTER, _MONTHS_LEARNED_AFTER = 7, 4

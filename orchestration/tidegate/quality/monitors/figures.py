@@ -7,9 +7,9 @@ from functools import cache, partial
 from math import inf, log, sqrt
 from typing import NamedTuple
 
+from tidegate.engines.profiles.profile import SKETCH, ColumnProfile, Kind, Profile
 from tidegate.quality.monitors import definitions as kinds
 from tidegate.quality.monitors.definitions import Monitor, Scale
-from tidegate.quality.monitors.profile import SKETCH, ColumnProfile, Kind, Profile
 
 _TRAITS = {
     Kind.NUMBER: (kinds.ZERO, kinds.NEGATIVE, kinds.NINES, kinds.FRACTION),

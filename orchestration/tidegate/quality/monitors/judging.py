@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from tidegate import prose, sql
+from tidegate import prose
 from tidegate.engines.errors import EngineError
-from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.profiles.profiling import Profiled
+from tidegate.engines.profiles.stored_rows import as_stored
+from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts.rules import FINDING_PREFIX, MONITORS, Group, Reference, Severity
 from tidegate.project.contracts.tables import Table
 from tidegate.project.settings.monitors import Sensitivity
@@ -15,12 +17,12 @@ from tidegate.quality.monitors import evidence, wording
 from tidegate.quality.monitors.charts import chart_of
 from tidegate.quality.monitors.deviations import Deviation, Load, Measured, Watched, measure, of_new_rows
 from tidegate.quality.monitors.history import MOST_LOADS, MOST_WHOLE_LOADS, History, StoredLoad
-from tidegate.quality.monitors.profiling import Profiled, new_rows
-from tidegate.quality.monitors.stored_profiles import as_stored, profile_of
+from tidegate.quality.monitors.stored_profiles import profiles_of
 from tidegate.quality.monitors.verdict import THRESHOLDS, Finding, findings
 from tidegate.storage.ledger.types import Outcome, Result
 from tidegate.storage.store.files import Store
 
+_MOST_PROFILED_AT_ONCE = 200
 # A part of a load is smaller than the whole, lacks some codes, and may end early.
 _OF_A_PART = (
     kinds.ROWS,
@@ -55,7 +57,7 @@ def explained(result: Result, why: str) -> Result:
 
 @dataclass(frozen=True)
 class Monitors:
-    space: LocalWorkspace
+    space: Workspace
     store: Store
     table: Table
     # Tells whether a column is classified.
@@ -82,14 +84,12 @@ class Monitors:
 
     def profile_ahead(self, files: Sequence[str]) -> None:
         """Take the profiles of many partitions on all cores. Judging finds them kept, or meets the same error."""
-        profiled = self.profiled(whole=False)
-
-        def take(space: LocalWorkspace, rows: str) -> None:
+        if not self.store.derived or len(files) < 2:
+            return
+        profiled, loads = self.profiled(whole=False), [(rows, None) for rows in files]
+        for start in range(0, len(loads), _MOST_PROFILED_AT_ONCE):
             with suppress(EngineError):
-                profile_of(space, self.store, profiled, rows, None)
-
-        if self.store.derived and len(files) > 1:
-            list(self.space.side_by_side(take, list(dict.fromkeys(files))))
+                profiles_of(self.space, self.store, profiled, loads[start : start + _MOST_PROFILED_AT_ONCE])
 
     def _judge(self, load: StoredLoad, history: History) -> Judgement:
         profiled = self.profiled(whole=history.whole)
@@ -108,9 +108,9 @@ class Monitors:
         """The oldest of a full history only serves the next as its previous load."""
         stored, grain = [*history.earlier, load], self.table.grain
         is_full = len(history.earlier) > (MOST_WHOLE_LOADS if history.whole else MOST_LOADS)
-        for place, each in list(enumerate(stored))[is_full:]:
-            previous = stored[place - 1].rows if history.whole and place else None
-            profile = profile_of(self.space, self.store, profiled, each.rows, previous)
+        files = [(each.rows, stored[n - 1].rows if history.whole and n else None) for n, each in enumerate(stored)]
+        profiles = profiles_of(self.space, self.store, profiled, files[is_full:])
+        for each, profile in zip(stored[is_full:], profiles, strict=True):
             starts = grain.start(each.partition) if grain and self.table.can_hold(each.partition) else None
             yield Load(profile, each.name, starts, each.is_new_normal, each.extent)
 
@@ -125,12 +125,12 @@ class Monitors:
     ) -> Result:
         deviation, space = found[0].deviation, self.space
         loads = of_new_rows(measured.loads) if deviation.of_new_rows else list(measured.loads)
-        own, rows = as_stored(space, self.store, profiled, load.rows)
-        if deviation.of_new_rows:
-            rows = new_rows(own, rows, sql.read_parquet([self.store.path(history.earlier[-1].rows)]))
-        condition = evidence.condition_of(deviation, loads)
-        segment = evidence.segment_of(space, deviation, loads[-1], rows, condition) if condition else None
-        examples = evidence.examples(deviation, own, rows, condition) if severity is not Severity.INFO else None
+        stored = self.store.path(load.rows)
+        previous = self.store.path(history.earlier[-1].rows) if deviation.of_new_rows else None
+        own, condition = as_stored(space.local, profiled, stored), evidence.condition_of(deviation, loads)
+        segment = evidence.segment(deviation, loads[-1], condition) if condition else None
+        examples = evidence.examples(deviation, own, condition) if severity is not Severity.INFO else None
+        said, failing = evidence.look_up(space, own, (stored, previous), segment, examples)
         return Result(
             FINDING_PREFIX + ".".join(filter(None, (deviation.figure.column, deviation.monitor.name))),
             Group.MONITORS,
@@ -139,8 +139,8 @@ class Monitors:
             deviation.figure.column,
             expected=wording.expected(deviation),
             actual=wording.actual(deviation),
-            message=wording.message(found, measured, loads, segment),
-            failing=self.store.put("evidence", space.write_parquet(examples), ".parquet") if examples else None,
+            message=wording.message(found, measured, loads, said),
+            failing=self.store.put("evidence", failing, ".parquet") if failing else None,
             chart=chart_of(deviation, loads, measured.watched).to_json(),
         )
 

@@ -3,22 +3,21 @@
 They lie with what else is derived from the store: losing them costs only time, and they go when their rows go.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from tidegate import digests, sql
-from tidegate.engines.local.workspace import LocalWorkspace
-from tidegate.project.contracts.tables import Column
+from tidegate import digests
+from tidegate.engines.local import syntax
+from tidegate.engines.profiles.profile import Profile
+from tidegate.engines.profiles.profiling import Profiled
+from tidegate.engines.workspace import Workspace
 from tidegate.quality.monitors.history import MOST_LOADS
-from tidegate.quality.monitors.profile import Profile
-from tidegate.quality.monitors.profiling import Profiled, take_profile
 from tidegate.storage.store.files import Store, atomic_write, digest_in
 
-# Raise it when profiles are taken in another way.
-_FORMAT = 1
+# Raise it when profiles are taken in another way. DuckDB's version counts too, since its hashes can change with it.
+_FORMAT = 2
 _FOLDER = "profiles"
 
 
@@ -28,31 +27,29 @@ def _in_memory(store: Path, name: str) -> list[Profile]:
     return []
 
 
-def profile_of(space: LocalWorkspace, store: Store, profiled: Profiled, rows: str, previous: str | None) -> Profile:
-    """`rows` is a stored file, and `previous` that of a whole table's load before it."""
-    name = f"{digest_in(rows)}.{digests.of(_FORMAT, profiled.basis, previous)[:16]}.json"
-    if not (known := _in_memory(store.root, name)):
-        path = store.derived / _FOLDER / name if store.derived else None
-        known.append(_read(path) or _write(path, _take(space, store, profiled, rows, previous)))
-    return known[0]
+def profiles_of(
+    space: Workspace, store: Store, profiled: Profiled, loads: Sequence[tuple[str, str | None]]
+) -> list[Profile]:
+    """Each load is a stored file, with that of a whole table's load before it. Missing ones are taken together."""
+    basis = digests.of(_FORMAT, syntax.VERSION, profiled.basis)
+    names = [f"{digest_in(rows)}.{digests.of(basis, previous)[:16]}.json" for rows, previous in loads]
+    known = {name: profile for name in names if (profile := _kept(store, name))}
+    if due := {name: load for name, load in zip(names, loads, strict=True) if name not in known}:
+        files = [(store.path(rows), store.path(previous) if previous else None) for rows, previous in due.values()]
+        for name, profile in zip(due, space.profile(profiled, files), strict=True):
+            known[name] = _write(_path(store, name), profile)
+            _in_memory(store.root, name).append(profile)
+    return [known[name] for name in names]
 
 
-def as_stored(space: LocalWorkspace, store: Store, profiled: Profiled, file: str) -> tuple[Profiled, str]:
-    """Return a file's rows with the columns that it has itself, which an older contract may have given it."""
-    relation = sql.read_parquet([store.path(file)])
-    dropped = {column.name for column in profiled.table.columns if column.dropped}
-    types = {
-        n: t for n, t in space.columns(relation).items() if not n.startswith(sql.RESERVED_PREFIX) and n not in dropped
-    }
-    columns = tuple(Column(name, type) for name, type in types.items())
-    key = profiled.table.key if types.keys() >= set(profiled.table.key) else ()
-    return replace(profiled, table=replace(profiled.table, columns=columns, key=key)), relation
+def _kept(store: Store, name: str) -> Profile | None:
+    if not (known := _in_memory(store.root, name)) and (profile := _read(_path(store, name))):
+        known.append(profile)
+    return known[0] if known else None
 
 
-def _take(space: LocalWorkspace, store: Store, profiled: Profiled, rows: str, previous: str | None) -> Profile:
-    own, relation = as_stored(space, store, profiled, rows)
-    before, earlier = as_stored(space, store, profiled, previous) if previous else (None, None)
-    return take_profile(space, own, relation, earlier if before == own else None)
+def _path(store: Store, name: str) -> Path | None:
+    return store.derived / _FOLDER / name if store.derived else None
 
 
 def _read(path: Path | None) -> Profile | None:

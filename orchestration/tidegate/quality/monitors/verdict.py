@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from math import floor, hypot, inf
 
+from tidegate.engines.profiles.profile import ColumnProfile, Kind
 from tidegate.project.settings.monitors import Sensitivity
 from tidegate.quality.monitors import definitions as kinds
 from tidegate.quality.monitors.definitions import Scale
 from tidegate.quality.monitors.deviations import Deviation, Measured
-from tidegate.quality.monitors.profile import ColumnProfile, Kind
 
 _USUAL_FIGURES = 100
 # The tails of real figures fall about as fast as this power of the distance.

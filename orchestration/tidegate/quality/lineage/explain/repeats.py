@@ -7,10 +7,10 @@ from statistics import median
 
 from tidegate import prose, sql
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.profiles.profiling import Profiled
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.quality.lineage.explain.results import Repeat, SourceBatch
 from tidegate.quality.lineage.explain.tracing import HOLDER, numbered_rows
-from tidegate.quality.monitors.profiling import Profiled
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch
 from tidegate.storage.records import batches

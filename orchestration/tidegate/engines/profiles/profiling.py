@@ -7,11 +7,14 @@ from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 from tidegate import sql
+from tidegate.engines.compare.hash_filter import is_hashable, row_hash
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.profiles.profile import SKETCH, Change, ColumnProfile, Kind, Profile
+from tidegate.engines.readers.values.conversions import short_name
+from tidegate.engines.session import SqlSession
 from tidegate.grouping import grouped
 from tidegate.project.contracts.rules import Unique
 from tidegate.project.contracts.tables import Column, Table
-from tidegate.quality.monitors.profile import SKETCH, Change, ColumnProfile, Kind, Profile
 
 # More rows would make no share or mean surer in a way that matters. Repeats are counted over all rows.
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS, _FEWEST_SAMPLED_ROWS = 6_000, 150_000, 500
@@ -57,16 +60,32 @@ class Profiled:
         )
 
     @property
-    def content(self) -> list[str]:
-        """Return SQL for what a row says apart from its key. A file that is sent again may get new dates too."""
+    def content(self) -> dict[str, str]:
+        """Return SQL and types for what a row says apart from its key. A file that is sent again may get new dates."""
         left_out, found = {*self.identifying, *self.hidden, self.table.partition_column}, []
         for column in self.columns:
             is_time = column.type.startswith("TIMESTAMP") and column.name not in self.hidden
             if is_time and not (self.whole and column.name not in left_out):
-                found.append(f"{sql.name(column.name)}::timestamp::time")
+                found.append((f"{sql.name(column.name)}::timestamp::time", "TIME"))
             elif column.name not in left_out and (self.whole or column.type != "DATE"):
-                found.append(sql.name(column.name))
-        return found[:: ceil(len(found) / _MOST_HASHED) or 1]
+                found.append((sql.name(column.name), short_name(column.type)))
+        return dict(found[:: ceil(len(found) / _MOST_HASHED) or 1])
+
+    @property
+    def undated(self) -> "Profiled":
+        """The partition column of a daily snapshot differs in every row, and says nothing about what is new."""
+        columns = tuple(column for column in self.table.columns if column.name != self.table.partition_column)
+        return replace(self, table=replace(self.table, columns=columns))
+
+    @property
+    def most_sampled(self) -> int:
+        return max(min(_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS // max(len(self.columns), 1)), _FEWEST_SAMPLED_ROWS)
+
+
+class RowHashes(NamedTuple):
+    rows: int
+    distinct: int
+    sketch: list[int] | None
 
 
 def kind_of(column: Column) -> Kind:
@@ -134,48 +153,63 @@ class _Class(NamedTuple):
 def take_profile(space: LocalWorkspace, profiled: Profiled, rows: str, previous: str | None = None) -> Profile:
     """With the rows of a whole table's `previous` load, it also says what changed."""
     profile = _profile(space, profiled, rows)
-    return replace(profile, change=_change(space, profiled, rows, previous, profile.rows)) if previous else profile
+    if not previous:
+        return profile
+    new = space.kept(f"from {new_rows(profiled, rows, previous)}")
+    found = change(space, profiled, profile.rows, new, _profile(space, profiled.undated, new), previous)
+    space.discard(new)
+    return replace(profile, change=found)
 
 
 def new_rows(profiled: Profiled, rows: str, previous: str) -> str:
-    """The partition column of a daily snapshot differs in every row, and says nothing."""
-    names = sql.names(c.name for c in profiled.columns if c.name != profiled.table.partition_column) or "1"
+    names = sql.names(column.name for column in profiled.undated.columns) or "1 as one"
     return f"(select {names} from {rows} except all select {names} from {previous})"
 
 
-def _change(space: LocalWorkspace, profiled: Profiled, rows: str, previous: str, count: int) -> Change:
-    table, new = profiled.table, space.new_name("new_rows")
-    space.run(f"create temp table {new} as from {new_rows(profiled, rows, previous)}")
-    own = replace(table, columns=tuple(c for c in table.columns if c.name != table.partition_column))
-    profile = _profile(space, replace(profiled, table=own), new)
-    key = [name for name in table.key if name != table.partition_column]
-    changed = space.value(f"select count(*) from {new} semi join {previous} using ({sql.names(key)})") if key else 0
-    space.run(f"drop table {new}")
-    gone = space.value(f"select count(*) from {previous}") - (count - profile.rows)
-    return Change(profile.rows - changed, changed, max(gone - changed, 0), profile)
+def change(session: SqlSession, profiled: Profiled, count: int, new: str, of_new: Profile, previous: str) -> Change:
+    """`count` is the number of all rows, of which some are `new`."""
+    key = sql.names(name for name in profiled.table.key if name != profiled.table.partition_column)
+    changed = session.value(f"select count(*) from {new} own semi join {previous} other using ({key})") if key else 0
+    gone = session.value(f"select count(*) from {previous}") - (count - of_new.rows)
+    return Change(of_new.rows - changed, changed, max(gone - changed, 0), of_new)
+
+
+def counted_hashes(profiled: Profiled, rows: str) -> str:
+    """The hashes are DuckDB's own, and comparable only among profiles that one version of it took."""
+    shape: dict[str, str] = {}
+    for value, type in profiled.content.items():
+        # A whole number keeps its hash when a contract widens it.
+        type = "BIGINT" if type in ("TINYINT", "SMALLINT", "INTEGER") else type if is_hashable(type) else "VARCHAR"
+        shape[f"{value}::{type}"] = type
+    return f"select ({row_hash(shape, salt=0)} >> 11)::bigint as hashed, count(*) as n from {rows} group by 1"
+
+
+def sample_of(profiled: Profiled, rows: str, count: int, rows_before: int = 0) -> str:
+    """They are chosen by their place among all `count` rows, so that the same rows always give the same profile."""
+    return f"from {rows} qualify hash(row_number() over () + {rows_before}) % {count} < {profiled.most_sampled}"
 
 
 def _profile(space: LocalWorkspace, profiled: Profiled, rows: str) -> Profile:
-    content = f"md5_number_lower(to_json(row({', '.join(profiled.content or ['1'])}))::varchar) >> 11"
-    hashes = f"select {content} as hash, count(*) as n from {rows} group by 1"
-    count, distinct, sketch = space.row(f"select coalesce(sum(n), 0), count(*), min(hash, {SKETCH}) from ({hashes})")
-    most = max(min(_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS // max(len(profiled.columns), 1)), _FEWEST_SAMPLED_ROWS)
-    sample = rows
-    if count > most:
-        # Chosen by place, so that the same file always gives the same profile.
-        sample, chosen = space.new_name("sample"), f"hash(row_number() over ()) % {count} < {most}"
-        space.run(f"create temp table {sample} as from {rows} qualify {chosen}")
-    sampled, columns = space.value(f"select count(*) from {sample}") if count > most else count, {}
+    figures = f"coalesce(sum(n), 0), count(*), min(hashed, {SKETCH})"
+    hashes = RowHashes(*space.row(f"select {figures} from ({counted_hashes(profiled, rows)})"))
+    if hashes.rows <= profiled.most_sampled:
+        return measured(space, profiled, hashes, rows)
+    profile = measured(space, profiled, hashes, sample := space.kept(sample_of(profiled, rows, hashes.rows)))
+    space.discard(sample)
+    return profile
+
+
+def measured(space: LocalWorkspace, profiled: Profiled, hashes: RowHashes, sample: str) -> Profile:
+    count, columns = hashes.rows, {}
+    sampled = space.value(f"select count(*) from {sample}") if count > profiled.most_sampled else count
     for kind, own in grouped(profiled.columns, kind_of).items():
         found = grouped(map(_Class._make, space.rows(_classes(kind, own, sample))), lambda each: each.position)
         for position, column in enumerate(own):
             columns[column.name] = _column(kind, found.get(position, []), column.name in profiled.hidden)
-    if count > most:
-        space.run(f"drop table {sample}")
     in_order = {column.name: columns[column.name] for column in profiled.columns}
     if not profiled.content:
         return Profile(count, sampled, in_order)
-    return Profile(count, sampled, in_order, count - distinct, sketch or [])
+    return Profile(count, sampled, in_order, count - hashes.distinct, hashes.sketch or [])
 
 
 def _classes(kind: Kind, columns: Sequence[Column], rows: str) -> str:
