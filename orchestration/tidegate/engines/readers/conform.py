@@ -158,7 +158,8 @@ def _store(
         cell, cast, result = f"cell{index}", f"cast{index}", f"c{index}"
         cells.append(f"{field.expression} as {cell}")
         value, original = _conversion(SourceColumn(field.header, cell, field.type), column, dialect, source.has_nulls)
-        if field.type in ("VARCHAR", "JSON") and not any(dialect.null_values):
+        is_text = field.type == column.type == "VARCHAR"
+        if field.type in ("VARCHAR", "JSON") and not is_text and not any(dialect.null_values):
             # Most values are spelled just as DuckDB would print them, and need none of the careful work.
             text = cell if field.type == "VARCHAR" else f"text{index}"
             if shortcut := conversions.round_trips(text, cast, column, dialect):

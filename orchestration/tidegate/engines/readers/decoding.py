@@ -58,5 +58,6 @@ def encoding_of(path: Path, stated: str | None) -> str | None:
 
 
 def _chunks(path: Path, encoding: str, errors: str) -> Iterator[str]:
-    with path.open(encoding=encoding, errors=errors, newline="\n") as file:
-        yield from iter(lambda: file.read(CHUNK), "")
+    # A file in text mode takes three times as long.
+    with path.open("rb") as file:
+        yield from codecs.iterdecode(iter(lambda: file.read(CHUNK), b""), encoding, errors)

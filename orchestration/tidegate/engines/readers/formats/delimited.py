@@ -26,7 +26,7 @@ from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Table
 from tidegate.prose import count, quoted
 
-# DuckDB sizes its buffers by this. Longer rows are rare enough to leave to Python.
+# DuckDB's buffers have to hold several rows, and small ones are quicker. Longer rows are rare enough to leave to Python.
 _DIRECT_ROW_BYTES = 2**20
 
 
@@ -88,7 +88,8 @@ def _read_in_place(
         f"read_csv({sql.path_to_read(file.path)}, auto_detect = false, strict_mode = true, header = false, "
         f"skip = {file.header.last_line}, delim = {sql.text(file.delimiter)}, quote = '\"', escape = '\"', "
         f"nullstr = chr(10), allow_quoted_nulls = false, compression = 'none', hive_partitioning = false, "
-        f"max_line_size = {_DIRECT_ROW_BYTES}, columns = {{{', '.join(f'{cell}: VARCHAR' for cell in cells)}}})"
+        f"max_line_size = {_DIRECT_ROW_BYTES}, buffer_size = {4 * _DIRECT_ROW_BYTES}, "
+        f"columns = {{{', '.join(f'{cell}: VARCHAR' for cell in cells)}}})"
     )
     first_line, line, height = file.header.last_line + 1, None, "1"
     if lines.open_quotes:
