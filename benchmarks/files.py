@@ -53,8 +53,12 @@ def _orders(bench: Bench, rows: int) -> Path:
     return once(bench.folder / f"files-{rows}", write)
 
 
-def _check(folder: Path, file: str, *options: str, status: int = 0) -> Timing:
-    return timed(folder, TIDEGATE, "check", _CONTRACT, file, "--json", *options, status=status)
+def _status(file: str) -> int:
+    return int(Path(file).stem != "orders")
+
+
+def _check(folder: Path, file: str, *options: str) -> Timing:
+    return timed(folder, TIDEGATE, "check", _CONTRACT, file, "--json", *options, status=_status(file))
 
 
 def _diff(folder: Path, *options: str) -> Timing:
@@ -77,7 +81,7 @@ def _soda_command(bench: Bench, folder: Path, file: str) -> Timing:
     (folder / "source.yml").write_text(json.dumps(source))
     (folder / "soda.yml").write_text((PEERS / "soda.yml").read_text().replace("/orders", f"/{Path(file).stem}"))
     command = _python_of(bench, "soda").with_name("soda"), "contract", "verify", "-ds", "source.yml", "-c", "soda.yml"
-    took, column, broken = timed(folder, *command, status=file.startswith("spoiled")), "", set[str]()
+    took, column, broken = timed(folder, *command, status=_status(file)), "", set[str]()
     for named, outcome in re.findall(r"^\| (\S*) .*(PASSED|FAILED) ", took.output, re.MULTILINE):
         column = named or column
         broken.update([column] if outcome == "FAILED" else [])
@@ -99,15 +103,18 @@ def check(bench: Bench) -> Iterator[Row]:
         (parquet, "parquet", {"Soda Core's command": (0.6, 600), "Soda Core from Python": (None, None)}),
         ("`check`, the same as CSV", "csv", {"pandera": (0.5, 800)}),
     ):
-        clean, spoiled = f"orders.{suffix}", f"spoiled.{suffix}"
+        spoiled, shuffled = f"spoiled.{suffix}", f"shuffled.{suffix}"
         with duckdb.connect(config={"file_search_path": str(folder)}) as db:
             db.execute(f"copy ({_SPOILED}) to ?", [str(folder / spoiled)])
+            db.execute("copy (from 'orders_copy.parquet') to ?", [str(folder / shuffled)])
         found = {name: peers[name](spoiled).json for name in limits}
-        agree(spoiled, tidegate=_verdict(_check(folder, spoiled, status=1)), **found)
-        theirs = {name: partial(peers[name], clean) for name in limits}
-        took = in_turns(bench.repeats, {"own": partial(_check, folder, clean), **theirs})
-        agree(clean, tidegate=_verdict(took["own"]), **{name: took[name].json for name in limits})
-        yield from (Row(work, took["own"], name, took[name], *limit) for name, limit in limits.items())
+        agree(spoiled, tidegate=_verdict(_check(folder, spoiled)), **found)
+        # Keys in order and a file that passes each spare Tidegate work that its peers do anyway.
+        for file, how in ((f"orders.{suffix}", ""), (shuffled, ", shuffled, with 50 bad keys")):
+            theirs = {name: partial(peers[name], file) for name in limits}
+            took = in_turns(bench.repeats, {"own": partial(_check, folder, file), **theirs})
+            agree(file, tidegate=_verdict(took["own"]), **{name: took[name].json for name in limits})
+            yield from (Row(work + how, took["own"], name, took[name], *limit) for name, limit in limits.items())
 
 
 def diff(bench: Bench) -> Iterator[Row]:

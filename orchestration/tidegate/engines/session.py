@@ -58,6 +58,10 @@ class SqlSession(ABC):
         """Say that what `kept` gave is not needed any more."""
         return
 
+    def maybe_repeated(self, relation: str, key: str) -> str | None:
+        """Give at least the rows that share their key with another, or None if it is quick to tell that none do."""
+        return relation
+
     def row(self, query: str) -> tuple[Any, ...]:
         return self.rows(query)[0]
 

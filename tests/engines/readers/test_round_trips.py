@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.engines.readers.harness import table
+from tidegate import sql
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -93,6 +94,15 @@ def test_json(reader, drawn, frame, escaped):
     content = frame % ("\n" if frame == "%s" else ",").join(f"{{{record}}}" for record in records)
     result = reader.read(content, table(**columns), "t.json")
     assert (result.rows, result.mistyped) == (rows, {})
+
+
+@settings(seeded, max_examples=10)
+@given(st.lists(st.text("\\\"{}[]:,=' \0\né\U0001f600un").map("?".__add__), min_size=10))
+def test_a_mistyped_value_is_kept_as_it_was_written(reader, texts):
+    name, content = 'a "b" = {c}', reader.workspace.new_file(".parquet")
+    reader.workspace.run(f"copy (select unnest($1) as {sql.name(name)}) to {sql.text(str(content))}", [texts])
+    result = reader.read(content.read_bytes(), table(**{name: "BIGINT"}), "t.parquet")
+    assert result.mistyped == {line: {name: text} for line, text in enumerate(texts, 1)}
 
 
 @settings(seeded, max_examples=15)

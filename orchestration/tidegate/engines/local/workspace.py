@@ -113,6 +113,15 @@ class LocalWorkspace(SqlSession):
         rises = f"select k > lag(k) over () as rises from (select ({key}) as k from {relation})"
         return len(self.rows(f"from ({rises}) where rises is not true limit 2")) < 2
 
+    def maybe_repeated(self, relation: str, key: str) -> str | None:
+        if self.ascends(relation, key):
+            return None
+        # Hashes are grouped in half the time of text. They only rule rows out.
+        shared = self.kept(f"select hash({key}) from {relation} group by 1 having count(*) > 1")
+        if not self.rows(f"from {shared} limit 1"):
+            return None
+        return f"(from {relation} where hash({key}) in (from {shared}))"
+
     def kept(self, query: str) -> str:
         self.run(f"create temp table {(name := self.new_name('kept'))} as {query}")
         return name

@@ -65,16 +65,18 @@ class Evaluation:
             f"own.{sql.name(name)} {'is not distinct from' if name in test.nullable else '='} other.{sql.name(name)}"
             for name in test.columns
         )
-        keys, holder = f"select {key}, count(*) - 1 as {_SURPLUS} from {own} group by {key}", None
+        holder = None
         if others:
             stored = session.numbered_files(self.subject.table, others)
             held = session.kept(f"select {key}, {sql.FILE} from {stored} other semi join {own} own on {equal}")
-            if (holder := session.value(f"select min({sql.FILE}) from {held}")) is not None:
-                is_held = f"case when exists (select 1 from {held} other where {equal}) then 1 else 0 end"
-                keys = f"select {key}, {_SURPLUS} + {is_held} as {_SURPLUS} from ({keys}) own"
-        if holder is None and session.ascends(own, key):
+            holder = session.value(f"select min({sql.FILE}) from {held}")
+        if not (suspects := session.maybe_repeated(own, key) if holder is None else own):
             none = f"(select * from {own} where false)"
             return RepeatedKeys(0, FailingRows(none, none, shown))
+        keys = f"select {key}, count(*) - 1 as {_SURPLUS} from {suspects} group by {key}"
+        if holder is not None:
+            is_held = f"case when exists (select 1 from {held} other where {equal}) then 1 else 0 end"
+            keys = f"select {key}, {_SURPLUS} + {is_held} as {_SURPLUS} from ({keys}) own"
         repeated = session.kept(f"select * from ({keys}) where {_SURPLUS} > 0")
         count = int(session.value(f"select coalesce(sum({_SURPLUS}), 0) from {repeated}"))
         failing = f"(select own.* from {own} own semi join {repeated} other on {equal})"

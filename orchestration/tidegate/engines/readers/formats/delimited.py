@@ -26,7 +26,7 @@ from tidegate.project.contracts.dialect import Dialect
 from tidegate.project.contracts.tables import Table
 from tidegate.prose import count, quoted
 
-# DuckDB's buffers have to hold several rows, and small ones are quicker. Longer rows are rare enough to leave to Python.
+# DuckDB's buffers have to hold several, and small buffers are quicker. Longer rows are rare enough to leave to Python.
 _DIRECT_ROW_BYTES = 2**20
 
 
