@@ -63,7 +63,8 @@ def convert(
         for column in columns
         if number_and_date_formats.is_open(column, dialect) and (text := _text(fields[column.name]))
     }
-    if surveys and (troubled := _troubled(workspace, stored) & surveys.keys()):
+    settled: dict[str, Dialect] = {}
+    if troubled := _troubled(workspace, stored) & surveys.keys() if surveys else set():
         lines = f"(select {_line(source)} from {sql.read_parquet([stored])})"
         if settled := number_and_date_formats.infer_format(surveys, troubled, dialect, lines):
             stored.unlink()
@@ -74,7 +75,8 @@ def convert(
     sieved = tuple(name for name in values if name in source.filters)
     values |= {name: f"(sieved::JSON::VARCHAR[])[{position}]" for position, name in enumerate(sieved, 1)}
     marks = f"{_MISTYPED_MAP} as {sql.MISTYPED}" + (f", sieved is not null as {sql.DOUBTED}" if sieved else "")
-    return replace(_describe(source, table, rows, {**filled, **values}, _line(source), marks), sieved=sieved)
+    typed = _describe(source, table, rows, {**filled, **values}, _line(source), marks)
+    return replace(typed, sieved=sieved, surveyed=tuple(sorted(troubled)), inferred=tuple(settled))
 
 
 def unconverted(source: SourceTable, table: Table, filled: Mapping[str, str]) -> TypedRelation | None:

@@ -58,3 +58,6 @@ class TypedRelation:
     sieved: tuple[str, ...] = ()
     # The lines of the notes below the table, which are left out.
     footnotes: tuple[int, ...] = ()
+    # Columns whose own values were searched for a decimal separator or a date order, and those that gave one.
+    surveyed: tuple[str, ...] = ()
+    inferred: tuple[str, ...] = ()

@@ -55,11 +55,12 @@ class SparkSqlSession(SqlSession):
         fields = retried(lambda: self.cluster.audits.sql(f"select * from {relation}").schema)
         return {each.name: duckdb_type(each.dataType.simpleString()) for each in fields}
 
-    def write(self, frame: DataFrame) -> Path:
+    def write(self, frame: DataFrame, rows_per_file: int = 0) -> Path:
         """Return a scratch folder with the rows' parts. Each attempt has its own, so none sees a lost one's files."""
 
         def attempt() -> Path:
-            frame.write.parquet(str(folder := self.local.new_file(".table")))
+            folder = self.local.new_file(".table")
+            frame.write.option("maxRecordsPerFile", rows_per_file).parquet(str(folder))
             return folder
 
         return retried(attempt)

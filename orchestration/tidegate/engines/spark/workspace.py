@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from tidegate import sql
 from tidegate.engines.dbt.build import DbtSession
-from tidegate.engines.duckdb_engine import DuckDBWorkspace
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.readers.results import TypedRelation
-from tidegate.engines.spark import PATTERN_MARK
+from tidegate.engines.spark import PATTERN_MARK, converting, freezing
 from tidegate.engines.spark.dbt_session import SparkDbtSession, own_catalog
+from tidegate.engines.spark.pieces import LandedSource
 from tidegate.engines.spark.session import SparkSqlSession
 from tidegate.engines.spark.tasks import run_tasks
 from tidegate.engines.workspace import Capabilities, Frozen, Item, Made, Rows, Workspace
@@ -30,19 +29,13 @@ class SparkWorkspace(Workspace):
         self.spark = spark
 
     def read(self, file: Path, table: Table, *, name: str, partition: str | None, timezone: str) -> TypedRelation:
-        here = DuckDBWorkspace(self.local)
-        return self._shared(here.read(file, table, name=name, partition=partition, timezone=timezone))
+        return converting.read(self.spark, LandedSource(file, table, name, partition, timezone))
 
     def _dbt(self, project: Project) -> DbtSession:
         return SparkDbtSession(self.spark, project.target, project.calendar.timezone)
 
     def conform(self, rows: Rows, table: Table, *, keep_lines: bool = False) -> TypedRelation:
-        table = replace(table, columns=tuple(replace(column, native=None) for column in table.columns))
-        fetched = sql.read_parquet([self.fetch(rows)])
-        return self._shared(DuckDBWorkspace(self.local).conform(fetched, table, keep_lines=keep_lines))
-
-    def _shared(self, typed: TypedRelation) -> TypedRelation:
-        return replace(typed, relation=self.spark.files([self.local.write_parquet(f"from {typed.relation}")]))
+        return converting.conform(self.spark, rows, table, keep_lines=keep_lines)
 
     def freeze(
         self,
@@ -55,9 +48,7 @@ class SparkWorkspace(Workspace):
         fingerprint: Table | None = None,
     ) -> Frozen:
         order = order or [name for name in self.columns(rows) if name == sql.LINE]
-        fetched = sql.read_parquet([self.fetch(rows)])
-        here = DuckDBWorkspace(self.local)
-        return here.freeze(fetched, store, folder, order=order, series=series, fingerprint=fingerprint)
+        return freezing.freeze(self.spark, rows, store, folder, order, series, fingerprint)
 
     def fetch(self, rows: Rows) -> Path:
         parts = self.spark.written(f"select * from {rows}")

@@ -62,6 +62,10 @@ def signature(path: Path) -> str:
     return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}:{stat.st_ino}"
 
 
+def size_in(signature: str) -> int:
+    return int(signature.partition(":")[0])
+
+
 def quiet_for(file: LandedFile) -> float:
     """Return the seconds since its last change. A copy can give a file any modification time."""
     return clock.machine_seconds() - (file.path.stat().st_ctime if isinstance(file.path, Path) else file.written_at)
@@ -218,14 +222,10 @@ def _is_finished(name: str) -> bool:
 
 def remember_hash(home: ProjectPaths, file: LandedFile, sha256: str, quiet_seconds: float) -> None:
     """Spare the next run from reading a file that was just taken in."""
-    if int(_size_in(file.signature)) >= _LARGE_BYTES:
+    if size_in(file.signature) >= _LARGE_BYTES:
         hashes = _HashCache(home)
         hashes.add(file, sha256, quiet_seconds)
         hashes.save()
-
-
-def _size_in(signature: str) -> str:
-    return signature.partition(":")[0]
 
 
 class _HashCache:
@@ -243,7 +243,7 @@ class _HashCache:
         earlier, digest = self._known.get(str(file.path), ("", ""))
         if earlier == file.signature:
             return digest == sha256
-        if digest == sha256 and _size_in(earlier) != _size_in(file.signature):
+        if digest == sha256 and size_in(earlier) != size_in(file.signature):
             return False
         digest = file.buckets.digest(str(file.path)) if file.buckets else digests.of_file(Path(file.path))
         self.add(file, digest, quiet_seconds)

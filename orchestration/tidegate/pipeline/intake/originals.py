@@ -10,10 +10,21 @@ from tidegate import clock, digests
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.intake.erased.erased_people import ErasedPerson, remover_of
-from tidegate.pipeline.intake.landing import LandedFile, cannot_open, copy_landed, quiet_for, remember_hash, signature
+from tidegate.pipeline.intake.landing import (
+    LandedFile,
+    cannot_open,
+    copy_landed,
+    quiet_for,
+    remember_hash,
+    signature,
+    size_in,
+)
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Batch, BatchState
 from tidegate.storage.store.files import Store
+
+# It is this process that unpacks a delta, even where others are going to read the file.
+_MOST_BYTES_TO_UNPACK = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -36,10 +47,12 @@ def as_batch(
 ) -> Batch | None:
     """Return a batch that is not yet recorded. Return None if the file is not new, or is left, and then say why."""
     table, remove = context.project.tables[file.feed], remover_of(context, file.feed, erased) if erased else None
-    work = partial(_store, context.store, table.series, latest.sha256 if latest else None, remove)
+    is_local = space.capabilities.rows_are_local
+    series = table.series if is_local or size_in(file.signature) <= _MOST_BYTES_TO_UNPACK else ""
+    work = partial(_store, context.store, series, latest.sha256 if latest else None, remove)
     try:
         # An extract lies in a folder of this process.
-        is_here = space.capabilities.rows_are_local or table.is_extracted
+        is_here = is_local or table.is_extracted
         (copied,) = [work(space.local, file)] if is_here else space.near_the_files(work, [file])
         if not copied or (isinstance(file.path, Path) and signature(file.path) != file.signature):
             notes.append(f"{context.home.shown(file.path)} changed while it was read, and was left.")
