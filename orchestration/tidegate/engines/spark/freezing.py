@@ -51,4 +51,5 @@ def _freeze(
 ) -> Frozen:
     engine = DuckDBWorkspace(space)
     # A file's bytes depend on which columns DuckDB knows to have no NULL. Of its own tables it knows that.
-    return engine.freeze(engine.cached(own.rows), store, folder, order=order, series=series, fingerprint=fingerprint)
+    rows = engine.cached(own.rows) if own.count else own.rows
+    return engine.freeze(rows, store, folder, order=order, series=series, fingerprint=fingerprint)

@@ -99,5 +99,6 @@ def perform(work: Parcel, files: FileStates, scratch: Path, item: Parcel) -> byt
             error.add_note(f"On an executor:\n{traceback.format_exc()}")
             outcome = Outcome(error=error)
         # Or the database would not be used again.
-        space.run("reset threads")
+        with suppress(EngineError):
+            space.run("reset threads")
     return packed(outcome).content
