@@ -3,13 +3,13 @@
 import pytest
 
 from tests.harness import day, refused, released
-from tidegate.project.dbt import session
+from tidegate.engines.local import dbt_session
 
 
 @pytest.fixture
 def invocations(monkeypatch):
-    calls, invoke = [], session.invoke
-    monkeypatch.setattr(session, "invoke", lambda *a, **k: calls.append(a) or invoke(*a, **k))
+    calls, invoke = [], dbt_session.invoke
+    monkeypatch.setattr(dbt_session, "invoke", lambda *a, **k: calls.append(a) or invoke(*a, **k))
     return calls
 
 
