@@ -31,9 +31,6 @@ class DuckDBWorkspace(Workspace):
     def read(self, file: Path, table: Table, *, name: str, partition: str | None, timezone: str) -> TypedRelation:
         return read_landed(self.local, file, table, name=name, partition=partition, timezone=timezone)
 
-    def cached(self, rows: Rows) -> Rows:
-        return self.local.kept(f"from {rows}")
-
     def _dbt(self, project: Project) -> "DbtSession":
         from tidegate.engines.local.dbt_session import Session
 

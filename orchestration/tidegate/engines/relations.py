@@ -8,6 +8,9 @@ from tidegate.engines.dialect import DUCKDB, SqlDialect
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.partitions import Grain
 
+_HASH = f"{sql.RESERVED_PREFIX}hash"
+HASH_SUMS = f"sum(({_HASH} >> 64)::ubigint), sum(({_HASH} & 18446744073709551615::uhugeint)::ubigint)"
+
 
 def no_rows(table: Table) -> str:
     columns = ", ".join(f"null::{column.type} as {sql.name(column.name)}" for column in table.columns)
@@ -64,6 +67,9 @@ def in_partition(
 
 def rows_digest(table: Table, relation: str) -> str:
     """Return a query for the row count and a fingerprint that ignores row order and survives DuckDB upgrades."""
-    hashes = f"select md5_number(to_json(row({sql.names(table.column_names)}))::varchar) as hash from {relation}"
-    halves = "sum((hash >> 64)::ubigint), sum((hash & 18446744073709551615::uhugeint)::ubigint)"
-    return f"select count(*), {halves} from ({hashes})"
+    return f"select count(*), {HASH_SUMS} from {hashed(table, relation)}"
+
+
+def hashed(table: Table, relation: str) -> str:
+    """Give the rows with what `HASH_SUMS` adds up."""
+    return f"(select *, md5_number(to_json(row({sql.names(table.column_names)}))::varchar) as {_HASH} from {relation})"

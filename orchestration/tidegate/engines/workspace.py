@@ -17,13 +17,14 @@ from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.profiles import stored_rows
 from tidegate.engines.profiles.profile import Profile
 from tidegate.engines.profiles.profiling import Profiled
-from tidegate.engines.queries import selections, statistics
+from tidegate.engines.queries import groups, selections, statistics
 from tidegate.engines.queries.evaluation import Evaluation
 from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.queries.text_search import Tally, TextSearch
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.session import SqlSession
 from tidegate.engines.tasks_by_part import TasksByPart
+from tidegate.project.contracts.rules import Reference, Rule, Unique
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Product, Project, Relation
 from tidegate.storage.store.files import Store, StoreFolder
@@ -96,10 +97,6 @@ class Workspace(ABC):
         """Give a batch's rows as they are stored: with their lines, and nothing of a column that is dropped."""
         return selections.to_store(self._session.dialect, table, typed)
 
-    def cached(self, rows: Rows) -> Rows:
-        """Say that these rows are going to be read several times."""
-        return rows
-
     # Building.
 
     @abstractmethod
@@ -163,6 +160,23 @@ class Workspace(ABC):
     def evaluate(self, subject: RowsUnderTest) -> Evaluation:
         """Give what finds the rows that break each rule. Whether they are too many is for the caller to say."""
         return Evaluation(self._session, subject)
+
+    def count_partitions(
+        self, subject: RowsUnderTest, rules: Sequence[Rule], partitions: Sequence[str]
+    ) -> dict[str, groups.PartitionCounts]:
+        """Count the rows, and those that fail each row rule, in all of the ordered `partitions` that have any."""
+        # Only DuckDB takes fingerprints.
+        with_sums = self.capabilities.rows_are_local
+        return groups.count_partitions(self._session, subject, rules, partitions, with_sums=with_sums)
+
+    def files_with_repeats(self, table: Table, test: Unique, files: Sequence[Path], others: Sequence[Path]) -> set[int]:
+        """Return the places of the stored `files` with a key that another row has, among them or in the `others`."""
+        return groups.files_with_repeats(self._session, table, test, files, others)
+
+    def files_with_missing_references(
+        self, table: Table, test: Reference, files: Sequence[Path], target: Rows
+    ) -> set[int]:
+        return groups.files_with_missing_references(self._session, table, test, files, target)
 
     def diff(self, left: Rows, right: Rows, key: Sequence[str], options: CompareOptions = EXACTLY) -> Comparison:
         """Compare by key, or with an empty key as multisets. A tolerance, a conversion or an export takes DuckDB."""

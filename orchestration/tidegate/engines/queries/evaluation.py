@@ -59,12 +59,7 @@ class Evaluation:
     def repeated_keys(self, test: Unique, others: Sequence[Path]) -> RepeatedKeys:
         """Count the rows that repeat a key of an earlier row, or of the stored files `others`."""
         session, key, shown = self._session, sql.names(test.columns), list(map(sql.name, test.columns))
-        filled = " and ".join(f"{sql.name(name)} is not null" for name in test.columns if name not in test.nullable)
-        own = f"(select * from {self.subject.relation} where {filled or 'true'})"
-        equal = " and ".join(
-            f"own.{sql.name(name)} {'is not distinct from' if name in test.nullable else '='} other.{sql.name(name)}"
-            for name in test.columns
-        )
+        own, equal = f"(select * from {self.subject.relation} where {filled_key(test)})", same_key(test)
         holder = None
         if others:
             stored = session.numbered_files(self.subject.table, others)
@@ -89,11 +84,7 @@ class Evaluation:
         return RepeatedKeys(count, FailingRows(failing, at_fault, shown), holder)
 
     def missing_references(self, test: Reference, target: str) -> tuple[int, FailingRows]:
-        """As with a foreign key, a row with an empty part refers to nothing and passes."""
-        filled = " and ".join(f"own.{sql.name(name)} is not null" for name in test.columns)
-        pairs = zip(test.columns, test.to_columns, strict=True)
-        equal = " and ".join(f"own.{sql.name(own)} = other.{sql.name(other)}" for own, other in pairs)
-        rows = f"(select own.* from {self.subject.relation} own anti join {target} other on {equal} where {filled})"
+        rows = without_partner(test, self.subject.relation, target)
         count = self._session.value(f"select count(*) from {rows}")
         return count, FailingRows(rows, rows, list(map(sql.name, test.columns)))
 
@@ -139,3 +130,24 @@ class Evaluation:
             if grain is Grain.HOUR
             else dialect.literal(str(start.date()), "DATE")
         )
+
+
+def filled_key(test: Unique) -> str:
+    filled = (f"{sql.name(name)} is not null" for name in test.columns if name not in test.nullable)
+    return " and ".join(filled) or "true"
+
+
+def same_key(test: Unique) -> str:
+    """Tell that a row of `own` and one of `other` have the same key."""
+    return " and ".join(
+        f"own.{sql.name(name)} {'is not distinct from' if name in test.nullable else '='} other.{sql.name(name)}"
+        for name in test.columns
+    )
+
+
+def without_partner(test: Reference, rows: str, target: str) -> str:
+    """As with a foreign key, a row with an empty part refers to nothing and passes."""
+    filled = " and ".join(f"own.{sql.name(name)} is not null" for name in test.columns)
+    pairs = zip(test.columns, test.to_columns, strict=True)
+    equal = " and ".join(f"own.{sql.name(own)} = other.{sql.name(other)}" for own, other in pairs)
+    return f"(select own.* from {rows} own anti join {target} other on {equal} where {filled})"

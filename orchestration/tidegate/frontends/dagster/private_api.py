@@ -184,8 +184,17 @@ class SyncStorage:
     ) -> dict[str, Colour]:
         """Leave out what is grey. `last` is the asset's latest materialisation."""
         if definition:
-            found = self.instance.get_status_by_partition(key, definition.get_partition_keys(), definition) or {}
-            return {partition: Colour(status.value) for partition, status in found.items() if status}
+            from dagster._core.storage.partition_status_cache import get_and_update_asset_status_cache_value
+
+            # The instance's own method tests every key that there could be, which for years of hours takes seconds.
+            if not (cached := get_and_update_asset_status_cache_value(self.instance, key, definition)):
+                return {}
+            subsets = {
+                Colour.GREEN: cached.deserialize_materialized_partition_subsets(definition),
+                Colour.RED: cached.deserialize_failed_partition_subsets(definition),
+                Colour.RUNNING: cached.deserialize_in_progress_partition_subsets(definition),
+            }
+            return {partition: colour for colour, own in subsets.items() for partition in own.get_partition_keys()}
         planned = self.instance.get_latest_planned_materialization_info(key)
         run = self._run(planned.run_id) if planned and not (last and last.run_id == planned.run_id) else None
         if run and run.dagster_run.is_failure and not (last and run.end_time and last.timestamp > run.end_time):

@@ -4,29 +4,31 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from operator import itemgetter
 
 from tidegate import prose
 from tidegate.engines.dbt.build import NodeRun
 from tidegate.engines.errors import EngineError
 from tidegate.engines.factory import workspace_for
+from tidegate.engines.queries.groups import PartitionCounts
 from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
 from tidegate.engines.workspace import Workspace
 from tidegate.pipeline.gate.histories import HistoryBase, history_base
 from tidegate.pipeline.gate.inputs import ProjectedState
 from tidegate.progress import Progress
-from tidegate.project.contracts.rules import Group
+from tidegate.project.contracts.rules import Group, RowTest
 from tidegate.project.project import DbtNode, Product
 from tidegate.quality.rules.rule_context import files_of
-from tidegate.quality.rules.runner import RuleRunner
+from tidegate.quality.rules.runner import Counted, RuleRunner
 from tidegate.storage.context import Context
-from tidegate.storage.ledger.types import Outcome, Result
+from tidegate.storage.ledger.types import Outcome, Published, Result, Version
 from tidegate.storage.records import versions
+from tidegate.storage.store.files import Store
 
 Targets = Mapping[str, Sequence[str]]
 _OUTCOMES = {"fail": Outcome.FAILED, "warn": Outcome.FAILED, "error": Outcome.ERRORED, "skipped": Outcome.SKIPPED}
+_FEWEST_TOGETHER = 2
 # Errors in the SQL itself, which no choice of rows can cause or cure.
 ABOUT_THE_CODE = re.compile(r"(Binder|Parser|Catalog|Compilation|Analysis) Error")
 
@@ -79,6 +81,7 @@ class Attempt:
     bound: Mapping[str, tuple[str, ...]]
     # By the dbt node of each target that keeps history.
     history_bases: Mapping[str, HistoryBase]
+    published: Mapping[str, Mapping[str, Published]]
     runs: dict[str, NodeRun] = field(default_factory=dict)
     typed_relations: dict[str, TypedRelation] = field(default_factory=dict)
     _unreadable: dict[str, NodeRun] = field(default_factory=dict)
@@ -166,26 +169,67 @@ class Attempt:
             kept = versions.before_erasure(tx, product.name)
         partitions = self.targets[product.name]
         progress = Progress(self.context.progress, len(partitions))
-        every = self.space.side_by_side(partial(self._take_partition, product, from_dbt), partitions)
+        counts = self._count_partitions(product)
+        # Rows that were erased from a version are no longer those of its fingerprint.
+        erased, published = set(kept.values()), self.published.get(product.name, {})
+        stored = {key: entry.basis for key, entry in published.items() if entry.basis.digest not in erased}
+
+        def take(space: Workspace, partition: str) -> Built:
+            return self._take_partition(product, space, partition, counts.get(partition), stored.get(partition))
+
+        every = self.space.side_by_side(take, partitions)
         for position, (partition, taken) in enumerate(zip(partitions, every, strict=True), 1):
             progress.at(position, f"Auditing {prose.subject(product.name, partition)}")
-            built[partition] = replace(taken, digest=kept.get(taken.digest, taken.digest))
+            built[partition] = replace(
+                taken, results=(*from_dbt, *taken.results), digest=kept.get(taken.digest, taken.digest)
+            )
         return built
 
-    def _take_partition(self, product: Product, from_dbt: list[Result], space: Workspace, partition: str) -> Built:
+    def _count_partitions(self, product: Product) -> dict[str, PartitionCounts]:
+        """One scan serves many partitions, unless a row fails them all by being in none, or a rule breaks it."""
+        table, whole, partitions = product.table, self.typed_relations[product.name], self.targets[product.name]
+        if (
+            len(partitions) < _FEWEST_TOGETHER
+            or table.partition_column in whole.absent
+            or self.has_undated_rows(product)
+        ):
+            return {}
+        subject = RowsUnderTest(table, whole, timezone=self.context.project.calendar.timezone)
+        row_rules = [rule for rule in table.rules if isinstance(rule.test, RowTest)]
+        with suppress(EngineError):
+            return self.space.count_partitions(subject, row_rules, sorted(partitions))
+        return {}
+
+    def _take_partition(
+        self, product: Product, space: Workspace, partition: str, counts: PartitionCounts | None, last: Version | None
+    ) -> Built:
+        """`last` is the build that the published rows stand on. If these are the same, its file serves again."""
         table, whole, store = product.table, self.typed_relations[product.name], self.context.store
         timezone, is_dated = self.context.project.calendar.timezone, table.partition_column not in whole.absent
         rows = space.within(table, whole.relation, [(partition, partition)], timezone, undated=is_dated)
-        # It is read three times, and its neighbours share its blocks.
-        rows = space.cached(rows) if len(self.targets[product.name]) > 1 else rows
         subject = RowsUnderTest(table, replace(whole, relation=rows), None, partition, timezone)
-        results = RuleRunner(space, store).results(subject, [rule for rule in table.rules if not rule.looks_around])
+        own = [rule for rule in table.rules if not rule.looks_around]
+        counted = Counted(counts.count, counts.failing) if counts else None
+        results = tuple(RuleRunner(space, store).results(subject, own, counted=counted))
+        digest = versions.fingerprint(table, counts.count, counts.sums) if counts and counts.sums else None
+        if last and last.digest == digest and _is_whole_file(store, last.rows):
+            return Built(results, last.rows, last.row_count, last.digest)
         frozen = space.freeze(
-            space.union(table, rows), store, "versions", order=table.row_order, series=table.series, fingerprint=table
+            space.union(table, rows),
+            store,
+            "versions",
+            order=table.row_order,
+            series=table.series,
+            fingerprint=None if digest else table,
         )
         return Built(
-            (*from_dbt, *results), frozen.key, frozen.count, versions.fingerprint(table, frozen.count, frozen.sums)
+            results, frozen.key, frozen.count, digest or versions.fingerprint(table, frozen.count, frozen.sums)
         )
+
+
+def _is_whole_file(store: Store, key: str | None) -> bool:
+    """A damaged file is mended by writing it again. A list of parts says nothing of their state."""
+    return bool(key and key.endswith(".parquet") and store.is_intact(key))
 
 
 def node_result(node: DbtNode, run: NodeRun) -> Result:
@@ -230,6 +274,6 @@ def attempt(context: Context, projected: ProjectedState, targets: Targets) -> It
             # Without published rows, it goes on from those from before Tidegate.
             if file := previous or context.dbt.earlier_history(project.nodes[product.node].name):
                 space.bind_history(project, product, file)
-        made = Attempt(context, space, targets, bound, history_bases)
+        made = Attempt(context, space, targets, bound, history_bases, projected.state.published)
         made.run({node for name in targets for node in project.products[name].nodes})
         yield made

@@ -18,9 +18,12 @@ from tidegate.storage.records.audits import Audit
 
 if TYPE_CHECKING:
     from tidegate.pipeline.build.whole_table_audit import WholeTableAuditor
-    from tidegate.quality.rules.runner import RuleRunner
+    from tidegate.quality.rules.key_groups import KeyGroups
+    from tidegate.quality.rules.runner import Counted, RuleRunner
 
 _MOST_UNSAVED = 100
+# A larger version is worth queries of its own, which gain by its rows being in order.
+_MOST_GROUPED_ROWS = 250_000
 
 
 @contextmanager
@@ -36,8 +39,8 @@ def open_rule_runner(context: Context) -> "Iterator[RuleRunner]":
 
 class RecordedAudits:
     def __init__(self, tx: Connection, candidates: Iterable[Version]) -> None:
-        self.ids = [version.id for version in candidates]
-        self.known = audits.of_versions(tx, self.ids)
+        self.candidates = list(candidates)
+        self.known = audits.of_versions(tx, [version.id for version in self.candidates])
 
     def __call__(self, version: Version, around: RuleContext | WholeTables | None) -> Audit | None:
         return self.known.get((version.id, around.digest if around else ""))
@@ -51,10 +54,11 @@ class Auditor(ExitStack):
         self._context, self._recorded = context, recorded
         self._runner: RuleRunner | None = None
         self._tester: WholeTableAuditor | None = None
+        self._groups: dict[str, KeyGroups] = {}
         self._made: set[tuple[int, str]] = set()
         self._unsaved: list[Audit] = []
-        self._places = {number: place for place, number in enumerate(recorded.ids, 1)}
-        self._progress = Progress(context.progress, len(recorded.ids))
+        self._places = {version.id: place for place, version in enumerate(recorded.candidates, 1)}
+        self._progress = Progress(context.progress, len(recorded.candidates))
         self.callback(self._save)
 
     def audit(self, version: Version, around: RuleContext | WholeTables | None) -> Audit | None:
@@ -97,5 +101,18 @@ class Auditor(ExitStack):
         with (space := self._runner.workspace).tidied():
             typed = TypedRelation(space.as_stored(context.store.path(version.rows), numbered=True))
             subject = RowsUnderTest(table, typed, None, version.partition, context.project.calendar.timezone)
-            results = self._runner.results(subject, [rule for rule in table.rules if rule.looks_around], around)
+            chosen = [rule for rule in table.rules if rule.looks_around]
+            results = self._runner.results(subject, chosen, around, self._counted(self._runner, version, around))
         return audits.prepare(context.store, around.digest, results)
+
+    def _counted(self, runner: "RuleRunner", version: Version, around: RuleContext) -> "Counted | None":
+        from tidegate.quality.rules.key_groups import KeyGroups
+
+        project, name = self._context.project, version.product
+        if name not in self._groups:
+            # One of an earlier project may have other columns.
+            own = (each for each in self._recorded.candidates if (each.product, each.project) == (name, project.digest))
+            counts = {each.rows: each.row_count for each in own if each.rows and each.row_count <= _MOST_GROUPED_ROWS}
+            self._groups[name] = KeyGroups(runner, project.tables[name], counts if len(counts) > 1 else {})
+        groups = self._groups[name]
+        return groups.counted(version.rows, around) if version.rows and version.rows in groups.row_counts else None

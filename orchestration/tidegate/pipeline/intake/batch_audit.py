@@ -1,6 +1,6 @@
 """Reads a batch's original bytes, and holds them to its contract. It writes to the store, and never to the ledger."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -8,14 +8,15 @@ from tidegate import clock
 from tidegate.engines.errors import EngineError
 from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation, UnreadableFile
-from tidegate.engines.workspace import Workspace
+from tidegate.engines.workspace import Frozen, Workspace
 from tidegate.pipeline.intake.batch_context import BatchContext
 from tidegate.pipeline.intake.batch_monitors import monitor_batch
 from tidegate.pipeline.intake.early_batches import why_early
 from tidegate.pipeline.intake.row_times import newest_stored
 from tidegate.pipeline.intake.source_totals import reconcile
-from tidegate.project.contracts.rules import BEGUN, READABLE, Group, Reconcile, Severity, Typed, Unique
+from tidegate.project.contracts.rules import BEGUN, READABLE, Drift, Group, Reconcile, Severity, Typed, Unique
 from tidegate.project.contracts.tables import Table
+from tidegate.quality.rules.key_groups import KeyGroups, can_be_grouped, key_rules
 from tidegate.quality.rules.row_rejection import KeptAndRejected, reject_failing_rows
 from tidegate.quality.rules.rule_context import RuleContext
 from tidegate.quality.rules.runner import RuleRunner
@@ -43,6 +44,88 @@ class BatchAudit:
     @property
     def results(self) -> tuple[Result, ...]:
         return self.audit.results
+
+
+@dataclass(frozen=True)
+class OwnAudit:
+    """The part of a sound batch's audit that needs no other batch, and so can be done for many at once."""
+
+    started: datetime
+    # Its relation is gone: the rows are in the store.
+    typed: TypedRelation
+    results: list[Result]
+    frozen: Frozen
+    newest: datetime | None
+
+
+def can_be_split(table: Table) -> bool:
+    """Tell whether the rules that look around can judge a batch by its stored rows, and reject none of those."""
+    is_whole = not any(column.dropped for column in table.columns)
+    keeps_rows = not any(rule.rejection for rule in table.rules if rule.looks_around)
+    return is_whole and keeps_rows and all(can_be_grouped(table, rule) for rule in key_rules(table))
+
+
+def audit_own_rows(context: Context, runner: RuleRunner, batch: Batch) -> OwnAudit | None:
+    """Return None if anything stands against it. `audit_batch` then says what."""
+    table, space, store = context.project.tables[batch.feed], runner.workspace, context.store
+    started, timezone = clock.now(), context.project.calendar.timezone
+    if context.project.is_early(table.name, batch.partition, started):
+        return None
+    with suppress(UnreadableFile, EngineError):
+        typed = read_original(store, space, batch, table, timezone)
+        own = [rule for rule in table.rules if not rule.looks_around]
+        results = runner.results(_subject(context, table, typed, batch), own)
+        if not any(result.blocks or result.outcome is Outcome.ERRORED for result in results):
+            frozen = space.freeze(space.to_store(table, typed.relation), store, "batches")
+            for rule in (rule for rule in table.rules if isinstance(rule.test, Drift)):
+                runner.measured(table, rule, (frozen.key,))
+            newest = newest_stored(space, table, store.path(frozen.key), timezone)
+            return OwnAudit(started, typed, results, frozen, newest)
+    return None
+
+
+def complete_audit(
+    context: Context, groups: KeyGroups, batch: Batch, batch_context: BatchContext, own: OwnAudit
+) -> BatchAudit | None:
+    """Give what `audit_batch` would. Return None where that may have to quote rows, or to try an older contract."""
+    (table, around), *older = batch_context.versions
+    runner, frozen = groups.runner, own.frozen
+    counted = groups.counted(frozen.key, around)
+    if any(rule.id not in counted.failing for rule in key_rules(table)):
+        return None
+    controls = [rule for rule in table.rules if isinstance(rule.test, Reconcile)]
+    others = [rule for rule in table.rules if rule not in controls]
+    with runner.workspace.tidied():
+        typed = replace(own.typed, relation=runner.workspace.as_stored(context.store.path(frozen.key)))
+        subject = _subject(context, table, typed, batch)
+        looking_around = runner.results(subject, [rule for rule in others if rule.looks_around], around, counted)
+        by_rule = {result.rule: result for result in (*own.results, *looking_around)}
+        results = [_READABLE, *(by_rule[rule.id] for rule in others)]
+        results += [reconcile(context, runner, subject, rule, batch_context.received) for rule in controls]
+        audit = _monitored(context, runner, batch, batch_context, frozen.key, results)
+    if older and any(result.blocks for result in audit.results):
+        return None
+    newest = _until_landed(own.newest, batch)
+    return BatchAudit(own.started, audit, table.contract_version, frozen.key, frozen.count, newest_at=newest)
+
+
+def _subject(context: Context, table: Table, typed: TypedRelation, batch: Batch) -> RowsUnderTest:
+    timezone = context.project.calendar.timezone
+    return RowsUnderTest(table, typed, batch.name, batch.partition, timezone, table.is_extracted)
+
+
+def _monitored(
+    context: Context, runner: RuleRunner, batch: Batch, batch_context: BatchContext, rows: str, results: list[Result]
+) -> Audit:
+    # What a rule has stopped needs no second reason.
+    if not any(result.blocks for result in results):
+        results = results + monitor_batch(context, runner.workspace, batch, rows, batch_context.history)
+    return audits.prepare(context.store, batch_context.context, results)
+
+
+def _until_landed(newest: datetime | None, batch: Batch) -> datetime | None:
+    """A row dated in the future must not make the feed look fresh until then."""
+    return newest and min(newest, batch.landed_at)
 
 
 def audit_batch(
@@ -108,29 +191,25 @@ class _Examination:
         except EngineError as error:
             message = f"{_LOADED_AT} could not be run: {error}"
             results.append(Result(_LOADED_AT, Group.CUSTOM, Severity.ERROR, Outcome.ERRORED, message=message))
-        # What a rule has stopped needs no second reason.
-        if not any(result.blocks for result in results):
-            results += monitor_batch(self.context, space, self.batch, frozen.key, self.batch_context.history)
         return BatchAudit(
             started,
-            audits.prepare(store, self.batch_context.context, results),
+            _monitored(self.context, self.runner, self.batch, self.batch_context, frozen.key, results),
             self.table.contract_version,
             frozen.key,
             frozen.count,
             self.runner.keep(sifted.rejected) if sifted.rejected else None,
             sifted.rejected_count,
-            # A row dated in the future must not make the feed look fresh until then.
-            newest and min(newest, self.batch.landed_at),
+            _until_landed(newest, self.batch),
         )
 
     def _stays_as_read(self) -> bool:
         return self.table is self.batch_context.versions[0][0]
 
     def _sift(self, typed: TypedRelation, around: RuleContext) -> KeptAndRejected:
-        table, batch, timezone = self.table, self.batch, self.context.project.calendar.timezone
+        table = self.table
         controls = [rule for rule in table.rules if self.ask_source and isinstance(rule.test, Reconcile)]
         others = [rule for rule in table.rules if rule not in controls]
-        subject = RowsUnderTest(table, typed, batch.name, batch.partition, timezone, table.is_extracted)
+        subject = _subject(self.context, table, typed, self.batch)
         sifted = reject_failing_rows(self.runner, subject, others, around, reject_all=self.reject_all)
         # The source counted the rejected rows too.
         reconciled = [

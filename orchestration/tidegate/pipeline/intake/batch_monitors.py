@@ -1,6 +1,7 @@
 """Holds a batch to the feed's earlier ones."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select
 
@@ -13,6 +14,9 @@ from tidegate.storage.ledger.types import Batch, BatchState, Outcome, Result
 from tidegate.storage.records import batches
 from tidegate.storage.records.allowances import Allowances
 from tidegate.storage.records.answers import Answer
+
+if TYPE_CHECKING:
+    from tidegate.quality.monitors.judging import Monitors
 
 
 def whole_loads(tx: Connection, context: Context, feed: str) -> list[Batch]:
@@ -46,13 +50,24 @@ def history_for(
     return history_of(table, partition, earlier, settings.of(feed), given, allowances, whole=whole, is_part=is_part)
 
 
+def profile_ahead(context: Context, space: Workspace, feed: str, files: Sequence[str]) -> None:
+    if files and context.home.settings.monitors.watches(feed):
+        _monitors(context, space, feed).profile_ahead(files)
+
+
+def _monitors(context: Context, space: Workspace, feed: str) -> "Monitors":
+    # A run that takes nothing in does not load them.
+    from tidegate.quality.monitors.judging import Monitors
+
+    return Monitors(space, context.store, context.project.tables[feed], masker_for(context, feed).hides)
+
+
 def monitor_batch(context: Context, space: Workspace, batch: Batch, rows: str, history: History | None) -> list[Result]:
     if history is None:
         return []
-    # A run that takes nothing in does not load them.
-    from tidegate.quality.monitors.judging import Monitors, explained
+    from tidegate.quality.monitors.judging import explained
 
-    monitors = Monitors(space, context.store, context.project.tables[batch.feed], masker_for(context, batch.feed).hides)
+    monitors = _monitors(context, space, batch.feed)
     result = monitors.judge(StoredLoad(rows, batch.partition, batch.partition or "this load"), history).result
     answer = history.answers.get(batch.sha256)
     if result and result.outcome is Outcome.FAILED and answer in (Answer.ONCE, Answer.NORMAL):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,7 @@ _HIDDEN_FOLDERS = (".", "_temporary", "lost+found")
 _TIMESTAMP_GRAIN_SECONDS = 2
 # A smaller file is read again sooner than its hash is noted.
 _LARGE_BYTES = 2**20
+_REMEMBERING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -223,9 +225,10 @@ def _is_finished(name: str) -> bool:
 def remember_hash(home: ProjectPaths, file: LandedFile, sha256: str, quiet_seconds: float) -> None:
     """Spare the next run from reading a file that was just taken in."""
     if size_in(file.signature) >= _LARGE_BYTES:
-        hashes = _HashCache(home)
-        hashes.add(file, sha256, quiet_seconds)
-        hashes.save()
+        with _REMEMBERING:
+            hashes = _HashCache(home)
+            hashes.add(file, sha256, quiet_seconds)
+            hashes.save()
 
 
 class _HashCache:

@@ -1,6 +1,6 @@
 """Runs a table's rules. Every rule gets a result: one that crashes is errored, and stops no other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,10 +10,11 @@ from tidegate.engines.errors import EngineError
 from tidegate.engines.queries.evaluation import Evaluation
 from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.queries.statistics import Measure
+from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.workspace import Workspace
 from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import PARTITION_VARIABLE, Rule, Severity
-from tidegate.project.contracts.tables import Load
+from tidegate.project.contracts.tables import Load, Table
 from tidegate.quality.rules import drift_rules
 from tidegate.quality.rules.key_rules import evaluate_reference, evaluate_unique
 from tidegate.quality.rules.parts import Part
@@ -29,6 +30,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Counted:
+    """What is known of some rows already, so that no query need ask."""
+
+    total: int
+    # For some rules, the number of rows that fail.
+    failing: Mapping[str, int] = field(default_factory=dict)
+    # The stored file that has just these rows.
+    file: str | None = None
+
+
+@dataclass(frozen=True)
 class RuleRunner:
     """Without a store it keeps no failing rows, and can be given no rule context."""
 
@@ -39,7 +51,11 @@ class RuleRunner:
     _measures: dict[object, Measure] = field(default_factory=dict)
 
     def results(
-        self, subject: RowsUnderTest, chosen: Sequence[Rule] | None = None, around: RuleContext | None = None
+        self,
+        subject: RowsUnderTest,
+        chosen: Sequence[Rule] | None = None,
+        around: RuleContext | None = None,
+        counted: Counted | None = None,
     ) -> list[Result]:
         chosen = subject.table.rules if chosen is None else chosen
         around = around or RuleContext()
@@ -47,14 +63,19 @@ class RuleRunner:
         excused = {rule.id: reason for rule in chosen if (reason := _excuse(rule, subject, around))}
         scanned = [rule for rule in chosen if isinstance(rule.test, rules.RowTest) and rule.id not in excused]
         evaluation = self.workspace.evaluate(subject)
-        total, counts = _count(evaluation, scanned)
+        known = counted or Counted(*_count(evaluation, scanned))
+        total, counts = known.total, known.failing
 
         def find(rule: Rule) -> RuleFinding:
             if rule.id in excused:
                 return skipped(excused[rule.id])
+            if counts.get(rule.id) == 0 and (clear := evaluate_count(rule, 0, total)).outcome is Outcome.PASSED:
+                return clear
+            if isinstance(rule.test, rules.Drift):
+                return self._drift(subject, rule, around, known.file)
             if not isinstance(rule.test, rules.RowTest):
                 return self._find(subject, rule, total, around)
-            count = (counts or evaluation.count_failing([rule])[1])[rule.id]
+            count = (counts if rule.id in counts else evaluation.count_failing([rule])[1])[rule.id]
             return evaluate_rows(evaluation, rule, count, total)
 
         return [self.result(rule, find) for rule in chosen]
@@ -87,6 +108,26 @@ class RuleRunner:
         assert self.store
         order = [sql.LINE] if sql.LINE in self.workspace.columns(failing) else []
         return self.workspace.freeze(failing, self.store, "evidence", order=order).key
+
+    def files_at_fault(self, table: Table, rule: Rule, files: Sequence[str], around: RuleContext) -> set[str]:
+        """Return the stored files that fail a reference, or share a key with each other or with the peers."""
+        assert self.store
+        space, paths = self.workspace, self.store.paths(files)
+        subject = RowsUnderTest(table, TypedRelation(space.relation(replace(table, load=Load.APPEND), paths)))
+        if isinstance(test := rule.test, rules.Reference):
+            target = self._whole(test.table, around, subject, list(zip(test.columns, test.to_columns, strict=True)))
+            return {files[place] for place in space.files_with_missing_references(table, test, paths, target)}
+        assert isinstance(test, rules.Unique)
+        others = self.store.paths(part.rows for part in self._peers(subject, rule, around) if part.rows not in files)
+        return {files[place] for place in space.files_with_repeats(table, test, paths, others)}
+
+    def measured(self, table: Table, rule: Rule, files: tuple[str, ...]) -> Measure:
+        """Return a drift rule's statistic of stored files. It is taken once."""
+        assert self.store and isinstance(rule.test, rules.Drift)
+        if (key := (files, rule.test.statistic, rule.column)) not in self._measures:
+            rows = self.workspace.relation(replace(table, load=Load.APPEND), self.store.paths(files))
+            self._measures[key] = self.workspace.statistic(rows, rule.test.statistic, rule.column)
+        return self._measures[key]
 
     def _find(self, subject: RowsUnderTest, rule: Rule, total: int, around: RuleContext) -> RuleFinding:
         space = self.workspace
@@ -129,8 +170,6 @@ class RuleRunner:
                 return evaluate_query(space, subject, rule, tables)
             case rules.Unrunnable(reason, remedy):
                 return RuleFinding(Outcome.ERRORED, f"{rule.id} could not be run: {reason}. {remedy.rstrip('.')}")
-            case rules.Drift():
-                return self._drift(subject, rule, around)
         raise AssertionError(rule)
 
     @cached_property
@@ -163,20 +202,16 @@ class RuleRunner:
             files = self._narrowed(files, theirs, subject.relation, own)
         return self.workspace.relation(table, self.store.paths(files))
 
-    def _drift(self, subject: RowsUnderTest, rule: Rule, around: RuleContext) -> RuleFinding:
+    def _drift(self, subject: RowsUnderTest, rule: Rule, around: RuleContext, file: str | None) -> RuleFinding:
         assert self.store and isinstance(rule.test, rules.Drift)
         space, store, table = self.workspace, self.store, replace(subject.table, load=Load.APPEND)
         baseline, statistic = around.baselines[rule.id], rule.test.statistic
         if baseline.excused:
             return RuleFinding(Outcome.PASSED, "the partition is skipped, or off the calendar")
-
-        def measured(files: tuple[str, ...]) -> Measure:
-            key = (files, statistic, rule.column)
-            if key not in self._measures:
-                self._measures[key] = space.statistic(space.relation(table, store.paths(files)), statistic, rule.column)
-            return self._measures[key]
-
-        earlier = [[measured(files) for files in period.values()] for period in (baseline.recent, baseline.pinned)]
+        periods = (baseline.recent, baseline.pinned)
+        earlier = [[self.measured(table, rule, files) for files in period.values()] for period in periods]
+        if file and not around.siblings:
+            return drift_rules.evaluate_drift(rule, self.measured(table, rule, (file,)), *earlier)
         siblings = space.relation(table, store.paths(part.rows for part in around.siblings))
         now = space.statistic(space.union(table, subject.relation, siblings), statistic, rule.column)
         return drift_rules.evaluate_drift(rule, now, *earlier)
