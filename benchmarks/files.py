@@ -122,7 +122,7 @@ def diff(bench: Bench) -> Iterator[Row]:
     by_hand = partial(timed, folder, sys.executable, PEERS / "with_a_join.py")
     took = in_turns(bench.repeats, {"own": partial(_diff, folder), "join": by_hand})
     agree("the differences", tidegate=_counts(took["own"]), join=_counts(took["join"]))
-    yield Row(work, took["own"], "a hand-written full join", took["join"], 1.25, 800)
+    yield Row(work, took["own"], "a hand-written full join", took["join"], 1.0, 800)
     for peer in ("datacompy", "reladiff"):
         theirs = partial(timed, folder, _python_of(bench, peer), PEERS / f"with_{peer}.py")
         # Untimed: it fills Python's bytecode cache, and loads reladiff's tables.

@@ -17,9 +17,12 @@ from tidegate.storage.store.files import Store
 
 TIMED_SALES = replace(SALES, columns=(*SALES.columns, Column("sold_at", "TIMESTAMP")))
 OPEN_HOURS = "8 * 3600 + abs(id) % 10000 * 7919 % 43200"
+# Each finding takes a job, and other faults bring out the same monitors as these.
+ALIKE = ("nothing", "swapped", "constant", "renamed", "merged")
+NAMED = {name: fault for name, fault in FAULTS.items() if name not in ALIKE}
 # With the second of the day of each sale.
 CASES = {
-    **{name: (query, OPEN_HOURS) for name, (query, _, _) in FAULTS.items()},
+    **{name: (query, OPEN_HOURS) for name, (query, _, _) in NAMED.items()},
     "small": (changed("amount", "amount / 1000", "id % 10 = 0"), OPEN_HOURS),
     "spread": (changed("amount", "round(amount * amount / 20, 2)"), OPEN_HOURS),
     "a default": (changed("amount", 19.99, "id % 4 = 0"), OPEN_HOURS),
@@ -31,6 +34,14 @@ CASES = {
     "another zone": ("from t", f"{OPEN_HOURS} + 4 * 3600 - 1"),
     "an early end": ("from t", f"least({OPEN_HOURS}, 16 * 3600 - id % 1000)"),
 }
+
+
+@pytest.fixture
+def jobs(space, monkeypatch):
+    """The number of tasks in each job."""
+    sizes, run = [], space.near_the_files
+    monkeypatch.setattr(space, "near_the_files", lambda work, items: sizes.append(len(items)) or run(work, items))
+    return sizes
 
 
 def timed(query, second=OPEN_HOURS):
@@ -65,13 +76,13 @@ def test_each_kind_of_monitor_finds_its_fault_in_the_same_words(space, tmp_path)
         results[name].append(whole.judge(replaced, History(NORMAL, grown, whole=True)).result)
 
     assert results["own"] == results.get("plain", results["own"])
-    assert all(words in each.message for each, (_, _, words) in zip(results["own"], FAULTS.values(), strict=False))
+    assert all(words in each.message for each, (_, _, words) in zip(results["own"], NAMED.values(), strict=False))
     assert all(each.is_finding for each in results["own"])
     kinds = {each.name for each in vars(definitions).values() if isinstance(each, definitions.Monitor)}
     assert {each.rule.rpartition(".")[2] for each in results["own"]} == kinds
 
 
-def test_rows_in_parts_have_the_profile_that_one_file_has(space, tmp_path):
+def test_rows_in_parts_have_the_profile_that_one_file_has(space, tmp_path, jobs):
     store = Store(tmp_path)
     before = f"from {sold(1, 9000)}"
     # Its first 500 rows come again in the last part, 100 are changed, and 200 are gone.
@@ -86,11 +97,12 @@ def test_rows_in_parts_have_the_profile_that_one_file_has(space, tmp_path):
     expected = take_profile(local, as_stored(local, profiled, whole), local.files([whole]), local.files([whole_before]))
     assert space.profile(profiled, [(parted, parted_before), (whole, whole_before)]) == [expected] * 2
     assert (expected.change.added, expected.change.changed, expected.change.removed) == (500, 100, 200)
-    assert 490 < expected.repeats < 510 and expected.sampled < expected.rows == 9300
+    assert expected.sampled < expected.rows == 9300
+    assert jobs[:3] == ([2] if space.capabilities.rows_are_local else [1, 3, 3])
 
 
 @pytest.mark.parametrize("others", [1, 2])
-def test_rows_in_parts_have_the_findings_that_one_file_has(space, tmp_path, others):
+def test_rows_in_parts_have_the_findings_that_one_file_has(space, tmp_path, jobs, others):
     """One card's number is in every part, and counts once against the numbers that only look like one."""
     store, lookalike = Store(tmp_path), "(4111111111111112 + i)::text"
     number = f"if(i < {others}, {lookalike}, '4111111111111111')"
@@ -100,3 +112,4 @@ def test_rows_in_parts_have_the_findings_that_one_file_has(space, tmp_path, othe
     expected = {"it's": {"email": 6}} | ({"number": {"card": 11}} if others == 1 else {})
     found = scan_stored(space, {"whole": whole, "parted": parted, "broken": broken})
     assert found == {"whole": expected, "parted": expected}
+    assert jobs[:2] == ([3] if space.capabilities.rows_are_local else [2, 3])

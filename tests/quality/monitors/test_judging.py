@@ -8,6 +8,7 @@ import pytest
 from tidegate import sql
 from tidegate.engines.factory import in_process
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.profiles.profiling import Profiled, take_profile
 from tidegate.project.contracts.rules import Severity
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.partitions import Grain
@@ -284,3 +285,21 @@ def test_a_new_column_is_no_finding(loads, weeks):
     wider = replace(SALES, columns=(*SALES.columns, Column("note")))
     load = loads.stored(f"select *, 'fine' as note from {sold(TODAY)}", TODAY)
     assert loads.judge(load, weeks, wider).outcome is Outcome.PASSED
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        # DuckDB's own hash of these texts has few values, and that of 0 and -1 in a wide number has one.
+        "printf('aaaaaaa%cbbbbbbb%ccc', 65 + a, 65 + b)",
+        "(a - b)::decimal(38, 0)",
+        "nullif(a - b, 0)::int",
+        "to_json([a, nullif(b % 3, 0)])",
+        "timestamptz '2026-05-01' + to_seconds(a * b)",
+    ],
+)
+def test_repeats_are_those_that_comparing_the_values_finds(loads, value):
+    rows = f"(select {value} as v, a % 2 as w from range(26) s(a), range(26) t(b), range(2))"
+    table = Table("t", tuple(Column(*each) for each in loads.space.columns(rows).items()))
+    distinct = loads.space.value(f"select count(*) from (select distinct * from {rows})")
+    assert take_profile(loads.space, Profiled(table), rows).repeats == 26 * 26 * 2 - distinct
