@@ -138,6 +138,14 @@ def test_a_text_file_in_pieces_reads_as_it_does_whole(spark, tasks, case, tmp_pa
 
 
 @pytest.mark.cluster
+@pytest.mark.parametrize("content", [csv(ODD_ROWS), csv()[:99]], ids=["odd rows", "a few lines"])
+def test_the_driver_reads_for_executors_that_cannot(spark, content, tmp_path, monkeypatch):
+    monkeypatch.setattr(spark.spark.cluster, "runs_tasks", False)
+    (file := tmp_path / "sales.csv").write_bytes(content.rpartition(b"\n")[0])
+    assert read_both_ways(spark, file, SALES, monkeypatch)[1]
+
+
+@pytest.mark.cluster
 def test_a_file_that_may_have_footnotes_is_not_cut(spark, tasks, tmp_path, monkeypatch):
     (file := tmp_path / "sales.csv").write_bytes(csv() + b"\nSource: the tills\n")
     typed, _ = read_both_ways(spark, file, replace(SALES, dialect=Dialect(footnotes="skip")), monkeypatch)

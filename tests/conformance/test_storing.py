@@ -5,16 +5,22 @@ import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
+from tests.cluster.machines import running_s3
+from tests.harness import needs
 from tidegate import sql
 from tidegate.engines.factory import in_process
 from tidegate.project.contracts.tables import Column, Table
+from tidegate.project.settings.cluster import S3Settings
+from tidegate.storage.store.buckets import Buckets
 from tidegate.storage.store.delta_store import DeltaStore
 from tidegate.storage.store.files import KEY, Store
+from tidegate.storage.store.remote import RemoteStore
 
 TABLE = Table("t", (Column("town"), Column("id", "BIGINT"), Column("weight", "DOUBLE")), key=("town", "id"))
 
@@ -65,6 +71,22 @@ def test_many_rows_are_several_files_with_duckdbs_order_and_fingerprint(spark, s
     whole, in_parts = (spark.local.rows(f"from {sql.read_parquet([store.path(each.key)])}") for each in (ours, theirs))
     assert in_parts == whole
     assert frozen(spark, store, spark.local.write_parquet(f"{rows(100)} order by n desc")) == theirs
+
+
+@pytest.mark.cluster
+def test_executors_put_parts_on_s3_and_the_driver_fetches_none(spark, small_parts, tmp_path, caplog):
+    needs(find_spec("moto") and find_spec("s3fs"), "S3")
+    file = spark.local.write_parquet(rows(100))
+    with running_s3() as server:
+        options = {"endpoint_url": server.endpoint, "key": "a", "secret": "b"}
+        buckets = Buckets(S3Settings(endpoint=server.endpoint), options)
+        store = DeltaStore.over(RemoteStore(tmp_path / "cache", server.new_bucket().url("store"), buckets))
+        key = frozen(spark, store, file).key
+        assert len(store.parts(key)) == 3 and store.is_whole(key) and not caplog.messages
+        assert not list(buckets.below(store.place(".probe")))
+        server.requests.clear()
+        assert spark.local.value(f"select count(*) from {sql.read_parquet([store.path(key)])}") == 100
+        assert not server.requests
 
 
 @pytest.mark.cluster

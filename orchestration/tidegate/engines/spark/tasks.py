@@ -5,8 +5,9 @@ What the executors cannot do is done on the driver, and that is said once.
 
 import logging
 import pickle
+import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -20,8 +21,10 @@ from tidegate.engines.spark.failures import retried
 from tidegate.engines.spark.session import SparkSqlSession
 from tidegate.engines.spark.worker import Outcome, packed, perform, state_of
 from tidegate.errors import TidegateError
+from tidegate.storage.store.files import Store
 
 _LOG = logging.getLogger("tidegate.spark")
+_BEFORE_THE_CAUSE = re.compile(r"^.*? executor \w+\): ")
 # These may come of the executor's machine: its rights, its keys or its packages.
 _OF_THE_MACHINE = (OSError, ImportError, FileError, TidegateError)
 
@@ -47,27 +50,35 @@ def run_tasks(
 
 
 def _on_executors(spark: SparkSqlSession, work: object, items: Sequence[object]) -> list[Outcome]:
-    shared, parcels = packed(work), list(map(packed, items))
+    stores: dict[Path, Store] = {}
+    shared, parcels = packed(work, stores), [packed(item, stores) for item in items]
     with ExitStack() as stack:
-        files = dict(shared.files)
-        # A folder of the same name on an executor's own disk would take stored files that nobody finds again.
-        for folder in shared.store_folders.union(*(each.store_folders for each in parcels)):
-            if not folder.is_relative_to(spark.shared):
-                folder.mkdir(parents=True, exist_ok=True)
-                mark = stack.enter_context(NamedTemporaryFile(dir=folder, prefix=".probe-")).name
-                files[mark] = state_of(Path(mark))
+        doubted = (each for each in stores.values() if not Path(each.place()).is_relative_to(spark.shared))
+        marks = packed([(store, stack.enter_context(_marked(store))) for store in doubted])
         try:
-            answers = _job(spark.cluster, partial(perform, shared, files, spark.local.folder), parcels)
+            answers = _job(spark.cluster, partial(perform, shared, marks, spark.local.folder), parcels)
         except EngineError as error:
             # It says nothing about the rows, since the work's own errors are answers.
-            raise PassingFailure(f"A task was lost ({error}). Check the cluster, then run again.") from None
+            raise PassingFailure(f"Spark lost a task ({error}). Check the cluster, then run again.") from None
         outcomes: list[Outcome] = list(map(pickle.loads, answers))
         for parcel, path in zip(parcels, (each.unseen for each in outcomes), strict=True):
             # Otherwise the file has only changed meanwhile.
-            if path and state_of(Path(path)) == {**files, **parcel.files}[path]:
+            if path and state_of(Path(path)) == {**shared.files, **marks.files, **parcel.files}[path]:
                 remedy = "Mount that folder on them under the same path, or move it into `spark.folder`."
                 _say_once(spark.cluster, "unseen", f"cannot read the files in {Path(path).parent}", remedy)
     return outcomes
+
+
+@contextmanager
+def _marked(store: Store) -> Iterator[Path]:
+    """Leave a mark in its folder and on its server. A namesake of either would take files that nobody finds again."""
+    store.root.mkdir(parents=True, exist_ok=True)
+    with NamedTemporaryFile(dir=store.root, prefix=".probe-") as file, ExitStack() as stack:
+        mark = Path(file.name)
+        if store.place() != store.root:
+            store.write_note(mark.name, b"")
+            stack.callback(store.remove_note, mark.name)
+        yield mark
 
 
 def _job(cluster: Cluster, function: Callable[[Any], Made], items: Sequence[object]) -> list[Made]:
@@ -90,7 +101,7 @@ def _executors_have_tidegate(cluster: Cluster) -> bool:
         try:
             (theirs,) = _job(cluster, installed, [None])
         except EngineError as error:
-            theirs = f"a Python that does not run ({str(error)[:300]})"
+            theirs = f"a Python that does not run ({_BEFORE_THE_CAUSE.sub('', str(error))})"
         cluster.runs_tasks = theirs == ours
         if not cluster.runs_tasks:
             remedy = f"Install {ours} on them, and name that Python in `spark.conf` as spark.pyspark.python."

@@ -23,16 +23,15 @@ from tidegate.storage.store.files import Store
 # A machine runs a task on each core. The limit gives way to work that cannot spill.
 _MEGABYTES_PER_CORE = 1000
 # By path, a file's size and time, which are the same from every machine that mounts it.
-FileStates = Mapping[str, tuple[int, int] | None]
+FileStates = Mapping[str, tuple[int, int]]
 
 
 @dataclass(frozen=True)
 class Parcel:
-    """A pickled value, with the files that it names and the folders of its stores."""
+    """A pickled value, with the files that it names."""
 
     content: bytes
     files: FileStates
-    store_folders: frozenset[Path]
 
     def opened(self) -> Any:
         return pickle.loads(self.content)
@@ -47,10 +46,10 @@ class Outcome:
 
 
 class _Packer(Pickler):
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, stores: dict[Path, Store]) -> None:
         super().__init__(file)
         self.files: dict[str, tuple[int, int]] = {}
-        self.store_folders: set[Path] = set()
+        self.stores = stores
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path):
@@ -60,7 +59,7 @@ class _Packer(Pickler):
             return value.__reduce__() if getattr(value, "listed", None) else (Path, (str(value),))
         if isinstance(value, Store | Buckets):
             if isinstance(value, Store):
-                self.store_folders.add(value.root)
+                self.stores[value.root] = value
             # Without their connections and locks.
             public = {each.name: getattr(value, each.name) for each in fields(value) if not each.name.startswith("_")}
             return partial(type(value), **public), ()
@@ -70,10 +69,11 @@ class _Packer(Pickler):
         return super().reducer_override(value)
 
 
-def packed(value: object) -> Parcel:
-    packer = _Packer(content := io.BytesIO())
+def packed(value: object, stores: dict[Path, Store] | None = None) -> Parcel:
+    """Each store in it is added to `stores`, under its folder."""
+    packer = _Packer(content := io.BytesIO(), {} if stores is None else stores)
     packer.dump(value)
-    return Parcel(content.getvalue(), packer.files, frozenset(packer.store_folders))
+    return Parcel(content.getvalue(), packer.files)
 
 
 def state_of(path: Path) -> tuple[int, int] | None:
@@ -84,9 +84,9 @@ def state_of(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def perform(work: Parcel, files: FileStates, scratch: Path, item: Parcel) -> bytes:
+def perform(work: Parcel, marks: Parcel, scratch: Path, item: Parcel) -> bytes:
     """An error is returned, because Spark would try the task again, and then give only its text."""
-    for path, state in {**files, **item.files}.items():
+    for path, state in {**work.files, **marks.files, **item.files}.items():
         if state_of(Path(path)) != state:
             return packed(Outcome(unseen=path)).content
     cores = task.cpus() if (task := TaskContext.get()) else 1
@@ -94,6 +94,9 @@ def perform(work: Parcel, files: FileStates, scratch: Path, item: Parcel) -> byt
     with open_workspace(within=scratch, sparing=True) as space:
         space.run(f"set threads = {cores}; set memory_limit = '{cores * _MEGABYTES_PER_CORE}MB'")
         try:
+            for store, mark in marks.opened():
+                if store.note(mark.name) is None:
+                    raise TidegateError(f"{store.place()} is another place for them")
             outcome = Outcome(work.opened()(space, item.opened()))
         except Exception as error:
             error.add_note(f"On an executor:\n{traceback.format_exc()}")
