@@ -51,5 +51,5 @@ def _freeze(
 ) -> Frozen:
     engine = DuckDBWorkspace(space)
     # A file's bytes depend on which columns DuckDB knows to have no NULL. Of its own tables it knows that.
-    rows = engine.cached(own.rows) if own.count else own.rows
+    rows = engine.local.kept(f"from {own.rows}") if own.count else own.rows
     return engine.freeze(rows, store, folder, order=order, series=series, fingerprint=fingerprint)
