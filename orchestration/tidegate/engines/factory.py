@@ -1,5 +1,6 @@
 """The one place that chooses an engine."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
@@ -16,12 +17,25 @@ if TYPE_CHECKING:
 
 def workspace_for(home: ProjectPaths, target: DbtTarget | None = None) -> "AbstractContextManager[Workspace]":
     """Open a workspace of the project's engine. With dbt's `target`, it can build."""
-    if home.settings.engine == "duckdb":
+    if not uses_cluster(home):
         return _on_duckdb(home, target)
     extras.require("spark", "`engine: spark`")
     from tidegate.engines.spark.workspace import open_spark
 
     return open_spark(home, builds=target is not None)
+
+
+def uses_cluster(home: ProjectPaths) -> bool:
+    return home.settings.engine != "duckdb"
+
+
+def has_executors(home: ProjectPaths) -> bool | None:
+    """Return None unless this process is on the project's cluster. It starts nothing, and loads no engine."""
+    if not uses_cluster(home) or "tidegate.engines.spark.cluster" not in sys.modules:
+        return None
+    from tidegate.engines.spark import cluster
+
+    return cluster.has_executors(home.settings.spark)
 
 
 def in_process(local: LocalWorkspace) -> "Workspace":

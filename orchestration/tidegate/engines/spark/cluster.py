@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,6 +54,17 @@ def connect(settings: SparkSettings, folder: Path) -> Cluster:
         if not _running:
             _running.append(_start(settings, folder))
         return _running[0]
+
+
+def has_executors(settings: SparkSettings) -> bool | None:
+    """Return None if no such application is running."""
+    with suppress(EngineError, PassingFailure), translated():
+        for each in _running:
+            if (each.settings.master, each.settings.conf) == (settings.master, settings.conf) and not _has_ended(each):
+                context = each.audits.sparkContext._jsc.sc()
+                # The driver is counted too.
+                return bool(context.isLocal() or context.getExecutorMemoryStatus().size() > 1)
+    return None
 
 
 def disconnect() -> None:

@@ -55,7 +55,7 @@ def _rows_in(context: Context, space: LocalWorkspace, swap: Swap, copy: Copy) ->
     editor = Editor(swap, context.project.tables[copy.product], only_looks=True)
     try:
         with space.tidied():
-            side = open_copy(context, space, copy, copy.name)
+            side = open_copy(context.home, space, copy, copy.name)
             assert isinstance(side, FileSide | RelationSide)
             path = side.path if isinstance(side, FileSide) else space.write_parquet(f"from {side.relation}")
             outside_rows = files.rewrite(space, path, editor) and not editor.met

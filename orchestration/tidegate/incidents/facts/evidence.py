@@ -99,7 +99,7 @@ def snapshot(context: Context, copy: Copy) -> Pin:
     context.progress(f"Keeping a snapshot of {copy.name}")
     try:
         with open_workspace(context.home.settings.memory_limit) as space:
-            side = open_copy(context, space, copy, copy.name)
+            side = open_copy(context.home, space, copy, copy.name)
             if isinstance(side, FileSide):
                 key = context.store.put("evidence", side.path, context.home.path(copy.target).suffix)
             else:

@@ -23,7 +23,7 @@ def deliver(call: Call, given: Deliver) -> OperationResult:
     known = [target.name for target in targets_of(context)]
     for name in (name for name in given.again if name not in known):
         raise TidegateError(f"{name} is no copy that Tidegate writes. {suggest(name, known)}")
-    made, notes = drain(context, given.again), out_of_reach(context)
+    made, notes = drain(context, given.again, may_wait=True), out_of_reach(context)
     # A gap that was found in it stands, and would raise its alert, until the copy is read again.
     if mended := [name for name in given.again if name in context.project.copies]:
         verify_copies(context, mended)

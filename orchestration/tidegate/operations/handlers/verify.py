@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from tidegate.engines.near_files import start_cluster
 from tidegate.errors import TidegateError
 from tidegate.operations.definitions.recovery import Verify
 from tidegate.operations.execution import Call
@@ -18,6 +19,7 @@ def verify(call: Call, given: Verify) -> OperationResult:
         )
     context = call.context
     context = table_masks.unmasked(context, context.project.tables) if given.unmasked else context
+    start_cluster(context.home)
     if given.copy:
         made = verification.verify_copies(context, given.copy)
     else:

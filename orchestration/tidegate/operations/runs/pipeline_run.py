@@ -149,7 +149,7 @@ def ask_for_release(
 
 def finish(context: Context, report: RunReport) -> RunReport:
     """Do what follows the gate."""
-    misses, deliveries = watch(context), drain(context)
+    misses, deliveries = watch(context), drain(context, may_wait=True)
     with context.ledger.read() as tx:
         pending = resend_decisions.pending(tx, context.project.copies)
     notes = report.notes + follow_up(context)

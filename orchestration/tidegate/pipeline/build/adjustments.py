@@ -4,15 +4,18 @@ A version's own rows stay what the model gave. Rules, downstream products and re
 """
 
 from dataclasses import replace
+from functools import partial
 
 from tidegate import sql
 from tidegate.engines.errors import BadData
-from tidegate.engines.local.workspace import open_workspace
+from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.near_files import near_files
 from tidegate.engines.relations import stored_rows
 from tidegate.pipeline.labels.snapshots import rows_as_read
 from tidegate.project.contracts.tables import ADJUSTMENT, Table
 from tidegate.storage.context import Context
 from tidegate.storage.ledger.types import Version
+from tidegate.storage.store.files import Store
 
 _SIGN = f"{sql.RESERVED_PREFIX}sign"
 
@@ -21,18 +24,22 @@ def with_adjustments(context: Context, table: Table, before: Version, version: V
     assert before.rows and version.rows
     if before.digest == version.digest:
         return replace(version, follows=before.id, adjusted=before.adjusted, adjusted_count=before.adjusted_count)
-    store = context.store
-    old, new = (stored_rows(table, [store.path(rows)]) for rows in (before.rows, version.rows))
-    read = rows_as_read(table, [store.path(before.adjusted or before.rows)])
-    with open_workspace(context.home.settings.memory_limit) as space:
-        try:
-            file = space.write_parquet(_adjusted(table, read, old, new, widen=False))
-        except BadData:
-            # The step between two values can be larger than their type allows.
-            file = space.write_parquet(_adjusted(table, read, old, new, widen=True))
-        count = space.value(f"select count(*) from {sql.read_parquet([file])}")
-        adjusted = store.put("versions", file, ".parquet")
-        return replace(version, follows=before.id, adjusted=adjusted, adjusted_count=count)
+    keys = before.adjusted or before.rows, before.rows, version.rows
+    with near_files(context.home) as near:
+        adjusted, count = near.run(partial(_store_adjusted, context.store, table, keys))
+    return replace(version, follows=before.id, adjusted=adjusted, adjusted_count=count)
+
+
+def _store_adjusted(store: Store, table: Table, keys: tuple[str, str, str], space: LocalWorkspace) -> tuple[str, int]:
+    """`keys` are of what readers have, of the model's earlier rows and of its new ones."""
+    read = rows_as_read(table, store.paths(keys[:1]))
+    old, new = (stored_rows(table, [path]) for path in store.paths(keys[1:]))
+    try:
+        file = space.write_parquet(_adjusted(table, read, old, new, widen=False))
+    except BadData:
+        # The step between two values can be larger than their type allows.
+        file = space.write_parquet(_adjusted(table, read, old, new, widen=True))
+    return store.put("versions", file, ".parquet"), space.value(f"select count(*) from {sql.read_parquet([file])}")
 
 
 def _adjusted(table: Table, read: str, old: str, new: str, *, widen: bool) -> str:

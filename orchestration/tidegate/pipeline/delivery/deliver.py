@@ -4,16 +4,18 @@ A delivery stages its rows, claims the target in the ledger if they are still wh
 and releases are written in the same line of transactions as claims, so no claim can overlook one.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 
 from sqlalchemy import Connection, select, update
 
 from tidegate import clock
 from tidegate.engines.errors import EngineError
-from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.factory import uses_cluster
+from tidegate.engines.near_files import NearFiles, near_files, start_cluster
 from tidegate.errors import Refusal, TidegateError
 from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import ahead, hooks, notices, resend
@@ -34,6 +36,7 @@ from tidegate.storage.ledger.schema.copies import deliveries
 from tidegate.storage.records import audit_log, outbox, stages
 
 _FAILURES = (OSError, EngineError, TidegateError)
+_WRITTEN_HERE = "This machine wrote it, without the cluster."
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,11 @@ class Delivery:
             yield f"  {self.note}"
 
 
-def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
-    """Deliver what is behind, and what is named in `again`. A target that fails stays queued, and holds up no other."""
+def drain(context: Context, again: Collection[str] = (), *, may_wait: bool = False) -> list[Delivery]:
+    """Deliver what is behind, and what is named in `again`. A target that fails stays queued, and holds up no other.
+
+    Only a caller that `may_wait` has a cluster started for it. A rollback has to reach readers at once.
+    """
     derivation.catch_up(context)
     with context.ledger.read() as tx:
         messages = outbox.pending(tx, outbox.OutboxTopic.DELIVER)
@@ -69,7 +75,8 @@ def drain(context: Context, again: Collection[str] = ()) -> list[Delivery]:
     if kept_back := sorted(set(again) - {target.name for target in targets}):
         raise TidegateError(f"Tidegate only observes, so it does not write {kept_back[0]}. Set `mode: guard` first.")
     unwritten = notices.write_missing(context)
-    written = [_deliver(context, target, target.name in again) for target in targets]
+    start = cache(lambda: start_cluster(context.home) if may_wait else None)
+    written = [_deliver(context, target, target.name in again, start) for target in targets]
     # Hooks come last, so that a slow one keeps no rows from anybody.
     made, failed, unfinished = [], dict[str, str](), set[str]()
     for revision, reason in unwritten:
@@ -121,7 +128,7 @@ def location_of(target: Target) -> str:
     return f"{public_url(address.location) if on_a_server else target.path}#{table}"
 
 
-def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
+def _deliver(context: Context, target: Target, forced: bool, start: Callable[[], None]) -> Delivery | None:
     delivered = None
     while True:
         try:
@@ -136,16 +143,19 @@ def _deliver(context: Context, target: Target, forced: bool) -> Delivery | None:
         if not again and not lags:
             return delivered
         context.progress(f"Writing {target.shown}")
+        start()
         started = clock.now()
         try:
             with (
                 stages.measured(context, stages.RunStage.DELIVER, target.products) as tally,
-                open_workspace(context.home.settings.memory_limit, sparing=True) as space,
-                _stage(context, space, due, forced) as staged,
+                near_files(context.home, sparing=True) as near,
+                _stage(context, near, due, forced) as staged,
             ):
-                tally.records = _row_count(context, space, due)
+                tally.records = _row_count(context, near, due)
                 if _swap(context, due, staged, started, again, tally.records):
-                    delivered, forced = Delivery(target.name, target.shown, due.release, note=due.note), False
+                    here = uses_cluster(context.home) and not near.is_elsewhere
+                    note = " ".join(filter(None, (due.note, _WRITTEN_HERE if here else None))) or None
+                    delivered, forced = Delivery(target.name, target.shown, due.release, note=note), False
         except _FAILURES as error:
             reason = _reason(context, target, error)
             _record_failure(context, due, started, reason)
@@ -160,7 +170,7 @@ def _reason(context: Context, target: Target, error: Exception) -> str:
     return scrubbed(reason, target.shown).rstrip(".")
 
 
-def _stage(context: Context, space: LocalWorkspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
+def _stage(context: Context, near: NearFiles, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
     ahead.refuse(context, due.target)
     if due.terms.refusal:
         raise Refusal(due.terms.refusal)
@@ -168,19 +178,20 @@ def _stage(context: Context, space: LocalWorkspace, due: DueContent, forced: boo
         if due.target.copy and due.target.path.resolve() == targets_of(context)[0].path.resolve():
             raise TidegateError("That file is the warehouse. Give the copy a file of its own.")
         if due.target.url:
-            return remote.staged(context, space, due, forced)
-        return files.staged(context, space, due, anew=forced)
+            return remote.staged(context, near, due, forced)
+        return files.staged(context, near, due, anew=forced)
     try:
         from tidegate.pipeline.delivery.writers import postgres
     except ImportError:
         raise TidegateError('Its driver is not installed. Run: pip install "tidegate[postgres]"') from None
-    return postgres.staged(space, context.store, due, anew=forced)
+    return postgres.staged(near.local, context.store, due, anew=forced)
 
 
-def _row_count(context: Context, space: LocalWorkspace, due: DueContent) -> int:
+def _row_count(context: Context, near: NearFiles, due: DueContent) -> int:
     copy, snapshot = due.target.copy, due.snapshot
     if copy and (copy.where or due.terms.view or due.terms.consents):
-        return int(space.value(f"select count(*) from {rows_for(space, context.store, snapshot, copy, due.terms)}"))
+        rows = partial(rows_for, store=context.store, snapshot=snapshot, copy=copy, terms=due.terms)
+        return int(near.run(lambda space: space.value(f"select count(*) from {rows(space)}")))
     held = (entry.version for name in due.target.products for entry in snapshot.by_product.get(name, {}).values())
     return sum(warehouse.part_of(snapshot, version)[1] for version in held)
 

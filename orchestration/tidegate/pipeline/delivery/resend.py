@@ -5,7 +5,8 @@ from dataclasses import replace
 from sqlalchemy import Connection, update
 
 from tidegate import clock
-from tidegate.engines.local.workspace import open_workspace
+from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.near_files import near_files
 from tidegate.errors import Refusal, TidegateError, suggest
 from tidegate.next_action import NextAction
 from tidegate.pipeline.delivery import resend_decisions
@@ -54,10 +55,14 @@ def _rows_lost(context: Context, copy: Copy, terms: CopyAccess, swap: Swap) -> i
     with context.ledger.read() as tx:
         known = versions.by_id(tx, filter(None, (had, due)))
     by_product = [{partition: Published(known[n], known[n], 0)} if n else {} for n in (had, due)]
-    with open_workspace(context.home.settings.memory_limit) as space:
-        snapshots = (ReleaseSnapshot(0, context.project, {copy.product: by_partition}) for by_partition in by_product)
-        old, new = (rows_for(space, context.store, snapshot, copy, terms) for snapshot in snapshots)
+    store, snapshots = context.store, [ReleaseSnapshot(0, context.project, {copy.product: each}) for each in by_product]
+
+    def count(space: LocalWorkspace) -> int:
+        old, new = (rows_for(space, store, snapshot, copy, terms) for snapshot in snapshots)
         return int(space.value(f"select count(*) from (from {old} except all from {new})"))
+
+    with near_files(context.home) as near:
+        return near.run(count)
 
 
 def decide(context: Context, name: str, send: bool, reason: str) -> list[Resend]:

@@ -10,6 +10,7 @@ from tidegate import prose, sql
 from tidegate.engines.compare.options import CompareOptions
 from tidegate.engines.compare.results import Comparison
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
+from tidegate.engines.near_files import near_files
 from tidegate.engines.readers.databases.extract import extract
 from tidegate.next_action import REASON, NextAction
 from tidegate.pipeline.delivery import resend_decisions
@@ -28,7 +29,9 @@ from tidegate.pipeline.verify.findings import (
 )
 from tidegate.project.contracts.copies import Copy, CopyFormat
 from tidegate.project.contracts.dialect import Dialect
+from tidegate.project.project import Project
 from tidegate.project.settings.access import Mask
+from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.quality.classification.copy_access import CopyAccess
 from tidegate.quality.compare.loading import compare_sides
 from tidegate.quality.compare.sides import FileSide, RelationSide, Side
@@ -36,6 +39,7 @@ from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger.types import Published, Version
 from tidegate.storage.records import releases, versions
 from tidegate.storage.records.state import active_holds
+from tidegate.storage.store.files import Store
 
 # Tidegate wrote the file, so nothing in it is a row of totals or a local spelling.
 _AS_WRITTEN = Dialect(total_row="keep", decimal_separator=".")
@@ -66,7 +70,8 @@ def _for_a_copy(message: str) -> str:
 class _Reader:
     """A copy that was read once, to be compared with several releases."""
 
-    context: Context
+    project: Project
+    store: Store
     space: LocalWorkspace
     copy: Copy
     real: Side
@@ -75,8 +80,8 @@ class _Reader:
 
     def expected(self, by_partition: dict[str, Version]) -> str:
         by_product = {self.copy.product: {key: Published(version, version, 0) for key, version in by_partition.items()}}
-        snapshot = ReleaseSnapshot(0, self.context.project, by_product)
-        return rows_for(self.space, self.context.store, snapshot, self.copy, self.terms)
+        snapshot = ReleaseSnapshot(0, self.project, by_product)
+        return rows_for(self.space, self.store, snapshot, self.copy, self.terms)
 
     def count(self, by_partition: dict[str, Version]) -> int:
         is_filtered = self.copy.where or self.terms.view or self.terms.consents
@@ -88,7 +93,7 @@ class _Reader:
         return sum(self._counts[version.id] for version in by_partition.values())
 
     def compare(self, by_partition: dict[str, Version]) -> Comparison:
-        copy, table = self.copy, self.context.project.tables[self.copy.product].as_read
+        copy, table = self.copy, self.project.tables[self.copy.product].as_read
         if view := self.terms.view:
             table = replace(table, columns=view.columns)
         chosen, expected = copy.columns or table.column_names, self.expected(by_partition)
@@ -117,22 +122,34 @@ def _verify(check: Check, context: Context, published: ReleaseSnapshot, copy: Co
     if not history.changes:
         return []
     shown = context.home.settings.warehouse if copy.name == WAREHOUSE else due.target.shown
-    context, copy = replace(context, project=due.snapshot.project), due.target.copy or copy
-    with open_workspace(context.home.settings.memory_limit) as space:
-        reader = _Reader(context, space, copy, open_copy(context, space, copy, shown), due.terms)
-        wanted, everything = _by_partition(due.snapshot, copy), _by_partition(published, copy)
-        comparison = reader.compare(wanted)
-        holds = f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {published.release}"
-        if comparison.equal:
-            return [check.matches(f"{holds}.", explained=_withheld(reader, due, everything))]
+    home, store, copy, release = context.home, context.store, due.target.copy or copy, published.release
+    wanted, everything = _by_partition(due.snapshot, copy), _by_partition(published, copy)
+
+    def holds(comparison: Comparison) -> str:
+        return f"{shown} holds the {prose.count(comparison.right_rows, 'row')} of release {release}"
+
+    def read(space: LocalWorkspace) -> tuple[_Reader, Comparison, VerificationFinding | None]:
+        reader = _Reader(due.snapshot.project, store, space, copy, open_copy(home, space, copy, shown), due.terms)
+        if not (comparison := reader.compare(wanted)).equal:
+            return reader, comparison, None
+        return reader, comparison, check.matches(f"{holds(comparison)}.", explained=_withheld(reader, due, everything))
+
+    with near_files(home) as near:
+        # A copy that differs is read again here, where the ledger can tell which release it holds.
+        is_far = near.is_elsewhere and (due.target.url or due.target.path.is_file())
+        if is_far and (match := near.run(lambda space: read(space)[2])):
+            return [match]
+        reader, comparison, match = read(near.local)
+        if match:
+            return [match]
         if due.withheld and reader.compare(everything).equal:
             # Only what Tidegate writes can be held to the choice.
             finding = check.gap if copy.managed else check.matches
-            return [finding(f"{holds}, with provisional ones that it has not opted in to.")]
+            return [finding(f"{holds(comparison)}, with provisional ones that it has not opted in to.")]
         if _differs_only_in_spaces(reader, wanted):
             message = f"{shown} has spaces around its values. If they do no harm, set `dialect: {{trim: true}}` on it."
             return [check.gap(message, comparison=comparison)]
-        older = next(_older_matches(reader, history, published.release, comparison.right_rows), None)
+        older = next(_older_matches(context, reader, history, release, comparison.right_rows), None)
     message = f"{shown} differs from release {published.release}: {differences(comparison)}. "
     message += f"It holds release {older}. " if older else "It matches no older release. "
     if hold:
@@ -166,18 +183,18 @@ def _withheld(reader: _Reader, due: DueContent, everything: dict[str, Version]) 
     return (Explained("provisional", rows, due.note),) if due.note else ()
 
 
-def open_copy(context: Context, space: LocalWorkspace, copy: Copy, shown: str) -> Side:
+def open_copy(home: ProjectPaths, space: LocalWorkspace, copy: Copy, shown: str) -> Side:
     address = copy.address
     if address.kind is CopyFormat.POSTGRESQL:
         location = filled_url(address.location)
     elif address.is_remote:
-        location = str(remote.fetch(context, space, copy))
+        location = str(remote.fetch(home, space, copy))
         if address.kind is CopyFormat.ICEBERG:
             return RelationSide(shown, sql.read_parquet([Path(location)]))
     else:
-        location = str(path := context.home.path(address.location))
+        location = str(path := home.path(address.location))
         if not path.is_file():
-            raise missing_copy(copy, f"file {context.home.shown(path)}")
+            raise missing_copy(copy, f"file {home.shown(path)}")
     if address.table:
         extracted = extract(space, location, f"select * from {sql.name(*address.table)}")
         return RelationSide(shown, sql.read_parquet([extracted]))
@@ -195,9 +212,9 @@ def _dialect(copy: Copy) -> Dialect:
     return _AS_WRITTEN.model_copy(update={"sheet": DATA_SHEET})
 
 
-def _older_matches(reader: _Reader, history: ReleaseHistory, latest: int, rows: int) -> Iterator[int]:
+def _older_matches(context: Context, reader: _Reader, history: ReleaseHistory, latest: int, rows: int) -> Iterator[int]:
     """Yield the releases whose rows the copy holds, newest first. Counting rules out most without a comparison."""
-    context, product = reader.context, reader.copy.product
+    product = reader.copy.product
     with context.ledger.read() as tx:
         known = versions.by_id(tx, (change.version_id for change in history.changes if change.version_id))
     tried = set()
@@ -231,8 +248,16 @@ def verify_task(context: Context, published: ReleaseSnapshot, consumer: Copy) ->
 def _ask(check: Check, context: Context, published: ReleaseSnapshot, consumer: Copy) -> list[VerificationFinding]:
     # Every column is worked out, so that an error in one that `expect` does not name still shows.
     tally = f"count(*), count(*) filter ({consumer.expect or 'true'} is not true), count(columns(*))"
-    with open_workspace(context.home.settings.memory_limit) as space:
-        _, [(rows, unmet, *_)] = query(space, context.store, published, f"select {tally} from (\n{consumer.query}\n)")
+    store, memory_limit = context.store, context.home.settings.memory_limit
+
+    def ask(outer: LocalWorkspace) -> tuple[object, ...]:
+        # A query locks its workspace's settings for good.
+        with open_workspace(memory_limit, within=outer.folder) as space:
+            _, [row] = query(space, store, published, f"select {tally} from (\n{consumer.query}\n)")
+        return row
+
+    with near_files(context.home) as near:
+        rows, unmet, *_ = near.run(ask)
     answer = f"On release {published.release} its query gives {prose.count(int(str(rows)), 'row')}"
     if not rows:
         return [check.gap(f"{answer}. This consumer has no data to work with; see: {NextAction('status')}")]

@@ -83,7 +83,7 @@ class _Repair:
             project = project_named(tx, judged_by)
         if not all(context.store.is_whole(key) for key in (batch.original, batch.rejected) if key):
             raise TidegateError(_SOURCE_DAMAGED)
-        rows = read_again(context, self.space, project, batch)[1]
+        rows = read_again(context.store, self.space, project, batch)[1]
         space = in_process(self.space)
         frozen = space.freeze(space.to_store(project.tables[batch.feed], rows), context.store, "batches")
         if frozen.count != batch.row_count:

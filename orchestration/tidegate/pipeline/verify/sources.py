@@ -9,6 +9,7 @@ from tidegate import prose, sql
 from tidegate.engines.compare.comparison import compare
 from tidegate.engines.factory import in_process
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.near_files import NearFiles
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.relations import without_dropped
 from tidegate.next_action import NextAction
@@ -29,10 +30,10 @@ from tidegate.storage.context import Context, project_named
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.types import Batch, BatchState, Outcome
 from tidegate.storage.records import batches
-from tidegate.storage.store.files import repair_hint
+from tidegate.storage.store.files import Store, repair_hint
 
 
-def verify_feed(context: Context, space: LocalWorkspace, feed: str, period: Period) -> list[VerificationFinding]:
+def verify_feed(context: Context, near: NearFiles, feed: str, period: Period) -> list[VerificationFinding]:
     keys = context.project.calendar.overlapping(context.project.tables[feed].grain, period)
     with context.ledger.read() as tx:
         in_force = [batch for batch in batches.in_force(tx, feed) if batch.partition in keys]
@@ -43,10 +44,19 @@ def verify_feed(context: Context, space: LocalWorkspace, feed: str, period: Peri
     expired, in_force = sum(batch.expired for batch in in_force), [batch for batch in in_force if not batch.expired]
     accepted = [batch for batch in in_force if batch.state is BatchState.ACCEPTED]
     check, found = Check(Boundary.SOURCE, feed, feed), []
+    store, used = context.store, {batch.id: projects[under[batch.id]] for batch in accepted}
+
+    def reread(space: LocalWorkspace, batch: Batch) -> list[VerificationFinding]:
+        return check.run(partial(_reread, store, space, used[batch.id], batch))
+
+    results = near.each(reread, accepted)
     for batch in accepted:
         context.progress(f"Reading {batch.name} of {feed} again")
-        with space.tidied():
-            found += check.run(partial(_reread, context, space, projects[under[batch.id]], batch))
+        # What another machine could not read, this one may.
+        if (own := next(results)) and near.is_elsewhere:
+            with near.local.tidied():
+                own = reread(near.local, batch)
+        found += own
     if in_force and not found:
         found.append(_summary(check, accepted, [batch for batch in in_force if batch.state is not BatchState.ACCEPTED]))
     if expired:
@@ -68,30 +78,30 @@ def _summary(check: Check, accepted: Sequence[Batch], quarantined: Sequence[Batc
     return check.matches(message, explained=tuple(explained))
 
 
-def read_again(context: Context, space: LocalWorkspace, project: Project, batch: Batch) -> tuple[TypedRelation, str]:
+def read_again(store: Store, space: LocalWorkspace, project: Project, batch: Batch) -> tuple[TypedRelation, str]:
     """Return all that a batch's bytes hold under the project that judged it, and the rows that it kept."""
     current = project.tables[batch.feed]
     table = next((each for each in current.earlier if each.contract_version == batch.contract_version), current)
-    typed = read_original(context.store, in_process(space), batch, table, project.calendar.timezone)
+    typed = read_original(store, in_process(space), batch, table, project.calendar.timezone)
     kept = typed.relation
     if batch.rejected:
-        set_aside = f"select {sql.LINE} from {sql.read_parquet([context.store.path(batch.rejected)])}"
+        set_aside = f"select {sql.LINE} from {sql.read_parquet([store.path(batch.rejected)])}"
         kept = f"(from {kept} where {sql.LINE} not in ({set_aside}))"
     # Rows that came under an older version of the contract were given the columns of the newer.
     return typed, kept if table is current else in_process(space).conform(kept, current, keep_lines=True).relation
 
 
-def _reread(context: Context, space: LocalWorkspace, project: Project, batch: Batch) -> list[VerificationFinding]:
+def _reread(store: Store, space: LocalWorkspace, project: Project, batch: Batch) -> list[VerificationFinding]:
     """Return nothing if the batch is as it should be."""
     check = Check(Boundary.SOURCE, batch.feed, batch.feed)
     current, named, remedy = project.tables[batch.feed], f"batch {batch.id} ({batch.name})", repair_hint()
     # A stored file is named after its content. That is the arrival hash, unless someone was erased from it.
     for key, fault in ((batch.original, "are not those that landed"), (batch.rows or "", "have changed")):
-        if not context.store.is_unchanged(key):
+        if not store.is_unchanged(key):
             what = "bytes" if key == batch.original else "rows"
             return [check.gap(f"The stored {what} of {named} {fault}. {remedy}")]
-    typed, expected = read_again(context, space, project, batch)
-    stored = sql.read_parquet(context.store.paths([batch.rows or ""]))
+    typed, expected = read_again(store, space, project, batch)
+    stored = sql.read_parquet(store.paths([batch.rows or ""]))
     comparison = compare(space, without_dropped(current, expected), stored, ())
     if not comparison.equal:
         message = f"The rows of {named} differ from its original bytes: {differences(comparison)}. {remedy}"

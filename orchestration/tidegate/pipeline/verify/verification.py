@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from tidegate import clock, scratch
-from tidegate.engines.local.workspace import open_workspace
+from tidegate.engines.near_files import near_files
 from tidegate.errors import TidegateError, suggest
 from tidegate.pipeline.delivery.targets import WAREHOUSE
 from tidegate.pipeline.labels.snapshots import ReleaseSnapshot, read_snapshot
@@ -39,9 +39,9 @@ def verify(
     named = [project.product(name).name for name in products] or list(project.products)
     way = {table for name in named for table in (name, *project.ancestors(name))} if products else project.tables
     snapshot, found = read_snapshot(context), list[VerificationFinding]()
-    with open_workspace(context.home.settings.memory_limit) as space, scratch.folder() as folder:
+    with near_files(context.home) as near, scratch.folder() as folder:
         for name in (name for name in project.feeds if name in way):
-            found += verify_feed(context, space, name, period)
+            found += verify_feed(context, near, name, period)
         rebuilder = None
         if rebuild:
             from tidegate.pipeline.verify.rebuild import Rebuilder
@@ -54,7 +54,7 @@ def verify(
                 found += check.run(partial(verify_transformation, check, context, product, by_partition, keys))
                 found += rebuilder.verify(name, by_partition) if rebuilder else []
             check = Check(Boundary.PUBLISHED, name, name)
-            found += check.run(partial(verify_publication, check, context, space, snapshot, keys))
+            found += check.run(partial(verify_publication, check, context, near, snapshot, keys))
     copies = [warehouse_copy(context, name) for name in named]
     copies += [copy for copy in project.copies.values() if not set(named).isdisjoint(copy.products)]
     snapshot, of_copies = _read_copies(context, copies)

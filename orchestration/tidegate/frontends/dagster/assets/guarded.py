@@ -138,7 +138,7 @@ class _Guard:
             again.update(name for name in others if found[name].state in (CopyState.GAP, CopyState.UNREADABLE))
         if not again:
             return report
-        anew = [each for each in drain(own, again) if each.copy not in tried]
+        anew = [each for each in drain(own, again, may_wait=True) if each.copy not in tried]
         return replace(report, deliveries=[*report.deliveries, *anew])
 
     def _bad_data(self, own: Context, report: RunReport, period: Period) -> list[str]:

@@ -4,15 +4,17 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from tidegate import clock, digests, sql
 from tidegate.engines.errors import EngineError
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.near_files import NearFiles
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.rows import rows_for
 from tidegate.pipeline.delivery.targets import LABELS_SUFFIX, DueContent, Target
@@ -20,7 +22,7 @@ from tidegate.pipeline.delivery.writers import duckdb_files, warehouse
 from tidegate.pipeline.labels.snapshots import LABEL_COLUMNS, LABELS_TABLE
 from tidegate.project.contracts.copies import Copy, CopyFormat
 from tidegate.storage.context import Context
-from tidegate.storage.store.files import flush
+from tidegate.storage.store.files import Store, flush
 
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 
@@ -45,7 +47,7 @@ class StagedFile:
     def swap(self, older: Sequence[str]) -> bool:
         """Delete what older claims staged, so that a slow one has nothing left to swap over this one."""
         for other in older:
-            discard(other)
+            _discard(other)
         path = self.target.path
         if self.made_from is not None and self.made_from != _state_of(path):
             return False
@@ -64,32 +66,47 @@ class StagedFile:
 
 
 @contextmanager
-def staged(context: Context, space: LocalWorkspace, due: DueContent, *, anew: bool) -> Iterator[StagedFile]:
+def staged(context: Context, near: NearFiles, due: DueContent, *, anew: bool) -> Iterator[StagedFile]:
     target, copy, store = due.target, due.target.copy, context.store
     if target.path.is_dir():
         raise TidegateError("A folder is in its place. Move the folder, or give the copy another path.")
     target.path.parent.mkdir(parents=True, exist_ok=True)
-    path, made_from = target.path.with_name(f"{_prefix(target.path)}{uuid.uuid4().hex}"), None
+    # The names of all this delivery's files start so.
+    stem, made_from = target.path.with_name(f"{_prefix(target.path)}{uuid.uuid4().hex[:24]}"), None
+
+    def written(write: Callable[[LocalWorkspace, Path], None]) -> Path:
+        return near.run(partial(_attempt, write, stem), beside=stem)
+
     try:
         if copy is None:
-            warehouse.write(context, space, due.snapshot, target.path, path, anew=anew)
+            path = warehouse.write(context, due.snapshot, target.path, Path(f"{stem}.spare"), written, anew=anew)
         elif target.kind is CopyFormat.DUCKDB:
-            made_from = _state_of(target.path)
-            _write_table(space, rows_for(space, store, due.snapshot, copy, due.terms), due, copy, path)
+            # In this process, which has to keep other writers out of the old file until the swap.
+            path, made_from = stem, _state_of(target.path)
+            _write_table(near.local, rows_for(near.local, store, due.snapshot, copy, due.terms), due, copy, path)
+            flush(path)
         else:
-            _write_file(space, rows_for(space, store, due.snapshot, copy, due.terms), due, copy, path)
-        flush(path)
+            path = written(partial(_write_file, store, due, copy))
         yield StagedFile(context, target, str(path), made_from)
     finally:
-        discard(str(path))
+        for file in [each for each in stem.parent.iterdir() if each.name.startswith(stem.name)]:
+            file.unlink(missing_ok=True)
 
 
-def discard(name: str) -> None:
+def _attempt(write: Callable[[LocalWorkspace, Path], None], stem: Path, space: LocalWorkspace) -> Path:
+    """Each has a file of its own, because one that was given up for lost may still be writing."""
+    write(space, path := Path(f"{stem}{uuid.uuid4().hex[:8]}"))
+    flush(path)
+    return path
+
+
+def _discard(name: str) -> None:
     for suffix in ("", LABELS_SUFFIX, ".wal"):
         Path(name + suffix).unlink(missing_ok=True)
 
 
-def _write_file(space: LocalWorkspace, rows: str, due: DueContent, copy: Copy, path: Path) -> None:
+def _write_file(store: Store, due: DueContent, copy: Copy, space: LocalWorkspace, path: Path) -> None:
+    rows = rows_for(space, store, due.snapshot, copy, due.terms)
     about = {
         "copy": copy.name,
         "release": due.release,

@@ -11,12 +11,14 @@ import json
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pyiceberg import types
 from pyiceberg.catalog import load_catalog
@@ -25,7 +27,9 @@ from pyiceberg.io.pyarrow import parquet_file_to_data_file
 from pyiceberg.schema import Schema
 
 from tidegate import digests, sql
+from tidegate.engines.errors import EngineError
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.near_files import NearFiles
 from tidegate.engines.readers.databases.locations import without_password
 from tidegate.errors import TidegateError, suggest
 from tidegate.grouping import grouped
@@ -42,6 +46,8 @@ _CONTENT, _ROWS, _RELEASE = "tidegate.content", "tidegate.rows", "tidegate.relea
 _NO_RETRIES = {"commit.retry.num-retries": "0"}
 _MARKED = re.compile(r"-rows-([0-9a-f]{32})\.parquet$")
 _AT_ONCE = 8
+# Gives the rows that are due, in a workspace.
+_Rows = Callable[[LocalWorkspace], str]
 _TYPES = {
     "BOOLEAN": types.BooleanType,
     "INTEGER": types.IntegerType,
@@ -74,12 +80,10 @@ def _catalog(home: ProjectPaths, copy: Copy) -> Iterator[Any]:
     try:
         with load_catalog(name, **shared | settings.catalogs[name]) as catalog:
             yield catalog
-    except TidegateError:
+    except (TidegateError, EngineError):
         raise
     except Exception as error:
         # Each kind of catalog has errors of its own, and no common class.
-        if type(error).__module__.lstrip("_").startswith("duckdb"):
-            raise
         said = without_password(str(error).partition("\n")[0]).rstrip(".") or type(error).__name__
         raise TidegateError(f"The catalog {name} cannot be used: {said}. Check `catalogs.{name}`.") from error
 
@@ -102,18 +106,22 @@ class StagedSnapshot:
 
 
 @contextmanager
-def staged(context: Context, space: LocalWorkspace, due: DueContent, forced: bool) -> Iterator[StagedSnapshot]:
+def staged(context: Context, near: NearFiles, due: DueContent, forced: bool) -> Iterator[StagedSnapshot]:
     copy = due.target.copy
     assert copy
-    rows, name = rows_for(space, context.store, due.snapshot, copy, due.terms), uuid.uuid4().hex
-    columns = {column: _written_as(kind) for column, kind in space.columns(rows).items()}
+    store = context.store
+    rows: _Rows = partial(rows_for, store=store, snapshot=due.snapshot, copy=copy, terms=due.terms)
+    # Each task has a workspace of its own.
+    rows = rows if near.is_elsewhere else cache(rows)
+    columns = {name: _written_as(kind) for name, kind in near.run(lambda space: space.columns(rows(space))).items()}
     with _catalog(context.home, copy) as catalog:
         table = _table(catalog, copy.address.table, columns)
         transaction, last, written = table.transaction(), table.current_snapshot(), list[str]()
         # A new label on the same rows needs no snapshot. Consents choose rows too, and are not in that fingerprint.
         if forced or not last or last.summary[_ROWS] != due.rows or due.terms.consents:
             _reshape(transaction, {column: kind for column, (_, kind) in columns.items()})
-            schema, wanted = transaction.table_metadata.schema(), group_rows(space, context.store, rows, due)
+            schema = transaction.table_metadata.schema()
+            wanted = near.run(lambda space: group_rows(space, store, rows(space), due))
             fields = sorted((field.field_id, field.name) for field in schema.fields)
             marks = {key: digests.of(group.digest, fields)[:32] for key, group in wanted.groups.items()}
             tasks = list(table.scan().plan_files())
@@ -125,13 +133,13 @@ def staged(context: Context, space: LocalWorkspace, due: DueContent, forced: boo
                 with transaction.update_snapshot(snapshot_properties=about).overwrite() as snapshot:
                     for file in stale:
                         snapshot.delete_data_file(file)
-                    local = _write_files(space, wanted, missing, columns, schema)
-                    for file in _uploaded(table, transaction.table_metadata, local, name):
+                    write = partial(_write_files, rows, wanted, missing, columns, schema)
+                    for file in _added(near, table, transaction.table_metadata, write) if missing else ():
                         written.append(file.file_path)
                         snapshot.append_data_file(file)
         labels = {row[1]: {"label": row[2], "reason": row[3]} for row in due.labels if row[2] != "good"}
         told = {_CONTENT: due.content, _RELEASE: str(due.snapshot.release), "tidegate.labels": json.dumps(labels)}
-        yield StagedSnapshot(transaction.set_properties(told), table.io, written, name)
+        yield StagedSnapshot(transaction.set_properties(told), table.io, written, uuid.uuid4().hex)
 
 
 def _table(catalog: Any, identifier: tuple[str, ...], columns: dict[str, tuple[str, Any]]) -> Any:
@@ -185,11 +193,15 @@ def _intact(io: Any, tasks: Sequence[Any], wanted: Mapping[str, int]) -> set[str
 
 
 def _write_files(
-    space: LocalWorkspace, rows: GroupedRows, marks: Mapping[str, str], columns: dict[str, tuple[str, Any]], schema: Any
+    due: _Rows,
+    groups: GroupedRows,
+    marks: Mapping[str, str],
+    columns: dict[str, tuple[str, Any]],
+    schema: Any,
+    space: LocalWorkspace,
 ) -> list[Path]:
     """Write the groups that have a mark, each into a folder whose name ends with it."""
-    if not marks:
-        return []
+    rows = replace(groups, relation=due(space))
     typed = ", ".join(f"{sql.name(name)}::{kind} as {sql.name(name)}" for name, (kind, _) in columns.items())
     ids = ", ".join(f"{sql.text(field.name)}: {field.field_id}" for field in schema.fields)
     key, mark, folder = space.new_name("key"), space.new_name("mark"), space.new_file(".iceberg")
@@ -200,16 +212,27 @@ def _write_files(
     return sorted(folder.glob("*/*"))
 
 
-def _uploaded(table: Any, metadata: Any, files: Sequence[Path], delivery: str) -> list[Any]:
-    def upload(number: int, file: Path) -> Any:
-        mark = file.parent.name.rpartition("=")[2]
-        location = table.location_provider().new_data_location(f"{delivery}-{number}-rows-{mark}.parquet")
-        with file.open("rb") as source, table.io.new_output(location).create(overwrite=True) as sink:
-            shutil.copyfileobj(source, sink)
-        return parquet_file_to_data_file(table.io, metadata, location)
+def _added(near: NearFiles, table: Any, metadata: Any, write: Callable[[LocalWorkspace], list[Path]]) -> list[Any]:
+    """Put data files in the table's place, and describe them. Nothing reads them until they are committed."""
+    io, locations = table.io, table.location_provider()
 
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(pool.map(upload, range(len(files)), files))
+    def upload(file: Path) -> Any:
+        # A name of its own, because an attempt that was given up for lost may still be writing.
+        mark = file.parent.name.rpartition("=")[2]
+        location = locations.new_data_location(f"{uuid.uuid4().hex}-rows-{mark}.parquet")
+        with file.open("rb") as source, io.new_output(location).create(overwrite=True) as sink:
+            shutil.copyfileobj(source, sink)
+        return parquet_file_to_data_file(io, metadata, location)
+
+    def add(space: LocalWorkspace) -> list[Any]:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return list(pool.map(upload, write(space)))
+
+    place = locations.new_data_location(f".{uuid.uuid4().hex}")
+    if urlsplit(place).scheme not in ("", "file"):
+        return near.run(add)
+    (beside := Path(place.removeprefix("file:").removeprefix("//"))).parent.mkdir(parents=True, exist_ok=True)
+    return near.run(add, beside)
 
 
 def was_changed(context: Context, due: DueContent) -> bool:

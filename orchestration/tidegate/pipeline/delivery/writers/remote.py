@@ -5,11 +5,13 @@ from pathlib import Path
 
 from tidegate import extras
 from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.near_files import NearFiles
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.targets import DueContent, missing_copy
 from tidegate.pipeline.delivery.writers import s3
 from tidegate.pipeline.delivery.writers.files import Staged
 from tidegate.project.contracts.copies import Copy, CopyFormat
+from tidegate.project.settings.settings_file import ProjectPaths
 from tidegate.storage.context import Context
 from tidegate.storage.store.buckets import Buckets
 
@@ -19,13 +21,13 @@ def _require_iceberg() -> None:
     extras.require("arrow", "An Iceberg copy")
 
 
-def staged(context: Context, space: LocalWorkspace, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
+def staged(context: Context, near: NearFiles, due: DueContent, forced: bool) -> AbstractContextManager[Staged]:
     if due.target.kind is not CopyFormat.ICEBERG:
-        return s3.staged(context, space, due)
+        return s3.staged(context, near, due)
     _require_iceberg()
     from tidegate.pipeline.delivery.writers import iceberg
 
-    return iceberg.staged(context, space, due, forced)
+    return iceberg.staged(context, near, due, forced)
 
 
 def was_changed(context: Context, due: DueContent) -> bool:
@@ -53,14 +55,14 @@ def _ask(context: Context, due: DueContent) -> bool:
     return iceberg.was_changed(context, due)
 
 
-def fetch(context: Context, space: LocalWorkspace, copy: Copy) -> Path:
+def fetch(home: ProjectPaths, space: LocalWorkspace, copy: Copy) -> Path:
     """Return a local file with what the copy holds now: the object itself, or an Iceberg table's rows as Parquet."""
     if copy.address.kind is CopyFormat.ICEBERG:
         _require_iceberg()
         from tidegate.pipeline.delivery.writers import iceberg
 
-        return iceberg.read_table(context.home, space, copy)
+        return iceberg.read_table(home, space, copy)
     try:
-        return Buckets(context.home.settings.s3).download(copy.address.location, space.new_file(".fetched"))
+        return Buckets(home.settings.s3).download(copy.address.location, space.new_file(".fetched"))
     except FileNotFoundError:
         raise missing_copy(copy, f"file {copy.address.location}") from None

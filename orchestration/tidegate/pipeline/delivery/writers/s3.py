@@ -6,13 +6,14 @@ process first of all, writes it again if that is not what is due.
 """
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tidegate import digests
-from tidegate.engines.local.workspace import LocalWorkspace
+from tidegate.engines.near_files import NearFiles
 from tidegate.errors import TidegateError
 from tidegate.pipeline.delivery.targets import LABELS_SUFFIX, DueContent, Target
 from tidegate.pipeline.delivery.writers import files
@@ -20,7 +21,7 @@ from tidegate.project.contracts.copies import CopyFormat
 from tidegate.storage.context import Context
 from tidegate.storage.store.buckets import Buckets, S3Object
 
-_HOLDS = "tidegate-content"
+_HOLDS, _CLAIM = "tidegate-content", "tidegate-claim"
 
 
 def _urls(target: Target) -> list[str]:
@@ -29,31 +30,38 @@ def _urls(target: Target) -> list[str]:
 
 @dataclass(frozen=True)
 class StagedObject:
+    near: NearFiles
     buckets: Buckets
-    due: DueContent
-    paths: Sequence[Path]
-    seen: Sequence[S3Object | None]
+    content: str
+    # Each file, its URL, and what was there before the claim.
+    uploads: Sequence[tuple[Path, str, S3Object | None]]
     name: str
 
     def swap(self, older: Sequence[str]) -> bool:
-        for path, url, seen in zip(self.paths, _urls(self.due.target), self.seen, strict=True):
-            if not self.buckets.replace(path, url, {_HOLDS: self.due.content, "tidegate-claim": self.name}, seen):
-                return False
-            if self.buckets.digest(url) != digests.of_file(path):
-                now = self.buckets.entry(url)
-                if now and now.metadata.get("tidegate-claim", self.name) != self.name:
-                    return False
-                raise TidegateError(f"{url} differs from what was sent. Check the server, and who else writes there.")
+        about = {_HOLDS: self.content, _CLAIM: self.name}
+        upload, uploads = partial(_upload, self.buckets, about), self.uploads
+        return self.near.run(lambda _: all(upload(*each) for each in uploads))
+
+
+def _upload(buckets: Buckets, about: Mapping[str, str], path: Path, url: str, seen: S3Object | None) -> bool:
+    if not buckets.replace(path, url, about, seen):
+        return False
+    if buckets.digest(url) == digests.of_file(path):
         return True
+    if (now := buckets.entry(url)) and now.metadata.get(_CLAIM, about[_CLAIM]) != about[_CLAIM]:
+        return False
+    raise TidegateError(f"{url} differs from what was sent. Check the server, and who else writes there.")
 
 
 @contextmanager
-def staged(context: Context, space: LocalWorkspace, due: DueContent) -> Iterator[StagedObject]:
-    here = replace(due.target, path=space.new_file(".outgoing"), url="")
-    with files.staged(context, space, replace(due, target=here), anew=True) as file:
+def staged(context: Context, near: NearFiles, due: DueContent) -> Iterator[StagedObject]:
+    # In a folder, because a workspace's own files are tidied away after each piece of work.
+    here = replace(due.target, path=near.local.new_file(".outgoing") / "copy", url="")
+    with files.staged(context, near, replace(due, target=here), anew=True) as file:
         file.swap(())
     buckets = Buckets(context.home.settings.s3)
-    yield StagedObject(buckets, due, here.files, [*map(buckets.entry, _urls(due.target))], uuid.uuid4().hex)
+    uploads = [(path, url, buckets.entry(url)) for path, url in zip(here.files, _urls(due.target), strict=True)]
+    yield StagedObject(near, buckets, due.content, uploads, uuid.uuid4().hex)
 
 
 def was_changed(context: Context, due: DueContent) -> bool:

@@ -9,9 +9,10 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import func, select
@@ -29,6 +30,7 @@ from tidegate.storage.context import Context
 from tidegate.storage.ledger import schema
 from tidegate.storage.ledger.schema.restatements import restatements
 from tidegate.storage.ledger.types import ReleaseKind, Version
+from tidegate.storage.store.files import Store
 
 # A smaller file is written anew in about a second, which is not worth a second file.
 _LARGE_BYTES = 16 << 20
@@ -45,21 +47,51 @@ class _Contents:
     parts: Mapping[str, Parts]
 
 
+@dataclass(frozen=True)
+class _Earlier:
+    path: Path
+    state: os.stat_result
+    held: _Contents
+    # Otherwise it is the current file, and has to be copied.
+    is_spare: bool = False
+
+
 def _spare_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.spare")
 
 
 def write(
-    context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, current: Path, staged: Path, *, anew: bool
-) -> None:
+    context: Context,
+    snapshot: ReleaseSnapshot,
+    current: Path,
+    taken: Path,
+    written: Callable[[Callable[[LocalWorkspace, Path], None]], Path],
+    *,
+    anew: bool,
+) -> Path:
+    """Return the new file, which `written` has filled, perhaps on another machine. The spare is moved to `taken`."""
     wanted = _Contents(_shape(context, snapshot), _parts(snapshot))
-    if anew or not _from_an_earlier(context, space, snapshot, wanted, current, staged):
-        _spare_of(current).unlink(missing_ok=True)
+    earlier = None if anew else _take_spare(context, wanted, current, taken) or _as_noted(context, wanted, current)
+    _spare_of(current).unlink(missing_ok=True)
+    staged = written(partial(_fill, context.store, snapshot, wanted, earlier))
+    if (state := staged.stat()).st_size >= _LARGE_BYTES:
+        _note(context, state, wanted)
+    return staged
+
+
+def _fill(
+    store: Store,
+    snapshot: ReleaseSnapshot,
+    wanted: _Contents,
+    earlier: _Earlier | None,
+    space: LocalWorkspace,
+    staged: Path,
+) -> None:
+    if not (earlier and _bring(earlier, staged) and _updated(store, space, snapshot, earlier.held, wanted, staged)):
+        staged.unlink(missing_ok=True)
         duckdb_files.create(space, staged, "fresh", _storage_version(snapshot))
-        create_tables(space, context.store, snapshot, "table", "fresh")
+        create_tables(space, store, snapshot, "table", "fresh")
         space.run("detach fresh")
-    if (written := staged.stat()).st_size >= _LARGE_BYTES:
-        _note(context, written, wanted)
 
 
 def keep_as_spare(context: Context, current: Path, staged: Path) -> None:
@@ -113,62 +145,65 @@ def _parts(snapshot: ReleaseSnapshot) -> dict[str, Parts]:
     }
 
 
-def _from_an_earlier(
-    context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, wanted: _Contents, current: Path, staged: Path
+def _updated(
+    store: Store, space: LocalWorkspace, snapshot: ReleaseSnapshot, held: _Contents, wanted: _Contents, staged: Path
 ) -> bool:
-    held = _take_spare(context, wanted, current, staged) or _take_copy(context, wanted, current, staged)
-    if held:
-        with suppress(EngineError):
-            # Everything goes straight into the file, and nothing through a log.
-            space.run(f"attach {sql.text(str(staged))} as fresh (type duckdb, recovery_mode no_wal_writes)")
-            if all(
-                _update(context, space, snapshot, name, held.parts[name], own) for name, own in wanted.parts.items()
-            ):
-                create_lists(space, snapshot, "fresh")
-                space.run("checkpoint fresh; detach fresh")
-                return True
-        space.run("detach database if exists fresh")
-    staged.unlink(missing_ok=True)
+    with suppress(EngineError):
+        # Everything goes straight into the file, and nothing through a log.
+        space.run(f"attach {sql.text(str(staged))} as fresh (type duckdb, recovery_mode no_wal_writes)")
+        if all(_update(store, space, snapshot, name, held.parts[name], own) for name, own in wanted.parts.items()):
+            create_lists(space, snapshot, "fresh")
+            space.run("checkpoint fresh; detach fresh")
+            return True
+    space.run("detach database if exists fresh")
     return False
 
 
 def _update(
-    context: Context, space: LocalWorkspace, snapshot: ReleaseSnapshot, name: str, held: Parts, wanted: Parts
+    store: Store, space: LocalWorkspace, snapshot: ReleaseSnapshot, name: str, held: Parts, wanted: Parts
 ) -> bool:
     """Return False if a partition's rows cannot be told from the others', as when a waiver let undated ones through."""
     product, timezone = snapshot.project.products[name], snapshot.project.calendar.timezone
     table, target = product.table, sql.name("fresh", product.relation.schema, product.relation.identifier)
     stale = [key for key, part in held.items() if wanted.get(key) != part]
     if len(stale) == len(held):
-        space.run(f"create or replace table {target} as from {snapshot.native_rows(context.store, name)}")
+        space.run(f"create or replace table {target} as from {snapshot.native_rows(store, name)}")
         return True
     for key in stale:
         if space.value(f"delete from {target} where {in_partition(table, key, timezone)}") != held[key][1]:
             return False
     if files := [str(part[0]) for key, part in wanted.items() if held.get(key) != part]:
-        space.run(f"insert into {target} from {as_native(table, rows_as_read(table, context.store.paths(files)))}")
+        space.run(f"insert into {target} from {as_native(table, rows_as_read(table, store.paths(files)))}")
     return True
 
 
-def _take_spare(context: Context, wanted: _Contents, current: Path, staged: Path) -> _Contents | None:
+def _take_spare(context: Context, wanted: _Contents, current: Path, taken: Path) -> _Earlier | None:
     with suppress(OSError):
         # Under its new name, nobody else can take it or open it.
-        _spare_of(current).replace(staged)
-        held = _noted(context, state := staged.stat())
-        if held and held.shape == wanted.shape and state.st_nlink == 1 and _is_unused(staged):
-            return held
-    staged.unlink(missing_ok=True)
+        _spare_of(current).replace(taken)
+        if (noted := _as_noted(context, wanted, taken)) and noted.state.st_nlink == 1 and _is_unused(taken):
+            return replace(noted, is_spare=True)
+    taken.unlink(missing_ok=True)
     return None
 
 
-def _take_copy(context: Context, wanted: _Contents, current: Path, staged: Path) -> _Contents | None:
-    with suppress(FileNotFoundError), current.open("rb") as source:
-        held = _noted(context, state := os.fstat(source.fileno()))
-        if held and held.shape == wanted.shape:
-            with staged.open("wb") as copy:
-                shutil.copyfileobj(source, copy, 8 << 20)
-            return held if _signature(os.fstat(source.fileno())) == _signature(state) else None
+def _as_noted(context: Context, wanted: _Contents, path: Path) -> _Earlier | None:
+    with suppress(FileNotFoundError):
+        if (held := _noted(context, state := path.stat())) and held.shape == wanted.shape:
+            return _Earlier(path, state, held)
     return None
+
+
+def _bring(earlier: _Earlier, staged: Path) -> bool:
+    """Only one attempt gets the spare. A device has another number on each machine, so that is not compared."""
+    with suppress(FileNotFoundError):
+        if earlier.is_spare:
+            earlier.path.replace(staged)
+            return True
+        with earlier.path.open("rb") as source, staged.open("wb") as copy:
+            shutil.copyfileobj(source, copy, 8 << 20)
+            return _version(os.fstat(source.fileno())) == _version(earlier.state)
+    return False
 
 
 def _is_unused(path: Path) -> bool:
@@ -188,9 +223,13 @@ def _notes(context: Context) -> Path:
     return context.home.cache / "warehouse"
 
 
-def _signature(state: os.stat_result) -> str:
+def _version(state: os.stat_result) -> str:
     """It lasts through a rename, and not through a write."""
-    return f"{state.st_dev}-{state.st_ino}-{state.st_size}-{state.st_mtime_ns}"
+    return f"{state.st_ino}-{state.st_size}-{state.st_mtime_ns}"
+
+
+def _signature(state: os.stat_result) -> str:
+    return f"{state.st_dev}-{_version(state)}"
 
 
 def _note(context: Context, state: os.stat_result, contents: _Contents) -> None:
