@@ -15,6 +15,9 @@ from tests.harness import day
 from tests.pipeline.delivery.consumers import declare, deliver, findings
 from tests.servers import new_database
 from tests.storage.test_deltas import play
+from tests.storage.test_parts import in_parts
+from tidegate import sql
+from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import Refusal, TidegateError
 from tidegate.governance.retention import removal
 from tidegate.pipeline.delivery.writers import s3
@@ -99,6 +102,14 @@ def test_the_cache_spares_requests_keeps_its_limit_and_takes_no_file_that_is_in_
     bucket.server.requests.clear()
     assert store_at("a").json(keys[-1]) == "5" * 400
     assert not [path for _, path in bucket.server.requests if "evidence" in path]
+
+
+def test_parts_reach_another_machine_with_their_list(store_at):
+    key = in_parts(store_at("a"), "versions", "range(3)", 3)
+    other = DeltaStore.over(store_at("b"))
+    with open_workspace() as space:
+        assert space.rows(f"from {sql.read_parquet(other.paths([key]))}") == [(0,), (1,), (2,)]
+    assert other.is_whole(key)
 
 
 def test_deltas_work_between_machines(store_at, tmp_path):

@@ -56,6 +56,7 @@ def test_keys_in_no_order_are_found_by_hash_whatever_became_of_the_cache(store, 
 
     with open_workspace() as space:
         files = [put(space, store, keys(50 * n, 50)) for n in range(32)]
+        files[1] = store.put_parts("batches", [(put(space, store, keys(first, 25)), 25) for first in (50, 75)])
         assert KeyIndex(space, store).narrowed(files, ["k"], keys(249, 2), ["k"]) == files[4:6]
         for path in store.derived.iterdir():
             if harm == "cut":
