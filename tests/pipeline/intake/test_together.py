@@ -50,7 +50,7 @@ def test_files_that_are_prepared_side_by_side_fare_as_those_judged_in_turn(shop,
     shop.append(
         "contracts/receipts.odcs.yaml",
         """    quality:
-      - {id: level, type: custom, engine: tidegate, implementation: {drift: rows, tolerance: 2}}
+      - {id: level, type: custom, engine: tidegate, implementation: {drift: rows, tolerance: 2, baseline: 7}}
       - {id: small, type: sql, severity: warning, mustBe: 0, query: "select count(*) from {object} where amount > 99"}
       - id: not-in-rye
         type: sql
