@@ -118,6 +118,7 @@ TEXT_FILES = {
     "a first row inside quotes": (csv({299: '{n},,,"a\n1,,,b"'}), {}, False),
     "a late byte of another encoding": (csv({400: "{n},,,é"}) + b"901,,,\xe9\n", {}, False),
     "a carriage return": (csv({400: "{n},,,a\r0,,,b"}), {}, False),
+    "a space after quotes": (csv({400: " ", 850: '{n},,,"a" '}), {}, False),
     "a row of totals": (csv() + b"Total,,1350.00,\n", {}, False),
     "late decimal commas": (csv({400: "{n},,1.500,a", **late('{n},,"1,5",a')}, usual="{n},,1,a"), {}, False),
     "a stray decimal comma": (csv({350: '{n},,"1,5",a', 850: "{n},,1.50,a"}, usual="{n},,1,a"), {}, False),

@@ -1,5 +1,6 @@
 """Cutting a large landed file into files that the ordinary readers take. Each task cuts out its own."""
 
+import re
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path, PurePath
@@ -18,6 +19,8 @@ from tidegate.project.contracts.tables import Table
 PIECE_BYTES = 64 * 2**20
 # Each piece of a text file starts with its first lines. They decide the header, the delimiter and a row's width.
 HEAD_LINES = 3 * limits.LINES_ABOVE_HEADER
+# DuckDB's parser lets it pass and Python's does not, and any other line may decide which of them reads a file.
+_SPACE_AFTER_QUOTES = re.compile(rb'" +(?:[^\w ]|\Z)')
 
 
 class NeedsWhole(Exception):
@@ -121,6 +124,7 @@ def _rest_of_line(source: BinaryIO, most_bytes: int) -> bytes:
 
 def _line_ends(text: bytes) -> int:
     # To the readers, a carriage return by itself may end a line too.
-    if b"\r" in text and text.count(b"\r") != text.count(b"\r\n"):
+    has_bare_return = b"\r" in text and text.count(b"\r") != text.count(b"\r\n")
+    if has_bare_return or _SPACE_AFTER_QUOTES.search(text):
         raise NeedsWhole
     return text.count(b"\n")

@@ -112,4 +112,4 @@ def _executors_have_tidegate(cluster: Cluster) -> bool:
 def _say_once(cluster: Cluster, kind: str, cause: str, remedy: str) -> None:
     if kind not in cluster.warned_of:
         cluster.warned_of.add(kind)
-        _LOG.warning(f"Warning: Spark's executors {cause}, so the driver reads and writes files for them. {remedy}")
+        _LOG.warning(f"Spark's executors {cause}, so the driver reads and writes files for them. {remedy}")
