@@ -102,16 +102,21 @@ class Workspace(ABC):
     @abstractmethod
     def _dbt(self, project: Project) -> "DbtSession": ...
 
-    def bind(self, project: Project, name: str, rows: Rows, *, cast: bool = False) -> None:
-        """Make a feed or a product stand for `rows`. With `cast`, an older and wider type is narrowed."""
+    def bind(self, project: Project, name: str, rows: Rows) -> None:
+        """Make a feed or a product stand for `rows`."""
         holder = project.holders[name]
-        rows = selections.cast(self._session, holder.table, rows) if cast else rows
         self._dbt(project).bind_table(holder.relation, holder.table, rows)
+
+    def bind_stored(self, project: Project, name: str, stored: Sequence[Path]) -> None:
+        """Make it stand for stored rows. An older and wider type is narrowed."""
+        holder = project.holders[name]
+        rows = selections.cast(self._session, holder.table, self.relation(holder.table, stored))
+        self._dbt(project).bind_table(holder.relation, holder.table, rows, stored=stored)
 
     def bind_history(self, project: Project, product: Product, file: Path) -> None:
         """Put a history's rows where dbt goes on from them. It is left to decide what a new column means."""
         rows = selections.cast(self._session, product.table, self.as_stored(file))
-        self._dbt(project).bind_table(product.relation, product.table, rows, is_history=True)
+        self._dbt(project).bind_table(product.relation, product.table, rows, stored=[file], is_history=True)
 
     def build(
         self,

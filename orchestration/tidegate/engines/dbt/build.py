@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Protocol
 
 from tidegate import clock
@@ -58,8 +59,19 @@ class NodeRun:
 class DbtSession(Protocol):
     """An engine's scratch database, as dbt sees it."""
 
-    def bind_table(self, relation: Relation, table: Table, rows: str, *, is_history: bool = False) -> None:
-        """Make `relation` stand for `rows`, in place of whatever it was. dbt is going to change a history."""
+    def bind_table(
+        self,
+        relation: Relation,
+        table: Table,
+        rows: str,
+        *,
+        stored: Sequence[Path] | None = None,
+        is_history: bool = False,
+    ) -> None:
+        """Make `relation` stand for `rows`, in place of whatever it was. dbt is going to change a history.
+
+        If the rows are those of whole files, these are given as `stored`.
+        """
 
     def build(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from tidegate import digests, sql
@@ -42,7 +43,15 @@ class Session:
             self.space.run(f"drop {'view' if found[0][0] == 'VIEW' else 'table'} {name}")
         self.space.run(f"create {kind} {name} as from {rows}")
 
-    def bind_table(self, relation: Relation, table: Table, rows: str, *, is_history: bool = False) -> None:
+    def bind_table(
+        self,
+        relation: Relation,
+        table: Table,
+        rows: str,
+        *,
+        stored: Sequence[Path] | None = None,
+        is_history: bool = False,
+    ) -> None:
         if is_history:
             held = self.space.columns(rows)
             table = replace(table, columns=tuple(column for column in table.columns if column.name in held))

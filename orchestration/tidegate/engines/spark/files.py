@@ -19,18 +19,23 @@ def quoted(*parts: str) -> str:
     return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
+def shapes(local: LocalWorkspace, paths: Sequence[Path]) -> dict[str, str]:
+    """Return a text for each path, which is the same for files with the same columns."""
+    listed = ", ".join(map(sql.path_to_read, dict.fromkeys(paths)))
+    shape = "list((name, type, converted_type, logical_type, scale, precision) order by column_id)::varchar"
+    return dict(local.rows(f"select file_name, {shape} from parquet_schema([{listed}]) group by 1")) if paths else {}
+
+
 def read_files(
     session: SparkSession, local: LocalWorkspace, parts: Sequence[FilePart], added: Collection[str]
 ) -> DataFrame:
     """Only the files' footers are read here."""
-    listed = ", ".join(map(sql.path_to_read, dict.fromkeys(part.path for part in parts)))
-    shape = "list((name, type, converted_type, logical_type, scale, precision) order by column_id)::varchar"
-    shapes = dict(local.rows(f"select file_name, {shape} from parquet_schema([{listed}]) group by 1"))
+    shape_of = shapes(local, [part.path for part in parts])
     # Spark reads files of one schema at a time, and takes a path that is listed twice only once.
     groups: dict[tuple[str, int], list[FilePart]] = {}
     seen: Counter[str] = Counter()
     for part in parts:
-        groups.setdefault((shapes[str(part.path)], seen[part.path.name]), []).append(part)
+        groups.setdefault((shape_of[str(part.path)], seen[part.path.name]), []).append(part)
         seen[part.path.name] += 1
     frames = []
     for group in groups.values():

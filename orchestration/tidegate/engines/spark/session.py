@@ -21,7 +21,7 @@ from tidegate.engines.spark import PATTERN_MARK, files
 from tidegate.engines.spark.cluster import Cluster, connect
 from tidegate.engines.spark.dialect import SPARK, duckdb_type
 from tidegate.engines.spark.failures import retried, translated
-from tidegate.file_parts import parts_of
+from tidegate.file_parts import files_in, parts_of
 from tidegate.project.contracts.tables import Load, Table
 from tidegate.project.settings.spark import SparkSettings
 
@@ -77,6 +77,22 @@ class SparkSqlSession(SqlSession):
             return name
         near = [part._replace(path=self._within_reach(part.path)) for part in parts_of(paths)]
         return self._view(retried(lambda: files.read_files(self.cluster.audits, self.local, near, added)), meaning)
+
+    def linked(self, paths: Sequence[Path], frame: DataFrame) -> Path | None:
+        """Return a scratch folder of links to the files, if they have the frame's types and so need no copy."""
+        wanted = {each.name.lower(): SPARK.type(duckdb_type(each.dataType.simpleString())) for each in frame.schema}
+        parts = files_in(paths)
+        for path in {shape: path for path, shape in files.shapes(self.local, parts).items()}.values():
+            held = self.local.columns(sql.read_parquet([Path(path)]))
+            if any(wanted.get(name.lower(), SPARK.type(type)) != SPARK.type(type) for name, type in held.items()):
+                return None
+        (folder := self.local.new_file(".table")).mkdir()
+        # Some shared file systems have no links.
+        with suppress(OSError):
+            for number, path in enumerate(parts):
+                (folder / f"{number}.parquet").symlink_to(self._within_reach(path))
+            return folder
+        return None
 
     def table(self, table: Table, paths: Sequence[Path]) -> str:
         if table.load is Load.UPSERT and paths:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tidegate import prose, sql
 from tidegate.engines.compare.comparison import compare
-from tidegate.engines.errors import EngineError
+from tidegate.engines.errors import EngineError, PassingFailure
 from tidegate.engines.relations import stored_rows
 from tidegate.errors import TidegateError
 from tidegate.governance.privacy.file_replacement import FileReplacement
@@ -93,6 +93,9 @@ class DerivedValues:
                 group = [version for version in group if version.id in published]
             try:
                 self._rebuild(replace(context, project=project), recorded, group, columns)
+            except PassingFailure:
+                # The erasure stays unfinished, and the next run goes on with it.
+                raise
             except (TidegateError, EngineError) as error:
                 why = self.replacing.swap.text(str(error).partition("\n")[0].rstrip("."))
                 text = (

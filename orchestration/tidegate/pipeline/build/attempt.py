@@ -100,17 +100,18 @@ class Attempt:
         if product is None:
             return
         space, table = self.space, product.table
-        rows = [space.relation(table, self.context.store.paths(self.bound.get(product.name, ())))]
+        around = self.context.store.paths(self.bound.get(product.name, ()))
         try:
             # A view is only now read for the first time, so its errors show here.
             typed = space.conform(space.built(project, product.relation), table)
         except (EngineError, UnreadableFile) as error:
             self._unreadable[node] = NodeRun("error", str(error))
+            space.bind_stored(project, product.name, around)
         else:
             self.typed_relations[product.name] = typed
             spans = _spans(product, self.targets[product.name])
-            rows.append(space.within(table, typed.relation, spans, project.calendar.timezone))
-        space.bind(project, product.name, space.union(table, *rows))
+            own = space.within(table, typed.relation, spans, project.calendar.timezone)
+            space.bind(project, product.name, space.union(table, space.relation(table, around), own))
 
     def failures(self, product: Product) -> dict[str, NodeRun]:
         return {n: self.runs[n] for n in product.nodes if n in self.runs and self.runs[n].status in _OUTCOMES}
@@ -246,8 +247,7 @@ def node_result(node: DbtNode, run: NodeRun) -> Result:
 
 
 def bind_stored(context: Context, space: Workspace, name: str, files: Sequence[str]) -> None:
-    rows = space.relation(context.project.tables[name], context.store.paths(files))
-    space.bind(context.project, name, rows, cast=True)
+    space.bind_stored(context.project, name, context.store.paths(files))
 
 
 def _spans(product: Product, partitions: Sequence[str]) -> list[tuple[str, str]]:

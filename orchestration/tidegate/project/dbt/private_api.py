@@ -4,12 +4,15 @@ An untested version stops nothing by itself: `engines/dbt/canaries.py` judges ev
 """
 
 import json
+import re
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from copy import deepcopy
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -142,19 +145,35 @@ def adapt(
         if only_warn and node.resource_type == "test":
             node.config.severity = "warn"
         if spark:
-            _as_plain_table(node.config)
+            _as_plain_table(node.config, node.unique_id in times)
         if node.config.materialized == "incremental":
             # Whatever DBT_FULL_REFRESH says: a table that is there already is history.
             node.config.full_refresh = False
         _keep_hooks_inside(node, hooks, step.operations)
-    if times:
+    if times and not spark:
         fixed = {node: f"timestamptz {sql.text(at.isoformat())}" for node, at in times.items()}
-        manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"].macro_sql = (
-            "{% macro duckdb__snapshot_get_time() -%}"
-            f"({{{{ {json.dumps(fixed)}.get(model.unique_id, 'now()') }}}})::timestamp"
-            "{%- endmacro %}"
-        )
+        manifest.macros["macro.dbt_duckdb.duckdb__snapshot_get_time"].macro_sql = stopped_clock("duckdb", fixed)
     manifest.build_flat_graph()
+
+
+def stopped_clock(adapter: str, instants: Mapping[str, str]) -> str:
+    """Return the macro that gives each snapshot its time. `instants` are in the adapter's SQL, by node."""
+    return (
+        f"{{% macro {adapter}__snapshot_get_time() -%}}"
+        f"({{{{ {json.dumps(instants)}.get(model.unique_id, 'now()') }}}})::timestamp"
+        "{%- endmacro %}"
+    )
+
+
+@_or_explain()
+def add_macros(manifest: Any, code: str) -> None:
+    """Make them dbt-spark's own, in place of any of the same name."""
+    template = manifest.macros["macro.dbt_spark.materialization_snapshot_spark"]
+    for found in re.finditer(r"\{% (macro|materialization) (\w+).*?\{%-? end\1 %}", code, re.DOTALL):
+        macro, name = deepcopy(template), found[2] if found[1] == "macro" else f"materialization_{found[2]}_spark"
+        macro.name, macro.unique_id, macro.macro_sql = name, f"macro.dbt_spark.{name}", found[0]
+        manifest.macros[macro.unique_id] = macro
+    manifest._macros_by_name = manifest._macros_by_package = None
 
 
 def _read_from_database(source: Any) -> None:
@@ -164,9 +183,14 @@ def _read_from_database(source: Any) -> None:
             (settings or {}).pop(key, None)
 
 
-def _as_plain_table(config: Any) -> None:
-    if config.materialized == "incremental":
+def _as_plain_table(config: Any, is_history: bool) -> None:
+    if config.materialized == "incremental" and not is_history:
         config.materialized = "table"
+    # Spark has no transactions, and dbt-spark would skip the hooks that are to run outside one.
+    for hooks, is_before in ((getattr(config, "pre_hook", []), True), (getattr(config, "post_hook", []), False)):
+        hooks.sort(key=attrgetter("transaction"), reverse=not is_before)
+        for hook in hooks:
+            hook.transaction = True
     for key in _NOT_ON_SPARK:
         config.extra.pop(key, None)
 
