@@ -32,13 +32,13 @@ def _urls(target: Target) -> list[str]:
 class StagedObject:
     near: NearFiles
     buckets: Buckets
-    content: str
+    due: DueContent
     # Each file, its URL, and what was there before the claim.
     uploads: Sequence[tuple[Path, str, S3Object | None]]
     name: str
 
     def swap(self, older: Sequence[str]) -> bool:
-        about = {_HOLDS: self.content, _CLAIM: self.name}
+        about = {_HOLDS: self.due.content, _CLAIM: self.name}
         upload, uploads = partial(_upload, self.buckets, about), self.uploads
         return self.near.run(lambda _: all(upload(*each) for each in uploads))
 
@@ -61,7 +61,7 @@ def staged(context: Context, near: NearFiles, due: DueContent) -> Iterator[Stage
         file.swap(())
     buckets = Buckets(context.home.settings.s3)
     uploads = [(path, url, buckets.entry(url)) for path, url in zip(here.files, _urls(due.target), strict=True)]
-    yield StagedObject(near, buckets, due.content, uploads, uuid.uuid4().hex)
+    yield StagedObject(near, buckets, due, uploads, uuid.uuid4().hex)
 
 
 def was_changed(context: Context, due: DueContent) -> bool:
