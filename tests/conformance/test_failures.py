@@ -1,14 +1,17 @@
 """What Spark's errors are taken for, in queries and in builds. A lost connection or executor is never a result."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
 
 from tests.conftest import copy_of
 from tests.faults.processes import until
+from tidegate import sql
 from tidegate.engines.errors import BadData, BadQuery, EngineError, FileError, PassingFailure
 from tidegate.engines.factory import workspace_for
+from tidegate.project.contracts.tables import Column, Load, Table
 from tidegate.storage.ledger import schema
 from tidegate.storage.records import batches
 
@@ -145,3 +148,17 @@ def test_stored_rows_are_bound_without_a_copy(odd_models):
             space.bind_stored(project, "receipts", [*odd_models.store.paths([*files, files[0]]), *more])
             assert bool(set(tracker.getJobIdsForGroup()) - before) == is_copied
             assert space.totals(space.built(project, project.feeds["receipts"].relation), ["amount"])[1] == total
+
+
+def test_files_that_are_not_the_table_as_they_stand_are_copied(odd_models):
+    project, plain = odd_models.project, Table("t", (Column("id", "INTEGER"), Column("a", "DOUBLE")), key=("id",))
+    relation = project.feeds["receipts"].relation
+    with workspace_for(odd_models.home, project.target) as space:
+        stored = [space.local.write_parquet(f"select 1 as id, 0.1::double as a, 1 as {sql.LINE}")] * 2
+        for table, rows in (
+            (replace(plain, load=Load.UPSERT), [(1, 0.1)]),
+            (replace(plain, columns=(plain.columns[0], Column("a", "DOUBLE", dropped=True))), [(1, None)] * 2),
+            (replace(plain, columns=(Column("a", "DOUBLE", native="FLOAT"),)), [(0.10000000149011612,)] * 2),
+        ):
+            space._dbt(project).bind_table(relation, table, space.relation(table, stored), stored=stored)
+            assert space.sample(space.built(project, relation), 9) == rows

@@ -50,9 +50,7 @@ class SparkDbtSession:
         with _or_give_up(f"prepare {relation.identifier}"):
             session, frame = self.space.cluster.audits, self.space.frame(f"select * from {rows}")
             # Of the types that contracts lack, only this one computes otherwise than the one that it is kept as.
-            for column in (
-                each.name for each in table.columns if each.native == "FLOAT" and each.name in frame.columns
-            ):
+            for column in {each.name for each in table.columns if each.native == "FLOAT"} & {*frame.columns}:
                 frame = frame.withColumn(column, frame[files.quoted(column)].cast("float"))
             is_plain = table.load is not Load.UPSERT and not any(column.dropped for column in table.columns)
             linked = self.space.linked(stored, frame) if stored is not None and is_plain else None
