@@ -1,8 +1,12 @@
 """Questions about many partitions or files at once, against the same about each by itself."""
 
+from dataclasses import replace
+
 import pytest
 
 from tidegate import sql
+from tidegate.engines.profiles.profiling import Profiled, take_profile
+from tidegate.engines.profiles.stored_rows import as_stored
 from tidegate.engines.queries import groups
 from tidegate.engines.queries.row_rules import RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation
@@ -10,6 +14,7 @@ from tidegate.project.contracts import rules
 from tidegate.project.contracts.rules import Rule
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.partitions import Grain
+from tidegate.quality.classification.scanning import scan_stored
 from tidegate.quality.rules import key_groups
 from tidegate.quality.rules.key_groups import KeyGroups
 from tidegate.quality.rules.parts import Files, Part, Parts
@@ -66,23 +71,26 @@ FILES = [
 ]
 
 
-@pytest.mark.parametrize("most", [200, 4])
-def test_a_group_clears_just_the_files_that_pass_alone(space, tmp_path, monkeypatch, most):
+@pytest.mark.parametrize(("most", "extra"), [(200, "file_index"), (4, "c")])
+def test_a_group_clears_just_the_files_that_pass_alone(space, tmp_path, monkeypatch, most, extra):
+    table = replace(CODED, columns=(*CODED.columns, Column(extra, "INTEGER")))
+
     def stored(values):
-        typed = f"select a::integer a, b::varchar b, row_number() over () {sql.LINE} from (values {values}) t(a, b)"
+        columns = f"a::integer a, b::varchar b, 0 {extra}, row_number() over () {sql.LINE}"
+        typed = f"select {columns} from (values {values}) t(a, b)"
         return store.put("batches", space.local.write_parquet(typed), ".parquet")
 
     monkeypatch.setattr(key_groups, "_MOST_FILES", most)
     runner = RuleRunner(space, store := Store(tmp_path))
     parts = [Part(str(place), stored(values), "a batch") for place, (values, _) in enumerate(FILES)]
     counts = {part.rows: values.count("(") for part, (values, _) in zip(parts, FILES, strict=True)}
-    together, codes = KeyGroups(runner, CODED, counts), {"codes": (CODED, Files([parts[0].rows]))}
+    together, codes = KeyGroups(runner, table, counts), {"codes": (CODED, Files([parts[0].rows]))}
 
     def cleared(part, others, tables=codes):
         around = RuleContext(peers={"key": Parts.of(others)}, tables=tables)
         found = set(together.counted(part.rows, around).failing)
         if space.capabilities.rows_are_local:
-            subject = RowsUnderTest(CODED, TypedRelation(space.as_stored(store.path(part.rows))))
+            subject = RowsUnderTest(table, TypedRelation(space.as_stored(store.path(part.rows))))
             assert found == {each.rule for each in runner.results(subject, None, around) if not each.blocks}
         return found
 
@@ -92,3 +100,20 @@ def test_a_group_clears_just_the_files_that_pass_alone(space, tmp_path, monkeypa
     assert cleared(parts[0], []) == {"key", "known"}
     assert cleared(parts[0], [Part("9", stored("(1, 'y')"), "a later batch")]) == {"known"}
     assert cleared(parts[0], [], {"codes": (CODED, Files([parts[1].rows]))}) == {"key"}
+
+
+def test_small_files_are_profiled_and_scanned_together_as_they_are_alone(space):
+    def stored(rows, text="'c' || range % 7", more=""):
+        values = f"range * 1.5 as n, {text} as t, timestamp '2026-05-01' + to_hours(range % 50) as at{more}"
+        return space.local.write_parquet(f"select {values} from range({rows})")
+
+    profiled = Profiled(Table("t", (Column("n", "DOUBLE"), Column("t"), Column("at", "TIMESTAMP"))))
+    alike, personal = [stored(40), stored(0), stored(3, "null::varchar"), stored(6500)], stored(2, "'ann@example.com'")
+    assert space.local.are_alike(alike)
+    for odd in (personal, stored(5, "range"), stored(5, more=", 1 as added")):
+        files = [*alike, odd]
+        alone = [take_profile(space.local, as_stored(space.local, profiled, f), space.local.files([f])) for f in files]
+        assert space.profile(profiled, [(file, None) for file in files]) == alone
+    for files in (alike, [*alike, personal]):
+        found = scan_stored(space, {file.name: file for file in files})
+        assert found == {file.name: {"t": {"email": 2}} if file is personal else {} for file in files}

@@ -112,4 +112,4 @@ def test_rows_in_parts_have_the_findings_that_one_file_has(space, tmp_path, jobs
     expected = {"it's": {"email": 6}} | ({"number": {"card": 11}} if others == 1 else {})
     found = scan_stored(space, {"whole": whole, "parted": parted, "broken": broken})
     assert found == {"whole": expected, "parted": expected}
-    assert jobs[:2] == ([3] if space.capabilities.rows_are_local else [2, 3])
+    assert jobs[:2] == ([2] if space.capabilities.rows_are_local else [1, 3])

@@ -31,6 +31,10 @@ def stored_rows(table: Table, files: Sequence[Path]) -> str:
 
 def numbered_files(table: Table, files: Sequence[Path]) -> str:
     numbered = f"select *, {sql.file_place(files)} as {sql.FILE} from {sql.read_parquet(files)}"
+    if "file_index" in map(str.lower, table.column_names):
+        # The table's own column hides DuckDB's.
+        each = (f"select *, {n}::bigint as {sql.FILE} from {sql.read_parquet([file])}" for n, file in enumerate(files))
+        numbered = " union all by name ".join(each)
     return f"({no_rows(table)} union all by name {numbered})"
 
 

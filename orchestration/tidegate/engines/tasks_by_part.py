@@ -12,6 +12,8 @@ from tidegate.engines.session import SqlSession
 from tidegate.file_parts import files_in
 from tidegate.storage.store.files import atomic_write
 
+_SMALL_BYTES, _MOST_IN_A_GROUP = 128 << 10, 25
+
 
 @dataclass(frozen=True)
 class TasksByPart:
@@ -23,6 +25,16 @@ class TasksByPart:
     def divides(self, *stored: Path | None) -> bool:
         """In this process DuckDB spreads any rows over the cores itself."""
         return self.session is not self.local and any(len(files_in([each])) > 1 for each in stored if each)
+
+    def run_in_groups(
+        self, work: Callable[[LocalWorkspace, Sequence[Path]], Sequence[Made]], stored: Sequence[Path]
+    ) -> dict[Path, Made]:
+        """A query on a small file costs more than its rows, so `work` gets several of those, and a large one alone."""
+        small = [each for each in stored if files_in([each]) == [each] and each.stat().st_size <= _SMALL_BYTES]
+        groups = [small[start : start + _MOST_IN_A_GROUP] for start in range(0, len(small), _MOST_IN_A_GROUP)]
+        groups += [[each] for each in sorted(set(stored) - set(small))]
+        done = zip(groups, self.run(work, groups) if groups else (), strict=True)
+        return {each: made for files, results in done for each, made in zip(files, results, strict=True)}
 
     def written(
         self, work: Callable[[LocalWorkspace, Item], tuple[str, Made]], items: Sequence[Item], timezone: str = "UTC"

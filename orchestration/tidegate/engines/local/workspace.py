@@ -108,6 +108,14 @@ class LocalWorkspace(SqlSession):
         """Return the name and type of each column of a table, view, table function or bracketed query."""
         return {row[0]: row[1] for row in self.rows(f"describe select * from {relation}")}
 
+    def are_alike(self, files: Sequence[Path]) -> bool:
+        """Tell whether there are several Parquet files, and all have the same columns and types."""
+        if len(files) < 2:
+            return False
+        columns = f"parquet_schema([{', '.join(map(sql.path_to_read, files))}])"
+        holders = f"select count(*) as n from (select * exclude (file_name) from {columns}) as own group by own"
+        return bool(self.value(f"select min(n) from ({holders})") == len(files))
+
     def ascends(self, relation: str, key: str) -> bool:
         """A no comes at once."""
         rises = f"select k > lag(k) over () as rises from (select ({key}) as k from {relation})"

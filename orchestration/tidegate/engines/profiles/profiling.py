@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from math import ceil, sqrt
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ _MOST_CODES, _FEW_CODES, _ROWS_PER_CODE, _LONGEST_CODE = 200, 60, 5, 80
 # So many columns, evenly spread, tell the rows of a wide table apart.
 _MOST_HASHED = 50
 _LONGEST_LENGTH, _LONGEST_SHAPE = 24, 12
+_OF_HASHES = f"coalesce(sum(n), 0), count(*), min(hashed, {SKETCH})"
 _NINES = ", ".join("9" * digits for digits in range(3, 11))
 # All beyond ASCII counts as a letter. Unicode's own class of letters takes longer to compile than a day takes to read.
 _LETTER = r"[A-Za-z\x{80}-\x{10FFFF}]"
@@ -174,14 +176,15 @@ def change(session: SqlSession, profiled: Profiled, count: int, new: str, of_new
     return Change(of_new.rows - changed, changed, max(gone - changed, 0), of_new)
 
 
-def counted_hashes(profiled: Profiled, rows: str) -> str:
+def counted_hashes(profiled: Profiled, rows: str, *by: str) -> str:
     """The hashes are DuckDB's own, and comparable only among profiles that one version of it took."""
     shape: dict[str, str] = {}
     for value, type in profiled.content.items():
         # A whole number keeps its hash when a contract widens it.
         type = "BIGINT" if type in ("TINYINT", "SMALLINT", "INTEGER") else type if is_hashable(type) else "VARCHAR"
         shape[f"{value}::{type}"] = type
-    return f"select ({row_hash(shape, salt=0)} >> 11)::bigint as hashed, count(*) as n from {rows} group by 1"
+    hashed = ", ".join([*by, f"({row_hash(shape, salt=0)} >> 11)::bigint as hashed"])
+    return f"select {hashed}, count(*) as n from {rows} group by all"
 
 
 def sample_of(profiled: Profiled, rows: str, count: int, rows_before: int = 0) -> str:
@@ -190,8 +193,7 @@ def sample_of(profiled: Profiled, rows: str, count: int, rows_before: int = 0) -
 
 
 def _profile(space: LocalWorkspace, profiled: Profiled, rows: str) -> Profile:
-    figures = f"coalesce(sum(n), 0), count(*), min(hashed, {SKETCH})"
-    hashes = RowHashes(*space.row(f"select {figures} from ({counted_hashes(profiled, rows)})"))
+    hashes = RowHashes(*space.row(f"select {_OF_HASHES} from ({counted_hashes(profiled, rows)})"))
     if hashes.rows <= profiled.most_sampled:
         return measured(space, profiled, hashes, rows)
     profile = measured(space, profiled, hashes, sample := space.kept(sample_of(profiled, rows, hashes.rows)))
@@ -199,23 +201,48 @@ def _profile(space: LocalWorkspace, profiled: Profiled, rows: str) -> Profile:
     return profile
 
 
+def of_short_files(space: LocalWorkspace, profiled: Profiled, rows: str) -> dict[int, Profile]:
+    """Return the profile of each of some numbered files that has rows, and too few to be sampled."""
+    figures = space.rows(
+        f"select {sql.FILE}, {_OF_HASHES} from ({counted_hashes(profiled, rows, sql.FILE)}) group by 1"
+    )
+    if not (short := {file: RowHashes(*own) for file, *own in figures if own[0] <= profiled.most_sampled}):
+        return {}
+    chosen = f"(from {rows} where {sql.FILE} in ({', '.join(map(str, short))}))"
+    columns = _columns(space, profiled, chosen, f"{sql.FILE}::bigint", short)
+    return {file: _assembled(profiled, hashes, hashes.rows, columns[file]) for file, hashes in short.items()}
+
+
 def measured(space: LocalWorkspace, profiled: Profiled, hashes: RowHashes, sample: str) -> Profile:
-    count, columns = hashes.rows, {}
-    sampled = space.value(f"select count(*) from {sample}") if count > profiled.most_sampled else count
+    sampled = space.value(f"select count(*) from {sample}") if hashes.rows > profiled.most_sampled else hashes.rows
+    return _assembled(profiled, hashes, sampled, _columns(space, profiled, sample, "0", [0])[0])
+
+
+def _columns(
+    space: LocalWorkspace, profiled: Profiled, rows: str, file: str, files: Collection[int]
+) -> dict[int, dict[str, ColumnProfile]]:
+    """`file` gives the number of a row's file, which is one of `files`."""
+    columns: dict[int, dict[str, ColumnProfile]] = {number: {} for number in files}
     for kind, own in grouped(profiled.columns, kind_of).items():
-        found = grouped(map(_Class._make, space.rows(_classes(kind, own, sample))), lambda each: each.position)
-        for position, column in enumerate(own):
-            columns[column.name] = _column(kind, found.get(position, []), column.name in profiled.hidden)
+        found = grouped(map(_Class._make, space.rows(_classes(kind, own, rows, file))), lambda each: each.position)
+        for number, (position, column) in product(files, enumerate(own)):
+            classes = found.get(number * len(own) + position, [])
+            columns[number][column.name] = _column(kind, classes, column.name in profiled.hidden)
+    return columns
+
+
+def _assembled(profiled: Profiled, hashes: RowHashes, sampled: int, columns: dict[str, ColumnProfile]) -> Profile:
     in_order = {column.name: columns[column.name] for column in profiled.columns}
     if not profiled.content:
-        return Profile(count, sampled, in_order)
-    return Profile(count, sampled, in_order, count - hashes.distinct, hashes.sketch or [])
+        return Profile(hashes.rows, sampled, in_order)
+    return Profile(hashes.rows, sampled, in_order, hashes.rows - hashes.distinct, hashes.sketch or [])
 
 
-def _classes(kind: Kind, columns: Sequence[Column], rows: str) -> str:
+def _classes(kind: Kind, columns: Sequence[Column], rows: str, file: str) -> str:
     measures = MEASURES[kind]
     listed = ", ".join(f"{sql.name(column.name)}::{measures.type}" for column in columns)
-    cells = f"select unnest(range({len(columns)})) as place, unnest([{listed}]) as v from {rows}"
+    place = f"{file} * {len(columns)} + unnest(range({len(columns)}))"
+    cells = f"select {place} as place, unnest([{listed}]) as v from {rows}"
     counted = f"select place, v, count(*) as n from ({cells}) where {measures.filled} group by all"
     traits = ", ".join(f"sum(n * ({condition})::int)" for condition in measures.traits.values())
     values = f"if(count(*) <= {_MOST_CODES}, min(row(v, n), {_MOST_CODES}), null)"

@@ -21,7 +21,9 @@ StoredRows = tuple[Path, Path | None]
 
 def profiles(tasks: TasksByPart, profiled: Profiled, loads: Sequence[StoredRows]) -> list[Profile]:
     small = [load for load in loads if not tasks.divides(*load)]
-    taken = dict(zip(small, tasks.run(partial(_in_one, profiled), small), strict=True))
+    paired, single = [load for load in small if load[1]], [rows for rows, previous in small if not previous]
+    taken = dict(zip(paired, tasks.run(partial(_in_one, profiled), paired), strict=True))
+    taken |= {(rows, None): each for rows, each in tasks.run_in_groups(partial(_in_each, profiled), single).items()}
     return [taken.get(load) or _by_part(tasks, profiled, load) for load in loads]
 
 
@@ -39,6 +41,14 @@ def _comparable(local: LocalWorkspace, profiled: Profiled, load: StoredRows) -> 
     rows, previous = load
     own = as_stored(local, profiled, rows)
     return own, rows, previous if previous and as_stored(local, profiled, previous) == own else None
+
+
+def _in_each(profiled: Profiled, local: LocalWorkspace, files: Sequence[Path]) -> list[Profile]:
+    together = {}
+    if local.are_alike(files):
+        own = as_stored(local, profiled, files[0])
+        together = profiling.of_short_files(local, own, local.numbered_files(own.table, files))
+    return [together.get(place) or _in_one(profiled, local, (file, None)) for place, file in enumerate(files)]
 
 
 def _in_one(profiled: Profiled, local: LocalWorkspace, load: StoredRows) -> Profile:

@@ -1,6 +1,7 @@
 """Finding the texts that match a pattern, in every column. DuckDB does the matching on any engine."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -47,9 +48,15 @@ class TextSearch:
 
     def tallies(self, tasks: TasksByPart, stored: Sequence[Path], tally: Tally[Made]) -> dict[Path, list[Made]]:
         small = [each for each in stored if not tasks.divides(each)]
-        found = dict(zip(small, tasks.run(partial(self._in_one, tally), small), strict=True))
+        found = tasks.run_in_groups(partial(self._in_each, tally), small)
         found |= {each: self._by_part(tasks, tally, each) for each in stored if tasks.divides(each)}
         return {each: made for each, made in found.items() if made}
+
+    def _in_each(self, tally: Tally[Made], local: LocalWorkspace, stored: Sequence[Path]) -> list[list[Made]]:
+        with suppress(EngineError):
+            if local.are_alike(stored) and not next(self.matches(local, local.files(stored)), None):
+                return [[tally(())] for _ in stored]
+        return [self._in_one(tally, local, each) for each in stored]
 
     def _in_one(self, tally: Tally[Made], local: LocalWorkspace, stored: Path) -> list[Made]:
         try:

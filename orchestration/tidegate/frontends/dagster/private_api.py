@@ -5,10 +5,9 @@ Private modules are imported inside the functions, so that a missing one stops o
 """
 
 import json
-import sqlite3
 import uuid
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from operator import attrgetter
@@ -17,6 +16,7 @@ from unittest.mock import patch
 
 import dagster as dg
 from sqlalchemy.event import listen
+from sqlalchemy.pool import QueuePool
 
 from tidegate import clock, prose
 from tidegate.errors import TidegateError
@@ -63,15 +63,18 @@ _for_dbt_assets = _private("Your dbt assets cannot be taken over")
 
 @contextmanager
 def shared_sqlite_engines() -> Iterator[None]:
-    """Dagster makes an engine for each statement, compiles it again, and then folds SQLite's log into the database."""
+    """Dagster makes an engine and a connection for each statement, compiles it again, and waits for the disk.
+
+    Here a power cut can lose a run's last events. They only show the ledger, and the next sync colours the assets.
+    """
     engines: dict[str, Any] = {}
 
     def shared_engine(url: str, **options: Any) -> Any:
         if url not in engines:
-            engines[url] = engine = create_engine(url, **options)
-            # SQLite folds the log in when the last connection closes, so one stays open.
-            idle = stack.enter_context(closing(sqlite3.connect(engine.url.database, check_same_thread=False)))
-            listen(engine, "checkin", lambda *_: idle.execute("pragma schema_version").fetchall())
+            engines[url] = engine = create_engine(url, **options | {"poolclass": QueuePool})
+            listen(engine, "connect", lambda connection, _: connection.execute("pragma synchronous = normal"))
+            stack.callback(engine.dispose)
+            stack.enter_context(patch.object(engine, "dispose", lambda: None))
         return engines[url]
 
     with ExitStack() as stack:

@@ -4,11 +4,11 @@ import json
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from tidegate.project.dbt.private_api import env_var_reads, forget_deprecations
+from tidegate.project.dbt.private_api import env_var_reads, forget_deprecations, settings_taken_as_valid
 from tidegate.project.dbt.variables import shown_to_dbt
 from tidegate.project.project import DbtTarget
 
@@ -101,6 +101,7 @@ def invoke(
         working_in(project_folder),
         env_var_reads(shown_to_dbt(target), set() if variables is None else variables),
         _without_flags_from_the_environment(),
+        settings_taken_as_valid() if manifest else nullcontext(),
     ):
         forget_deprecations()
         result = dbtRunner(manifest, [on_event] if on_event else []).invoke(command)

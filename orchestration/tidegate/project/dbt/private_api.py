@@ -25,6 +25,11 @@ from tidegate.project.dbt.features.microbatch import Batch
 from tidegate.project.dbt.graph import seeds_behind
 
 _TESTED = {"dbt-core": "1.11", "dbt-duckdb": "1.12", "dbt-spark": "1.11"}
+_SETTINGS = (
+    "dbt.contracts.project.Project",
+    "dbt.contracts.project.ProjectFlags",
+    "dbt.adapters.contracts.connection.Credentials",
+)
 # What would put a model's rows anywhere but in the scratch folder, or needs a table format that Spark lacks.
 _NOT_ON_SPARK = ("location_root", "file_format", "options", "tblproperties", "partition_by", "clustered_by", "buckets")
 
@@ -78,6 +83,18 @@ def env_var_reads(values: Mapping[str, str], asked: set[str]) -> Iterator[None]:
         yield
     # dbt itself asks for each of its own.
     asked -= {name for known in KNOWN_ENGINE_ENV_VARS for name in (known.name, known.old_name)}
+
+
+@contextmanager
+def settings_taken_as_valid() -> Iterator[None]:
+    """dbt takes half a second to make the schemas of the project's file and the profile, which parsing has checked."""
+    from unittest.mock import patch
+
+    with ExitStack() as patches:
+        with suppress(AttributeError, ImportError):
+            for settings in () if untested() else _SETTINGS:
+                patches.enter_context(patch(f"{settings}.json_schema", dict))
+        yield
 
 
 @_or_explain()
