@@ -88,3 +88,14 @@ def test_a_source_that_the_sql_does_not_name_and_a_hook_that_tidies_up_stop_noth
     shop.land(4, 40)
     assert not shop.run().data_said_no
     assert shop.totals()[4] == 40
+
+
+def test_dbt_checks_the_projects_file_again_after_a_build_that_did_not():
+    from dbt.contracts.project import Project
+    from dbt_common.dataclass_schema import ValidationError
+
+    wrong = {"name": "shop", "model-paths": 1}
+    with private_api.settings_taken_as_valid():
+        Project.validate(wrong)
+    with pytest.raises(ValidationError):
+        Project.validate(wrong)

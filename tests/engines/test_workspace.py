@@ -53,3 +53,13 @@ def test_a_limit_that_nobody_asked_for_gives_way_and_one_that_was_set_does_not(e
     empty_shop.land(1, 7)
     assert not empty_shop.run().data_said_no
     assert empty_shop.totals("two_day_takings") == {1: 5_000_007}
+
+
+def test_tidying_removes_just_what_was_made_meanwhile():
+    with open_workspace() as space:
+        table, file = space.kept("select 1"), space.write_parquet("select 1")
+        with space.tidied():
+            space.kept("select 2")
+            space.write_parquet("select 2")
+        assert space.rows("select table_name from duckdb_tables()") == [(table,)]
+        assert list(space.folder.iterdir()) == [file]

@@ -155,11 +155,13 @@ class LocalWorkspace(SqlSession):
     @contextmanager
     def tidied(self) -> Iterator[None]:
         """Remove the files and temporary tables that are made meanwhile, so that a long run does not pile them up."""
-        temporary = "select table_name from duckdb_tables() where temporary"
-        files, tables = set(self.folder.iterdir()), set(self.rows(temporary))
+        files, began = set(self.folder.iterdir()), next(self._serial)
         yield
-        for (table,) in set(self.rows(temporary)) - tables:
-            self.run(f"drop table temp.{sql.name(table)}")
+        # Each table is numbered by `new_name`, so work that took no number has made none.
+        if next(self._serial) > began + 1:
+            is_new = f"try_cast(regexp_extract(table_name, '_([0-9]+)$', 1) as bigint) > {began}"
+            for (table,) in self.rows(f"select table_name from duckdb_tables() where temporary and {is_new}"):
+                self.run(f"drop table temp.{sql.name(table)}")
         for file in set(self.folder.iterdir()) - files:
             if file.is_file() and file.suffix != ".wal":
                 file.unlink()

@@ -203,9 +203,8 @@ def _profile(space: LocalWorkspace, profiled: Profiled, rows: str) -> Profile:
 
 def of_short_files(space: LocalWorkspace, profiled: Profiled, rows: str) -> dict[int, Profile]:
     """Return the profile of each of some numbered files that has rows, and too few to be sampled."""
-    figures = space.rows(
-        f"select {sql.FILE}, {_OF_HASHES} from ({counted_hashes(profiled, rows, sql.FILE)}) group by 1"
-    )
+    counted = counted_hashes(profiled, rows, sql.FILE)
+    figures = space.rows(f"select {sql.FILE}, {_OF_HASHES} from ({counted}) group by 1")
     if not (short := {file: RowHashes(*own) for file, *own in figures if own[0] <= profiled.most_sampled}):
         return {}
     chosen = f"(from {rows} where {sql.FILE} in ({', '.join(map(str, short))}))"
