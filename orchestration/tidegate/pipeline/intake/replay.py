@@ -38,8 +38,8 @@ class Overlay(Store):
 
     real: Store
 
-    def path(self, key: str) -> Path:
-        return super().path(key) if (self.root / key).exists() else self.real.path(key)
+    def file(self, key: str) -> Path:
+        return super().file(key) if (self.root / key).exists() else self.real.file(key)
 
 
 def replay(context: Context, feed: str, period: Period) -> Iterator[Replayed]:
