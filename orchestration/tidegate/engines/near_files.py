@@ -50,10 +50,7 @@ class NearFiles:
             except PassingFailure as error:
                 self._cluster = None
                 _say_why(error)
-        for item in items:
-            with self.local.tidied():
-                made = work(self.local, item)
-            yield made
+        yield from (work(self.local, item) for item in items)
 
 
 @contextmanager

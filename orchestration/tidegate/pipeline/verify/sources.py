@@ -47,15 +47,15 @@ def verify_feed(context: Context, near: NearFiles, feed: str, period: Period) ->
     store, used = context.store, {batch.id: projects[under[batch.id]] for batch in accepted}
 
     def reread(space: LocalWorkspace, batch: Batch) -> list[VerificationFinding]:
-        return check.run(partial(_reread, store, space, used[batch.id], batch))
+        with space.tidied():
+            return check.run(partial(_reread, store, space, used[batch.id], batch))
 
     results = near.each(reread, accepted)
     for batch in accepted:
         context.progress(f"Reading {batch.name} of {feed} again")
         # What another machine could not read, this one may.
         if (own := next(results)) and near.is_elsewhere:
-            with near.local.tidied():
-                own = reread(near.local, batch)
+            own = reread(near.local, batch)
         found += own
     if in_force and not found:
         found.append(_summary(check, accepted, [batch for batch in in_force if batch.state is not BatchState.ACCEPTED]))

@@ -55,7 +55,7 @@ def _upload(buckets: Buckets, about: Mapping[str, str], path: Path, url: str, se
 
 @contextmanager
 def staged(context: Context, near: NearFiles, due: DueContent) -> Iterator[StagedObject]:
-    # In a folder, because a workspace's own files are tidied away after each piece of work.
+    # In a folder, because a workspace's own files may be tidied away after a task.
     here = replace(due.target, path=near.local.new_file(".outgoing") / "copy", url="")
     with files.staged(context, near, replace(due, target=here), anew=True) as file:
         file.swap(())
