@@ -38,7 +38,7 @@ def split(project):
     return store
 
 
-def test_a_shop_in_parts_is_read_built_on_repaired_moved_and_expired(shop, tmp_path):
+def test_a_shop_in_parts_is_read_built_on_restored_repaired_and_expired(shop, tmp_path):
     def answers():
         told = [shop.json("explain", "takings", "total", *where) for where in ((), ("--where", f"day={day(2)}"))]
         return shop.totals(), told
