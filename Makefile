@@ -29,7 +29,7 @@ ui: install
 	@$(BIN)/tidegate ui
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not long and not cluster and not faults"
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m "not long and not cluster and not faults"
 
 test-long: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "long and not cluster"

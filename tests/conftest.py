@@ -39,6 +39,13 @@ def quick_dbt_start():
         yield
 
 
+def pytest_itemcollected(item):
+    """One worker gets a whole file, or a whole folder that has fixtures of its own, so that each is made once."""
+    folder = item.path.parent
+    shared = folder if folder != Path(__file__).parent and (folder / "conftest.py").exists() else item.path
+    item.add_marker(pytest.mark.xdist_group(shared.relative_to(item.config.rootpath).as_posix()))
+
+
 def pytest_collection_finish():
     """What is imported lasts, and the collector would walk all of it again and again."""
     gc.freeze()

@@ -28,10 +28,13 @@ _PANELS = {f"incident {word}": panel for panel, words in _INCIDENT_PANELS.items(
 
 def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     """Typer inspects each of its commands, which takes longer than `hold`, so it gets only those that can match."""
-    app = typer.Typer(name="tidegate", help=_HELP, no_args_is_help=True, pretty_exceptions_enable=False)
+    asked = _asked(arguments)
+    app = typer.Typer(
+        name="tidegate", help=_HELP, no_args_is_help=True, pretty_exceptions_enable=False, add_completion=not asked
+    )
     app.callback()(_options)
     groups: dict[str, typer.Typer] = {}
-    for section, each in _offered(arguments[0] if arguments else ""):
+    for section, each in asked or _offered():
         first, _, second = each.name.partition(" ")
         if second and first not in groups:
             kind: dict[str, Any] = {"cls": _DrillGroup} if first == "drill" else {"no_args_is_help": True}
@@ -43,14 +46,18 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     return app
 
 
-def _offered(word: str) -> list[tuple[str, Operation]]:
-    """Return the commands that begin with a word, or else all, each with its section."""
-    if word.isalpha() and (own := find(word)) and own.on_command_line:
+def _asked(arguments: Sequence[str]) -> list[tuple[str, Operation]]:
+    """Return the command that the arguments name, or else those of the group that they name."""
+    word = "".join(arguments[:1])
+    if word.isalpha() and (own := find(" ".join(arguments[:2]) if word in GROUPS else word)) and own.on_command_line:
         return [("", own)]
+    return [(section, each) for section, each in _offered() if each.name.split()[0] == word]
+
+
+def _offered() -> list[tuple[str, Operation]]:
     from tidegate.frontends.offered import SECTIONS
 
-    offered = [(section, each) for section, listed in SECTIONS.items() for each in listed if each.on_command_line]
-    return [(section, each) for section, each in offered if each.name.split()[0] == word] or offered
+    return [(section, each) for section, listed in SECTIONS.items() for each in listed if each.on_command_line]
 
 
 def _command(operation: Operation) -> Callable[..., None]:

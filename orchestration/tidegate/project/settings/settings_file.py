@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from datetime import date, time
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
@@ -30,6 +31,8 @@ PROJECT_VARIABLE = "TIDEGATE_PROJECT"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Here an unset `${NAME}` is left as it is, for its user to report: a missing pager key must not stop a `hold`.
 _NEEDED_LATER = ("teams", "alerts", "lineage", "access", "governance", "console")
+# A server or a sensor reads the same file again and again.
+_parse = lru_cache(maxsize=8)(documents.parse)
 
 
 def known_zone(name: str) -> str:
@@ -196,7 +199,7 @@ def find_project(folder: Path | None = None, environment: str | None = None) -> 
 
 
 def read_settings(content: bytes, environment: str | None = None) -> Settings:
-    document = environments.chosen(documents.parse(content, FILE_NAME), environment, Settings.model_fields)
+    document = environments.chosen(_parse(content, FILE_NAME), environment, Settings.model_fields)
     problems = Problems()
     expanded = _expand(document, problems) if document else {}
     problems.raise_errors()
