@@ -89,8 +89,8 @@ class SparkSqlSession(SqlSession):
         (folder := self.local.new_file(".table")).mkdir()
         # Some shared file systems have no links.
         with suppress(OSError):
-            for number, path in enumerate(parts):
-                (folder / f"{number}.parquet").symlink_to(self._within_reach(path))
+            for number, part in enumerate(parts):
+                (folder / f"{number}.parquet").symlink_to(self._within_reach(part))
             return folder
         return None
 

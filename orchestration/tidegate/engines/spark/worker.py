@@ -45,7 +45,7 @@ class Outcome:
     unseen: str | None = None
 
 
-class _Packer(Pickler):
+class _Packer(Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO, stores: dict[Path, Store]) -> None:
         super().__init__(file)
         self.files: dict[str, tuple[int, int]] = {}

@@ -37,13 +37,13 @@ def verify_feed(context: Context, near: NearFiles, feed: str, period: Period) ->
     keys = context.project.calendar.overlapping(context.project.tables[feed].grain, period)
     with context.ledger.read() as tx:
         in_force = [batch for batch in batches.in_force(tx, feed) if batch.partition in keys]
-        own = schema.batches.c.feed == feed, schema.batches.c.audit_id == schema.audits.c.id
-        judged = select(schema.batches.c.id, schema.audits.c.project).where(*own)
+        of_feed = schema.batches.c.feed == feed, schema.batches.c.audit_id == schema.audits.c.id
+        judged = select(schema.batches.c.id, schema.audits.c.project).where(*of_feed)
         under = {row.id: row.project for row in tx.execute(judged)}
         projects = {digest: project_named(tx, digest) for digest in set(under.values())}
     expired, in_force = sum(batch.expired for batch in in_force), [batch for batch in in_force if not batch.expired]
     accepted = [batch for batch in in_force if batch.state is BatchState.ACCEPTED]
-    check, found = Check(Boundary.SOURCE, feed, feed), []
+    check, found = Check(Boundary.SOURCE, feed, feed), list[VerificationFinding]()
     store, used = context.store, {batch.id: projects[under[batch.id]] for batch in accepted}
 
     def reread(space: LocalWorkspace, batch: Batch) -> list[VerificationFinding]:

@@ -63,7 +63,7 @@ def _unlike_duckdb(config: Mapping[str, Any], table: Table) -> Iterator[tuple[st
         yield "incremental_strategy", why, "Use append, merge or delete+insert"
     for key in (key for key in _OF_DUCKDBS_MERGE if strategy == "merge" and config.get(key)):
         yield key, f"Spark lacks `{key}`", "Say it with `unique_key`, `merge_update_columns` and the model's SQL"
-    if isinstance(key := config.get("unique_key"), str) and "," in re.sub(r"\(.*\)|'.*?'", "", key):
+    if isinstance(unique := config.get("unique_key"), str) and "," in re.sub(r"\(.*\)|'.*?'", "", unique):
         yield "unique_key", "the engines compare NULLs differently in a key of several columns in one text", "List them"
     if "infinity" in str(config.get("dbt_valid_to_current")).lower():
         yield "dbt_valid_to_current", "Spark has no infinite time", "Use a day such as 9999-12-31"
