@@ -226,6 +226,9 @@ def open_workspace(
         # Set after connecting: DuckDB refuses a second connection whose configuration differs.
         spill = sql.text(str(Path(folder, "spill")))
         db.execute(f"set autoinstall_known_extensions = false; set temp_directory = {spill}; {_SESSION}")
+        if file_name:
+            # The file is thrown away, and packing its text takes longer than writing it.
+            db.execute("set disabled_compression_methods = 'fsst,dict_fsst,zstd'")
         is_sparing = sparing and not memory_limit
         if memory_limit := _sparing_limit(db) if is_sparing else memory_limit:
             db.execute(f"set memory_limit = {sql.text(memory_limit)}")
