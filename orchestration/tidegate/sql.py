@@ -11,7 +11,6 @@ RESERVED_PREFIX = "_tidegate_"
 LINE = "_tidegate_line"
 FILE = "_tidegate_file"
 MISTYPED = "_tidegate_mistyped"
-DOUBTED = "_tidegate_doubted"
 
 
 def name(*parts: str) -> str:

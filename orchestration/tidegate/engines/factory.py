@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from tidegate import extras
-from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.project.project import DbtTarget
 from tidegate.project.settings.settings_file import ProjectPaths
 
 # A command that judges nothing loads no engine.
 if TYPE_CHECKING:
+    from tidegate.engines.local.workspace import LocalWorkspace
     from tidegate.engines.workspace import Workspace
 
 
@@ -38,7 +38,7 @@ def has_executors(home: ProjectPaths) -> bool | None:
     return cluster.has_executors(home.settings.spark)
 
 
-def in_process(local: LocalWorkspace) -> "Workspace":
+def in_process(local: "LocalWorkspace") -> "Workspace":
     """Give the operations for rows that are in this process already, whatever the project's engine."""
     from tidegate.engines.duckdb_engine import DuckDBWorkspace
 
@@ -47,6 +47,8 @@ def in_process(local: LocalWorkspace) -> "Workspace":
 
 @contextmanager
 def _on_duckdb(home: ProjectPaths, target: DbtTarget | None) -> "Iterator[Workspace]":
+    from tidegate.engines.local.workspace import open_workspace
+
     file = None
     if target:
         from tidegate.project.dbt.command import database_file

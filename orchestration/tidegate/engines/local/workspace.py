@@ -124,8 +124,8 @@ class LocalWorkspace(SqlSession):
     def maybe_repeated(self, relation: str, key: str) -> str | None:
         if self.ascends(relation, key):
             return None
-        # Hashes are grouped in half the time of text. They only rule rows out.
-        shared = self.kept(f"select hash({key}) from {relation} group by 1 having count(*) > 1")
+        # Sorting hashes is quicker than grouping keys. They only rule rows out.
+        shared = self.kept(f"from (select hash({key}) as h from {relation}) qualify h = lag(h) over (order by h)")
         if not self.rows(f"from {shared} limit 1"):
             return None
         return f"(from {relation} where hash({key}) in (from {shared}))"

@@ -1,13 +1,14 @@
 """Finds the rows that break each kind of rule."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tidegate import sql
 from tidegate.engines.queries import selections
 from tidegate.engines.queries.row_rules import RowConditions, RowsUnderTest
+from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.session import SqlSession
 from tidegate.project.contracts.rules import PARTITION_VARIABLE, Reference, Rule, Unique
 from tidegate.project.partitions import Grain
@@ -43,7 +44,7 @@ class Evaluation:
         sieved = [rule for rule in rules if rule.column in self.subject.typed.sieved]
         total, failing = self._count([rule for rule in rules if rule not in sieved], self.subject.relation)
         if sieved:
-            failing |= self._count(sieved, f"{self.subject.relation} where {sql.DOUBTED}")[1]
+            failing |= self._count(sieved, self.subject.typed.doubted)[1]
         return total, failing
 
     def _count(self, rules: Sequence[Rule], rows: str) -> tuple[int, dict[str, int]]:
@@ -53,7 +54,9 @@ class Evaluation:
         return total, {rule.id: count for rule, count in zip(rules, failing, strict=True)}
 
     def failing(self, rule: Rule) -> FailingRows:
-        rows = f"(select * from {self.subject.relation} where {self._conditions.breaks(rule)})"
+        typed = self.subject.typed
+        among = typed.doubted if rule.column in typed.sieved else typed.relation
+        rows = f"(select * from {among} where {self._conditions.breaks(rule)})"
         return FailingRows(rows, rows, self._conditions.shown(rule))
 
     def repeated_keys(self, test: Unique, others: Sequence[Path]) -> RepeatedKeys:
@@ -80,7 +83,7 @@ class Evaluation:
         from_last = f"row_number() over (partition by {own_key} order by own.{sql.LINE} desc)"
         is_surplus = f"{from_last} <= other.{_SURPLUS} as {_SURPLUS}"
         marked = f"select own.{sql.LINE}, {is_surplus} from {own} own join {repeated} other on {equal}"
-        at_fault = self._on_lines("semi", f"(select {sql.LINE} from ({marked}) where {_SURPLUS})")
+        at_fault = _on_lines(self.subject.relation, "semi", f"(select {sql.LINE} from ({marked}) where {_SURPLUS})")
         return RepeatedKeys(count, FailingRows(failing, at_fault, shown), holder)
 
     def missing_references(self, test: Reference, target: str) -> tuple[int, FailingRows]:
@@ -104,15 +107,14 @@ class Evaluation:
         key = sql.names(self.subject.table.key)
         return self._session.row(f"select {key} from {self.subject.relation} where {sql.LINE} = {line}")
 
-    def split(self, at_fault: Sequence[str]) -> tuple[str, str, int]:
+    def split(self, at_fault: Sequence[str]) -> tuple[TypedRelation, str, int]:
         """Return the rows that are in none of these, those that are in any, and the number of the latter."""
         lines = self._session.kept(f"select distinct * from {selections.union([sql.LINE], at_fault)}")
         count = self._session.value(f"select count(*) from {lines}")
-        return self._on_lines("anti", lines), self._on_lines("semi", lines), count
-
-    def _on_lines(self, join: str, lines: str) -> str:
-        same = f"own.{sql.LINE} = other.{sql.LINE}"
-        return f"(select own.* from {self.subject.relation} own {join} join {lines} other on {same})"
+        typed = self.subject.typed
+        doubted = typed.doubted and _on_lines(typed.doubted, "anti", lines)
+        remaining = replace(typed, relation=_on_lines(typed.relation, "anti", lines), doubted=doubted)
+        return remaining, _on_lines(typed.relation, "semi", lines), count
 
     @property
     def _conditions(self) -> RowConditions:
@@ -130,6 +132,10 @@ class Evaluation:
             if grain is Grain.HOUR
             else dialect.literal(str(start.date()), "DATE")
         )
+
+
+def _on_lines(rows: str, join: str, lines: str) -> str:
+    return f"(select own.* from {rows} own {join} join {lines} other on own.{sql.LINE} = other.{sql.LINE})"
 
 
 def filled_key(test: Unique) -> str:

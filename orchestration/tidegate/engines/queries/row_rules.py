@@ -52,21 +52,6 @@ class RowConditions:
     subject: RowsUnderTest
 
     def breaks(self, rule: Rule) -> str:
-        broken = self._breaks(rule)
-        return f"(case when {sql.DOUBTED} then {broken} end)" if rule.column in self.subject.typed.sieved else broken
-
-    def shown(self, rule: Rule) -> tuple[str, ...]:
-        """Give the value that shows why a row fails, unless there is none or it is classified."""
-        assert rule.column
-        if isinstance(inner := rule.test, rules.Nested):
-            first = conversions.as_text(f"{self._nested_failures(rule)}[1]", "JSON")
-            return () if inner.classified or inner.test == rules.Missing() else (first,)
-        value = sql.name(rule.column)
-        if isinstance(rule.test, rules.Typed):
-            return (f"coalesce({sql.MISTYPED}[{self.dialect.text(rule.column)}], {self.dialect.as_text(value)})",)
-        return () if rule.test == rules.Missing() else (value,)
-
-    def _breaks(self, rule: Rule) -> str:
         assert rule.column and isinstance(rule.test, rules.RowTest)
         subject, dialect = self.subject, self.dialect
         column, value = subject.table.column(rule.column), sql.name(rule.column)
@@ -82,6 +67,17 @@ class RowConditions:
             low, high = (dialect.literal(limit, column.type) for limit in _SPELLED_AS_TEXT[column.type])
             return f"({mistyped} or {value} < {low} or {value} > {high})"
         return self._value_breaks(rule.test, column, value, mistyped)
+
+    def shown(self, rule: Rule) -> tuple[str, ...]:
+        """Give the value that shows why a row fails, unless there is none or it is classified."""
+        assert rule.column
+        if isinstance(inner := rule.test, rules.Nested):
+            first = conversions.as_text(f"{self._nested_failures(rule)}[1]", "JSON")
+            return () if inner.classified or inner.test == rules.Missing() else (first,)
+        value = sql.name(rule.column)
+        if isinstance(rule.test, rules.Typed):
+            return (f"coalesce({sql.MISTYPED}[{self.dialect.text(rule.column)}], {self.dialect.as_text(value)})",)
+        return () if rule.test == rules.Missing() else (value,)
 
     def _nested_failures(self, rule: Rule) -> str:
         """Give the list of a row's nested values that fail."""

@@ -71,12 +71,16 @@ def convert(
             stored = _store(workspace, source, columns, fields, dict.fromkeys(fields, dialect) | settled)
 
     values = {column.name: f"c{index}" for index, column in enumerate(columns)}
-    rows = sql.read_parquet([stored]) + (" where not blank" if source.blank else "")
     sieved = tuple(name for name in values if name in source.filters)
-    values |= {name: f"(sieved::JSON::VARCHAR[])[{position}]" for position, name in enumerate(sieved, 1)}
-    marks = f"{_MISTYPED_MAP} as {sql.MISTYPED}" + (f", sieved is not null as {sql.DOUBTED}" if sieved else "")
-    typed = _describe(source, table, rows, {**filled, **values}, _line(source), marks)
-    return replace(typed, sieved=sieved, surveyed=tuple(sorted(troubled)), inferred=tuple(settled))
+    packed = [name for name in sieved if not source.filters[name].is_needed]
+    values |= {name: f"(packed::JSON::VARCHAR[])[{position}]" for position, name in enumerate(packed, 1)}
+
+    def where(condition: str) -> TypedRelation:
+        rows = f"{sql.read_parquet([stored])} where {condition}" + (" and not blank" if source.blank else "")
+        return _describe(source, table, rows, {**filled, **values}, _line(source), f"{_MISTYPED_MAP} as {sql.MISTYPED}")
+
+    typed = replace(where("true"), surveyed=tuple(sorted(troubled)), inferred=tuple(settled))
+    return replace(typed, sieved=sieved, doubted=where("packed is not null").relation) if sieved else typed
 
 
 def unconverted(source: SourceTable, table: Table, filled: Mapping[str, str]) -> TypedRelation | None:
@@ -198,17 +202,18 @@ def _store(
 
 
 def _through(filters: RowFilters, query: str, columns: list[Column]) -> str:
-    """Writing a value, even NULL, takes longer than judging it. So sieved ones share a list, in doubted rows only."""
+    """Writing a value, even NULL, takes longer than judging it. So unneeded ones are packed, in doubted rows only."""
     places = {column.name: f"c{index}" for index, column in enumerate(columns) if column.name in filters}
     if not places:
         return query
     # The row is packed away, since a contract's column may be called `c0` or `blank`.
     named = ", ".join(f"{place} as {sql.name(name)}" for name, place in places.items())
     rows = f"(select {_ROW}, {_NOTHING_MISTYPED} as {sql.MISTYPED}, {named} from ({query}) as {_ROW})"
-    doubted = " or ".join([f"{_ROW}.{sql.MISTYPED} is not null", *(filters[name] for name in places)])
-    listed = ", ".join(f"{sql.name(name)}::VARCHAR" for name in places)
-    others = f"{_ROW}.* exclude ({', '.join(places.values())})"
-    return f"select {others}, case when {doubted} then to_json([{listed}])::VARCHAR end as sieved from {rows}"
+    doubted = " or ".join([f"{_ROW}.{sql.MISTYPED} is not null", *(filters[name].condition for name in places)])
+    packed = {name: place for name, place in places.items() if not filters[name].is_needed}
+    listed = ", ".join(f"{sql.name(name)}::VARCHAR" for name in packed)
+    others = f"{_ROW}.*" + (f" exclude ({', '.join(packed.values())})" if packed else "")
+    return f"select {others}, case when {doubted} then to_json([{listed}])::VARCHAR end as packed from {rows}"
 
 
 def _conversion(field: SourceColumn, column: Column, dialect: Dialect, typed: bool) -> tuple[str, str]:

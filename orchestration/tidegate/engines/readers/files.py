@@ -47,7 +47,7 @@ def read_file(
     with _explained(path, name):
         format, plain = _identify(workspace, path, table, name, format)
         if format == "parquet":
-            return parquet.read(workspace, plain, table, name, filled)
+            return parquet.read(workspace, plain, table, name, filled, filters or {})
         if format == "json":
             return json_files.read(workspace, plain, table, name, filled)
         if format == "excel":

@@ -2,11 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidegate.errors import TidegateError
 
-# By column, a condition on it. Where no column's holds, the caller has no use for their values.
-RowFilters = Mapping[str, str]
+
+class RowFilter(NamedTuple):
+    # A row is in doubt where this holds for any of its columns.
+    condition: str
+    # Whether the caller has a use for the column's values in the other rows too.
+    is_needed: bool
+
+
+RowFilters = Mapping[str, RowFilter]
 
 
 class UnreadableFile(TidegateError):
@@ -54,8 +62,10 @@ class TypedRelation:
     unexpected: tuple[str, ...] = ()
     # Columns to which a typed source gives another kind of type than the contract does, with that type.
     retyped: tuple[tuple[str, str], ...] = ()
-    # With row filters: the columns that have their values only in the rows that `sql.DOUBTED` marks.
+    # With row filters: the columns whose filter was applied, and the rows in doubt, as a relation like the other.
+    # Outside those rows, such a column may read as NULL unless it is needed.
     sieved: tuple[str, ...] = ()
+    doubted: str = ""
     # The lines of the notes below the table, which are left out.
     footnotes: tuple[int, ...] = ()
     # Columns whose own values were searched for a decimal separator or a date order, and those that gave one.

@@ -11,7 +11,7 @@ from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.queries.row_rules import RowConditions, RowsUnderTest
 from tidegate.engines.readers.conform import conform
 from tidegate.engines.readers.files import read_file
-from tidegate.engines.readers.results import RowFilters, TypedRelation, UnreadableFile
+from tidegate.engines.readers.results import RowFilter, RowFilters, TypedRelation, UnreadableFile
 from tidegate.engines.relations import no_rows
 from tidegate.errors import TidegateError, suggest
 from tidegate.project.contracts import rules
@@ -83,22 +83,23 @@ def _partition_in_name(table: Table, path: Path) -> str | None:
 
 
 def _sieve(space: LocalWorkspace, subject: RowsUnderTest) -> RowFilters:
-    """Give the columns that only row rules look at, each with the condition under which one of those fails."""
+    """Give each column the condition under which one of its row rules fails."""
     table, needed = subject.table, set[str]()
+    conditions: dict[str, list[str]] = {name: [] for name in table.column_names}
     for rule in table.rules:
         if isinstance(rule.test, rules.Query):
-            return {}
+            needed.update(table.column_names)
         if isinstance(rule.test, rules.Unique | rules.Reference):
             needed.update(rule.test.columns, rule.test.to_columns if isinstance(rule.test, rules.Reference) else ())
         if isinstance(rule.test, rules.InPartition | rules.MultipleOf) and rule.column:
-            needed.add(rule.column)
-    conditions: dict[str, list[str]] = {name: [] for name in table.column_names if name not in needed}
+            conditions.pop(rule.column, None)
     for rule in table.rules:
         if isinstance(rule.test, rules.RowTest) and rule.column in conditions:
             conditions[rule.column].append(RowConditions(space.dialect, subject).breaks(rule))
-    filters = {name: f"({' or '.join(found) or 'false'})" for name, found in conditions.items()}
+    filters = {name: RowFilter(f"({' or '.join(own) or 'false'})", name in needed) for name, own in conditions.items()}
+    listed = ", ".join(each.condition for each in filters.values())
     try:
-        space.rows(f"select {', '.join(filters.values())} from {conform(space, f'({no_rows(table)})', table).relation}")
+        space.rows(f"select {listed} from {conform(space, f'({no_rows(table)})', table).relation}")
     except EngineError:
         # A rule that cannot be run has to show as errored, and not as an unreadable file.
         return {}

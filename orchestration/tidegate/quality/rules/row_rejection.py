@@ -43,7 +43,7 @@ def reject_failing_rows(
     over = {r.rule: cap for r in rejecting if not reject_all and (cap := caps[r.rule]) and _exceeds(cap, count, total)}
     if over:
         return KeptAndRejected([_with_cap(result, over.get(result.rule), count, total) for result in results], subject)
-    kept = replace(subject, typed=replace(subject.typed, relation=remaining))
+    kept = replace(subject, typed=remaining)
     noted = {
         result.rule: replace(result, severity=Severity.INFO, message=f"{result.message}; those rows were rejected")
         for result in rejecting

@@ -1,21 +1,25 @@
 """Parquet files."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from tidegate import sql
-from tidegate.engines.errors import EngineError, Interrupted, OutOfMemory
+from tidegate.engines.errors import BadData, EngineError, Interrupted, OutOfMemory
 from tidegate.engines.local.workspace import LocalWorkspace
 from tidegate.engines.readers.conform import convert, typed_source, unconverted
-from tidegate.engines.readers.results import TypedRelation, UnreadableFile
+from tidegate.engines.readers.results import RowFilters, TypedRelation, UnreadableFile
 from tidegate.engines.readers.source_columns import SourceColumn, SourceTable, check_width, match
 from tidegate.engines.readers.values.numbers import scale
 from tidegate.project.contracts.tables import Table
 
+_MOST_DOUBTED = 100_000
 
-def read(workspace: LocalWorkspace, path: Path, table: Table, name: str, filled: Mapping[str, str]) -> TypedRelation:
+
+def read(
+    workspace: LocalWorkspace, path: Path, table: Table, name: str, filled: Mapping[str, str], filters: RowFilters
+) -> TypedRelation:
     with _explained(path, name):
         source = typed_source(workspace, as_it_is(workspace, path, name), name)
         # DuckDB renames the second of two like-named columns, which would hide that there are two.
@@ -24,10 +28,22 @@ def read(workspace: LocalWorkspace, path: Path, table: Table, name: str, filled:
         if "file_row_number" not in map(str.lower, written):
             view = unconverted(replace(source, line="file_row_number + 1"), table, filled)
             if view:
-                # A damaged page shows only when it is decoded, and must show now.
-                workspace.run(f"select max(hash({sql.names(table.column_names)})) from {view.relation}")
-                return view
+                return _decoded(workspace, view, table, filters)
         return convert(workspace, _with_fractions_as_written(source, table), table, filled)
+
+
+def _decoded(workspace: LocalWorkspace, view: TypedRelation, table: Table, filters: RowFilters) -> TypedRelation:
+    """A damaged page shows only when it is decoded, and must show now. The same scan sets the rows in doubt aside."""
+    every_value = f"hash({sql.names(table.column_names)})"
+    if sieved := tuple(name for name in filters if name not in view.absent):
+        in_doubt = " or ".join([*(filters[name].condition for name in sieved), f"{every_value} = 0"])
+        # If it is a filter that fails, its rule is going to say so.
+        with suppress(BadData):
+            doubted = workspace.kept(f"from {view.relation} where {in_doubt} limit {_MOST_DOUBTED}")
+            if workspace.value(f"select count(*) from {doubted}") < _MOST_DOUBTED:
+                return replace(view, sieved=sieved, doubted=doubted)
+    workspace.run(f"select max({every_value}) from {view.relation}")
+    return view
 
 
 def _with_fractions_as_written(source: SourceTable, table: Table) -> SourceTable:
