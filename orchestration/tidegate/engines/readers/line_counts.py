@@ -3,6 +3,7 @@
 DuckDB does not say on which line a row stood. Where it finds as many rows as there are lines, that is known anyway.
 """
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from tidegate.engines.readers import limits
 from tidegate.engines.readers.gzip_files import CHUNK
 
 _ALL_BUT_QUOTES_AND_ENDS = bytes(byte for byte in range(256) if byte not in b'"\n')
+# Where quotes are many, this is quicker than `in`.
+_SPACE_AND_QUOTE = re.compile(b' "')
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,10 @@ def count_lines(path: Path, delimiter: str | None = None) -> Lines:
                 continue
             marks = chunk = chunk + rest
             if delimiter and b'"' in chunk:
-                marks = chunk.translate(None, _ALL_BUT_QUOTES_AND_ENDS).replace(b'""', b"")
-                open_quotes = open_quotes or b'"' in marks
-                spaced_quotes = spaced_quotes or f'{delimiter} "'.encode() in chunk or b'\n "' in b"\n" + chunk
+                marks = chunk.translate(None, _ALL_BUT_QUOTES_AND_ENDS)
+                open_quotes = open_quotes or any(len(quotes) % 2 for quotes in set(marks.split(b"\n")))
+                if _SPACE_AND_QUOTE.search(chunk):
+                    spaced_quotes = spaced_quotes or f'{delimiter} "'.encode() in chunk or b'\n "' in b"\n" + chunk
             total += _line_feeds(marks)
             ended = chunk.endswith(b"\n")
             tail = chunk[-4096:]
