@@ -28,6 +28,7 @@ from tidegate.storage.store.files import Store
 
 Targets = Mapping[str, Sequence[str]]
 _OUTCOMES = {"fail": Outcome.FAILED, "warn": Outcome.FAILED, "error": Outcome.ERRORED, "skipped": Outcome.SKIPPED}
+# One partition is counted while it is stored.
 _FEWEST_TOGETHER = 2
 # Errors in the SQL itself, which no choice of rows can cause or cure.
 ABOUT_THE_CODE = re.compile(r"(Binder|Parser|Catalog|Compilation|Analysis) Error")
