@@ -20,12 +20,12 @@ pytestmark = pytest.mark.long
 ROWS = (schema.batches.c.rows, schema.versions.c.rows, schema.versions.c.adjusted, schema.results.c.failing)
 
 
-def split(project):
+def split(project, columns=ROWS):
     """Leave the store as a run on a cluster would."""
     context = project.context()
     store, wholes = context.store, {}
     with context.ledger.write() as tx, open_workspace() as space:
-        for column in ROWS:
+        for column in columns:
             for key in set(tx.scalars(select(column).where(column.like("%.parquet")))):
                 rows = sql.read_parquet([store.path(key)])
                 new = in_parts(store, key.partition("/")[0], rows, space.value(f"select count(*) from {rows}"))

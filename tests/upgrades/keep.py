@@ -16,11 +16,13 @@ from tempfile import gettempdir
 import typer
 
 import tidegate
+from tests.governance.test_rows_in_parts import split
 from tests.harness import Shop, at, day
 from tests.incidents.support import declare
 from tidegate.frontends.cli.commands import build_app
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.project.settings.settings_file import Settings
+from tidegate.storage.ledger import schema
 
 HERE = Path(__file__).parent
 
@@ -62,13 +64,15 @@ def public_names(root):
 
 
 def play(shop):
-    """Three releases, a waiver, a quarantine, an alert, an incident and a hold."""
-    shop.write("landing/branches.csv", "branch,town\n01,Ely\n02,Rye\n")
+    """Three releases, a waiver, a quarantine, an alert, an incident, a hold, a token, a delta and rows in parts."""
+    many = "".join(f"B{number},Town {number % 9}\n" for number in range(6000))
+    shop.write("landing/branches.csv", f"branch,town\n01,Ely\n02,Rye\n{many}")
     with at("04 06:00"):
         for number, amount in {1: 15, 2: 20, 3: 30}.items():
             shop.land(number, amount)
         shop.run()
     with at("06 06:00"):
+        shop.append("landing/branches.csv", "03,Deal\n")
         shop.land(4, -7)
         shop.land(5, 50, state="lost")
         shop.run()
@@ -79,6 +83,9 @@ def play(shop):
         shop.land(2, 21)
         shop.backfill("takings", day(2), day(2))
         shop.cli("hold", "takings", "--reason", "until the tills have answered")
+        assert shop.cli("token", "create", "reports", "--can", "read").status == 0
+        store = split(shop, [schema.versions.c.rows])
+        assert any(each.is_delta for each in store.listing())
 
 
 def keep(version):
