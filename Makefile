@@ -58,19 +58,19 @@ install-cluster: $(CLUSTER)
 
 # The tests start each server on loopback, and stop it again. With CI set, a missing one fails and is not skipped.
 test-cluster: install-cluster test-gate-postgresql
-	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile -m cluster tests/cluster tests/conformance
+	CI=true $(BIN)/pytest --numprocesses 2 --dist loadgroup -m cluster tests/cluster tests/conformance
 
 test-gate-postgresql: install-cluster
 	CI=true $(BIN)/pytest --ledger=postgresql tests/pipeline/release/test_gate_promises.py -k 'hold or slow or found_bad'
 
 # All that is about the ledger, the gate and incidents.
 test-postgresql: install-cluster
-	CI=true $(BIN)/pytest --numprocesses 2 --dist loadfile --ledger=postgresql tests/storage tests/incidents tests/pipeline/release
+	CI=true $(BIN)/pytest --numprocesses 2 --dist loadgroup --ledger=postgresql tests/storage tests/incidents tests/pipeline/release
 
 # The long, cluster and quick fault tests in one pool, so that they share fixtures. A third worker uses the time that
 # the others wait for servers. Sorted by their number of tests, the files would end with the longest stories.
 test-slow: install-cluster
-	CI=true $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 40 -m "long or cluster or faults"
+	CI=true $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder --durations 40 -m "long or cluster or faults"
 
 test-wheel:
 	PYTHON=$(PYTHON) .ci/wheel

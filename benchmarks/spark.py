@@ -86,13 +86,15 @@ def _run(shop: Guarded, settings: str) -> dict[str, float]:
     if ran.returncode:
         raise Void(f"`run` exited with {ran.returncode} in {root}:\n{(root / 'run.log').read_text()[-2000:]}")
     cpu = [sum(usage.cpu.values()) for usage in (driver, executors)]
+    # A program that they start has their memory for its first moment.
+    python_and_java = sorted(driver.cpu, key=driver.cpu.__getitem__)[-2:] if settings else [ran.pid]
     return {
         "Landed, MB": _megabytes(root / "landing"),
         "Stored, MB": _megabytes(root / ".tidegate/store"),
         "Ledger, MB": sum(file.stat().st_size for file in root.glob(".tidegate/ledger.sqlite*")) / 1e6,
         "The driver reads, MB": sum(driver.read.values()) / 1e6,
         "The driver writes, MB": sum(driver.written.values()) / 1e6,
-        "The driver's memory, MB": sum(driver.peak.values()) / 1e6,
+        "The driver's memory, MB": sum(driver.peak[process] for process in python_and_java) / 1e6,
         "The driver's CPU, s": cpu[0],
         "The executors' CPU, s": cpu[1],
         "The executors' share of CPU, %": 100 * cpu[1] / sum(cpu),

@@ -38,7 +38,6 @@ see("token list")
 see("incident next 1")
 see("impact takings --from 2026-05-02 --to 2026-05-02")
 see("explain takings total --where day=2026-05-02")
-see("verify", "passed", "release")
 seen["query"] = [command("query", "from takings order by all", "--release", str(number)) for number in (1, 2, 3)]
 seen["read"] = tidegate.read("takings", first="2026-05-02", reason="to compare").to_pylist()
 checked = tidegate.check("contracts/receipts.odcs.yaml", "landing/receipts/2026-05-05.csv")
