@@ -95,6 +95,8 @@ def _run(shop: Guarded, settings: str) -> dict[str, float]:
         "The driver reads, MB": sum(driver.read.values()) / 1e6,
         "The driver writes, MB": sum(driver.written.values()) / 1e6,
         "The driver's memory, MB": sum(driver.peak[process] for process in python_and_java) / 1e6,
+        "The executors read, MB": sum(executors.read.values()) / 1e6,
+        "The executors write, MB": sum(executors.written.values()) / 1e6,
         "The driver's CPU, s": cpu[0],
         "The executors' CPU, s": cpu[1],
         "The executors' share of CPU, %": 100 * cpu[1] / sum(cpu),
