@@ -6,6 +6,7 @@ Each has a locked file beside it, and a lock ends with its process, however that
 import atexit
 import os
 import platform
+import re
 import shutil
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from typing import BinaryIO
 from tidegate import clock
 
 PREFIX = "tidegate-scratch-"
+_NAME = re.compile(rf"{PREFIX}[0-9a-f]{{8}}-[0-9a-f]{{16}}")
 # Some shared file systems keep locks to each machine. So for other machines a lock's file is also touched.
 _TOUCH_SECONDS, _QUIET_SECONDS = 30, 600
 
@@ -67,7 +69,7 @@ def remove_abandoned(*places: Path) -> list[Path]:
     """
     found = {path for place in (Path(tempfile.gettempdir()), *places) for path in place.glob(f"{PREFIX}*")}
     left = []
-    for path in sorted(each for each in found if not each.suffix):
+    for path in sorted(each for each in found if _NAME.fullmatch(each.name)):
         with suppress(OSError):
             if _is_in_use_or_remove(path):
                 continue
@@ -77,15 +79,16 @@ def remove_abandoned(*places: Path) -> list[Path]:
 
 
 def _is_in_use_or_remove(path: Path) -> bool:
-    if sys.platform == "win32" or path.lstat().st_uid != os.getuid():
+    if sys.platform == "win32":
         return False
-    with _lock_of(path).open("ab") as lock:
+    is_own = path.lstat().st_uid == os.getuid()
+    with _lock_of(path).open("ab" if is_own else "rb") as lock:
         try:
             _take(lock)
         except BlockingIOError:
             return True
         quiet_for = clock.machine_seconds() - os.fstat(lock.fileno()).st_mtime
-        if path.name.startswith(_of_this_machine()) or quiet_for > _QUIET_SECONDS:
+        if is_own and (path.name.startswith(_of_this_machine()) or quiet_for > _QUIET_SECONDS):
             with suppress(FileNotFoundError):
                 shutil.rmtree(path)
             _lock_of(path).unlink()

@@ -14,8 +14,8 @@ from tests.governance.support import ANN, erase, traces
 from tests.harness import day
 from tests.pipeline.delivery.consumers import declare, deliver, findings
 from tests.servers import new_database
+from tests.storage.parts import in_parts
 from tests.storage.test_deltas import play
-from tests.storage.test_parts import in_parts
 from tidegate import sql
 from tidegate.engines.local.workspace import open_workspace
 from tidegate.errors import Refusal, TidegateError

@@ -8,10 +8,9 @@ import duckdb
 import pytest
 
 from tests.cluster.conftest import bucket, s3_server  # noqa: F401
-from tests.governance.test_rows_in_parts import split
 from tests.pipeline.delivery.consumers import declare, findings, totals_in
 from tests.pipeline.delivery.test_warehouse import totals_in as totals_in_warehouse
-from tests.storage.test_parts import in_parts
+from tests.storage.parts import in_parts, split
 from tidegate import sql
 from tidegate.engines.errors import PassingFailure
 from tidegate.engines.near_files import near_files, start_cluster

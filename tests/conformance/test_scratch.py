@@ -95,6 +95,12 @@ def test_another_machines_folder_goes_only_when_it_is_unlocked_and_quiet(tempora
     live.__exit__(None, None, None)
 
 
+def test_a_users_folder_with_a_like_name_stays(temporary, monkeypatch):
+    (own := temporary / f"{scratch.PREFIX}production").mkdir()
+    monkeypatch.setattr(scratch, "_QUIET_SECONDS", -1)
+    assert (scratch.remove_abandoned(), list(temporary.iterdir())) == ([], [own])
+
+
 def test_an_erasure_removes_scratch_rows_or_says_where_they_may_be(club, tmp_path, temporary, monkeypatch):  # noqa: F811
     (shared := tmp_path / "shared/spark-scratch").mkdir(parents=True)
     club.append("tidegate.yaml", f"engine: duckdb\nspark: {{folder: '{shared.parent}'}}\n")

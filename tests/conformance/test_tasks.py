@@ -52,6 +52,13 @@ def test_executors_without_this_tidegate_leave_the_work_to_the_driver(spark, clu
 
 
 @pytest.mark.cluster
+def test_each_task_checks_its_own_executors_versions(spark, cluster, monkeypatch, caplog):
+    monkeypatch.setattr("tidegate.engines.spark.tasks.versions", lambda: "Tidegate 9.9")
+    assert done_here(spark, lambda local, item: os.getpid())
+    assert "and not Tidegate 9.9" in caplog.text
+
+
+@pytest.mark.cluster
 @pytest.mark.parametrize("what", ["file", "store"])
 def test_a_folder_that_only_the_driver_sees_is_left_to_it(spark, cluster, what, tmp_path, monkeypatch, caplog):
     # The same path, which is another folder in each process.

@@ -2,40 +2,17 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
-from sqlalchemy import select, update
 
 from tests.governance.support import ANN, assert_no_orphans, erase, ours, traces
 from tests.harness import at, day
-from tests.storage.test_parts import in_parts
-from tidegate import sql
-from tidegate.engines.local.workspace import open_workspace
-from tidegate.storage.ledger import schema
-from tidegate.storage.ledger.schema.incidents import pins
+from tests.storage.parts import split
+from tests.storage.test_pairing import age_the_store
 from tidegate.storage.store.files import PARTS
 
 pytestmark = pytest.mark.long
-
-ROWS = (schema.batches.c.rows, schema.versions.c.rows, schema.versions.c.adjusted, schema.results.c.failing)
-
-
-def split(project, columns=ROWS):
-    """Leave the store as a run on a cluster would."""
-    context = project.context()
-    store, wholes = context.store, {}
-    with context.ledger.write() as tx, open_workspace() as space:
-        for column in columns:
-            for key in set(tx.scalars(select(column).where(column.like("%.parquet")))):
-                rows = sql.read_parquet([store.path(key)])
-                new = in_parts(store, key.partition("/")[0], rows, space.value(f"select count(*) from {rows}"))
-                tx.execute(update(column.table).where(column == key).values({column.name: new}))
-                wholes[key] = new
-        for number, files in tx.execute(select(pins.c.id, pins.c.files)).all():
-            tx.execute(update(pins).where(pins.c.id == number).values(files=[wholes.get(key, key) for key in files]))
-    parts = {part for each in store.listing() for part, _ in store.parts(each.key)}
-    store.remove(list(wholes.keys() - parts))
-    return store
 
 
 def test_a_shop_in_parts_is_read_built_on_restored_repaired_and_expired(shop, tmp_path):
@@ -68,6 +45,16 @@ def test_a_shop_in_parts_is_read_built_on_restored_repaired_and_expired(shop, tm
         assert shop.json("retention")["files"]
         assert shop.cli("verify").status == 0
     assert traces(["R2-late-1"], store.root) == []
+
+
+@pytest.mark.parametrize("harm", [lambda file: file.write_text("["), Path.unlink], ids=["damaged", "missing"])
+def test_retention_keeps_the_parts_of_a_list_that_cannot_be_read(shop, harm):
+    store = split(shop)
+    key = next(each.key for each in store.listing() if each.key.startswith("versions") and each.key.endswith(PARTS))
+    parts = [part for part, _ in store.parts(key)]
+    harm(store.file(key))
+    age_the_store(shop)
+    assert shop.json("retention")["files"] == 0 and all(map(store.has, parts))
 
 
 def test_a_person_is_exported_and_erased_from_parts(club):

@@ -4,18 +4,10 @@ import pickle
 
 import pytest
 
+from tests.storage.parts import in_parts
 from tidegate import sql
 from tidegate.engines.local.workspace import open_workspace
 from tidegate.storage.store.files import DamagedFile, MissingFile, Store
-
-
-def in_parts(store, folder, rows, count):
-    """Store each row by itself, after a part without any."""
-    with open_workspace() as space:
-        cuts = [
-            (f"from {rows} limit {size} offset {at}", size) for at, size in [(0, 0), *((n, 1) for n in range(count))]
-        ]
-        return store.put_parts(folder, [(store.put(folder, space.write_parquet(q), ".parquet"), n) for q, n in cuts])
 
 
 def test_a_row_knows_its_list_and_its_place_there(tmp_path):

@@ -16,9 +16,9 @@ from tempfile import gettempdir
 import typer
 
 import tidegate
-from tests.governance.test_rows_in_parts import split
 from tests.harness import Shop, at, day
 from tests.incidents.support import declare
+from tests.storage.parts import split
 from tidegate.frontends.cli.commands import build_app
 from tidegate.frontends.dagster.factory import build_definitions
 from tidegate.project.settings.settings_file import Settings

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.harness import at, refused
+from tests.harness import at, custom, refused
 from tests.operations.adoption.sourced import Sourced
 from tidegate.engines.local.workspace import open_workspace
 from tidegate.pipeline.intake.row_times import newest_time
@@ -42,6 +42,17 @@ def test_age_is_measured_as_the_source_says(source, newest):
     table = Table("sales", COLUMNS, service=ServiceLevels(age_column=found.column, age_query=query))
     with open_workspace() as space:
         assert newest_time(space, table, ROWS, "UTC") == datetime.fromisoformat(newest).replace(tzinfo=UTC)
+
+
+def test_the_query_may_name_the_partition(shop):
+    query = "select max(day) from {object} where day = {partition}"
+    shop.edit(
+        "contracts/receipts.odcs.yaml",
+        "    description: One",
+        f"    {custom(loadedAtQuery=repr(query))}\n    description: One",
+    )
+    shop.land(4, 40)
+    assert [batch.newest_at for batch in shop.run().accepted] == [datetime(2026, 5, 5, tzinfo=UTC)]
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tidegate import sql
+from tidegate.engines.dialect import SqlDialect
 from tidegate.engines.queries import selections
 from tidegate.engines.queries.row_rules import RowConditions, RowsUnderTest
 from tidegate.engines.readers.results import TypedRelation
 from tidegate.engines.session import SqlSession
 from tidegate.project.contracts.rules import PARTITION_VARIABLE, Reference, Rule, Unique
+from tidegate.project.contracts.tables import Table
 from tidegate.project.partitions import Grain
 
 _SURPLUS = f"{sql.RESERVED_PREFIX}surplus"
@@ -95,7 +97,7 @@ class Evaluation:
         """The table's own name stands for the rows under judgement, and each other name for that whole table."""
         table = self.subject.table
         own = selections.union([*table.column_names, *[sql.LINE] * with_lines], [self.subject.relation])
-        statement = statement.replace(f"getvariable('{PARTITION_VARIABLE}')", self._partition)
+        statement = with_partition(self._session.dialect, statement, table, self.subject.partition)
         return self._session.users_query(statement, {**tables, table.name: own})
 
     def examples(self, failing: FailingRows) -> list[tuple[Any, ...]]:
@@ -120,18 +122,14 @@ class Evaluation:
     def _conditions(self) -> RowConditions:
         return RowConditions(self._session.dialect, self.subject)
 
-    @property
-    def _partition(self) -> str:
-        """`{partition}` is the partition's first day, or its hour."""
-        grain, dialect = self.subject.table.grain, self._session.dialect
-        if not grain or not self.subject.partition:
-            return "null"
-        start = grain.start(self.subject.partition)
-        return (
-            dialect.literal(str(start), "TIMESTAMP")
-            if grain is Grain.HOUR
-            else dialect.literal(str(start.date()), "DATE")
-        )
+
+def with_partition(dialect: SqlDialect, statement: str, table: Table, partition: str | None) -> str:
+    """Fill in a contract's `{partition}`, which is the partition's first day, or its hour."""
+    value = "null"
+    if table.grain and partition:
+        start, is_hourly = table.grain.start(partition), table.grain is Grain.HOUR
+        value = dialect.literal(str(start), "TIMESTAMP") if is_hourly else dialect.literal(str(start.date()), "DATE")
+    return statement.replace(f"getvariable('{PARTITION_VARIABLE}')", value)
 
 
 def _on_lines(rows: str, join: str, lines: str) -> str:

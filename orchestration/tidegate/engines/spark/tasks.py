@@ -19,7 +19,7 @@ from tidegate.engines.readers.results import UnreadableFile
 from tidegate.engines.spark.cluster import Cluster
 from tidegate.engines.spark.failures import retried
 from tidegate.engines.spark.session import SparkSqlSession
-from tidegate.engines.spark.worker import Outcome, packed, perform, state_of
+from tidegate.engines.spark.worker import Outcome, packed, perform, state_of, versions
 from tidegate.errors import TidegateError
 from tidegate.storage.store.files import Store
 
@@ -56,7 +56,7 @@ def _on_executors(spark: SparkSqlSession, work: object, items: Sequence[object])
         doubted = (each for each in stores.values() if not Path(each.place()).is_relative_to(spark.shared))
         marks = packed([(store, stack.enter_context(_marked(store))) for store in doubted])
         try:
-            answers = _job(spark.cluster, partial(perform, shared, marks, spark.local.folder), parcels)
+            answers = _job(spark.cluster, partial(perform, versions(), shared, marks, spark.local.folder), parcels)
         except EngineError as error:
             # It says nothing about the rows, since the work's own errors are answers.
             raise PassingFailure(f"Spark lost a task ({error}). Check the cluster, then run again.") from None

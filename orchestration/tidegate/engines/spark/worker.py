@@ -7,10 +7,12 @@ import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import duckdb
 from pyspark import TaskContext
 from pyspark.cloudpickle import Pickler
 
@@ -84,8 +86,15 @@ def state_of(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def perform(work: Parcel, marks: Parcel, scratch: Path, item: Parcel) -> bytes:
+@cache
+def versions() -> str:
+    return f"Tidegate {version('tidegate')} and DuckDB {duckdb.__version__}"
+
+
+def perform(wanted: str, work: Parcel, marks: Parcel, scratch: Path, item: Parcel) -> bytes:
     """An error is returned, because Spark would try the task again, and then give only its text."""
+    if versions() != wanted:
+        return packed(Outcome(error=TidegateError(f"one has {versions()}, and not {wanted}"))).content
     for path, state in {**work.files, **marks.files, **item.files}.items():
         if state_of(Path(path)) != state:
             return packed(Outcome(unseen=path)).content

@@ -81,7 +81,11 @@ class FileReplacement:
 
     def _gather(self, key: str, holding: FileContent | None, *, keep: bool) -> Hit | None:
         """A list of parts holds whom they hold. They have been searched, and each has as many rows as before."""
-        parts = self.context.store.parts(key)
+        try:
+            parts = self.context.store.parts(key)
+        except DamagedFile:
+            self.unsearched[key] = holding
+            return None
         if not (hits := [self._hits[part] for part, _ in parts if part in self._hits]):
             return None
         new = {hit.key: hit.new_key for hit in hits}

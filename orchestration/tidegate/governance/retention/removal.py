@@ -9,6 +9,7 @@ from tidegate import clock, prose
 from tidegate.governance import audit_chain
 from tidegate.governance.retention.expiry import Expiry, find_expired
 from tidegate.grouping import grouped
+from tidegate.pipeline.verify.stored import recorded_files
 from tidegate.quality.monitors import stored_profiles
 from tidegate.quality.rules import key_index
 from tidegate.storage import leases
@@ -18,7 +19,7 @@ from tidegate.storage.ledger.rows import in_chunks
 from tidegate.storage.ledger.types import Batch, Version
 from tidegate.storage.records import audit_log, journal
 from tidegate.storage.recovery import backups, unmarked_stores
-from tidegate.storage.store.files import EXPIRED, StoredFile
+from tidegate.storage.store.files import EXPIRED, PARTS, StoredFile
 
 # A sensor takes no lease, and names what it stores a moment later.
 _ORPHANED_AFTER_SECONDS = 3600
@@ -96,10 +97,15 @@ def remove(context: Context, files: Sequence[StoredFile], reason: str) -> tuple[
 
 def _unnamed(context: Context, names: set[str], let_go: set[str], since: float) -> list[StoredFile]:
     """A file that was stored again `since` is about to be named again."""
+    files = list(context.store.listing())
+    named = {*recorded_files(context), *(each.key for each in files if file_references.stem(each.key) in names)}
+    # Any orphan could be a part that such a list has lost.
+    has_broken_list = not all(context.store.is_intact(key) for key in named if key.endswith(PARTS))
     return [
         each
-        for each in context.store.listing()
+        for each in files
         if (stem := file_references.stem(each.key)) not in names
+        and (stem in let_go or not has_broken_list)
         and each.written_at <= since - (0 if stem in let_go else _ORPHANED_AFTER_SECONDS)
     ]
 

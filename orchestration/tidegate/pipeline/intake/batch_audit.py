@@ -79,7 +79,7 @@ def audit_own_rows(context: Context, runner: RuleRunner, batch: Batch) -> OwnAud
             frozen = space.freeze(space.to_store(table, typed.relation), store, "batches")
             for rule in (rule for rule in table.rules if isinstance(rule.test, Drift)):
                 runner.measured(table, rule, (frozen.key,))
-            newest = newest_stored(space, table, store.path(frozen.key), timezone)
+            newest = newest_stored(space, table, store.path(frozen.key), batch.partition, timezone)
             return OwnAudit(started, typed, results, frozen, newest)
     return None
 
@@ -187,7 +187,7 @@ class _Examination:
         table, results, newest = sifted.kept.table, [_READABLE, *sifted.results], None
         frozen = space.freeze(space.to_store(table, sifted.kept.relation), store, "batches", series=self.table.series)
         try:
-            newest = newest_stored(space, table, store.path(frozen.key), timezone)
+            newest = newest_stored(space, table, store.path(frozen.key), self.batch.partition, timezone)
         except EngineError as error:
             message = f"{_LOADED_AT} could not be run: {error}"
             results.append(Result(_LOADED_AT, Group.CUSTOM, Severity.ERROR, Outcome.ERRORED, message=message))
