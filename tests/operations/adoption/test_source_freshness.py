@@ -12,7 +12,7 @@ from tidegate.project.contracts.service_levels import ServiceLevels
 from tidegate.project.contracts.tables import Column, Table
 from tidegate.project.dbt.source_freshness import NotEnforceable, freshness_of, time_statement
 from tidegate.storage.ledger import schema
-from tidegate.storage.records import journal
+from tidegate.storage.records import batches, journal
 
 COLUMNS = (Column("Seen", "TIMESTAMP"), Column("written"), Column("is_test", "BOOLEAN"))
 ROWS = """(from (values (timestamp '2026-05-01 10:00', '2026-05-03 08:00', false), ('2026-05-02 10:00', null, true))
@@ -52,7 +52,9 @@ def test_the_query_may_name_the_partition(shop):
         f"    {custom(loadedAtQuery=repr(query))}\n    description: One",
     )
     shop.land(4, 40)
-    assert [batch.newest_at for batch in shop.run().accepted] == [datetime(2026, 5, 5, tzinfo=UTC)]
+    shop.run()
+    with shop.context().ledger.read() as tx:
+        assert batches.accepted(tx, "receipts")[-1].newest_at == datetime(2026, 5, 5, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
