@@ -21,6 +21,8 @@ _ORDERS, _MOST_GROWTH = 200_000, 1.2
 # The tests' own settings are for tiny tables, and would slow these down.
 _CONF = {
     **{name: value for name, value in spark_servers.CONF.items() if name.startswith("spark.driver.")},
+    # A JVM fills whatever heap it has, given time. With a small one, real growth would end the run.
+    "spark.driver.memory": "512m",
     "spark.executor.memory": "1g",
     "spark.sql.shuffle.partitions": 8,
 }
