@@ -39,7 +39,8 @@ def _decoded(workspace: LocalWorkspace, view: TypedRelation, table: Table, filte
         in_doubt = " or ".join([*(filters[name].condition for name in sieved), f"{every_value} = 0"])
         # If it is a filter that fails, its rule is going to say so.
         with suppress(BadData):
-            doubted = workspace.kept(f"from {view.relation} where {in_doubt} limit {_MOST_DOUBTED}")
+            # Without an order, the limit would leave the scan to one thread.
+            doubted = workspace.kept(f"from {view.relation} where {in_doubt} order by {sql.LINE} limit {_MOST_DOUBTED}")
             if workspace.value(f"select count(*) from {doubted}") < _MOST_DOUBTED:
                 return replace(view, sieved=sieved, doubted=doubted)
     workspace.run(f"select max({every_value}) from {view.relation}")
