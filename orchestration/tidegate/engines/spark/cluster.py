@@ -22,6 +22,8 @@ _DEFAULTS = {
     "spark.app.name": "tidegate",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
+    # A broadcast collects a table in the driver, and a small Parquet file can hold millions of keys.
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
     # As in DuckDB, "a" is a name and a timestamp has no zone.
     "spark.sql.ansi.doubleQuotedIdentifiers": "true",
     "spark.sql.timestampType": "TIMESTAMP_NTZ",
