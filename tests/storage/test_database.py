@@ -8,6 +8,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
 from tests.harness import day
+from tests.ledgers import url_of
 from tidegate import clock
 from tidegate.errors import TidegateError
 from tidegate.pipeline.release import holds
@@ -63,7 +64,8 @@ def test_a_file_that_is_no_ledger_is_named(tmp_path):
 
 @pytest.mark.long
 def test_the_main_job_runs_on_postgresql_and_on_the_simulated_clock(empty_shop, postgres_url):
-    empty_shop.append("tidegate.yaml", f"ledger: {postgres_url}\n")
+    if not url_of(empty_shop):
+        empty_shop.append("tidegate.yaml", f"ledger: {postgres_url}\n")
     empty_shop.land(1, 10)
     empty_shop.land(2, -2)
     with clock.fixed_at(datetime(2026, 5, 3, 6, tzinfo=UTC)):
