@@ -108,8 +108,7 @@ class _Reader:
         with self.space.tidied():
             if len(by_partition) > _MANY_FILES and sum(each.row_count for each in by_partition.values()) < _FEW_ROWS:
                 # A comparison reads each side several times, and would open every small file each time.
-                self.space.run(f"create temp table {(kept := self.space.new_name('expected'))} as from {expected}")
-                expected = kept
+                expected = self.space.kept(f"from {expected}")
             return compare_sides(self.space, RelationSide(copy.product, expected), self.real, key, options)
 
 
