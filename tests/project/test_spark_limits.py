@@ -1,5 +1,7 @@
 """What `engine: spark` refuses before Spark is started. These tests need no Spark."""
 
+import sys
+
 import pytest
 
 from tidegate import extras
@@ -64,6 +66,8 @@ def test_a_history_that_spark_would_keep_otherwise_is_refused(config, refused):
 
 def test_the_missing_extra_is_named_and_looking_needs_none(shop, monkeypatch):
     shop.append("tidegate.yaml", "engine: spark\n")
+    # As on a machine without the extra.
+    monkeypatch.setitem(sys.modules, "tidegate.engines.spark.workspace", None)
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     ran = shop.cli("validate")
     assert ran.status == 2 and 'pip install "tidegate[spark]"' in ran.err

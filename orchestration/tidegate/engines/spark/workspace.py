@@ -8,13 +8,12 @@ from tidegate import sql
 from tidegate.engines.dbt.build import DbtSession
 from tidegate.engines.local.workspace import LocalWorkspace, open_workspace
 from tidegate.engines.readers.results import TypedRelation
-from tidegate.engines.spark import PATTERN_MARK, converting, freezing
+from tidegate.engines.spark import converting, freezing
 from tidegate.engines.spark.dbt_session import SparkDbtSession, own_catalog
 from tidegate.engines.spark.pieces import LandedSource
 from tidegate.engines.spark.session import SparkSqlSession
 from tidegate.engines.spark.tasks import run_tasks
 from tidegate.engines.workspace import Capabilities, Frozen, Item, Made, Rows, Workspace
-from tidegate.errors import TidegateError
 from tidegate.project.contracts.tables import Table
 from tidegate.project.project import Project
 from tidegate.project.settings.settings_file import ProjectPaths
@@ -68,15 +67,9 @@ class SparkWorkspace(Workspace):
 
 @contextmanager
 def open_spark(home: ProjectPaths, *, builds: bool) -> Iterator[Workspace]:
-    settings = home.settings.spark
-    shared = home.spark_scratch.parent
-    if found := PATTERN_MARK.search(str(shared)):
-        raise TidegateError(
-            f"Spark takes the {found[0]} in {shared} for a pattern. Set `spark.folder` to a plainer path."
-        )
     home.spark_scratch.mkdir(parents=True, exist_ok=True)
     with open_workspace(home.settings.memory_limit, within=home.spark_scratch) as local:
-        spark = SparkSqlSession(settings, local, shared)
+        spark = SparkSqlSession(home.settings.spark, local, home.spark_scratch.parent)
         try:
             with own_catalog(spark) if builds else nullcontext():
                 yield SparkWorkspace(spark)
