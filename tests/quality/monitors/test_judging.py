@@ -1,5 +1,6 @@
 """Made-up sales, day after day and as one growing table, held to their own history."""
 
+import gc
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
@@ -16,6 +17,7 @@ from tidegate.project.settings.monitors import Sensitivity
 from tidegate.quality.classification.masking import Masker
 from tidegate.quality.monitors import stored_profiles
 from tidegate.quality.monitors.charts import FigureChart
+from tidegate.quality.monitors.deviations import Load, Watched, measure
 from tidegate.quality.monitors.history import History, StoredLoad
 from tidegate.quality.monitors.judging import Monitors
 from tidegate.storage.ledger.types import Outcome
@@ -91,6 +93,22 @@ def today(loads, weeks):
 
 def test_no_ordinary_day_is_found_unusual_from_the_second_on(loads, weeks):
     assert [n for n, day in enumerate(weeks) if loads.judge(day, weeks[:n]).outcome is not Outcome.PASSED] == []
+
+
+def test_measuring_leaves_nothing_for_the_cycle_collector(loads):
+    """The command seldom runs the collector, so a first load would pile this up for each partition."""
+    days = [Load(take_profile(loads.space, Profiled(SALES), sold(number))) for number in range(9)]
+    gc.collect()
+    gc.disable()
+    try:
+        assert measure(days, Watched()).figures > 20
+        gc.set_debug(gc.DEBUG_SAVEALL)
+        gc.collect()
+        assert [each for each in gc.garbage if str(getattr(each, "__module__", "")).startswith("tidegate")] == []
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+        gc.enable()
 
 
 CODE = sql.name("shop's code")

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from math import inf, log, sqrt
 from typing import NamedTuple
 
@@ -237,15 +237,12 @@ def _novelty(
     counts: Sequence[dict[str, int] | None], among: Sequence[int] | None = None
 ) -> Callable[[int], Reading | None]:
     """Read the share of rows whose value no earlier load had."""
-
-    @cache
-    def seen(n: int) -> frozenset[str]:
-        return seen(n - 1).union(counts[n - 1] or ()) if n else frozenset()
+    first_seen = {value: n for n in reversed(range(len(counts))) for value in counts[n] or ()}
 
     def read(n: int) -> Reading | None:
-        if not (own := counts[n]) or not seen(n):
+        if not (own := counts[n]) or not any(counts[:n]):
             return None
-        new = sum(rows for value, rows in own.items() if value not in seen(n))
+        new = sum(rows for value, rows in own.items() if first_seen[value] == n)
         return share(new, among[n] if among else sum(own.values()))
 
     return read

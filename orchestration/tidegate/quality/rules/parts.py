@@ -33,6 +33,9 @@ class _Stretch(NamedTuple):
     def place(self, partition: str, *, past: bool) -> int:
         return (bisect_right if past else bisect_left)(self.held, partition, self.start, self.stop, key=_PARTITION)
 
+    def last_partition(self) -> str:
+        return self.held[self.stop - 1].partition
+
 
 @dataclass(frozen=True, eq=False)
 class Parts:
@@ -48,20 +51,22 @@ class Parts:
         return Parts((_Stretch(held, list(totals), 0, len(held)),))
 
     def before(self, partition: str) -> "Parts":
-        return self._only(each._replace(stop=each.place(partition, past=False)) for each in self._stretches)
+        return self._split(partition, past=False)[0]
 
     def after(self, partition: str) -> "Parts":
-        return self._only(each._replace(start=each.place(partition, past=True)) for each in self._stretches)
+        return self._split(partition, past=True)[1]
 
     def within(self, keys: KeyRange) -> "Parts":
-        return self._only(
-            each._replace(start=each.place(keys.first, past=False), stop=each.place(keys.last, past=True))
-            for each in self._stretches
-        )
+        return self._split(keys.first, past=False)[1]._split(keys.last, past=True)[0]
 
-    @staticmethod
-    def _only(stretches: Iterable[_Stretch]) -> "Parts":
-        return Parts(tuple(each for each in stretches if each.start < each.stop))
+    def _split(self, partition: str, *, past: bool) -> tuple["Parts", "Parts"]:
+        """Cut just before the partition, or just `past` it."""
+        every = self._stretches
+        if (at := (bisect_right if past else bisect_left)(every, partition, key=_Stretch.last_partition)) == len(every):
+            return self, Parts()
+        place = (cut := every[at]).place(partition, past=past)
+        head = (cut._replace(stop=place),) if place > cut.start else ()
+        return Parts(every[:at] + head), Parts((cut._replace(start=place), *every[at + 1 :]))
 
     def __add__(self, later: "Parts") -> "Parts":
         return Parts(self._stretches + later._stretches)
