@@ -15,7 +15,7 @@ from tidegate import sql
 from tidegate.project.partitions import Grain
 
 _START = datetime(2024, 1, 1)
-_HOURS, _DAYS, _COLUMNS, _INCIDENTS = 40, 10, 50, 1
+_HOURS, _DAYS, _COLUMNS, _INCIDENTS = 876, 10, 50, 1
 _ROWS_A_DAY = 100_000
 
 
@@ -108,11 +108,10 @@ def _hours(bench: Bench) -> Iterator[Row]:
     idle = min(hold(), hold(), key=lambda each: each.seconds)
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(shop.first_load, 10 * _HOURS * 20)
-        while not wait([loading], timeout=1).done:
+        while not wait([loading], timeout=5).done:
             holds.append(hold())
-    yield Row(
-        f"First load of {10 * _HOURS} hours, with holds meanwhile", loading.result(), f"{_HOURS} hours", small, 10
-    )
+    work = f"First load of {10 * _HOURS:,} hours, with holds meanwhile"
+    yield Row(work, loading.result(), f"{_HOURS} hours", small, 10, 2000)
     slowest = max(holds, key=lambda each: each.seconds)
     yield Row(f"The slowest of those {len(holds)} holds", slowest, "one before the load", idle, most_seconds=2)
 

@@ -11,16 +11,16 @@ _DAYS = 90
 _WIRING = "the usual wiring"
 
 
-def with_history(bench: Bench, days: int = _DAYS, *, models: int = 0) -> Guarded:
+def with_history(bench: Bench, *, models: int = 0) -> Guarded:
     """It is kept, and so has a few more days at each measurement."""
 
     def publish(root: Path) -> None:
-        shop = Guarded(bench, root).create(days)
+        shop = Guarded(bench, root).create(_DAYS)
         if models:
             grow(root, models, contracts=20)
         shop.tidegate("run")
 
-    return Guarded(bench, once(bench.folder / f"shop-{days}{f'-{models}' if models else ''}", publish))
+    return Guarded(bench, once(bench.folder / f"shop-{_DAYS}{f'-{models}' if models else ''}", publish))
 
 
 def _unguarded(shop: Guarded, name: str = "unguarded") -> Unguarded:
@@ -62,7 +62,10 @@ def run(bench: Bench) -> Iterator[Row]:
 
 
 def long_history(bench: Bench) -> Iterator[Row]:
-    short, long = with_history(bench), with_history(bench, 10 * _DAYS)
+    short, long = (Guarded(bench, bench.folder / f"shop-{days}").create(days) for days in (_DAYS, 10 * _DAYS))
+    few, many = short.tidegate("run"), long.tidegate("run")
+    once(short.root, lambda _: None)
+    yield Row(f"First load of {10 * _DAYS} days", many, f"{_DAYS} days", few, 10, 2000)
     took = in_turns(bench.repeats, {"short": short.run_a_new_day, "long": long.run_a_new_day})
     plain = _unguarded(long).reading(range(long.days - 1, long.days))
     plain.dbt_build()

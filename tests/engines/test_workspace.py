@@ -47,8 +47,10 @@ def test_a_limit_that_nobody_asked_for_gives_way_and_one_that_was_set_does_not(e
     with open_workspace(sparing=True) as space:
         assert space.value("select current_setting('memory_limit')") == "19.0 MiB"
         assert space.value(cannot_spill) == 5_000_000
+        assert space.value("select parse_formatted_bytes(current_setting('memory_limit'))") < 500_000_000
     with open_workspace("20MB", sparing=True) as space, pytest.raises(OutOfMemory):
         space.value(cannot_spill)
+    monkeypatch.setattr(workspace, "_sparing_limit", lambda db: "40MB")
     empty_shop.edit("dbt_project/models/takings.sql", "sum(amount)", f"sum(amount) + ({cannot_spill})")
     empty_shop.land(1, 7)
     assert not empty_shop.run().data_said_no

@@ -11,6 +11,10 @@ class EngineError(Exception):
         # Without the hints that follow it.
         self.headline = message.partition("\n")[0]
 
+    @property
+    def is_full_disk(self) -> bool:
+        return "No space left" in str(self)
+
 
 class BadData(EngineError):
     """A value cannot be read, converted or added up."""

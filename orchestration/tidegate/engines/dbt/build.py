@@ -117,7 +117,7 @@ def run_nodes(
     snapshot_times: Mapping[str, datetime],
 ) -> dict[str, NodeRun]:
     runs = _run_nodes(session, project, dbt, nodes, on_built, timeout, snapshot_times)
-    if any(run.status == "error" and session.gives_way(run.message) for run in runs.values()):
+    while any(run.status == "error" and session.gives_way(run.message) for run in runs.values()):
         # A test that failed runs again too, so that it still keeps what follows it from being built.
         left = [node for node, run in runs.items() if run.status in ("error", "fail", "skipped")]
         again = _run_nodes(session, project, dbt, left, on_built, timeout, snapshot_times)

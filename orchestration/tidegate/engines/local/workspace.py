@@ -32,6 +32,7 @@ _SESSION = "set python_enable_replacements = false; set enable_progress_bar = fa
 _MOST_THREADS, _ROWS_AT_ONCE = 4, 1000
 # Left to itself, DuckDB fills most of the machine's memory before it spills. It needs some for each thread.
 _SPARING_BYTES, _BYTES_PER_THREAD = 1_100_000_000, 250_000_000
+_LIMIT = "select parse_formatted_bytes(current_setting('memory_limit'))"
 _OUT_OF_MEMORY = ("Out of Memory Error", "could not allocate block", "failed to pin block")
 
 
@@ -90,19 +91,23 @@ class LocalWorkspace(SqlSession):
             yield
 
     def _execute(self, statement: str, parameters: object = None) -> "DuckDBPyConnection":
-        try:
-            with translated():
-                return self.db.execute(statement, parameters)
-        except EngineError as error:
-            if not self.gives_way(str(error)):
-                raise
-        return self.db.execute(statement, parameters)
+        while True:
+            try:
+                with translated():
+                    return self.db.execute(statement, parameters)
+            except EngineError as error:
+                if not self.gives_way(str(error)):
+                    raise
 
     def gives_way(self, error: str) -> bool:
-        """Lift a limit that nobody asked for if it caused the error, and say whether to try again."""
-        if is_the_cause := self.is_sparing and any(words in error for words in _OUT_OF_MEMORY):
-            self.db.execute("reset memory_limit")
-        return is_the_cause
+        """Double a limit that nobody asked for if it caused the error, and say whether to try again."""
+        if not (self.is_sparing and any(words in error for words in _OUT_OF_MEMORY)):
+            return False
+        [(limit,)] = self.db.execute(_LIMIT).fetchall()
+        [(default,)] = self.db.execute(f"reset memory_limit; {_LIMIT}").fetchall()
+        if 2 * limit < default:
+            self.db.execute(f"set memory_limit = '{2 * limit}B'")
+        return bool(limit < default)
 
     def columns(self, relation: str) -> dict[str, str]:
         """Return the name and type of each column of a table, view, table function or bracketed query."""
@@ -237,8 +242,7 @@ def open_workspace(
 
 
 def _sparing_limit(db: "DuckDBPyConnection") -> str:
-    asked = "select parse_formatted_bytes(current_setting('memory_limit')), current_setting('threads')"
-    [(default, threads)] = db.execute(asked).fetchall()
+    [(default, threads)] = db.execute(f"{_LIMIT}, current_setting('threads')").fetchall()
     return f"{min(default, max(_SPARING_BYTES, _BYTES_PER_THREAD * threads))}B"
 
 
@@ -261,7 +265,7 @@ def _explained() -> Iterator[None]:
         with translated():
             yield
     except EngineError as error:
-        if "No space left" in str(error):
+        if error.is_full_disk:
             raise TidegateError(f"A disk is full: {error}. Make room, and try again.") from error
         if stored := KEY.search(str(error)):
             raise TidegateError(f"The stored file {stored[0]} cannot be read. {repair_hint()}") from error

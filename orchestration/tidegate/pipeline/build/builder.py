@@ -1,4 +1,4 @@
-"""Turns a plan's builds into candidates: with one dbt invocation if all goes well, and with more to place a failure."""
+"""Turns a plan's builds into candidates: in one dbt invocation, unless they are large or a failure needs placing."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,10 +8,12 @@ from functools import partial
 from sqlalchemy import Connection
 
 from tidegate import clock, prose
+from tidegate.engines.factory import uses_cluster
 from tidegate.grouping import grouped
 from tidegate.pipeline.build.adjustments import with_adjustments
 from tidegate.pipeline.build.attempt import Attempt, Built, Targets, attempt, bindings
 from tidegate.pipeline.build.intake_rules import judged_at_intake
+from tidegate.pipeline.build.sizing import ranges_that_fit
 from tidegate.pipeline.gate.inputs import ProjectedState, keys_read
 from tidegate.pipeline.gate.plan import BuildPlan, is_current, missing_upstream
 from tidegate.project.contracts.tables import Load, VersionPolicy
@@ -52,7 +54,8 @@ class Builder:
 
     def _build(self, remaining: dict[str, list[str]]) -> None:
         project = self.context.project
-        if len(remaining) > 1 and self._share_their_snapshots(remaining):
+        is_small = all(len(self._ranges(project.products[name], keys)) < 2 for name, keys in remaining.items())
+        if len(remaining) > 1 and is_small and self._share_their_snapshots(remaining):
             self._announce(remaining)
             with self._attempt(dict(remaining)) as (together, models):
                 for product in [project.products[name] for name in remaining]:
@@ -66,7 +69,13 @@ class Builder:
         for product in [project.products[name] for name in remaining]:
             buildable = self._buildable(product, remaining.pop(product.name))
             for partitions in grouped(buildable, partial(self._snapshots, self._projected(), product)).values():
-                self._record(product, self._place_failures(product, partitions))
+                for own in self._ranges(product, partitions):
+                    self._record(product, self._place_failures(product, own))
+
+    def _ranges(self, product: Product, partitions: list[str]) -> list[list[str]]:
+        if uses_cluster(self.context.home):
+            return [partitions]
+        return ranges_that_fit(self._projected(), product, partitions)
 
     @contextmanager
     def _attempt(self, targets: Targets) -> Iterator[tuple[Attempt, Models]]:

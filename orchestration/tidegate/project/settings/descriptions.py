@@ -30,7 +30,7 @@ MEANINGS = {
     "monitors": "How readily a load is stopped for being unlike the table's earlier ones.",
     "memory_limit": (
         "Such as `2GB`. Beyond it, work spills to the temporary folder. Without it, builds and deliveries spill beyond "
-        "1.1 GB, or 250 MB for each core if that is more, and take more only for a statement that fails without."
+        "1.1 GB, or 250 MB for each core if that is more, and double that whenever a statement fails for lack of it."
     ),
     "run_at": "When the daily schedule runs.",
     "settle_seconds": "How long a file must lie still before Dagster takes it in.",
