@@ -7,7 +7,9 @@ from decimal import Decimal
 import pytest
 
 from tests.engines.readers.harness import table
+from tidegate.engines.errors import FileError, OutOfMemory
 from tidegate.engines.readers.conform import conform
+from tidegate.engines.readers.formats import parquet
 
 UUID = "00000000-0000-4000-8000-000000000001"
 
@@ -85,6 +87,16 @@ def test_gzipped_parquet_with_a_column_named_like_duckdbs_row_number(reader):
 def test_two_parquet_columns_of_one_name_are_refused(reader):
     content = reader.parquet("select 1 as qq1, 2 as qq2").replace(b"qq2", b"qq1")
     assert "two columns for qq1" in reader.refusal(content, table(qq1="BIGINT"), "t.parquet")
+
+
+@pytest.mark.parametrize("error", [OutOfMemory("no room"), FileError("IO Error: No space left on device")])
+def test_a_machine_at_its_limits_does_not_make_a_parquet_file_damaged(reader, monkeypatch, error):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(parquet, "convert", fail)
+    with pytest.raises(type(error)):
+        reader.read(reader.parquet("select '1' as id"), table(id="BIGINT"), "t.parquet")
 
 
 def test_damaged_parquet_is_refused_before_any_rule_scans_it(reader):

@@ -153,7 +153,8 @@ def _rows(file: _File) -> Iterator[Row]:
             fault = "is never closed" if "end of data" in str(error) else "closes in the middle of a value"
             raise UnreadableFile(
                 f"A quote in the row at line {feed.row_line} of {file.name} {fault}. If the file was cut off, have "
-                'it sent again. Otherwise, write each quote inside a quoted value as "".'
+                'it sent again. Otherwise, write each quote inside a quoted value as "". '
+                "Not even a space may follow a closing quote."
             ) from None
 
 

@@ -73,9 +73,10 @@ def as_it_is(workspace: LocalWorkspace, path: Path, name: str) -> str:
 def _explained(path: Path, name: str) -> Iterator[None]:
     try:
         yield
-    except (OutOfMemory, Interrupted):
-        raise
     except (EngineError, UnicodeDecodeError) as error:
+        # These say nothing about the file.
+        if isinstance(error, OutOfMemory | Interrupted) or (isinstance(error, EngineError) and error.is_full_disk):
+            raise
         reason = str(error).replace(str(path), name) if isinstance(error, EngineError) else "it holds invalid text"
         raise UnreadableFile(f"{name} is not a whole, sound Parquet file ({reason}). Have it sent again.") from None
 
