@@ -101,6 +101,12 @@ def test_a_users_folder_with_a_like_name_stays(temporary, monkeypatch):
     assert (scratch.remove_abandoned(), list(temporary.iterdir())) == ([], [own])
 
 
+def test_another_users_folder_stays_and_is_told_of(temporary, monkeypatch):
+    theirs, someone_else = abandoned(temporary), os.getuid() + 1
+    monkeypatch.setattr(os, "getuid", lambda: someone_else)
+    assert scratch.remove_abandoned() == [theirs] and (theirs / "rows.csv").exists()
+
+
 def test_an_erasure_removes_scratch_rows_or_says_where_they_may_be(club, tmp_path, temporary, monkeypatch):  # noqa: F811
     (shared := tmp_path / "shared/spark-scratch").mkdir(parents=True)
     club.append("tidegate.yaml", f"engine: duckdb\nspark: {{folder: '{shared.parent}'}}\n")

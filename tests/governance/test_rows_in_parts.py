@@ -74,3 +74,15 @@ def test_a_person_is_exported_and_erased_from_parts(club):
     shutil.copy(club.root / "exports/visits.csv", club.root / "theirs/visits.csv")
     verified = club.cli("verify", "--rebuild")
     assert verified.status == 0, verified.out
+
+
+def test_a_damaged_list_stops_an_erasure_until_it_is_repaired(club):
+    store = split(club)
+    lists = (each.key for each in store.listing() if each.key.startswith("batches") and each.key.endswith(PARTS))
+    key = next(key for key in lists if traces(ANN, *(store.file(part) for part, _ in store.parts(key))))
+    store.file(key).write_text("[")
+    ran = erase(club)
+    assert (ran.status, "tidegate state repair" in ran.err) == (2, True)
+    assert club.cli("state", "repair").status == 0
+    assert erase(club).status == 0
+    assert traces(ANN, *ours(club)) == []

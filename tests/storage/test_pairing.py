@@ -182,8 +182,6 @@ def test_state_of_the_released_version_is_marked_and_backed_up_and_keeps_its_unn
 def test_what_was_published_shows_that_the_whole_state_is_gone(shop, left):
     shutil.rmtree(shop.root / ".tidegate/store")
     lose(shop)
-    if left != "published.duckdb" and ledgers.url_of(shop):
-        pytest.xfail("Every command is refused, but one leaves a mark in the empty store.")
     if left != "published.duckdb":
         (shop.root / "published.duckdb").unlink()
     assert_refused(shop, left, COMMANDS[:3])

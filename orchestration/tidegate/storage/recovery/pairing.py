@@ -154,11 +154,17 @@ def open_ledger(home: ProjectPaths, store: Store, project: Project | None = None
         return Ledger(home.ledger)
     ledger, check = _checked(home, store, project, True)
     ledger.marker = Marker(store, check.mark, may_write=False)
-    if check.marks is not None:
+    # Only a project says which copies could still show that its ledger was lost.
+    if check.marks or (check.marks is not None and (project or _records_a_project(ledger))):
         # Someone who may only read the store leaves that to the next who may write.
         with suppress(OSError, TidegateError):
             _catch_up(ledger, store, check)
     return ledger
+
+
+def _records_a_project(ledger: Ledger) -> bool:
+    with ledger.read() as tx:
+        return bool(tx.scalar(select(schema.projects.c.digest).limit(1)))
 
 
 def _catch_up(ledger: Ledger, store: Store, check: _Check) -> None:
