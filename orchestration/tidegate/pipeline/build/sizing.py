@@ -27,6 +27,7 @@ def ranges_that_fit(projected: ProjectedState, product: Product, partitions: Seq
 
 
 def _cells(projected: ProjectedState, inputs: Inputs) -> Iterator[tuple[tuple[str, int], int]]:
-    held = [*((each.feed, each) for each in inputs.batches), *((each.product, each) for each in inputs.upstream)]
-    for table, each in held:
-        yield (table, each.id), (each.row_count or 0) * len(projected.project.tables[table].columns)
+    held = [(each.feed, each.id, each.row_count) for each in inputs.batches]
+    held += [(each.product, each.id, each.row_count) for each in inputs.upstream]
+    for table, number, rows in held:
+        yield (table, number), (rows or 0) * len(projected.project.tables[table].columns)
