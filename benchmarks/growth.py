@@ -95,8 +95,17 @@ def _property(name: str, value: object) -> dict[str, object]:
 
 
 def _hours(bench: Bench) -> Iterator[Row]:
-    small = Sales(bench.folder / "growth", Grain.HOUR).create(_HOURS, 20).first_load(_HOURS * 20)
-    shop, holds = Sales(bench.folder / "growth", Grain.HOUR).create(10 * _HOURS, 20), []
+    """Holds take processor time from a load, so both loads get them."""
+    small, _, _ = _load_with_holds(bench, _HOURS)
+    large, idle, holds = _load_with_holds(bench, 10 * _HOURS)
+    yield Row(f"First load of {10 * _HOURS:,} hours, with holds meanwhile", large, f"{_HOURS} hours", small, 10, 2000)
+    slowest = max(holds, key=lambda each: each.seconds)
+    yield Row(f"The slowest of those {len(holds)} holds", slowest, "one before the load", idle, most_seconds=2)
+
+
+def _load_with_holds(bench: Bench, hours: int) -> tuple[Timing, Timing, list[Timing]]:
+    """Time the load, a hold before it, and the holds during it."""
+    shop, holds = Sales(bench.folder / "growth", Grain.HOUR).create(hours, 20), []
 
     def hold() -> Timing:
         """Nothing is built from this feed, so the load goes on."""
@@ -107,13 +116,10 @@ def _hours(bench: Bench) -> Iterator[Row]:
     # The first reads the project.
     idle = min(hold(), hold(), key=lambda each: each.seconds)
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(shop.first_load, 10 * _HOURS * 20)
+        loading = pool.submit(shop.first_load, hours * 20)
         while not wait([loading], timeout=5).done:
             holds.append(hold())
-    work = f"First load of {10 * _HOURS:,} hours, with holds meanwhile"
-    yield Row(work, loading.result(), f"{_HOURS} hours", small, 10, 2000)
-    slowest = max(holds, key=lambda each: each.seconds)
-    yield Row(f"The slowest of those {len(holds)} holds", slowest, "one before the load", idle, most_seconds=2)
+    return loading.result(), idle, holds
 
 
 def _incidents(bench: Bench) -> Iterator[Row]:
