@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
 from tidegate import extras
-from tidegate.engines.spark import PATTERN_MARK
 from tidegate.errors import TidegateError
 from tidegate.project.project import DbtTarget
 from tidegate.project.settings.settings_file import ProjectPaths
@@ -22,6 +21,8 @@ def workspace_for(home: ProjectPaths, target: DbtTarget | None = None) -> "Abstr
     if not uses_cluster(home):
         return _on_duckdb(home, target)
     extras.require("spark", "`engine: spark`")
+    from tidegate.engines.spark import PATTERN_MARK
+
     if found := PATTERN_MARK.search(str(shared := home.spark_scratch.parent)):
         raise TidegateError(
             f"Spark takes the {found[0]} in {shared} for a pattern. Set `spark.folder` to a plainer path."

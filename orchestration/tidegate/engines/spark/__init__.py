@@ -1,4 +1,4 @@
-"""`engine: spark`. None of its modules is imported unless a project asks for it."""
+"""`engine: spark`. Nothing here is imported unless a project asks for it."""
 
 import re
 
