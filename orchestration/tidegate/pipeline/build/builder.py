@@ -54,8 +54,8 @@ class Builder:
 
     def _build(self, remaining: dict[str, list[str]]) -> None:
         project = self.context.project
-        is_small = all(len(self._ranges(project.products[name], keys)) < 2 for name, keys in remaining.items())
-        if len(remaining) > 1 and is_small and self._share_their_snapshots(remaining):
+        fits = (len(self._ranges(project.products[name], keys)) < 2 for name, keys in remaining.items())
+        if len(remaining) > 1 and all(fits) and self._share_their_snapshots(remaining):
             self._announce(remaining)
             with self._attempt(dict(remaining)) as (together, models):
                 for product in [project.products[name] for name in remaining]:
